@@ -51,7 +51,7 @@ def _mrfast(resources: Resources) -> Iterator[Any]:
     import mrfast
 
     memory = f"{resources.memory_mb}MB" if resources.memory_mb else None
-    with mrfast.Engine(workers=resources.cores, memory=memory, temp_dir=str(resources.temp)):
+    with mrfast.Engine(memory=memory, temp_dir=str(resources.temp)):
         yield mrfast
 
 

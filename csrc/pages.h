@@ -1,0 +1,67 @@
+/* Memory for Buffers: sizes are powers of two, and freed regions are kept for reuse, because a
+ * page fault costs more than the work done on the page.
+ *
+ * Not thread-safe: callers hold the GIL.
+ */
+#ifndef MRFAST_PAGES_H
+#define MRFAST_PAGES_H
+
+#include <stddef.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#ifdef MRFAST_SANITIZE /* ASan watches only what malloc returns. */
+#define SMALLEST_MAPPING ((size_t)-1)
+#else
+#define SMALLEST_MAPPING ((size_t)64 << 10)
+#endif
+#define HUGE_PAGE ((size_t)2 << 20)
+#define IDLE_LIMIT ((size_t)32 << 20)
+
+/* One list for each power of two, linked through the regions' first words. */
+static void *idle_regions[64];
+static size_t idle_bytes;
+
+/* Rounds *size up to what was allocated. Returns NULL if there is no memory. */
+static void *acquire_pages(size_t *size) {
+    if (*size < SMALLEST_MAPPING) return malloc(*size);
+    int order = 64 - __builtin_clzll(*size - 1);
+    *size = (size_t)1 << order;
+    void *region = idle_regions[order];
+    if (region) {
+        idle_regions[order] = *(void **)region;
+        idle_bytes -= *size;
+        return region;
+    }
+    region = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (region == MAP_FAILED) return NULL;
+#ifdef MADV_HUGEPAGE
+    if (*size >= HUGE_PAGE) madvise(region, *size, MADV_HUGEPAGE);
+#endif
+    return region;
+}
+
+static void release_pages(void *region, size_t size) {
+    if (size < SMALLEST_MAPPING) {
+        free(region);
+        return;
+    }
+    int order = __builtin_ctzll(size);
+    /* Small regions are the ones asked for most often, so larger ones make way for them. */
+    for (int larger = 63; larger > order && idle_bytes + size > IDLE_LIMIT; larger--) {
+        void *victim = idle_regions[larger];
+        if (!victim) continue;
+        idle_regions[larger] = *(void **)victim;
+        idle_bytes -= (size_t)1 << larger;
+        munmap(victim, (size_t)1 << larger);
+    }
+    if (idle_bytes + size > IDLE_LIMIT) {
+        munmap(region, size);
+        return;
+    }
+    *(void **)region = idle_regions[order];
+    idle_regions[order] = region;
+    idle_bytes += size;
+}
+
+#endif

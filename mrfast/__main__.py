@@ -1,0 +1,4 @@
+from mrfast.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The public API. It builds plans, and holds no execution logic."""

@@ -1,0 +1,227 @@
+"""The methods of a Dataset that run a job."""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import functools
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from operator import methodcaller
+from typing import Any, Generic, TypeVar
+
+from mrfast.api import arguments, per_partition
+from mrfast.api.per_partition import FromZero
+from mrfast.api.stats import Stats
+from mrfast.io.compression import check_compression
+from mrfast.io.decoding import Encoding
+from mrfast.io.listing import STANDARD_STREAM, PathLike
+from mrfast.kernels import steps
+from mrfast.plan import sinks
+from mrfast.plan.explain import explain
+from mrfast.plan.nodes import Node
+from mrfast.plan.operators import labelled
+from mrfast.runtime import jobs
+
+T = TypeVar("T")
+S = TypeVar("S")
+
+
+class Plan(str):
+    """A plan's description, which an interactive prompt shows as it would be printed."""
+
+    __repr__ = str.__str__
+
+
+class Actions(Generic[T]):
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    def explain(self) -> str:
+        """The steps of the plan, and which of them run as kernels. No job is run."""
+        return Plan(explain(self._node))
+
+    def count_partitions(self) -> int:
+        """How many partitions it has. Any shuffle is run, since that is what decides."""
+        return jobs.count_partitions(self._node)
+
+    def __iter__(self) -> Iterator[T]:
+        """Runs the job, then streams its result, which need not fit in memory."""
+        return jobs.records(self._node, "iterate")
+
+    def collect(self) -> list[T]:
+        """All the records.
+
+        >>> parallelize("abc").collect()
+        ['a', 'b', 'c']
+        """
+        return list(jobs.records(self._node, "collect"))
+
+    def take(self, count: int) -> list[T]:
+        """The first records. It reads no further than it must.
+
+        >>> parallelize(range(10**12)).take(3)
+        [0, 1, 2]
+        """
+        return jobs.first_records(self._node, "take", arguments.record_count(count))
+
+    def first(self) -> T:
+        return self._only(self.take(1), "first")
+
+    def top(self, count: int, key: Callable[[T], Any] | None = None) -> list[T]:
+        """The first records of `sort(key, reverse=True)`, without a shuffle.
+
+        >>> parallelize(["bb", "a", "ccc"]).top(2, key=len)
+        ['ccc', 'bb']
+        """
+        largest = partial(per_partition.largest, arguments.record_count(count), key)
+        return jobs.finish(largest, self._gather("top", largest))
+
+    def count(self) -> int:
+        return builtins.sum(jobs.summarise(self._node, "count", methodcaller("count")))
+
+    def reduce(self, function: Callable[[T, T], T]) -> T:
+        """Joins the records in order, with a function that need only be associative.
+
+        >>> parallelize("abc").reduce(add)
+        'abc'
+        """
+        return self._only(self._reduced("reduce", function, function), "reduce")
+
+    def fold(self, zero: T, function: Callable[[T, T], T]) -> T:
+        """As `reduce`, starting from `zero`, which is used once.
+
+        >>> parallelize([1, 2, 3]).fold(10, add)
+        16
+        """
+        totals = self._reduced("fold", function, function)
+        return function(copy.deepcopy(zero), totals[0]) if totals else zero
+
+    def aggregate(self, zero: S, add: Callable[[S, T], S], merge: Callable[[S, S], S]) -> S:
+        """Adds each partition's records to a copy of `zero`, then merges the results in order.
+
+        >>> parallelize(["a", "bb"]).aggregate(0, lambda size, word: size + len(word), add)
+        3
+        """
+        totals = self._reduced("aggregate", add, merge, FromZero(add, zero))
+        return totals[0] if totals else zero
+
+    def sum(self) -> Any:
+        return builtins.sum(jobs.summarise(self._node, "sum", builtins.sum))
+
+    def mean(self) -> Any:
+        sums, counts = zip(
+            *jobs.summarise(self._node, "mean", per_partition.sum_and_count), strict=True
+        )
+        if not any(counts):
+            raise _empty("mean")
+        return builtins.sum(sums) / builtins.sum(counts)
+
+    def min(self, key: Callable[[T], Any] | None = None) -> T:
+        return self._extreme("min", key)
+
+    def max(self, key: Callable[[T], Any] | None = None) -> T:
+        return self._extreme("max", key)
+
+    def stats(self) -> Stats:
+        """Count, sum, mean, variance, least and greatest, in one pass.
+
+        >>> parallelize([1, 3]).stats()
+        Stats(count=2, sum=4, mean=2.0, stdev=1.0, min=1, max=3)
+        """
+        partitions: list[Stats] = jobs.summarise(self._node, "stats", Stats.of)
+        return functools.reduce(Stats.merge, partitions)
+
+    def foreach(self, function: Callable[[T], object]) -> None:
+        """Calls the function on each record, in the workers; again, if a task is retried."""
+        action = labelled("foreach", function)
+        jobs.summarise(self._node, action, partial(per_partition.call_on_each, function))
+
+    def write_text(
+        self,
+        path: PathLike,
+        *,
+        overwrite: bool = False,
+        compression: str | None = None,
+        partition_by: Callable[[T], object] | None = None,
+        encoding: str = "utf-8",
+        errors: str = "strict",
+    ) -> None:
+        """Writes a line a record: `key<TAB>value` for a pair, and the `str` of anything else.
+
+        `path` becomes a folder of parts that appears whole or not at all; "-" is standard output.
+        `partition_by(record)` names a subfolder for each record.
+        """
+        render = partial(sinks.as_text, Encoding.checked(encoding, errors))
+        self._write("write_text", render, path, overwrite, compression, partition_by)
+
+    def write_bytes(
+        self,
+        path: PathLike,
+        delimiter: bytes = b"\n",
+        *,
+        overwrite: bool = False,
+        compression: str | None = None,
+        partition_by: Callable[[T], object] | None = None,
+    ) -> None:
+        """As `write_text`, for records of bytes. Each is followed by `delimiter`."""
+        render = partial(sinks.as_bytes, arguments.delimiter_bytes(delimiter))
+        self._write("write_bytes", render, path, overwrite, compression, partition_by)
+
+    def write_json(
+        self,
+        path: PathLike,
+        *,
+        overwrite: bool = False,
+        compression: str | None = None,
+        partition_by: Callable[[T], object] | None = None,
+    ) -> None:
+        """As `write_text`, with each record as a line of JSON."""
+        self._write("write_json", sinks.as_json, path, overwrite, compression, partition_by)
+
+    def _write(
+        self,
+        action: str,
+        render: sinks.Render,
+        path: PathLike,
+        overwrite: bool,
+        compression: str | None,
+        partition_by: Callable[[T], object] | None,
+    ) -> None:
+        compression, path = check_compression(compression), os.fsdecode(path)
+        if not isinstance(overwrite, bool):
+            raise TypeError(f"overwrite must be True or False, not {overwrite!r}")
+        if partition_by is not None:
+            labelled("partition_by", partition_by)
+        if path != STANDARD_STREAM:
+            jobs.write(self._node, action, render, path, overwrite, compression, partition_by)
+        elif compression or partition_by:
+            raise ValueError("compression and partition_by need an output folder")
+        else:
+            jobs.print_out(self._node, action, render)
+
+    def _gather(self, action: str, summary: Callable[[Any], list[Any]]) -> list[Any]:
+        return list(chain.from_iterable(jobs.summarise(self._node, action, summary)))
+
+    def _reduced(
+        self, verb: str, add: Callable[..., S], merge: Callable[..., S], start: Any = None
+    ) -> list[S]:
+        totals = self._gather(labelled(verb, add), partial(per_partition.reduced, add, start))
+        return jobs.finish(partial(per_partition.reduced, merge, None), totals)
+
+    def _extreme(self, action: str, key: Callable[[T], Any] | None) -> T:
+        extreme = partial(steps.extreme, action == "max", key)
+        found: list[T] = jobs.finish(extreme, self._gather(action, extreme))
+        return self._only(found, action)
+
+    @staticmethod
+    def _only(results: list[S], action: str) -> S:
+        if not results:
+            raise _empty(action)
+        return results[0]
+
+
+def _empty(action: str) -> ValueError:
+    return ValueError(f"{action}() needs at least one record, and the dataset is empty")

@@ -1,0 +1,458 @@
+"""Dataset: a lazy, resilient collection of Python objects."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from operator import add, itemgetter, or_
+from typing import Any, NoReturn, TypeVar
+
+from mrfast.api import per_partition
+from mrfast.api.actions import Actions
+from mrfast.api.arguments import optional_partition_count, partition_count
+from mrfast.api.per_partition import FromZero
+from mrfast.kernels.fold import Operation
+from mrfast.kernels.group import group_parts
+from mrfast.kernels.values import Values
+from mrfast.plan import known, operators, reducers
+from mrfast.plan.exchange import Exchange
+from mrfast.plan.joins import Join
+from mrfast.plan.nodes import Apply, Coalesce, Node, Union
+from mrfast.plan.operators import Operator, labelled
+from mrfast.plan.partitioning import ByFunction, ByHash, ByRange, InTurn, Partitioning
+from mrfast.plan.storing import Cartesian, ZipWithIndex
+from mrfast.plan.streams import Function, Keys, Pairs, Records
+from mrfast.runtime.engine import tidy_engines
+from mrfast.shuffle.folding import Fold
+
+T = TypeVar("T")
+U = TypeVar("U")
+K = TypeVar("K")
+V = TypeVar("V")
+
+_MOST_SIDES = 256
+
+
+class Dataset(Actions[T]):
+    """Its methods only extend a plan, until an action such as `collect` or `write_text` runs it.
+
+    Methods named for keys or values take records that are (key, value) pairs. Where `partitions`
+    is left out, the number follows from the size of the data.
+    """
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {self._node.label or 'shuffled'}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a Dataset cannot be used inside a function; join it, or broadcast its records"
+        )
+
+    def __getitem__(self, key: object) -> NoReturn:
+        # dict() takes anything that has keys() for a mapping, and ends up here.
+        raise TypeError(
+            "a Dataset cannot be indexed; use take(n), lookup(key) or dict(dataset.collect())"
+        )
+
+    # Within a partition
+
+    def map(self, function: Callable[[T], U]) -> Dataset[U]:
+        """
+        >>> parallelize([1, 2]).map(lambda n: n * n).collect()
+        [1, 4]
+        """
+        return self._per_record("map", function)
+
+    def flat_map(self, function: Callable[[T], Iterable[U]]) -> Dataset[U]:
+        """
+        >>> parallelize(["a b", "c"]).flat_map(str.split).collect()
+        ['a', 'b', 'c']
+        """
+        return self._per_record("flat_map", function)
+
+    def filter(self, function: Callable[[T], object]) -> Dataset[T]:
+        """
+        >>> parallelize(range(5)).filter(lambda n: n % 2).collect()
+        [1, 3]
+        """
+        return self._per_record("filter", function)
+
+    def map_values(self: Dataset[tuple[K, V]], function: Callable[[V], U]) -> Dataset[tuple[K, U]]:
+        """
+        >>> parallelize([("a", "xy")]).map_values(len).collect()
+        [('a', 2)]
+        """
+        return self._per_record("map_values", function)
+
+    def flat_map_values(
+        self: Dataset[tuple[K, V]], function: Callable[[V], Iterable[U]]
+    ) -> Dataset[tuple[K, U]]:
+        """
+        >>> parallelize([("a", "xy")]).flat_map_values(list).collect()
+        [('a', 'x'), ('a', 'y')]
+        """
+        label = labelled("flat_map_values", function)
+        spread = partial(per_partition.flat_map_values, function)
+        return self._then(operators.per_partition(label, spread, keeps_keys=True))
+
+    def map_partitions(
+        self, function: Callable[[Iterator[T]], Iterable[U]], *, keeps_keys: bool = False
+    ) -> Dataset[U]:
+        """Calls the function once for each partition, with an iterator over its records.
+
+        `keeps_keys` promises that it yields only pairs with keys that it was given, which can
+        save a shuffle.
+
+        >>> parallelize(range(4), 2).map_partitions(lambda numbers: [sum(numbers)]).collect()
+        [1, 5]
+        """
+        label = labelled("map_partitions", function)
+        return self._then(operators.per_partition(label, function, keeps_keys=keeps_keys))
+
+    def map_partitions_with_index(
+        self, function: Callable[[int, Iterator[T]], Iterable[U]], *, keeps_keys: bool = False
+    ) -> Dataset[U]:
+        """
+        >>> parallelize("abcd", 2).map_partitions_with_index(lambda n, _: [n]).collect()
+        [0, 1]
+        """
+        label = labelled("map_partitions_with_index", function)
+        operator = operators.per_partition(label, function, keeps_keys=keeps_keys, numbered=True)
+        return self._then(operator)
+
+    def key_by(self, function: Callable[[T], K]) -> Dataset[tuple[K, T]]:
+        """
+        >>> parallelize(["ab"]).key_by(len).collect()
+        [(2, 'ab')]
+        """
+        return self._per_record("key_by", function)
+
+    def keys(self: Dataset[tuple[K, V]]) -> Dataset[K]:
+        return self.map(itemgetter(0))
+
+    def values(self: Dataset[tuple[K, V]]) -> Dataset[V]:
+        return self.map(itemgetter(1))
+
+    def sample(
+        self, fraction: float, seed: int | None = None, *, replace: bool = False
+    ) -> Dataset[T]:
+        """Keeps each record with that probability or, with `replace`, that many times on average.
+
+        One Dataset always gives the same sample; so does one seed over the same partitions.
+        """
+        if not 0 <= fraction <= (1e9 if replace else 1):
+            raise ValueError(f"fraction must be from 0 to 1, or more with replace=True: {fraction}")
+        chosen = os.urandom(8).hex() if seed is None else seed
+        pick = partial(per_partition.sample, fraction, replace, chosen)
+        return self._then(operators.per_partition("sample", pick, keeps_keys=True, numbered=True))
+
+    def pipe(
+        self, command: str | Sequence[str], env: Mapping[str, str] | None = None
+    ) -> Dataset[str]:
+        """Feeds each partition's lines, as `write_text` makes them, to a command. No shell is used.
+
+        >>> parallelize(["a", "b"]).pipe("tr a-z A-Z").collect()
+        ['A', 'B']
+        """
+        words = shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
+        if not words:
+            raise ValueError("pipe needs a command")
+        return self._then(operators.piped(words, env))
+
+    # Partitions
+
+    def union(self, *others: Dataset[T]) -> Dataset[T]:
+        """
+        >>> parallelize([1, 2]).union(parallelize([2])).collect()
+        [1, 2, 2]
+        """
+        return Dataset(Union.of([_node_of(dataset) for dataset in (self, *others)]))
+
+    def coalesce(self, partitions: int) -> Dataset[T]:
+        """Joins neighbouring partitions, without a shuffle, until there are at most so many."""
+        return Dataset(Coalesce(self._node, partition_count(partitions)))
+
+    def repartition(self, partitions: int) -> Dataset[T]:
+        """Deals the records out evenly."""
+        encoded = self._then(operators.as_encoded(self._node.form))
+        reducer = reducers.concatenate(self._node.form.stored_form())
+        return encoded._exchange(InTurn(partition_count(partitions)), reducer)
+
+    def partition_by(
+        self: Dataset[tuple[K, V]], partitions: int, function: Callable[[K], int] | None = None
+    ) -> Dataset[tuple[K, V]]:
+        """Places each pair by its key's hash, or in partition `function(key) % partitions`.
+
+        Later operations by key leave the pairs where they are.
+        """
+        count = partition_count(partitions)
+        if function is not None:
+            labelled("partition_by", function)
+        placing = ByHash(count, exact=True) if function is None else ByFunction(count, function)
+        return self._pairs()._exchange(placing, reducers.concatenate(Pairs))
+
+    def zip_with_index(self) -> Dataset[tuple[T, int]]:
+        """
+        >>> parallelize("ab").zip_with_index().collect()
+        [('a', 0), ('b', 1)]
+        """
+        return Dataset(ZipWithIndex(self._node))
+
+    def cartesian(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
+        """
+        >>> parallelize("ab").cartesian(parallelize([1, 2])).collect()
+        [('a', 1), ('a', 2), ('b', 1), ('b', 2)]
+        """
+        return Dataset(Cartesian(self._node, _node_of(other)))
+
+    def cache(self) -> Dataset[T]:
+        """Keeps the records, once a job has worked them out, for later jobs on the same engine."""
+        self._node.cached = True
+        return self
+
+    def uncache(self) -> Dataset[T]:
+        self._node.cached = False
+        tidy_engines()
+        return self
+
+    # Sorting
+
+    def sort(
+        self,
+        key: Callable[[T], Any] | None = None,
+        reverse: bool = False,
+        partitions: int | None = None,
+    ) -> Dataset[T]:
+        """A stable sort, across all partitions.
+
+        >>> parallelize([3, None, 1.5]).sort().collect()
+        [None, 1.5, 3]
+        """
+        ranges = ByRange(optional_partition_count(partitions))
+        if key is None and not reverse:
+            return self._then(operators.as_keys())._exchange(ranges, reducers.sort(Keys))
+        ranking = operators.ranked(key, bool(reverse))
+        if key is not None and not reverse:
+            ranking = known.rewritten(ranking, "key", key, self._node.form)
+        return self._then(ranking)._exchange(ranges, reducers.sort(Records))
+
+    def sort_by_key(
+        self: Dataset[tuple[K, V]], reverse: bool = False, partitions: int | None = None
+    ) -> Dataset[tuple[K, V]]:
+        """
+        >>> parallelize([("b", 1), ("a", 3), ("a", 2)]).sort_by_key().collect()
+        [('a', 3), ('a', 2), ('b', 1)]
+        """
+        if reverse:
+            return self._pairs().sort(itemgetter(0), True, partitions)
+        ranges = ByRange(optional_partition_count(partitions))
+        return self._pairs()._exchange(ranges, reducers.sort(Pairs))
+
+    # By key
+
+    def frequencies(self, partitions: int | None = None) -> Dataset[tuple[T, int]]:
+        """
+        >>> sorted(parallelize("aba").frequencies())
+        [('a', 2), ('b', 1)]
+        """
+        return self._then(operators.paired_with(1)).reduce_by_key(add, partitions)
+
+    def distinct(self, partitions: int | None = None) -> Dataset[T]:
+        """
+        >>> parallelize([1, 2, 1.0]).distinct().sort().collect()
+        [1, 2]
+        """
+        first = Fold(per_partition.first_of, None, Operation.FIRST)
+        return self._then(operators.as_keys())._fold(first, first, partitions, Keys)
+
+    def reduce_by_key(
+        self: Dataset[tuple[K, V]], function: Callable[[V, V], V], partitions: int | None = None
+    ) -> Dataset[tuple[K, V]]:
+        """Joins each key's values in input order, with a function that need only be associative.
+
+        >>> parallelize([("a", "x"), ("a", "y")]).reduce_by_key(add).collect()
+        [('a', 'xy')]
+        """
+        labelled("reduce_by_key", function)
+        fold = known.fold_of(function)
+        return self._pairs()._fold(fold, fold, partitions)
+
+    def fold_by_key(
+        self: Dataset[tuple[K, V]],
+        zero: V,
+        function: Callable[[V, V], V],
+        partitions: int | None = None,
+    ) -> Dataset[tuple[K, V]]:
+        """As `reduce_by_key`, starting from a copy of `zero` that is used once for each key.
+
+        >>> parallelize([("a", 1), ("a", 2)]).fold_by_key(10, add).collect()
+        [('a', 13)]
+        """
+        return self.reduce_by_key(function, partitions).map_values(FromZero(function, zero))
+
+    def aggregate_by_key(
+        self: Dataset[tuple[K, V]],
+        zero: U,
+        add: Callable[[U, V], U],
+        merge: Callable[[U, U], U],
+        partitions: int | None = None,
+    ) -> Dataset[tuple[K, U]]:
+        """As `combine_by_key`, with each state starting as a copy of `zero`.
+
+        >>> pairs = parallelize([("a", 1), ("a", 2)])
+        >>> pairs.aggregate_by_key((), lambda seen, n: (*seen, n), add).collect()
+        [('a', (1, 2))]
+        """
+        return self.combine_by_key(FromZero(add, zero), add, merge, partitions)
+
+    def combine_by_key(
+        self: Dataset[tuple[K, V]],
+        create: Callable[[V], U],
+        add: Callable[[U, V], U],
+        merge: Callable[[U, U], U],
+        partitions: int | None = None,
+    ) -> Dataset[tuple[K, U]]:
+        """Creates a state from a run of a key's values, adds the rest, and merges runs in order.
+
+        >>> pairs = parallelize([("a", 1), ("a", 2)])
+        >>> pairs.combine_by_key(str, lambda text, n: text + str(n), add).collect()
+        [('a', '12')]
+        """
+        for function in (create, add, merge):
+            labelled("combine_by_key", function)
+        return self._pairs()._fold(Fold(add, create), known.fold_of(merge), partitions)
+
+    def count_by_key(self: Dataset[tuple[K, V]]) -> dict[K, int]:
+        """
+        >>> parallelize([("a", "x"), ("a", "y")]).count_by_key()
+        {'a': 2}
+        """
+        return dict(self.keys().frequencies().collect())
+
+    def lookup(self: Dataset[tuple[K, V]], key: K) -> list[V]:
+        """
+        >>> parallelize([("a", 1), ("b", 2), ("a", 3)]).lookup("a")
+        [1, 3]
+        """
+        find = partial(per_partition.values_of_key, key)
+        return self._then(operators.per_partition("lookup", find)).collect()
+
+    def group_by_key(
+        self: Dataset[tuple[K, V]],
+        partitions: int | None = None,
+        *,
+        sort_by: Callable[[V], Any] | None = None,
+    ) -> Dataset[tuple[K, Values[V]]]:
+        """Each key with its Values, in input order or by `sort_by`. They need not fit in memory.
+
+        >>> parallelize([("a", 1), ("a", 2)]).group_by_key(sort_by=lambda n: -n).collect()
+        [('a', [2, 1])]
+        """
+        count = optional_partition_count(partitions)
+        if sort_by is None:
+            return self._pairs()._exchange(ByHash(count), reducers.group())
+        keyed = self._then(operators.compound(None, sort_by))
+        return keyed._exchange(ByHash(count, group_parts), reducers.group(group_parts))
+
+    def group_by(
+        self, function: Callable[[T], K], partitions: int | None = None
+    ) -> Dataset[tuple[K, Values[T]]]:
+        """
+        >>> parallelize(range(4)).group_by(lambda n: n % 2).sort_by_key().collect()
+        [(0, [0, 2]), (1, [1, 3])]
+        """
+        return self._per_record("key_by", function).group_by_key(partitions)
+
+    # Several datasets
+
+    def cogroup(
+        self: Dataset[tuple[K, Any]], *others: Dataset[tuple[K, Any]], partitions: int | None = None
+    ) -> Dataset[tuple[K, tuple[Values[Any], ...]]]:
+        """Each key with its Values from every dataset.
+
+        >>> parallelize([("a", 1), ("a", 2)]).cogroup(parallelize([("a", "x")])).collect()
+        [('a', ([1, 2], ['x']))]
+        """
+        if not 0 < len(others) < _MOST_SIDES:
+            raise ValueError(f"cogroup takes from 1 to {_MOST_SIDES - 1} other datasets")
+        sides = [_pairs_of(dataset) for dataset in (self, *others)]
+        placing = ByHash(optional_partition_count(partitions))
+        return Dataset(Exchange(sides, placing, reducers.group(sides=len(sides))))
+
+    def join(
+        self: Dataset[tuple[K, V]],
+        other: Dataset[tuple[K, U]],
+        how: str = "inner",
+        partitions: int | None = None,
+    ) -> Dataset[tuple[K, tuple[Any, Any]]]:
+        """`how` is "inner", "left", "right" or "outer". None stands in for a missing side.
+
+        >>> parallelize([("a", 1)]).join(parallelize([("b", 2)]), how="left").collect()
+        [('a', (1, None))]
+        """
+        count = optional_partition_count(partitions)
+        return Dataset(Join(_pairs_of(self), _pairs_of(other), how, count))
+
+    def subtract_by_key(
+        self: Dataset[tuple[K, V]], other: Dataset[tuple[K, Any]], partitions: int | None = None
+    ) -> Dataset[tuple[K, V]]:
+        """
+        >>> parallelize([("a", 1), ("b", 2)]).subtract_by_key(parallelize([("a", 0)])).collect()
+        [('b', 2)]
+        """
+        sides = self.cogroup(other, partitions=partitions)
+        return sides.flat_map_values(per_partition.left_unless_right)
+
+    def subtract(self, other: Dataset[T], partitions: int | None = None) -> Dataset[T]:
+        """The records, repeats included, that the other dataset lacks.
+
+        >>> parallelize([1, 2, 2]).subtract(parallelize([1])).collect()
+        [2, 2]
+        """
+        absent = other._then(operators.paired_with(None))
+        keyed: Dataset[Any] = self.key_by(per_partition.itself)
+        return keyed.subtract_by_key(absent, partitions).values()
+
+    def intersection(self, other: Dataset[T], partitions: int | None = None) -> Dataset[T]:
+        """The records, once each, that both datasets have.
+
+        >>> parallelize([1, 2, 2]).intersection(parallelize([2, 3])).collect()
+        [2]
+        """
+        left = self._then(operators.paired_with(1))
+        sides = left.union(other._then(operators.paired_with(2)))
+        return sides.reduce_by_key(or_, partitions).filter(per_partition.on_both_sides).keys()
+
+    # The primitives
+
+    def _then(self, operator: Operator) -> Dataset[Any]:
+        return Dataset(Apply(self._node, operator))
+
+    def _per_record(self, verb: str, function: Function) -> Dataset[Any]:
+        general = operators.per_record(verb, function)
+        return self._then(known.rewritten(general, verb, function, self._node.form))
+
+    def _pairs(self) -> Dataset[Any]:
+        return self._then(operators.as_pairs())
+
+    def _exchange(self, placing: Partitioning, reducer: reducers.Reducer) -> Dataset[Any]:
+        return Dataset(Exchange([self._node], placing, reducer))
+
+    def _fold(
+        self, values: Fold, states: Fold, partitions: int | None, form: type[Keys | Pairs] = Pairs
+    ) -> Dataset[Any]:
+        placing = ByHash(optional_partition_count(partitions))
+        reducer, combiner = reducers.fold(states, form), reducers.combining(values, form)
+        return Dataset(Exchange([self._node], placing, reducer, combiner, keeps_keys=form is Pairs))
+
+
+def _node_of(dataset: object) -> Node:
+    if not isinstance(dataset, Dataset):
+        raise TypeError(f"expected a Dataset, not {type(dataset).__name__}; see mrfast.parallelize")
+    return dataset._node
+
+
+def _pairs_of(dataset: object) -> Node:
+    return Apply(_node_of(dataset), operators.as_pairs())

@@ -1,0 +1,154 @@
+"""The classic model: a mapper, a combiner and a reducer."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from mrfast.api.dataset import Dataset
+from mrfast.api.phase import Function
+from mrfast.api.readers import parallelize, read_text
+from mrfast.api.step import ORDERING, SETTINGS, Step
+from mrfast.context import increment_counter
+from mrfast.io.listing import Paths
+
+Input = Paths | Dataset[Any] | Iterable[tuple[Any, Any]]
+
+_OWN_FORMAT = "parse each line in the mapper, and write with write_text or write_json"
+_FROM_MRJOB = {
+    "SORT_VALUES": "define sort_value(self, value)",
+    "JOBCONF": "set reducers or total_order, or define partition_key, sort_key or sort_value",
+    "PARTITIONER": "define partition_key(self, key), or set total_order",
+    "INPUT_PROTOCOL": _OWN_FORMAT,
+    "OUTPUT_PROTOCOL": _OWN_FORMAT,
+    "INTERNAL_PROTOCOL": "leave it out, since any picklable value passes between steps",
+    "HADOOP_INPUT_FORMAT": "pass apply() a Dataset from read_text, read_bytes or read_files",
+    "HADOOP_OUTPUT_FORMAT": "use the partition_by= of write_text, write_bytes or write_json",
+    "mapper_raw": "pass apply() a Dataset from read_files",
+    "configure_args": "declare parameters as class attributes, and set them with --param",
+    **{
+        f"{phase}_{kind}": "use Dataset.pipe"
+        for phase in ("mapper", "combiner", "reducer")
+        for kind in ("cmd", "pre_filter")
+    },
+}
+
+
+class Job:
+    """Subclass it, and define any of these generators of (key, value) pairs.
+
+    mapper(key, value): for text, the key is the file's path and the value is one line.
+    combiner(key, values): shrinks one key's values before the shuffle. It must keep the key.
+    reducer(key, values): sees its partition's keys in order. Without one, the job only maps.
+    mapper_init(), mapper_final() and the same for combiner and reducer: run around each
+        partition, on a fresh copy of the job.
+
+    These decide where pairs go, and in what order:
+
+    partition_key(key): keys for which it is equal share a partition.
+    sort_key(key): the order of keys within a partition.
+    sort_value(value): the order of a key's values, which is otherwise that of the input.
+
+    >>> class Longest(Job):
+    ...     def mapper(self, _, word):
+    ...         yield word[0], word
+    ...     def reducer(self, initial, words):
+    ...         yield initial, max(words, key=len)
+    >>> Longest().apply(enumerate(["bee", "ant", "beetle"])).collect()
+    [('a', 'ant'), ('b', 'beetle')]
+    """
+
+    reducers: int | None = None
+    """The number of partitions. 0 skips the shuffle; None goes by the size of the data."""
+    total_order: bool = False
+    """Whether keys are in order across partitions too."""
+    skip_bad_records: int = 0
+    """How many records a step's mapper and reducer may fail on before the job does."""
+
+    def __init__(self, **parameters: Any) -> None:
+        """Each parameter becomes an attribute. Class attributes give their defaults."""
+        for name, value in parameters.items():
+            if not hasattr(self, name):
+                _refuse_misspelling(type(self), name)
+            setattr(self, name, value)
+
+    def steps(self) -> Sequence[Step]:
+        """Override it for a job of several rounds, each reading the pairs of the one before."""
+        return [Step(**{field.name: getattr(self, field.name, None) for field in fields(Step)})]
+
+    def increment_counter(self, group: str, counter: str, amount: int = 1) -> None:
+        """Adds to a counter in `last_report().counters`. Retried tasks count once."""
+        increment_counter(group, counter, amount)
+
+    def apply(self, input: Input, **read_options: Any) -> Dataset[tuple[Any, Any]]:
+        """The job's result. `input` is paths for `read_text`, or a Dataset or iterable of pairs."""
+        for name, advice in _FROM_MRJOB.items():
+            if getattr(self, name, None) or getattr(self, name.lower(), None):
+                raise TypeError(f"{type(self).__name__} has mrjob's {name}; instead, {advice}")
+        return _run_steps(self._completed_steps(), type(self).__name__, input, read_options)
+
+    def _completed_steps(self) -> list[Step]:
+        """What is set on the job holds for every step that does not set it."""
+        steps = list(self.steps())
+        if not steps or not all(isinstance(step, Step) for step in steps):
+            raise TypeError(f"{type(self).__name__}.steps() must return a list of mrfast.Step")
+        # A method that one step asks for by name was written for that step alone.
+        shared = [name for name in ORDERING if not any(getattr(step, name) for step in steps)]
+        completed = []
+        for step in steps:
+            reduces = step.reducer or step.reducer_init or step.reducer_final or step.combiner
+            names = [*SETTINGS, *shared] if reduces else ["skip_bad_records"]
+            unset = (name for name in names if getattr(step, name) is None)
+            completed.append(replace(step, **{name: getattr(self, name, None) for name in unset}))
+        return completed
+
+
+def map_reduce(
+    input: Input,
+    mapper: Function | None,
+    reducer: Function | None = None,
+    combiner: Function | None = None,
+    **read_options: Any,
+) -> Dataset[tuple[Any, Any]]:
+    """A Job, from plain functions.
+
+    >>> def square(_, number):
+    ...     yield "largest", number * number
+    >>> def largest(key, squares):
+    ...     yield key, max(squares)
+    >>> map_reduce(enumerate([-2, 5, -10, 4]), square, largest).collect()
+    [('largest', 100)]
+    """
+    step = Step(mapper=mapper, reducer=reducer, combiner=combiner)
+    return _run_steps([step], "map_reduce", input, read_options)
+
+
+def _run_steps(
+    steps: Sequence[Step], name: str, input: Input, read_options: dict[str, Any]
+) -> Dataset[tuple[Any, Any]]:
+    node = _as_dataset(input, read_options)._node
+    for number, step in enumerate(steps, 1):
+        node = step.plan(node, f"step {number} of {name}")
+    return Dataset(node)
+
+
+def _as_dataset(input: Any, read_options: dict[str, Any]) -> Dataset[Any]:
+    paths = input if isinstance(input, list | tuple) and input else [input]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return read_text(paths, with_path=True, **read_options)
+    if read_options:
+        raise TypeError(f"{', '.join(read_options)}: read options apply only to paths")
+    if isinstance(input, Mapping):
+        return parallelize(input.items())
+    return input if isinstance(input, Dataset) else parallelize(input)
+
+
+def _refuse_misspelling(job: type[Job], name: str) -> None:
+    from difflib import get_close_matches
+
+    annotated = [n for kind in job.__mro__ for n in getattr(kind, "__annotations__", ())]
+    settable = [n for n in dir(job) if not callable(getattr(job, n))]
+    if name not in annotated and (close := get_close_matches(name, annotated + settable, 1, 0.8)):
+        raise TypeError(f"{job.__name__} has no parameter {name!r}; did you mean {close[0]!r}?")

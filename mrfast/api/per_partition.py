@@ -1,0 +1,112 @@
+"""The small functions of one partition's records that Dataset's methods are built from."""
+
+import heapq
+import random
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from itertools import count, repeat
+from operator import itemgetter
+from typing import Any
+
+from mrfast.kernels import steps
+from mrfast.kernels.column import Column
+from mrfast.kernels.keys import encode_key
+from mrfast.kernels.values import decode_values, encode_value, snapshot
+
+Function = Callable[..., Any]
+
+
+class FromZero:
+    """Calls `function(zero, value)` with a copy of `zero` that it may change."""
+
+    def __init__(self, function: Function, zero: Any) -> None:
+        self._function, self._zero = function, zero
+        self.__qualname__ = getattr(function, "__qualname__", "function")
+
+    @cached_property
+    def _copies(self) -> Iterable[Any]:
+        # Decoding is many times quicker than copy.deepcopy.
+        return decode_values(Column([encode_value(self._zero)]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_copies"}
+
+    def __call__(self, value: Any) -> Any:
+        (zero,) = self._copies
+        return self._function(zero, value)
+
+
+def reduced(function: Function, start: Function | None, records: Iterable[Any]) -> list[Any]:
+    """The one result, or none if there are no records."""
+    remaining = iter(records)
+    for first in remaining:
+        state = next(steps.Map(start or snapshot, [first]))
+        return [steps.fold(function, state, remaining)]
+    return []
+
+
+def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[Any]:
+    """In the order of a descending sort."""
+    best: list[tuple[bytes, int, Any]] = []
+    arrivals = count(0, -1)
+
+    def consider(record: Any) -> None:
+        rank = encode_key(record if key is None else key(record))
+        if len(best) < limit:
+            heapq.heappush(best, (rank, next(arrivals), snapshot(record)))
+        elif limit and rank > best[0][0]:
+            heapq.heapreplace(best, (rank, next(arrivals), snapshot(record)))
+
+    call_on_each(consider, records)
+    return [record for _, _, record in sorted(best, reverse=True)]
+
+
+def call_on_each(function: Function, records: Iterable[Any]) -> None:
+    steps.count(steps.Map(function, records))
+
+
+def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:
+    counter = count()
+    return sum(map(itemgetter(0), zip(records, counter, strict=False))), next(counter)
+
+
+def values_of_key(key: Any, pairs: Iterable[Any]) -> Iterator[Any]:
+    sought = encode_key(key)
+    return steps.FlatMapPairs(lambda k, v: [v] if encode_key(k) == sought else None, pairs)
+
+
+def flat_map_values(function: Function, pairs: Iterable[Any]) -> Iterator[Any]:
+    return steps.FlatMapPairs(lambda key, value: zip(repeat(key), function(value)), pairs)
+
+
+def sample(
+    fraction: float, replace: bool, seed: object, partition: int, records: Iterable[Any]
+) -> Iterator[Any]:
+    generator = random.Random(f"{seed}/{partition}")
+    if not replace:
+        draw = generator.random
+        yield from (record for record in records if draw() < fraction)
+    elif fraction:
+        # Picks arrive as a Poisson process, in which each record lasts one unit of time.
+        wait = generator.expovariate(fraction)
+        for record in records:
+            while wait < 1:
+                yield record
+                wait += generator.expovariate(fraction)
+            wait -= 1
+
+
+def itself(record: Any) -> Any:
+    return record
+
+
+def first_of(first: Any, second: Any) -> Any:
+    return first
+
+
+def on_both_sides(pair: tuple[Any, int]) -> bool:
+    return pair[1] == 3
+
+
+def left_unless_right(sides: tuple[Any, ...]) -> Any:
+    return () if len(sides[1]) else sides[0]

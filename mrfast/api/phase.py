@@ -1,0 +1,79 @@
+"""One of a step's three phases, as it runs over a partition."""
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from mrfast.context import SkippedRecord, increment_counter, task
+from mrfast.errors import MrfastError, TaskError, abbreviate, name_of
+from mrfast.kernels.keys import encode_key
+from mrfast.kernels.steps import FlatMapPairs
+from mrfast.kernels.values import Values, decode_values, encode_values
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True)
+class Phase:
+    function: Function
+    init: Function | None = None
+    final: Function | None = None
+    guard: Callable[[Function, Any, Any], Iterable[Any]] | None = None
+    """Makes each call of the function, given the key and the value."""
+
+    def __call__(self, pairs: Iterable[Any]) -> Iterator[Any]:
+        return chain.from_iterable(self._outputs(pairs))
+
+    def _outputs(self, pairs: Iterable[Any]) -> Iterator[Iterable[Any]]:
+        # Methods that are copied together are bound to one fresh instance of their job.
+        init, function, final = copy.deepcopy((self.init, self.function, self.final))
+        yield _hook_outputs(init)
+        yield FlatMapPairs(partial(self.guard, function) if self.guard else function, pairs)
+        yield _hook_outputs(final)
+
+
+def same_pair(key: Any, value: Any) -> Iterable[Any]:
+    return [(key, value)]
+
+
+def each_value(key: Any, values: Iterable[Any]) -> Iterable[Any]:
+    return ((key, value) for value in values)
+
+
+def keeping_key(combiner: Function, key: Any, values: Values[Any]) -> Iterator[Any]:
+    for pair in combiner(key, values) or ():
+        if isinstance(pair, tuple | list) and pair and pair[0] is not key:
+            if encode_key(pair[0]) != encode_key(key):
+                raise TaskError(
+                    f"the combiner {name_of(combiner)} was given the key {abbreviate(key)} and "
+                    f"yielded another key, {abbreviate(pair[0])}; only a reducer may do that"
+                )
+            pair = (key, *pair[1:])
+        yield pair
+
+
+def skipping(step: str, limit: int, function: Function, key: Any, value: Any) -> Iterable[Any]:
+    """Holds a record's outputs back until it is through, so that a bad one leaves none."""
+    context = task()
+    try:
+        outputs = list(encode_values(function(key, value) or (), context.batch_bytes))
+    except (MrfastError, MemoryError, OSError):
+        raise  # These are no fault of the record.
+    except Exception as error:
+        shown = f"{len(value)} values" if isinstance(value, Values) else value
+        reason = f"{type(error).__name__}: {error}"
+        skipped = SkippedRecord(step, limit, context.file, repr((key, shown)), reason)
+        context.effects.skipped.append(skipped)
+        increment_counter("mrfast", "skipped_records")
+        all_skipped = context.effects.skipped
+        if len(all_skipped) > limit and sum(other.step == step for other in all_skipped) > limit:
+            raise skipped.one_too_many() from error
+        return ()
+    return chain.from_iterable(map(decode_values, outputs))
+
+
+def _hook_outputs(hook: Function | None) -> Iterable[Any]:
+    return (hook and hook()) or ()

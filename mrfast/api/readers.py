@@ -1,0 +1,105 @@
+"""Where datasets come from."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, Literal, TypeVar, overload
+
+from mrfast.api.arguments import delimiter_bytes, optional_partition_count
+from mrfast.api.dataset import Dataset
+from mrfast.io.decoding import Encoding
+from mrfast.io.framing import Delimited, Fixed, Framing, Lines, Whole
+from mrfast.io.listing import Paths, as_names
+from mrfast.io.reading import Format
+from mrfast.kernels.column import RECORD_LIMIT
+from mrfast.plan.sources import Collection, ReadFiles
+from mrfast.runtime.engine import current_engine
+
+T = TypeVar("T")
+
+
+@overload
+def read_text(
+    path: Paths,
+    *,
+    with_path: Literal[False] = False,
+    encoding: str = ...,
+    errors: str = ...,
+    partitions: int | None = None,
+) -> Dataset[str]: ...
+
+
+@overload
+def read_text(
+    path: Paths,
+    *,
+    with_path: Literal[True],
+    encoding: str = ...,
+    errors: str = ...,
+    partitions: int | None = None,
+) -> Dataset[tuple[str, str]]: ...
+
+
+def read_text(
+    path: Paths,
+    *,
+    with_path: bool = False,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    partitions: int | None = None,
+) -> Dataset[Any]:
+    """The lines of files, folders or globs, or with `with_path` pairs of path and line.
+
+    "-" is standard input. Files named .gz, .bz2 or .zst are decompressed. LF, CRLF and CR end a
+    line, and a byte order mark is dropped. `partitions` is met as far as the files can be split.
+    """
+    format = Format(Lines(), Encoding.checked(encoding, errors))
+    return _read("read_text", path, format, with_path, partitions)
+
+
+def read_files(
+    path: Paths,
+    *,
+    encoding: str | None = "utf-8",
+    errors: str = "strict",
+    partitions: int | None = None,
+) -> Dataset[tuple[str, Any]]:
+    """Pairs of each file's path and its whole content: a str, or bytes if `encoding` is None."""
+    format = Format(Whole(), None if encoding is None else Encoding.checked(encoding, errors))
+    return _read("read_files", path, format, True, partitions)
+
+
+def read_bytes(
+    path: Paths,
+    delimiter: bytes = b"\n",
+    record_size: int | None = None,
+    *,
+    partitions: int | None = None,
+) -> Dataset[bytes]:
+    """The records that `delimiter` ends, without it, or else records of `record_size` bytes."""
+    framing: Framing
+    if record_size is not None:
+        if not 0 < operator.index(record_size) <= RECORD_LIMIT:
+            raise ValueError(f"record_size must be from 1 byte to 1 GiB, not {record_size}")
+        framing = Fixed(record_size)
+    elif delimiter_bytes(delimiter):
+        framing = Delimited(bytes(delimiter))
+    else:
+        raise ValueError("delimiter cannot be empty; for records without one, give record_size")
+    return _read("read_bytes", path, Format(framing), False, partitions)
+
+
+def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[T]:
+    """The records of any iterable, as they are now. They need not fit in memory.
+
+    >>> parallelize(word.upper() for word in ["a", "b"]).collect()
+    ['A', 'B']
+    """
+    count = optional_partition_count(partitions)
+    return Dataset(Collection(records, count, current_engine().temp_dir))
+
+
+def _read(
+    label: str, path: Paths, format: Format, with_path: bool, partitions: int | None
+) -> Dataset[Any]:
+    count = optional_partition_count(partitions)
+    return Dataset(ReadFiles(label, as_names(path), format, with_path, count))

@@ -1,0 +1,71 @@
+"""Summary statistics that can be worked out in pieces and merged."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+_CHUNK = 4096
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Of no numbers, every statistic but `count` and `sum` is NaN."""
+
+    count: int = 0
+    sum: Any = 0
+    min: Any = math.nan
+    max: Any = math.nan
+    squared_error: float = 0.0
+    """The sum of squared differences from the mean."""
+
+    @classmethod
+    def of(cls, numbers: Iterable[Any]) -> Stats:
+        stats, remaining = cls(), iter(numbers)
+        while chunk := list(islice(remaining, _CHUNK)):
+            total = sum(chunk)
+            mean = total / len(chunk)
+            error = sum([float(number - mean) ** 2 for number in chunk])
+            stats = stats.merge(cls(len(chunk), total, min(chunk), max(chunk), error))
+        return stats
+
+    def merge(self, other: Stats) -> Stats:
+        if not (self.count and other.count):
+            return self if self.count else other
+        count = self.count + other.count
+        between = (float(other.mean) - float(self.mean)) ** 2 * self.count * other.count / count
+        return Stats(
+            count,
+            self.sum + other.sum,
+            min(self.min, other.min),
+            max(self.max, other.max),
+            self.squared_error + other.squared_error + between,
+        )
+
+    @property
+    def mean(self) -> Any:
+        return self.sum / self.count if self.count else math.nan
+
+    @property
+    def variance(self) -> float:
+        """Of the population."""
+        return self.squared_error / self.count if self.count else math.nan
+
+    @property
+    def sample_variance(self) -> float:
+        return self.squared_error / (self.count - 1) if self.count > 1 else math.nan
+
+    @property
+    def stdev(self) -> float:
+        return math.sqrt(self.variance)
+
+    @property
+    def sample_stdev(self) -> float:
+        return math.sqrt(self.sample_variance)
+
+    def __repr__(self) -> str:
+        shown = ("count", "sum", "mean", "stdev", "min", "max")
+        return f"Stats({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"

@@ -1,0 +1,75 @@
+"""The options that commands share."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+import mrfast
+
+Command = Callable[..., None]
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a command's result goes: a folder of parts, or standard output."""
+
+    path: str
+    overwrite: bool
+    compression: str | None
+
+    def text(self, records: mrfast.Dataset[Any]) -> None:
+        records.write_text(self.path, overwrite=self.overwrite, compression=self.compression)
+
+    def bytes(self, records: mrfast.Dataset[Any]) -> None:
+        records.write_bytes(self.path, overwrite=self.overwrite, compression=self.compression)
+
+
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+
+
+def text_options(command: Command) -> Command:
+    """Passes `encoding` and `errors`."""
+    return _stacked(
+        click.option("--encoding", default="utf-8", help="Of the input. [default: utf-8]"),
+        click.option("--errors", default="strict", help="For bad bytes: strict, replace, ..."),
+    )(command)
+
+
+def engine_options(command: Command) -> Command:
+    """Runs the command on an engine with the given settings."""
+
+    @_stacked(
+        click.option("--workers", type=int, help="Processes. [default: one for each core]"),
+        click.option("--memory", metavar="SIZE", help="Such as 4GB. [default: half of all]"),
+        click.option("--temp-dir", metavar="DIR", help="For data that does not fit in memory."),
+    )
+    @functools.wraps(command)
+    def on_engine(
+        workers: int | None, memory: str | None, temp_dir: str | None, **rest: Any
+    ) -> None:
+        with mrfast.Engine(workers, memory, temp_dir):
+            command(**rest)
+
+    return on_engine
+
+
+def output_options(command: Command) -> Command:
+    """Passes a Destination as `output`."""
+
+    @_stacked(
+        click.option("-o", "--output", metavar="DIR", default="-", help="[default: print it]"),
+        click.option("--overwrite", is_flag=True, help="Replace an earlier job's output."),
+        click.option("--compression", type=click.Choice(["gzip", "bzip2", "zstd"])),
+    )
+    @functools.wraps(command)
+    def to_destination(output: str, overwrite: bool, compression: str | None, **rest: Any) -> None:
+        command(output=Destination(output, overwrite, compression), **rest)
+
+    return to_destination
+
+
+def _stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: functools.reduce(lambda c, d: d(c), reversed(decorators), command)

@@ -1,0 +1,194 @@
+"""What the code of a running task may use: its memory share, its counters and the block store."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from mrfast.errors import BlockLostError, MrfastError, TaskError
+
+if TYPE_CHECKING:
+    from mrfast.kernels.buffer import Buffer
+
+KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Every size threshold. Tests set them small, to reach the deep paths with little data."""
+
+    batch_bytes: int = 256 * KB  # read or encoded at a time; stays in the L2 cache
+    bucket_bytes: int = 1 * MB  # reduced at a time
+    segment_bytes: int = 4 * MB  # the least that is scattered or fetched at a time
+    smallest_task_bytes: int = 256 * KB
+    largest_task_bytes: int = 64 * MB
+    broadcast_bytes: int = 16 * MB  # a join side up to this size is not shuffled
+    bypass_rows: int = 1 << 17  # rows seen before a combiner judges whether it pays
+    fan_in: int = 64  # runs merged at once
+    deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
+    hash_mask: int = 2**64 - 1
+    portable: bool = False  # no SIMD, memfd, hole punching or atomic exchange
+
+
+@dataclass
+class Tally:
+    """What a task did. Stages and jobs report the sums."""
+
+    records_in: int = 0
+    bytes_in: int = 0
+    records_out: int = 0
+    bytes_out: int = 0
+    combine_records_in: int = 0
+    combine_records_out: int = 0
+    combine_bypassed: int = 0
+    spills: int = 0
+    spilled_bytes: int = 0
+    sorted_runs: int = 0
+    merge_passes: int = 0
+
+    def add(self, other: Tally) -> None:
+        for name, amount in vars(other).items():
+            setattr(self, name, getattr(self, name) + amount)
+
+
+class SkippedRecord(NamedTuple):
+    """A record that a job passed over because its function failed on it."""
+
+    step: str
+    limit: int
+    file: str | None
+    record: str
+    error: str
+
+    def one_too_many(self) -> TaskError:
+        place = f" in {self.file}" if self.file else ""
+        return TaskError(
+            f"{self.step} failed on more records than skip_bad_records={self.limit} allows; "
+            f"the last: {self.error}{place} on record {self.record[:200]}"
+        )
+
+
+@dataclass
+class Effects:
+    """What a task adds to its job. Only one attempt's effects count."""
+
+    tally: Tally = field(default_factory=Tally)
+    counters: Counter[tuple[str, str]] = field(default_factory=Counter)
+    accumulated: dict[int, Any] = field(default_factory=dict)
+    skipped: list[SkippedRecord] = field(default_factory=list)
+
+
+class Extent(Protocol):
+    """A store's receipt for some bytes."""
+
+    @property
+    def size(self) -> int: ...
+
+
+Block = list[Extent]
+"""All that one task stored for later stages."""
+
+
+class BlockReader(Protocol):
+    def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None:
+        """Appends a range of the bytes to `into`, or raises BlockLostError."""
+
+
+class BlockStore(BlockReader, Protocol):
+    def write(self, data: Buffer, *, scratch: bool = False) -> Extent:
+        """Stores bytes. Scratch goes to disk, and lasts no longer than the task."""
+
+    def free(self, extents: Sequence[Any]) -> None: ...
+
+
+class Segment(NamedTuple):
+    """One extent of an earlier task's block."""
+
+    store: BlockReader
+    extent: Extent
+    producer: tuple[int, int]
+
+    def read(self, start: int, stop: int, into: Buffer) -> None:
+        try:
+            self.store.read(self.extent, start, stop, into)
+        except BlockLostError as error:
+            error.producer = self.producer
+            raise
+
+
+@dataclass
+class TaskContext:
+    index: int
+    attempt: int
+    task_count: int
+    memory: int
+    """The bytes that each table, sort or scatter of this task may hold."""
+    tuning: Tuning
+    store: BlockStore
+    inputs: Mapping[int, Sequence[Block]]
+    """The blocks of the stages that this one reads, by stage and task."""
+    block: Block = field(default_factory=list)
+    effects: Effects = field(default_factory=Effects)
+    file: str | None = None
+    """The input file being read, for messages."""
+
+    @property
+    def tally(self) -> Tally:
+        return self.effects.tally
+
+    @property
+    def batch_bytes(self) -> int:
+        return max(1, min(self.tuning.batch_bytes, self.memory // 16))
+
+    def segments(self, stage: int, task: int | None = None) -> list[Segment]:
+        """What one task of a stage stored, or all of them, in task order."""
+        blocks = self.inputs[stage]
+        return [
+            Segment(self.store, extent, (stage, index))
+            for index in (range(len(blocks)) if task is None else [task])
+            for extent in blocks[index]
+        ]
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[TaskContext | None] = ContextVar("mrfast_task", default=None)
+_shared_by_threads: list[TaskContext] = []
+
+
+@contextmanager
+def for_all_threads(context: TaskContext) -> Iterator[None]:
+    """Lets threads that user code starts find the task, in a process that runs only one."""
+    _shared_by_threads.append(context)
+    try:
+        yield
+    finally:
+        _shared_by_threads.clear()
+
+
+def running_task() -> TaskContext | None:
+    return _current.get() or next(iter(_shared_by_threads), None)
+
+
+def task() -> TaskContext:
+    """The running task."""
+    if (context := running_task()) is None:
+        raise MrfastError("this can only be called from a function that a job is running")
+    return context
+
+
+def increment_counter(group: str, counter: str, amount: int = 1) -> None:
+    """Adds to a counter in `last_report().counters`. Retried tasks count once."""
+    if not (isinstance(group, str) and isinstance(counter, str) and isinstance(amount, int)):
+        raise TypeError("increment_counter takes a group name, a counter name and an integer")
+    task().effects.counters[group, counter] += amount

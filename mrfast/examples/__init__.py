@@ -1,0 +1,1 @@
+"""The classic MapReduce programs, written on the public API."""

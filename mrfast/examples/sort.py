@@ -1,0 +1,7 @@
+"""Lines in the order of their bytes, as `LC_ALL=C sort` gives them."""
+
+import mrfast
+
+
+def sort(lines: mrfast.Dataset[bytes]) -> mrfast.Dataset[bytes]:
+    return lines.sort()

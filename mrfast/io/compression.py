@@ -1,0 +1,50 @@
+"""Compressed files. The extension, in either case, decides how one is read."""
+
+import os
+from collections.abc import Callable
+from typing import Any, BinaryIO, NamedTuple
+
+
+class Codec(NamedTuple):
+    extensions: tuple[str, ...]
+    wrap: Callable[[BinaryIO, str], Any]
+    """Opens a file object in mode "rb" or "wb"."""
+
+
+def _gzip(file: BinaryIO, mode: str) -> Any:
+    import gzip
+
+    # No name and no time in the header: the same records give the same bytes.
+    return gzip.GzipFile("", mode, compresslevel=6, fileobj=file, mtime=0)
+
+
+def _bzip2(file: BinaryIO, mode: str) -> Any:
+    import bz2
+
+    return bz2.open(file, mode)
+
+
+def _zstd(file: BinaryIO, mode: str) -> Any:
+    import pyarrow
+
+    stream = pyarrow.CompressedInputStream if mode == "rb" else pyarrow.CompressedOutputStream
+    return stream(pyarrow.PythonFile(file, mode[0]), "zstd")
+
+
+CODECS = {
+    "gzip": Codec((".gz", ".gzip"), _gzip),
+    "bzip2": Codec((".bz2", ".bzip2"), _bzip2),
+    "zstd": Codec((".zst", ".zstd"), _zstd),
+}
+_ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}
+
+
+def compression_of(path: str) -> str | None:
+    return _ALIASES.get(os.path.splitext(path)[1][1:].lower())
+
+
+def check_compression(name: str | None) -> str | None:
+    """The canonical name of a writer's `compression=`."""
+    if name is not None and name not in _ALIASES:
+        raise ValueError(f"compression must be one of {', '.join(CODECS)} or None, not {name!r}")
+    return name and _ALIASES[name]

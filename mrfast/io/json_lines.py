@@ -1,0 +1,33 @@
+"""Records as lines of JSON."""
+
+import dataclasses
+import datetime
+import enum
+import json
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from mrfast.kernels.keys import encode_key
+from mrfast.kernels.values import Values
+
+
+def _simplify(value: Any) -> object:
+    if isinstance(value, Values):
+        return list(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=encode_key)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, Decimal | UUID):
+        return str(value)
+    if isinstance(value, enum.Enum):
+        return value.value
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars
+        return value.tolist()
+    raise TypeError(f"JSON cannot hold a {type(value).__name__}")
+
+
+to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_simplify).encode

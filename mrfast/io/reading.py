@@ -1,0 +1,143 @@
+"""Reads the records of one stretch of a file."""
+
+import codecs
+import sys
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
+
+from mrfast.errors import InputError
+from mrfast.io.compression import CODECS, compression_of
+from mrfast.io.decoding import Encoding, Transcoder, check_utf8
+from mrfast.io.framing import Framing, Lines, ReadInto, Whole, cut_records, too_large
+from mrfast.io.listing import STANDARD_STREAM, InputFile
+from mrfast.kernels import scan
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.column import RECORD_LIMIT, Column
+
+
+@dataclass(frozen=True)
+class Format:
+    framing: Framing
+    encoding: Encoding | None = None
+    """None for bytes."""
+
+    def can_split(self, file: InputFile) -> bool:
+        if file.size is None or compression_of(file.name):
+            return False
+        return self.framing.splittable and (self.encoding is None or self.encoding.splittable)
+
+
+class Split(NamedTuple):
+    """The records of a file that start from byte `start` up to `stop`, or to the end if None."""
+
+    file: InputFile
+    start: int = 0
+    stop: int | None = None
+
+
+def read_split(split: Split, format: Format, nbytes: int) -> Iterator[Column]:
+    """Yields columns of about `nbytes`. Text comes as valid UTF-8, whatever it was."""
+    name, size = split.file.name, split.file.size
+    compression = compression_of(name) if size != 0 else None
+    if isinstance(format.framing, Whole) and not compression and (size or 0) > RECORD_LIMIT:
+        raise too_large(name)
+    with ExitStack() as opened:
+        file = _open(split.file, opened)
+        start, read_into = 0, file.readinto
+        if compression:
+            read_into = opened.enter_context(CODECS[compression].wrap(file, "rb")).readinto
+        elif split.stop is not None and size is not None:
+            start, stop = _aligned(file, split.start, split.stop, size, format.framing)
+            read_into, nbytes = _Range(file, start, stop).readinto, min(nbytes, stop - start + 1)
+        try:
+            if format.encoding is None:
+                yield from cut_records(read_into, format.framing, nbytes, name)
+            else:
+                yield from read_text(read_into, format, nbytes, name, at_start=not start)
+        except Undecodable as error:
+            if start:
+                before = cut_records(_Range(file, 0, start).readinto, Lines(), 1 << 20, name)
+                error.line += sum(map(len, before))
+            raise InputError(error.describe(name)) from None
+        except (EOFError, zlib.error, OSError) as error:
+            # Decompressors report damage as an OSError with no errno. A real one is retried.
+            if getattr(error, "errno", None):
+                raise
+            raise InputError(f"{name} is truncated or damaged: {error}") from None
+
+
+@dataclass
+class Undecodable(Exception):
+    line: int
+    cause: UnicodeError
+
+    def describe(self, name: str) -> str:
+        problem = str(self.cause)
+        if isinstance(cause := self.cause, UnicodeDecodeError):
+            problem = f"byte 0x{cause.object[cause.start]:02x} is not valid {cause.encoding}"
+        return (
+            f"{name}, line {self.line}: {problem}; name the file's encoding with encoding= "
+            "(--encoding), or pass errors='replace' (--errors)"
+        )
+
+
+def read_text(
+    read_into: ReadInto, format: Format, nbytes: int, name: str, at_start: bool = True
+) -> Iterator[Column]:
+    """Yields the records of a stream of text, or raises Undecodable."""
+    assert format.encoding is not None
+    transcoder = None if format.encoding.is_native else Transcoder(read_into, format.encoding)
+    lines = 0
+    for records in cut_records(
+        transcoder.readinto if transcoder else read_into, format.framing, nbytes, name
+    ):
+        if at_start and bytes(memoryview(records.buffer)[:3]) == codecs.BOM_UTF8:
+            records, _ = format.framing.split(Buffer(memoryview(records.buffer)[3:]), True)
+        at_start = False
+        try:
+            if not transcoder:
+                check_utf8(records.buffer)
+        except UnicodeDecodeError as error:
+            raise Undecodable(lines + _line_at_end(error.object[: error.start]), error) from None
+        if transcoder and transcoder.error:
+            lines += _line_at_end(bytes(records.buffer)) - 1
+        else:
+            lines += len(records)
+            yield records
+    if transcoder and transcoder.error:
+        raise Undecodable(lines + 1, transcoder.error)
+
+
+def _line_at_end(text: bytes) -> int:
+    """The number of the line on which the next character would stand."""
+    return len(scan.split_lines(Buffer(text + b"."), True)[0])
+
+
+def _open(file: InputFile, opened: ExitStack) -> Any:
+    if file.location == STANDARD_STREAM:
+        return sys.stdin.buffer
+    return opened.enter_context(open(file.location, "rb", buffering=0))
+
+
+def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:
+    start = start and framing.align(file, start, stop)
+    if start == stop or stop == size:
+        return start, stop
+    return start, framing.align(file, stop, min(size, stop + 2 * RECORD_LIMIT))
+
+
+class _Range:
+    def __init__(self, file: Any, start: int, stop: int) -> None:
+        file.seek(start)
+        self._file = file
+        self._left = stop - start
+
+    def readinto(self, target: Any) -> int:
+        size: int = self._left and self._file.readinto(target[: self._left])
+        if self._left and not size:
+            raise EOFError("it has become shorter since the job began")
+        self._left -= size
+        return size

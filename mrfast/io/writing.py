@@ -1,0 +1,89 @@
+"""Writes one task's part files, under names that no other attempt uses."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mrfast.context import MB, task
+from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.io.compression import CODECS
+from mrfast.io.decoding import Encoding, check_utf8
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.system import start_writeback
+
+_WRITEBACK_EVERY = 8 * MB
+# Readers skip names that start with . or _, and % starts an escape.
+_UNSAFE_IN_NAME = re.compile(r"^[._]|[%/\\\x00-\x1f\x7f]")
+
+
+class PartFile(NamedTuple):
+    private_path: str
+    name: str
+    """Relative to the output folder."""
+
+
+@dataclass(frozen=True)
+class PartWriter:
+    output: str
+    attempts_folder: str
+    compression: str | None
+
+    def write(
+        self, contents: Iterable[bytes | Buffer], folder: str = "", serial: int = 0
+    ) -> PartFile:
+        """Writes and syncs the running task's part of `folder`."""
+        context = task()
+        codec = CODECS[self.compression] if self.compression else None
+        digits = max(5, len(str(context.task_count - 1)))
+        name = f"part-{context.index:0{digits}}{codec.extensions[0] if codec else ''}"
+        path = os.path.join(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
+        with reporting_full_disk(f"the output folder {self.output}"):
+            fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            try:
+                with (
+                    open(fd, "wb", closefd=False) as file,
+                    codec.wrap(file, "wb") if codec else file as stream,
+                ):
+                    unsynced = 0
+                    for content in contents:
+                        unsynced += stream.write(memoryview(content))
+                        if unsynced >= _WRITEBACK_EVERY:
+                            start_writeback(fd)
+                            unsynced = 0
+                os.fsync(fd)
+                context.tally.bytes_out += os.fstat(fd).st_size
+            finally:
+                os.close(fd)
+        return PartFile(path, os.path.join(folder, name))
+
+
+def folder_name(label: object) -> str:
+    """A name for one folder, different for every text, that cannot lead anywhere else."""
+    return _UNSAFE_IN_NAME.sub(lambda found: f"%{ord(found[0]):02X}", str(label)) or "%empty"
+
+
+def encode_text(texts: Iterable[Buffer], encoding: Encoding) -> Iterator[bytes | Buffer]:
+    """From the kernels' UTF-8, which lets lone surrogates through, to the output's encoding."""
+    encoder = codecs.getincrementalencoder(encoding.name)(encoding.errors)
+    for text in texts:
+        if encoding.name == "utf-8" and _is_utf8(text):
+            yield text
+            continue
+        try:
+            yield encoder.encode(str(text, "utf-8", "surrogatepass"))
+        except UnicodeEncodeError as error:
+            raise OutputError(
+                f"{error.object[error.start]!r} cannot be written as {encoding.name}; "
+                "choose another encoding= or errors="
+            ) from None
+
+
+def _is_utf8(text: Buffer) -> bool:
+    try:
+        check_utf8(text)
+    except UnicodeDecodeError:
+        return False
+    return True

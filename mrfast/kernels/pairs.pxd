@@ -1,0 +1,22 @@
+from libc.stdint cimport uint8_t
+
+from .column cimport Column, row_at
+from .keys cimport take_key
+from .values cimport ORIGINAL_KEY, take_value
+
+
+cdef tuple other_pair(object record)
+
+
+cdef inline tuple as_pair(object record):
+    if type(record) is tuple and len(<tuple>record) == 2:
+        return <tuple>record
+    return other_pair(record)
+
+
+cdef inline object key_at(Column keys, Column values, size_t row):
+    cdef const uint8_t* cursor = row_at(values, row)
+    if cursor[0] != ORIGINAL_KEY:
+        return take_key(row_at(keys, row), keys.spans[row].size)
+    cursor += 5
+    return take_value(&cursor)

@@ -1,0 +1,3 @@
+from mrfast.kernels.column import Column, Indices
+
+def sort_order(keys: Column) -> Indices: ...

@@ -1,0 +1,165 @@
+"""Drives users' functions over records, one record at a time.
+
+A failure leaves as a RecordError that holds the record. That also keeps a StopIteration in
+user code from passing for the end of the input, as it would in the built-in map and filter.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_DECREF
+
+from .column cimport Column, row_at
+from .pairs cimport as_pair
+from .strings cimport str_from
+
+from mrfast.errors import MrfastError, RecordError
+from mrfast.kernels.values import snapshot
+
+
+cdef extern from "Python.h":
+    PyObject* PyIter_Next(object iterator) except? NULL
+
+
+cdef class Step:
+    cdef object function
+    cdef object records
+
+    def __init__(self, function, records):
+        self.function, self.records = function, iter(records)
+
+    def __iter__(self):
+        return self
+
+
+@cython.final
+cdef class Map(Step):
+    def __next__(self):
+        return call(self.function, next(self.records))
+
+
+@cython.final
+cdef class KeyBy(Step):
+    def __next__(self):
+        record = next(self.records)
+        return call(self.function, record), record
+
+
+@cython.final
+cdef class MapValues(Step):
+    def __next__(self):
+        cdef tuple pair = as_pair(next(self.records))
+        try:
+            return pair[0], self.function(pair[1])
+        except Exception as error:
+            blame(pair, error)
+
+
+@cython.final
+cdef class Filter(Step):
+    def __next__(self):
+        while True:
+            record = next(self.records)
+            try:
+                if self.function(record):
+                    return record
+            except Exception as error:
+                blame(record, error)
+
+
+cdef class FlatMap(Step):
+    cdef object record
+    cdef object outputs
+
+    def __next__(self):
+        cdef PyObject* output
+        while True:
+            if self.outputs is None:
+                self.record = next(self.records)
+            try:
+                if self.outputs is None:
+                    self.outputs = iter(self.expand(self.record))
+                output = PyIter_Next(self.outputs)
+            except Exception as error:
+                blame(self.record, error)
+            if output:
+                result = <object>output
+                Py_DECREF(result)
+                return result
+            self.outputs = None
+
+    cdef object expand(self, record):
+        return self.function(record)
+
+
+@cython.final
+cdef class FlatMapPairs(FlatMap):
+    """Calls `function(key, value)`, which may return None to emit nothing."""
+
+    cdef object expand(self, record):
+        cdef tuple pair = as_pair(record)
+        outputs = self.function(pair[0], pair[1])
+        return () if outputs is None else outputs
+
+
+def decode_strings(Column rows not None, bint text):
+    """Yields the rows as str if `text`, else as bytes."""
+    cdef size_t row
+    for row in range(rows.count):
+        if text:
+            yield str_from(row_at(rows, row), rows.spans[row].size)
+        else:
+            yield (<const char*>row_at(rows, row))[:rows.spans[row].size]
+
+
+def fold(function, state, records):
+    """functools.reduce, naming the record on which it fails."""
+    for record in records:
+        try:
+            state = function(state, record)
+        except Exception as error:
+            blame(record, error)
+    return state
+
+
+def extreme(bint greatest, key, records):
+    """A list of the record that max or min would pick, or an empty one."""
+    cdef list found = []
+    best = None
+    for record in records:
+        try:
+            rank = record if key is None else key(record)
+            if not found or (rank > best if greatest else rank < best):
+                found = [snapshot(record)]
+                best = found[0] if rank is record else rank
+        except Exception as error:
+            blame(record, error)
+    return found
+
+
+def count(records):
+    cdef size_t total = 0
+    for _ in records:
+        total += 1
+    return total
+
+
+def counted(records, tally):
+    """Passes records through, and adds their number to the tally's `records_out` at the end."""
+    cdef size_t total = 0
+    for record in records:
+        total += 1
+        yield record
+    tally.records_out += total
+
+
+cdef object call(object function, object record):
+    try:
+        return function(record)
+    except Exception as error:
+        blame(record, error)
+
+
+cdef int blame(object record, object error) except -1:
+    if isinstance(error, (RecordError, MrfastError)):
+        raise error
+    raise RecordError(record) from error

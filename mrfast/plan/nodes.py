@@ -1,0 +1,122 @@
+"""The plan's nodes, and those among them that move no data between partitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+from mrfast.plan.flow import Flow, Runner, merged
+from mrfast.plan.operators import Operator
+from mrfast.plan.streams import Encoded, Objects, Stream, Strings
+
+
+class Node:
+    """One operation of a plan. Nodes are immutable, apart from the wish to be cached."""
+
+    parents: Sequence[Node] = ()
+    form: type[Stream] = Objects
+    label = ""
+    native = False
+    cached = False
+
+    def functions(self) -> object:
+        """Whatever holds user code, so that it can be checked for pickling before the job."""
+        return None
+
+    def input_names(self) -> Iterable[str]:
+        """The paths and globs that it reads."""
+        return ()
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        """Its flow, given its parents'. This runs whatever stages that flow will read."""
+        raise NotImplementedError
+
+
+class Apply(Node):
+    def __init__(self, parent: Node, operator: Operator) -> None:
+        self.parents, self.operator = (parent,), operator
+        self.form, self.label, self.native = operator.form, operator.label, operator.native
+
+    def functions(self) -> object:
+        return self.operator.run
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        return flows[0].then(self.operator)
+
+
+class Union(Node):
+    label, native = "union", True
+
+    def __init__(self, parents: Sequence[Node]) -> None:
+        self.parents = parents
+        forms = {parent.form for parent in parents}
+        self.form = forms.pop() if len(forms) == 1 else Objects
+
+    @classmethod
+    def of(cls, nodes: Iterable[Node]) -> Union:
+        """Unions of unions are flattened, so that a loop of them does not nest."""
+        spliced = (n.parents if isinstance(n, Union) and not n.cached else [n] for n in nodes)
+        return cls(list(chain.from_iterable(spliced)))
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        if len({flow.form for flow in flows}) > 1:
+            flows = tuple(flow.then(Operator("", Objects, native=True)) for flow in flows)
+        parts = [(which, part) for which, flow in enumerate(flows) for part in flow.parts]
+        open = partial(_open_one_of, [flow.open for flow in flows])
+        return merged(flows, open, parts, flows[0].form, self.label, at_once=False)
+
+
+class Coalesce(Node):
+    native = True
+
+    def __init__(self, parent: Node, partitions: int) -> None:
+        self.parents, self.partitions = (parent,), partitions
+        self.form, self.label = parent.form, f"coalesce({partitions})"
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        return coalesced(flows[0], self.partitions)
+
+
+def coalesced(flow: Flow, partitions: int) -> Flow:
+    """Joins neighbouring partitions until there are no more than so many."""
+    if partitions >= len(flow.parts):
+        return flow
+    parts = [flow.parts[start:stop] for start, stop in even_ranges(len(flow.parts), partitions)]
+    open = partial(_open_in_turn, flow.open, flow.form)
+    return replace(flow, open=open, parts=parts, depth=flow.depth + 1, layout=None, thin=None)
+
+
+def even_ranges(total: int, count: int) -> Iterator[tuple[int, int]]:
+    return pairwise(total * index // count for index in range(count + 1))
+
+
+def upstream_first(root: Node, stop_at: Callable[[Node], bool] = lambda node: False) -> list[Node]:
+    """The nodes of a plan, each after its parents. Plans can be too deep for recursion."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    pending = [(root, False)]
+    while pending:
+        node, parents_done = pending.pop()
+        if parents_done:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending.append((node, True))
+            if not stop_at(node):
+                pending += [(parent, False) for parent in reversed(node.parents)]
+    return order
+
+
+def _open_one_of(opens: Sequence[Callable[[Any], Stream]], part: tuple[int, Any]) -> Stream:
+    return opens[part[0]](part[1])
+
+
+def _open_in_turn(open: Callable[[Any], Any], form: type[Stream], parts: Sequence[Any]) -> Stream:
+    if issubclass(form, Encoded):
+        return form(chain.from_iterable(open(part).batches for part in parts))
+    if issubclass(form, Strings):
+        return form(chain.from_iterable(open(part).columns for part in parts))
+    return Objects(chain.from_iterable(iter(open(part)) for part in parts))

@@ -1,0 +1,54 @@
+"""Turns a plan into the flow of its last node, running each stage as soon as it is known."""
+
+from collections import Counter
+from collections.abc import Iterable, MutableMapping
+
+from mrfast import shipping
+from mrfast.io.listing import matches
+from mrfast.plan.flow import Flow, Runner, Stage
+from mrfast.plan.nodes import Node, upstream_first
+from mrfast.plan.storing import stand_in, store
+
+# More than this in one task would leave each too little memory.
+_MOST_HOLDERS = 4
+
+
+def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:
+    nodes = upstream_first(root, stop_at=cache.__contains__)
+    fresh = [node for node in nodes if node not in cache]
+    for node in fresh:
+        _check(node)
+    readers = Counter(parent for node in fresh for parent in node.parents)
+    flows = {node: cache[node] for node in nodes if node in cache}
+    for node in fresh:
+        inputs = [flows[parent] for parent in node.parents]
+        flow = node.expand(runner, *inputs)
+        if node.cached:
+            flow = cache[node] = stand_in(flow, store(runner, flow, "cache").flow)
+        elif flow.depth >= runner.tuning.deepest_fusion or flow.holders > _MOST_HOLDERS:
+            flow = stand_in(flow, store(runner, flow, "stored").flow)
+        flows[node] = flow
+        for parent in node.parents:
+            readers[parent] -= 1
+            if not readers[parent]:
+                del flows[parent]
+        if flow.inputs != _stages_read(inputs):
+            runner.free_all_but(_stages_read(flows.values()))
+    return flows[root]
+
+
+def input_paths(root: Node) -> list[str]:
+    """Every file or folder that the plan names."""
+    names = (name for node in upstream_first(root) for name in node.input_names())
+    return [path for name in names for path in matches(name)]
+
+
+def _stages_read(flows: Iterable[Flow]) -> frozenset[Stage]:
+    return frozenset().union(*(flow.inputs for flow in flows))
+
+
+def _check(node: Node) -> None:
+    for name in node.input_names():
+        matches(name)
+    if (functions := node.functions()) is not None:
+        shipping.pack(functions, what=node.label or "a function")

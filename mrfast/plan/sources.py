@@ -1,0 +1,201 @@
+"""Nodes that bring records in: from files, and from the driver's own collections."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, repeat
+from typing import Any, NamedTuple
+
+from mrfast import shipping
+from mrfast.context import KB, MB, task
+from mrfast.io.listing import InputFile, list_files
+from mrfast.io.reading import Format, Split, read_split
+from mrfast.io.splits import OPENING_COST, Piece, Spooled, share_out, weight, windows
+from mrfast.io.spool import Chunk, Spool
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.column import Column
+from mrfast.kernels.rows import pack, unpack
+from mrfast.kernels.values import encode_values
+from mrfast.plan.flow import Flow, Runner
+from mrfast.plan.nodes import Node, even_ranges
+from mrfast.plan.streams import Bytes, Objects, Records, Stream, Strings, Text
+
+TASKS_PER_WORKER = 4
+"""Enough to even out uneven tasks, and to lose little when one has to be run again."""
+
+_CHUNK_BYTES = 256 * KB
+_SAMPLE_WINDOW = 2 * KB
+# Spooled data travels with its task and is held whole, so those tasks are kept small.
+_LARGEST_SPOOLED_TASK = 8 * MB
+
+
+def task_count(runner: Runner, nbytes: int, largest: int | None = None) -> int:
+    """How many tasks so much data deserves: a whole number of rounds, unless there is little."""
+    tuning, workers = runner.tuning, runner.workers
+    largest = min(largest or tuning.largest_task_bytes, tuning.largest_task_bytes)
+    rounds = max(TASKS_PER_WORKER, -(-nbytes // (largest * workers)))
+    return max(1, min(rounds * workers, nbytes // min(largest, tuning.smallest_task_bytes)))
+
+
+class ReadFiles(Node):
+    def __init__(
+        self,
+        label: str,
+        names: tuple[str, ...],
+        format: Format,
+        with_path: bool = False,
+        partitions: int | None = None,
+    ) -> None:
+        shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+        self.label, self.native = f"{label}({shown})", True
+        self.form = Objects if with_path else _form_of(format)
+        self._names, self._format, self._partitions = names, format, partitions
+        self._open = partial(_read_with_paths if with_path else _read, format)
+        self._spooled: dict[InputFile, list[Spooled]] = {}
+
+    def input_names(self) -> Iterable[str]:
+        return self._names
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        sources: list[InputFile | Spooled] = []
+        for file in list_files(self._names):
+            sources += self._spool(file, runner.temp_dir) if file.size is None else [file]
+        nbytes = sum(map(weight, sources))
+        largest = _LARGEST_SPOOLED_TASK if self._spooled else None
+        tasks = self._partitions or task_count(
+            runner, nbytes + OPENING_COST * len(sources), largest
+        )
+        parts = share_out(sources, self._format, tasks)
+        seekable = all(isinstance(s, InputFile) and self._format.can_split(s) for s in sources)
+        thin = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
+        return Flow(self._open, parts, self.form, nbytes, (self.label,), thin=thin)
+
+    def _spool(self, file: InputFile, temp_dir: str) -> list[Spooled]:
+        if file not in self._spooled:
+            spool = Spool(temp_dir)
+            columns = read_split(Split(file), self._format, _CHUNK_BYTES)
+            self._spooled[file] = [Spooled(file.name, spool.add(c.buffer)) for c in columns]
+        return self._spooled[file]
+
+
+class Slice(NamedTuple):
+    """Some of the records in a run of chunks."""
+
+    chunks: list[Chunk]
+    skip: int
+    size: int
+
+
+class Collection(Node):
+    """The records of an iterable, as they were when the node was made."""
+
+    label, native = "parallelize", True
+
+    def __init__(self, records: Iterable[Any], partitions: int | None, temp_dir: str) -> None:
+        self._partitions = partitions
+        self._range = records if isinstance(records, range) else None
+        if self._range is not None:
+            return
+        self.form = Records
+        self._classes: set[type] = set()
+        self._chunks: list[Chunk] = []
+        self._starts = [0]
+        spool = Spool(temp_dir)
+        with shipping.recording(self._classes):
+            for batch in Records.from_values(encode_values(records, _CHUNK_BYTES)).batches:
+                self._chunks.append(spool.add(pack(batch)))
+                self._starts.append(self._starts[-1] + len(batch))
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        if (numbers := self._range) is not None:
+            nbytes = 8 * len(numbers)
+            parts = [numbers[a:b] for a, b in self._ranges(runner, len(numbers), nbytes, None)]
+            return Flow(_read_range, parts, self.form, nbytes, (self.label,))
+        nbytes = sum(chunk.size for chunk in self._chunks)
+        ranges = self._ranges(runner, self._starts[-1], nbytes, _LARGEST_SPOOLED_TASK)
+        slices = [self._slice(start, stop) for start, stop in ranges]
+        return Flow(partial(_read_slice, self._classes), slices, self.form, nbytes, (self.label,))
+
+    def _ranges(
+        self, runner: Runner, count: int, nbytes: int, largest: int | None
+    ) -> Iterator[tuple[int, int]]:
+        # A few records may each be a lot of work, so even those are spread out.
+        tasks = max(task_count(runner, nbytes, largest), TASKS_PER_WORKER * runner.workers)
+        return even_ranges(count, self._partitions or max(1, min(count, tasks)))
+
+    def _slice(self, start: int, stop: int) -> Slice:
+        if start == stop:
+            return Slice([], 0, 0)
+        first, last = bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1)
+        return Slice(self._chunks[first:last], start - self._starts[first], stop - start)
+
+
+def describe_part(part: object) -> str:
+    """The input that a task reads, for a message. Empty if that is a shuffle."""
+    pending = [part]
+    names: list[str] = []
+    while pending and len(names) < 3:
+        item = pending.pop()
+        if isinstance(item, Split):
+            whole = item.stop is None or item.stop - item.start == item.file.size
+            names.append(item.file.name + ("" if whole else f" bytes {item.start}-{item.stop}"))
+        elif isinstance(item, Spooled):
+            names.append(item.name)
+        elif isinstance(item, list | tuple):
+            pending += reversed(item)
+    return ", ".join(names) + (", ..." if len(names) == 3 else "")
+
+
+def _form_of(format: Format) -> type[Strings]:
+    return Bytes if format.encoding is None else Text
+
+
+def _columns(format: Format, piece: Piece) -> Iterator[Column]:
+    context = task()
+    columns: Iterable[Column]
+    if isinstance(piece, Spooled):
+        context.file = piece.name
+        columns = format.framing.split(Buffer(bytes(piece.chunk)), True)[:1]
+    else:
+        context.file = piece.file.name
+        columns = read_split(piece, format, context.batch_bytes)
+    for column in columns:
+        context.tally.records_in += len(column)
+        context.tally.bytes_in += len(column.buffer)
+        yield column
+
+
+def _read(format: Format, pieces: Sequence[Piece]) -> Stream:
+    return _form_of(format)(column for piece in pieces for column in _columns(format, piece))
+
+
+def _read_with_paths(format: Format, pieces: Sequence[Piece]) -> Stream:
+    names = (piece.name if isinstance(piece, Spooled) else piece.file.name for piece in pieces)
+    return Objects(
+        chain.from_iterable(
+            zip(repeat(name), _read(format, [piece]))
+            for name, piece in zip(names, pieces, strict=True)
+        )
+    )
+
+
+def _read_range(numbers: range) -> Stream:
+    task().tally.records_in += len(numbers)
+    return Objects(numbers)
+
+
+def _read_slice(classes: set[type], part: Slice) -> Stream:
+    """`classes` is passed only so that they travel with the stage."""
+
+    def batches() -> Iterator[Batch]:
+        tally, start, left = task().tally, part.skip, part.size
+        for chunk in part.chunks:
+            rows = Buffer(bytes(chunk))
+            batch = unpack(rows, [(0, len(rows))]).slice(start, start + left)
+            start, left = 0, left - len(batch)
+            tally.records_in += len(batch)
+            tally.bytes_in += batch.nbytes
+            yield batch
+
+    return Records(batches())

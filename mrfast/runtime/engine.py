@@ -1,0 +1,235 @@
+"""The Engine: workers, memory and cached data, and which engine is the current one."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+from mrfast.context import Segment, Tuning, running_task
+from mrfast.errors import BlockLostError, MrfastError
+from mrfast.plan.flow import Flow, Stage
+from mrfast.plan.nodes import Node
+from mrfast.runtime.inline import InlineBackend
+from mrfast.runtime.pool import PoolBackend
+from mrfast.runtime.report import Report
+from mrfast.runtime.scheduler import Scheduler
+from mrfast.runtime.settings import Settings
+from mrfast.runtime.tasks import Backend
+
+T = TypeVar("T")
+
+
+class Engine:
+    """Worker processes and a memory budget. Inside `with Engine(...):` every action runs on it.
+
+    workers: processes; by default one for each core, as far as `memory` allows. With 0, tasks
+        run in the calling process.
+    memory: for all workers and their shared memory, in bytes or as "4GB". By default, half of
+        what the machine or the container has.
+    temp_dir: where data goes that does not fit.
+    task_timeout: seconds after which a task's worker is replaced and the task is run again.
+    """
+
+    def __init__(
+        self,
+        workers: int | None = None,
+        memory: int | str | None = None,
+        temp_dir: str | os.PathLike[str] | None = None,
+        task_timeout: float | None = None,
+        *,
+        tuning: Tuning | None = None,
+    ) -> None:
+        self.settings = Settings.resolve(workers, memory, temp_dir, task_timeout, tuning)
+        self.cache: WeakKeyDictionary[Node, Flow] = WeakKeyDictionary()
+        self._backend: Backend | None = None
+        self._stored: set[Stage] = set()
+        self._readers: WeakValueDictionary[Stage, Iterator[object]] = WeakValueDictionary()
+        self._lock = threading.RLock()
+        self._in_job = False
+        _engines.add(self)
+
+    @property
+    def workers(self) -> int:
+        return self.settings.workers
+
+    @property
+    def memory(self) -> int:
+        return self.settings.memory
+
+    @property
+    def temp_dir(self) -> str:
+        return self.settings.temp_dir
+
+    def __repr__(self) -> str:
+        return f"Engine(workers={self.workers}, memory={self.memory}, temp_dir={self.temp_dir!r})"
+
+    def __enter__(self) -> Engine:
+        self._started()
+        _entered.set((*_entered.get(), self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _entered.set(_entered.get()[:-1])
+        if self not in _entered.get():
+            self.close()
+
+    def close(self) -> None:
+        """Stops the workers and drops cached data. Using the engine again starts new ones."""
+        with self._lock:
+            if self._backend is not None:
+                self._close_backend()
+                self._forget_backend()
+
+    @contextmanager
+    def job(self, action: str) -> Iterator[Scheduler]:
+        """Runs stages for one action. An engine's jobs take turns."""
+        report = _last_report[0] = Report(action)
+        _own_last_report.set(report)
+        started = time.perf_counter()
+        try:
+            with self._turn() as backend:
+                yield Scheduler(self.settings, backend, report, self._stored, self._free_all_but)
+        finally:
+            report.seconds = time.perf_counter() - started
+
+    def read(self, scheduler: Scheduler, stage: Stage, load: Callable[[Segment], T]) -> Iterator[T]:
+        """Called within a job, and iterated after it: loads the segments of a stage in turn.
+
+        The blocks are kept until the iterator is finished or dropped.
+        """
+        segments = self._segments(scheduler, stage, load)
+        self._readers[stage] = segments
+        return segments
+
+    def tidy(self) -> None:
+        """Frees what is no longer cached or being read. A running job does so when it ends."""
+        if self._lock.acquire(blocking=False):
+            try:
+                if not self._in_job:
+                    self._free_all_but(frozenset())
+            finally:
+                self._lock.release()
+
+    def _segments(
+        self, scheduler: Scheduler, stage: Stage, load: Callable[[Segment], T]
+    ) -> Iterator[T]:
+        try:
+            task = position = 0
+            while task < len(stage.parts):
+                if self._backend is not scheduler.backend:
+                    raise MrfastError("the engine was closed before its result had been read")
+                if position >= len(block := stage.blocks[task]):
+                    task, position = task + 1, 0
+                    continue
+                try:
+                    loaded = load(Segment(scheduler.backend, block[position], (stage.number, task)))
+                except BlockLostError as lost:
+                    with self._turn():
+                        scheduler.recover(stage, lost)
+                    continue
+                position += 1
+                yield loaded
+        finally:
+            self._readers.pop(stage, None)
+            self.tidy()
+
+    @contextmanager
+    def _turn(self) -> Iterator[Backend]:
+        with self._lock:
+            backend = self._started()
+            self._in_job = True
+            try:
+                self._free_all_but(frozenset())
+                backend.begin_job()
+                yield backend
+            finally:
+                self._in_job = False
+                self._free_all_but(frozenset())
+
+    def _started(self) -> Backend:
+        with self._lock:
+            if self._backend is None:
+                backend = (PoolBackend if self.workers else InlineBackend)(self.settings)
+                self._backend, self._close_backend = backend, weakref.finalize(self, backend.close)
+            return self._backend
+
+    def _forget_backend(self) -> None:
+        self._backend = None
+        self._stored.clear()
+        self.cache.clear()
+
+    def _free_all_but(self, needed: frozenset[Stage]) -> None:
+        for node in [node for node in self.cache if not node.cached]:
+            del self.cache[node]
+        cached = (flow.inputs for flow in self.cache.values())
+        unneeded = self._stored.difference(needed, list(self._readers), *cached)
+        extents = [extent for s in unneeded for block in s.blocks.values() for extent in block]
+        self._stored -= unneeded
+        for stage in unneeded:
+            stage.blocks.clear()
+        if self._backend and extents:
+            self._backend.free(extents)
+
+
+_engines: weakref.WeakSet[Engine] = weakref.WeakSet()
+_entered: ContextVar[tuple[Engine, ...]] = ContextVar("mrfast_engines", default=())
+_default: list[Engine] = []
+_default_lock = threading.RLock()
+_last_report: list[Report | None] = [None]
+_own_last_report: ContextVar[Report | None] = ContextVar("mrfast_report", default=None)
+
+
+def current_engine() -> Engine:
+    """The innermost engine that this thread has entered, or else the default one."""
+    if running_task() is not None:
+        raise MrfastError("a job cannot be started from inside another job's function")
+    if entered := _entered.get():
+        return entered[-1]
+    with _default_lock:
+        if not _default:
+            configure()
+        return _default[0]
+
+
+def configure(
+    workers: int | None = None,
+    memory: int | str | None = None,
+    temp_dir: str | os.PathLike[str] | None = None,
+    task_timeout: float | None = None,
+) -> None:
+    """Sets up the engine that is used outside any `with Engine():`, closing the previous one."""
+    engine = Engine(workers, memory, temp_dir, task_timeout)
+    with _default_lock:
+        previous, _default[:] = list(_default), [engine]
+    for replaced in previous:
+        replaced.close()
+
+
+def last_report() -> Report | None:
+    """The report of this thread's latest job or, if it has run none, of the process's."""
+    return _own_last_report.get() or _last_report[0]
+
+
+def tidy_engines() -> None:
+    for engine in list(_engines):
+        engine.tidy()
+
+
+def _disown_engines() -> None:
+    """A forked child must neither use nor close its parent's workers."""
+    for engine in _engines:
+        engine._lock, engine._in_job = threading.RLock(), False
+        if engine._backend is not None:
+            engine._close_backend.detach()
+            engine._backend.disown()
+            engine._forget_backend()
+
+
+os.register_at_fork(after_in_child=_disown_engines)

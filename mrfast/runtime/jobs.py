@@ -1,0 +1,135 @@
+"""The ways in which a plan is run: for summaries, for records, into a folder, or to print."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
+from typing import Any
+
+from mrfast import shipping
+from mrfast.context import Segment
+from mrfast.errors import RecordError, reporting_full_disk
+from mrfast.io.commit import Output
+from mrfast.io.writing import PartWriter
+from mrfast.kernels.buffer import Buffer
+from mrfast.plan import sinks
+from mrfast.plan.flow import Flow
+from mrfast.plan.nodes import Node
+from mrfast.plan.operators import per_partition
+from mrfast.plan.planner import input_paths, plan
+from mrfast.plan.storing import Stored, store, summaries
+from mrfast.plan.streams import Function, Stream
+from mrfast.runtime.engine import Engine, current_engine
+from mrfast.runtime.report import skipped_entry
+from mrfast.runtime.scheduler import Scheduler
+from mrfast.runtime.tasks import diagnose
+from mrfast.shuffle.fetch import fetch_rows
+
+SKIPPED = "_SKIPPED.jsonl"
+
+
+def summarise(node: Node, action: str, summary: Callable[[Stream], Any]) -> list[Any]:
+    """What `summary` makes of each partition, in order."""
+    shipping.pack(summary, what=action)
+    with _planned(node, action) as (_, scheduler, flow):
+        return summaries(scheduler, flow.stage(action, summary))
+
+
+def finish(summary: Callable[[list[Any]], list[Any]], partial_results: list[Any]) -> list[Any]:
+    """The driver's last round over the partitions' results, failing as a task would."""
+    try:
+        with shipping.recording(set()):
+            return summary(partial_results)
+    except RecordError as error:
+        raise diagnose(error, None).error from error.__cause__
+
+
+def count_partitions(node: Node) -> int:
+    with _planned(node, "count_partitions") as (_, _, flow):
+        return len(flow.parts)
+
+
+def records(node: Node, action: str) -> Iterator[Any]:
+    """Runs the whole job, then decodes its stored result a segment at a time."""
+    with _planned(node, action) as (engine, scheduler, flow):
+        return _read_back(engine, scheduler, store(scheduler, flow, action))
+
+
+def first_records(node: Node, action: str, count: int) -> list[Any]:
+    """Tries one partition, then ever more at once. Each task stops when it has enough."""
+    found: list[Iterator[Any]] = []
+    with _planned(node, action) as (engine, scheduler, flow):
+        start, wave, lacking = 0, 1, count
+        while lacking > 0 and start < len(flow.parts):
+            limited = flow.then(per_partition("", partial(_head, lacking)))
+            stored = store(
+                scheduler, replace(limited, parts=flow.parts[start : start + wave]), action
+            )
+            found.append(_read_back(engine, scheduler, stored))
+            start, lacking = start + wave, lacking - sum(stored.counts)
+            wave = max(scheduler.workers, 2 * wave)
+    taken = list(islice(chain(*found), count))
+    found.clear()
+    engine.tidy()
+    return taken
+
+
+def write(
+    node: Node,
+    action: str,
+    render: sinks.Render,
+    path: str,
+    overwrite: bool,
+    compression: str | None,
+    folder_of: Function | None,
+) -> None:
+    shipping.pack(folder_of, what="partition_by")
+    output = Output(path, overwrite, current_engine().settings.tuning.portable)
+    output.refuse_overlap(input_paths(node))
+    with output, _planned(node, action) as (_, scheduler, flow):
+        writer = PartWriter(path, output.attempts_folder, compression)
+        sink = partial(sinks.write_parts, writer, render, folder_of)
+        parts = summaries(scheduler, flow.stage(action, sink, holders=folder_of is not None))
+        skipped = "".join(json.dumps(skipped_entry(s)) + "\n" for s in scheduler.report.skipped)
+        output.commit(chain(*parts), {SKIPPED: skipped.encode()} if skipped else {})
+
+
+def print_out(node: Node, action: str, render: sinks.Render) -> None:
+    """Nothing is printed unless the whole job succeeds."""
+    with _planned(node, action) as (engine, scheduler, flow):
+        stage = flow.stage(action, partial(sinks.store_rendered, render), holders=1)
+        summaries(scheduler, stage)
+        contents = engine.read(scheduler, stage, _content)
+    with reporting_full_disk("standard output"):
+        sys.stdout.flush()
+        for content in contents:
+            if hasattr(sys.stdout, "buffer"):
+                sys.stdout.buffer.writelines([content])
+            else:  # A notebook's takes only text.
+                sys.stdout.write(str(content, "utf-8", "replace"))
+        sys.stdout.flush()
+
+
+@contextmanager
+def _planned(node: Node, action: str) -> Iterator[tuple[Engine, Scheduler, Flow]]:
+    engine = current_engine()
+    with engine.job(action) as scheduler:
+        yield engine, scheduler, plan(node, scheduler, engine.cache)
+
+
+def _read_back(engine: Engine, scheduler: Scheduler, stored: Stored) -> Iterator[Any]:
+    batches = engine.read(scheduler, stored.stage, lambda segment: next(fetch_rows([segment])))
+    return iter(stored.flow.form.stored_form()(batches))
+
+
+def _content(segment: Segment) -> Buffer:
+    content = Buffer(capacity=segment.extent.size)
+    segment.read(0, segment.extent.size, content)
+    return content
+
+
+def _head(count: int, records: Iterator[Any]) -> Iterator[Any]:
+    return islice(records, count)

@@ -1,0 +1,37 @@
+"""The driver's side of the block store, which both back ends of one machine share."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from mrfast.runtime.settings import Settings
+from mrfast.runtime.store import Slot, read_extent
+
+
+class SlotBackend:
+    read = staticmethod(read_extent)
+
+    def __init__(self, settings: Settings) -> None:
+        quota = settings.shared_memory // settings.slots
+        self.slots = [
+            Slot.create(quota, settings.temp_dir, settings.tuning.portable)
+            for _ in range(settings.slots)
+        ]
+
+    def free(self, extents: Sequence[Any]) -> None:
+        for slot in self.slots:
+            slot.release(extents)
+
+    def shared_memory_in_use(self) -> int:
+        return sum(slot.memory.live for slot in self.slots)
+
+    def descriptors(self) -> list[int]:
+        return [file.fd for slot in self.slots for file in slot.files]
+
+    def close(self) -> None:
+        self.disown()
+
+    def disown(self) -> None:
+        for fd in self.descriptors():
+            os.close(fd)
+        self.slots = []

@@ -1,0 +1,173 @@
+"""The block store of one machine.
+
+Each slot, a place for one worker, appends to a memory file while its part of the budget lasts,
+and to a disk file after that. The driver makes the files and every worker inherits them all, so
+a dead worker loses no finished work. They have no names, so nothing outlives the processes.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mrfast.context import Tally
+from mrfast.errors import BlockLostError, reporting_full_disk
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.hashing import page_checksums
+from mrfast.kernels.system import punch_hole
+
+PAGE = 4096
+
+
+class FileExtent(NamedTuple):
+    fd: int
+    offset: int
+    size: int
+    on_disk: bool
+    """If so, a checksum for each of its pages follows it."""
+
+    @property
+    def footprint(self) -> int:
+        """Whole pages, so that freeing it frees them."""
+        stored = self.size + (8 * -(-self.size // PAGE) if self.on_disk else 0)
+        return stored + -stored % PAGE
+
+
+@dataclass
+class SlotFile:
+    fd: int
+    end: int = 0
+    live: int = 0
+    """The bytes in extents that have not been freed."""
+
+    def trim(self) -> None:
+        """Drops what lies past the end, such as a dead attempt's output."""
+        if not self.live:
+            self.end = 0
+        os.ftruncate(self.fd, self.end)
+
+
+@dataclass
+class Slot:
+    """It travels with each task, and comes back updated if the task succeeds."""
+
+    memory: SlotFile
+    disk: SlotFile
+    quota: int
+    temp_dir: str
+    portable: bool
+
+    @classmethod
+    def create(cls, quota: int, temp_dir: str, portable: bool) -> Slot:
+        has_memfd = hasattr(os, "memfd_create") and not portable
+        memory = os.memfd_create("mrfast") if has_memfd else _unlinked_file(temp_dir)
+        return cls(SlotFile(memory), SlotFile(_unlinked_file(temp_dir)), quota, temp_dir, portable)
+
+    @property
+    def files(self) -> tuple[SlotFile, SlotFile]:
+        return self.memory, self.disk
+
+    def trim(self) -> None:
+        for file in self.files:
+            file.trim()
+
+    def release(self, extents: Sequence[FileExtent]) -> None:
+        for file in self.files:
+            own = sorted(extent for extent in extents if extent.fd == file.fd)
+            file.live -= sum(extent.footprint for extent in own)
+            if own and not file.live:
+                file.trim()
+            elif not self.portable:
+                for offset, size in _joined(own):
+                    punch_hole(file.fd, offset, size)
+
+
+class SlotStore:
+    """One task's access to the store: it writes to its own slot, and reads from any."""
+
+    def __init__(self, slot: Slot, tally: Tally) -> None:
+        self._slot = slot
+        self._tally = tally
+        self._scratch: set[FileExtent] = set()
+
+    def write(self, data: Buffer, *, scratch: bool = False) -> FileExtent:
+        slot = self._slot
+        on_disk = scratch or slot.memory.live + len(data) > slot.quota
+        file = slot.disk if on_disk else slot.memory
+        extent = FileExtent(file.fd, file.end, len(data), on_disk)
+        # Claimed first: a finalizer that frees scratch may run in the middle of the write.
+        file.end += extent.footprint
+        file.live += extent.footprint
+        with reporting_full_disk(f"the temporary folder {slot.temp_dir}"):
+            _write_at(file.fd, data, extent.offset)
+            if on_disk:
+                _write_at(file.fd, page_checksums(data, PAGE), extent.offset + extent.size)
+                self._tally.spills += 1
+                self._tally.spilled_bytes += extent.size
+        if scratch:
+            self._scratch.add(extent)
+        return extent
+
+    def read(self, extent: FileExtent, start: int, stop: int, into: Buffer) -> None:
+        read_extent(extent, start, stop, into)
+
+    def free(self, extents: Sequence[FileExtent]) -> None:
+        """Frees scratch. Anything else, or anything freed before, is left alone."""
+        if live := self._scratch.intersection(extents):
+            self._scratch -= live
+            self._slot.release(list(live))
+
+    def close(self) -> None:
+        self.free(list(self._scratch))
+
+
+def read_extent(extent: FileExtent, start: int, stop: int, into: Buffer) -> None:
+    if not extent.on_disk:
+        _read_at(extent.fd, extent.offset + start, stop - start, into)
+        return
+    first = start - start % PAGE
+    size = min(extent.size, stop + -stop % PAGE) - first
+    pages, stored_sums = Buffer(capacity=size), Buffer()
+    _read_at(extent.fd, extent.offset + first, size, pages)
+    sums = page_checksums(pages, PAGE)
+    _read_at(extent.fd, extent.offset + extent.size + 8 * (first // PAGE), len(sums), stored_sums)
+    if bytes(sums) != bytes(stored_sums):
+        raise BlockLostError("spilled data fails its checksum")
+    into.extend(memoryview(pages)[start - first : stop - first])
+
+
+def _read_at(fd: int, offset: int, size: int, into: Buffer) -> None:
+    stop = offset + size
+    try:
+        got = into.fill(lambda view: os.preadv(fd, [view], stop - len(view)), size)
+    except OSError as error:
+        raise BlockLostError(f"stored data cannot be read: {error.strerror}") from error
+    if got < size:
+        raise BlockLostError("stored data is missing")
+
+
+def _write_at(fd: int, data: Buffer, offset: int) -> None:
+    with memoryview(data) as view:
+        written = 0
+        while written < len(view):
+            written += os.pwrite(fd, view[written:], offset + written)
+
+
+def _joined(extents: Sequence[FileExtent]) -> list[list[int]]:
+    """Offsets and sizes of the stretches that sorted extents cover."""
+    stretches: list[list[int]] = []
+    for extent in extents:
+        if stretches and sum(stretches[-1]) == extent.offset:
+            stretches[-1][1] += extent.footprint
+        else:
+            stretches.append([extent.offset, extent.footprint])
+    return stretches
+
+
+def _unlinked_file(folder: str) -> int:
+    import tempfile
+
+    with tempfile.TemporaryFile(dir=folder, prefix="mrfast-") as file:
+        return os.dup(file.fileno())

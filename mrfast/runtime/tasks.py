@@ -1,0 +1,171 @@
+"""What passes between the scheduler and a back end, and how one attempt at a task is run."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from mrfast import shipping
+from mrfast.context import Block, BlockStore, Effects, Extent, TaskContext, Tuning
+from mrfast.errors import (
+    BlockLostError,
+    DiskFullError,
+    MrfastError,
+    RecordError,
+    TaskError,
+    is_disk_full,
+)
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.scan import allow_simd
+from mrfast.plan.flow import Stage
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class StageSetup(NamedTuple):
+    """What all the tasks of a stage have in common, besides their code."""
+
+    task_count: int
+    memory: int
+    tuning: Tuning
+    inputs: Mapping[int, Sequence[Block]]
+
+    def context(self, index: int, number: int, store: BlockStore, effects: Effects) -> TaskContext:
+        return TaskContext(
+            index,
+            number,
+            self.task_count,
+            self.memory,
+            self.tuning,
+            store,
+            self.inputs,
+            [],
+            effects,
+        )
+
+
+@dataclass(eq=False)
+class Launch:
+    """One round of a stage. Its tasks are the same as in any other, but its inputs may not be."""
+
+    stage: Stage
+    parcel: shipping.Parcel
+    setup: StageSetup
+
+
+class Attempt(NamedTuple):
+    launch: Launch
+    task: int
+    number: int
+    """Different for every attempt at the task."""
+
+
+class Success(NamedTuple):
+    block: Block
+    summary: bytes
+    """Pickled, so that it holds nothing that dies with the task."""
+    effects: Effects
+
+
+class Failure(NamedTuple):
+    error: MrfastError
+    retryable: bool = False
+    cause: bytes = b""
+    """The user's own exception, if it could be pickled."""
+
+    def exception(self) -> MrfastError:
+        with suppress(Exception):
+            self.error.__cause__ = self.error.__cause__ or pickle.loads(self.cause)
+        return self.error
+
+
+class Finished(NamedTuple):
+    attempt: Attempt
+    outcome: Success | Failure
+    worker: int
+    peak_memory: int
+
+
+class Backend(Protocol):
+    """A task runner and a block store."""
+
+    def begin_job(self) -> None: ...
+
+    def has_room(self) -> bool:
+        """Whether another attempt can start now."""
+
+    def start(self, attempt: Attempt) -> None: ...
+
+    def wait(self) -> list[Finished]:
+        """Blocks until some attempts have ended, in whatever way."""
+
+    def cancel(self) -> None:
+        """Stops the running attempts, and discards what they stored."""
+
+    def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None: ...
+
+    def free(self, extents: Sequence[Extent]) -> None:
+        """Called only while no attempt is running."""
+
+    def shared_memory_in_use(self) -> int: ...
+
+    def close(self) -> None: ...
+
+    def disown(self) -> None:
+        """In a forked child: lets go of what the parent owns, leaving it as it is."""
+
+
+def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Failure:
+    allow_simd(not context.tuning.portable)
+    try:
+        with context.active():
+            return Success(context.block, shipping.pickle_value(work()), context.effects)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
+        return diagnose(error, context.file)
+
+
+def diagnose(error: BaseException, file: str | None) -> Failure:
+    """Puts an exception into a form that reaches the driver whatever it holds."""
+    if isinstance(error, MrfastError):
+        return Failure(error, retryable=isinstance(error, BlockLostError))
+    place = f" in {file}" if file else ""
+    if isinstance(error, RecordError) and error.__cause__:
+        place, error = f"{place} on record {error}", error.__cause__
+    if is_disk_full(error):
+        return Failure(DiskFullError(f"a task ran out of disk space{place}: {error}"))
+    headline = " ".join(f"{type(error).__name__}: {_message(error)}".split()).rstrip(":")
+    failed = TaskError(f"{headline}{place}\n{_user_traceback(error)}".rstrip())
+    failed.__cause__ = error
+    cause = b""
+    with suppress(Exception):
+        cause = shipping.pickle_value(error)
+    return Failure(failed, isinstance(error, OSError), cause)
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)
+    except Exception:
+        return "(its message cannot be shown)"
+
+
+def _user_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = report
+    while link:
+        link.stack[:] = [frame for frame in link.stack if not _is_ours(frame.filename)]
+        link = link.__cause__ or link.__context__
+    return "".join(report.format()) if report.stack or report.__cause__ else ""
+
+
+def _is_ours(filename: str) -> bool:
+    if filename.endswith((".pyx", ".pxd")):
+        return filename.startswith("mrfast")
+    return filename.startswith(_PACKAGE) and not filename.startswith(_PACKAGE + "examples")

@@ -1,0 +1,129 @@
+"""A worker process: runs the tasks that the driver sends, one at a time, until the driver goes."""
+
+import gc
+import importlib
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from mrfast import shipping
+from mrfast.context import Effects, for_all_threads
+from mrfast.kernels.system import die_with
+from mrfast.runtime import machine
+from mrfast.runtime.store import Slot, SlotStore
+from mrfast.runtime.tasks import Failure, StageSetup, Success, diagnose, run_attempt
+
+
+class Surroundings(NamedTuple):
+    """What a job's functions would see if they ran in the driver."""
+
+    folder: str
+    path: list[str]
+    environ: dict[str, str]
+
+    @classmethod
+    def here(cls) -> "Surroundings":
+        return cls(os.getcwd(), list(sys.path), dict(os.environ))
+
+    def adopt(self) -> None:
+        os.chdir(self.folder)
+        sys.path[:] = self.path
+        if os.environ != self.environ:
+            os.environ.clear()
+            os.environ.update(self.environ)
+            time.tzset()
+        importlib.invalidate_caches()
+
+
+class Briefing(NamedTuple):
+    """Sent to a worker before its first task of a stage."""
+
+    surroundings: Surroundings | None
+    """None if this worker has already run a task of this job."""
+    code: bytes
+    setup: StageSetup
+    new_broadcasts: dict[int, bytes]
+    dropped_broadcasts: set[int]
+
+
+class Order(NamedTuple):
+    briefing: Briefing | None
+    task: int
+    number: int
+    part: Any
+    slot: Slot
+
+
+class Reply(NamedTuple):
+    outcome: Success | Failure
+    slot: Slot
+    peak_memory: int
+    imported: list[str]
+    """The files of the modules that the task loaded."""
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._broadcasts: dict[int, shipping.Broadcast[Any]] = {}
+        self._known_modules = set(sys.modules)
+
+    def handle(self, order: Order) -> Reply:
+        if order.briefing:
+            self._take(order.briefing)
+        machine.reset_peak_memory()
+        effects = Effects()
+        store = SlotStore(order.slot, effects.tally)
+        context = self._briefing.setup.context(order.task, order.number, store, effects)
+        with for_all_threads(context):
+            # Unpickled for every task, so that none sees what another did to a function's state.
+            outcome = run_attempt(lambda: shipping.unpack(self._briefing.code)(order.part), context)
+        store.close()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError, AttributeError):
+                stream.flush()
+        return Reply(outcome, order.slot, machine.peak_memory(), self._newly_imported())
+
+    def _take(self, briefing: Briefing) -> None:
+        self._briefing = briefing._replace(new_broadcasts={})
+        if briefing.surroundings:
+            briefing.surroundings.adopt()
+        for number in briefing.dropped_broadcasts:
+            del self._broadcasts[number]
+        for number, data in briefing.new_broadcasts.items():
+            parcel = shipping.Parcel(data, frozenset(), frozenset())
+            self._broadcasts[number] = shipping.Broadcast(number, parcel)
+
+    def _newly_imported(self) -> list[str]:
+        names = sys.modules.keys() - self._known_modules
+        self._known_modules |= names
+        theirs = (n for n in names if n.partition(".")[0] not in _NEVER_STALE)
+        files = (getattr(sys.modules.get(name), "__dict__", {}).get("__file__") for name in theirs)
+        return [os.path.abspath(file) for file in files if isinstance(file, str)]
+
+
+_NEVER_STALE = sys.stdlib_module_names | {"mrfast"}
+
+
+def serve(channel_fd: int, driver: int, inherited: list[int]) -> None:
+    threading.Thread(target=die_with, args=(driver,), daemon=True).start()
+    for fd in (channel_fd, *inherited):
+        os.set_inheritable(fd, False)
+    # Records are short-lived and seldom cyclic; frequent collections would only rescan them.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    channel, worker = Connection(channel_fd), Worker()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            reply = worker.handle(channel.recv())
+            try:
+                message = shipping.pickle_value(reply)
+            except Exception as error:
+                message = pickle.dumps(reply._replace(outcome=diagnose(error, None)))
+            channel.send_bytes(message)
+    os.killpg(0, signal.SIGKILL)

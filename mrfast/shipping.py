@@ -1,0 +1,157 @@
+"""Sends functions, classes and broadcast values to workers.
+
+A class defined in a script or a notebook travels by value, which is far too bulky to repeat in
+every record. So it travels once, in the parcel of each stage, and records refer to it by a token.
+"""
+
+from __future__ import annotations
+
+import io
+import itertools
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Generic, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import cloudpickle
+
+from mrfast.errors import MrfastError, ShippingError, abbreviate, name_of
+
+T = TypeVar("T")
+
+_serial = itertools.count(1)
+_tokens: WeakKeyDictionary[type, int] = WeakKeyDictionary()
+_classes: WeakValueDictionary[int, type] = WeakValueDictionary()
+_recorded: ContextVar[set[type] | None] = ContextVar("mrfast_classes", default=None)
+_broadcasts: WeakValueDictionary[int, Broadcast[Any]] = WeakValueDictionary()
+
+
+class Parcel(NamedTuple):
+    data: bytes
+    classes: frozenset[type]
+    broadcasts: frozenset[Broadcast[Any]]
+
+
+class Broadcast(Generic[T]):
+    """Read-only side data that reaches each worker once. Functions read its `value`."""
+
+    def __init__(self, number: int, parcel: Parcel) -> None:
+        self.number = number
+        self.parcel = parcel
+        self._loaded: list[T] = []
+        _broadcasts[number] = self
+
+    @property
+    def value(self) -> T:
+        if not self._loaded:
+            self._loaded.append(unpack(self.parcel.data))
+        return self._loaded[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _broadcast_numbered, (self.number,)
+
+
+def broadcast(value: T) -> Broadcast[T]:
+    """Wraps side data, such as a lookup table, so that it is sent once to each worker."""
+    shared = Broadcast[T](next(_serial), pack(value, what="the broadcast value"))
+    shared._loaded.append(value)
+    return shared
+
+
+def pack(content: object, classes: Iterable[type] = (), what: str | None = None) -> Parcel:
+    """Pickles by value whatever a worker cannot import. `classes` are sent along."""
+    stream = io.BytesIO()
+    pickler = _ParcelPickler(stream, classes)
+    try:
+        pickler.dump(content)
+        pickler.dump({_register(kind): kind for kind in list(pickler.classes)})
+    except Exception as error:
+        raise ShippingError(
+            f"{what or name_of(content)} cannot be sent to the workers: {error}; "
+            "create that object inside the function instead"
+        ) from error
+    return Parcel(stream.getvalue(), frozenset(pickler.classes), frozenset(pickler.broadcasts))
+
+
+def unpack(data: bytes) -> Any:
+    unpickler = pickle.Unpickler(io.BytesIO(data))
+    content = unpickler.load()
+    for token, kind in unpickler.load().items():
+        _tokens[kind], _classes[token] = token, kind
+    return content
+
+
+def pickle_value(value: object) -> bytes:
+    """Pickles a record, naming the classes that have travelled in a parcel by their tokens."""
+    stream = io.BytesIO()
+    try:
+        _ValuePickler(stream, pickle.HIGHEST_PROTOCOL).dump(value)
+    except (TypeError, AttributeError, pickle.PicklingError) as error:
+        raise TypeError(f"cannot pickle the value {abbreviate(value)}: {error}") from None
+    return stream.getvalue()
+
+
+def class_token(kind: type) -> int:
+    """A class's token, or 0 if it has none."""
+    if (recorded := _recorded.get()) is None:
+        return _tokens.get(kind, 0)
+    recorded.add(kind)
+    return _register(kind)
+
+
+@contextmanager
+def recording(classes: set[type]) -> Iterator[None]:
+    """For the driver: gives tokens to the classes of the values it pickles, and notes them."""
+    previous = _recorded.set(classes)
+    try:
+        yield
+    finally:
+        _recorded.reset(previous)
+
+
+def _register(kind: type) -> int:
+    if kind not in _tokens:
+        _tokens[kind] = next(_serial)
+        _classes[_tokens[kind]] = kind
+    return _tokens[kind]
+
+
+def _class_numbered(token: int) -> type:
+    return _classes[token]
+
+
+def _broadcast_numbered(number: int) -> Broadcast[Any]:
+    if number not in _broadcasts:
+        raise MrfastError("a broadcast value can be used by a function, but cannot be a record")
+    return _broadcasts[number]
+
+
+class _ParcelPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: io.BytesIO, classes: Iterable[type]) -> None:
+        super().__init__(stream)
+        self.classes = set(classes)
+        self.broadcasts: set[Broadcast[Any]] = set()
+
+    def reducer_override(self, item: object) -> object:
+        reduced = super().reducer_override(item)
+        if isinstance(item, type) and reduced is not NotImplemented:
+            self.classes.add(item)
+        elif isinstance(item, Broadcast):
+            self.broadcasts |= {item, *item.parcel.broadcasts}
+            self.classes |= item.parcel.classes
+        return reduced
+
+
+class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, item: object) -> object:
+        if item is _class_numbered:
+            return NotImplemented
+        if not isinstance(item, type):
+            return super().reducer_override(item)
+        if item not in _tokens and super().reducer_override(item) is NotImplemented:
+            return NotImplemented
+        if token := class_token(item):
+            return _class_numbered, (token,)
+        return super().reducer_override(item)

@@ -1,0 +1,128 @@
+"""Aggregation by key: one running state for each key, on either side of the shuffle."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from mrfast.context import task
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.column import Indices
+from mrfast.kernels.fold import Operation, States
+from mrfast.kernels.table import KeyTable
+from mrfast.shuffle.sorting import Runs
+
+# A larger map-side table misses the cache so often that shuffling the rows is quicker.
+_MOST_GROUPS = 1 << 21
+_GROUP_BYTES = 96
+_POOR_REDUCTION = 0.8
+_BYPASS_FACTOR = 16
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Starts a key's state with `create(value)`, or the value itself, and `add`s the others."""
+
+    add: Callable[[Any, Any], Any]
+    create: Callable[[Any], Any] | None = None
+    operation: Operation = Operation.CALL
+    """What `add` and `create` do to numbers, if a kernel can do that for them."""
+
+
+class FoldTable:
+    def __init__(self, fold: Fold) -> None:
+        self._fold = fold
+        self._keys = KeyTable(task().tuning.hash_mask)
+        self._states = States(fold.operation, fold.create, fold.add)
+        self.rows = 0
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, batch: Batch) -> None:
+        groups = self._keys.insert(batch.keys)
+        self._states.update(groups, len(self._keys), batch.values)
+        self.rows += len(batch)
+
+    def outgrows(self, memory: int) -> bool:
+        """Leaves room for the table to double, and to be encoded."""
+        if self._keys.footprint + self._states.footprint <= memory // 3:
+            return False
+        self._states.measure()
+        return self._keys.footprint + self._states.footprint > memory // 4
+
+    def finish(self) -> Batch:
+        """Hands over the states, and starts afresh."""
+        batch = Batch(self._keys.finish(), self._states.encoded())
+        self._states = States(self._fold.operation, self._fold.create, self._fold.add)
+        self.rows = 0
+        return batch
+
+
+def combine(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The map side: turns values into states, fewer of them for as long as that pays."""
+    context = task()
+    tally, table = context.tally, FoldTable(fold)
+    capacity = min(_MOST_GROUPS, context.memory // _GROUP_BYTES)
+    judged, bypassing = False, 0
+
+    def flush() -> Batch:
+        tally.combine_records_in += table.rows
+        tally.combine_records_out += len(table)
+        return table.finish()
+
+    for whole in batches:
+        for batch in whole.pieces(4 * context.batch_bytes):
+            if bypassing > 0:
+                bypassing -= len(batch)
+                tally.combine_bypassed += len(batch)
+                yield _as_states(fold, batch)
+                continue
+            table.add(batch)
+            full = len(table) >= capacity or table.outgrows(context.memory)
+            poor = full and len(table) > _POOR_REDUCTION * table.rows
+            if not judged and table.rows >= context.tuning.bypass_rows:
+                # Drawing n rows from d equally likely keys repeats a key about n * n / 2d times.
+                judged = True
+                poor |= table.rows**2 > 2 * (table.rows - len(table)) * capacity
+            if poor:
+                judged, bypassing = False, _BYPASS_FACTOR * table.rows
+            if full or poor:
+                yield flush()
+    if len(table):
+        yield flush()
+
+
+def fold_bucket(fold: Fold, bucket: Iterable[Batch]) -> Iterable[Batch]:
+    """The reduce side: one row for each key. The fold's `add` must be able to join two states."""
+    context = task()
+    table, runs = FoldTable(fold), Runs(partial(_fold_sorted, fold))
+    for whole in bucket:
+        for batch in whole.pieces(context.batch_bytes):
+            table.add(batch)
+            if table.outgrows(context.memory):
+                runs.add(table.finish())
+    if not runs:
+        return [table.finish()]
+    runs.add(table.finish())
+    return runs.merged()
+
+
+def _fold_sorted(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
+    table = FoldTable(fold)
+    for batch in batches:
+        table.add(batch)
+        if len(table) > 1:
+            folded = table.finish()
+            yield folded.slice(0, len(folded) - 1)
+            # The last key may go on in the next batch.
+            table.add(folded.slice(len(folded) - 1, len(folded)))
+    yield table.finish()
+
+
+def _as_states(fold: Fold, batch: Batch) -> Batch:
+    if fold.create is None or fold.operation == Operation.TOTAL:
+        return batch
+    states = States(fold.operation, fold.create, fold.add)
+    states.update(Indices(range(len(batch))), len(batch), batch.values)
+    return Batch(batch.keys, states.encoded())

@@ -1,0 +1,132 @@
+"""Turns rows into keys with their Values, however many values a key has."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+from mrfast.context import MB, task
+from mrfast.kernels.batch import Batch, BatchBuilder
+from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.group import group_bounds, order_by_group
+from mrfast.kernels.pairs import decode_cogroups, decode_groups, encode_pairs
+from mrfast.kernels.table import KeyTable
+from mrfast.kernels.values import Values, decode_values
+from mrfast.shuffle.partitioners import Grouping, whole_keys
+from mrfast.shuffle.scatter import ROW_OVERHEAD
+from mrfast.shuffle.scratch import ScratchFile
+
+Groups = Iterator[tuple[Any, Any]]
+
+_LARGEST_PILE = 192 * MB
+
+
+class LongValues(Values[Any]):
+    """The values of a key that spans batches. What passes the memory limit lies on disk."""
+
+    def __init__(self, memory: int) -> None:
+        self._memory = memory
+        self._count = 0
+        self._parked = ScratchFile()
+        self._recent = BatchBuilder()
+        self._held: list[Batch] = []
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Any]:
+        if len(self._recent):
+            self._held = [self._recent.finish()]
+        batches = chain(self._parked, self._held)
+        return chain.from_iterable(decode_values(batch.values) for batch in batches)
+
+    def extend(self, values: Values[Any]) -> None:
+        self._count += len(values)
+        self._recent.extend(Batch(Column.repeat(b"", len(values)), values.encoded()))
+        if self._recent.footprint > self._memory:
+            self._parked.write(self._recent.finish())
+
+
+def group_sorted(
+    batches: Iterable[Batch], grouping: Grouping = whole_keys, sides: int = 0
+) -> Groups:
+    """Yields (key, Values) from sorted rows; with `sides`, (key, a Values for each side)."""
+    return chain.from_iterable(_groups_by_batch(batches, grouping, sides))
+
+
+def mark_side(side: int, batch: Batch) -> Batch:
+    """Labels the values of one of the inputs of a cogroup."""
+    return Batch(batch.keys, batch.values.wrapped(b"", bytes([side])))
+
+
+def group_by_hash(batch: Batch, table: KeyTable) -> tuple[Batch, Indices]:
+    """The rows with equal keys together, in the table's numbering, and the groups' bounds."""
+    groups = table.insert(batch.keys)
+    order, bounds = order_by_group(groups, len(table))
+    return batch.take(order), bounds
+
+
+def combine_groups(
+    combiner: Callable[[Groups], Iterable[Any]], batches: Iterable[Batch]
+) -> Iterator[Batch]:
+    """The map side of a job's own combiner, through which every value passes exactly once."""
+    context = task()
+
+    def piles() -> Iterator[Batch]:
+        pile, limit = BatchBuilder(), min(context.memory // 2, _LARGEST_PILE)
+        for batch in batches:
+            pile.extend(batch)
+            context.tally.combine_records_in += len(batch)
+            if pile.footprint + ROW_OVERHEAD * len(pile) > limit:
+                yield pile.finish()
+        yield pile.finish()
+
+    groups = chain.from_iterable(
+        decode_groups(*group_by_hash(pile, KeyTable(context.tuning.hash_mask))) for pile in piles()
+    )
+    for combined in encode_pairs(combiner(groups), context.batch_bytes):
+        context.tally.combine_records_out += len(combined)
+        yield combined
+
+
+def _groups_by_batch(batches: Iterable[Batch], grouping: Grouping, sides: int) -> Iterator[Any]:
+    def decode(batch: Batch) -> Groups:
+        bounds = group_bounds(grouping(batch.keys))
+        return decode_cogroups(batch, bounds, sides) if sides else decode_groups(batch, bounds)
+
+    remaining = filter(len, batches)
+    following = next(remaining, None)
+    spanning: _SpanningGroup | None = None
+    while (batch := following) is not None:
+        following = next(remaining, None)
+        keys, start, stop = grouping(batch.keys), 0, len(batch)
+        goes_on = (
+            following is not None and grouping(following.keys.slice(0, 1))[0] == keys[stop - 1]
+        )
+        if spanning or goes_on:
+            bounds = group_bounds(keys)
+            if spanning:
+                start = bounds[1]
+                spanning.extend(next(decode(batch.slice(0, start))))
+                if goes_on and start == stop:
+                    continue
+                yield [spanning.group()]
+                spanning = None
+            if goes_on:
+                stop = bounds[len(bounds) - 2]
+                spanning = _SpanningGroup(next(decode(batch.slice(stop, len(batch)))), sides)
+        yield decode(batch.slice(start, stop))
+
+
+class _SpanningGroup:
+    def __init__(self, group: tuple[Any, Any], sides: int) -> None:
+        self._key, self._sides = group[0], sides
+        count = max(1, sides)
+        self._values = [LongValues(task().memory // 16 // count) for _ in range(count)]
+        self.extend(group)
+
+    def extend(self, group: tuple[Any, Any]) -> None:
+        for values, more in zip(self._values, group[1] if self._sides else group[1:], strict=True):
+            values.extend(more)
+
+    def group(self) -> tuple[Any, Any]:
+        return self._key, tuple(self._values) if self._sides else self._values[0]

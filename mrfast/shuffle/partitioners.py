@@ -1,0 +1,89 @@
+"""The rules by which rows are dealt into buckets."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import cycle, islice
+from operator import index
+from typing import Any, Protocol
+
+from mrfast.context import GB, task
+from mrfast.kernels.batch import Batch, BatchBuilder
+from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.hashing import hash_buckets
+from mrfast.kernels.pairs import decode_keys, encode_keys
+from mrfast.kernels.partition import RangeSearch
+from mrfast.kernels.steps import Map
+
+Grouping = Callable[[Column], Column]
+"""Picks out the leading part of each key that decides its group."""
+
+Router = Callable[[Batch], Indices]
+
+
+def whole_keys(keys: Column) -> Column:
+    return keys
+
+
+class Partitioner(Protocol):
+    @property
+    def buckets(self) -> int: ...
+
+    def router(self) -> Router:
+        """Called once in each task. Its result gives the bucket of every row of a batch."""
+
+
+@dataclass(frozen=True)
+class HashPartitioner:
+    buckets: int
+    grouping: Grouping = whole_keys
+    partition_key: Callable[[Any], Any] | None = None
+
+    def router(self) -> Router:
+        hash_mask = task().tuning.hash_mask
+        return lambda batch: hash_buckets(self._hashed(batch), self.buckets, hash_mask)
+
+    def _hashed(self, batch: Batch) -> Column:
+        if self.partition_key is None:
+            return self.grouping(batch.keys)
+        chosen = BatchBuilder()
+        for piece in encode_keys(Map(self.partition_key, decode_keys(batch)), None, GB):
+            chosen.extend(piece)
+        return chosen.finish().keys
+
+
+@dataclass(frozen=True)
+class RangePartitioner:
+    splitters: Column
+    grouping: Grouping | None
+    """None where rows are not grouped, which lets a frequent key spread over several buckets."""
+
+    @property
+    def buckets(self) -> int:
+        return len(self.splitters) + 1
+
+    def router(self) -> Router:
+        position = 0 if self.grouping else task().index / task().task_count
+        search, grouping = RangeSearch(self.splitters, position), self.grouping or whole_keys
+        return lambda batch: search.buckets(grouping(batch.keys))
+
+
+@dataclass(frozen=True)
+class FunctionPartitioner:
+    buckets: int
+    function: Callable[[Any], int]
+
+    def router(self) -> Router:
+        def bucket_of(key: Any) -> int:
+            return index(self.function(key)) % self.buckets
+
+        return lambda batch: Indices(Map(bucket_of, decode_keys(batch)))
+
+
+@dataclass(frozen=True)
+class RoundRobin:
+    buckets: int
+
+    def router(self) -> Router:
+        first = task().index * self.buckets // task().task_count
+        turns: Iterator[int] = islice(cycle(range(self.buckets)), first, None)
+        return lambda batch: Indices(islice(turns, len(batch)))

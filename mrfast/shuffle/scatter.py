@@ -1,0 +1,44 @@
+"""The map side: writes batches into the task's block, as segments laid out bucket by bucket."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from mrfast.context import KB, task
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.rows import Scatter
+from mrfast.shuffle.partitioners import Partitioner
+
+ROW_OVERHEAD = 48
+"""What a row costs in memory while it is being sorted, besides its bytes."""
+
+_PIECE_BYTES = 8 * KB
+
+
+class BucketTotals(NamedTuple):
+    nbytes: list[int]
+    rows: list[int]
+
+    def weights(self) -> list[int]:
+        """The memory that each bucket needs in order to be reduced in one piece."""
+        return [size + ROW_OVERHEAD * rows for size, rows in zip(*self, strict=True)]
+
+
+def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) -> BucketTotals:
+    """Without a partitioner there is one bucket, which keeps the rows in order."""
+    context = task()
+    buckets = partitioner.buckets if partitioner else 1
+    route = partitioner.router() if partitioner else None
+    # Small segments stay in cache, but each should hold a worthwhile piece of every bucket.
+    limit = min(max(context.tuning.segment_bytes, buckets * _PIECE_BYTES), context.memory // 4)
+    pending = Scatter(buckets)
+    for whole in batches:
+        for batch in whole.pieces(4 * context.batch_bytes):
+            pending.add(batch, route(batch) if route else None)
+            if pending.nbytes + 8 * len(pending) >= limit:
+                context.block.append(context.store.write(pending.flush()))
+    if len(pending):
+        context.block.append(context.store.write(pending.flush()))
+    totals = BucketTotals(*pending.totals())
+    context.tally.bytes_out += sum(totals.nbytes)
+    context.tally.records_out += sum(totals.rows)
+    return totals

@@ -1,0 +1,32 @@
+"""Batches that a task parks on disk."""
+
+import weakref
+from collections.abc import Iterable, Iterator
+
+from mrfast.context import Extent, task
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.rows import pack, unpack
+
+
+class ScratchFile:
+    """Reads back, any number of times, what was written. The space is freed with the object."""
+
+    def __init__(self, batches: Iterable[Batch] = ()) -> None:
+        self._context = task()
+        self._extents: list[Extent] = []
+        self.largest_piece = self._context.batch_bytes
+        weakref.finalize(self, self._context.store.free, self._extents).atexit = False
+        for batch in batches:
+            self.write(batch)
+
+    def write(self, batch: Batch) -> None:
+        for piece in batch.pieces(self._context.batch_bytes):
+            self._extents.append(self._context.store.write(pack(piece), scratch=True))
+            self.largest_piece = max(self.largest_piece, self._extents[-1].size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        for extent in self._extents:
+            rows = Buffer(capacity=extent.size)
+            self._context.store.read(extent, 0, extent.size, rows)
+            yield unpack(rows, [(0, len(rows))])

@@ -1,0 +1,74 @@
+"""Sorts any amount of data. This is the one way in which the reduce side overflows."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from mrfast.context import task
+from mrfast.kernels.batch import Batch, BatchBuilder
+from mrfast.kernels.merge import Merge
+from mrfast.kernels.sort import sort_order
+from mrfast.shuffle.scatter import ROW_OVERHEAD
+from mrfast.shuffle.scratch import ScratchFile
+
+Combine = Callable[[Iterable[Batch]], Iterable[Batch]]
+
+
+def sort_batch(batch: Batch) -> Batch:
+    return batch.take(sort_order(batch.keys))
+
+
+def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Yields the rows in key order, equal keys in the order they came."""
+    if isinstance(batches, list) and len(batches) == 1:
+        # Already in memory and in one piece, as nearly every bucket is.
+        yield sort_batch(batches[0])
+        return
+    context = task()
+    runs, pile = Runs(), BatchBuilder()
+    for whole in batches:
+        for batch in whole.pieces(context.batch_bytes):
+            pile.extend(batch)
+            if pile.footprint + ROW_OVERHEAD * len(pile) > context.memory // 2:
+                runs.add(pile.finish())
+    if runs:
+        runs.add(pile.finish())
+        yield from runs.merged()
+    elif len(pile):
+        yield sort_batch(pile.finish())
+
+
+class Runs:
+    """Sorted runs on disk. `combine` shrinks a sorted stream each time that it is merged."""
+
+    def __init__(self, combine: Combine = iter) -> None:
+        self._combine = combine
+        self._runs: list[ScratchFile] = []
+
+    def __len__(self) -> int:
+        return len(self._runs)
+
+    def add(self, batch: Batch) -> None:
+        if len(batch):
+            task().tally.sorted_runs += 1
+            self._runs.append(ScratchFile([sort_batch(batch)]))
+
+    def merged(self) -> Iterable[Batch]:
+        context = task()
+        # A merge holds one piece of every run, and a piece is at least one row.
+        piece = max(run.largest_piece for run in self._runs)
+        fan_in = max(2, min(context.tuning.fan_in, context.memory // 2 // piece))
+        while len(self._runs) > fan_in:
+            self._shorten(fan_in)
+        context.tally.merge_passes += 1
+        return self._merge(self._runs)
+
+    def _shorten(self, fan_in: int) -> None:
+        """One pass over neighbouring runs, which stops once a single merge can finish."""
+        task().tally.merge_passes += 1
+        at = 0
+        while (excess := len(self._runs) - fan_in) > 0 and at + 1 < len(self._runs):
+            stop = at + min(fan_in, excess + 1)
+            self._runs[at:stop] = [ScratchFile(self._merge(self._runs[at:stop]))]
+            at += 1
+
+    def _merge(self, runs: list[ScratchFile]) -> Iterable[Batch]:
+        return self._combine(Merge(runs, task().batch_bytes))

@@ -1,0 +1,1 @@
+"""The plan of a Frame: relations over Arrow record batches. Importing this imports pyarrow."""

@@ -1,0 +1,194 @@
+"""The functions of expressions whose meaning is not simply that of pyarrow.compute.
+
+Operators follow Python: integers and decimals are exact or an error. Nulls follow SQL.
+"""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.plan.frames.schemas import common_type
+
+Datum = pa.Array | pa.Scalar
+
+REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
+MOST_DIGITS = 38
+_ZERO, _ONE = pa.scalar(0), pa.scalar(1)
+
+
+def as_float(value: Datum) -> Datum:
+    return value if value.type == pa.float64() else value.cast(pa.float64(), safe=False)
+
+
+def alike(*values: Datum) -> list[Datum]:
+    """The values in one type."""
+    kind = common_type(value.type for value in values)
+    if types.is_floating(kind) and any(value.type != kind for value in values):
+        return [as_float(value) for value in values]
+    return [value if value.type == kind else value.cast(kind) for value in values]
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind))
+
+
+def _widened(value: Datum) -> Datum:
+    kind = value.type
+    narrow = types.is_integer(kind) and kind.bit_width < 64
+    return value.cast(pa.int64()) if narrow or types.is_boolean(kind) else value
+
+
+def _numbers(left: Datum, right: Datum) -> tuple[Datum, Datum]:
+    """Two integers of 64 bits, two floats or two decimals. Other types are left alone."""
+    left, right = _widened(left), _widened(right)
+    kinds = left.type, right.type
+    if kinds[0] == kinds[1]:
+        return left, right
+    if any(map(types.is_null, kinds)):
+        left, right = alike(left, right)
+    elif all(map(_is_number, kinds)):
+        if any(map(types.is_floating, kinds)):
+            return as_float(left), as_float(right)
+        if any(map(types.is_decimal, kinds)):
+            return _as_decimal(left), _as_decimal(right)
+        return _adapted(left, right.type), _adapted(right, left.type)
+    return left, right
+
+
+def _as_decimal(value: Datum) -> Datum:
+    if types.is_decimal(value.type):
+        return value
+    if isinstance(value, pa.Scalar) and value.is_valid:
+        return pa.scalar(Decimal(value.as_py()))
+    return value.cast(pa.decimal128(20))
+
+
+def _adapted(value: Datum, kind: pa.DataType) -> Datum:
+    """A literal in a column's type if that loses nothing, which saves casting the column."""
+    if not isinstance(value, pa.Scalar) or value.type == kind:
+        return value
+    if _is_text(value.type) and (types.is_temporal(kind) or _is_text(kind)):
+        return value.cast(kind)
+    if not (_is_number(value.type) and _is_number(kind)):
+        return value
+    try:
+        adapted = (_as_decimal(value) if types.is_decimal(kind) else value).cast(kind)
+    except REFUSALS:
+        return value
+    return adapted if adapted.as_py() == value.as_py() else value
+
+
+def _arithmetic(name: str, left: Datum, right: Datum) -> Datum:
+    if name == "add" and _is_text(left.type) and _is_text(right.type):
+        return pc.binary_join_element_wise(*alike(left, right, pa.scalar("")))
+    left, right = _numbers(left, right)
+    if types.is_decimal(left.type) and types.is_decimal(right.type):
+        return _decimal_arithmetic(name, left, right)
+    return pc.call_function(f"{name}_checked", [left, right])
+
+
+def _decimal_arithmetic(name: str, left: Datum, right: Datum) -> Datum:
+    wide = [v.cast(pa.decimal256(v.type.precision, v.type.scale)) for v in (left, right)]
+    result = pc.call_function(f"{name}_checked", wide)
+    return result.cast(pa.decimal128(min(MOST_DIGITS, result.type.precision), result.type.scale))
+
+
+def _divide(left: Datum, right: Datum) -> Datum:
+    if types.is_duration(left.type):
+        return pc.divide_checked(left, right)
+    if _is_text(left.type) or _is_text(right.type):
+        raise pa.ArrowTypeError("text cannot be divided")
+    return pc.divide_checked(as_float(left), as_float(right))
+
+
+def _floor_divide(left: Datum, right: Datum) -> Datum:
+    left, right = _numbers(left, right)
+    if types.is_floating(left.type):
+        return pc.round(pc.divide_checked(pc.subtract(left, _modulo(left, right)), right))
+    if types.is_decimal(left.type):
+        wide = left.cast(pa.decimal256(left.type.precision, left.type.scale))
+        whole = pc.divide_checked(pc.subtract(wide, _modulo(left, right)), right)
+        return whole.cast(pa.decimal128(MOST_DIGITS))
+    quotient = pc.divide_checked(left, right)
+    rounded_up = _signs_differ(pc.subtract(left, pc.multiply(quotient, right)), right)
+    return pc.subtract(quotient, rounded_up.cast(quotient.type))
+
+
+def _modulo(left: Datum, right: Datum) -> Datum:
+    return pc.call_function("modulo_checked", list(_numbers(left, right)))
+
+
+def _signs_differ(remainder: Datum, divisor: Datum) -> Datum:
+    return pc.less(pc.multiply(pc.sign(remainder), pc.sign(divisor)), _ZERO)
+
+
+def _compare(name: str, left: Datum, right: Datum) -> Datum:
+    if left.type != right.type:
+        right = _adapted(right, left.type)
+        left = _adapted(left, right.type)
+    if left.type != right.type:
+        left, right = alike(left, right)
+    if types.is_null(left.type):
+        return left.cast(pa.bool_())
+    return pc.call_function(name, [left, right])
+
+
+def _is_in(value: Datum, choices: pa.Array) -> Datum:
+    if _is_text(choices.type) and (types.is_temporal(value.type) or _is_text(value.type)):
+        choices = choices.cast(value.type)
+    if not len(choices):
+        return pc.and_(pc.is_valid(value), pc.is_null(value))
+    value, choices = alike(value, choices)
+    found = pc.is_in(value, value_set=choices, skip_nulls=True)
+    known = found if choices.null_count else pc.is_valid(value)
+    return pc.if_else(known, found, pa.scalar(None, pa.bool_()))
+
+
+def _cast(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
+    if types.is_integer(value.type) and types.is_decimal(kind):
+        value = _as_decimal(value)
+    return value.cast(kind, safe=safe)
+
+
+def as_mask(value: Datum) -> Datum:
+    if not (types.is_boolean(value.type) or types.is_null(value.type)):
+        raise pa.ArrowTypeError(f"a condition must be boolean, not {value.type}")
+    return value if types.is_boolean(value.type) else value.cast(pa.bool_())
+
+
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_arithmetic, name) for name in ("add", "subtract", "multiply")},
+    **{name: partial(_compare, name) for name in COMPARISONS},
+    "divide": _divide,
+    "floor_divide": _floor_divide,
+    "modulo": _modulo,
+    "power": lambda left, right: pc.power_checked(*_numbers(left, right)),
+    "negate": lambda value: pc.negate_checked(_widened(value)),
+    "abs": lambda value: pc.abs_checked(_widened(value)),
+    "invert": lambda value: pc.invert(as_mask(value)),
+    "coalesce": lambda *values: pc.coalesce(*alike(*values)),
+    "is_in": _is_in,
+    "cast": _cast,
+}
+
+NEVER_FAIL = frozenset(
+    [
+        *COMPARISONS,
+        *("invert", "is_in", "is_null", "is_valid", "is_nan", "coalesce"),
+        *("match_like", "match_substring", "match_substring_regex", "starts_with", "ends_with"),
+        *("utf8_lower", "utf8_upper", "utf8_length", "utf8_slice_codeunits"),
+        *("year", "month", "day"),
+    ]
+)
+"""A filter made of these may be tried on rows that the user's plan would have dropped first."""

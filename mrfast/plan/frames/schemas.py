@@ -1,0 +1,124 @@
+"""The Arrow types that a Frame holds, and how other columns are brought to them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+SchemaLike = pa.Schema | Mapping[str, pa.DataType | str]
+
+
+def as_type(given: pa.DataType | str) -> pa.DataType:
+    return given if isinstance(given, pa.DataType) else pa.type_for_alias(given)
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Without the dictionary, run-end and view layouts, which few compute functions take."""
+    if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
+        return plain_type(kind.value_type)
+    if types.is_string_view(kind):
+        return pa.large_string()
+    if types.is_binary_view(kind):
+        return pa.large_binary()
+    if types.is_struct(kind):
+        return pa.struct([field.with_type(plain_type(field.type)) for field in kind])
+    if types.is_list(kind) or types.is_large_list(kind):
+        item = kind.value_field.with_type(plain_type(kind.value_type))
+        return pa.list_(item) if types.is_list(kind) else pa.large_list(item)
+    return kind
+
+
+def plain_schema(given: SchemaLike) -> pa.Schema:
+    """Names and plain types. Every column may hold nulls, and metadata is dropped."""
+    pairs = given.items() if isinstance(given, Mapping) else pa.schema(given)
+    fields = [(f.name, f.type) if isinstance(f, pa.Field) else f for f in pairs]
+    check_unique([name for name, _ in fields])
+    return pa.schema([(name, plain_type(as_type(kind))) for name, kind in fields])
+
+
+def check_unique(names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"more than one column would be called {repeated[0]!r}")
+
+
+def check_names(names: Iterable[str], schema: pa.Schema) -> None:
+    for name in names:
+        if not isinstance(name, str):
+            raise TypeError(f"a column is named by a str, not by {type(name).__name__}")
+        if schema.get_field_index(name) < 0:
+            raise ValueError(f"no column is called {name!r}; there are {', '.join(schema.names)}")
+
+
+def narrowed(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    return pa.schema([schema.field(name) for name in names])
+
+
+def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
+    """A type to which all can be cast. Casting refuses any value that would change."""
+    first, *others = distinct = list(dict.fromkeys(kinds))
+    if not others:
+        return first
+    known = [kind for kind in distinct if not types.is_null(kind)]
+    if pa.uint64() in known and any(map(types.is_signed_integer, known)):
+        distinct.append(pa.decimal128(20))
+    if any(map(types.is_decimal, distinct)):
+        distinct = [pa.decimal128(20) if types.is_integer(k) else k for k in distinct]
+    if any(map(types.is_timestamp, known)):
+        distinct = [pa.timestamp("s") if types.is_date(k) else k for k in distinct]
+    try:
+        schemas = [pa.schema([("", kind)]) for kind in distinct]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except (pa.ArrowTypeError, pa.ArrowInvalid):
+        raise TypeError(f"no one type holds {' and '.join(map(str, known))}") from None
+
+
+def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Every column of any of them, in a type that holds all its values."""
+    fields = []
+    for name in dict.fromkeys(name for schema in schemas for name in schema.names):
+        try:
+            kind = common_type(s.field(name).type for s in schemas if name in s.names)
+        except TypeError as error:
+            raise TypeError(f"column {name!r}: {error}") from None
+        fields.append((name, kind))
+    return pa.schema(fields)
+
+
+def record_batch(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
+    """Unlike pyarrow's constructor, this keeps the number of rows when there are no columns."""
+    if columns:
+        return pa.RecordBatch.from_arrays(columns, schema=schema)
+    return pa.RecordBatch.from_arrays([pa.nulls(rows)], [""]).select([])
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return record_batch([pa.nulls(0, kind) for kind in schema.types], schema, 0)
+
+
+def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """The schema's columns, found by name and cast without loss. A missing one is null."""
+    if batch.schema.equals(schema):
+        return batch
+    present = set(batch.schema.names)
+    columns = [
+        _cast(batch.column(field.name), field)
+        if field.name in present
+        else pa.nulls(len(batch), field.type)
+        for field in schema
+    ]
+    return record_batch(columns, schema, len(batch))
+
+
+def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
+    if column.type == field.type:
+        return column
+    if types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
+    if types.is_dictionary(column.type):
+        column = _cast(column.dictionary, field).take(column.indices)
+    try:
+        return column.cast(field.type)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        raise ValueError(f"column {field.name!r} cannot be {field.type}: {error}") from None

@@ -1,79 +1,157 @@
 """Runs a command as a filter: feeds its input while its output is being read."""
 
+import errno
+import fcntl
 import os
 import selectors
+import shlex
+import shutil
 import subprocess
+import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
+from mrfast.context import KB
 from mrfast.errors import TaskError
 from mrfast.kernels.buffer import Buffer
 
 _TAIL_BYTES = 2000
+_PIPE_BYTES = 256 * KB
+_POLL_SECONDS = 0.1
+# How long processes that a command left behind may hold its pipes open in silence.
+_LINGER_SECONDS = 1.0
+
+
+class CommandError(TaskError):
+    """A command has failed, in a way that may not repeat."""
+
+    attempts = 1
+    """How often its task may be tried in all."""
+
+
+class Log:
+    """Passes a command's standard error on to ours, and keeps the end of it."""
+
+    def __init__(self) -> None:
+        self._tail = b""
+
+    def write(self, data: bytes) -> None:
+        """Called with no data once the command has closed the stream."""
+        self._tail = (self._tail + data)[-_TAIL_BYTES:]
+        with open(2, "wb", closefd=False) as stderr:
+            stderr.write(data)
+
+    def tail(self) -> str:
+        return self._tail.decode(errors="replace")
+
+
+def undertaker(script: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """A shell, leading a new process group, that runs `script` once its input is closed.
+
+    That happens on leaving it as a context, and when this process dies, in whatever way.
+    """
+    command = ["/bin/sh", "-c", f"read _; {script}", "sh", *arguments]
+    quiet = subprocess.DEVNULL
+    return subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
+    )
 
 
 class Child:
-    """A context manager. One thread serves all three pipes, so no traffic can deadlock it."""
+    """A context manager. One thread serves all three pipes, so no traffic can deadlock it.
+
+    The command and whatever it starts end with the context. It fails if none of its pipes moves
+    for `timeout` seconds.
+    """
 
     def __init__(
         self,
         command: Sequence[str],
         feed: Iterable[bytes | Buffer],
         env: Mapping[str, str] | None = None,
+        *,
+        folder: str | None = None,
+        program: str | None = None,
+        log: Log | None = None,
+        timeout: float | None = None,
     ) -> None:
-        self._command = command
+        self._command, self._timeout, self._log = command, timeout, log or Log()
         self._feed = iter(feed)
         self._unsent = memoryview(b"")
-        self._stderr_tail = b""
-        try:
-            process: Any = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                env={**os.environ, **(env or {})},
-            )
-        except (FileNotFoundError, PermissionError) as error:
-            raise TaskError(f"cannot run {command[0]!r}: {error.strerror}") from None
-        self._process = process
-        self._pipes = selectors.DefaultSelector()
+        with ExitStack() as started:
+            group = started.enter_context(undertaker("kill -s KILL 0")).pid
+            process = _start(command, program, {**os.environ, **(env or {})}, folder, group)
+            self._process: Any = started.enter_context(process)
+            started.callback(process.kill)
+            self._pipes = started.enter_context(selectors.PollSelector())
+            self._started = started.pop_all()
         os.set_blocking(self._process.stdin.fileno(), False)
         self._pipes.register(self._process.stdin, selectors.EVENT_WRITE)
         self._pipes.register(self._process.stdout, selectors.EVENT_READ)
         self._pipes.register(self._process.stderr, selectors.EVENT_READ)
+        for pipe in (self._process.stdin, self._process.stdout):
+            with suppress(AttributeError, PermissionError):  # Only Linux can, up to a quota.
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def __enter__(self) -> "Child":
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._pipes.close()
-        with self._process:
-            self._process.kill()
+        self._started.close()
 
     def readinto(self, target: Any) -> int:
         """Reads the command's output. Returns 0 once all three pipes have closed."""
         while self._pipes.get_map():
-            for ready, _ in self._pipes.select():
-                pipe: Any = ready.fileobj
+            for pipe in self._ready():
                 if pipe is self._process.stdin:
                     is_open = self._send()
                 elif pipe is self._process.stderr:
-                    is_open = self._relay_stderr()
+                    self._log.write(data := pipe.read(64 * KB))
+                    is_open = bool(data)
                 elif size := pipe.readinto(target):
                     return int(size)
                 else:
                     is_open = False
                 if not is_open:
-                    self._pipes.unregister(pipe)
-                    pipe.close()
+                    self._close(pipe)
         return 0
 
+    def wait(self) -> int:
+        try:
+            return int(self._process.wait(self._timeout))
+        except subprocess.TimeoutExpired:
+            raise self._timed_out() from None
+
     def check_exit(self) -> None:
-        if status := self._process.wait():
+        if status := self.wait():
             ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
-            tail = self._stderr_tail.decode(errors="replace")
-            raise TaskError(f"the command {' '.join(self._command)!r} {ending}\n{tail}".rstrip())
+            raise self._failure(ending)
+
+    def _ready(self) -> list[Any]:
+        """Waits for pipes that can be served."""
+        waiting_since = last_alive = time.monotonic()
+        while not (events := self._pipes.select(_POLL_SECONDS)):
+            now = time.monotonic()
+            if self._process.poll() is None:
+                last_alive = now
+                if self._timeout and now - waiting_since > self._timeout:
+                    raise self._timed_out()
+            elif now - last_alive > _LINGER_SECONDS:
+                self._abandon_pipes()
+                break
+        return [key.fileobj for key, _ in events]
+
+    def _abandon_pipes(self) -> None:
+        for key in list(self._pipes.get_map().values()):
+            self._close(key.fileobj)
+        self._log.write(b"")
+        notice = f"mrfast: stopping what {self._command[0]!r} left running in the background\n"
+        self._log.write(os.fsencode(notice))
+
+    def _close(self, pipe: Any) -> None:
+        self._pipes.unregister(pipe)
+        pipe.close()
 
     def _send(self) -> bool:
         while not self._unsent:
@@ -86,8 +164,47 @@ class Child:
             return False  # A command need not read all its input; its exit status decides.
         return True
 
-    def _relay_stderr(self) -> bool:
-        data = self._process.stderr.read(1 << 16)
-        self._stderr_tail = (self._stderr_tail + data)[-_TAIL_BYTES:]
-        os.write(2, data)
-        return bool(data)
+    def _timed_out(self) -> CommandError:
+        return self._failure(f"timed out: it read and wrote nothing for {self._timeout:g} s")
+
+    def _failure(self, ending: str) -> CommandError:
+        message = f"the command {' '.join(self._command)!r} {ending}\n{self._log.tail()}"
+        return CommandError(message.rstrip())
+
+
+def _start(
+    command: Sequence[str], program: str | None, env: dict[str, str], folder: str | None, group: int
+) -> subprocess.Popen[bytes]:
+    try:
+        return subprocess.Popen(
+            command,
+            executable=program,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            env=env,
+            cwd=folder,
+            process_group=group,
+        )
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR):
+            raise
+        found = shutil.which(program or command[0], path=env.get("PATH"))
+        reason = (found and script_fault(found)) or error.strerror
+        raise TaskError(f"cannot run {command[0]!r}: {reason}") from None
+
+
+def script_fault(path: str) -> str | None:
+    """What in an executable file's first line keeps it from running, if anything does."""
+    with open(path, "rb") as file:
+        line = file.readline(4 * KB)
+    if not line.startswith(b"#!"):
+        is_text = b"\0" not in line
+        return "it has no shebang, a first line such as #!/bin/sh" if is_text else None
+    if line.endswith(b"\r\n"):
+        return "it has CRLF (Windows) line ends; convert them to LF"
+    words = os.fsdecode(line[2:]).split()
+    if words and not os.path.exists(words[0]):
+        return f"its shebang names {shlex.quote(words[0])}, which does not exist"
+    return None

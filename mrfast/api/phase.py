@@ -8,12 +8,13 @@ from itertools import chain
 from typing import Any
 
 from mrfast.context import SkippedRecord, increment_counter, task
-from mrfast.errors import MrfastError, TaskError, abbreviate, name_of
-from mrfast.kernels.keys import encode_key
+from mrfast.errors import MrfastError
 from mrfast.kernels.steps import FlatMapPairs
 from mrfast.kernels.values import Values, decode_values, encode_values
 
 Function = Callable[..., Any]
+Drive = Callable[[Function, Iterable[Any]], Iterable[Any]]
+"""Calls a function on each pair, and gives its outputs."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,7 @@ class Phase:
     function: Function
     init: Function | None = None
     final: Function | None = None
-    guard: Callable[[Function, Any, Any], Iterable[Any]] | None = None
-    """Makes each call of the function, given the key and the value."""
+    drive: Drive = FlatMapPairs
 
     def __call__(self, pairs: Iterable[Any]) -> Iterator[Any]:
         return chain.from_iterable(self._outputs(pairs))
@@ -31,7 +31,7 @@ class Phase:
         # Methods that are copied together are bound to one fresh instance of their job.
         init, function, final = copy.deepcopy((self.init, self.function, self.final))
         yield _hook_outputs(init)
-        yield FlatMapPairs(partial(self.guard, function) if self.guard else function, pairs)
+        yield self.drive(function, pairs)
         yield _hook_outputs(final)
 
 
@@ -43,19 +43,11 @@ def each_value(key: Any, values: Iterable[Any]) -> Iterable[Any]:
     return ((key, value) for value in values)
 
 
-def keeping_key(combiner: Function, key: Any, values: Values[Any]) -> Iterator[Any]:
-    for pair in combiner(key, values) or ():
-        if isinstance(pair, tuple | list) and pair and pair[0] is not key:
-            if encode_key(pair[0]) != encode_key(key):
-                raise TaskError(
-                    f"the combiner {name_of(combiner)} was given the key {abbreviate(key)} and "
-                    f"yielded another key, {abbreviate(pair[0])}; only a reducer may do that"
-                )
-            pair = (key, *pair[1:])
-        yield pair
+def skipping(step: str, limit: int, function: Function, pairs: Iterable[Any]) -> Iterable[Any]:
+    return FlatMapPairs(partial(_call_or_skip, step, limit, function), pairs)
 
 
-def skipping(step: str, limit: int, function: Function, key: Any, value: Any) -> Iterable[Any]:
+def _call_or_skip(step: str, limit: int, function: Function, key: Any, value: Any) -> Iterable[Any]:
     """Holds a record's outputs back until it is through, so that a bad one leaves none."""
     context = task()
     try:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any
 
-from mrfast.api.phase import Function, Phase, each_value, keeping_key, same_pair, skipping
+from mrfast.api.phase import Drive, Function, Phase, each_value, same_pair, skipping
 from mrfast.kernels.group import group_parts
+from mrfast.kernels.steps import Combine, FlatMapPairs
 from mrfast.plan import known, operators, reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Apply, Node
@@ -54,12 +53,13 @@ class Step:
             raise ValueError("total_order decides each key's partition, so partition_key cannot")
 
     def plan(self, source: Node, name: str) -> Node:
-        skip = partial(skipping, name, self.skip_bad_records) if self.skip_bad_records else None
+        limit = self.skip_bad_records
+        drive: Drive = partial(skipping, name, limit) if limit else FlatMapPairs
         node = source
-        if mapper := self._phase("mapper", same_pair, skip):
+        if mapper := self._phase("mapper", same_pair, drive):
             node = Apply(node, operators.per_partition(labelled("mapper", mapper.function), mapper))
-        combiner = self._phase("combiner", each_value, keeping_key)
-        reducer = self._phase("reducer", each_value, skip)
+        combiner = self._phase("combiner", each_value, Combine)
+        reducer = self._phase("reducer", each_value, drive)
         ordered = self.total_order or any(getattr(self, member) for member in ORDERING)
         if self.reducers == 0 or not (reducer or combiner or ordered or self.reducers):
             return node
@@ -88,15 +88,13 @@ class Step:
         reducing = operators.per_partition(labelled("reducer", reducer.function), reducer)
         return Apply(Exchange([node], placing, groups, combining), reducing)
 
-    def _phase(
-        self, name: str, default: Function, guard: Callable[..., Any] | None
-    ) -> Phase | None:
+    def _phase(self, name: str, default: Function, drive: Drive) -> Phase | None:
         function, init, final = (getattr(self, name + part) for part in ("", "_init", "_final"))
-        return Phase(function or default, init, final, guard) if function or init or final else None
+        return Phase(function or default, init, final, drive) if function or init or final else None
 
 
 def _fold_of(phase: Phase) -> Fold | None:
-    if phase.init or phase.final or phase.guard not in (None, keeping_key):
+    if phase.init or phase.final or phase.drive not in (FlatMapPairs, Combine):
         return None
     return known.fold_of_reducer(phase.function)
 

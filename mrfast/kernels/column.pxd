@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 
 from .buffer cimport Buffer, advance
-from .raw cimport copy_forward
+from .raw cimport copy_forward, prefetch
 
 
 cdef enum:
@@ -26,6 +26,8 @@ cdef class Column:
     cdef Buffer storage
     cdef Span* spans
     cdef size_t count
+    # Whether all rows are known to be the same.
+    cdef bint constant
 
 
 cdef class ColumnBuilder:
@@ -46,6 +48,14 @@ cdef int refuse_row(size_t size) except -1
 
 cdef inline const uint8_t* row_at(Column column, size_t row) noexcept nogil:
     return column.buffer.data + column.spans[row].start
+
+
+cdef inline void look_ahead(Column column, size_t row) noexcept nogil:
+    """Prefetches a later row, since sorting leaves neighbours far apart in the buffer."""
+    row += 8
+    if row < column.count:
+        prefetch(row_at(column, row))
+        prefetch(row_at(column, row) + column.spans[row].size)
 
 
 cdef inline int add_span(Buffer spans, size_t start, size_t size) except -1 nogil:

@@ -7,14 +7,10 @@ Columns never change once made.
 cimport cython
 
 from .buffer cimport append, new_buffer
-from .raw cimport prefetch
 
 from mrfast.errors import RecordTooLargeError
 
 RECORD_LIMIT = 1 << 30
-
-cdef enum:
-    LOOKAHEAD = 8
 
 
 @cython.final
@@ -58,6 +54,7 @@ cdef class Column:
         cdef size_t index
         for index in range(count):
             spans[index] = span
+        column.constant = True
         return column
 
     def __len__(self):
@@ -92,6 +89,7 @@ cdef class Column:
         start = min(start, stop)
         column.buffer, column.storage = self.buffer, self.storage
         column.spans, column.count = self.spans + start, stop - start
+        column.constant = self.constant
         return column
 
     def take(self, Indices rows not None):
@@ -137,7 +135,7 @@ cdef class Column:
         cdef size_t row
         with nogil:
             for row in range(self.count):
-                prefetch_row(self, row + LOOKAHEAD)
+                look_ahead(self, row)
                 append_row(out, self, row)
                 copy_forward(advance(out, end.size), end.data, end.size)
         return out
@@ -164,7 +162,7 @@ cdef class ColumnBuilder:
         cdef size_t row
         with nogil:
             for row in range(column.count):
-                prefetch_row(column, row + LOOKAHEAD)
+                look_ahead(column, row)
                 copy_row(self, column, row)
 
     cpdef Column finish(self):
@@ -181,6 +179,9 @@ def cuts(Column keys not None, Column values not None, size_t nbytes):
     """Row numbers, from 0 to the end, that cut two columns into pieces of about `nbytes`."""
     cdef size_t row, size = 0
     cdef list bounds = [0]
+    # Rows seldom overlap, so small buffers spare us from adding them up.
+    if keys.count and keys.buffer.size + values.buffer.size + 2 * sizeof(Span) * keys.count < nbytes:
+        return [0, keys.count]
     for row in range(keys.count):
         size += keys.spans[row].size + values.spans[row].size + 2 * sizeof(Span)
         if size >= nbytes or row + 1 == keys.count:
@@ -227,9 +228,3 @@ cdef int refuse_row(size_t size) except -1:
 
 cdef inline Py_ssize_t clamp(Py_ssize_t index, Py_ssize_t size) noexcept nogil:
     return max(0, index + size) if index < 0 else min(index, size)
-
-
-cdef inline void prefetch_row(Column column, size_t row) noexcept nogil:
-    if row < column.count:
-        prefetch(row_at(column, row))
-        prefetch(row_at(column, row) + column.spans[row].size)

@@ -8,7 +8,7 @@ cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer
@@ -76,10 +76,14 @@ cdef class States:
     cdef size_t objects
     cdef size_t typical_size
     cdef size_t object_bytes
+    # Counting adds 1 over and over. A dense array of tallies misses the cache far less than
+    # the states do, so the ones wait there until something else happens.
+    cdef Buffer tallies
+    cdef size_t tallied_rows
 
     def __init__(self, Operation operation, create, add):
         self.operation, self.create, self.add = operation, create, add
-        self.storage, self.prefaces = new_buffer(0), {}
+        self.storage, self.tallies, self.prefaces = new_buffer(0), new_buffer(0), {}
 
     def __dealloc__(self):
         cdef size_t group
@@ -91,7 +95,7 @@ cdef class States:
     @property
     def footprint(self):
         """An estimate, which supposes that objects keep all that was added to them."""
-        return self.storage.size + self.object_bytes
+        return self.storage.size + 5 * self.tallies.size + self.object_bytes
 
     def measure(self):
         """Corrects the estimate, at the cost of encoding every state."""
@@ -103,25 +107,20 @@ cdef class States:
                 self.object_bytes += size_of(<object>self.states()[group].content.pointer, scratch)
 
     def update(self, Indices groups not None, size_t group_count, Column values not None):
-        cdef size_t row = 0, added = (group_count - self.count()) * sizeof(State)
-        memset(advance(self.storage, added), 0, added)
-        while True:
-            with nogil:
-                row = self.update_natively(groups, values, row)
-            if row == values.count:
-                break
+        if self.tally(groups, group_count, values):
+            return
+        self.settle_tallies()
+        extend_with_zeros(self.storage, group_count * sizeof(State))
+        cdef size_t row
+        with nogil:
+            row = self.update_natively(groups, values, 0)
+        while row < values.count:
             self.update_in_python(groups.at[row], values, row)
-            row += 1
-            # Where one row needs Python, its neighbours do: keep the GIL while they last.
-            while row < values.count and not self.absorb(
-                self.states() + groups.at[row], row_at(values, row)
-            ):
-                self.update_in_python(groups.at[row], values, row)
-                row += 1
-            row = min(row + 1, values.count)
+            row = self.update_natively(groups, values, row + 1)
 
     def encoded(self):
         """The states as values, by group."""
+        self.settle_tallies()
         cdef ColumnBuilder out = ColumnBuilder(2 * self.count(), self.count())
         cdef size_t group
         cdef State* state
@@ -143,6 +142,30 @@ cdef class States:
 
     cdef inline size_t count(self) noexcept nogil:
         return self.storage.size // sizeof(State)
+
+    cdef bint tally(self, Indices groups, size_t group_count, Column values) except -1:
+        """Takes the rows if they, and all before them, are ones to be added."""
+        if self.count() or not values.count or not values.constant or row_at(values, 0)[0] != 1:
+            return False
+        if self.operation not in (ADD, TOTAL) or (self.tallied_rows + values.count) >> 32:
+            return False
+        extend_with_zeros(self.tallies, group_count * sizeof(uint32_t))
+        cdef uint32_t* tallies = <uint32_t*>self.tallies.data
+        cdef size_t row
+        with nogil:
+            for row in range(groups.count):
+                tallies[groups.at[row]] += 1
+        self.tallied_rows += groups.count
+        return True
+
+    cdef int settle_tallies(self) except -1:
+        cdef size_t group, count = self.tallies.size // sizeof(uint32_t)
+        cdef State* states = <State*>advance(self.storage, count * sizeof(State))
+        for group in range(count):
+            states[group].content.integer = (<uint32_t*>self.tallies.data)[group]
+            states[group].kind = INTEGER if states[group].content.integer else EMPTY
+        self.tallies.size = 0
+        return 0
 
     cdef size_t update_natively(self, Indices groups, Column values, size_t row) noexcept nogil:
         """Returns the first row that needs Python."""
@@ -214,6 +237,12 @@ cdef class States:
             self.object_bytes += OBJECT_OVERHEAD + EXPANSION * values.spans[row].size
             self.objects += new or not self.objects
         return 0
+
+
+cdef int extend_with_zeros(Buffer buffer, size_t size) except -1:
+    cdef size_t added = size - buffer.size
+    memset(advance(buffer, added), 0, added)
+    return 0
 
 
 cdef inline object boxed(State* state):

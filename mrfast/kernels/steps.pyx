@@ -12,7 +12,8 @@ from .column cimport Column, row_at
 from .pairs cimport as_pair
 from .strings cimport str_from
 
-from mrfast.errors import MrfastError, RecordError
+from mrfast.errors import MrfastError, RecordError, TaskError, abbreviate, name_of
+from mrfast.kernels.keys import encode_key
 from mrfast.kernels.values import snapshot
 
 
@@ -71,6 +72,10 @@ cdef class FlatMap(Step):
     cdef object outputs
 
     def __next__(self):
+        return self.next_output()
+
+    @cython.final
+    cdef inline object next_output(self):
         cdef PyObject* output
         while True:
             if self.outputs is None:
@@ -91,7 +96,6 @@ cdef class FlatMap(Step):
         return self.function(record)
 
 
-@cython.final
 cdef class FlatMapPairs(FlatMap):
     """Calls `function(key, value)`, which may return None to emit nothing."""
 
@@ -99,6 +103,23 @@ cdef class FlatMapPairs(FlatMap):
         cdef tuple pair = as_pair(record)
         outputs = self.function(pair[0], pair[1])
         return () if outputs is None else outputs
+
+
+@cython.final
+cdef class Combine(FlatMapPairs):
+    """Checks that the function keeps the key that it was given."""
+
+    def __next__(self):
+        cdef tuple pair = as_pair(self.next_output())
+        key = (<tuple>self.record)[0]
+        if pair[0] is key:
+            return pair
+        if encode_key(pair[0]) != encode_key(key):
+            raise TaskError(
+                f"the combiner {name_of(self.function)} was given the key {abbreviate(key)} and "
+                f"yielded another key, {abbreviate(pair[0])}; only a reducer may do that"
+            )
+        return key, pair[1]
 
 
 def decode_strings(Column rows not None, bint text):

@@ -2,18 +2,21 @@
 
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memset
+from libc.string cimport memset
 
 from .buffer cimport Buffer, new_buffer
 from .column cimport Column, ColumnBuilder, Indices, Span, copy_row, new_indices, row_at
 from .hashing cimport xxh3
-from .raw cimport fold_multiply, load_up_to, prefetch
+from .raw cimport fold_multiply, load64, prefetch, shared_prefix
 
 
 cdef enum:
     INLINE_BYTES = 11
-    # Keys are hashed and their slots prefetched this many at a time, before any is probed.
-    BLOCK = 128
+    # A key is hashed, and its slot prefetched, this many rows before it is looked up.
+    LOOKAHEAD = 64
+    # Room is made for this many keys at a time.
+    BLOCK = 2048
+    SMALLEST_TABLE = 64
 
 
 cdef uint32_t LONG_KEY = 0x80000000U
@@ -29,6 +32,19 @@ cdef struct Slot:
     uint32_t group
 
 
+# For each size: the masks that keep a short key's bytes, and the mark of that size.
+cdef struct Shape:
+    uint64_t head
+    uint32_t tail
+    uint32_t mark
+
+
+cdef Shape[INLINE_BYTES + 1] shapes = [
+    Shape(int.from_bytes(b"\xff" * min(size, 8)), int.from_bytes(b"\xff" * (size - 8)), size + 1 << 24)
+    for size in list(range(INLINE_BYTES + 1))
+]
+
+
 @cython.final
 cdef class KeyTable:
     cdef Buffer storage
@@ -41,7 +57,7 @@ cdef class KeyTable:
         """Tests narrow `hash_mask` to force collisions."""
         self.hash_mask = hash_mask
         self.stored = ColumnBuilder()
-        self.resize(4 * BLOCK)
+        self.resize(SMALLEST_TABLE)
 
     def __len__(self):
         return self.stored.count
@@ -61,53 +77,51 @@ cdef class KeyTable:
     def finish(self):
         """The keys, by group number. The table is empty afterwards."""
         self.slots = NULL
-        self.resize(4 * BLOCK)
+        self.resize(SMALLEST_TABLE)
         return self.stored.finish()
 
     cdef Indices probe(self, Column keys, bint inserting):
         cdef Indices groups = new_indices(keys.count)
-        cdef Slot sought[BLOCK]
-        cdef size_t lane, lanes, first = 0
-        with nogil:
-            while first < keys.count:
-                lanes = min(<size_t>BLOCK, keys.count - first)
-                if 2 * (self.stored.count + lanes) > self.last_slot:
-                    with gil:
-                        # Small tables grow faster: they are cheap, and rehashing is not.
-                        self.resize((self.last_slot + 1) * (4 if self.last_slot < 1 << 16 else 2))
-                for lane in range(lanes):
-                    sought[lane] = self.describe(
-                        row_at(keys, first + lane), keys.spans[first + lane].size
-                    )
-                    prefetch(self.slots + sought[lane].group)
-                for lane in range(lanes):
-                    groups.at[first + lane] = self.settle(
-                        sought[lane], keys, first + lane, inserting
-                    )
-                first += lanes
+        cdef size_t stop, start = 0
+        while start < keys.count:
+            stop = min(start + BLOCK, keys.count)
+            while inserting and 2 * (self.stored.count + stop - start) > self.last_slot:
+                # Small tables grow faster: they are cheap, and rehashing is not.
+                self.resize((self.last_slot + 1) * (4 if self.last_slot < 1 << 17 else 2))
+            with nogil:
+                self.probe_block(keys, start, stop, groups.at, inserting)
+            start = stop
         return groups
 
-    cdef inline Slot describe(self, const uint8_t* key, size_t size) noexcept nogil:
-        """The slot that the key would fill, with the place to start probing in `group`."""
-        cdef Slot slot
-        if size <= INLINE_BYTES:
-            slot.head = load_up_to(key, size)
-            slot.tail = load_up_to(key + 8, max(size, <size_t>8) - 8) | (size + 1) << 24
-        else:
-            slot.head = xxh3(key, size) & self.hash_mask
-            slot.tail = LONG_KEY | size
-        slot.group = self.home(slot)
-        return slot
+    cdef int probe_block(
+        self, Column keys, size_t start, size_t stop, uint32_t* groups, bint inserting
+    ) except -1 nogil:
+        cdef Slot sought[LOOKAHEAD]
+        cdef const uint8_t* data = keys.buffer.data
+        cdef const Span* spans = keys.spans
+        cdef const Slot* slots = self.slots
+        cdef uint64_t hash_mask = self.hash_mask, slot_mask = hash_mask & self.last_slot
+        cdef Slot* due
+        cdef const Slot* home
+        cdef size_t row
+        for row in range(start, stop + LOOKAHEAD):
+            due = &sought[row % LOOKAHEAD]
+            if row >= start + LOOKAHEAD:
+                home = slots + due.group
+                if (home.head ^ due.head) | (home.tail ^ due.tail) | (due.tail & LONG_KEY):
+                    groups[row - LOOKAHEAD] = self.search(due, keys, row - LOOKAHEAD, inserting)
+                else:
+                    groups[row - LOOKAHEAD] = home.group
+            if row < stop:
+                describe(due, data + spans[row].start, spans[row].size, hash_mask)
+                due.group = mix(due) & slot_mask
+                prefetch(slots + due.group)
+        return 0
 
-    cdef inline size_t home(self, Slot slot) noexcept nogil:
-        cdef uint64_t mixed = fold_multiply(
-            slot.head ^ 0x243f6a8885a308d3ULL, slot.tail ^ 0x9e3779b97f4a7c15ULL
-        )
-        return (mixed * 0xd6e8feb86659fd93ULL >> 32) & self.hash_mask & self.last_slot
-
-    cdef inline uint32_t settle(
-        self, Slot sought, Column keys, size_t row, bint inserting
+    cdef uint32_t search(
+        self, const Slot* sought, Column keys, size_t row, bint inserting
     ) except? 0xfffffffeU nogil:
+        """`sought.group` holds the place at which to start."""
         cdef size_t place = sought.group
         cdef Slot* slot
         while True:
@@ -126,20 +140,42 @@ cdef class KeyTable:
 
     cdef inline bint holds(self, size_t group, Column keys, size_t row) noexcept nogil:
         cdef Span span = (<Span*>self.stored.storage.data)[group]
-        return not memcmp(self.stored.buffer.data + span.start, row_at(keys, row), span.size)
+        return span.size == shared_prefix(
+            self.stored.buffer.data + span.start, row_at(keys, row), span.size
+        )
 
     cdef int resize(self, size_t capacity) except -1:
         cdef Buffer storage = new_buffer(capacity * sizeof(Slot))
         cdef Slot* slots = <Slot*>storage.data
+        cdef Slot moving
         cdef size_t index, place, old_capacity = self.last_slot + 1 if self.slots else 0
         self.last_slot = capacity - 1
         with nogil:
             memset(slots, 0, capacity * sizeof(Slot))
             for index in range(old_capacity):
-                if self.slots[index].tail:
-                    place = self.home(self.slots[index])
-                    while slots[place].tail:
-                        place = (place + 1) & self.last_slot
-                    slots[place] = self.slots[index]
+                moving = self.slots[index]
+                place = mix(&moving) & self.hash_mask & self.last_slot
+                while moving.tail:
+                    # Frequent keys tend to come early, so the earlier key gets the nearer place.
+                    if not slots[place].tail or slots[place].group > moving.group:
+                        moving, slots[place] = slots[place], moving
+                    place = (place + 1) & self.last_slot
         self.storage, self.slots = storage, slots
         return 0
+
+
+cdef inline void describe(
+    Slot* slot, const uint8_t* key, size_t size, uint64_t hash_mask
+) noexcept nogil:
+    if size <= INLINE_BYTES:
+        slot.head = load64(key) & shapes[size].head
+        slot.tail = <uint32_t>load64(key + 8) & shapes[size].tail | shapes[size].mark
+    else:
+        slot.head = xxh3(key, size) & hash_mask
+        slot.tail = LONG_KEY | size
+
+
+cdef inline uint64_t mix(const Slot* slot) noexcept nogil:
+    return fold_multiply(
+        slot.head ^ 0x243f6a8885a308d3ULL, slot.tail ^ 0x9e3779b97f4a7c15ULL
+    ) * 0xd6e8feb86659fd93ULL >> 32

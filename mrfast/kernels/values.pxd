@@ -2,7 +2,7 @@ from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
 from .buffer cimport Buffer, advance, append_byte
-from .column cimport Column, row_at
+from .column cimport Column, look_ahead, row_at
 from .raw cimport load_up_to
 
 
@@ -46,6 +46,7 @@ cdef inline size_t preface_size(const uint8_t* row) noexcept nogil:
 
 cdef inline object value_at(Column column, size_t row):
     cdef const uint8_t* cursor = row_at(column, row)
+    look_ahead(column, row)
     cursor += preface_size(cursor)
     return take_value(&cursor)
 

@@ -23,7 +23,7 @@ from mrfast.shuffle.grouping import mark_side
 from mrfast.shuffle.partitioners import Partitioner
 from mrfast.shuffle.scatter import scatter
 
-_NATIVE_COMBINE_BYTES = 128 * MB
+_NATIVE_COMBINE_BYTES = 256 * MB
 _MOST_COMBINE_ROUNDS = 16
 
 

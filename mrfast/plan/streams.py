@@ -87,11 +87,14 @@ class Strings(Stream):
         return sum(map(len, self.columns))
 
     def paired_with(self, value: object) -> Pairs:
-        encoded = encode_value(value)
-        return Pairs(
-            Batch(strings_as_keys(column, self.is_text), Column.repeat(encoded, len(column)))
-            for column in self.columns
-        )
+        def batches() -> Iterator[Batch]:
+            encoded, values = encode_value(value), Column()
+            for column in self.columns:
+                if len(values) < len(column):
+                    values = Column.repeat(encoded, len(column) * 9 // 8)
+                yield Batch(strings_as_keys(column, self.is_text), values.slice(0, len(column)))
+
+        return Pairs(batches())
 
 
 class Text(Strings):

@@ -2,10 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
+from mrfast.context import MB
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.store import Slot, read_extent
+
+_WORTH_THREADS = 64 * MB
 
 
 class SlotBackend:
@@ -19,8 +23,15 @@ class SlotBackend:
         ]
 
     def free(self, extents: Sequence[Any]) -> None:
-        for slot in self.slots:
-            slot.release(extents)
+        if sum(extent.size for extent in extents) < _WORTH_THREADS:
+            for slot in self.slots:
+                slot.release(extents)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        # The kernel takes a tenth of a second to take back each gigabyte of pages.
+        with ThreadPoolExecutor(len(self.slots)) as threads:
+            list(threads.map(Slot.release, self.slots, repeat(extents)))
 
     def shared_memory_in_use(self) -> int:
         return sum(slot.memory.live for slot in self.slots)

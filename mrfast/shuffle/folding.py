@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from mrfast.context import task
 from mrfast.kernels.batch import Batch
@@ -19,6 +19,14 @@ _POOR_REDUCTION = 0.8
 _BYPASS_FACTOR = 16
 
 
+class Folding(Protocol):
+    def states(self) -> Any:
+        """Empty states, with the methods of the States kernel."""
+
+    def as_states(self, batch: Any) -> Batch:
+        """One state for each row, for when combining does not pay."""
+
+
 @dataclass(frozen=True)
 class Fold:
     """Starts a key's state with `create(value)`, or the value itself, and `add`s the others."""
@@ -28,12 +36,22 @@ class Fold:
     operation: Operation = Operation.CALL
     """What `add` and `create` do to numbers, if a kernel can do that for them."""
 
+    def states(self) -> States:
+        return States(self.operation, self.create, self.add)
+
+    def as_states(self, batch: Batch) -> Batch:
+        if self.create is None or self.operation == Operation.TOTAL:
+            return batch
+        states = self.states()
+        states.update(Indices(range(len(batch))), len(batch), batch.values)
+        return Batch(batch.keys, states.encoded())
+
 
 class FoldTable:
-    def __init__(self, fold: Fold) -> None:
+    def __init__(self, fold: Folding) -> None:
         self._fold = fold
         self._keys = KeyTable(task().tuning.hash_mask)
-        self._states = States(fold.operation, fold.create, fold.add)
+        self._states = fold.states()
         self.rows = 0
 
     def __len__(self) -> int:
@@ -54,12 +72,12 @@ class FoldTable:
     def finish(self) -> Batch:
         """Hands over the states, and starts afresh."""
         batch = Batch(self._keys.finish(), self._states.encoded())
-        self._states = States(self._fold.operation, self._fold.create, self._fold.add)
+        self._states = self._fold.states()
         self.rows = 0
         return batch
 
 
-def combine(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
+def combine(fold: Folding, batches: Iterable[Batch]) -> Iterator[Batch]:
     """The map side: turns values into states, fewer of them for as long as that pays."""
     context = task()
     tally, table = context.tally, FoldTable(fold)
@@ -76,7 +94,7 @@ def combine(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
             if bypassing > 0:
                 bypassing -= len(batch)
                 tally.combine_bypassed += len(batch)
-                yield _as_states(fold, batch)
+                yield fold.as_states(batch)
                 continue
             table.add(batch)
             full = len(table) >= capacity or table.outgrows(context.memory)
@@ -93,7 +111,7 @@ def combine(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
         yield flush()
 
 
-def fold_bucket(fold: Fold, bucket: Iterable[Batch]) -> Iterable[Batch]:
+def fold_bucket(fold: Folding, bucket: Iterable[Batch]) -> Iterable[Batch]:
     """The reduce side: one row for each key. The fold's `add` must be able to join two states."""
     context = task()
     table, runs = FoldTable(fold), Runs(partial(_fold_sorted, fold))
@@ -108,7 +126,7 @@ def fold_bucket(fold: Fold, bucket: Iterable[Batch]) -> Iterable[Batch]:
     return runs.merged()
 
 
-def _fold_sorted(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
+def _fold_sorted(fold: Folding, batches: Iterable[Batch]) -> Iterator[Batch]:
     table = FoldTable(fold)
     for batch in batches:
         table.add(batch)
@@ -118,11 +136,3 @@ def _fold_sorted(fold: Fold, batches: Iterable[Batch]) -> Iterator[Batch]:
             # The last key may go on in the next batch.
             table.add(folded.slice(len(folded) - 1, len(folded)))
     yield table.finish()
-
-
-def _as_states(fold: Fold, batch: Batch) -> Batch:
-    if fold.create is None or fold.operation == Operation.TOTAL:
-        return batch
-    states = States(fold.operation, fold.create, fold.add)
-    states.update(Indices(range(len(batch))), len(batch), batch.values)
-    return Batch(batch.keys, states.encoded())

@@ -29,6 +29,10 @@ class Tuning:
     broadcast_bytes: int = 16 * MB  # a join side up to this size is not shuffled
     bypass_rows: int = 1 << 17  # rows seen before a combiner judges whether it pays
     fan_in: int = 64  # runs merged at once
+    piece_bytes: int = 256 * KB  # on a cluster: the least that is worth an object of its own
+    merge_bytes: int = 1 * GB  # on a cluster: the most that one merge takes in
+    fan_out: int = 128  # on a cluster: pieces that one merge gives out
+    patience: float = 1.0  # on a cluster: seconds before a task is moved or backed up
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
     hash_mask: int = 2**64 - 1
     portable: bool = False  # no SIMD, memfd, hole punching or atomic exchange
@@ -49,6 +53,9 @@ class Tally:
     spilled_bytes: int = 0
     sorted_runs: int = 0
     merge_passes: int = 0
+    local_bytes: int = 0
+    """On a cluster: of the blocks that it read, those that its own node had made."""
+    remote_bytes: int = 0
 
     def add(self, other: Tally) -> None:
         for name, amount in vars(other).items():
@@ -93,6 +100,20 @@ Block = list[Extent]
 """All that one task stored for later stages."""
 
 
+class Claim(NamedTuple):
+    """Says, from within a task's part, what the task reads of an earlier stage.
+
+    A stage that no part claims may be read whole by every task. One that some part claims must
+    be claimed by all that read it, since a cluster hands a task nothing else.
+    """
+
+    stage: int
+    task: int | None = None
+    """None for the blocks of all tasks."""
+    buckets: range | None = None
+    """None for all of each block."""
+
+
 class BlockReader(Protocol):
     def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None:
         """Appends a range of the bytes to `into`, or raises BlockLostError."""
@@ -100,7 +121,10 @@ class BlockReader(Protocol):
 
 class BlockStore(BlockReader, Protocol):
     def write(self, data: Buffer, *, scratch: bool = False) -> Extent:
-        """Stores bytes. Scratch goes to disk, and lasts no longer than the task."""
+        """Stores bytes, which must not be changed afterwards.
+
+        Scratch goes to disk, and lasts no longer than the task.
+        """
 
     def free(self, extents: Sequence[Any]) -> None: ...
 

@@ -99,6 +99,9 @@ class Extent(Protocol):
 Block = list[Extent]
 """All that one task stored for later stages."""
 
+Inputs = Mapping[int, Mapping[int, Block]]
+"""The blocks that a task may read: by stage, then by task and in the order of tasks."""
+
 
 class Claim(NamedTuple):
     """Says, from within a task's part, what the task reads of an earlier stage.
@@ -148,13 +151,13 @@ class Segment(NamedTuple):
 class TaskContext:
     index: int
     attempt: int
+    """How many attempts at this task were started before this one."""
     task_count: int
     memory: int
     """The bytes that each table, sort or scatter of this task may hold."""
     tuning: Tuning
     store: BlockStore
-    inputs: Mapping[int, Sequence[Block]]
-    """The blocks of the stages that this one reads, by stage and task."""
+    inputs: Inputs
     block: Block = field(default_factory=list)
     effects: Effects = field(default_factory=Effects)
     file: str | None = None
@@ -173,7 +176,7 @@ class TaskContext:
         blocks = self.inputs[stage]
         return [
             Segment(self.store, extent, (stage, index))
-            for index in (range(len(blocks)) if task is None else [task])
+            for index in (blocks if task is None else [task])
             for extent in blocks[index]
         ]
 

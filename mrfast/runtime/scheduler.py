@@ -1,19 +1,22 @@
 """Runs stages on a back end: retries failed attempts, and recomputes lost blocks from lineage."""
 
-import itertools
 import pickle
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
 
 from mrfast import accumulators, shipping
+from mrfast.context import Claim
 from mrfast.errors import BlockLostError, TaskError
+from mrfast.io.child import CommandError
 from mrfast.plan.flow import Stage
 from mrfast.plan.sources import describe_part
 from mrfast.runtime.report import Report, StageReport
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Backend, Failure, Launch, StageSetup, Success
+
+T = TypeVar("T")
 
 ATTEMPTS = 4
 
@@ -38,41 +41,54 @@ class Scheduler:
         self._reports: dict[Stage, StageReport] = {}
         self._failures: Counter[tuple[int, int]] = Counter()
         self._skips: Counter[str] = Counter()
-        self._attempt_numbers = itertools.count()
+        self._starts: Counter[tuple[int, int]] = Counter()
 
     def run(self, stage: Stage, absorb: Absorb | None = None) -> None:
         """Runs the tasks that have no block, after any upstream whose blocks they need."""
-        pending = [stage]
+        pending: list[tuple[Stage, Iterable[int]]] = [(stage, range(len(stage.parts)))]
         while pending:
-            current = pending[-1]
-            if not _missing(current):
+            current, wanted = pending[-1]
+            if not (tasks := [task for task in wanted if task not in current.blocks]):
                 pending.pop()
-            elif incomplete := [needed for needed in current.inputs if _missing(needed)]:
-                pending.append(min(incomplete, key=lambda needed: needed.number))
+            elif lacking := self._lacking(current, tasks):
+                pending.append(lacking)
             else:
-                self._run_round(current, absorb if current is stage else None)
+                self._run_round(current, tasks, absorb if current is stage else None)
 
     def recover(self, stage: Stage, lost: BlockLostError) -> None:
         """For a block that the driver itself has failed to read."""
         self._forget(lost, [stage])
         self.run(stage)
 
-    def _run_round(self, stage: Stage, absorb: Absorb | None) -> None:
+    def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
+        """The earliest stage that lacks blocks which these tasks read, and which blocks."""
+        for needed in sorted(stage.inputs, key=lambda needed: needed.number):
+            if len(needed.blocks) < len(needed.parts):
+                claims = claims_of(stage)
+                makers = {c.task for t in tasks for c in claims[t] if c.stage == needed.number}
+                read = (t for t in range(len(needed.parts)) if t in makers or None in makers)
+                if lacking := [task for task in read if task not in needed.blocks]:
+                    return needed, lacking
+        return None
+
+    def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
+        self._run_launch(self._launch(stage), tasks, absorb)
+
+    def _run_launch(self, launch: Launch, tasks: Iterable[int], absorb: Absorb | None) -> None:
         """Ends when every task has succeeded, or early if some input turns out to be lost."""
+        stage = launch.stage
         if stage not in self._reports:
             self._reports[stage] = StageReport(stage.name, len(stage.parts))
             self.report.stages.append(self._reports[stage])
         report, started = self._reports[stage], time.perf_counter()
-        launch, queue, running = self._launch(stage), deque(_missing(stage)), 0
+        queue, running = deque(tasks), 0
         losses: dict[object, BlockLostError] = {}
         peaks: dict[int, int] = {}
         self._stored.add(stage)
         try:
             while running or (queue and not losses):
                 while queue and not losses and self.backend.has_room():
-                    self.backend.start(
-                        Attempt(launch, queue.popleft(), next(self._attempt_numbers))
-                    )
+                    self.backend.start(self._attempt(launch, queue.popleft()))
                     running += 1
                 finished = self.backend.wait()
                 running -= len(finished)
@@ -100,11 +116,15 @@ class Scheduler:
         for lost in losses.values():
             self._forget(lost, stage.inputs)
 
+    def _attempt(self, launch: Launch, task: int) -> Attempt:
+        self._starts[launch.stage.number, task] += 1
+        return Attempt(launch, task, self._starts[launch.stage.number, task] - 1)
+
     def _launch(self, stage: Stage) -> Launch:
         inherited = (kind for needed in stage.inputs for kind in needed.classes)
         parcel = shipping.pack(stage.run, inherited, what=stage.name)
         stage.classes |= parcel.classes
-        inputs = {s.number: [s.blocks[task] for task in range(len(s.parts))] for s in stage.inputs}
+        inputs = {s.number: dict(sorted(s.blocks.items())) for s in stage.inputs}
         memory = self.task_memory // stage.holders
         return Launch(stage, parcel, StageSetup(len(stage.parts), memory, self.tuning, inputs))
 
@@ -128,11 +148,12 @@ class Scheduler:
         if not failure.retryable:
             raise error
         self._failures[stage.number, task] += 1
-        if self._failures[stage.number, task] >= ATTEMPTS:
+        allowed = error.attempts if isinstance(error, CommandError) else ATTEMPTS
+        if self._failures[stage.number, task] >= allowed:
             reading = describe_part(stage.parts[task])
             raise TaskError(
                 f"task {task} of stage '{stage.name}'{reading and f', reading {reading},'} "
-                f"failed {ATTEMPTS} times; the last time: {error}"
+                f"failed {allowed} times; the last time: {error}"
             ) from error.__cause__
 
     def _forget(self, lost: BlockLostError, candidates: Iterable[Stage]) -> None:
@@ -143,7 +164,20 @@ class Scheduler:
         self._failed(stage, task, Failure(lost, retryable=True))
 
 
-def _missing(stage: Stage) -> list[int]:
-    if len(stage.blocks) == len(stage.parts):
-        return []
-    return [task for task in range(len(stage.parts)) if task not in stage.blocks]
+def claims_of(stage: Stage) -> list[list[Claim]]:
+    """What each task reads."""
+    if not stage.inputs:
+        return [[]] * len(stage.parts)
+    claims = [list(found_in(part, Claim)) for part in stage.parts]
+    claimed = {claim.stage for own in claims for claim in own}
+    whole = [Claim(needed.number) for needed in stage.inputs if needed.number not in claimed]
+    return [own + whole for own in claims]
+
+
+def found_in(part: object, kind: type[T]) -> Iterator[T]:
+    """Searches a part, which unions, joins and the like have nested in lists and tuples."""
+    if isinstance(part, kind):
+        yield part
+    elif isinstance(part, list | tuple):
+        for item in part:
+            yield from found_in(item, kind)

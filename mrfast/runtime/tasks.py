@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import pickle
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from mrfast import shipping
-from mrfast.context import Block, BlockStore, Effects, Extent, TaskContext, Tuning
+from mrfast.context import Block, BlockStore, Effects, Extent, Inputs, TaskContext, Tuning
 from mrfast.errors import (
     BlockLostError,
     DiskFullError,
@@ -20,6 +20,7 @@ from mrfast.errors import (
     TaskError,
     is_disk_full,
 )
+from mrfast.io.child import CommandError
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.scan import allow_simd
 from mrfast.plan.flow import Stage
@@ -33,7 +34,7 @@ class StageSetup(NamedTuple):
     task_count: int
     memory: int
     tuning: Tuning
-    inputs: Mapping[int, Sequence[Block]]
+    inputs: Inputs
 
     def context(self, index: int, number: int, store: BlockStore, effects: Effects) -> TaskContext:
         return TaskContext(
@@ -62,7 +63,7 @@ class Attempt(NamedTuple):
     launch: Launch
     task: int
     number: int
-    """Different for every attempt at the task."""
+    """Counts the attempts at the task, from 0."""
 
 
 class Success(NamedTuple):
@@ -134,7 +135,7 @@ def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Fail
 def diagnose(error: BaseException, file: str | None) -> Failure:
     """Puts an exception into a form that reaches the driver whatever it holds."""
     if isinstance(error, MrfastError):
-        return Failure(error, retryable=isinstance(error, BlockLostError))
+        return Failure(error, retryable=isinstance(error, BlockLostError) or _asks_retry(error))
     place = f" in {file}" if file else ""
     if isinstance(error, RecordError) and error.__cause__:
         place, error = f"{place} on record {error}", error.__cause__
@@ -147,6 +148,10 @@ def diagnose(error: BaseException, file: str | None) -> Failure:
     with suppress(Exception):
         cause = shipping.pickle_value(error)
     return Failure(failed, isinstance(error, OSError), cause)
+
+
+def _asks_retry(error: MrfastError) -> bool:
+    return isinstance(error, CommandError) and error.attempts > 1
 
 
 def _message(error: BaseException) -> str:

@@ -149,9 +149,15 @@ class Dataset(Actions[T]):
         return self._then(operators.per_partition("sample", pick, keeps_keys=True, numbered=True))
 
     def pipe(
-        self, command: str | Sequence[str], env: Mapping[str, str] | None = None
+        self,
+        command: str | Sequence[str],
+        env: Mapping[str, str] | None = None,
+        *,
+        check: bool = True,
     ) -> Dataset[str]:
         """Feeds each partition's lines, as `write_text` makes them, to a command. No shell is used.
+
+        A status other than 0 fails the job, unless `check` is false.
 
         >>> parallelize(["a", "b"]).pipe("tr a-z A-Z").collect()
         ['A', 'B']
@@ -159,7 +165,7 @@ class Dataset(Actions[T]):
         words = shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
         if not words:
             raise ValueError("pipe needs a command")
-        return self._then(operators.piped(words, env))
+        return self._then(operators.piped(words, env, check))
 
     # Partitions
 

@@ -5,7 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from .buffer cimport Buffer, advance, new_buffer
 from .column cimport Column, ColumnBuilder, Indices, Span, end_row, new_indices
-from .raw cimport compare_bytes, copy_forward, sort_word
+from .raw cimport compare_bytes, copy_forward, shared_prefix, sort_word
 
 from mrfast.kernels.batch import Batch
 
@@ -70,6 +70,8 @@ cdef class Merge:
                 if cursor.remaining:
                     cursor.key += 1
                     cursor.value += 1
+                    if repeats_key(cursor):
+                        continue  # It wins again, and a frequent key would tie at every match.
                     cursor.word = sort_word(cursor.key_data + cursor.key.start, cursor.key.size)
                 else:
                     with gil:
@@ -128,6 +130,13 @@ cdef class Merge:
                 a.key_data + a.key.start, a.key.size, b.key_data + b.key.start, b.key.size
             )
         return order < 0 if order else run < rival
+
+
+cdef inline bint repeats_key(const Cursor* cursor) noexcept nogil:
+    cdef Span key = cursor.key[0], previous = (cursor.key - 1)[0]
+    return key.size == previous.size and key.size == shared_prefix(
+        cursor.key_data + key.start, cursor.key_data + previous.start, key.size
+    )
 
 
 cdef inline int emit(ColumnBuilder out, const uint8_t* data, Span span) except -1 nogil:

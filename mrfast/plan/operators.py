@@ -76,8 +76,8 @@ def as_encoded(form: type[Stream]) -> Operator:
     return Operator("", methodcaller("encoded"), form.stored_form(), native=True)
 
 
-def piped(command: Sequence[str], env: Mapping[str, str] | None) -> Operator:
-    return Operator(f"pipe({command[0]})", partial(_piped, command, env), Text)
+def piped(command: Sequence[str], env: Mapping[str, str] | None, check: bool) -> Operator:
+    return Operator(f"pipe({command[0]})", partial(_piped, command, env, check), Text)
 
 
 def as_keys() -> Operator:
@@ -104,7 +104,9 @@ def _objects_from(function: Callable[..., Iterable[Any]], *arguments: Any) -> St
     return Objects(function(*number, iter(stream)))
 
 
-def _piped(command: Sequence[str], env: Mapping[str, str] | None, stream: Stream) -> Stream:
+def _piped(
+    command: Sequence[str], env: Mapping[str, str] | None, check: bool, stream: Stream
+) -> Stream:
     def lines() -> Iterator[Column]:
         name, text = f"the output of {command[0]!r}", Encoding()
         with Child(command, encode_text(stream.as_text(), text), env) as child:
@@ -114,7 +116,8 @@ def _piped(command: Sequence[str], env: Mapping[str, str] | None, stream: Stream
                 )
             except Undecodable as error:
                 raise InputError(f"{name}, line {error.line}: not valid UTF-8") from None
-            child.check_exit()
+            if check:
+                child.check_exit()
 
     return Text(lines())
 

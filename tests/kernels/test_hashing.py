@@ -1,0 +1,68 @@
+"""Hash partitioning, checksums, the key table and the stored form of rows."""
+
+import random
+from itertools import pairwise
+
+import pytest
+from xxhash import xxh3_64_intdigest
+
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.hashing import hash_buckets, page_checksums
+from mrfast.kernels.rows import Scatter, pack, unpack
+from mrfast.kernels.table import ABSENT, KeyTable
+from tests.kernels.samples import batch_of, every_count, every_shape, keys_of, numbered, rows_of
+
+
+@every_shape
+@pytest.mark.parametrize("buckets", [1, 127, 256, 70_000])
+def test_buckets_come_from_xxh3(shape, buckets):
+    keys = keys_of(shape, 200)
+    expected = [xxh3_64_intdigest(key) * buckets >> 64 for key in keys]
+    assert list(hash_buckets(Column(keys), buckets)) == expected
+
+
+@pytest.mark.parametrize("size", [0, 1, 4096, 4097, 20_000])
+def test_each_page_has_its_checksum(size):
+    data = random.Random(size).randbytes(size)
+    sums = memoryview(bytes(page_checksums(Buffer(data), 4096))).cast("Q").tolist()
+    assert sums == [xxh3_64_intdigest(data[at : at + 4096]) for at in range(0, size, 4096)]
+
+
+@every_shape
+@pytest.mark.parametrize(("count", "hash_mask"), [(0, 0), (400, 0), (9000, 2**64 - 1)])
+def test_the_table_numbers_keys_as_a_dict_does(shape, count, hash_mask):
+    table, numbers = KeyTable(hash_mask), {}
+    for seed in range(3):
+        keys = keys_of(shape, count, seed)
+        assert list(table.find(Column(keys))) == [numbers.get(key, ABSENT) for key in keys]
+        expected = [numbers.setdefault(key, len(numbers)) for key in keys]
+        assert list(table.insert(Column(keys))) == expected
+    assert table.finish().to_list() == list(numbers)
+    assert list(table.insert(Column([b"afresh"]))) == [0]
+
+
+@every_shape
+@every_count
+def test_rows_survive_packing(shape, count):
+    rows = numbered(keys_of(shape, count))
+    packed = pack(batch_of(rows))
+    assert rows_of(unpack(packed, [(0, len(packed))])) == rows
+
+
+@every_shape
+@pytest.mark.parametrize("buckets", [1, 5, 257])
+def test_a_segment_holds_each_bucket_in_order(shape, buckets):
+    scatter, counts = Scatter(buckets), [0] * buckets
+    for seed in range(2):
+        rows = numbered(keys_of(shape, 600, seed))
+        chosen = random.Random(seed).choices(range(buckets), k=len(rows))
+        scatter.add(batch_of(rows[:100]), Indices(chosen[:100]))
+        scatter.add(batch_of(rows[100:]), Indices(chosen[100:]))
+        segment = scatter.flush()
+        offsets = memoryview(bytes(segment)[: 8 * (buckets + 1)]).cast("Q")
+        for bucket, bounds in enumerate(pairwise(offsets)):
+            expected = [row for row, to in zip(rows, chosen, strict=True) if to == bucket]
+            assert rows_of(unpack(segment, [bounds])) == expected
+            counts[bucket] += len(expected)
+    assert scatter.totals()[1] == counts

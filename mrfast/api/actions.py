@@ -5,7 +5,6 @@ from __future__ import annotations
 import builtins
 import copy
 import functools
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
@@ -17,7 +16,8 @@ from mrfast.api.per_partition import FromZero
 from mrfast.api.stats import Stats
 from mrfast.io.compression import check_compression
 from mrfast.io.decoding import Encoding
-from mrfast.io.listing import STANDARD_STREAM, PathLike
+from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
+from mrfast.io.replacing import Overwrite, check_overwrite
 from mrfast.kernels import steps
 from mrfast.plan import sinks
 from mrfast.plan.explain import explain
@@ -143,18 +143,21 @@ class Actions(Generic[T]):
         self,
         path: PathLike,
         *,
-        overwrite: bool = False,
+        overwrite: Overwrite = False,
         compression: str | None = None,
         partition_by: Callable[[T], object] | None = None,
+        filesystem: FileSystem = None,
         encoding: str = "utf-8",
         errors: str = "strict",
     ) -> None:
         """Writes a line a record: `key<TAB>value` for a pair, and the `str` of anything else.
 
         `path` becomes a folder of parts that appears whole or not at all; "-" is standard output.
-        `partition_by(record)` names a subfolder for each record.
+        `partition_by(record)` names a subfolder for each record; `overwrite="partitions"` then
+        replaces only the subfolders written, and `overwrite=True` refuses to erase any other.
         """
         render = partial(sinks.as_text, Encoding.checked(encoding, errors))
+        path = locate(path, filesystem)
         self._write("write_text", render, path, overwrite, compression, partition_by)
 
     def write_bytes(
@@ -162,37 +165,40 @@ class Actions(Generic[T]):
         path: PathLike,
         delimiter: bytes = b"\n",
         *,
-        overwrite: bool = False,
+        overwrite: Overwrite = False,
         compression: str | None = None,
         partition_by: Callable[[T], object] | None = None,
+        filesystem: FileSystem = None,
     ) -> None:
         """As `write_text`, for records of bytes. Each is followed by `delimiter`."""
         render = partial(sinks.as_bytes, arguments.delimiter_bytes(delimiter))
+        path = locate(path, filesystem)
         self._write("write_bytes", render, path, overwrite, compression, partition_by)
 
     def write_json(
         self,
         path: PathLike,
         *,
-        overwrite: bool = False,
+        overwrite: Overwrite = False,
         compression: str | None = None,
         partition_by: Callable[[T], object] | None = None,
+        filesystem: FileSystem = None,
     ) -> None:
         """As `write_text`, with each record as a line of JSON."""
+        path = locate(path, filesystem)
         self._write("write_json", sinks.as_json, path, overwrite, compression, partition_by)
 
     def _write(
         self,
         action: str,
         render: sinks.Render,
-        path: PathLike,
-        overwrite: bool,
+        path: str,
+        overwrite: Overwrite,
         compression: str | None,
         partition_by: Callable[[T], object] | None,
     ) -> None:
-        compression, path = check_compression(compression), os.fsdecode(path)
-        if not isinstance(overwrite, bool):
-            raise TypeError(f"overwrite must be True or False, not {overwrite!r}")
+        compression = check_compression(compression)
+        check_overwrite(overwrite, partition_by is not None)
         if partition_by is not None:
             labelled("partition_by", partition_by)
         if path != STANDARD_STREAM:

@@ -8,7 +8,7 @@ from mrfast.api.arguments import delimiter_bytes, optional_partition_count
 from mrfast.api.dataset import Dataset
 from mrfast.io.decoding import Encoding
 from mrfast.io.framing import Delimited, Fixed, Framing, Lines, Whole
-from mrfast.io.listing import Paths, as_names
+from mrfast.io.locations import FileSystem, Paths, as_names
 from mrfast.io.reading import Format
 from mrfast.kernels.column import RECORD_LIMIT
 from mrfast.plan.sources import Collection, ReadFiles
@@ -25,6 +25,7 @@ def read_text(
     encoding: str = ...,
     errors: str = ...,
     partitions: int | None = None,
+    filesystem: FileSystem = None,
 ) -> Dataset[str]: ...
 
 
@@ -36,6 +37,7 @@ def read_text(
     encoding: str = ...,
     errors: str = ...,
     partitions: int | None = None,
+    filesystem: FileSystem = None,
 ) -> Dataset[tuple[str, str]]: ...
 
 
@@ -46,14 +48,16 @@ def read_text(
     encoding: str = "utf-8",
     errors: str = "strict",
     partitions: int | None = None,
+    filesystem: FileSystem = None,
 ) -> Dataset[Any]:
     """The lines of files, folders or globs, or with `with_path` pairs of path and line.
 
     "-" is standard input. Files named .gz, .bz2 or .zst are decompressed. LF, CRLF and CR end a
     line, and a byte order mark is dropped. `partitions` is met as far as the files can be split.
+    Paths may be URIs, or lie in a pyarrow or fsspec `filesystem`.
     """
     format = Format(Lines(), Encoding.checked(encoding, errors))
-    return _read("read_text", path, format, with_path, partitions)
+    return _read("read_text", as_names(path, filesystem), format, with_path, partitions)
 
 
 def read_files(
@@ -62,10 +66,11 @@ def read_files(
     encoding: str | None = "utf-8",
     errors: str = "strict",
     partitions: int | None = None,
+    filesystem: FileSystem = None,
 ) -> Dataset[tuple[str, Any]]:
     """Pairs of each file's path and its whole content: a str, or bytes if `encoding` is None."""
     format = Format(Whole(), None if encoding is None else Encoding.checked(encoding, errors))
-    return _read("read_files", path, format, True, partitions)
+    return _read("read_files", as_names(path, filesystem), format, True, partitions)
 
 
 def read_bytes(
@@ -74,6 +79,7 @@ def read_bytes(
     record_size: int | None = None,
     *,
     partitions: int | None = None,
+    filesystem: FileSystem = None,
 ) -> Dataset[bytes]:
     """The records that `delimiter` ends, without it, or else records of `record_size` bytes."""
     framing: Framing
@@ -85,7 +91,7 @@ def read_bytes(
         framing = Delimited(bytes(delimiter))
     else:
         raise ValueError("delimiter cannot be empty; for records without one, give record_size")
-    return _read("read_bytes", path, Format(framing), False, partitions)
+    return _read("read_bytes", as_names(path, filesystem), Format(framing), False, partitions)
 
 
 def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[T]:
@@ -99,7 +105,7 @@ def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[
 
 
 def _read(
-    label: str, path: Paths, format: Format, with_path: bool, partitions: int | None
+    label: str, names: tuple[str, ...], format: Format, with_path: bool, partitions: int | None
 ) -> Dataset[Any]:
     count = optional_partition_count(partitions)
-    return Dataset(ReadFiles(label, as_names(path), format, with_path, count))
+    return Dataset(ReadFiles(label, names, format, with_path, count))

@@ -14,24 +14,35 @@ import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.io.locations import Remote, is_local, locate
+from mrfast.io.replacing import SUCCESS, Overwrite, Replacement
 from mrfast.io.writing import PartFile
 from mrfast.kernels.system import exchange
 
-SUCCESS = "_SUCCESS"
+if TYPE_CHECKING:
+    from mrfast.io.remote_commit import RemoteOutput
+
+
+def open_output(path: str, overwrite: Overwrite, portable: bool) -> "Output | RemoteOutput":
+    if not isinstance(path := locate(path), Remote):
+        return Output(path, overwrite, portable)
+    from mrfast.io.remote_commit import RemoteOutput
+
+    return RemoteOutput(path, overwrite)
 
 
 class Output:
     """A context manager. Whatever has not been committed is removed on leaving it."""
 
-    def __init__(self, path: str, overwrite: bool, portable: bool = False) -> None:
+    def __init__(self, path: str, overwrite: Overwrite, portable: bool = False) -> None:
         if not path:
             raise OutputError("the output path is empty")
         self.name = path
         self._path = os.path.realpath(path)
-        self._overwrite = overwrite
+        self._replacement = Replacement(path, overwrite)
         self._portable = portable
         parent, name = os.path.split(self._path)
         self._parent = parent
@@ -39,7 +50,7 @@ class Output:
         self._prefix = os.path.join(parent, f".{name[:48]}.mrfast-")
 
     def refuse_overlap(self, inputs: Iterable[str]) -> None:
-        for name in inputs:
+        for name in filter(is_local, inputs):
             path = os.path.realpath(name)
             if os.path.commonpath([path, self._path]) in (path, self._path):
                 raise OutputError(f"the output {self.name!r} overlaps the input {name!r}")
@@ -48,7 +59,7 @@ class Output:
         with self._reporting():
             os.makedirs(self._parent, exist_ok=True)
             self._sweep()
-            self._check_replaceable()
+            self._existing()
             while not self._open_staging():
                 pass
         return self
@@ -57,25 +68,44 @@ class Output:
         with self._lock:
             self._clear(self._staging)
 
-    def commit(self, parts: Iterable[PartFile], extras: Mapping[str, bytes]) -> None:
-        """`extras` are small files to put beside the parts, by name."""
+    def commit(
+        self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: bytes = b""
+    ) -> None:
+        """`extras` are small files to put beside the parts, by name. `note` goes in _SUCCESS."""
         new = os.path.join(self._staging, "new")
-        with self._reporting():
-            os.mkdir(new)
-            folders = {new}
-            for private_path, name in parts:
-                path = os.path.join(new, name)
-                if (folder := os.path.dirname(path)) not in folders:
-                    os.mkdir(folder)
-                    folders.add(folder)
-                os.rename(private_path, path)
-            for name, content in {**extras, SUCCESS: b""}.items():
+        staged = {name: private_path for private_path, name in parts}
+        with self._reporting(), self._taking_turns():
+            kept = self._replacement.kept(self._existing(), staged)
+            folders = {"", *(above for name in (*staged, *kept) for above in _folders_above(name))}
+            for folder in sorted(folders):
+                os.mkdir(os.path.join(new, folder))
+            for name, private_path in staged.items():
+                os.rename(private_path, os.path.join(new, name))
+            for name in kept:
+                _link(os.path.join(self._path, name), os.path.join(new, name))
+            note = self._replacement.note(self._note() if kept else b"", note, kept)
+            for name, content in {**extras, SUCCESS: note}.items():
                 with open(os.path.join(new, name), "wb") as file:
                     file.write(content)
-            for path in [*(os.path.join(new, name) for name in extras), *folders]:
-                _sync(path)
+            for name in [*extras, *folders, *([SUCCESS] if note else [])]:
+                _sync(os.path.join(new, name))
             self._publish(new)
             _sync(self._parent)
+
+    @contextmanager
+    def _taking_turns(self) -> Iterator[None]:
+        """Two runs that kept what they saw at the same moment would drop each other's parts."""
+        fd = os.open(self._parent, os.O_RDONLY)
+        try:
+            if self._replacement.overwrite:
+                fcntl.flock(fd, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(fd)
+
+    def _note(self) -> bytes:
+        with open(os.path.join(self._path, SUCCESS), "rb") as file:
+            return file.read()
 
     def _open_staging(self) -> bool:
         """Fails if another run's sweep takes the new folder in the moment before it is locked."""
@@ -90,8 +120,7 @@ class Output:
         return True
 
     def _publish(self, new: str) -> None:
-        self._check_replaceable()
-        if self._overwrite and os.path.lexists(self._path):
+        if self._replacement.overwrite and os.path.lexists(self._path):
             if not self._portable and exchange(os.fsencode(new), os.fsencode(self._path)):
                 return
             os.mkdir(old := os.path.join(self._staging, "old"))
@@ -99,23 +128,18 @@ class Output:
         try:
             os.rename(new, self._path)
         except OSError:
-            self._check_replaceable()  # Another run may just have won.
+            self._existing()  # Another run may just have won.
             raise
 
-    def _check_replaceable(self) -> None:
+    def _existing(self) -> list[str]:
+        """The files of the present output, if they may be replaced."""
         if not os.path.lexists(self._path):
-            return
-        if not self._overwrite:
-            raise OutputError(
-                f"the output {self.name!r} already exists; overwrite=True (--overwrite) replaces it"
-            )
-        if not os.path.isdir(self._path):
-            raise OutputError(f"{self.name!r} is not a job's output folder, so it is not replaced")
-        if stranger := _first_stranger(self._path):
-            raise OutputError(
-                f"{self.name!r} holds {stranger!r}, which is not a job's output, "
-                "so it is not replaced"
-            )
+            return []
+        if not self._replacement.overwrite or not os.path.isdir(self._path):
+            self._replacement.check(None)
+        files = sorted(_files_in(self._path))
+        self._replacement.check(files)
+        return files
 
     def _sweep(self) -> None:
         """Clears the staging of runs that were killed."""
@@ -140,15 +164,27 @@ class Output:
             raise OutputError(f"cannot write {self.name!r}: {error.strerror}") from error
 
 
-def _first_stranger(output: str) -> str | None:
-    """A file that a job would not have written. Without _SUCCESS, every file is one."""
-    complete = os.path.exists(os.path.join(output, SUCCESS))
-    for folder, _, names in os.walk(output):
-        for name in names:
-            ours = name.startswith(("part-", "_SUCCESS", "_SKIPPED", ".DS_Store"))
-            if not (complete and (ours or (name.startswith(".") and name.endswith(".crc")))):
-                return os.path.relpath(os.path.join(folder, name), output)
-    return None
+def _files_in(folder: str) -> Iterator[str]:
+    """Links count as files."""
+    with os.scandir(folder) as entries:
+        for entry in list(entries):
+            if entry.is_dir(follow_symlinks=False):
+                yield from (f"{entry.name}/{name}" for name in _files_in(entry.path))
+            else:
+                yield entry.name
+
+
+def _folders_above(name: str) -> Iterator[str]:
+    while name := os.path.dirname(name):
+        yield name
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links, or lets one link another's file.
+        shutil.copy2(source, target)
+        _sync(target)
 
 
 def _lock(staging: str) -> BinaryIO:

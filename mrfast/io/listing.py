@@ -8,54 +8,103 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mrfast.errors import InputError
-
-PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]
-
-STANDARD_STREAM = "-"
+from mrfast.io.locations import STANDARD_STREAM as STANDARD_STREAM
+from mrfast.io.locations import PathLike as PathLike
+from mrfast.io.locations import Paths as Paths
+from mrfast.io.locations import Remote, is_hidden, locate, parent_of
+from mrfast.io.locations import as_names as as_names
+from mrfast.io.replacing import INCOMPLETE, SUCCESS
 
 
 class InputFile(NamedTuple):
     name: str
     """As the user spelt it."""
     location: str
+    """An absolute path, or a `Remote`."""
     size: int | None
     """None for a stream, such as a pipe, which can be read only once."""
 
 
-def as_names(paths: Paths) -> tuple[str, ...]:
-    if isinstance(paths, str | bytes | os.PathLike):
-        return (os.fsdecode(paths),)
-    return tuple(map(os.fsdecode, paths))
-
-
 def matches(name: str) -> list[str]:
     """The files and folders that a name or a glob stands for."""
-    if name == STANDARD_STREAM or os.path.lexists(name):
+    name = locate(name)
+    if name == STANDARD_STREAM or _exists(name):
         return [name]
     if not glob.has_magic(name):
         raise InputError(f"input {name!r} does not exist")
-    found = glob.glob(name, recursive=True)
-    fixed = next(at for at, part in enumerate(name.split(os.sep)) if glob.has_magic(part))
-    patterns = name.split(os.sep)[fixed:]
-    if not any(map(_is_hidden, patterns)):
-        found = [path for path in found if not any(map(_is_hidden, path.split(os.sep)[fixed:]))]
+    if isinstance(name, Remote):
+        found = [file.location for file in _remote_files(*split_glob(name))]
+    else:
+        found = glob.glob(name, recursive=True)
+        root, patterns = split_glob(name)
+        if not any(map(is_hidden, patterns)):
+            found = [path for path in found if not is_hidden(path[len(root) :])]
     if not found:
         raise InputError(f"no file matches {name!r}")
     return found
 
 
+def split_glob(name: str) -> tuple[str, list[str]]:
+    """The folder in which a glob's search starts, and its pattern for each level below."""
+    patterns: list[str] = []
+    while glob.has_magic(name):
+        patterns.insert(0, os.path.basename(name.rstrip("/")))
+        name = parent_of(name)
+    return name, patterns
+
+
 def list_files(names: Iterable[str]) -> list[InputFile]:
     """The files in argument order, then in order of path. Folders are searched to any depth."""
-    files: list[InputFile] = []
+    return [file for name in names for file in search(name)[1]]
+
+
+def search(name: str) -> tuple[str, list[InputFile]]:
+    """The files of one name, and what their names all start with: the name, less any glob."""
+    name = locate(name)
+    literal = not glob.has_magic(name) or _exists(name)
+    root, patterns = (name, []) if literal else split_glob(name)
+    if isinstance(name, Remote):
+        if not (files := _remote_files(root, patterns)):
+            matches(name)  # It raises, unless this is an empty folder.
+        return root, files
     try:
-        for name in names:
-            # A `**` matches both a folder and the files in it.
-            found = {file.location: file for path in matches(name) for file in _files_at(path)}
-            files += sorted(found.values())
+        # A `**` matches both a folder and the files in it.
+        found = {file.location: file for path in matches(name) for file in _files_at(path)}
     except OSError as error:
         raise InputError(f"cannot read {error.filename!r}: {error.strerror}") from None
-    return files
+    return root, sorted(found.values())
+
+
+def _exists(name: str) -> bool:
+    if not isinstance(name, Remote):
+        return os.path.lexists(name)
+    from mrfast.io import remote
+
+    try:
+        return remote.exists(name)
+    except OSError as error:
+        raise InputError(f"cannot read {name!r}: {error}") from None
+
+
+def _remote_files(root: str, patterns: list[str]) -> list[InputFile]:
+    from mrfast.io import remote
+
+    assert isinstance(root, Remote)
+    try:
+        if not patterns and (info := remote.status(root)).is_file:
+            return [InputFile(str(root), root, info.size)]
+        sizes = {name: info.size for name, info in remote.files_under(root).items()}
+    except OSError as error:
+        raise InputError(f"cannot read {root!r}: {error}") from None
+    found = sorted(remote.matching(sizes, patterns))
+    for marker in (name for name in sizes if os.path.basename(name) == INCOMPLETE):
+        output = marker.removesuffix(INCOMPLETE)
+        if output + SUCCESS not in sizes and any(name.startswith(output) for name in found):
+            raise InputError(
+                f"{root / output!r} is incomplete: a job is committing it, or stopped while it "
+                "was; run that job again"
+            )
+    return [InputFile(str(root / name), root / name, sizes[name]) for name in found]
 
 
 def _files_at(path: str, above: frozenset[tuple[int, int]] = frozenset()) -> Iterator[InputFile]:
@@ -68,7 +117,7 @@ def _files_at(path: str, above: frozenset[tuple[int, int]] = frozenset()) -> Ite
         if identity in above:
             raise OSError(errno.ELOOP, "it links to a folder that holds it", path)
         for name in os.listdir(path):
-            if not _is_hidden(name):
+            if not is_hidden(name):
                 yield from _files_at(os.path.join(path, name), above | {identity})
         return
     location = os.path.abspath(path)
@@ -76,7 +125,3 @@ def _files_at(path: str, above: frozenset[tuple[int, int]] = frozenset()) -> Ite
     private = location.startswith(("/dev/std", "/dev/fd/", "/proc/"))
     regular = stat.S_ISREG(status.st_mode) and not private
     yield InputFile(path, location, status.st_size if regular else None)
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith(("_", "."))

@@ -6,13 +6,16 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from io import BufferedReader, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
+from mrfast.context import MB
 from mrfast.errors import InputError
 from mrfast.io.compression import CODECS, compression_of
 from mrfast.io.decoding import Encoding, Transcoder, check_utf8
 from mrfast.io.framing import Framing, Lines, ReadInto, Whole, cut_records, too_large
-from mrfast.io.listing import STANDARD_STREAM, InputFile
+from mrfast.io.listing import InputFile
+from mrfast.io.locations import REQUEST_BYTES, STANDARD_STREAM, Remote
 from mrfast.kernels import scan
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import RECORD_LIMIT, Column
@@ -38,35 +41,45 @@ class Split(NamedTuple):
     stop: int | None = None
 
 
-def read_split(split: Split, format: Format, nbytes: int) -> Iterator[Column]:
+def read_split(
+    split: Split, format: Format, nbytes: int, read_ahead: int = REQUEST_BYTES
+) -> Iterator[Column]:
     """Yields columns of about `nbytes`. Text comes as valid UTF-8, whatever it was."""
     name, size = split.file.name, split.file.size
     compression = compression_of(name) if size != 0 else None
     if isinstance(format.framing, Whole) and not compression and (size or 0) > RECORD_LIMIT:
         raise too_large(name)
     with ExitStack() as opened:
-        file = _open(split.file, opened)
-        start, read_into = 0, file.readinto
-        if compression:
-            read_into = opened.enter_context(CODECS[compression].wrap(file, "rb")).readinto
-        elif split.stop is not None and size is not None:
+        file = open_file(split.file, opened)
+        start, source = 0, file
+        if split.stop is not None and size is not None and not compression:
             start, stop = _aligned(file, split.start, split.stop, size, format.framing)
-            read_into, nbytes = _Range(file, start, stop).readinto, min(nbytes, stop - start + 1)
+            source, nbytes = _Range(file, start, stop), min(nbytes, stop - start + 1)
+        if isinstance(split.file.location, Remote):
+            source = BufferedReader(source, min(read_ahead, size or 1))
+        if compression:
+            source = opened.enter_context(CODECS[compression].wrap(source, "rb"))
+        read_into = source.readinto
         try:
             if format.encoding is None:
                 yield from cut_records(read_into, format.framing, nbytes, name)
             else:
                 yield from read_text(read_into, format, nbytes, name, at_start=not start)
         except Undecodable as error:
-            if start:
-                before = cut_records(_Range(file, 0, start).readinto, Lines(), 1 << 20, name)
-                error.line += sum(map(len, before))
+            error.line += lines_before(split.file, start)
             raise InputError(error.describe(name)) from None
         except (EOFError, zlib.error, OSError) as error:
             # Decompressors report damage as an OSError with no errno. A real one is retried.
             if getattr(error, "errno", None):
                 raise
             raise InputError(f"{name} is truncated or damaged: {error}") from None
+
+
+def lines_before(file: InputFile, offset: int) -> int:
+    """For messages: it reads them all."""
+    if not offset:
+        return 0
+    return sum(map(len, read_split(Split(file, 0, offset), Format(Lines()), MB)))
 
 
 @dataclass
@@ -116,7 +129,11 @@ def _line_at_end(text: bytes) -> int:
     return len(scan.split_lines(Buffer(text + b"."), True)[0])
 
 
-def _open(file: InputFile, opened: ExitStack) -> Any:
+def open_file(file: InputFile, opened: ExitStack) -> Any:
+    if isinstance(file.location, Remote):
+        from mrfast.io.remote import RemoteFile
+
+        return opened.enter_context(RemoteFile(file.location))
     if file.location == STANDARD_STREAM:
         return sys.stdin.buffer
     return opened.enter_context(open(file.location, "rb", buffering=0))
@@ -129,11 +146,14 @@ def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing)
     return start, framing.align(file, stop, min(size, stop + 2 * RECORD_LIMIT))
 
 
-class _Range:
+class _Range(RawIOBase):
     def __init__(self, file: Any, start: int, stop: int) -> None:
         file.seek(start)
         self._file = file
         self._left = stop - start
+
+    def readable(self) -> bool:
+        return True
 
     def readinto(self, target: Any) -> int:
         size: int = self._left and self._file.readinto(target[: self._left])

@@ -3,14 +3,17 @@
 import codecs
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple, cast
 
 from mrfast.context import MB, task
 from mrfast.errors import OutputError, reporting_full_disk
 from mrfast.io.compression import CODECS
 from mrfast.io.decoding import Encoding, check_utf8
+from mrfast.io.locations import Remote, inside
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.system import start_writeback
 
@@ -30,6 +33,7 @@ class PartWriter:
     output: str
     attempts_folder: str
     compression: str | None
+    extension: str = ""
 
     def write(
         self, contents: Iterable[bytes | Buffer], folder: str = "", serial: int = 0
@@ -38,26 +42,45 @@ class PartWriter:
         context = task()
         codec = CODECS[self.compression] if self.compression else None
         digits = max(5, len(str(context.task_count - 1)))
-        name = f"part-{context.index:0{digits}}{codec.extensions[0] if codec else ''}"
-        path = os.path.join(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
-        with reporting_full_disk(f"the output folder {self.output}"):
-            fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-            try:
-                with (
-                    open(fd, "wb", closefd=False) as file,
-                    codec.wrap(file, "wb") if codec else file as stream,
-                ):
+        extension = self.extension + (codec.extensions[0] if codec else "")
+        name = f"part-{context.index:0{digits}}{extension}"
+        path = inside(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
+        create = _uploading if isinstance(path, Remote) else _creating
+        with (
+            reporting_full_disk(f"the output folder {self.output}"),
+            create(path) as (file, write_back),
+            codec.wrap(file, "wb") if codec else nullcontext(file) as stream,
+        ):
+            unsynced = 0
+            for content in contents:
+                unsynced += stream.write(memoryview(content))
+                if unsynced >= _WRITEBACK_EVERY:
+                    write_back()
                     unsynced = 0
-                    for content in contents:
-                        unsynced += stream.write(memoryview(content))
-                        if unsynced >= _WRITEBACK_EVERY:
-                            start_writeback(fd)
-                            unsynced = 0
-                os.fsync(fd)
-                context.tally.bytes_out += os.fstat(fd).st_size
-            finally:
-                os.close(fd)
-        return PartFile(path, os.path.join(folder, name))
+        return PartFile(str(path), os.path.join(folder, name))
+
+
+@contextmanager
+def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+    """Gives the file, which a codec may close, and a way to start it on its way to the disk."""
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    try:
+        with open(fd, "wb", closefd=False) as file:
+            yield file, partial(start_writeback, fd)
+        os.fsync(fd)
+        task().tally.bytes_out += os.fstat(fd).st_size
+    finally:
+        os.close(fd)
+
+
+@contextmanager
+def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+    from mrfast.io.remote import Upload
+
+    with place.filesystem.open_output_stream(place.path, compression=None) as stream:
+        # Flushing waits for the uploads under way, which would otherwise pile up in memory.
+        yield cast(BinaryIO, Upload(stream)), stream.flush
+        task().tally.bytes_out += stream.tell()
 
 
 def folder_name(label: object) -> str:

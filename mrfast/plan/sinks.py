@@ -34,7 +34,7 @@ def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
 
 
 def write_parts(
-    writer: PartWriter, render: Render, folder_of: Function | None, stream: Stream
+    render: Render, folder_of: Function | None, writer: PartWriter, stream: Stream
 ) -> list[PartFile]:
     if folder_of is None:
         return [writer.write(render(_counted(stream)))]

@@ -12,8 +12,9 @@ from typing import Any
 from mrfast import shipping
 from mrfast.context import Segment
 from mrfast.errors import RecordError, reporting_full_disk
-from mrfast.io.commit import Output
-from mrfast.io.writing import PartWriter
+from mrfast.io.commit import open_output
+from mrfast.io.replacing import Overwrite
+from mrfast.io.writing import PartFile, PartWriter
 from mrfast.kernels.buffer import Buffer
 from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
@@ -82,19 +83,35 @@ def write(
     action: str,
     render: sinks.Render,
     path: str,
-    overwrite: bool,
+    overwrite: Overwrite,
     compression: str | None,
     folder_of: Function | None,
 ) -> None:
     shipping.pack(folder_of, what="partition_by")
-    output = Output(path, overwrite, current_engine().settings.tuning.portable)
+    sink = partial(sinks.write_parts, render, folder_of)
+    write_with(node, action, sink, path, overwrite, compression, holders=folder_of is not None)
+
+
+def write_with(
+    node: Node,
+    action: str,
+    sink: Callable[[PartWriter, Any], list[PartFile]],
+    path: str,
+    overwrite: Overwrite,
+    compression: str | None,
+    *,
+    holders: int = 0,
+    extension: str = "",
+    note: bytes = b"",
+) -> None:
+    """Each task's `sink` writes its stream as any number of parts, which are then committed."""
+    output = open_output(path, overwrite, current_engine().settings.tuning.portable)
     output.refuse_overlap(input_paths(node))
     with output, _planned(node, action) as (_, scheduler, flow):
-        writer = PartWriter(path, output.attempts_folder, compression)
-        sink = partial(sinks.write_parts, writer, render, folder_of)
-        parts = summaries(scheduler, flow.stage(action, sink, holders=folder_of is not None))
+        writer = PartWriter(str(output.name), output.attempts_folder, compression, extension)
+        parts = summaries(scheduler, flow.stage(action, partial(sink, writer), holders))
         skipped = "".join(json.dumps(skipped_entry(s)) + "\n" for s in scheduler.report.skipped)
-        output.commit(chain(*parts), {SKIPPED: skipped.encode()} if skipped else {})
+        output.commit(chain(*parts), {SKIPPED: skipped.encode()} if skipped else {}, note)
 
 
 def print_out(node: Node, action: str, render: sinks.Render) -> None:

@@ -1,0 +1,95 @@
+"""Names of files and folders: a plain str for this machine's, a `Remote` for any other."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from mrfast.context import MB
+
+PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
+FileSystem = Any
+"""One of pyarrow's or one of fsspec's."""
+
+STANDARD_STREAM = "-"
+REQUEST_BYTES = 8 * MB
+"""Enough that a store's latency is small beside the transfer."""
+
+# The path is taken as it is written, so that spaces, % and globs need no escaping.
+_URI = re.compile(
+    r"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<authority>[^/?]*)(?P<path>.*?)(?P<query>\?\w+=.*)?", re.S
+)
+
+
+class Remote(str):
+    """A place on a pyarrow file system. Its text is for messages, and holds no credentials."""
+
+    filesystem: Any
+    path: str
+
+    def __new__(cls, name: str, filesystem: Any, path: str) -> Remote:
+        remote = super().__new__(cls, name.rstrip("/"))
+        remote.filesystem, remote.path = filesystem, path.rstrip("/")
+        return remote
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Remote, (str(self), self.filesystem, self.path)
+
+    def __truediv__(self, relative: str) -> Remote:
+        path = f"{self.path}/{relative}" if self.path else relative
+        return Remote(f"{self}/{relative}" if self else relative, self.filesystem, path)
+
+    @property
+    def parent(self) -> Remote:
+        return Remote(self.rpartition("/")[0], self.filesystem, self.path.rpartition("/")[0])
+
+
+def locate(path: PathLike | bytes, filesystem: FileSystem = None) -> str:
+    """What a path or URI names. Only one that is not local imports pyarrow."""
+    name = os.fsdecode(path)
+    uri = _URI.fullmatch(name)
+    if isinstance(name, Remote) or (filesystem is None and not uri):
+        return name
+    if uri and uri["scheme"].lower() == "file" and filesystem is None:
+        from urllib.parse import unquote
+
+        if uri["authority"] not in ("", "localhost"):
+            raise ValueError(f"{name!r} names a host; a local file's URI starts with file:///")
+        return unquote(uri["path"], errors="surrogateescape")
+    from mrfast.io import filesystems
+
+    if not uri:
+        return filesystems.locate_in(filesystem, name, name)
+    scheme, authority, folders, query = uri.groups("")
+    shown = f"{scheme}://{re.sub(r'^.*:.*@', '', authority)}{folders}"
+    if filesystem is not None:
+        return filesystems.locate_in(filesystem, name, shown)
+    return Remote(shown, *filesystems.connect(scheme.lower(), authority, folders, query))
+
+
+def as_names(paths: Paths, filesystem: FileSystem = None) -> tuple[str, ...]:
+    several = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
+    return tuple(locate(path, filesystem) for path in several)
+
+
+def is_local(path: PathLike) -> bool:
+    """Whether it is opened through the mounts of whichever machine asks. Nothing is contacted."""
+    name = os.fsdecode(path)
+    uri = _URI.fullmatch(name)
+    return not isinstance(name, Remote) and (not uri or uri["scheme"].lower() == "file")
+
+
+def inside(folder: str, relative: str) -> str:
+    return folder / relative if isinstance(folder, Remote) else os.path.join(folder, relative)
+
+
+def parent_of(name: str) -> str:
+    return name.parent if isinstance(name, Remote) else os.path.dirname(name.rstrip("/"))
+
+
+def is_hidden(relative: str) -> bool:
+    """Whether a search of a folder passes over this path in it."""
+    return relative.startswith(("_", ".")) or "/_" in relative or "/." in relative

@@ -31,10 +31,17 @@ def _zstd(file: BinaryIO, mode: str) -> Any:
     return stream(pyarrow.PythonFile(file, mode[0]), "zstd")
 
 
+def _deflate(file: BinaryIO, mode: str) -> Any:
+    from mrfast.io.deflate import DeflateReader, DeflateWriter
+
+    return DeflateReader(file) if mode == "rb" else DeflateWriter(file)
+
+
 CODECS = {
     "gzip": Codec((".gz", ".gzip"), _gzip),
     "bzip2": Codec((".bz2", ".bzip2"), _bzip2),
     "zstd": Codec((".zst", ".zstd"), _zstd),
+    "deflate": Codec((".deflate",), _deflate),
 }
 _ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}
 

@@ -1,11 +1,10 @@
 """Finds the pyarrow file system for a URI, or for one that the user has given."""
 
 import sys
-from typing import Any
 
 from pyarrow import fs
 
-from mrfast.io.locations import FileSystem, Remote
+from mrfast.io.locations import Connection, FileSystem, Remote
 
 _NATIVE_SCHEMES = {
     **{scheme: scheme for scheme in ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")},
@@ -18,7 +17,7 @@ class _Fsspec(fs.FSSpecHandler):  # type: ignore[misc]
         self.fs.rm_file(path)  # `rm` would take a name with a * in it for a pattern.
 
 
-def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Any, str]:
+def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Connection, str]:
     """The file system, and the path in it."""
     if scheme in _NATIVE_SCHEMES:
         try:
@@ -28,13 +27,13 @@ def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Any, st
             # pyarrow quotes a URI that it cannot parse, secret key and all.
             reason = "the URI is malformed" if "://" in str(error) else error
             raise ValueError(f"cannot connect to {scheme}://: {reason}") from None
-        return filesystem, root.rstrip("/") + path
+        return Connection(filesystem), root.rstrip("/") + path
     try:
-        from fsspec.core import url_to_fs
+        from fsspec.core import url_to_fs  # type: ignore[import-untyped]
     except ImportError:
         raise ValueError(f"{scheme}:// needs fsspec: pip install 'mrfast[fsspec]'") from None
     filesystem, path = url_to_fs(f"{scheme}://{authority}{path}{query}")
-    return fs.PyFileSystem(_Fsspec(filesystem)), path
+    return Connection(fs.PyFileSystem(_Fsspec(filesystem))), path
 
 
 def locate_in(filesystem: FileSystem, name: str, shown: str) -> str:
@@ -46,7 +45,7 @@ def locate_in(filesystem: FileSystem, name: str, shown: str) -> str:
         path = shown.split("://", 1)[-1]
         if filesystem.type_name == "hdfs" and "://" in shown:
             path = "/" + path.partition("/")[2]
-        return Remote(shown, filesystem, path)
+        return Remote(shown, Connection(filesystem), path)
     fsspec = sys.modules.get("fsspec")
     if not (fsspec and isinstance(filesystem, fsspec.AbstractFileSystem)):
         raise TypeError(
@@ -55,4 +54,4 @@ def locate_in(filesystem: FileSystem, name: str, shown: str) -> str:
     path = str(filesystem._strip_protocol(name))
     if "local" in filesystem.protocol:
         return path
-    return Remote(shown, fs.PyFileSystem(_Fsspec(filesystem)), path)
+    return Remote(shown, Connection(fs.PyFileSystem(_Fsspec(filesystem))), path)

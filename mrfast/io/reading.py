@@ -4,7 +4,7 @@ import codecs
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from io import BufferedReader, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
@@ -50,7 +50,7 @@ def read_split(
     if isinstance(format.framing, Whole) and not compression and (size or 0) > RECORD_LIMIT:
         raise too_large(name)
     with ExitStack() as opened:
-        file = open_file(split.file, opened)
+        file = opened.enter_context(open_input(split.file))
         start, source = 0, file
         if split.stop is not None and size is not None and not compression:
             start, stop = _aligned(file, split.start, split.stop, size, format.framing)
@@ -129,14 +129,15 @@ def _line_at_end(text: bytes) -> int:
     return len(scan.split_lines(Buffer(text + b"."), True)[0])
 
 
-def open_file(file: InputFile, opened: ExitStack) -> Any:
+def open_input(file: InputFile) -> AbstractContextManager[Any]:
+    """Its bytes as they are stored, unbuffered."""
     if isinstance(file.location, Remote):
         from mrfast.io.remote import RemoteFile
 
-        return opened.enter_context(RemoteFile(file.location))
+        return RemoteFile(file.location)
     if file.location == STANDARD_STREAM:
-        return sys.stdin.buffer
-    return opened.enter_context(open(file.location, "rb", buffering=0))
+        return nullcontext(sys.stdin.buffer)
+    return open(file.location, "rb", buffering=0)
 
 
 def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:

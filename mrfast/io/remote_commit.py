@@ -7,6 +7,7 @@
 An old output is not touched until the new parts are all whole. _SUCCESS is written last.
 """
 
+import json
 import os
 import posixpath
 import random
@@ -83,15 +84,15 @@ class RemoteOutput:
                     f"cannot write {self.name!r}: {lost[0]} has vanished from it; "
                     "the workers and the driver must see the same files"
                 )
-            markers = [name for name in (SUCCESS, INCOMPLETE) if name in existing]
-            old_note = remote.content(self.name / markers[0]) if markers and kept else b""
-            self._put(self.name / INCOMPLETE, old_note)
+            folders = sorted(set(map(posixpath.dirname, staged)))
+            old_note = self._old_note(existing, kept) if kept else b""
+            self._put(self.name / INCOMPLETE, json.dumps(folders).encode() + b"\n" + old_note)
             if SUCCESS in existing:
                 self._delete(SUCCESS)
-            for folder in set(map(posixpath.dirname, staged)):
+            for folder in folders:
                 self._make_folder(self.name / folder)
             self._for_each(lambda name: self._move(attempts[staged[name]], name), staged)
-            self._for_each(self._delete, existing.difference(kept, staged, markers))
+            self._for_each(self._delete, existing.difference(kept, staged, [SUCCESS, INCOMPLETE]))
             for name, content in extras.items():
                 self._put(self.name / name, content)
             self._put(self.name / SUCCESS, self._replacement.note(old_note, note, kept))
@@ -101,6 +102,18 @@ class RemoteOutput:
         if existing := {name for name in files if not _PRIVATE.match(name)}:
             self._replacement.check(sorted(existing))
         return existing
+
+    def _old_note(self, existing: set[str], kept: list[str]) -> bytes:
+        """Refuses to keep, and so to pass off as whole, what an earlier commit left half done."""
+        if SUCCESS in existing:
+            return remote.content(self.name / SUCCESS)
+        touched, _, note = remote.content(self.name / INCOMPLETE).partition(b"\n")
+        if torn := set(json.loads(touched)).intersection(map(posixpath.dirname, kept)):
+            raise OutputError(
+                f"an earlier run stopped while it replaced {min(torn)!r} in {self.name!r}; "
+                "write that partition again, or delete it"
+            )
+        return note
 
     @contextmanager
     def _claimed(self) -> Iterator[dict[str, Any]]:

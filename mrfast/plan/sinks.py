@@ -34,10 +34,11 @@ def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
 
 
 def write_parts(
-    render: Render, folder_of: Function | None, writer: PartWriter, stream: Stream
+    render: Render, folder_of: Function | None, keep_empty: bool, writer: PartWriter, stream: Stream
 ) -> list[PartFile]:
     if folder_of is None:
-        return [writer.write(render(_counted(stream)))]
+        part = writer.write(render(_counted(stream)))
+        return [part] if keep_empty or task().tally.records_out else []
     # Sorted by folder, so that one file is open at a time however many folders there are.
     by_folder = stream.ranked(lambda record: folder_name(folder_of(record)))
     runs = groupby(_folder_runs(sort_batches(by_folder.batches)), key=itemgetter(0))

@@ -86,9 +86,11 @@ def write(
     overwrite: Overwrite,
     compression: str | None,
     folder_of: Function | None,
+    keep_empty: bool = True,
 ) -> None:
+    """Unless `keep_empty`, a partition without records gives no part."""
     shipping.pack(folder_of, what="partition_by")
-    sink = partial(sinks.write_parts, render, folder_of)
+    sink = partial(sinks.write_parts, render, folder_of, keep_empty)
     write_with(node, action, sink, path, overwrite, compression, holders=folder_of is not None)
 
 

@@ -1,0 +1,120 @@
+"""An S3 server on loopback, and a folder reached through fsspec. No other address is asked."""
+
+import logging
+import os
+from itertools import count
+from typing import Any, NamedTuple
+
+import pytest
+from fsspec.implementations.dirfs import DirFileSystem
+from fsspec.implementations.local import LocalFileSystem
+from pyarrow import fs
+
+KEY, SECRET, REGION = "dummy-key", "dummy-secret", "us-east-1"
+_buckets = count()
+
+
+class Server(NamedTuple):
+    endpoint: str
+    requests: list[tuple[str, str, str | None]]
+    """The method, path and range of each."""
+    refusals: list[Any]
+    """Tests of a request's method, path and range. It is refused if any says so."""
+
+
+@pytest.fixture(scope="package")
+def server():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
+        for name, value in {
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ACCESS_KEY_ID": KEY,
+            "AWS_SECRET_ACCESS_KEY": SECRET,
+            "AWS_DEFAULT_REGION": REGION,
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        }.items():
+            patch.setenv(name, value)
+        yield from _serve()
+
+
+def _serve():
+    from threading import Lock, Thread
+
+    from moto.moto_server.werkzeug_app import create_backend_app
+    from werkzeug.serving import make_server
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    s3, requests, refusals, one_at_a_time = create_backend_app("s3"), [], [], Lock()
+
+    def watched(environ, respond):
+        request = environ["REQUEST_METHOD"], environ["PATH_INFO"], environ.get("HTTP_RANGE")
+        with one_at_a_time:
+            requests.append(request)
+            if any(refuses(*request) for refuses in refusals):
+                respond("403 Forbidden", [("Content-Length", "0")])
+                return []
+            return s3(environ, respond)
+
+    listener = make_server("127.0.0.1", 0, watched, threaded=True)
+    thread = Thread(target=listener.serve_forever, args=(0.01,), daemon=True)
+    thread.start()
+    yield Server(f"127.0.0.1:{listener.port}", requests, refusals)
+    listener.shutdown()
+    thread.join()
+
+
+class Store:
+    """A place for one test's files. `read_text(store("in"), **store.options)` reads there."""
+
+    def __init__(self, filesystem, root, spell, /, **options):
+        self.filesystem, self.root, self.spell, self.options = filesystem, root, spell, options
+
+    def __call__(self, name):
+        return self.spell(f"{self.root}/{name}")
+
+    def put(self, name, content):
+        path = f"{self.root}/{name}"
+        if self.filesystem.type_name != "s3":
+            self.filesystem.create_dir(os.path.dirname(path))
+        with self.filesystem.open_output_stream(path, compression=None) as file:
+            file.write(content)
+
+    def files(self, folder):
+        """The content of every file below a folder, by relative path, in order."""
+        top = f"{self.root}/{folder}"
+        found = self.filesystem.get_file_info(fs.FileSelector(top, True, True))
+        return {
+            path[len(top) + 1 :]: self.filesystem.open_input_file(path).read()
+            for path in sorted(info.path for info in found if info.is_file)
+        }
+
+
+@pytest.fixture
+def s3(server):
+    filesystem = fs.S3FileSystem(
+        access_key=KEY,
+        secret_key=SECRET,
+        region=REGION,
+        scheme="http",
+        endpoint_override=server.endpoint,
+        allow_bucket_creation=True,
+    )
+    bucket = f"bucket{next(_buckets)}"
+    filesystem.create_dir(bucket)
+    query = f"scheme=http&region={REGION}&endpoint_override={server.endpoint}"
+    server.requests.clear()
+    yield Store(filesystem, bucket, lambda path: f"s3://{KEY}:{SECRET}@{path}?{query}")
+    server.refusals.clear()
+
+
+@pytest.fixture
+def through_fsspec(tmp_path):
+    theirs = DirFileSystem(str(tmp_path), LocalFileSystem())
+    return Store(fs.PyFileSystem(fs.FSSpecHandler(theirs)), "top", str, filesystem=theirs)
+
+
+@pytest.fixture(params=["s3", "through_fsspec"])
+def store(request):
+    return request.getfixturevalue(request.param)

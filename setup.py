@@ -28,7 +28,6 @@ setup(
         compiler_directives={
             "language_level": 3,
             "boundscheck": SANITIZE,
-            "nonecheck": SANITIZE,
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,

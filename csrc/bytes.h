@@ -14,6 +14,12 @@
 #error "mrfast needs a little-endian machine"
 #endif
 
+#ifdef MRFAST_SANITIZE
+#define check_bounds(condition) ((condition) ? (void)0 : __builtin_trap())
+#else
+#define check_bounds(condition) ((void)(condition))
+#endif
+
 static inline uint64_t load64(const uint8_t *at) {
     uint64_t word;
     memcpy(&word, at, sizeof word);

@@ -18,6 +18,10 @@ class OutputError(MrfastError):
     """The output cannot be written where it was asked for."""
 
 
+class ClusterError(MrfastError):
+    """The cluster cannot be reached, or one of its nodes cannot run mrfast."""
+
+
 class DiskFullError(MrfastError):
     """The temporary folder or the output ran out of space."""
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport uint8_t, uint32_t
 
 from .buffer cimport Buffer, advance
-from .raw cimport copy_forward, prefetch
+from .raw cimport check_bounds, copy_forward, prefetch
 
 
 cdef enum:
@@ -46,7 +46,12 @@ cdef Column copy_spans(Column column)
 cdef int refuse_row(size_t size) except -1
 
 
+cdef inline size_t span_end(Span span) noexcept nogil:
+    return <size_t>span.start + span.size
+
+
 cdef inline const uint8_t* row_at(Column column, size_t row) noexcept nogil:
+    check_bounds(row < column.count and span_end(column.spans[row]) <= column.buffer.size)
     return column.buffer.data + column.spans[row].start
 
 

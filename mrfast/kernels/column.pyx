@@ -98,6 +98,7 @@ cdef class Column:
         cdef size_t index
         with nogil:
             for index in range(rows.count):
+                check_bounds(rows.at[index] < self.count)
                 column.spans[index] = self.spans[rows.at[index]]
         return column
 

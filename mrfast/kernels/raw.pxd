@@ -4,6 +4,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 
 cdef extern from "bytes.h" nogil:
+    void check_bounds(bint condition)
     uint64_t load64(const uint8_t* at)
     void store64(uint8_t* at, uint64_t word)
     uint64_t load_up_to(const uint8_t* at, size_t size)

@@ -11,6 +11,7 @@ from .column cimport (
     column_over,
     copy_row,
     new_column,
+    span_end,
 )
 from .raw cimport trailing_zeros
 
@@ -120,7 +121,7 @@ def containing(Column rows not None, bytes needle not None):
             at += scanner.find(text + at, stop - at, sought, size)
             if at == stop:
                 break
-            while row < rows.count and rows.spans[row].start + rows.spans[row].size < at + size:
+            while row < rows.count and span_end(rows.spans[row]) < at + size:
                 row += 1
             if row < rows.count and rows.spans[row].start <= at:
                 copy_row(out, rows, row)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any, NamedTuple
 
-from mrfast.context import task
+from mrfast.context import Claim, task
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column
 from mrfast.kernels.values import values_as_strings
@@ -42,8 +42,8 @@ def store(runner: Runner, flow: Flow, label: str, observer: Observer | None = No
     sizes, counts, observations = zip(*summaries(runner, stage), strict=True)
     form = flow.form.stored_form()
     reread = Flow(
-        partial(_read_stored, stage.number, form),
-        range(len(flow.parts)),
+        partial(_read_stored, form),
+        [Claim(stage.number, index) for index in range(len(flow.parts))],
         form,
         sum(sizes),
         (label,),
@@ -99,8 +99,8 @@ def _store(observer: Observer | None, stream: Stream) -> tuple[int, int, Any]:
     return totals.nbytes[0], totals.rows[0], observation
 
 
-def _read_stored(stage: int, form: type[Encoded], part: int) -> Stream:
-    return form(fetch_rows(task().segments(stage, part)))
+def _read_stored(form: type[Encoded], part: Claim) -> Stream:
+    return form(fetch_rows(task().segments(part.stage, part.task)))
 
 
 def _as_strings(form: type[Strings], open: Callable[[Any], Any], part: Any) -> Stream:

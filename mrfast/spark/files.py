@@ -1,0 +1,45 @@
+"""The side files that `SparkContext.addFile` makes known to tasks."""
+
+import os
+import shutil
+import tempfile
+from functools import cache
+
+from mrfast.spark.paths import Path, from_hadoop
+
+# Every job takes the driver's environment to its tasks.
+_ROOT_VARIABLE = "MRFAST_SPARK_FILES"
+
+
+class SparkFiles:
+    @classmethod
+    def get(cls, filename: str) -> str:
+        return os.path.join(cls.getRootDirectory(), filename)
+
+    @classmethod
+    def getRootDirectory(cls) -> str:
+        if _ROOT_VARIABLE not in os.environ:
+            raise FileNotFoundError("no file has been added with SparkContext.addFile")
+        return os.environ[_ROOT_VARIABLE]
+
+
+def add(path: Path, recursive: bool) -> str:
+    """Copies a file or a folder to where `SparkFiles.get` finds it, and returns that path."""
+    source = os.path.abspath(from_hadoop(path))
+    os.environ[_ROOT_VARIABLE] = _root().name
+    target = SparkFiles.get(os.path.basename(source))
+    if recursive and os.path.isdir(source):
+        return shutil.copytree(source, target, dirs_exist_ok=True)
+    return shutil.copy(source, target)
+
+
+def clear() -> None:
+    if _root.cache_info().currsize:
+        _root().cleanup()
+        _root.cache_clear()
+        os.environ.pop(_ROOT_VARIABLE, None)
+
+
+@cache
+def _root() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="mrfast-files-")

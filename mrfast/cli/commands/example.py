@@ -1,0 +1,109 @@
+"""The classic programs. Each prints a line a key, with tabs between its fields."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import click
+
+import mrfast
+from mrfast.cli.commands import grep, sort, wordcount
+from mrfast.cli.options import (
+    Command,
+    Destination,
+    engine_options,
+    inputs,
+    output_options,
+    text_options,
+)
+from mrfast.examples.index import Index
+from mrfast.examples.links import Link, holds_data, links
+from mrfast.examples.pagerank import pagerank
+from mrfast.examples.reverse_links import reverse_links
+from mrfast.examples.term_vectors import TermVectors
+from mrfast.examples.weblog import weblog
+
+
+@click.group("example", commands=[grep.command, sort.command, wordcount.command])
+def command() -> None:
+    """Run one of the classic MapReduce programs."""
+
+
+def text_program(program: Command) -> Command:
+    return inputs(text_options(output_options(engine_options(program))))
+
+
+def graph_program(program: Command) -> Command:
+    """Passes the links of the input as `graph`."""
+
+    @click.option("--separator", metavar="CHAR", help="As in a CSV file. [default: tab or space]")
+    @click.option("--header", is_flag=True, help="Skip the first line, wherever it recurs.")
+    @text_program
+    @functools.wraps(program)
+    def on_links(
+        inputs: tuple[str, ...],
+        encoding: str,
+        errors: str,
+        separator: str | None,
+        header: bool,
+        **rest: Any,
+    ) -> None:
+        if separator is not None and len(separator) != 1:
+            raise click.UsageError(f"--separator must be one character, not {separator!r}")
+        lines = mrfast.read_text(inputs, encoding=encoding, errors=errors)
+        if header:
+            titles = lines.filter(holds_data).take(1)
+            lines = lines.filter(lambda line: line not in titles)
+        program(graph=links(lines, separator), **rest)
+
+    return on_links
+
+
+@command.command("weblog")
+@text_program
+def run_weblog(inputs: tuple[str, ...], output: Destination, **decoding: Any) -> None:
+    """Hits and bytes for each URL of a Common or Combined log."""
+    traffic = weblog(mrfast.read_text(inputs, **decoding))
+    output.text(traffic.sort_by_key().map_values(_fields))
+    if (report := mrfast.last_report()) and (counters := report.counters.get("weblog")):
+        click.echo(f"mrfast: malformed lines: {counters['malformed lines']:,}", err=True)
+
+
+@command.command("index")
+@text_program
+def run_index(inputs: tuple[str, ...], output: Destination, **decoding: Any) -> None:
+    """For each word, the files that hold it."""
+    output.text(Index().apply(inputs, **decoding).map_values(_fields))
+
+
+@command.command("term-vectors")
+@click.option("--terms", type=click.IntRange(1), default=TermVectors.terms, show_default=True)
+@text_program
+def run_term_vectors(
+    inputs: tuple[str, ...], terms: int, output: Destination, **decoding: Any
+) -> None:
+    """Each host's commonest words. A line is a URL, then its text."""
+    vectors = TermVectors(terms=terms).apply(inputs, **decoding)
+    output.text(vectors.map_values(lambda vector: _fields(f"{word}:{n}" for word, n in vector)))
+
+
+@command.command("reverse-links")
+@graph_program
+def run_reverse_links(graph: mrfast.Dataset[Link], output: Destination) -> None:
+    """For each page, those that link to it. A line is a source and a target."""
+    output.text(reverse_links(graph).map_values(_fields).sort_by_key())
+
+
+@command.command("pagerank")
+@click.option("--rounds", type=click.IntRange(1), default=20, show_default=True)
+@click.option("--damping", type=click.FloatRange(0, 1), default=0.85, show_default=True)
+@graph_program
+def run_pagerank(
+    graph: mrfast.Dataset[Link], rounds: int, damping: float, output: Destination
+) -> None:
+    """Each page's rank, highest first. A line is a source and a target."""
+    output.text(pagerank(graph, rounds, damping).sort(lambda page: (-page[1], page[0])))
+
+
+def _fields(values: Iterable[object]) -> str:
+    return "\t".join(map(str, values))

@@ -1,0 +1,9 @@
+"""For each page, the pages that link to it."""
+
+import mrfast
+from mrfast.examples.links import Link
+
+
+def reverse_links(links: mrfast.Dataset[Link]) -> mrfast.Dataset[tuple[str, list[str]]]:
+    backwards = links.map(lambda link: (link[1], link[0]))
+    return backwards.group_by_key().map_values(lambda sources: sorted(set(sources)))

@@ -12,6 +12,7 @@ import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -94,9 +95,11 @@ def pickle_value(value: object) -> bytes:
 
 
 def class_token(kind: type) -> int:
-    """A class's token, or 0 if it has none."""
+    """A class's token, or 0 if it has none. One that workers can import never has."""
     if (recorded := _recorded.get()) is None:
         return _tokens.get(kind, 0)
+    if kind not in _tokens and _is_importable(kind):
+        return 0
     recorded.add(kind)
     return _register(kind)
 
@@ -109,6 +112,11 @@ def recording(classes: set[type]) -> Iterator[None]:
         yield
     finally:
         _recorded.reset(previous)
+
+
+@lru_cache(maxsize=256)
+def _is_importable(kind: type) -> bool:
+    return cloudpickle.Pickler(io.BytesIO()).reducer_override(kind) is NotImplemented
 
 
 def _register(kind: type) -> int:

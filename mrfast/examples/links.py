@@ -1,6 +1,7 @@
 """Reads the edge lists that the graph programs take."""
 
 import csv
+from collections.abc import Iterator
 from functools import partial
 
 import mrfast
@@ -10,22 +11,23 @@ Link = tuple[str, str]
 
 def links(lines: mrfast.Dataset[str], separator: str | None = None) -> mrfast.Dataset[Link]:
     """A (source, target) for each line. Without a separator, tabs or else spaces part the two."""
-    return lines.filter(holds_data).map(partial(parse, separator))
+    return lines.flat_map(partial(parse, separator))
 
 
-def holds_data(line: str) -> bool:
-    return line.lstrip()[:1] not in ("", "#")
+def parse(separator: str | None, line: str) -> Iterator[Link]:
+    if line.lstrip().startswith("#"):
+        return
+    match fields(line, separator):
+        case [source, target, *rest] if source and target and not any(rest):
+            yield source, target
+        case names if any(names):
+            raise mrfast.InputError(f"a link must be a source and a target, not {line[:160]!r}")
 
 
-def parse(separator: str | None, line: str) -> Link:
-    if separator:
-        names = next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))
-    elif "\t" in line:
-        names = line.strip().split("\t")
-    elif "," in line or ";" in line:
-        raise mrfast.InputError(f"name the separator of {line[:160]!r}, as in --separator ,")
-    else:
-        names = line.split()
-    if len(names) != 2 or not (source := names[0].strip()) or not (target := names[1].strip()):
-        raise mrfast.InputError(f"a link must be a source and a target, not {line[:160]!r}")
-    return source, target
+def fields(line: str, separator: str | None) -> list[str]:
+    if not separator and "\t" not in line:
+        if "," in line or ";" in line:
+            raise mrfast.InputError(f"name the separator of {line[:160]!r} with --separator")
+        return line.split()
+    (row,) = csv.reader([line.strip()], delimiter=separator or "\t", skipinitialspace=True)
+    return [name.strip() for name in row]

@@ -111,7 +111,8 @@ def test_composed_and_decomposed_letters_make_one_word():
         ("  a   b ", None, ("a", "b")),
         ("New York \tParis, TX\t", None, ("New York", "Paris, TX")),
         ("/a#top /b", None, ("/a#top", "/b")),
-        ('"a,1", b', ",", ("a,1", "b")),
+        ('"a"\t"b"', None, ("a", "b")),
+        ('"a,1", b,', ",", ("a,1", "b")),
         ("/a,1  /b", " ", ("/a,1", "/b")),
     ],
 )
@@ -154,7 +155,7 @@ def example(tmp_path, monkeypatch):
         ("index --encoding latin-1", b"Caf\xe9, b\r\nb", "b\tin\ncafé\tin\n"),
         ("term-vectors --terms 2", b"http://h/ c b c a", "h\tc:2\ta:1\n"),
         ("reverse-links", b"\xef\xbb\xbf# from to\r\nc\ta\r\nb\ta\r\n\r\n", "a\tb\tc\n"),
-        ("reverse-links --separator , --header", b"# note\nfrom,to\nb,a\n", "a\tb\n"),
+        ("reverse-links --separator , --header", b"# note\nfrom,to\nb,a\n,\n", "a\tb\n"),
         ("pagerank --rounds 1 --damping 0.5", b"a b\n", "b\t0.625\na\t0.375\n"),
         *(
             (name, b"", "")

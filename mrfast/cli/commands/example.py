@@ -17,7 +17,7 @@ from mrfast.cli.options import (
     text_options,
 )
 from mrfast.examples.index import Index
-from mrfast.examples.links import Link, holds_data, links
+from mrfast.examples.links import Link, links
 from mrfast.examples.pagerank import pagerank
 from mrfast.examples.reverse_links import reverse_links
 from mrfast.examples.term_vectors import TermVectors
@@ -37,7 +37,7 @@ def graph_program(program: Command) -> Command:
     """Passes the links of the input as `graph`."""
 
     @click.option("--separator", metavar="CHAR", help="As in a CSV file. [default: tab or space]")
-    @click.option("--header", is_flag=True, help="Skip the first line, wherever it recurs.")
+    @click.option("--header", is_flag=True, help="Skip the first link, in every file.")
     @text_program
     @functools.wraps(program)
     def on_links(
@@ -50,11 +50,11 @@ def graph_program(program: Command) -> Command:
     ) -> None:
         if separator is not None and len(separator) != 1:
             raise click.UsageError(f"--separator must be one character, not {separator!r}")
-        lines = mrfast.read_text(inputs, encoding=encoding, errors=errors)
+        graph = links(mrfast.read_text(inputs, encoding=encoding, errors=errors), separator)
         if header:
-            titles = lines.filter(holds_data).take(1)
-            lines = lines.filter(lambda line: line not in titles)
-        program(graph=links(lines, separator), **rest)
+            titles = graph.take(1)
+            graph = graph.filter(lambda link: link not in titles)
+        program(graph=graph, **rest)
 
     return on_links
 

@@ -1,10 +1,10 @@
 """Runs a command as a filter: feeds its input while its output is being read."""
 
+import codecs
 import errno
 import fcntl
 import os
 import selectors
-import shlex
 import shutil
 import subprocess
 import time
@@ -16,6 +16,7 @@ from mrfast.context import KB
 from mrfast.errors import TaskError
 from mrfast.kernels.buffer import Buffer
 
+_NOT_FOUND = 127
 _TAIL_BYTES = 2000
 _PIPE_BYTES = 256 * KB
 _POLL_SECONDS = 0.1
@@ -79,10 +80,12 @@ class Child:
         self._command, self._timeout, self._log = command, timeout, log or Log()
         self._feed = iter(feed)
         self._unsent = memoryview(b"")
+        env = {**os.environ, **(env or {})}
+        self._path = program or shutil.which(command[0], path=env.get("PATH")) or command[0]
         with ExitStack() as started:
             group = started.enter_context(undertaker("kill -s KILL 0")).pid
-            process = _start(command, program, {**os.environ, **(env or {})}, folder, group)
-            self._process: Any = started.enter_context(process)
+            process = _start(command, self._path, env, folder, group)
+            self._process = started.enter_context(process)
             started.callback(process.kill)
             self._pipes = started.enter_context(selectors.PollSelector())
             self._started = started.pop_all()
@@ -125,6 +128,9 @@ class Child:
 
     def check_exit(self) -> None:
         if status := self.wait():
+            # That is how `#!/usr/bin/env` reports an interpreter whose name ends in CR.
+            if status == _NOT_FOUND and (fault := _script_fault(self._path)):
+                raise TaskError(f"cannot run {self._command[0]!r}: {fault}")
             ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
             raise self._failure(ending)
 
@@ -173,8 +179,8 @@ class Child:
 
 
 def _start(
-    command: Sequence[str], program: str | None, env: dict[str, str], folder: str | None, group: int
-) -> subprocess.Popen[bytes]:
+    command: Sequence[str], program: str, env: dict[str, str], folder: str | None, group: int
+) -> Any:
     try:
         return subprocess.Popen(
             command,
@@ -190,15 +196,18 @@ def _start(
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.EACCES, errno.ENOEXEC, errno.ENOTDIR):
             raise
-        found = shutil.which(program or command[0], path=env.get("PATH"))
-        reason = (found and script_fault(found)) or error.strerror
+        reason = _script_fault(program) or error.strerror
         raise TaskError(f"cannot run {command[0]!r}: {reason}") from None
 
 
-def script_fault(path: str) -> str | None:
+def _script_fault(path: str) -> str | None:
     """What in an executable file's first line keeps it from running, if anything does."""
+    if not (os.path.isfile(path) and os.access(path, os.R_OK | os.X_OK)):
+        return None
     with open(path, "rb") as file:
         line = file.readline(4 * KB)
+    if line.startswith(codecs.BOM_UTF8):
+        return "it starts with a byte order mark; save it without one"
     if not line.startswith(b"#!"):
         is_text = b"\0" not in line
         return "it has no shebang, a first line such as #!/bin/sh" if is_text else None
@@ -206,5 +215,5 @@ def script_fault(path: str) -> str | None:
         return "it has CRLF (Windows) line ends; convert them to LF"
     words = os.fsdecode(line[2:]).split()
     if words and not os.path.exists(words[0]):
-        return f"its shebang names {shlex.quote(words[0])}, which does not exist"
+        return f"its shebang names {words[0]}, which does not exist"
     return None

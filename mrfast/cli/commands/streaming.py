@@ -1,0 +1,140 @@
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+import mrfast
+from mrfast.cli.options import Command, engine_options
+from mrfast.streaming.job import StreamingJob
+from mrfast.streaming.paths import input_names, qualified
+from mrfast.streaming.properties import Properties, read_configuration
+from mrfast.streaming.side_files import side_files
+
+_TAKE_SEVERAL = ("-input", "-file")
+_NEED_HADOOP = ("-inputreader", "-mapdebug", "-reducedebug", "-background")
+_CHANNELS = ("map.input", "map.output", "reduce.input", "reduce.output")
+
+
+class MissingInput(click.ClickException):
+    exit_code = 5
+
+
+class HadoopFlags(click.Command):
+    """Also takes `--input` for `-input`, and several paths after it, as from a shell's glob."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: option for option in self.get_params(ctx) for name in option.opts}
+        regular: list[str] = []
+        words, last = iter(args), ""
+        for word in words:
+            if not word.startswith("-"):
+                regular += [last, word] if last in _TAKE_SEVERAL else [word]
+                continue
+            flag = word[1:] if word[1:].partition("=")[0] in options else word
+            last = flag.partition("=")[0]
+            if last in _NEED_HADOOP:
+                raise click.UsageError(f"{last} is not supported")
+            if last not in options and not flag.startswith("-D"):
+                raise click.NoSuchOption(last)
+            regular.append(flag)
+            if flag in options and not getattr(options[flag], "is_flag", False):
+                regular += [value] if (value := next(words, None)) is not None else []
+        return super().parse_args(ctx, regular)
+
+
+def _assignments(_: click.Context, option: click.Parameter, given: Sequence[str]) -> Any:
+    for text in given:
+        if "=" not in text[1:]:
+            raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE")
+    return [tuple(text.split("=", 1)) for text in given]
+
+
+def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
+    return click.option(*names, multiple=True, **attributes)
+
+
+@click.command(
+    "streaming", cls=HadoopFlags, context_settings={"help_option_names": ["-h", "-help"]}
+)
+@_repeatable("-input", "inputs", required=True, metavar="PATH,...", help="Files, folders or globs.")
+@click.option("-output", required=True, metavar="DIR", help="It must not exist yet.")
+@click.option("-mapper", metavar="COMMAND", help="[default: the identity]")
+@click.option("-combiner", metavar="COMMAND")
+@click.option("-reducer", metavar="COMMAND", help="Or aggregate, or NONE. [default: the identity]")
+@click.option("-numReduceTasks", "reducers", type=click.IntRange(0), help="[default: 1]")
+@_repeatable(
+    "-D",
+    "-jobconf",
+    "settings",
+    metavar="NAME=VALUE",
+    callback=_assignments,
+    help="A Hadoop setting.",
+)
+@_repeatable("-conf", "configurations", metavar="FILE", help="Settings in Hadoop's XML.")
+@_repeatable("-files", "-file", "files", metavar="PATH[#NAME],...", help="For the tasks' folder.")
+@_repeatable("-archives", metavar="PATH[#NAME],...", help="To be unpacked there.")
+@_repeatable("-cacheFile", "cached_files", metavar="URI#NAME", help="As -files.")
+@_repeatable("-cacheArchive", "cached_archives", metavar="URI#NAME", help="As -archives.")
+@_repeatable(
+    "-cmdenv", metavar="NAME=VALUE", callback=_assignments, help="For the commands' environment."
+)
+@click.option("-fs", metavar="URI", help="Where paths without a scheme point.")
+@click.option("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner.")
+@click.option("-inputformat", metavar="CLASS", help="KeyValueTextInputFormat or NLineInputFormat.")
+@click.option("-outputformat", metavar="CLASS", help="TextOutputFormat.")
+@click.option("-io", metavar="FORMAT", help="text or keyonlytext.")
+@click.option("-lazyOutput", "lazy_output", is_flag=True, help="Write no empty parts.")
+@click.option("-verbose", is_flag=True, help="Show the settings, statuses and stages.")
+@_repeatable("-libjars", "-jt", "ignored", hidden=True, expose_value=False)
+@click.option("--overwrite", is_flag=True, help="Replace an earlier job's output.")
+@engine_options
+def command(**flags: Any) -> None:
+    """Run a Hadoop Streaming job. Takes the flags of `hadoop jar hadoop-streaming.jar`."""
+    job = job_of(flags)
+    if job.verbose:
+        click.echo(job.properties, err=True)
+    job.run()
+    report = mrfast.last_report()
+    assert report is not None
+    if job.verbose:
+        click.echo(report, err=True)
+        return
+    for group, counters in sorted(report.counters.items()):
+        lines = (f"\t\t{name}={amount}" for name, amount in sorted(counters.items()))
+        click.echo("\n".join([f"\t{group}", *lines]), err=True)
+
+
+def job_of(flags: dict[str, Any]) -> StreamingJob:
+    configured = [pair for path in flags["configurations"] for pair in read_configuration(path)]
+    properties = Properties([*configured, *flags["settings"]]) | {
+        "fs.defaultFS": flags["fs"],
+        "mapreduce.job.reduces": flags["reducers"],
+        "mapred.partitioner.class": flags["partitioner"],
+        "mapred.input.format.class": flags["inputformat"],
+        "mapred.output.format.class": flags["outputformat"],
+        **{f"stream.{channel}": flags["io"] for channel in _CHANNELS},
+    }
+    file_system = properties.text("fs.defaultFS")
+    try:
+        inputs = input_names(flags["inputs"], file_system)
+    except mrfast.InputError as error:
+        raise MissingInput(str(error)) from None
+    return StreamingJob(
+        inputs,
+        qualified(flags["output"], file_system),
+        properties,
+        flags["mapper"],
+        flags["combiner"],
+        flags["reducer"],
+        side_files(
+            [*flags["files"], *(qualified(path, file_system) for path in flags["cached_files"])],
+            [
+                *flags["archives"],
+                *(qualified(path, file_system) for path in flags["cached_archives"]),
+            ],
+        ),
+        dict(flags["cmdenv"]),
+        flags["lazy_output"],
+        flags["overwrite"],
+        flags["verbose"],
+    )

@@ -1,0 +1,1 @@
+"""Hadoop Streaming: translates a job's flags and settings into a plan for the engine."""

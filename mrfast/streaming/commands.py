@@ -1,0 +1,111 @@
+"""Runs a mapper, a combiner or a reducer as Hadoop would."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mrfast.context import task
+from mrfast.errors import TaskError
+from mrfast.io.child import Child, CommandError
+from mrfast.io.framing import Lines, cut_records
+from mrfast.kernels.batch import Batch
+from mrfast.streaming.lines import LineFormat
+from mrfast.streaming.properties import Properties
+from mrfast.streaming.reporter import Reporter
+from mrfast.streaming.workspace import Workspace
+
+_WORD = re.compile(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""")
+
+
+def split_command(command: str) -> list[str]:
+    """A quote always ends a word, nothing is escaped, and empty words are dropped.
+
+    >>> split_command('''sh -c "tr ' ' x" -F'a b' '' ''')
+    ['sh', '-c', "tr ' ' x", '-F', 'a b']
+    """
+    return list(filter(None, map("".join, _WORD.findall(command))))
+
+
+class Surroundings(NamedTuple):
+    """Where a task's commands run, and what they are told."""
+
+    workspace: Workspace
+    properties: Properties
+
+    def for_task(self, is_map: bool, number: int) -> "Surroundings":
+        stem = f"{self.workspace.job_id.removeprefix('job')}_{'m' if is_map else 'r'}_{number:06}"
+        own = {
+            "mapreduce.task.ismap": str(is_map).lower(),
+            "mapreduce.task.partition": number,
+            "mapreduce.task.id": f"task{stem}",
+            "mapreduce.task.attempt.id": f"attempt{stem}_{task().attempt}",
+        }
+        return self._replace(properties=self.properties | own)
+
+
+@dataclass(frozen=True)
+class Command:
+    role: str
+    words: list[str]
+    takes: LineFormat
+    gives: LineFormat
+    environment: Mapping[str, str]
+    attempts: int
+    timeout: float
+    checks_exit: bool
+    verbose: bool
+    left_behind: Collection[str]
+    """Its words that name a file where the job was started, but not in the task's folder."""
+
+    def run(self, around: Surroundings, batches: Iterable[Batch]) -> Iterator[Batch]:
+        environment = {**around.properties.environment(), **self.environment}
+        prefix = around.properties.text("stream.stderr.reporter.prefix", "reporter:")
+        try:
+            with (
+                around.workspace.task_folder() as folder,
+                Child(
+                    self.words,
+                    self.takes.render(batches),
+                    {"PWD": folder, **environment},
+                    folder=folder,
+                    program=self._program(folder),
+                    log=Reporter(os.fsencode(prefix), self.verbose),
+                    timeout=self.timeout or None,
+                ) as child,
+            ):
+                name = f"the {self.role}'s output"
+                lines = cut_records(child.readinto, Lines(), task().batch_bytes, name)
+                yield from map(self.gives.parse, lines)
+                if self.checks_exit:
+                    child.check_exit()
+                else:
+                    child.wait()
+        except CommandError as error:
+            raise self._failure(error, around) from None
+
+    def _program(self, folder: str) -> str:
+        name = self.words[0]
+        path = self.environment.get("PATH", os.environ.get("PATH", os.defpath))
+        own = os.path.join(folder, name)
+        if os.path.isfile(own):
+            return own
+        folders = (os.path.join(folder, entry) for entry in path.split(os.pathsep))
+        if "/" not in name and (found := shutil.which(name, path=os.pathsep.join(folders))):
+            return found
+        place = "neither in the task's folder nor on PATH"
+        raise TaskError(f"cannot run the {self.role} {name!r}: it is {place}{self._advice()}")
+
+    def _failure(self, error: CommandError, around: Surroundings) -> CommandError:
+        headline, newline, tail = str(error).partition("\n")
+        if file := around.properties.text("mapreduce.map.input.file"):
+            headline += f" on {file}"
+        failure = CommandError(f"in the {self.role}, {headline}{self._advice()}{newline}{tail}")
+        failure.attempts = self.attempts
+        return failure
+
+    def _advice(self) -> str:
+        files = ",".join(self.left_behind)
+        return files and f"; to have {files} in the task's folder, add -files {files}"

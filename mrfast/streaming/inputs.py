@@ -1,0 +1,135 @@
+"""Hadoop's input formats: which map task reads what, and as which keys and values."""
+
+import codecs
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from mrfast.context import MB
+from mrfast.errors import InputError
+from mrfast.io.framing import Delimited, Lines
+from mrfast.io.listing import InputFile
+from mrfast.io.reading import Format, Split, open_input, read_split
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.column import Column
+from mrfast.kernels.fields import line_offsets, split_pairs
+from mrfast.plan.flow import Runner
+from mrfast.plan.sources import _columns as read_columns
+from mrfast.plan.sources import task_count
+from mrfast.streaming.lines import KEY_ONLY, LineFormat
+from mrfast.streaming.properties import Properties
+
+_BLOCK_BYTES = 128 * MB
+_LAST_SPLIT_SLACK = 1.1
+# A script may take a small file for one piece, and starting it costs more than a task of ours.
+_SMALLEST_SPLIT_IN_TASKS = 32
+
+
+class MapSplit(NamedTuple):
+    """The records of one map task, and the bytes that it is told that it reads."""
+
+    records: Split
+    start: int
+    length: int
+
+
+@dataclass(frozen=True)
+class InputFormat:
+    format: Format
+    key_separator: bytes | None
+    """None where a record's key is its offset in the file."""
+    ignores_key: bool
+    lines_per_map: int | None
+    maps: int
+    smallest_split: int
+    largest_split: int
+
+    @classmethod
+    def of(cls, properties: Properties) -> "InputFormat":
+        known = ["TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat"]
+        name = properties.java_class("mapred.input.format.class", known)
+        key_separator = lines_per_map = None
+        if name == "KeyValueTextInputFormat":
+            setting = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
+            key_separator = properties.separator(setting)[:1]
+        elif name == "NLineInputFormat":
+            lines_per_map = properties.number("mapreduce.input.lineinputformat.linespermap", 1, 1)
+        delimiter = os.fsencode(properties.text("textinputformat.record.delimiter"))
+        # An offset alone would be of no use to a mapper.
+        only_line = key_separator is None and LineFormat.of(properties, "map.input") == KEY_ONLY
+        return cls(
+            Format(Delimited(delimiter) if delimiter and name == "TextInputFormat" else Lines()),
+            key_separator,
+            only_line or properties.flag("stream.map.input.ignoreKey", name == "TextInputFormat"),
+            lines_per_map,
+            properties.number("mapreduce.job.maps", 0),
+            properties.number("mapreduce.input.fileinputformat.split.minsize", 0),
+            properties.number("mapreduce.input.fileinputformat.split.maxsize", _BLOCK_BYTES, 1),
+        )
+
+    def splits(self, files: Sequence[InputFile], runner: Runner) -> list[MapSplit]:
+        if stream := next((file for file in files if file.size is None), None):
+            raise InputError(f"the input {stream.name!r} is a stream; save it to a file first")
+        if self.lines_per_map:
+            return [split for file in files for split in self._by_lines(file, self.lines_per_map)]
+        total = sum(file.size or 0 for file in files)
+        if self.maps:
+            goal = total // self.maps
+        else:
+            least = _SMALLEST_SPLIT_IN_TASKS * runner.tuning.smallest_task_bytes
+            goal = max(least, total // task_count(runner, total))
+        size = max(1, self.smallest_split, min(goal, self.largest_split))
+        return [split for file in files for split in self._by_size(file, size)]
+
+    def records(self, split: Split) -> Iterator[Batch]:
+        """Where keys are ignored, a row's key is what would have been its value."""
+        offset = 0 if self.ignores_key or self.key_separator else self._first_record(split)
+        for whole in read_columns(self.format, split):
+            lines = whole
+            at_start = not (offset or split.start)
+            if at_start and bytes(memoryview(whole.buffer)[:3]) == codecs.BOM_UTF8:
+                lines = _without_mark(whole)
+            if self.key_separator is not None:
+                batch = split_pairs(lines, self.key_separator, 1)
+            else:
+                batch = Batch(lines if self.ignores_key else line_offsets(whole, offset), lines)
+            yield Batch(batch.values, batch.values) if self.ignores_key else batch
+            offset += len(whole.buffer)
+
+    def _by_size(self, file: InputFile, size: int) -> Iterator[MapSplit]:
+        total = file.size or 0
+        if not self.format.can_split(file):
+            yield MapSplit(Split(file), 0, total)
+            return
+        starts = [0]
+        while (total - starts[-1]) / size > _LAST_SPLIT_SLACK:
+            starts.append(starts[-1] + size)
+        for start, stop in pairwise([*starts, total]):
+            # Hadoop gives a line that starts right on a boundary to the split before it.
+            records = Split(file, start and start + 1, min(stop + 1, total))
+            yield MapSplit(records, start, stop - start)
+
+    def _by_lines(self, file: InputFile, count: int) -> Iterator[MapSplit]:
+        if not self.format.can_split(file):
+            raise InputError(f"NLineInputFormat cannot split the compressed file {file.name!r}")
+        starts: list[int] = []
+        offset = due = 0
+        for lines in read_split(Split(file), self.format, MB):
+            offsets = line_offsets(lines, offset)
+            starts += (int(offsets[row]) for row in range(due, len(lines), count))
+            offset, due = offset + len(lines.buffer), (due - len(lines)) % count
+        for start, stop in pairwise([*starts, offset]):
+            yield MapSplit(Split(file, start, stop), start, stop - start)
+
+    def _first_record(self, split: Split) -> int:
+        if not split.start or split.stop is None:
+            return 0
+        with open_input(split.file) as file:
+            return self.format.framing.align(file, split.start, split.stop)
+
+
+def _without_mark(lines: Column) -> Column:
+    first, *rest = lines.to_list()
+    return Column([first.removeprefix(codecs.BOM_UTF8), *rest])

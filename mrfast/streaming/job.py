@@ -1,0 +1,146 @@
+"""A Hadoop Streaming job: checks all of its flags and settings, builds its plan and runs it."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+from mrfast.kernels.buffer import Buffer
+from mrfast.plan import reducers
+from mrfast.plan.exchange import Exchange
+from mrfast.plan.nodes import Node
+from mrfast.plan.streams import Stream
+from mrfast.runtime import jobs
+from mrfast.streaming.commands import Command, split_command
+from mrfast.streaming.inputs import InputFormat
+from mrfast.streaming.keys import Order, Routing
+from mrfast.streaming.lines import KEY_ONLY, LineFormat, Rows
+from mrfast.streaming.partitioning import ByReducer
+from mrfast.streaming.paths import as_uri
+from mrfast.streaming.properties import Properties, looks_like_class, no_such_class, simple_name
+from mrfast.streaming.side_files import SideFile
+from mrfast.streaming.steps import Aggregate, Identity, Map, MapTask, Reduce, ReduceTask
+from mrfast.streaming.workspace import Shipment
+
+_CODECS = {
+    "DefaultCodec": "deflate",
+    "DeflateCodec": "deflate",
+    "GzipCodec": "gzip",
+    "BZip2Codec": "bzip2",
+    "ZStandardCodec": "zstd",
+}
+_IDENTITIES = ("IdentityMapper", "IdentityReducer")
+
+
+@dataclass(frozen=True)
+class StreamingJob:
+    inputs: Sequence[str]
+    output: str
+    properties: Properties
+    mapper: str | None = None
+    combiner: str | None = None
+    reducer: str | None = None
+    side_files: Sequence[SideFile] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    lazy_output: bool = False
+    overwrite: bool = False
+    verbose: bool = False
+
+    def run(self) -> None:
+        self.properties.java_class("mapred.output.format.class", ["TextOutputFormat"])
+        plan, last_format = self._plan()
+        separator = self.properties.separator("mapreduce.output.textoutputformat.separator")
+        render = partial(_render, KEY_ONLY if last_format == KEY_ONLY else LineFormat(separator))
+        compression, keep_empty = self._compression(), not self.lazy_output
+        jobs.write(
+            plan, "streaming", render, self.output, self.overwrite, compression, None, keep_empty
+        )
+
+    def _plan(self) -> tuple[Node, LineFormat]:
+        """Also returns the format in which the output's rows were last read."""
+        source, shipment = InputFormat.of(self.properties), Shipment(self.side_files)
+        mapper = self._mapper(source)
+        if not self._reducers:
+            work = MapTask(source, mapper, None, None)
+            return Map(self.inputs, work, shipment, self._exported), mapper.gives
+        reducer = self._reducer()
+        aggregating = isinstance(reducer, Aggregate)
+        routing = Routing.of(
+            self.properties, self._reducers, Order.of(self.properties, aggregating)
+        )
+        work = MapTask(source, mapper, None if aggregating else self._combiner(), routing)
+        mapped = Map(self.inputs, work, shipment, self._exported)
+        shuffled = Exchange([mapped], ByReducer(self._reducers, routing), reducers.sort(Rows))
+        reduced = Reduce(shuffled, ReduceTask(routing, reducer), shipment, self._exported)
+        return reduced, self._format("reduce.output") if reducer else mapper.gives
+
+    def _mapper(self, source: InputFormat) -> Command | Identity:
+        takes, gives = self._format("map.input"), self._format("map.output")
+        takes = KEY_ONLY if source.ignores_key else takes
+        return self._command("mapper", self.mapper, takes, gives) or Identity(takes, gives)
+
+    def _combiner(self) -> Command | None:
+        mapped, gives = self._format("map.output"), self._format("reduce.output")
+        if "stream.num.reduce.output.key.fields" not in self.properties:
+            # Hadoop leaves a combiner's lines where they were, so a long key keeps its order.
+            gives = mapped if gives.separator == mapped.separator else gives
+        return self._command("combiner", self.combiner, self._format("reduce.input"), gives)
+
+    def _reducer(self) -> Command | Aggregate | None:
+        if self.reducer and self.reducer.lower() == "aggregate":
+            return Aggregate()
+        takes, gives = self._format("reduce.input"), self._format("reduce.output")
+        return self._command("reducer", self.reducer, takes, gives)
+
+    def _command(
+        self, role: str, text: str | None, takes: LineFormat, gives: LineFormat
+    ) -> Command | None:
+        """None for the identity."""
+        if text is None or simple_name(text) in _IDENTITIES:
+            return None
+        shipped = {side.name for side in self.side_files}
+        if looks_like_class(text) and text not in shipped:
+            raise ValueError(no_such_class(text))
+        if not (words := split_command(text)):
+            raise ValueError(f"-{role} needs a command")
+        local = (os.path.normpath(word) for word in words if os.path.isfile(word))
+        phase = "reduce" if role == "reducer" else "map"
+        return Command(
+            role,
+            words,
+            takes,
+            gives,
+            self.environment,
+            self.properties.number(f"mapreduce.{phase}.maxattempts", 4, least=1),
+            self.properties.number("mapreduce.task.timeout", 600_000) / 1000,
+            self.properties.flag("stream.non.zero.exit.is.failure", True),
+            self.verbose,
+            [path for path in local if os.sep not in path and path not in shipped],
+        )
+
+    def _format(self, channel: str) -> LineFormat:
+        return LineFormat.of(self.properties, channel)
+
+    def _compression(self) -> str | None:
+        name = "mapreduce.output.fileoutputformat.compress"
+        if not self.properties.flag(name, False):
+            return None
+        return _CODECS[self.properties.java_class(f"{name}.codec", _CODECS)]
+
+    @cached_property
+    def _reducers(self) -> int:
+        return 0 if self.reducer == "NONE" else self.properties.number("mapreduce.job.reduces", 1)
+
+    @cached_property
+    def _exported(self) -> Properties:
+        return self.properties | {
+            "mapreduce.job.id": f"job_{time.time_ns() // 1000}_{os.getpid():04}",
+            "mapreduce.job.name": self.properties.text("mapreduce.job.name", "streamjob"),
+            "mapreduce.job.reduces": self._reducers,
+            "mapreduce.output.fileoutputformat.outputdir": as_uri(self.output),
+        }
+
+
+def _render(format: LineFormat, stream: Stream) -> Iterable[Buffer]:
+    return format.render(stream.encoded().batches)

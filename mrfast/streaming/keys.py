@@ -1,0 +1,137 @@
+"""Which reducer gets a key, and where the key stands in that reducer's input."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.fields import concatenated, nest, unnest
+from mrfast.kernels.key_ranges import KeyRanges, hash_partitions, numbered
+from mrfast.kernels.value_aggregators import counted_items
+from mrfast.streaming.properties import Properties
+
+_RANGE = re.compile(r"0*([1-9]\d*)(?:\.0*([1-9]\d*))?([nr]*)(?:,(\d+)(?:\.(\d+))?([nr]*))?")
+
+
+class KeyRange(NamedTuple):
+    """One `-k` option. Places count from 1; a last one of 0 stands for the end."""
+
+    first_field: int = 1
+    first_char: int = 1
+    last_field: int = 0
+    last_char: int = 0
+    numeric: bool = False
+    reverse: bool = False
+
+
+def parse_ranges(options: str) -> tuple[KeyRange, ...]:
+    """The ranges of options such as "-k2,2nr -k1". Other words are passed over, as Hadoop does."""
+    words = re.sub(r"(?<!\S)-k\s+", "-k", options).split()
+    common = "".join(word for word in words if word in ("-n", "-r", "-nr"))
+    specs = [word[2:] for word in words if word.startswith("-k")] or ["1"] * bool(words)
+    return tuple(_parse_range(spec, common) for spec in specs)
+
+
+def _parse_range(spec: str, common_flags: str) -> KeyRange:
+    if not (found := _RANGE.fullmatch(spec)):
+        raise ValueError(f"-k{spec} is not of the form -kF[.C][nr][,F[.C][nr]], counting from 1")
+    first_field, first_char, flags, last_field, last_char, last_flags = found.groups("")
+    flags = flags + last_flags or common_flags
+    places = map(int, (first_field, first_char or 1, last_field or 0, last_char or 0))
+    return KeyRange._make([*places, "n" in flags, "r" in flags])
+
+
+def _field_separator(properties: Properties) -> bytes:
+    name = "mapreduce.map.output.key.field.separator"
+    if not (separator := properties.separator(name)):
+        raise ValueError(f"{name} must not be empty")
+    return separator
+
+
+@dataclass(frozen=True)
+class Order:
+    """Puts rows under keys whose bytes sort as Hadoop would sort the rows, and takes them back."""
+
+    ranges: tuple[KeyRange, ...]
+    separator: bytes
+    aggregating: bool = False
+
+    @classmethod
+    def of(cls, properties: Properties, aggregating: bool = False) -> "Order":
+        comparator = properties.java_class(
+            "mapreduce.job.output.key.comparator.class",
+            ["Text$Comparator", "KeyFieldBasedComparator"],
+        )
+        ranges: tuple[KeyRange, ...] = ()
+        if comparator == "KeyFieldBasedComparator":
+            ranges = parse_ranges(properties.text("mapreduce.partition.keycomparator.options"))
+        if aggregating:
+            ranges += (KeyRange(),)
+        return cls(ranges, _field_separator(properties) if ranges else b"\t", aggregating)
+
+    def sortable(self, batch: Batch) -> Batch:
+        if not self.ranges:
+            return batch
+        keys = KeyRanges(self.ranges, self.separator).sort_keys(batch.keys)
+        if self.aggregating:
+            keys = concatenated(keys, counted_items(batch))
+        return Batch(keys, nest(batch))
+
+    def original(self, batch: Batch) -> Batch:
+        return unnest(batch.values) if self.ranges else batch
+
+
+@dataclass(frozen=True)
+class Routing:
+    """Puts the number of a row's reducer in front of its sort key, unless there is only one."""
+
+    reducers: int
+    ranges: tuple[KeyRange, ...] | None
+    """None for the default partitioner."""
+    separator: bytes
+    order: Order
+
+    @classmethod
+    def of(cls, properties: Properties, reducers: int, order: Order) -> "Routing":
+        known = ["HashPartitioner", "KeyFieldBasedPartitioner"]
+        if properties.java_class("mapred.partitioner.class", known) == "HashPartitioner":
+            return cls(reducers, None, b"", order)
+        options = properties.text("mapreduce.partition.keypartitioner.options")
+        if "num.key.fields.for.partition" in properties:
+            fields = properties.number("num.key.fields.for.partition", 0)
+            options = f"-k1,{fields}" if fields else ""
+        return cls(reducers, parse_ranges(options), _field_separator(properties), order)
+
+    def partitions(self, keys: Column) -> Indices:
+        if self.ranges is None:
+            return hash_partitions(keys, self.reducers)
+        return KeyRanges(self.ranges, self.separator).partitions(keys, self.reducers)
+
+    def routed(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            rows = self.order.sortable(batch)
+            if self.width:
+                rows = Batch(
+                    numbered(self.partitions(batch.keys), rows.keys, self.width), rows.values
+                )
+            yield rows
+
+    def original(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            if self.width:
+                batch = Batch(batch.keys.substrings(self.width, 1 << 31), batch.values)
+            yield self.order.original(batch)
+
+    def reducer_of(self, routed_key: bytes) -> int:
+        return int.from_bytes(routed_key[: self.width]) // 2
+
+    def fence(self, reducer: int) -> bytes:
+        """A key above all of this reducer's, and below all of the next one's."""
+        return (2 * reducer + 2).to_bytes(self.width) if self.width else b""
+
+    @property
+    def width(self) -> int:
+        """The bytes that a reducer's number takes."""
+        return 0 if self.reducers == 1 else -(-(2 * self.reducers).bit_length() // 8)

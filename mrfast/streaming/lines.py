@@ -1,0 +1,56 @@
+"""How rows of a key and a value become lines, and lines become rows."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from mrfast.context import task
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.column import Column
+from mrfast.kernels.fields import join_pairs, split_pairs
+from mrfast.plan.streams import Encoded
+from mrfast.streaming.properties import Properties
+
+
+class Rows(Encoded):
+    """A row is a key and a value, each as its own bytes."""
+
+    @staticmethod
+    def decode(batch: Batch) -> Iterable[tuple[bytes, bytes]]:
+        return zip(batch.keys.to_list(), batch.values.to_list(), strict=True)
+
+
+@dataclass(frozen=True)
+class LineFormat:
+    separator: bytes | None
+    """None if a line is only a key."""
+    key_fields: int = 1
+
+    @classmethod
+    def of(cls, properties: Properties, channel: str) -> "LineFormat":
+        """The format of "map.input", "map.output", "reduce.input" or "reduce.output"."""
+        kind = properties.text(f"stream.{channel}", "text")
+        if kind.lower() == "keyonlytext":
+            return KEY_ONLY
+        if kind.lower() != "text":
+            raise ValueError(f"the format {kind} is not supported; -io can be text or keyonlytext")
+        return cls(
+            properties.separator(f"stream.{channel}.field.separator"),
+            max(1, properties.number(f"stream.num.{channel}.key.fields", 1)),
+        )
+
+    def parse(self, lines: Column) -> Batch:
+        if self.separator is None:
+            return Batch(lines, Column.repeat(b"", len(lines)))
+        return split_pairs(lines, self.separator, self.key_fields)
+
+    def render(self, batches: Iterable[Batch]) -> Iterator[Buffer]:
+        for batch in batches:
+            for piece in batch.pieces(2 * task().batch_bytes):
+                if self.separator is None:
+                    yield piece.keys.joined(b"\n")
+                else:
+                    yield join_pairs(piece, self.separator)
+
+
+KEY_ONLY = LineFormat(None)

@@ -1,0 +1,53 @@
+"""Reads counters and the status off a command's standard error."""
+
+import re
+from collections import Counter
+
+from mrfast.context import KB, increment_counter
+from mrfast.io.child import Log
+
+_LONGEST_LINE = 64 * KB
+
+
+class Reporter(Log):
+    """Whatever is neither a counter nor a status goes on to the log."""
+
+    def __init__(self, prefix: bytes, shows_status: bool) -> None:
+        super().__init__()
+        self._prefix, self._shows_status = prefix, shows_status
+        self._report = re.compile(
+            re.escape(prefix)
+            + rb"(?:counter:\s*([^,]*),([^,]*),([+-]?\d{1,19})|status:(?P<status>.*?))\s*"
+        )
+        self._unended = self._status = b""
+
+    def write(self, data: bytes) -> None:
+        text = self._unended + data
+        end = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        if not data or len(text) - end > _LONGEST_LINE:
+            end = len(text)
+        text, self._unended = text[:end], text[end:]
+        if self._prefix in text:
+            text = self._take_reports(text.splitlines(keepends=True))
+        if text:
+            super().write(text)
+
+    def tail(self) -> str:
+        status = b"its last status: " + self._status if self._status else b""
+        return super().tail() + (self._unended[-KB:] + status).decode(errors="replace")
+
+    def _take_reports(self, lines: list[bytes]) -> bytes:
+        """Returns the other lines. Scripts count record by record, so most lines are repeats."""
+        counters, statuses = set(), {}
+        for line, repeats in Counter(lines).items():
+            if not (report := self._report.fullmatch(line)):
+                continue
+            if report["status"] is None:
+                group, name = (part.decode(errors="replace") for part in report.group(1, 2))
+                increment_counter(group, name, repeats * int(report[3]))
+                counters.add(line)
+            else:
+                statuses[line] = report["status"].strip()
+        others = [line for line in lines if line not in counters]
+        self._status = next((statuses[s] for s in reversed(others) if s in statuses), self._status)
+        return b"".join(line for line in others if self._shows_status or line not in statuses)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 
 from mrfast.api.phase import Drive, Function, Phase, each_value, same_pair, skipping
+from mrfast.kernels.fold import Operation
 from mrfast.kernels.group import group_parts
 from mrfast.kernels.steps import Combine, FlatMapPairs
 from mrfast.plan import known, operators, reducers
@@ -74,8 +75,9 @@ class Step:
             else ByHash(self.reducers, grouping, self.partition_key, sorted_whole=True)
         )
         reducer_fold = None if compound else _fold_of(reducer)
-        # A known reducer needs no combiner to be written: it is its own.
-        combiner = combiner or (reducer if reducer_fold else None)
+        if reducer_fold and reducer_fold.operation == Operation.TOTAL:
+            # A sum is its own combiner. With NaN about, min and max are not associative.
+            combiner = combiner or reducer
         combining = _combining(combiner) if combiner else None
         if combining or not compound:
             node = Apply(node, operators.as_pairs())

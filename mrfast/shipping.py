@@ -44,6 +44,11 @@ class Broadcast(Generic[T]):
         self._loaded: list[T] = []
         _broadcasts[number] = self
 
+    @classmethod
+    def of(cls, number: int, data: bytes) -> Broadcast[Any]:
+        """A worker's copy."""
+        return cls(number, Parcel(data, frozenset(), frozenset()))
+
     @property
     def value(self) -> T:
         if not self._loaded:

@@ -45,12 +45,17 @@ def engine_options(command: Command) -> Command:
         click.option("--workers", type=int, help="Processes. [default: one for each core]"),
         click.option("--memory", metavar="SIZE", help="Such as 4GB. [default: half of all]"),
         click.option("--temp-dir", metavar="DIR", help="For data that does not fit in memory."),
+        click.option("--cluster", metavar="ADDRESS", help="Run on Ray: auto, or HOST:PORT."),
     )
     @functools.wraps(command)
     def on_engine(
-        workers: int | None, memory: str | None, temp_dir: str | None, **rest: Any
+        workers: int | None,
+        memory: str | None,
+        temp_dir: str | None,
+        cluster: str | None,
+        **rest: Any,
     ) -> None:
-        with mrfast.Engine(workers, memory, temp_dir):
+        with mrfast.Engine(workers, memory, temp_dir, cluster=cluster):
             command(**rest)
 
     return on_engine

@@ -10,7 +10,7 @@ from itertools import accumulate, chain, pairwise
 from operator import add
 from typing import Any, NamedTuple
 
-from mrfast.context import MB, task
+from mrfast.context import MB, Claim, task
 from mrfast.plan.flow import Flow, Layout, Runner, Stage, merged
 from mrfast.plan.nodes import Node, coalesced
 from mrfast.plan.operators import Operator
@@ -35,6 +35,7 @@ class Scattered(NamedTuple):
 class BucketRange(NamedTuple):
     first: int
     weights: list[int]
+    claims: list[Claim]
 
 
 class Exchange(Node):
@@ -144,8 +145,12 @@ def _balanced_bounds(weights: list[int], count: int) -> list[int]:
 def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
     """Its `open` gives buckets, which only a Reducer can take."""
     weights = _total_weights(sides)
-    parts = [BucketRange(start, weights[start:stop]) for start, stop in pairwise(layout.bounds)]
-    open: Any = partial(_fetch, [side.stage.number for side in sides])
+    parts = []
+    for start, stop in pairwise(layout.bounds):
+        buckets = range(start, stop) if layout.partitions > 1 else None
+        claims = [Claim(side.stage.number, buckets=buckets) for side in sides]
+        parts.append(BucketRange(start, weights[start:stop], claims))
+    open: Any = _fetch
     inputs = frozenset(side.stage for side in sides)
     return Flow(open, parts, Stream, sum(weights) // 2, ("fetch",), inputs)
 
@@ -158,8 +163,8 @@ def _scatter(partitioner: Partitioner, stream: Encoded) -> list[int]:
     return scatter(stream.batches, partitioner).weights()
 
 
-def _fetch(stages: list[int], part: BucketRange) -> Iterator[Bucket]:
-    segments = [segment for stage in stages for segment in task().segments(stage)]
+def _fetch(part: BucketRange) -> Iterator[Bucket]:
+    segments = [segment for claim in part.claims for segment in task().segments(claim.stage)]
     return fetch_buckets(segments, part.first, part.weights)
 
 

@@ -9,11 +9,11 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mrfast.context import Segment, Tuning, running_task
-from mrfast.errors import BlockLostError, MrfastError
+from mrfast.errors import BlockLostError, ClusterError, MrfastError
 from mrfast.plan.flow import Flow, Stage
 from mrfast.plan.nodes import Node
 from mrfast.runtime.inline import InlineBackend
@@ -22,6 +22,9 @@ from mrfast.runtime.report import Report
 from mrfast.runtime.scheduler import Scheduler
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Backend
+
+if TYPE_CHECKING:
+    from mrfast.runtime.cluster.backend import RayBackend
 
 T = TypeVar("T")
 
@@ -35,6 +38,10 @@ class Engine:
         what the machine or the container has.
     temp_dir: where data goes that does not fit.
     task_timeout: seconds after which a task's worker is replaced and the task is run again.
+    cluster: "auto" or the HOST:PORT of a running Ray cluster to use instead of this machine, or
+        "local" to override MRFAST_CLUSTER. `workers` is then for the whole cluster, and `memory`
+        and `temp_dir` are for each node.
+    speculate: on a cluster, whether a straggling task is also started on another node.
     """
 
     def __init__(
@@ -44,9 +51,13 @@ class Engine:
         temp_dir: str | os.PathLike[str] | None = None,
         task_timeout: float | None = None,
         *,
+        cluster: str | None = None,
+        speculate: bool = False,
         tuning: Tuning | None = None,
     ) -> None:
-        self.settings = Settings.resolve(workers, memory, temp_dir, task_timeout, tuning)
+        self.settings = Settings.resolve(
+            workers, memory, temp_dir, task_timeout, tuning, cluster, speculate
+        )
         self.cache: WeakKeyDictionary[Node, Flow] = WeakKeyDictionary()
         self._backend: Backend | None = None
         self._stored: set[Stage] = set()
@@ -57,6 +68,8 @@ class Engine:
 
     @property
     def workers(self) -> int:
+        if self.settings.cluster:
+            return cast("RayBackend", self._started()).workers
         return self.settings.workers
 
     @property
@@ -68,6 +81,8 @@ class Engine:
         return self.settings.temp_dir
 
     def __repr__(self) -> str:
+        if cluster := self.settings.cluster:
+            return f"Engine(cluster={cluster.address!r})"
         return f"Engine(workers={self.workers}, memory={self.memory}, temp_dir={self.temp_dir!r})"
 
     def __enter__(self) -> Engine:
@@ -95,7 +110,9 @@ class Engine:
         started = time.perf_counter()
         try:
             with self._turn() as backend:
-                yield Scheduler(self.settings, backend, report, self._stored, self._free_all_but)
+                yield self._scheduler(
+                    self.settings, backend, report, self._stored, self._free_all_but
+                )
         finally:
             report.seconds = time.perf_counter() - started
 
@@ -156,7 +173,7 @@ class Engine:
     def _started(self) -> Backend:
         with self._lock:
             if self._backend is None:
-                backend = (PoolBackend if self.workers else InlineBackend)(self.settings)
+                backend, self._scheduler = _start(self.settings)
                 self._backend, self._close_backend = backend, weakref.finalize(self, backend.close)
             return self._backend
 
@@ -176,6 +193,17 @@ class Engine:
             stage.blocks.clear()
         if self._backend and extents:
             self._backend.free(extents)
+
+
+def _start(settings: Settings) -> tuple[Backend, Callable[..., Scheduler]]:
+    if not settings.cluster:
+        return (PoolBackend if settings.workers else InlineBackend)(settings), Scheduler
+    try:
+        from mrfast.runtime.cluster.backend import RayBackend
+        from mrfast.runtime.cluster.scheduler import ClusterScheduler
+    except ModuleNotFoundError as error:
+        raise ClusterError(f"a cluster needs mrfast's extra 'ray': {error}") from None
+    return RayBackend(settings, settings.cluster), ClusterScheduler
 
 
 _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
@@ -203,9 +231,12 @@ def configure(
     memory: int | str | None = None,
     temp_dir: str | os.PathLike[str] | None = None,
     task_timeout: float | None = None,
+    *,
+    cluster: str | None = None,
+    speculate: bool = False,
 ) -> None:
     """Sets up the engine that is used outside any `with Engine():`, closing the previous one."""
-    engine = Engine(workers, memory, temp_dir, task_timeout)
+    engine = Engine(workers, memory, temp_dir, task_timeout, cluster=cluster, speculate=speculate)
     with _default_lock:
         previous, _default[:] = list(_default), [engine]
     for replaced in previous:

@@ -109,7 +109,10 @@ def write_with(
     """Each task's `sink` writes its stream as any number of parts, which are then committed."""
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)
     output.refuse_overlap(input_paths(node))
-    with output, _planned(node, action) as (_, scheduler, flow):
+    with (
+        output,
+        _planned(node, action, (output.name, output.attempts_folder)) as (_, scheduler, flow),
+    ):
         writer = PartWriter(str(output.name), output.attempts_folder, compression, extension)
         parts = summaries(scheduler, flow.stage(action, partial(sink, writer), holders))
         skipped = "".join(json.dumps(skipped_entry(s)) + "\n" for s in scheduler.report.skipped)
@@ -133,9 +136,13 @@ def print_out(node: Node, action: str, render: sinks.Render) -> None:
 
 
 @contextmanager
-def _planned(node: Node, action: str) -> Iterator[tuple[Engine, Scheduler, Flow]]:
+def _planned(
+    node: Node, action: str, output: tuple[str, str] | None = None
+) -> Iterator[tuple[Engine, Scheduler, Flow]]:
     engine = current_engine()
     with engine.job(action) as scheduler:
+        if output:
+            scheduler.require_shared(*output)
         yield engine, scheduler, plan(node, scheduler, engine.cache)
 
 

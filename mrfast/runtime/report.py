@@ -16,6 +16,8 @@ class StageReport:
     retries: int = 0
     recomputed: int = 0
     """Tasks that had succeeded, and were run again because their blocks were needed and gone."""
+    backups: int = 0
+    """Second copies of stragglers that `speculate=True` started."""
     seconds: float = 0.0
     peak_memory: int = 0
     """The workers' largest resident sizes, added up, plus the shared memory in use."""
@@ -53,6 +55,10 @@ class Report:
 
     def __str__(self) -> str:
         table = [_HEADINGS, *(_cells(n, stage) for n, stage in enumerate(self.stages, 1))]
+        if any(stage.tally.local_bytes or stage.tally.remote_bytes for stage in self.stages):
+            table[0] = [*_HEADINGS, "read locally", "read remotely"]
+            for row, stage in zip(table[1:], self.stages, strict=True):
+                row += [_size(stage.tally.local_bytes), _size(stage.tally.remote_bytes)]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [f"{self.action}: {self.seconds:.3f} s"]
         lines += ["  ".join(map(str.rjust, row, widths)) for row in table]

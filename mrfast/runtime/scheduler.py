@@ -55,6 +55,9 @@ class Scheduler:
             else:
                 self._run_round(current, tasks, absorb if current is stage else None)
 
+    def require_shared(self, name: str, folder: str) -> None:
+        """Raises unless tasks can write in `folder`, as they can on one machine."""
+
     def recover(self, stage: Stage, lost: BlockLostError) -> None:
         """For a block that the driver itself has failed to read."""
         self._forget(lost, [stage])

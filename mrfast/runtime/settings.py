@@ -13,14 +13,31 @@ _MEMORY_PER_DEFAULT_WORKER = 128 * MB
 # A batch has 32-bit offsets, and larger tables and sorts are no faster.
 _LARGEST_TASK_MEMORY = 1 * GB
 
+INHERITED_ENVIRON = dict(os.environ)
+"""What the program has not set itself."""
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    """None stands for whatever the nodes have."""
+
+    address: str
+    speculate: bool
+    workers: int | None
+    memory: int | None
+    temp_dir: str | None
+
 
 @dataclass(frozen=True)
 class Settings:
+    """Those of this machine. With a cluster, they apply only to the driver."""
+
     workers: int
     memory: int
     temp_dir: str
     task_timeout: float | None
     tuning: Tuning
+    cluster: ClusterSettings | None = None
 
     @classmethod
     def resolve(
@@ -30,12 +47,21 @@ class Settings:
         temp_dir: str | os.PathLike[str] | None = None,
         task_timeout: float | None = None,
         tuning: Tuning | None = None,
+        cluster: str | None = None,
+        speculate: bool = False,
     ) -> "Settings":
-        budget = _memory(memory)
+        count, size, folder = _workers(workers), _memory(memory), _temp_dir(temp_dir)
+        address = _address(cluster, count)
+        budget = size or machine.memory_size() // 2
         if task_timeout is not None and not task_timeout > 0:
             raise ValueError(f"task_timeout must be a positive number of seconds: {task_timeout!r}")
         return cls(
-            _workers(workers, budget), budget, _temp_dir(temp_dir), task_timeout, tuning or Tuning()
+            _default_workers(budget) if count is None else count,
+            budget,
+            folder or machine.temp_dir(),
+            task_timeout,
+            tuning or Tuning(),
+            ClusterSettings(address, speculate, count, size, folder) if address else None,
         )
 
     @property
@@ -45,8 +71,7 @@ class Settings:
 
     @property
     def task_memory(self) -> int:
-        """Running tasks get half of the budget between them."""
-        return min(self.memory // 2 // self.slots, _LARGEST_TASK_MEMORY)
+        return task_share(self.memory, self.slots)
 
     @property
     def shared_memory(self) -> int:
@@ -54,10 +79,32 @@ class Settings:
         return self.memory - self.task_memory * self.slots
 
 
-def _memory(given: int | str | None) -> int:
+def task_share(memory: int, slots: int) -> int:
+    """Running tasks get half of a machine's budget between them."""
+    return min(memory // 2 // slots, _LARGEST_TASK_MEMORY)
+
+
+def hash_seed() -> str:
+    """One for all workers, so that a retried task iterates over its sets in the same order."""
+    seed = os.environ.get("PYTHONHASHSEED", "")
+    return seed if seed.isdigit() else "0"
+
+
+def _address(given: str | None, workers: int | None) -> str | None:
+    address = os.environ.get("MRFAST_CLUSTER") if given is None else given
+    if not isinstance(address, str | None):
+        raise ValueError(f"cluster must be 'auto', 'local' or HOST:PORT, not {address!r}")
+    if not address or address == "local":
+        return None
+    if workers == 0 and given:
+        raise ValueError("workers=0 runs tasks in this process, so it cannot go with a cluster")
+    return None if workers == 0 else address
+
+
+def _memory(given: int | str | None) -> int | None:
     size = (os.environ.get("MRFAST_MEMORY") or None) if given is None else given
     if size is None:
-        return machine.memory_size() // 2
+        return None
     found = _SIZE.fullmatch(str(size))
     if not found:
         raise ValueError(f"memory must be a size such as '512MB' or '4GB', not {size!r}")
@@ -67,19 +114,23 @@ def _memory(given: int | str | None) -> int:
     return nbytes
 
 
-def _workers(given: int | None, memory: int) -> int:
+def _default_workers(memory: int) -> int:
+    return max(1, min(machine.cpu_count(), memory // _MEMORY_PER_DEFAULT_WORKER))
+
+
+def _workers(given: int | None) -> int | None:
     count = (os.environ.get("MRFAST_WORKERS") or None) if given is None else given
     if count is None:
-        return max(1, min(machine.cpu_count(), memory // _MEMORY_PER_DEFAULT_WORKER))
+        return None
     if not str(count).strip().isdecimal():
         raise ValueError(f"workers must be a whole number, 0 or more, not {count!r}")
     return int(count)
 
 
-def _temp_dir(given: str | os.PathLike[str] | None) -> str:
+def _temp_dir(given: str | os.PathLike[str] | None) -> str | None:
     folder = given or os.environ.get("MRFAST_TEMP_DIR")
     if not folder:
-        return machine.temp_dir()
+        return None
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
         raise ValueError(f"temp_dir must be a folder that can be written to: {os.fspath(folder)!r}")
     return os.path.abspath(folder)

@@ -26,7 +26,9 @@ def fetch_buckets(
         return
     context = task()
     offsets = [_offsets(segment, first, len(weights)) for segment in segments]
-    wanted = max(context.tuning.segment_bytes, len(segments) * _READ_BYTES)
+    # Only segments that have rows here count, since a cluster may not have sent the others.
+    useful = sum(index[0] < index[-1] for index in offsets)
+    wanted = max(context.tuning.segment_bytes, useful * _READ_BYTES)
     room = context.memory // 4
     for start, stop in _runs(weights, 0, len(weights), min(wanted, room)):
         if weights[start] > room:
@@ -50,6 +52,13 @@ def fetch_rows(segments: Iterable[Segment]) -> Iterator[Batch]:
     """Every row of the segments, a segment at a time."""
     for segment in segments:
         yield _read_rows(segment, _offsets(segment, 0, 0)[0], segment.extent.size)
+
+
+def bucket_spans(segment: Segment, buckets: range) -> list[tuple[int, int]]:
+    """The stretches of a segment that fetching these buckets reads. None if they have no rows."""
+    offsets = _offsets(segment, buckets.start, len(buckets))
+    index, rows = (8 * buckets.start, 8 * (buckets.stop + 1)), (offsets[0], offsets[-1])
+    return [index, rows] if offsets[0] < offsets[-1] else []
 
 
 def _offsets(segment: Segment, first: int, count: int) -> list[int]:

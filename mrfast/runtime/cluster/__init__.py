@@ -1,0 +1,1 @@
+"""The Ray back end. Nothing here, and so no Ray, is imported until an engine asks for a cluster."""

@@ -1,0 +1,318 @@
+"""Runs attempts as Ray tasks: at most one for each CPU, on nodes of its own choosing."""
+
+import pickle
+import statistics
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import ray
+from ray.exceptions import RayError, RayTaskError, TaskUnschedulableError
+
+from mrfast import shipping
+from mrfast.context import KB, Block, Extent
+from mrfast.errors import BlockLostError, ClusterError, TaskError
+from mrfast.kernels.buffer import Buffer
+from mrfast.runtime.cluster import worker
+from mrfast.runtime.cluster.nodes import Nodes, on_node
+from mrfast.runtime.cluster.objects import Excerpt, Feed, Shard, fetch
+from mrfast.runtime.cluster.placement import Queues
+from mrfast.runtime.cluster.program import Program
+from mrfast.runtime.settings import ClusterSettings, Settings
+from mrfast.runtime.tasks import Attempt, Failure, Finished, Launch, Success
+
+_POLL_SECONDS = 0.1
+_REFRESH_SECONDS = 0.5
+_CANCEL_SECONDS = 5
+_NODELESS_SECONDS = 60
+_SENT_WITH_EACH_TASK = 32 * KB
+# In units of `Tuning.patience`. Starting a worker takes a while too.
+_STALLED = 5
+# Times the median of a stage's finished tasks.
+_STRAGGLING = 2
+
+_execute = ray.remote(worker.execute)
+
+
+@dataclass(eq=False)
+class ClusterLaunch(Launch):
+    feed: Callable[[int], Feed]
+    again: Callable[[Launch, int], Attempt]
+    """Gives one more attempt at a task."""
+    room: int
+    is_merge: bool = False
+    durations: list[float] = field(default_factory=list)
+    backups: int = 0
+
+
+@dataclass(eq=False)
+class Flight:
+    """An attempt that has been handed to Ray."""
+
+    attempt: Attempt
+    launch: ClusterLaunch
+    node: str
+    results: Any
+    sent: float
+    started: float | None = None
+    twin: "Flight | None" = None
+
+
+class RayBackend:
+    """It takes all of a round's attempts at once, since placing one well means seeing them all."""
+
+    def __init__(self, settings: Settings, cluster: ClusterSettings) -> None:
+        self.nodes = Nodes(cluster.address)
+        self._cluster, self._tuning, self._timeout = cluster, settings.tuning, settings.task_timeout
+        self._queues = Queues()
+        self._flights: dict[Any, Flight] = {}
+        self._finished: list[Finished] = []
+        self._cancelled: list[Any] = []
+        self._idle_since: dict[str, float] = {}
+        self._successes = Counter[str]()
+        self._refreshed = self._had_nodes = 0.0
+        self._program = Program.here(None)
+        self._broadcasts: WeakKeyDictionary[shipping.Broadcast[Any], Any] = WeakKeyDictionary()
+        self._briefed: tuple[Launch, worker.Briefing, Any] | None = None
+        self._senders: dict[str, Any] = {}
+        self._last_read: tuple[Shard, Excerpt] | None = None
+        self.begin_job()
+
+    @property
+    def workers(self) -> int:
+        return self._cluster.workers or sum(node.cpus for node in self.nodes.alive.values())
+
+    def begin_job(self) -> None:
+        self.nodes.shared.clear()
+        self._refresh()
+        if not self.nodes.alive:
+            raise ClusterError("the Ray cluster has no node with a CPU")
+        self._program = Program.here(self._program)
+
+    def has_room(self) -> bool:
+        return True
+
+    def start(self, attempt: Attempt) -> None:
+        assert isinstance(attempt.launch, ClusterLaunch)
+        self._queues.add(attempt, attempt.launch.feed(attempt.task), self._tuning.piece_bytes)
+
+    def wait(self) -> list[Finished]:
+        while not self._finished:
+            if time.monotonic() - self._refreshed > _REFRESH_SECONDS:
+                self._refresh()
+            self._dispatch()
+            if self._finished:
+                break
+            for flight in self._landed():
+                self._settle(flight, self._result_of(flight))
+            self._supervise()
+        finished, self._finished = self._finished, []
+        if not (self._flights or self._queues):
+            self._end_round()
+        return finished
+
+    def cancel(self) -> None:
+        self._queues, self._finished = Queues(), []
+        for flight in list(self._flights.values()):
+            self._abort(flight)
+        self._end_round()
+
+    def read(self, extent: Shard, start: int, stop: int, into: Buffer) -> None:
+        if self._last_read is None or self._last_read[0] is not extent:
+            self._last_read = extent, fetch([extent])[0][0]
+        into.extend(self._last_read[1].view(start, stop))
+
+    def free(self, extents: Sequence[Extent]) -> None:
+        """Ray frees an object when its last ref is dropped."""
+        self._last_read = None
+
+    def shared_memory_in_use(self) -> int:
+        return 0  # A worker's resident size takes in the objects that it has mapped.
+
+    def close(self) -> None:
+        """The connection stays, for the next engine and for the program's own use of Ray."""
+        self._last_read = None
+
+    def disown(self) -> None:
+        pass
+
+    def _refresh(self) -> None:
+        self.nodes.refresh()
+        self._queues.abandon(self.nodes.dead)
+        self._refreshed = time.monotonic()
+        if self.nodes.alive:
+            self._had_nodes = self._refreshed
+        elif self._queues and self._refreshed - self._had_nodes > _NODELESS_SECONDS:
+            raise ClusterError("the Ray cluster has lost all of its nodes")
+
+    def _free_cpus(self) -> list[str]:
+        """A node for each task that could start now, taking the nodes in turn."""
+        busy = Counter(flight.node for flight in self._flights.values())
+        free = [
+            (nth, id) for id, node in self.nodes.alive.items() for nth in range(busy[id], node.cpus)
+        ]
+        return [id for _, id in sorted(free)]
+
+    def _is_full(self) -> bool:
+        return len(self._flights) == self._cluster.workers
+
+    def _dispatch(self) -> None:
+        for take in (self._queues.take, self._steal):
+            for node in self._free_cpus():
+                if not self._is_full() and (attempt := take(node)):
+                    self._send(attempt, node)
+
+    def _steal(self, node: str) -> Attempt | None:
+        idle = time.monotonic() - self._idle_since.setdefault(node, time.monotonic())
+        return self._queues.steal(even_anchored=idle > self._tuning.patience)
+
+    def _send(self, attempt: Attempt, node: str) -> Flight | None:
+        launch = attempt.launch
+        assert isinstance(launch, ClusterLaunch)
+        feed = launch.feed(attempt.task)
+        for shard in (shard for shards in feed.values() for shard in shards):
+            if shard.node in self.nodes.dead:
+                lost = BlockLostError("the node that held a block has died", shard.producer)
+                self._report(attempt, Failure(lost, retryable=True))
+                return None
+        if node not in self._senders:
+            self._senders[node] = _execute.options(name="mrfast", **on_node(node))
+        part = pickle.dumps(launch.stage.parts[attempt.task], pickle.HIGHEST_PROTOCOL)
+        results = self._senders[node].remote(
+            *self._briefing(launch), part, feed, node, attempt.task, attempt.number
+        )
+        flight = Flight(attempt, launch, node, results, time.monotonic())
+        self._flights[results.completed()] = flight
+        return flight
+
+    def _briefing(self, launch: ClusterLaunch) -> tuple[worker.Briefing, Any]:
+        if self._briefed is None or self._briefed[0] is not launch:
+            for shared in launch.parcel.broadcasts.difference(self._broadcasts):
+                self._broadcasts[shared] = ray.put(shared.parcel.data)
+            broadcasts = {shared.number: ref for shared, ref in self._broadcasts.items()}
+            briefing = worker.Briefing(
+                self._program, launch.setup, broadcasts, launch.room, self._cluster.temp_dir
+            )
+            code = launch.parcel.data
+            is_small = len(code) < _SENT_WITH_EACH_TASK
+            self._briefed = launch, briefing, code if is_small else ray.put(code)
+        return self._briefed[1:]
+
+    def _landed(self) -> Iterable[Flight]:
+        if not (pending := list(self._flights)):
+            time.sleep(_POLL_SECONDS)
+            return
+        ready, pending = ray.wait(pending, timeout=_POLL_SECONDS, fetch_local=False)
+        if ready and pending:
+            ready += ray.wait(pending, num_returns=len(pending), timeout=0, fetch_local=False)[0]
+        # Settling one may abort its twin.
+        yield from (self._flights.pop(ref) for ref in ready if ref in self._flights)
+
+    def _result_of(self, flight: Flight) -> worker.Reply | None:
+        """None if the attempt never began, since its node had gone."""
+        try:
+            ray.get(flight.results.completed())
+            _, *yielded, last = flight.results
+            message, kept = ray.get(last)
+        except RayError as error:
+            self._refresh()
+            if isinstance(error, TaskUnschedulableError):
+                return None
+            cause = error.cause if isinstance(error, RayTaskError) else error
+            reason = f"its worker was lost ({type(cause).__name__}: {str(cause).strip()[:200]})"
+            return _failure(" ".join(reason.split()))
+        reply: worker.Reply = pickle.loads(message)
+        if isinstance(reply.outcome, Success):
+            refs = iter(yielded)
+            block = [(kept.get(at) or next(refs), size) for at, size in enumerate(reply.sizes)]
+            reply.outcome.block.extend(_shards(flight, block))
+        return reply
+
+    def _settle(self, flight: Flight, reply: worker.Reply | None) -> None:
+        twin = flight.twin
+        if reply and isinstance(reply.outcome, Success):
+            flight.launch.durations.append(time.monotonic() - flight.sent)
+            self._successes[flight.node] += 1
+        elif twin and twin.results.completed() in self._flights:
+            return  # The other copy may yet succeed.
+        if twin:
+            self._abort(twin)
+        if reply:
+            self._report(flight.attempt, reply.outcome, reply.worker, reply.peak_memory)
+        else:
+            self.start(flight.attempt)
+
+    def _report(
+        self, attempt: Attempt, outcome: Success | Failure, worker: int = 0, peak: int = 0
+    ) -> None:
+        self._finished.append(Finished(attempt, outcome, worker, peak))
+        error = outcome.error if isinstance(outcome, Failure) else None
+        if isinstance(error, BlockLostError) and error.producer:
+            # The round is over: the others will be sent again once their inputs are whole.
+            self._finished += [Finished(other, outcome, 0, 0) for other in self._queues.drain()]
+
+    def _supervise(self) -> None:
+        """Deals with attempts that are taking long, to start or to finish."""
+        now, patience = time.monotonic(), self._tuning.patience
+        spare = [] if self._queues else self._free_cpus()
+        spare.sort(key=self._successes.__getitem__, reverse=True)
+        usual: float | None = None
+        for flight in [f for f in self._flights.values() if now - f.sent > _POLL_SECONDS]:
+            elsewhere = next((node for node in spare if node != flight.node), None)
+            if flight.started is None:
+                if flight.results.next_ready():
+                    flight.started = now
+                elif elsewhere and now - flight.sent > _STALLED * patience and not flight.twin:
+                    # Other users of the cluster hold that node's CPUs.
+                    self._abort(flight)
+                    spare.remove(elsewhere)
+                    self._send(flight.launch.again(flight.launch, flight.attempt.task), elsewhere)
+            elif self._timeout and now - flight.started > self._timeout:
+                self._abort(flight)
+                reason = f"it ran past task_timeout={self._timeout:g} and its worker was killed"
+                self._settle(flight, _failure(reason))
+            elif self._cluster.speculate and elsewhere and not (flight.twin or self._is_full()):
+                launch = flight.launch
+                if len(launch.durations) >= len(self._flights):
+                    usual = usual or statistics.median(launch.durations)
+                    if now - flight.started > max(patience, _STRAGGLING * usual):
+                        spare.remove(elsewhere)
+                        self._back_up(flight, elsewhere)
+
+    def _back_up(self, flight: Flight, node: str) -> None:
+        launch = flight.launch
+        shards = (shard for shards in launch.feed(flight.attempt.task).values() for shard in shards)
+        if self.nodes.dead.isdisjoint(shard.node for shard in shards):
+            flight.twin = self._send(launch.again(launch, flight.attempt.task), node)
+            assert flight.twin
+            flight.twin.twin = flight
+            launch.backups += 1
+
+    def _abort(self, flight: Flight) -> None:
+        if self._flights.pop(flight.results.completed(), None):
+            ray.cancel(flight.results, force=True)
+            self._cancelled.append(flight.results.completed())
+
+    def _end_round(self) -> None:
+        """Waits for aborted attempts to die, so that none writes to an output after its commit."""
+        cancelled, self._cancelled, self._briefed = self._cancelled, [], None
+        self._idle_since.clear()
+        if cancelled:
+            count = len(cancelled)
+            ray.wait(cancelled, num_returns=count, timeout=_CANCEL_SECONDS, fetch_local=False)
+
+
+def _failure(reason: str) -> worker.Reply:
+    return worker.Reply(Failure(TaskError(reason), retryable=True), [], 0, 0)
+
+
+def _shards(flight: Flight, objects: Sequence[tuple[Any, int]]) -> Block:
+    launch, task = flight.launch, flight.attempt.task
+    if launch.is_merge:
+        ((first, *_),) = launch.feed(task).values()
+        return [Shard(ref, size, flight.node, first.producer, None) for ref, size in objects]
+    producer = launch.stage.number, task
+    return [Shard(ref, size, flight.node, producer, at) for at, (ref, size) in enumerate(objects)]

@@ -37,8 +37,9 @@ class BoundedFloat(float):
 
 
 class Actions(Generic[T]):
-    dataset: Dataset[Any]
-    """The same records, for the rest of mrfast's API."""
+    @property
+    def dataset(self) -> Dataset[Any]:
+        raise NotImplementedError
 
     # Records
 

@@ -18,7 +18,7 @@ from mrfast.spark import files, pickle_files, unsupported
 from mrfast.spark.accumulators import Accumulator, AccumulatorParam, default_param
 from mrfast.spark.broadcast import Broadcast
 from mrfast.spark.conf import SparkConf
-from mrfast.spark.paths import Path, input_paths, to_hadoop
+from mrfast.spark.paths import Path, from_hadoop, input_paths, to_hadoop
 from mrfast.spark.rdd import RDD, dataset_of
 from mrfast.spark.unsupported import Unsupported
 
@@ -59,6 +59,7 @@ class SparkContext:
         self._conf.setExecutorEnv(pairs=(environment or {}).items())
         self.startTime = time.time_ns() // 10**6
         self.applicationId = f"local-{self.startTime}"
+        self.listFiles: list[str] = []
         self._properties: dict[str, str | None] = {}
         self._checkpoint_dir: str | None = None
 
@@ -190,6 +191,7 @@ class SparkContext:
 
     def addFile(self, path: Path, recursive: bool = False) -> None:
         files.add(path, recursive)
+        self.listFiles.append(to_hadoop(from_hadoop(path)))
 
     def addPyFile(self, path: Path) -> None:
         added = files.add(path, recursive=False)
@@ -234,6 +236,7 @@ class SparkContext:
     newAPIHadoopRDD = Unsupported(unsupported.JVM_FORMATS)
     sequenceFile = Unsupported(unsupported.JVM_FORMATS)
     addArchive = Unsupported("unpack it, and call addFile with recursive=True")
+    getSystemProperty = Unsupported("there is no JVM; see getConf()")
     addJobTag = Unsupported(unsupported.CANCELLING)
     removeJobTag = Unsupported(unsupported.CANCELLING)
     getJobTags = Unsupported(unsupported.CANCELLING)

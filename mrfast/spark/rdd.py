@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 from mrfast import Dataset
 from mrfast.spark import sampling, unsupported
 from mrfast.spark.actions import Actions, BoundedFloat
+from mrfast.spark.closures import Function, frozen
 from mrfast.spark.hashing import portable_hash
 from mrfast.spark.storagelevel import StorageLevel
 from mrfast.spark.unsupported import Unsupported
@@ -28,6 +29,7 @@ U = TypeVar("U")
 K = TypeVar("K")
 V = TypeVar("V")
 PartitionFunc = Callable[[Any], int]
+Step = tuple[Callable[[Dataset[Any], Any], Dataset[Any]], Function]
 
 _ids = itertools.count()
 
@@ -35,13 +37,23 @@ _ids = itertools.count()
 class RDD(Actions[T]):
     """`preservesPartitioning` is accepted and not relied on: a wrong one would split groups."""
 
-    def __init__(self, dataset: Dataset[T], ctx: SparkContext) -> None:
-        self.dataset = dataset
+    def __init__(
+        self, dataset: Dataset[Any], ctx: SparkContext, steps: tuple[Step, ...] = ()
+    ) -> None:
+        self._source, self._steps = dataset, steps
         self.context = self.ctx = ctx
         self.is_checkpointed = False
         self._id = next(_ids)
         self._name: str | None = None
         self._storage_level = StorageLevel.NONE
+
+    @property
+    def dataset(self) -> Dataset[Any]:
+        """The same records. As in PySpark, a chain of maps captures its variables only now."""
+        dataset = self._source
+        for method, function in self._steps:
+            dataset = method(dataset, frozen(function))
+        return dataset
 
     def __repr__(self) -> str:
         return f"{self._name or 'RDD'}[{self._id}]"
@@ -67,40 +79,40 @@ class RDD(Actions[T]):
     # Within a partition
 
     def map(self, f: Callable[[T], U], preservesPartitioning: bool = False) -> RDD[U]:
-        return self._of(self.dataset.map(f))
+        return self._then(Dataset.map, f)
 
     def flatMap(self, f: Callable[[T], Iterable[U]], preservesPartitioning: bool = False) -> RDD[U]:
-        return self._of(self.dataset.flat_map(f))
+        return self._then(Dataset.flat_map, f)
 
     def filter(self, f: Callable[[T], object]) -> RDD[T]:
-        return self._of(self.dataset.filter(f))
+        return self._then(Dataset.filter, f)
 
     def mapPartitions(
         self, f: Callable[[Iterator[T]], Iterable[U]], preservesPartitioning: bool = False
     ) -> RDD[U]:
-        return self._of(self.dataset.map_partitions(f))
+        return self._then(Dataset.map_partitions, f)
 
     def mapPartitionsWithIndex(
         self, f: Callable[[int, Iterator[T]], Iterable[U]], preservesPartitioning: bool = False
     ) -> RDD[U]:
-        return self._of(self.dataset.map_partitions_with_index(f))
+        return self._then(Dataset.map_partitions_with_index, f)
 
     mapPartitionsWithSplit = mapPartitionsWithIndex
 
     def mapValues(self: RDD[tuple[K, V]], f: Callable[[V], U]) -> RDD[tuple[K, U]]:
-        return self._of(self.dataset.map_values(f))
+        return self._then(Dataset.map_values, f)
 
     def flatMapValues(self: RDD[tuple[K, V]], f: Callable[[V], Iterable[U]]) -> RDD[tuple[K, U]]:
-        return self._of(self.dataset.flat_map_values(f))
+        return self._then(Dataset.flat_map_values, f)
 
     def keyBy(self, f: Callable[[T], K]) -> RDD[tuple[K, T]]:
-        return self._of(self.dataset.key_by(f))
+        return self._then(Dataset.key_by, f)
 
     def keys(self: RDD[tuple[K, V]]) -> RDD[K]:
-        return self._of(self.dataset.keys())
+        return self.map(itemgetter(0))
 
     def values(self: RDD[tuple[K, V]]) -> RDD[V]:
-        return self._of(self.dataset.values())
+        return self.map(itemgetter(1))
 
     def glom(self) -> RDD[list[T]]:
         return self.mapPartitions(lambda records: [list(records)])
@@ -126,7 +138,7 @@ class RDD(Actions[T]):
     # Partitions
 
     def getNumPartitions(self) -> int:
-        return self.dataset.count_partitions()
+        return self._source.count_partitions()
 
     def repartition(self, numPartitions: int) -> RDD[T]:
         return self._of(self.dataset.repartition(numPartitions))
@@ -139,7 +151,7 @@ class RDD(Actions[T]):
         self, numPartitions: int | None, partitionFunc: PartitionFunc = portable_hash
     ) -> RDD[T]:
         count = self._default_partitions() if numPartitions is None else numPartitions
-        return self._of(self.dataset.partition_by(count, partitionFunc))
+        return self._of(self.dataset.partition_by(count, frozen(partitionFunc)))
 
     def zipWithIndex(self) -> RDD[tuple[T, int]]:
         return self._of(self.dataset.zip_with_index())
@@ -161,9 +173,9 @@ class RDD(Actions[T]):
     def persist(self, storageLevel: StorageLevel = StorageLevel.MEMORY_ONLY) -> Self:
         self._storage_level = storageLevel
         if self.is_cached or self.is_checkpointed:
-            self.dataset.cache()
-        else:
-            self.dataset.uncache()
+            self._source, self._steps = self.dataset.cache(), ()
+        elif not self._steps:
+            self._source.uncache()
         return self
 
     def unpersist(self, blocking: bool = False) -> Self:
@@ -175,7 +187,7 @@ class RDD(Actions[T]):
     def checkpoint(self) -> None:
         """Caches it for good. No file is written, since a long lineage costs nothing here."""
         self.is_checkpointed = True
-        self.dataset.cache()
+        self.persist(self._storage_level)
 
     def isCheckpointed(self) -> bool:
         return self.is_checkpointed
@@ -194,7 +206,7 @@ class RDD(Actions[T]):
     def sortBy(
         self, keyfunc: Callable[[T], Any], ascending: bool = True, numPartitions: int | None = None
     ) -> RDD[T]:
-        return self._of(self.dataset.sort(keyfunc, not ascending, numPartitions))
+        return self._of(self.dataset.sort(frozen(keyfunc), not ascending, numPartitions))
 
     def sortByKey(
         self,
@@ -228,7 +240,7 @@ class RDD(Actions[T]):
         numPartitions: int | None = None,
         partitionFunc: PartitionFunc = portable_hash,
     ) -> RDD[tuple[K, V]]:
-        reduced = self.dataset.reduce_by_key(func, numPartitions)
+        reduced = self.dataset.reduce_by_key(frozen(func), numPartitions)
         return self._placed(reduced, numPartitions, partitionFunc)
 
     def foldByKey(
@@ -248,7 +260,9 @@ class RDD(Actions[T]):
         numPartitions: int | None = None,
         partitionFunc: PartitionFunc = portable_hash,
     ) -> RDD[tuple[K, U]]:
-        states = self.dataset.aggregate_by_key(zeroValue, seqFunc, combFunc, numPartitions)
+        states = self.dataset.aggregate_by_key(
+            zeroValue, frozen(seqFunc), frozen(combFunc), numPartitions
+        )
         return self._placed(states, numPartitions, partitionFunc)
 
     def combineByKey(
@@ -260,7 +274,7 @@ class RDD(Actions[T]):
         partitionFunc: PartitionFunc = portable_hash,
     ) -> RDD[tuple[K, U]]:
         states = self.dataset.combine_by_key(
-            createCombiner, mergeValue, mergeCombiners, numPartitions
+            frozen(createCombiner), frozen(mergeValue), frozen(mergeCombiners), numPartitions
         )
         return self._placed(states, numPartitions, partitionFunc)
 
@@ -334,11 +348,14 @@ class RDD(Actions[T]):
     def _of(self, dataset: Dataset[Any]) -> RDD[Any]:
         return RDD(dataset, self.context)
 
+    def _then(self, method: Callable[..., Dataset[Any]], function: Function) -> RDD[Any]:
+        return RDD(self._source, self.context, (*self._steps, (method, function)))
+
     def _placed(self, pairs: Dataset[Any], count: int | None, function: PartitionFunc) -> RDD[Any]:
         """By a function of the user's. Without one, the engine's own hash is much faster."""
         if function is portable_hash:
             return self._of(pairs)
-        return self._of(pairs.partition_by(count or self._default_partitions(), function))
+        return self._of(pairs.partition_by(count or self._default_partitions(), frozen(function)))
 
     def _default_partitions(self) -> int:
         configured = self.context.getConf().contains("spark.default.parallelism")

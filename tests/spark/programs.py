@@ -3,6 +3,7 @@
 A program takes the `spark` package, a context of `local[2]` and an empty folder. Results are
 compared as text, so an int cannot pass for a float, nor a list for a tuple.
 """
+# ruff: noqa: B023 (capturing a loop's variable is under test)
 
 import gzip
 import os
@@ -268,6 +269,32 @@ def shared_variables(spark, sc, folder):
     found = sc.range(2).map(look_up).cache()
     found.count()
     return str(total), weight.value, sorted(seen.value), found.collect(), calls.value
+
+
+@gives([("k", 123)], [0, 1, 2], [3, 4], ["a", "b"], [7], [["b"], ["a", "b"]])
+def variables_are_captured_at_a_shuffle_a_union_or_a_cache(spark, sc, folder):
+    digits, copies, kept, looked_up = sc.parallelize([("k", 0)]), sc.emptyRDD(), sc.range(5), []
+    for n in range(3):
+        digits = digits.map(lambda pair: ("k", 10 * pair[1] + n + 1)).reduceByKey(add)
+        copies = copies.union(sc.range(1).map(lambda _: n))
+        kept = kept.filter(lambda number: number != n).cache()
+    for letter in "ab":
+        shared = sc.broadcast(letter)
+        looked_up.append(sc.range(1).map(lambda _: shared.value).distinct())
+    late = sc.range(1).map(lambda _: n)
+    n = 7
+    wanted = {"b"}
+    letters = sc.parallelize("ab").filter(wanted.__contains__)
+    before = letters.repartition(1)
+    wanted.add("a")
+    return (
+        digits.collect(),
+        copies.collect(),
+        kept.collect(),
+        sc.union(looked_up).collect(),
+        late.collect(),
+        [before.collect(), letters.collect()],
+    )
 
 
 @gives(["('A', 1)", "B"], [], ["hello"], 3)

@@ -28,7 +28,7 @@ def test_known_functions_still_run_as_kernels(sc, tmp_path):
     words = sc.textFile(tmp_path / "in").flatMap(lambda line: line.split())
     counts = words.map(lambda word: (word, 1)).reduceByKey(lambda a, b: a + b)
     plan = counts.toDebugString()
-    assert b"flat_map(<lambda>) [native]" in plan
+    assert plan.count(b"<lambda>) [native]") == 2
     assert b"[python]" not in plan
 
 
@@ -70,6 +70,29 @@ def test_a_false_promise_to_preserve_partitioning_splits_no_group(sc):
     placed = sc.range(8).keyBy(int).partitionBy(4)
     rekeyed = placed.mapPartitions(lambda pairs: (("all", n) for n, _ in pairs), True)
     assert rekeyed.reduceByKey(add).collect() == [("all", 28)]
+
+
+def test_captured_classes_and_shared_variables_work_on_every_engine(engine):
+    @dataclass(frozen=True)
+    class Label:
+        text: str
+
+    with SparkContext() as sc:
+        names, calls = sc.broadcast([Label("even"), Label("odd")]), sc.accumulator(0)
+
+        def labelled(number):
+            calls.add(1)
+            return names.value[number % 2], 1
+
+        counts = sc.range(5).map(labelled).reduceByKey(add).collectAsMap()
+    assert (counts, calls.value) == ({Label("even"): 3, Label("odd"): 2}, 5)
+
+
+def test_a_long_lineage(sc):
+    rdd = sc.range(3)
+    for _ in range(1000):
+        rdd = rdd.map(lambda n: n + 1)
+    assert rdd.collect() == [1000, 1001, 1002]
 
 
 def test_samples_have_the_right_sizes(sc):
@@ -167,6 +190,7 @@ def test_a_session_sets_up_and_takes_down_its_context(tmp_path):
         sc.addFile(__file__)
         added = SparkFiles.get("test_adapter.py")
         assert os.path.exists(added)
+        assert sc.listFiles == [f"file:{__file__}"]
     assert "GREETING" not in os.environ
     assert not os.path.exists(added)
     with SparkSession.builder.getOrCreate() as session:

@@ -1,14 +1,13 @@
-"""Warm engines that all tests share. Each fixture makes its engine the current one.
-
-With MRFAST_TEST_CLUSTER set to what `Engine(cluster=)` takes, they run on that Ray cluster.
-"""
-
-import os
+"""Warm engines that all tests share. Each fixture makes its engine the current one."""
 
 import pytest
 
 import mrfast
 from tests.support import ENGINES
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "local: is about the back end of one machine")
 
 
 class WarmEngine(mrfast.Engine):
@@ -23,10 +22,7 @@ def warm_engine():
 
     def named(name):
         if name not in started:
-            settings = ENGINES[name]
-            if settings["workers"] and (cluster := os.environ.get("MRFAST_TEST_CLUSTER")):
-                settings = {**settings, "cluster": cluster}
-            started[name] = WarmEngine(**settings)
+            started[name] = WarmEngine(**ENGINES[name])
         return started[name]
 
     yield named

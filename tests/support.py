@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import Counter
 from pathlib import Path
 
 import mrfast
@@ -30,6 +31,15 @@ ENGINES = {
 def reported(field):
     """A figure of the last job's report, added up over its stages."""
     return sum(stage[field] for stage in mrfast.last_report().to_dict()["stages"])
+
+
+def stage_names():
+    return [stage.name for stage in mrfast.last_report().stages]
+
+
+def bag(records):
+    """For comparing in any order. By repr, so that 1, 1.0 and True differ and NaNs do not."""
+    return Counter(map(repr, records))
 
 
 def partitions_of(dataset):

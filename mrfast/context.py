@@ -203,6 +203,10 @@ def for_all_threads(context: TaskContext) -> Iterator[None]:
         _shared_by_threads.clear()
 
 
+def in_worker() -> bool:
+    return bool(_shared_by_threads)
+
+
 def running_task() -> TaskContext | None:
     return _current.get() or next(iter(_shared_by_threads), None)
 

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import io
 import itertools
+import marshal
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from types import CodeType
 from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -148,6 +150,9 @@ class _ParcelPickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.broadcasts: set[Broadcast[Any]] = set()
 
     def reducer_override(self, item: object) -> object:
+        if isinstance(item, CodeType):
+            # cloudpickle drops the file's name, without which a traceback shows no source.
+            return marshal.loads, (marshal.dumps(item),)
         reduced = super().reducer_override(item)
         if isinstance(item, type) and reduced is not NotImplemented:
             self.classes.add(item)

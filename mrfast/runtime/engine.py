@@ -107,14 +107,13 @@ class Engine:
         """Runs stages for one action. An engine's jobs take turns."""
         report = _last_report[0] = Report(action)
         _own_last_report.set(report)
-        started = time.perf_counter()
         try:
             with self._turn() as backend:
                 yield self._scheduler(
                     self.settings, backend, report, self._stored, self._free_all_but
                 )
         finally:
-            report.seconds = time.perf_counter() - started
+            report.seconds = time.perf_counter() - report.started
 
     def read(self, scheduler: Scheduler, stage: Stage, load: Callable[[Segment], T]) -> Iterator[T]:
         """Called within a job, and iterated after it: loads the segments of a stage in turn.

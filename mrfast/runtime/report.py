@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mrfast.context import Effects, SkippedRecord, Tally
+
+
+class AttemptReport(NamedTuple):
+    """Its times are seconds since the job began."""
+
+    task: int
+    worker: int
+    start: float
+    end: float
+    succeeded: bool
+    records_in: int
+    bytes_in: int
 
 
 @dataclass
@@ -21,9 +34,12 @@ class StageReport:
     seconds: float = 0.0
     peak_memory: int = 0
     """The workers' largest resident sizes, added up, plus the shared memory in use."""
+    attempts: list[AttemptReport] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "tally"}
+        own = {
+            name: value for name, value in vars(self).items() if name not in ("tally", "attempts")
+        }
         return own | vars(self.tally)
 
 
@@ -36,6 +52,7 @@ class Report:
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
     skipped: list[SkippedRecord] = field(default_factory=list)
     seconds: float = 0.0
+    started: float = field(default_factory=time.perf_counter)
 
     def credit(self, stage: StageReport, effects: Effects) -> None:
         stage.tally.add(effects.tally)
@@ -53,19 +70,29 @@ class Report:
             "skipped": [skipped_entry(record) for record in self.skipped],
         }
 
-    def __str__(self) -> str:
+    def table(self) -> list[list[str]]:
+        """The headings, and a row for each stage."""
         table = [_HEADINGS, *(_cells(n, stage) for n, stage in enumerate(self.stages, 1))]
         if any(stage.tally.local_bytes or stage.tally.remote_bytes for stage in self.stages):
             table[0] = [*_HEADINGS, "read locally", "read remotely"]
             for row, stage in zip(table[1:], self.stages, strict=True):
-                row += [_size(stage.tally.local_bytes), _size(stage.tally.remote_bytes)]
+                row += [format_size(stage.tally.local_bytes), format_size(stage.tally.remote_bytes)]
+        return table
+
+    def counter_lines(self) -> list[str]:
+        return [
+            f"{group}.{name} = {amount:,}"
+            for group, counters in sorted(self.counters.items())
+            for name, amount in sorted(counters.items())
+        ]
+
+    def __str__(self) -> str:
+        table = self.table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [f"{self.action}: {self.seconds:.3f} s"]
         lines += ["  ".join(map(str.rjust, row, widths)) for row in table]
         lines += [f"stage {n}: {stage.name}" for n, stage in enumerate(self.stages, 1)]
-        for group, counters in sorted(self.counters.items()):
-            lines += [f"{group}.{name} = {amount:,}" for name, amount in sorted(counters.items())]
-        return "\n".join(lines)
+        return "\n".join(lines + self.counter_lines())
 
     __repr__ = __str__
 
@@ -87,17 +114,17 @@ def _cells(number: int, stage: StageReport) -> list[str]:
         str(number),
         f"{stage.tasks:,}",
         f"{tally.records_in:,}",
-        _size(tally.bytes_in),
+        format_size(tally.bytes_in),
         f"{tally.records_out:,}",
-        _size(tally.bytes_out),
+        format_size(tally.bytes_out),
         combined if tally.combine_records_in else "-",
-        _size(tally.spilled_bytes) if tally.spills else "-",
+        format_size(tally.spilled_bytes) if tally.spills else "-",
         str(stage.retries + stage.recomputed),
         f"{stage.seconds:.3f}",
-        _size(stage.peak_memory),
+        format_size(stage.peak_memory),
     ]
 
 
-def _size(nbytes: int) -> str:
+def format_size(nbytes: int) -> str:
     power = min(4, max(0, nbytes.bit_length() - 1) // 10)
     return f"{nbytes / 1024**power:.1f} {' KMGT'[power]}B" if power else f"{nbytes} B"

@@ -12,7 +12,7 @@ from mrfast.errors import BlockLostError, TaskError
 from mrfast.io.child import CommandError
 from mrfast.plan.flow import Stage
 from mrfast.plan.sources import describe_part
-from mrfast.runtime.report import Report, StageReport
+from mrfast.runtime.report import AttemptReport, Report, StageReport
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Backend, Failure, Launch, StageSetup, Success
 
@@ -86,21 +86,26 @@ class Scheduler:
         report, started = self._reports[stage], time.perf_counter()
         queue, running = deque(tasks), 0
         losses: dict[object, BlockLostError] = {}
+        sent: dict[int, float] = {}
         peaks: dict[int, int] = {}
         self._stored.add(stage)
         try:
             while running or (queue and not losses):
                 while queue and not losses and self.backend.has_room():
-                    self.backend.start(self._attempt(launch, queue.popleft()))
+                    task = queue.popleft()
+                    sent[task] = time.perf_counter()
+                    self.backend.start(self._attempt(launch, task))
                     running += 1
                 finished = self.backend.wait()
                 running -= len(finished)
                 # Recorded first, so that the blocks are freed even if what follows raises.
-                for attempt, outcome, worker, peak in finished:
+                for attempt, outcome, worker, peak, left in finished:
+                    began = left or sent[attempt.task]
+                    report.attempts.append(self._timed(attempt.task, worker, began, outcome))
                     peaks[worker] = max(peaks.get(worker, 0), peak)
                     if isinstance(outcome, Success):
                         stage.blocks[attempt.task] = outcome.block
-                for attempt, outcome, _, _ in finished:
+                for attempt, outcome, *_ in finished:
                     if isinstance(outcome, Success):
                         self._succeeded(report, attempt.task, outcome, absorb)
                     elif isinstance(lost := outcome.error, BlockLostError) and lost.producer:
@@ -118,6 +123,15 @@ class Scheduler:
             report.peak_memory = max(report.peak_memory, in_use)
         for lost in losses.values():
             self._forget(lost, stage.inputs)
+
+    def _timed(
+        self, task: int, worker: int, began: float, outcome: Success | Failure
+    ) -> AttemptReport:
+        start, end = began - self.report.started, time.perf_counter() - self.report.started
+        if isinstance(outcome, Failure):
+            return AttemptReport(task, worker, start, end, False, 0, 0)
+        tally = outcome.effects.tally
+        return AttemptReport(task, worker, start, end, True, tally.records_in, tally.bytes_in)
 
     def _attempt(self, launch: Launch, task: int) -> Attempt:
         self._starts[launch.stage.number, task] += 1

@@ -11,7 +11,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from mrfast import shipping
-from mrfast.context import Block, BlockStore, Effects, Extent, Inputs, TaskContext, Tuning
+from mrfast.context import (
+    Block,
+    BlockStore,
+    Effects,
+    Extent,
+    Inputs,
+    TaskContext,
+    Tuning,
+    in_worker,
+)
 from mrfast.errors import (
     BlockLostError,
     DiskFullError,
@@ -90,6 +99,8 @@ class Finished(NamedTuple):
     outcome: Success | Failure
     worker: int
     peak_memory: int
+    sent: float | None = None
+    """When it left a back end that has a queue of its own, by `time.perf_counter`."""
 
 
 class Backend(Protocol):
@@ -126,9 +137,10 @@ def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Fail
     try:
         with context.active():
             return Success(context.block, shipping.pickle_value(work()), context.effects)
-    except KeyboardInterrupt:
-        raise
     except BaseException as error:
+        # Ctrl-C does not reach a worker, so there this is a failure of the user's code.
+        if isinstance(error, KeyboardInterrupt) and not in_worker():
+            raise
         return diagnose(error, context.file)
 
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import ray
@@ -48,13 +48,18 @@ class ClusterLaunch(Launch):
     backups: int = 0
 
 
+class Cpu(NamedTuple):
+    nth: int
+    node: str
+
+
 @dataclass(eq=False)
 class Flight:
     """An attempt that has been handed to Ray."""
 
     attempt: Attempt
     launch: ClusterLaunch
-    node: str
+    cpu: Cpu
     results: Any
     sent: float
     started: float | None = None
@@ -72,6 +77,7 @@ class RayBackend:
         self._finished: list[Finished] = []
         self._cancelled: list[Any] = []
         self._idle_since: dict[str, float] = {}
+        self._rows: dict[Cpu, int] = {}
         self._successes = Counter[str]()
         self._refreshed = self._had_nodes = 0.0
         self._program = Program.here(None)
@@ -101,7 +107,7 @@ class RayBackend:
 
     def wait(self) -> list[Finished]:
         while not self._finished:
-            if time.monotonic() - self._refreshed > _REFRESH_SECONDS:
+            if time.perf_counter() - self._refreshed > _REFRESH_SECONDS:
                 self._refresh()
             self._dispatch()
             if self._finished:
@@ -141,42 +147,41 @@ class RayBackend:
 
     def _refresh(self) -> None:
         self.nodes.refresh()
+        nodes = self.nodes.alive.values()
+        self._cpus = sorted(Cpu(nth, node.id) for node in nodes for nth in range(node.cpus))
         self._queues.abandon(self.nodes.dead)
-        self._refreshed = time.monotonic()
+        self._refreshed = time.perf_counter()
         if self.nodes.alive:
             self._had_nodes = self._refreshed
         elif self._queues and self._refreshed - self._had_nodes > _NODELESS_SECONDS:
             raise ClusterError("the Ray cluster has lost all of its nodes")
 
-    def _free_cpus(self) -> list[str]:
-        """A node for each task that could start now, taking the nodes in turn."""
-        busy = Counter(flight.node for flight in self._flights.values())
-        free = [
-            (nth, id) for id, node in self.nodes.alive.items() for nth in range(busy[id], node.cpus)
-        ]
-        return [id for _, id in sorted(free)]
+    def _free_cpus(self) -> list[Cpu]:
+        """Taking the nodes in turn."""
+        busy = {flight.cpu for flight in self._flights.values()}
+        return [cpu for cpu in self._cpus if cpu not in busy]
 
     def _is_full(self) -> bool:
         return len(self._flights) == self._cluster.workers
 
     def _dispatch(self) -> None:
         for take in (self._queues.take, self._steal):
-            for node in self._free_cpus():
-                if not self._is_full() and (attempt := take(node)):
-                    self._send(attempt, node)
+            for cpu in self._free_cpus():
+                if not self._is_full() and (attempt := take(cpu.node)):
+                    self._send(attempt, cpu)
 
     def _steal(self, node: str) -> Attempt | None:
-        idle = time.monotonic() - self._idle_since.setdefault(node, time.monotonic())
+        idle = time.perf_counter() - self._idle_since.setdefault(node, time.perf_counter())
         return self._queues.steal(even_anchored=idle > self._tuning.patience)
 
-    def _send(self, attempt: Attempt, node: str) -> Flight | None:
-        launch = attempt.launch
+    def _send(self, attempt: Attempt, cpu: Cpu) -> Flight | None:
+        launch, node = attempt.launch, cpu.node
         assert isinstance(launch, ClusterLaunch)
         feed = launch.feed(attempt.task)
         for shard in (shard for shards in feed.values() for shard in shards):
             if shard.node in self.nodes.dead:
                 lost = BlockLostError("the node that held a block has died", shard.producer)
-                self._report(attempt, Failure(lost, retryable=True))
+                self._report(Finished(attempt, Failure(lost, retryable=True), 0, 0))
                 return None
         if node not in self._senders:
             self._senders[node] = _execute.options(name="mrfast", **on_node(node))
@@ -184,7 +189,7 @@ class RayBackend:
         results = self._senders[node].remote(
             *self._briefing(launch), part, feed, node, attempt.task, attempt.number
         )
-        flight = Flight(attempt, launch, node, results, time.monotonic())
+        flight = Flight(attempt, launch, cpu, results, time.perf_counter())
         self._flights[results.completed()] = flight
         return flight
 
@@ -234,34 +239,39 @@ class RayBackend:
     def _settle(self, flight: Flight, reply: worker.Reply | None) -> None:
         twin = flight.twin
         if reply and isinstance(reply.outcome, Success):
-            flight.launch.durations.append(time.monotonic() - flight.sent)
-            self._successes[flight.node] += 1
+            flight.launch.durations.append(time.perf_counter() - flight.sent)
+            self._successes[flight.cpu.node] += 1
         elif twin and twin.results.completed() in self._flights:
             return  # The other copy may yet succeed.
         if twin:
             self._abort(twin)
         if reply:
-            self._report(flight.attempt, reply.outcome, reply.worker, reply.peak_memory)
+            row = self._rows.setdefault(flight.cpu, len(self._rows))
+            self._report(
+                Finished(flight.attempt, reply.outcome, row, reply.peak_memory, flight.sent)
+            )
         else:
             self.start(flight.attempt)
 
-    def _report(
-        self, attempt: Attempt, outcome: Success | Failure, worker: int = 0, peak: int = 0
-    ) -> None:
-        self._finished.append(Finished(attempt, outcome, worker, peak))
+    def _report(self, finished: Finished) -> None:
+        self._finished.append(finished)
+        outcome = finished.outcome
         error = outcome.error if isinstance(outcome, Failure) else None
         if isinstance(error, BlockLostError) and error.producer:
             # The round is over: the others will be sent again once their inputs are whole.
-            self._finished += [Finished(other, outcome, 0, 0) for other in self._queues.drain()]
+            now = time.perf_counter()
+            self._finished += [
+                Finished(other, outcome, 0, 0, now) for other in self._queues.drain()
+            ]
 
     def _supervise(self) -> None:
         """Deals with attempts that are taking long, to start or to finish."""
-        now, patience = time.monotonic(), self._tuning.patience
+        now, patience = time.perf_counter(), self._tuning.patience
         spare = [] if self._queues else self._free_cpus()
-        spare.sort(key=self._successes.__getitem__, reverse=True)
+        spare.sort(key=lambda cpu: self._successes[cpu.node], reverse=True)
         usual: float | None = None
         for flight in [f for f in self._flights.values() if now - f.sent > _POLL_SECONDS]:
-            elsewhere = next((node for node in spare if node != flight.node), None)
+            elsewhere = next((cpu for cpu in spare if cpu.node != flight.cpu.node), None)
             if flight.started is None:
                 if flight.results.next_ready():
                     flight.started = now
@@ -282,11 +292,11 @@ class RayBackend:
                         spare.remove(elsewhere)
                         self._back_up(flight, elsewhere)
 
-    def _back_up(self, flight: Flight, node: str) -> None:
+    def _back_up(self, flight: Flight, cpu: Cpu) -> None:
         launch = flight.launch
         shards = (shard for shards in launch.feed(flight.attempt.task).values() for shard in shards)
         if self.nodes.dead.isdisjoint(shard.node for shard in shards):
-            flight.twin = self._send(launch.again(launch, flight.attempt.task), node)
+            flight.twin = self._send(launch.again(launch, flight.attempt.task), cpu)
             assert flight.twin
             flight.twin.twin = flight
             launch.backups += 1
@@ -306,13 +316,15 @@ class RayBackend:
 
 
 def _failure(reason: str) -> worker.Reply:
-    return worker.Reply(Failure(TaskError(reason), retryable=True), [], 0, 0)
+    return worker.Reply(Failure(TaskError(reason), retryable=True), [], 0)
 
 
 def _shards(flight: Flight, objects: Sequence[tuple[Any, int]]) -> Block:
     launch, task = flight.launch, flight.attempt.task
     if launch.is_merge:
         ((first, *_),) = launch.feed(task).values()
-        return [Shard(ref, size, flight.node, first.producer, None) for ref, size in objects]
+        return [Shard(ref, size, flight.cpu.node, first.producer, None) for ref, size in objects]
     producer = launch.stage.number, task
-    return [Shard(ref, size, flight.node, producer, at) for at, (ref, size) in enumerate(objects)]
+    return [
+        Shard(ref, size, flight.cpu.node, producer, at) for at, (ref, size) in enumerate(objects)
+    ]

@@ -39,7 +39,6 @@ class Reply(NamedTuple):
     outcome: Success | Failure
     sizes: list[int]
     """Of the objects that make up the task's block."""
-    worker: int
     peak_memory: int
 
 
@@ -91,7 +90,7 @@ def execute(
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()
-    reply = Reply(outcome, sizes, hash((node, os.getpid())), machine.peak_memory())
+    reply = Reply(outcome, sizes, machine.peak_memory())
     try:
         message = shipping.pickle_value(reply)
     except Exception as error:

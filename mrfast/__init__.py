@@ -1,5 +1,8 @@
 """A fast MapReduce engine for Python."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from mrfast.accumulators import Accumulator
 from mrfast.api.dataset import Dataset
 from mrfast.api.job import Job, map_reduce
@@ -8,6 +11,7 @@ from mrfast.api.stats import Stats
 from mrfast.api.step import Step
 from mrfast.context import increment_counter
 from mrfast.errors import (
+    ClusterError,
     DiskFullError,
     InputError,
     KeyTypeError,
@@ -23,14 +27,21 @@ from mrfast.runtime.engine import Engine, configure, last_report
 from mrfast.runtime.report import Report
 from mrfast.shipping import Broadcast, broadcast
 
+if TYPE_CHECKING:
+    from mrfast.api.frame import Frame, from_arrow
+    from mrfast.plan.frames.expressions import Expr, col, lit, when
+
 __version__ = "0.1.0"
 
 __all__ = [
     "Accumulator",
     "Broadcast",
+    "ClusterError",
     "Dataset",
     "DiskFullError",
     "Engine",
+    "Expr",
+    "Frame",
     "InputError",
     "Job",
     "KeyTypeError",
@@ -44,13 +55,35 @@ __all__ = [
     "TaskError",
     "Values",
     "broadcast",
+    "col",
     "configure",
     "desc",
+    "from_arrow",
     "increment_counter",
     "last_report",
+    "lit",
     "map_reduce",
     "parallelize",
     "read_bytes",
     "read_files",
     "read_text",
+    "when",
 ]
+
+# These import pyarrow, which a job on plain text should not have to wait for.
+_ON_FIRST_USE = {
+    "mrfast.api.frame": ("Frame", "from_arrow"),
+    "mrfast.plan.frames.expressions": ("Expr", "col", "lit", "when"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _ON_FIRST_USE.items():
+        if name in names:
+            globals()[name] = getattr(import_module(module), name)
+            return globals()[name]
+    raise AttributeError(f"module 'mrfast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -86,7 +86,8 @@ class Expr:
 
     def cast(self, type: pa.DataType | str, *, safe: bool = True) -> Expr:
         """A value that would change is an error, unless `safe` is false."""
-        return Call("cast", (self,), (schemas.plain_type(schemas.as_type(type)), safe))
+        cast = Call("cast", (self,), (schemas.plain_type(schemas.as_type(type)), safe))
+        return Literal(cast.evaluate(None)) if isinstance(self, Literal) else cast
 
     def is_in(self, values: Iterable[object]) -> Expr:
         """As SQL's IN: null for a null, and for a value not found among values that hold None."""
@@ -126,6 +127,8 @@ class Expr:
         """Raises if a column is missing, or if a function does not take its operands."""
         names = sorted(self.columns())
         schemas.check_names(names, schema)
+        if isinstance(self, Col):
+            return schema.field(self.name).type
         try:
             return self.evaluate(schemas.empty_batch(schemas.narrowed(schema, names))).type
         except (*REFUSALS, TypeError) as error:
@@ -148,12 +151,8 @@ class Expr:
 
     def is_harmless(self) -> bool:
         """Whether it neither fails nor runs user code, whatever rows it is given."""
-        return all(
-            part.function in NEVER_FAIL or not part.columns()
-            if isinstance(part, Call)
-            else not isinstance(part, UserCall)
-            for part in self.walk()
-        ) and all(part.args for part in self.walk() if isinstance(part, Call))
+        calls = (part for part in self.walk() if isinstance(part, Call))
+        return self.is_native() and all(c.function in NEVER_FAIL or not c.columns() for c in calls)
 
     def is_native(self) -> bool:
         return not any(isinstance(part, UserCall) for part in self.walk())

@@ -6,19 +6,19 @@ Operators follow Python: integers and decimals are exact or an error. Nulls foll
 from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.kernels.arithmetic import Operation, calculate, float_modulo, retyped
 from mrfast.plan.frames.schemas import common_type
 
-Datum = pa.Array | pa.Scalar
+Datum: TypeAlias = pa.Array | pa.Scalar
 
 REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
 MOST_DIGITS = 38
-_ZERO, _ONE = pa.scalar(0), pa.scalar(1)
 
 
 def as_float(value: Datum) -> Datum:
@@ -69,6 +69,8 @@ def _as_decimal(value: Datum) -> Datum:
         return value
     if isinstance(value, pa.Scalar) and value.is_valid:
         return pa.scalar(Decimal(value.as_py()))
+    if isinstance(value, pa.Array) and value.type == pa.int64():
+        return retyped(value, pa.decimal128(19))
     return value.cast(pa.decimal128(20))
 
 
@@ -97,9 +99,25 @@ def _arithmetic(name: str, left: Datum, right: Datum) -> Datum:
 
 
 def _decimal_arithmetic(name: str, left: Datum, right: Datum) -> Datum:
-    wide = [v.cast(pa.decimal256(v.type.precision, v.type.scale)) for v in (left, right)]
-    result = pc.call_function(f"{name}_checked", wide)
-    return result.cast(pa.decimal128(min(MOST_DIGITS, result.type.precision), result.type.scale))
+    a, b = left.type, right.type
+    if not (types.is_decimal128(a) and types.is_decimal128(b)):
+        return pc.call_function(f"{name}_checked", [left, right])
+    if name == "multiply":
+        digits, scale = a.precision + b.precision + 1, a.scale + b.scale
+    else:
+        scale = max(a.scale, b.scale)
+        digits = max(a.precision - a.scale, b.precision - b.scale) + scale + 1
+    if scale > MOST_DIGITS:
+        raise pa.ArrowTypeError(f"the result would have more than {MOST_DIGITS} decimal places")
+    kind = pa.decimal128(min(digits, MOST_DIGITS), scale)
+    return _by_kernel(partial(calculate, Operation[name.upper()], kind=kind), left, right)
+
+
+def _by_kernel(kernel: Callable[..., pa.Array], left: Datum, right: Datum) -> Datum:
+    lengths = [len(value) for value in (left, right) if isinstance(value, pa.Array)]
+    arrays = (pa.repeat(v, 1) if isinstance(v, pa.Scalar) else v for v in (left, right))
+    result = kernel(*arrays, lengths[0] if lengths else 1)
+    return result if lengths else result[0]
 
 
 def _divide(left: Datum, right: Datum) -> Datum:
@@ -110,25 +128,30 @@ def _divide(left: Datum, right: Datum) -> Datum:
     return pc.divide_checked(as_float(left), as_float(right))
 
 
-def _floor_divide(left: Datum, right: Datum) -> Datum:
+def _division(operation: Operation, left: Datum, right: Datum) -> Datum:
+    """Python's `//` or `%`."""
     left, right = _numbers(left, right)
+    if not (_is_number(left.type) and _is_number(right.type)):
+        raise pa.ArrowTypeError("only numbers have // and %")
     if types.is_floating(left.type):
-        return pc.round(pc.divide_checked(pc.subtract(left, _modulo(left, right)), right))
-    if types.is_decimal(left.type):
-        wide = left.cast(pa.decimal256(left.type.precision, left.type.scale))
-        whole = pc.divide_checked(pc.subtract(wide, _modulo(left, right)), right)
-        return whole.cast(pa.decimal128(MOST_DIGITS))
-    quotient = pc.divide_checked(left, right)
-    rounded_up = _signs_differ(pc.subtract(left, pc.multiply(quotient, right)), right)
-    return pc.subtract(quotient, rounded_up.cast(quotient.type))
+        left, right = as_float(left), as_float(right)
+        rest = _by_kernel(float_modulo, left, right)
+        if operation == Operation.MODULO:
+            return rest
+        return pc.round(pc.divide(pc.subtract(left, rest), right))
+    kind = pa.int64()
+    if not left.type == right.type == kind:
+        left, right = (_in_128_bits(_as_decimal(value)) for value in (left, right))
+        scale = max(left.type.scale, right.type.scale) if operation == Operation.MODULO else 0
+        kind = pa.decimal128(MOST_DIGITS, scale)
+    return _by_kernel(partial(calculate, operation, kind=kind), left, right)
 
 
-def _modulo(left: Datum, right: Datum) -> Datum:
-    return pc.call_function("modulo_checked", list(_numbers(left, right)))
-
-
-def _signs_differ(remainder: Datum, divisor: Datum) -> Datum:
-    return pc.less(pc.multiply(pc.sign(remainder), pc.sign(divisor)), _ZERO)
+def _in_128_bits(value: Datum) -> Datum:
+    kind = value.type
+    if types.is_decimal128(kind):
+        return value
+    return value.cast(pa.decimal128(min(kind.precision, MOST_DIGITS), kind.scale))
 
 
 def _compare(name: str, left: Datum, right: Datum) -> Datum:
@@ -156,6 +179,9 @@ def _is_in(value: Datum, choices: pa.Array) -> Datum:
 def _cast(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
     if types.is_integer(value.type) and types.is_decimal(kind):
         value = _as_decimal(value)
+    whole = types.is_decimal128(value.type) and not value.type.scale
+    if whole and safe and kind == pa.int64() and isinstance(value, pa.Array):
+        return retyped(value, kind)
     return value.cast(kind, safe=safe)
 
 
@@ -171,8 +197,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_arithmetic, name) for name in ("add", "subtract", "multiply")},
     **{name: partial(_compare, name) for name in COMPARISONS},
     "divide": _divide,
-    "floor_divide": _floor_divide,
-    "modulo": _modulo,
+    "floor_divide": partial(_division, Operation.FLOOR_DIVIDE),
+    "modulo": partial(_division, Operation.MODULO),
     "power": lambda left, right: pc.power_checked(*_numbers(left, right)),
     "negate": lambda value: pc.negate_checked(_widened(value)),
     "abs": lambda value: pc.abs_checked(_widened(value)),

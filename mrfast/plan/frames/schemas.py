@@ -2,12 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-SchemaLike = pa.Schema | Mapping[str, pa.DataType | str]
+from mrfast.kernels.arrow_codec import can_be_key
+from mrfast.shuffle.frames.batches import empty_batch as empty_batch
+from mrfast.shuffle.frames.batches import narrowed as narrowed
+from mrfast.shuffle.frames.batches import record_batch as record_batch
+
+SchemaLike: TypeAlias = pa.Schema | Mapping[str, pa.DataType | str]
 
 
 def as_type(given: pa.DataType | str) -> pa.DataType:
@@ -51,8 +57,11 @@ def check_names(names: Iterable[str], schema: pa.Schema) -> None:
             raise ValueError(f"no column is called {name!r}; there are {', '.join(schema.names)}")
 
 
-def narrowed(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
-    return pa.schema([schema.field(name) for name in names])
+def check_keys(names: Sequence[str], schema: pa.Schema) -> None:
+    check_names(names, schema)
+    for name in names:
+        if not can_be_key(kind := schema.field(name).type):
+            raise TypeError(f"column {name!r} cannot be compared: it is a nested {kind}")
 
 
 def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
@@ -84,17 +93,6 @@ def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
             raise TypeError(f"column {name!r}: {error}") from None
         fields.append((name, kind))
     return pa.schema(fields)
-
-
-def record_batch(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
-    """Unlike pyarrow's constructor, this keeps the number of rows when there are no columns."""
-    if columns:
-        return pa.RecordBatch.from_arrays(columns, schema=schema)
-    return pa.RecordBatch.from_arrays([pa.nulls(rows)], [""]).select([])
-
-
-def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
-    return record_batch([pa.nulls(0, kind) for kind in schema.types], schema, 0)
 
 
 def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

@@ -27,6 +27,10 @@ class Source(Protocol):
     @property
     def schema(self) -> pa.Schema: ...
 
+    @property
+    def columnar(self) -> bool:
+        """Whether reading a few columns costs far less than reading all."""
+
     def input_names(self) -> Iterable[str]:
         """The paths and globs that it reads."""
 

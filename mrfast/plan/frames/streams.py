@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from mrfast.context import task
+from mrfast.context import Tally
+from mrfast.kernels.arrow_codec import serialized
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column
+from mrfast.plan.operators import Operator
+from mrfast.plan.reducers import Reducer
 from mrfast.plan.streams import Encoded, Stream
+from mrfast.shuffle.frames.batches import resized
+
+Transform = Callable[[Iterable[Any]], Iterable[pa.RecordBatch]]
+Encode = Callable[[Iterable[pa.RecordBatch]], Iterable[Batch]]
 
 
 class Tables(Encoded):
@@ -28,12 +36,14 @@ class Tables(Encoded):
         return StoredTables
 
     def encoded(self) -> Encoded:
-        pieces = (piece for batch in self.batches for piece in slices(batch, working_bytes()))
-        return StoredTables(Batch(Column([b""]), Column([_serialized(p)])) for p in pieces)
+        return StoredTables(
+            Batch(Column([b"%d" % len(batch)]), Column([serialized(batch)]))
+            for batch in resized(self.batches)
+        )
 
 
 class StoredTables(Encoded):
-    """As the planner stores Tables: each value is a record batch in Arrow's stream format."""
+    """As the planner stores Tables: each value is a record batch, and its key is its length."""
 
     @staticmethod
     def decode(batch: Batch) -> Iterable[Any]:
@@ -48,25 +58,51 @@ def record_batches(stream: Stream) -> Iterable[pa.RecordBatch]:
     return stream.batches
 
 
-def working_bytes() -> int:
-    """The size of batch that repays a call into pyarrow, and still fits the cache."""
-    return 4 * task().batch_bytes
+def row_count(stream: Stream) -> int:
+    return sum(map(len, record_batches(stream)))
 
 
-def slices(batch: pa.RecordBatch, nbytes: int) -> Iterator[pa.RecordBatch]:
-    """Equal slices of about `nbytes`, none of them empty."""
-    rows = len(batch)
-    count = min(rows, max(1, round(max(batch.nbytes, 8 * rows) / nbytes)))
-    for index in range(count):
-        start = rows * index // count
-        yield batch.slice(start, rows * (index + 1) // count - start) if count > 1 else batch
+def table_step(
+    label: str, transform: Transform, *, native: bool = True, holds_memory: bool = False
+) -> Operator:
+    """Rows stay in their partitions. It is for relations to know what those are keyed by."""
+    run = partial(_transformed, transform)
+    return Operator(label, run, Tables, native, keeps_keys=True, holds_memory=holds_memory)
 
 
-def _serialized(batch: pa.RecordBatch) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return bytes(sink.getvalue())
+def keying(label: str, encode: Encode, *, holds_memory: bool = False) -> Operator:
+    """The step by which rows enter a shuffle."""
+    run = partial(_keyed, encode)
+    return Operator(label, run, Encoded, native=True, keeps_keys=True, holds_memory=holds_memory)
+
+
+def table_reducer(label: str, reduce: Transform, *, native: bool = True) -> Reducer:
+    """`reduce` takes the buckets of a partition."""
+    return Reducer(label, partial(_reduced, reduce), Tables, native)
+
+
+def stored_rows(batches: Iterable[Batch]) -> tuple[Iterable[Batch], Tally]:
+    """An observer for `store`, to which a record batch is only one record."""
+    tally = Tally()
+
+    def counted() -> Iterator[Batch]:
+        for batch in batches:
+            tally.records_out += sum(map(int, batch.keys.to_list()))
+            yield batch
+
+    return counted(), tally
+
+
+def _transformed(transform: Transform, stream: Stream) -> Stream:
+    return Tables(transform(record_batches(stream)))
+
+
+def _keyed(encode: Encode, stream: Stream) -> Stream:
+    return Encoded(encode(resized(record_batches(stream))))
+
+
+def _reduced(reduce: Transform, buckets: Iterable[Any]) -> Stream:
+    return Tables(reduce(buckets))
 
 
 def _deserialized(batch: Batch) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,16 @@
+from enum import IntEnum
+
+import pyarrow as pa
+
+class Operation(IntEnum):
+    ADD = 0
+    SUBTRACT = 1
+    MULTIPLY = 2
+    FLOOR_DIVIDE = 3
+    MODULO = 4
+
+def calculate(
+    operation: Operation, left: pa.Array, right: pa.Array, count: int, kind: pa.DataType
+) -> pa.Array: ...
+def retyped(array: pa.Array, kind: pa.DataType) -> pa.Array: ...
+def float_modulo(left: pa.Array, right: pa.Array, count: int) -> pa.Array: ...

@@ -1,0 +1,26 @@
+from typing import final
+
+import pyarrow as pa
+
+from mrfast.kernels.column import Indices
+
+EXACT: pa.DataType
+
+class Totals:
+    @property
+    def footprint(self) -> int: ...
+    def update(self, groups: Indices, count: int, /, *arrays: pa.Array) -> None: ...
+    def finish(self) -> list[pa.Array]: ...
+
+@final
+class ExactSums(Totals): ...
+
+@final
+class FloatSums(Totals): ...
+
+@final
+class Moments(Totals): ...
+
+@final
+class Choices(Totals):
+    def __init__(self, later_wins: bool) -> None: ...

@@ -1,0 +1,229 @@
+"""One running state for each group, fed with Arrow arrays.
+
+What a table gives out, it can also take in, so one class serves both sides of a shuffle.
+"""
+
+cimport cython
+from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy
+
+from .buffer cimport Buffer, advance, new_buffer
+from .column cimport Column, Indices, Span, new_column
+from .raw cimport compare_bytes, load64
+from .vectors cimport (
+    Vector,
+    all_valid,
+    clear_bit,
+    int128,
+    is_null,
+    new_array,
+    sized_buffer,
+    start_of,
+    view,
+    wide_add_overflows,
+)
+
+import pyarrow as pa
+
+from mrfast.kernels.vectors import column_as_array
+
+EXACT = pa.decimal128(38)
+cdef object FLOAT = pa.float64()
+
+
+cdef class Totals:
+    cdef Buffer storage
+    cdef size_t count
+
+    def __cinit__(self):
+        self.storage = new_buffer(0)
+
+    @property
+    def footprint(self):
+        return self.storage.size
+
+    cdef size_t grow(self, size_t count, size_t width) except? 0:
+        """Makes room for `count` groups, and returns the first that is new."""
+        cdef size_t known = self.count
+        advance(self.storage, (count - known) * width)
+        self.count = count
+        return known
+
+
+@cython.final
+cdef class ExactSums(Totals):
+    """Adds integers of 64 or 128 bits. The least 128-bit integer stands for the sum of none."""
+
+    def update(self, Indices groups not None, size_t count, array):
+        cdef Vector vector = viewed(array, groups)
+        cdef size_t row, first = self.grow(count, sizeof(int128))
+        cdef int128* sums = <int128*>self.storage.data
+        cdef int128 total, nothing = no_sum()
+        cdef const uint32_t* group = groups.at
+        cdef bint overflowed = False
+        with nogil:
+            for row in range(first, count):
+                sums[row] = nothing
+            for row in range(vector.count):
+                if is_null(&vector, row):
+                    continue
+                total = sums[group[row]]
+                total ^= nothing & -<int128>(total == nothing)
+                overflowed |= wide_add_overflows(
+                    total,
+                    <int128>(<const int64_t*>vector.values)[row] if vector.width == 8
+                    else (<const int128*>vector.values)[row],
+                    sums + group[row],
+                )
+        if overflowed:
+            raise OverflowError("a sum has more than 38 digits")
+
+    def finish(self):
+        cdef Buffer validity = all_valid(self.count)
+        cdef int128* sums = <int128*>self.storage.data
+        cdef size_t row, nulls = 0
+        for row in range(self.count):
+            if sums[row] == no_sum():
+                sums[row] = 0
+                clear_bit(validity.data, row)
+                nulls += 1
+        return [new_array(EXACT, self.count, validity if nulls else None, [self.storage])]
+
+
+@cython.final
+cdef class FloatSums(Totals):
+    """Negative zero stands for the sum of none: no other sum is allowed to come to it."""
+
+    def update(self, Indices groups not None, size_t count, array):
+        cdef Vector vector = viewed(array, groups)
+        cdef size_t row, first = self.grow(count, sizeof(double))
+        cdef double* sums = <double*>self.storage.data
+        cdef const uint32_t* group = groups.at
+        with nogil:
+            for row in range(first, count):
+                sums[row] = -0.0
+            for row in range(vector.count):
+                if not is_null(&vector, row):
+                    sums[group[row]] += (<const double*>vector.values)[row] + 0.0
+
+    def finish(self):
+        cdef Buffer validity = all_valid(self.count)
+        cdef size_t row
+        for row in range(self.count):
+            if <int64_t>load64(self.storage.data + 8 * row) == INT64_MIN:
+                clear_bit(validity.data, row)
+        return [new_array(FLOAT, self.count, validity, [self.storage])]
+
+
+cdef struct Moment:
+    double count
+    double mean
+    double squares  # of the distances from the mean
+
+
+@cython.final
+cdef class Moments(Totals):
+    """Merges counts, means and sums of squares, as Chan, Golub and LeVeque do."""
+
+    def update(self, Indices groups not None, size_t count, counts, means, squares):
+        cdef const double* weight = <const double*>viewed(counts, groups).values
+        cdef const double* mean = <const double*>viewed(means, groups).values
+        cdef const double* square = <const double*>viewed(squares, groups).values
+        cdef size_t row, first = self.grow(count, sizeof(Moment))
+        cdef Moment* moments = <Moment*>self.storage.data
+        cdef Moment* moment
+        cdef double distance, share
+        with nogil:
+            for row in range(first, count):
+                moments[row] = Moment(0, 0, 0)
+            for row in range(groups.count):
+                if not weight[row]:
+                    continue
+                moment = moments + groups.at[row]
+                distance = mean[row] - moment.mean
+                share = weight[row] / (moment.count + weight[row])
+                moment.squares += square[row] + moment.count * share * distance * distance
+                moment.mean += distance * share
+                moment.count += weight[row]
+
+    def finish(self):
+        return [self.part(index) for index in range(3)]
+
+    cdef object part(self, size_t index):
+        cdef Buffer values = sized_buffer(8 * self.count)
+        cdef size_t row
+        for row in range(self.count):
+            (<double*>values.data)[row] = (<double*>self.storage.data)[3 * row + index]
+        return new_array(FLOAT, self.count, None, [values])
+
+
+cdef struct Choice:
+    uint32_t start
+    uint32_t room  # 0 until a row has been chosen
+    uint32_t rank_size
+    uint32_t row_size
+
+
+@cython.final
+cdef class Choices(Totals):
+    """Keeps the row of least rank. Ranks and rows are binary arrays without nulls."""
+
+    cdef Buffer heap
+    cdef int tie
+
+    def __init__(self, bint later_wins):
+        self.heap, self.tie = new_buffer(0), later_wins
+
+    @property
+    def footprint(self):
+        return self.storage.size + self.heap.size
+
+    def update(self, Indices groups not None, size_t count, rank_array, row_array):
+        cdef Vector ranks = viewed(rank_array, groups), rows = viewed(row_array, groups)
+        cdef size_t row, start, size, first = self.grow(count, sizeof(Choice))
+        cdef Choice* choices = <Choice*>self.storage.data
+        cdef Choice* choice
+        with nogil:
+            for row in range(first, count):
+                choices[row] = Choice(0, 0, 0, 0)
+            for row in range(groups.count):
+                choice, start = choices + groups.at[row], start_of(&ranks, row)
+                size = start_of(&ranks, row + 1) - start
+                if not choice.room or self.tie > compare_bytes(
+                    ranks.values + start, size, self.heap.data + choice.start, choice.rank_size
+                ):
+                    self.choose(choice, ranks.values + start, size, &rows, row)
+
+    cdef inline int choose(
+        self, Choice* choice, const uint8_t* rank, size_t rank_size, const Vector* rows, size_t row
+    ) except -1 nogil:
+        cdef size_t start = start_of(rows, row), row_size = start_of(rows, row + 1) - start
+        if rank_size + row_size >= choice.room:
+            choice.room = max(rank_size + row_size + 1, <size_t>2 * choice.room)
+            choice.start = self.heap.size
+            advance(self.heap, choice.room)
+        choice.rank_size, choice.row_size = rank_size, row_size
+        memcpy(self.heap.data + choice.start, rank, rank_size)
+        memcpy(self.heap.data + choice.start + rank_size, rows.values + start, row_size)
+        return 0
+
+    def finish(self):
+        cdef Column ranks = new_column(self.heap, self.count)
+        cdef Column rows = new_column(self.heap, self.count)
+        cdef Choice choice
+        cdef size_t group
+        for group in range(self.count):
+            choice = (<Choice*>self.storage.data)[group]
+            ranks.spans[group] = Span(choice.start, choice.rank_size)
+            rows.spans[group] = Span(choice.start + choice.rank_size, choice.row_size)
+        return [column_as_array(ranks), column_as_array(rows)]
+
+
+cdef Vector viewed(object array, Indices groups) except *:
+    if <size_t>len(array) != groups.count:
+        raise ValueError("there must be a group for each row")
+    return view(array)
+
+
+cdef inline int128 no_sum() noexcept nogil:
+    return <int128>INT64_MIN * (<int128>1 << 64)

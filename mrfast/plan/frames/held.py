@@ -1,0 +1,69 @@
+"""A source of Arrow data that the driver holds, or has spooled."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from mrfast.context import KB, MB
+from mrfast.io.spool import Chunk, Spool
+from mrfast.kernels.arrow_codec import serialized
+from mrfast.kernels.buffer import Buffer
+from mrfast.plan.flow import Runner
+from mrfast.plan.frames.expressions import Expr
+from mrfast.plan.frames.source import Parts
+from mrfast.plan.nodes import even_ranges
+from mrfast.plan.sources import task_count
+from mrfast.shuffle.frames.batches import slices, weight
+
+# The data travels with its task and is held whole, so the tasks are kept small.
+_LARGEST_TASK = 8 * MB
+_SPOOLED_PIECE = 512 * KB
+
+
+class Held:
+    """Batches stay in memory as far as `room` goes."""
+
+    label, columnar = "from_arrow", True
+
+    def __init__(self, reader: pa.RecordBatchReader, room: float, temp_dir: str) -> None:
+        self.schema = reader.schema
+        self._batches: list[pa.RecordBatch] = []
+        self._chunks: list[Chunk] = []
+        spool = Spool(temp_dir)
+        for batch in reader:
+            if (room := room - batch.nbytes) >= 0:
+                self._batches.append(batch)
+            else:
+                pieces = slices(batch, _SPOOLED_PIECE)
+                self._chunks += [spool.add(Buffer(serialized(piece))) for piece in pieces]
+
+    def input_names(self) -> Iterable[str]:
+        return ()
+
+    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
+        batches = [batch.select(columns) for batch in self._batches]
+        nbytes = sum(map(weight, batches)) + sum(chunk.size for chunk in self._chunks)
+        tasks = task_count(runner, nbytes, min(_LARGEST_TASK, runner.task_memory // 4))
+        size = max(1, nbytes // (4 * tasks))
+        pieces = [*(_Piece(p) for batch in batches for p in slices(batch, size)), *self._chunks]
+        ranges = even_ranges(len(pieces), max(1, min(tasks, len(pieces))))
+        return Parts(partial(_read, columns), [pieces[a:b] for a, b in ranges], nbytes)
+
+
+class _Piece:
+    """Like a Chunk, it becomes bytes when its task is sent off. Pickle would send whole buffers."""
+
+    def __init__(self, batch: pa.RecordBatch) -> None:
+        self._batch = batch
+
+    def __bytes__(self) -> bytes:
+        return serialized(self._batch)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (bytes(self),)
+
+
+def _read(columns: Sequence[str], pieces: Sequence[Any]) -> Iterator[pa.RecordBatch]:
+    return (batch.select(columns) for p in pieces for batch in pa.ipc.open_stream(bytes(p)))

@@ -1,0 +1,384 @@
+"""The operations of a Frame's plan, and those among them that shuffle nothing.
+
+A relation knows its schema, what the rewrites may do to it, and how to become plan nodes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.context import task
+from mrfast.plan import nodes
+from mrfast.plan.flow import Flow, Runner
+from mrfast.plan.frames import schemas
+from mrfast.plan.frames.expressions import Col, Expr, all_of, operands
+from mrfast.plan.frames.functions import as_mask
+from mrfast.plan.frames.source import Source
+from mrfast.plan.frames.streams import Tables, table_step
+from mrfast.plan.nodes import Apply, Node
+from mrfast.plan.streams import Stream
+from mrfast.shuffle.frames.batches import record_batch, resized, working_bytes
+
+Batches = Iterable[pa.RecordBatch]
+Keys = frozenset[tuple[str, ...]]
+
+
+class Pushed(NamedTuple):
+    relation: Relation
+    below: Sequence[Sequence[Expr]]
+    """The predicates for each input."""
+    above: Sequence[Expr]
+
+
+class Relation:
+    inputs: Sequence[Relation] = ()
+    schema: pa.Schema
+    keyed_by: Keys = frozenset()
+    """If its flow has a layout, then that is by the hash of any of these lists of columns."""
+    shrinks = False
+    """Whether it may be far smaller than its flow's estimate."""
+    cheap_to_sample = False
+    """Whether some of its columns can be computed twice, quickly and without harm."""
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        """The columns of each input that it takes to give these."""
+        return [source.schema.names for source in self.inputs]
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        """The same on other inputs. It gives at least the columns that are wanted."""
+        raise NotImplementedError
+
+    def pushed(self, predicates: Sequence[Expr]) -> Pushed:
+        """Where harmless predicates on its rows are best tested."""
+        return Pushed(self, [[] for _ in self.inputs], predicates)
+
+    def topped(self, count: int) -> Relation:
+        """The same, given that only so many rows will be read."""
+        return self
+
+    def lower(self, *parents: Node) -> Node:
+        raise NotImplementedError
+
+    def among(self, wanted: Collection[str]) -> list[str]:
+        return [name for name in self.schema.names if name in wanted]
+
+    def _reads_rows_of(self, source: Relation) -> None:
+        self.inputs, self.shrinks = (source,), source.shrinks
+        self.cheap_to_sample = source.cheap_to_sample
+
+
+def keys_within(keyed_by: Keys, names: Collection[str]) -> Keys:
+    return frozenset(keys for keys in keyed_by if all(key in names for key in keys))
+
+
+def split_by(
+    predicates: Iterable[Expr], passes: Callable[[Expr], bool]
+) -> tuple[list[Expr], list[Expr]]:
+    passing: list[Expr] = []
+    others: list[Expr] = []
+    for predicate in predicates:
+        (passing if passes(predicate) else others).append(predicate)
+    return passing, others
+
+
+class Scan(Relation):
+    def __init__(
+        self, source: Source, names: Sequence[str] | None = None, hints: Sequence[Expr] = ()
+    ) -> None:
+        self.source, self.hints, self.cheap_to_sample = source, hints, source.columnar
+        whole = schemas.plain_schema(source.schema)
+        self.schema = whole if names is None else schemas.narrowed(whole, names)
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Scan(self.source, self.among(wanted), self.hints)
+
+    def pushed(self, predicates: Sequence[Expr]) -> Pushed:
+        return Pushed(Scan(self.source, self.schema.names, predicates), [], predicates)
+
+    def lower(self, *parents: Node) -> Node:
+        return _ScanNode(self)
+
+
+class _ScanNode(Node):
+    form, native = Tables, True
+
+    def __init__(self, scan: Scan) -> None:
+        self._scan = scan
+        where = f" where {all_of(scan.hints)}" if scan.hints else ""
+        self.label = f"{scan.source.label} columns({', '.join(scan.schema.names)}){where}"
+
+    def input_names(self) -> Iterable[str]:
+        return self._scan.source.input_names()
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        scan = self._scan
+        read, parts, nbytes = scan.source.scan(runner, scan.schema.names, scan.hints)
+        return Flow(partial(_read, read, scan.schema), parts, Tables, nbytes, (scan.source.label,))
+
+
+def _read(read: Callable[[Any], Batches], schema: pa.Schema, part: Any) -> Stream:
+    def batches() -> Iterator[pa.RecordBatch]:
+        tally = task().tally
+        for batch in read(part):
+            tally.records_in += len(batch)
+            tally.bytes_in += batch.nbytes
+            yield schemas.conformed(batch, schema)
+
+    return Tables(resized(batches()))
+
+
+class Opaque(Relation):
+    """A node that the rewrites cannot see into, such as a cached one."""
+
+    def __init__(self, node: Node, schema: pa.Schema, keyed_by: Keys = frozenset()) -> None:
+        self.node, self.schema, self.keyed_by = node, schema, keyed_by
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return self
+
+    def lower(self, *parents: Node) -> Node:
+        return self.node
+
+
+class Project(Relation):
+    def __init__(self, source: Relation, columns: Mapping[str, Expr]) -> None:
+        self._reads_rows_of(source)
+        self.columns = columns
+        self.schema = pa.schema([(name, e.type_in(source.schema)) for name, e in columns.items()])
+        self._native = all(expression.is_native() for expression in columns.values())
+        self.cheap_to_sample &= self._native
+        copies = [(e.name, name) for name, e in columns.items() if isinstance(e, Col)]
+        for renamed in (dict(copies), dict(reversed(copies))):
+            kept = keys_within(source.keyed_by, renamed)
+            self.keyed_by |= {tuple(renamed[key] for key in keys) for keys in kept}
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [{needed for name in wanted for needed in self.columns[name].columns()}]
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return projected(inputs[0], {name: self.columns[name] for name in self.among(wanted)})
+
+    def pushed(self, predicates: Sequence[Expr]) -> Pushed:
+        # A column that is computed would be computed twice, once for each time that it is named.
+        copied = {name for name, value in self.columns.items() if not value.args}
+        below, above = split_by(predicates, lambda predicate: predicate.columns() <= copied)
+        return Pushed(self, [[predicate.substitute(self.columns) for predicate in below]], above)
+
+    def topped(self, count: int) -> Relation:
+        source = self.inputs[0]
+        return self if isinstance(source, Project) else Project(source.topped(count), self.columns)
+
+    def lower(self, *parents: Node) -> Node:
+        shown = (n if repr(e) == n else f"{n}={e}" for n, e in self.columns.items())
+        run = partial(map, partial(_computed, list(self.columns.values()), self.schema))
+        label = f"select({', '.join(shown)})"
+        return Apply(parents[0], table_step(label, run, native=self._native))
+
+
+def projected(source: Relation, columns: Mapping[str, Expr]) -> Relation:
+    """As Project, leaving out steps that only copy columns."""
+    if not all(isinstance(value, Col) for value in columns.values()):
+        return Project(source, columns)
+    names = [repr(value) for value in columns.values()]
+    if names == list(columns) == source.schema.names:
+        return source
+    if isinstance(source, Project) and len(set(names)) == len(names):
+        schemas.check_names(names, source.schema)
+        merged = {name: source.columns[old] for name, old in zip(columns, names, strict=True)}
+        return Project(source.inputs[0], merged)
+    return Project(source, columns)
+
+
+def selected(source: Relation, names: Iterable[str]) -> Relation:
+    return projected(source, {name: Col(name) for name in names})
+
+
+def extended(source: Relation, columns: Mapping[str, Expr]) -> Relation:
+    return projected(source, {name: Col(name) for name in source.schema.names} | dict(columns))
+
+
+def _computed(columns: Sequence[Expr], schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
+    return record_batch([column.array(batch) for column in columns], schema, len(batch))
+
+
+class Filter(Relation):
+    """Gives only `names`, so that a column that is merely tested is never copied."""
+
+    def __init__(
+        self, source: Relation, predicate: Expr, names: Sequence[str] | None = None
+    ) -> None:
+        check_condition(predicate, source.schema)
+        self._reads_rows_of(source)
+        self.predicate, self.shrinks = predicate, True
+        self.schema = source.schema if names is None else schemas.narrowed(source.schema, names)
+        self.keyed_by = keys_within(source.keyed_by, self.schema.names)
+        self.cheap_to_sample &= predicate.is_native()
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [self.predicate.columns().union(wanted)]
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Filter(inputs[0], self.predicate, self.among(wanted))
+
+    def pushed(self, predicates: Sequence[Expr]) -> Pushed:
+        harmless, others = split_by(operands("and", self.predicate), Expr.is_harmless)
+        source = self.inputs[0]
+        rest = Filter(source, all_of(others)) if others else _Unchanged(source)
+        return Pushed(rest, [[*harmless, *predicates]], [])
+
+    def lower(self, *parents: Node) -> Node:
+        run = partial(_filtered, self.predicate, self.schema)
+        label = f"filter({self.predicate})"
+        return Apply(parents[0], table_step(label, run, native=self.predicate.is_native()))
+
+
+class _Unchanged(Relation):
+    def __init__(self, source: Relation) -> None:
+        self.inputs, self.schema = (source,), source.schema
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return inputs[0]
+
+
+def check_condition(predicate: Expr, schema: pa.Schema) -> None:
+    kind = predicate.type_in(schema)
+    if not (types.is_boolean(kind) or types.is_null(kind)):
+        raise TypeError(f"a condition must be boolean, and {predicate} is {kind}")
+
+
+def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
+    return as_mask(predicate.array(batch))
+
+
+def _filtered(predicate: Expr, schema: pa.Schema, batches: Batches) -> Batches:
+    names = schema.names
+    for batch in batches:
+        mask = mask_of(predicate, batch)
+        if (passed := mask.true_count) == len(batch):
+            yield batch.select(names)
+        elif passed:
+            yield batch.select(names).filter(mask) if names else record_batch([], schema, passed)
+
+
+class Explode(Relation):
+    """A row for each item of a list. If `outer`, a null for a list that has none."""
+
+    def __init__(self, source: Relation, name: str, outer: bool) -> None:
+        schemas.check_names([name], source.schema)
+        self.inputs, self.name, self.outer = (source,), name, outer
+        place = source.schema.get_field_index(name)
+        kind = source.schema.types[place]
+        if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+            raise TypeError(f"explode needs a list, and column {name!r} is {kind}")
+        self.schema = source.schema.set(place, pa.field(name, kind.field(0).type))
+        self.keyed_by, self.shrinks = source.keyed_by, source.shrinks
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [{self.name, *wanted}]
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Explode(inputs[0], self.name, self.outer)
+
+    def pushed(self, predicates: Sequence[Expr]) -> Pushed:
+        below, above = split_by(predicates, lambda predicate: self.name not in predicate.columns())
+        return Pushed(self, [below], above)
+
+    def lower(self, *parents: Node) -> Node:
+        run = partial(_exploded, self.name, self.outer, self.schema)
+        return Apply(parents[0], table_step(f"explode({self.name})", run))
+
+
+def _exploded(name: str, outer: bool, schema: pa.Schema, batches: Batches) -> Batches:
+    for batch in batches:
+        lists, others = batch.column(name), batch.drop_columns([name])
+        lengths = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
+        items = lists.flatten()
+        if outer and (empty := pc.equal(lengths, 0)).true_count:
+            lengths = pc.max_element_wise(lengths, 1)
+            real = pc.invert(empty).take(_parents(lengths))
+            places = pc.subtract(pc.cumulative_sum(real.cast(pa.int64())), 1)
+            items = items.take(pc.if_else(real, places, None))
+        parents = _parents(lengths) if others.num_columns else None
+        step = max(1, working_bytes() // (16 + others.nbytes // max(1, len(batch))))
+        for start in range(0, len(items), step):
+            some = items.slice(start, step)
+            rows = None if parents is None else others.take(parents.slice(start, step))
+            columns = [some if n == name else rows.column(n) for n in schema.names]  # type: ignore[union-attr]
+            yield record_batch(columns, schema, len(some))
+
+
+def _parents(lengths: pa.Array) -> pa.Array:
+    """Each row's number, as many times as its length."""
+    offsets = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(lengths)])
+    lists = pa.LargeListArray.from_arrays(offsets, pa.nulls(offsets[-1].as_py()))
+    return pc.list_parent_indices(lists)
+
+
+class Expand(Relation):
+    """Each row in several variants: a variant is the columns that it keeps; the others are null.
+
+    Column `tag` numbers the variants.
+    """
+
+    def __init__(self, source: Relation, variants: Sequence[Collection[str]], tag: str) -> None:
+        self.inputs, self.variants, self.tag = (source,), variants, tag
+        self.schema = source.schema.append(pa.field(tag, pa.int32()))
+        self.keyed_by = keys_within(source.keyed_by, set.intersection(*map(set, variants)))
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [set(wanted) - {self.tag}]
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Expand(inputs[0], self.variants, self.tag)
+
+    def lower(self, *parents: Node) -> Node:
+        run = partial(_expanded, self.variants, self.schema)
+        return Apply(parents[0], table_step(f"expand({len(self.variants)} variants)", run))
+
+
+def _expanded(variants: Sequence[Collection[str]], schema: pa.Schema, batches: Batches) -> Batches:
+    for batch in batches:
+        rows = len(batch)
+        for number, kept in enumerate(variants):
+            columns = [
+                batch.column(f.name) if f.name in kept else pa.nulls(rows, f.type)
+                for f in batch.schema
+            ]
+            tags = pa.repeat(pa.scalar(number, pa.int32()), rows)
+            yield record_batch([*columns, tags], schema, rows)
+
+
+class Union(Relation):
+    """Its inputs have one schema."""
+
+    def __init__(self, inputs: Sequence[Relation]) -> None:
+        self.inputs = [r for i in inputs for r in (i.inputs if isinstance(i, Union) else [i])]
+        self.schema = inputs[0].schema
+        self.shrinks = any(source.shrinks for source in inputs)
+        self.cheap_to_sample = all(source.cheap_to_sample for source in inputs)
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [wanted for _ in self.inputs]
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Union(inputs)
+
+    def pushed(self, predicates: Sequence[Expr]) -> Pushed:
+        return Pushed(self, [predicates for _ in self.inputs], [])
+
+    def lower(self, *parents: Node) -> Node:
+        return TableUnion(parents)
+
+
+class TableUnion(nodes.Union):
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        """Any of the flows may have been stored."""
+        alike = (replace(flow.then(table_step("", iter)), depth=flow.depth) for flow in flows)
+        return super().expand(runner, *alike)

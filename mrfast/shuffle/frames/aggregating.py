@@ -1,0 +1,120 @@
+"""Aggregation of Arrow columns by key, on the tables that fold Python objects too."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, pairwise
+from typing import Any
+
+import pyarrow as pa
+
+from mrfast.context import task
+from mrfast.kernels.arrow_codec import Codec, Order
+from mrfast.kernels.batch import Batch
+from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.table import KeyTable
+from mrfast.shuffle.folding import combine, fold_bucket
+from mrfast.shuffle.frames.batches import record_batch
+from mrfast.shuffle.frames.keyed import in_one_piece, whole_groups
+from mrfast.shuffle.frames.measures import Arrays, Measure
+
+
+class Lifted(Batch):
+    """Keys beside states that are still Arrow arrays. It is made small enough not to be cut."""
+
+    values: Any
+
+    def pieces(self, nbytes: int) -> Iterator[Batch]:
+        yield self
+
+
+class Aggregator:
+    """Gives the key columns, then the results of each measure of its own input columns."""
+
+    def __init__(
+        self,
+        keys: Sequence[str],
+        measures: Sequence[tuple[Measure, Sequence[str]]],
+        schema: pa.Schema,
+    ) -> None:
+        self._key_names, self._schema = keys, schema
+        self._keys = Codec(schema.types[: len(keys)], [Order()] * len(keys))
+        self._inputs = [names for _, names in measures]
+        self.measures = [measure for measure, _ in measures]
+        self.codec = Codec([kind for measure in self.measures for kind in measure.state_kinds])
+        self._bounds = list(accumulate((len(m.state_kinds) for m in self.measures), initial=0))
+        self._combines = all(measure.combines for measure in self.measures)
+
+    def scatterable(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
+        """The map side."""
+        lifted = map(self._lifted, batches)
+        return combine(self, lifted) if self._combines else map(self.as_states, lifted)
+
+    def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
+        reduced = chain.from_iterable(map(self._reduce_bucket, buckets))
+        if self._key_names:
+            return reduced
+        nothing = [pa.nulls(1, kind) for kind in self._schema.types]
+        return iter(list(reduced) or [record_batch(nothing, self._schema, 1)])
+
+    def in_place(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Both sides at once, where all the rows of a key are in one partition."""
+        lifted = map(self._lifted, batches)
+        return self._reduce_bucket(lifted if self._combines else map(self.as_states, lifted))
+
+    def states(self) -> "_States":
+        return _States(self)
+
+    def as_states(self, batch: Any) -> Batch:
+        return Batch(batch.keys, self.codec.encode(batch.values, len(batch)))
+
+    def by_measure(self, states: Arrays) -> Iterator[Arrays]:
+        return (states[start:stop] for start, stop in pairwise(self._bounds))
+
+    def _lifted(self, batch: pa.RecordBatch) -> Lifted:
+        count, states = len(batch), []
+        for measure, names in zip(self.measures, self._inputs, strict=True):
+            states += measure.lift(list(map(batch.column, names)), count)
+        keys = self._keys.encode(list(map(batch.column, self._key_names)), count)
+        return Lifted(keys, states)  # type: ignore[arg-type]
+
+    def _reduce_bucket(self, bucket: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
+        if self._combines and in_one_piece(bucket) is None:
+            for folded in fold_bucket(self, bucket):
+                for batch in folded.pieces(4 * task().batch_bytes):
+                    yield self._results(batch.keys, self.codec.decode(batch.values))
+            return
+        for batch in whole_groups(bucket):
+            table, states = KeyTable(task().tuning.hash_mask), self.states()
+            groups = table.insert(batch.keys)
+            states.update(groups, len(table), batch.values)
+            yield self._results(table.finish(), states.arrays())
+
+    def _results(self, keys: Column, states: Arrays) -> pa.RecordBatch:
+        columns = self._keys.decode(keys)
+        for measure, own in zip(self.measures, self.by_measure(states), strict=True):
+            columns += measure.results(own)
+        return record_batch(columns, self._schema, len(keys))
+
+
+class _States:
+    def __init__(self, aggregator: Aggregator) -> None:
+        self._aggregator, self._count = aggregator, 0
+        self._totals = [measure.totals() for measure in aggregator.measures]
+
+    @property
+    def footprint(self) -> int:
+        return sum(totals.footprint for totals in self._totals)
+
+    def measure(self) -> None:
+        """The footprint is never a guess."""
+
+    def update(self, groups: Indices, count: int, values: Column | Arrays) -> None:
+        states = self._aggregator.codec.decode(values) if isinstance(values, Column) else values
+        for totals, own in zip(self._totals, self._aggregator.by_measure(states), strict=True):
+            totals.update(groups, count, *own)
+        self._count = count
+
+    def arrays(self) -> Arrays:
+        return [array for totals in self._totals for array in totals.finish()]
+
+    def encoded(self) -> Column:
+        return self._aggregator.codec.encode(self.arrays(), self._count)

@@ -1,0 +1,219 @@
+"""The hash join: one side's rows are held in a table, and the other's stream past them."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from mrfast.context import task
+from mrfast.kernels.batch import Batch, BatchBuilder
+from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.matches import Marks, Members, hits
+from mrfast.kernels.sort import sort_order
+from mrfast.kernels.table import KeyTable
+from mrfast.kernels.vectors import array_as_indices, indices_as_array
+from mrfast.shuffle.frames.batches import (
+    concatenated,
+    record_batch,
+    resized,
+    taken,
+    weight,
+    working_bytes,
+)
+from mrfast.shuffle.frames.keyed import RowCodec, in_one_piece, key_runs
+from mrfast.shuffle.scatter import ROW_OVERHEAD
+from mrfast.shuffle.scratch import ScratchFile
+
+
+class Side(NamedTuple):
+    codec: RowCodec
+    alone: bool | None
+    """Which of its rows are given without a partner: those that met one, those that did not."""
+
+    def decoded(self, batch: Batch) -> "Rows":
+        return Rows(batch.keys, self.codec.decode(batch))
+
+    def keyed(self, batch: pa.RecordBatch) -> "Rows":
+        return Rows(self.codec.keys(batch), batch)
+
+
+class Rows(NamedTuple):
+    keys: Column
+    columns: pa.RecordBatch
+
+
+class Condition(NamedTuple):
+    schema: pa.Schema
+    test: Callable[[pa.RecordBatch], pa.Array]
+
+
+class Table:
+    def __init__(self, rows: Rows) -> None:
+        self.columns, self.keys = rows.columns, KeyTable(task().tuning.hash_mask)
+        groups = self.keys.insert(rows.keys)
+        self.members = Members(groups, len(self.keys))
+
+
+Tables = Callable[[], Iterable[Table]]
+"""Gives the held side, each time in the same pieces. Only one piece has to be in memory."""
+
+
+@dataclass(frozen=True)
+class Joiner:
+    """The sides' keys must write nulls differently, so that those never meet."""
+
+    held: Side
+    streamed: Side
+    gives_pairs: bool
+    condition: Condition | None
+    schema: pa.Schema
+
+    def broadcast(
+        self, held: Callable[[], Iterable[pa.RecordBatch]], fits: bool, streamed: Iterable[Rows]
+    ) -> Iterator[pa.RecordBatch]:
+        if not fits:
+            return self._join(lambda: map(Table, map(self.held.keyed, resized(held()))), streamed)
+        batches = list(held())
+        table = [Table(self.held.keyed(concatenated(batches)))] if batches else []
+        return self._join(lambda: table, streamed)
+
+    def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
+        """In a bucket the held side's rows come first, and each value ends with its side."""
+        for bucket in buckets:
+            if (batch := in_one_piece(bucket)) is not None:
+                cut = _first_streamed(batch)
+                yield from self._join_whole(batch.slice(0, cut), [batch.slice(cut, len(batch))])
+                continue
+            held, rest, complete = _take_held(bucket)
+            if complete:
+                yield from self._join_whole(held, rest)
+                continue
+            rest = chain([held], rest)
+            del held
+            for run in key_runs(rest):
+                yield from self._join_run(map(_by_side, run))
+
+    def _join_whole(self, held: Batch, streamed: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
+        table = [Table(self.held.decoded(held))]
+        return self._join(lambda: table, map(self.streamed.decoded, filter(len, streamed)))
+
+    def _join_run(self, run: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+        """Some keys that fit in memory, or one key whose held rows may not."""
+        held, rest, complete = _take_held(run)
+        if complete:
+            return self._join_whole(held, rest)
+        parked = ScratchFile([held])
+        while not complete:
+            held, rest, complete = _take_held(rest)
+            parked.write(held)
+        pieces: Iterable[Batch] = parked
+        if not self.gives_pairs and self.condition is None:
+            # Any one row of the side that is only asked about answers for all.
+            if self.held.alone is None:
+                pieces = list(islice(parked, 1))
+            else:
+                rest = islice(filter(len, rest), 1)
+        streamed = map(self.streamed.decoded, filter(len, rest))
+        return self._join(lambda: (Table(self.held.decoded(p)) for p in pieces), streamed)
+
+    def _join(self, tables: Tables, streamed: Iterable[Rows]) -> Iterator[pa.RecordBatch]:
+        held_marks: dict[int, Marks] = {}
+
+        def marks_of(number: int, table: Table) -> Marks:
+            if number not in held_marks:
+                held_marks[number] = Marks(len(table.columns))
+            return held_marks[number]
+
+        for rows in streamed:
+            marks = None if self.streamed.alone is None else Marks(len(rows.keys))
+            for number, table in enumerate(tables()):
+                own = None if self.held.alone is None else marks_of(number, table)
+                yield from self._meet(rows, marks, table, own)
+            if marks is not None:
+                yield from self._alone(rows.columns, marks.rows(bool(self.streamed.alone)))
+        if self.held.alone is not None:
+            for number, table in enumerate(tables()):
+                yield from self._alone(table.columns, marks_of(number, table).rows(self.held.alone))
+
+    def _meet(
+        self, rows: Rows, marks: Marks | None, table: Table, held_marks: Marks | None
+    ) -> Iterator[pa.RecordBatch]:
+        found = table.keys.find(rows.keys)
+        if not self.gives_pairs and self.condition is None:
+            if marks is not None:
+                marks.mark(hits(found)[0])
+            if held_marks is not None:
+                table.members.mark(found, held_marks)
+            return
+        for ours, theirs in table.members.pairs(found, _pairs_at_a_time(rows, table)):
+            whole = table.members.unique and len(ours) == len(found)
+            if self.condition is not None and len(ours):
+                pairs = _paired(self.condition.schema, rows, None if whole else ours, table, theirs)
+                passed = self.condition.test(pairs)
+                ours, theirs = _filtered(ours, passed), _filtered(theirs, passed)
+                whole = whole and len(ours) == len(found)
+            if marks is not None:
+                marks.mark(ours)
+            if held_marks is not None:
+                held_marks.mark(theirs)
+            if self.gives_pairs and len(ours):
+                yield _paired(self.schema, rows, None if whole else ours, table, theirs)
+
+    def _alone(self, columns: pa.RecordBatch, rows: Indices) -> Iterator[pa.RecordBatch]:
+        if len(rows):
+            own = set(columns.schema.names)
+            arrays = [
+                taken(columns.column(f.name), rows)
+                if f.name in own
+                else pa.nulls(len(rows), f.type)
+                for f in self.schema
+            ]
+            yield record_batch(arrays, self.schema, len(rows))
+
+
+def _paired(
+    schema: pa.Schema, rows: Rows, ours: Indices | None, table: Table, theirs: Indices
+) -> pa.RecordBatch:
+    """Without `ours`, each streamed row is paired once."""
+    held, arrays = set(table.columns.schema.names), []
+    for name in schema.names:
+        source, chosen = (table.columns, theirs) if name in held else (rows.columns, ours)
+        arrays.append(source.column(name) if chosen is None else taken(source.column(name), chosen))
+    return record_batch(arrays, schema, len(theirs))
+
+
+def _pairs_at_a_time(rows: Rows, table: Table) -> int:
+    if table.members.unique:
+        return len(rows.keys)
+    width = sum(weight(side) // max(1, len(side)) for side in (rows.columns, table.columns))
+    return max(1, 2 * working_bytes() // width)
+
+
+def _filtered(rows: Indices, passed: pa.Array) -> Indices:
+    return array_as_indices(indices_as_array(rows).filter(passed))
+
+
+def _first_streamed(batch: Batch) -> int:
+    return bisect_left(range(len(batch)), 1, key=lambda row: batch.values[row][-1])
+
+
+def _by_side(batch: Batch) -> Batch:
+    return batch.take(sort_order(batch.values.substrings(-1, 1 << 31)))
+
+
+def _take_held(batches: Iterable[Batch]) -> tuple[Batch, Iterator[Batch], bool]:
+    """The held rows as far as they fit, what follows them, and whether those were all."""
+    pile, rest = BatchBuilder(), iter(batches)
+    for batch in rest:
+        cut = _first_streamed(batch)
+        first = not len(pile)
+        pile.extend(batch.slice(0, cut))
+        if cut < len(batch):
+            return pile.finish(), chain([batch.slice(cut, len(batch))], rest), True
+        # The rows will be decoded, and their keys copied into a table.
+        if not first and 2 * pile.footprint + ROW_OVERHEAD * len(pile) > task().memory // 2:
+            return pile.finish(), rest, False
+    return pile.finish(), rest, True

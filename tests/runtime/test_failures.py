@@ -244,3 +244,20 @@ def test_a_full_disk_in_user_code_is_not_retried(engine):
     with pytest.raises(mrfast.DiskFullError):
         pairs().foreach(write)
     assert not reported("retries")
+
+
+@needs_proc
+@pytest.mark.local
+def test_a_shuffle_that_is_lost_while_it_is_being_reduced(tmp_path):
+    def lose_once(values):
+        if first_time(tmp_path / "lost"):
+            for fd in spill_files(tmp_path):
+                lose(fd)
+        mrfast.increment_counter("test", "groups")
+        return sum(map(int, values))
+
+    with mrfast.Engine(**{**ENGINES["tiny"], "workers": 1}, temp_dir=tmp_path):
+        groups = parallelize(range(9000)).map(lambda n: (n % 3000, f"{n:>200}")).group_by_key()
+        assert sorted(groups.map_values(lose_once)) == [(n, 3 * n + 9000) for n in range(3000)]
+    assert reported("recomputed")
+    assert mrfast.last_report().counters == {"test": {"groups": 3000}}

@@ -1,0 +1,50 @@
+"""A driver that is killed at any step of replacing an output leaves the old one or the new."""
+
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.local
+
+KILLED_AT_EVERY_STEP = """
+    import contextlib, itertools, os, signal, sys, mrfast
+    from mrfast.context import Tuning
+
+    def write(records):
+        with mrfast.Engine(workers=0, tuning=Tuning(portable=sys.argv[1] == "portable")):
+            mrfast.parallelize(records, 2).map(int).write_text("results/out", overwrite=True)
+
+    def die_at(step):
+        steps = itertools.count()
+        def count(event, _):
+            if event in ("os.rename", "os.mkdir", "os.remove", "os.rmdir") and next(steps) == step:
+                os.kill(os.getpid(), signal.SIGKILL)
+        sys.addaudithook(count)
+
+    def show():
+        with mrfast.Engine(workers=0), contextlib.suppress(mrfast.InputError):
+            lines = mrfast.read_text("results/out").collect()
+            return "".join(lines) + str(len(os.listdir("results/out")))
+
+    for step in itertools.count():
+        write("11")
+        if not os.fork():
+            die_at(step)
+            write("22")
+            os._exit(0)
+        killed = os.wait()[1]
+        after_the_kill = show()
+        with contextlib.suppress(mrfast.TaskError):
+            write("a run that fails")
+        print(after_the_kill, show(), *os.listdir("results"))
+        if not killed:
+            break
+"""
+
+
+@pytest.mark.parametrize("paths", ["tuned", "portable"])
+def test_the_output_is_whole_and_the_next_run_tidies_up(run_script, paths):
+    old, new, between_two_renames = "113 113 out", "223 223 out", "None 113 out"
+    outcomes = set(run_script(KILLED_AT_EVERY_STEP, paths).splitlines())
+    assert outcomes - {between_two_renames} == {old, new}
+    assert between_two_renames not in outcomes or paths == "portable" or sys.platform != "linux"

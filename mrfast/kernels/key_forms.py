@@ -5,8 +5,11 @@ import datetime as dt
 import enum
 import math
 import sys
+from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, NamedTuple
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any, NamedTuple, NoReturn
 from uuid import UUID
 
 from mrfast.errors import KeyTypeError, abbreviate
@@ -14,7 +17,12 @@ from mrfast.shipping import class_token
 
 _MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1)
-_BUILT_IN: tuple[Any, ...] = (int, float, str, bytes, tuple, list, frozenset)
+_EPOCH_DAY = _EPOCH.toordinal()
+# str() of a subclass, such as an Enum, need not be its value.
+_BUILT_IN: dict[Any, Callable[[Any], object]] = {
+    str: str.__str__,
+    **{base: base for base in (int, float, bytes, tuple, list, frozenset)},
+}
 
 
 class Family(enum.IntEnum):
@@ -48,51 +56,52 @@ class Number(NamedTuple):
 
 def restate(key: Any) -> object:
     """A simpler key that equals, and sorts against, what this one does."""
-    if isinstance(key, dt.datetime):
-        return _restate_datetime(key)
-    if isinstance(key, dt.date):
-        return Member(Family.DATE, (key.toordinal(),))
-    if type(key) is int or isinstance(key, Decimal):
-        return _restate_number(Decimal(key))
-    if isinstance(key, UUID):
-        return Member(Family.UUID, (key.bytes,))
-    if isinstance(key, dt.time):
-        return _restate_time(key)
-    if isinstance(key, dt.timedelta):
-        return Member(Family.TIMEDELTA, (key // _MICROSECOND, getattr(key, "nanoseconds", 0)))
-    if (numpy := sys.modules.get("numpy")) and isinstance(key, numpy.generic):
-        return _restate_numpy(key)
-    kind = type(key)
-    for base in _BUILT_IN:
-        if isinstance(key, base) and kind.__eq__ is base.__eq__:
-            return str.__str__(key) if base is str else base(key)
-    if isinstance(key, enum.Enum):
-        member = key.value if isinstance(key, enum.Flag) else key.name
-        return Member(Family.ENUM, (*_identity(kind), member))
-    if dataclasses.is_dataclass(kind) and key.__dataclass_params__.frozen:
-        fields = (getattr(key, field.name) for field in dataclasses.fields(key) if field.compare)
-        return Member(Family.DATACLASS, (*_identity(kind), *fields))
-    raise _unsupported(key)
+    kind: type = type(key)
+    return _restater(kind)(key)
 
 
-def _unsupported(key: object) -> KeyTypeError:
-    return KeyTypeError(
+@lru_cache(maxsize=256)
+def _restater(kind: Any) -> Callable[[Any], object]:
+    for base, restater in _RESTATERS.items():
+        if issubclass(kind, base):
+            return restater
+    if kind is int:
+        return lambda number: _restate_number(Decimal(number))
+    if (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.generic):
+        return _restate_numpy
+    for base, plain in _BUILT_IN.items():
+        if issubclass(kind, base) and kind.__eq__ is base.__eq__:
+            return plain
+    name = f"{kind.__module__}.{kind.__name__}"
+    if issubclass(kind, enum.Enum):
+        member = attrgetter("_value_" if issubclass(kind, enum.Flag) else "_name_")
+        return lambda key: Member(Family.ENUM, (name, class_token(kind), member(key)))
+    if getattr(getattr(kind, "__dataclass_params__", None), "frozen", False):
+        compared = [field.name for field in dataclasses.fields(kind) if field.compare]
+        return lambda key: Member(
+            Family.DATACLASS, (name, class_token(kind), *[getattr(key, n) for n in compared])
+        )
+    return _refuse
+
+
+def _refuse(key: object) -> NoReturn:
+    raise KeyTypeError(
         f"a {type(key).__name__} cannot be a key: {abbreviate(key)}; use a number, str, bytes, "
         "date, UUID or Enum, or a tuple, frozenset or frozen dataclass of these"
     )
 
 
-def _identity(kind: type) -> tuple[object, ...]:
-    return kind.__module__, kind.__name__, class_token(kind)
-
-
 def _restate_datetime(moment: dt.datetime) -> Member:
-    offset = moment.utcoffset()
-    wall = dt.datetime.combine(moment.date(), moment.time())
-    elapsed = wall - _EPOCH - (offset or dt.timedelta())
-    family = Family.DATETIME if offset is None else Family.AWARE_DATETIME
-    # pandas' Timestamp is a datetime with nanoseconds.
-    return Member(family, (elapsed // _MICROSECOND, getattr(moment, "nanosecond", 0)))
+    minutes = (moment.toordinal() - _EPOCH_DAY) * 1440 + moment.hour * 60 + moment.minute
+    elapsed = (minutes * 60 + moment.second) * 1_000_000 + moment.microsecond
+    nanoseconds = getattr(moment, "nanosecond", 0)  # pandas' Timestamp has them.
+    if (offset := moment.utcoffset()) is None:
+        return Member(Family.DATETIME, (elapsed, nanoseconds))
+    return Member(Family.AWARE_DATETIME, (elapsed - offset // _MICROSECOND, nanoseconds))
+
+
+def _restate_timedelta(span: dt.timedelta) -> Member:
+    return Member(Family.TIMEDELTA, (span // _MICROSECOND, getattr(span, "nanoseconds", 0)))
 
 
 def _restate_time(time: dt.time) -> Member:
@@ -105,7 +114,7 @@ def _restate_time(time: dt.time) -> Member:
 def _restate_numpy(scalar: Any) -> object:
     plain = scalar.item()
     if type(plain) is type(scalar):
-        raise _unsupported(scalar)
+        _refuse(scalar)
     if scalar.dtype.kind not in "Mm" or not isinstance(plain, int):
         return plain
     # Units that datetime lacks come back as a bare count.
@@ -120,12 +129,25 @@ def _restate_number(number: Decimal) -> Number | float:
     floor: int | float
     if 2**53 <= magnitude < 2**64:
         floor = int(magnitude)
+        exact = floor == magnitude
     else:
         floor = float(magnitude)
-        if Decimal.from_float(floor) > magnitude:
+        nearest = Decimal.from_float(floor)
+        exact = nearest == magnitude
+        if nearest > magnitude:
             floor = math.nextafter(floor, 0)
-    if Decimal.from_float(floor) == magnitude:
+    if exact:
         return Number(number < 0, floor, b"")
     exponent = (magnitude.adjusted() + 2**63).to_bytes(8)
-    digits = bytes(digit + 1 for digit in magnitude.as_tuple().digits).rstrip(b"\1")
+    digits = f"{magnitude:e}".partition("e")[0].rstrip(".0").encode()
     return Number(number < 0, floor, exponent + digits + b"\0")
+
+
+_RESTATERS: dict[type, Callable[[Any], object]] = {
+    dt.datetime: _restate_datetime,
+    dt.date: lambda date: Member(Family.DATE, (date.toordinal(),)),
+    dt.time: _restate_time,
+    dt.timedelta: _restate_timedelta,
+    Decimal: _restate_number,
+    UUID: lambda uuid: Member(Family.UUID, (uuid.bytes,)),
+}

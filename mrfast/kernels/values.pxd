@@ -24,6 +24,9 @@ cdef enum Tag:
     DICT
     DATE
     DATETIME
+    WIDE_INTEGER
+    REFERENCE
+    INSTANCE
     PICKLE
     # Not a value but a preface to one: a size of 4 bytes, then the pair's key as a value.
     ORIGINAL_KEY

@@ -1,11 +1,11 @@
 """The value codec: any picklable object to self-delimiting bytes and back, type intact.
 
-Built-in scalars and containers have tags of their own. The rest is pickled.
+Built-in scalars and containers have tags of their own, and ordinary instances are taken apart
+as pickle would. A value that is cyclic, or holds anything else, is pickled whole.
 """
 
 cimport cython
 from cpython cimport datetime as calendar
-from cpython.dict cimport PyDict_Next
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
@@ -15,21 +15,24 @@ from libc.stdint cimport uint64_t
 
 from .buffer cimport append, new_buffer, reserve
 from .column cimport ColumnBuilder, append_row, copy_spans, end_row
+from .instances cimport rebuild, recipe_for, reference_to, resolve
 from .raw cimport put_varint, take_varint
 from .strings cimport str_from, utf8_of
 
 from pickle import loads
-from types import GenericAlias
+from types import BuiltinFunctionType, FunctionType, GenericAlias
 
 from mrfast.shipping import pickle_value
 
 calendar.import_datetime()
 
+cdef tuple NAMED = (type, FunctionType, BuiltinFunctionType)
+
 cdef enum:
-    # Past either limit a container may refer to itself, or to one part many times over.
-    # Pickle knows how to write those.
     DEEPEST = 32
+    # A value this large may be one tuple many times over, which pickle writes once.
     LARGEST_CONTAINER = 1 << 28
+    FEW = 8
 
 
 cdef class Values:
@@ -146,15 +149,19 @@ cdef Values new_values(Column column, size_t start, size_t stop):
 
 
 cdef int put_value(Buffer out, object value) except -1:
+    if put_scalar(out, value):
+        return 0
+    cdef Walk walk = Walk.__new__(Walk)
     cdef size_t start = out.size
-    if not put_nested(out, value, DEEPEST, start + LARGEST_CONTAINER):
+    walk.out, walk.stop = out, start + LARGEST_CONTAINER
+    if not walk.put_compound(value, DEEPEST):
         out.size = start
         put_pickled(out, value)
     return 0
 
 
-cdef bint put_nested(Buffer out, object value, int depth, size_t stop) except -1:
-    """Returns False on passing either of the limits."""
+cdef inline bint put_scalar(Buffer out, object value) except -1:
+    """Returns False if it is not one."""
     cdef type kind = type(value)
     cdef int overflow
     cdef int64_t integer
@@ -164,7 +171,7 @@ cdef bint put_nested(Buffer out, object value, int depth, size_t stop) except -1
     if kind is int:
         integer = PyLong_AsLongLongAndOverflow(value, &overflow)
         if overflow:
-            put_pickled(out, value)
+            put_wide_integer(out, value)
         else:
             put_integer(out, integer)
     elif kind is str:
@@ -179,44 +186,110 @@ cdef bint put_nested(Buffer out, object value, int depth, size_t stop) except -1
         append_byte(out, TRUE if value is True else FALSE)
     elif kind is bytes:
         put_string(out, BYTES, <const char*>value, len(<bytes>value))
-    elif kind is tuple or kind is list or kind is dict or kind is set or kind is frozenset:
-        return depth and put_container(out, value, depth - 1, stop)
-    elif kind is Values:
-        put_group(out, value)
     elif kind is calendar.date:
         put_date(out, DATE, value)
     elif kind is calendar.datetime and value.tzinfo is None and not value.fold:
         put_datetime(out, value)
     else:
-        put_pickled(out, value)
-    return True
-
-
-cdef bint put_container(Buffer out, object container, int depth, size_t stop) except -1:
-    cdef type kind = type(container)
-    cdef Py_ssize_t position = 0
-    cdef PyObject* key
-    cdef PyObject* entry
-    if out.size > stop:
         return False
-    if kind is tuple:
-        put_header(out, TUPLE, len(<tuple>container))
-        for item in <tuple>container:
-            if not put_nested(out, item, depth, stop):
-                return False
-    elif kind is dict:
-        put_header(out, DICT, len(<dict>container))
-        while PyDict_Next(container, &position, &key, &entry):
-            if not put_nested(out, <object>key, depth, stop):
-                return False
-            if not put_nested(out, <object>entry, depth, stop):
-                return False
-    else:
-        put_header(out, LIST if kind is list else SET if kind is set else FROZENSET, len(container))
-        for item in container:
-            if out.size > stop or not put_nested(out, item, depth, stop):
-                return False
     return True
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(2)
+cdef class Walk:
+    """Writes one compound value. Its methods return False where only pickle would be faithful."""
+
+    cdef Buffer out
+    cdef size_t stop
+    cdef PyObject* first_seen[FEW]
+    cdef size_t seen_count
+    cdef set later_seen
+    cdef list temporaries
+
+    cdef inline bint put(self, object value, int depth) except -1:
+        return put_scalar(self.out, value) or self.put_compound(value, depth)
+
+    cdef bint put_compound(self, object value, int depth) except -1:
+        cdef type kind = type(value)
+        if not depth or self.out.size > self.stop:
+            return False
+        if kind is tuple:
+            put_header(self.out, TUPLE, len(<tuple>value))
+            for item in <tuple>value:
+                if not self.put(item, depth - 1):
+                    return False
+            return True
+        if kind is dict:
+            return self.is_new(value) and self.put_entries(value, depth - 1)
+        if kind is list or kind is set:
+            return self.is_new(value) and self.put_items(
+                LIST if kind is list else SET, value, depth - 1
+            )
+        if kind is frozenset:
+            return self.put_items(FROZENSET, value, depth - 1)
+        if kind is Values:
+            put_group(self.out, value)
+            return True
+        if isinstance(value, NAMED):
+            return self.put_reference(value)
+        return self.put_instance(value, depth - 1)
+
+    cdef bint put_items(self, uint8_t tag, object items, int depth) except -1:
+        put_header(self.out, tag, len(items))
+        for item in items:
+            if not self.put(item, depth):
+                return False
+        return True
+
+    cdef bint put_entries(self, dict entries, int depth) except -1:
+        put_header(self.out, DICT, len(entries))
+        for key, entry in entries.items():
+            if not (self.put(key, depth) and self.put(entry, depth)):
+                return False
+        return True
+
+    cdef bint put_reference(self, object named) except -1:
+        if (reference := reference_to(named)) is None:
+            return False
+        append_byte(self.out, REFERENCE)
+        return put_scalar(self.out, reference)
+
+    cdef bint put_instance(self, object instance, int depth) except -1:
+        """Follows the pickle protocol, without the cost of starting a pickler."""
+        cdef tuple recipe = recipe_for(instance)
+        if recipe is None or (recipe[2] is not None and not self.is_new(instance)):
+            return False
+        if self.temporaries is None:
+            self.temporaries = []
+        self.temporaries.append(recipe)  # Once freed, their addresses would be seen again.
+        append_byte(self.out, INSTANCE)
+        for part in recipe:
+            if not self.put(part, depth):
+                return False
+        return True
+
+    cdef bint is_new(self, object mutable) except -1:
+        """An object that is met twice must come back as one object."""
+        cdef size_t index
+        for index in range(self.seen_count):
+            if self.first_seen[index] == <PyObject*>mutable:
+                return False
+        if self.seen_count < FEW:
+            self.first_seen[self.seen_count] = <PyObject*>mutable
+            self.seen_count += 1
+            return True
+        if self.later_seen is None:
+            self.later_seen = set()
+        index = len(self.later_seen)
+        self.later_seen.add(<size_t><PyObject*>mutable)
+        return <size_t>len(self.later_seen) > index
+
+
+cdef int put_wide_integer(Buffer out, object number) except -1:
+    cdef bytes digits = number.to_bytes(number.bit_length() // 8 + 1, signed=True)
+    return put_string(out, WIDE_INTEGER, digits, len(digits))
 
 
 cdef int put_group(Buffer out, Values values) except -1:
@@ -274,6 +347,12 @@ cdef object take_value(const uint8_t** cursor):
         return None if tag == NONE else tag == TRUE
     if tag == DATE or tag == DATETIME:
         return take_date(cursor, tag)
+    if tag == REFERENCE:
+        return resolve(take_value(cursor))
+    if tag == INSTANCE:
+        make = take_value(cursor)
+        arguments = take_value(cursor)
+        return rebuild(make, arguments, take_value(cursor))
 
     cdef size_t size = take_varint(cursor)
     if TUPLE <= tag <= DICT:
@@ -282,7 +361,10 @@ cdef object take_value(const uint8_t** cursor):
     cursor[0] += size
     if tag == STR:
         return str_from(data, size)
-    return (<const char*>data)[:size] if tag == BYTES else loads((<const char*>data)[:size])
+    cdef bytes raw = (<const char*>data)[:size]
+    if tag == BYTES:
+        return raw
+    return int.from_bytes(raw, signed=True) if tag == WIDE_INTEGER else loads(raw)
 
 
 cdef object take_container(const uint8_t** cursor, uint8_t tag, size_t size):

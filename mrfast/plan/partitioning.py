@@ -85,7 +85,7 @@ class ByHash(Partitioning):
         return None
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
-        buckets = _bucket_count(runner, 2 * sum(flow.nbytes for flow in flows))
+        buckets = bucket_count(runner, 2 * sum(flow.nbytes for flow in flows))
         buckets = max(buckets, _FEWEST_BUCKETS, _BUCKETS_PER_PARTITION * runner.workers)
         if self.partitions:
             buckets += -buckets % self.partitions
@@ -131,14 +131,14 @@ class ByRange(Partitioning):
         samples = self._sample_input(runner, flow)
         if samples is None:
             # User code must not run twice, so its output is stored while it is sampled.
-            observer = partial(_sampling, self._sample_size(runner, flow), self.grouping)
+            observer = partial(sampling, self._sample_size(runner, flow), self.grouping)
             _, flow, _, samples = store(runner, flow, "sampled", observer)
         splitters = choose_splitters(samples, self._buckets(runner, flow))
         return RangePartitioner(splitters, self.grouping), (flow,)
 
     def _buckets(self, runner: Runner, flow: Flow) -> int:
         partitions = self.partitions or task_count(runner, flow.nbytes)
-        wanted = max(_bucket_count(runner, flow.nbytes), _BUCKETS_PER_PARTITION * partitions)
+        wanted = max(bucket_count(runner, flow.nbytes), _BUCKETS_PER_PARTITION * partitions)
         return max(partitions, min(wanted, _MOST_BUCKETS))
 
     def _sample_size(self, runner: Runner, flow: Flow) -> int:
@@ -159,12 +159,12 @@ class ByRange(Partitioning):
         return samples if sum(sample.rows for sample in samples) >= buckets else None
 
 
-def _bucket_count(runner: Runner, nbytes: int) -> int:
+def bucket_count(runner: Runner, nbytes: int) -> int:
     size = min(runner.tuning.bucket_bytes, runner.task_memory // 16)
     return min(nbytes // size, _MOST_BUCKETS)
 
 
-def _sampling(
+def sampling(
     limit: int, grouping: Grouping | None, batches: Iterable[Batch]
 ) -> tuple[Iterable[Batch], Sample]:
     sample = Sample(limit)
@@ -172,7 +172,7 @@ def _sampling(
 
 
 def _sample_only(limit: int, grouping: Grouping | None, stream: Encoded) -> Sample:
-    batches, sample = _sampling(limit, grouping, stream.batches)
+    batches, sample = sampling(limit, grouping, stream.batches)
     for _ in batches:
         pass
     return sample

@@ -3,7 +3,9 @@ import datetime as dt
 import enum
 import itertools
 import math
-from collections import OrderedDict, namedtuple
+import pickle
+import re
+from collections import Counter, OrderedDict, deque, namedtuple
 from decimal import Decimal
 from fractions import Fraction
 
@@ -173,3 +175,35 @@ def test_pairs_are_rendered_alike_from_objects_and_from_columns(pairs):
     assert b"".join(map(bytes, render_text(pairs, 20))) == expected
     words = Column(key.encode() for key, _ in pairs)
     assert bytes(render_pairs(words, Column(encode_value(v) for _, v in pairs))) == expected
+
+
+@dataclasses.dataclass
+class Node:
+    label: object
+    links: list
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    label: object
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        Node(Point(Colour.RED, Decimal("1.10")), [Version(1), Slotted(2), 2**200, -(2**63) - 1]),
+        dt.datetime(2020, 1, 2, fold=1, tzinfo=dt.timezone(dt.timedelta(hours=1), "here")),
+        [deque([1], 3), Counter("aab"), re.compile("a", re.I), range(3), 1j, bytearray(b"a")],
+        (np.arange(6).reshape(2, 3).T, np.float32(0.1), ValueError("why", 2), Ellipsis),
+        {Point: len, "kind": type(None), "method": "a".upper.__name__},
+    ],
+)
+def test_instances_come_back_as_pickle_gives_them(value):
+    assert repr(snapshot(value)) == repr(pickle.loads(pickle.dumps(value))) == repr(value)
+
+
+@pytest.mark.parametrize("others", [0, 20])
+@pytest.mark.parametrize("shared", [[], {}, set(), Node(0, []), deque()])
+def test_an_object_that_a_value_holds_twice_stays_one_object(shared, others):
+    copy = snapshot(([[] for _ in range(others)], shared, Node(shared, [])))
+    assert copy[1] is copy[2].label is not shared

@@ -12,6 +12,7 @@ import os
 import signal
 import socket
 import struct
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -47,8 +48,10 @@ def cluster(nodes: int, system_config: dict[str, Any] | None = None, **node: Any
 
             started = Cluster()
             try:
+                # Ray's workers would otherwise give way to any other process on the machine.
+                config = {"worker_niceness": 0, **(system_config or {})}
                 started.add_node(
-                    num_cpus=0, include_dashboard=False, _system_config=system_config or {}
+                    num_cpus=0, include_dashboard=False, no_monitor=True, _system_config=config
                 )
                 for _ in range(nodes):
                     started.add_node(num_cpus=1, **node)
@@ -60,17 +63,17 @@ def cluster(nodes: int, system_config: dict[str, Any] | None = None, **node: Any
                 started.shutdown()
 
 
-def main(command: list[str]) -> None:
-    if not command:
-        sys.exit(__doc__)
-    if command[0] != _INSIDE:
-        as_root = ["--map-root-user"] if os.geteuid() else []
-        outside = os.readlink("/proc/self/ns/net")
-        again = [sys.executable, __file__, _INSIDE, outside, *command]
-        # With processes of its own too, the namespace takes a killed node's agents along with it.
-        options = ["--net", "--pid", "--mount-proc", "--kill-child", *as_root]
-        os.execvp("unshare", ["unshare", *options, *again])
-    _, outside, *command = command
+def enter(command: list[str]) -> int:
+    """With processes of its own too, the namespace takes whatever Ray leaves behind with it."""
+    options = ["--net", "--pid", "--mount-proc", "--kill-child"]
+    as_root = ["--map-root-user"] if os.geteuid() else []
+    inside = [sys.executable, "-P", __file__, _INSIDE, os.readlink("/proc/self/ns/net"), *command]
+    # unshare ignores SIGTERM, but `call` kills it if we exit.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("terminated"))
+    return subprocess.call(["unshare", *options, *as_root, *inside])
+
+
+def run_inside(outside: str, *command: str) -> int:
     if (namespace := os.readlink("/proc/self/ns/net")) == outside:
         sys.exit("unshare made no network namespace")
     with socket.socket() as control:
@@ -82,12 +85,18 @@ def main(command: list[str]) -> None:
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     )
     os.environ.pop("RAY_ADDRESS", None)
-    child = os.posix_spawnp(command[0], command, os.environ)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    while (ended := os.wait())[0] != child:
+    child = subprocess.Popen(command)
+    while (ended := os.wait())[0] != child.pid:
         pass  # As process 1, this one inherits the orphans.
-    sys.exit(os.waitstatus_to_exitcode(ended[1]))
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+def main(arguments: list[str]) -> int:
+    if not arguments:
+        sys.exit(__doc__)
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the command to deal with.
+    return run_inside(*arguments[1:]) if arguments[0] == _INSIDE else enter(arguments)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    sys.exit(main(sys.argv[1:]))

@@ -31,6 +31,7 @@ class Tuning:
     fan_in: int = 64  # runs merged at once
     piece_bytes: int = 256 * KB  # on a cluster: the least that is worth an object of its own
     merge_bytes: int = 1 * GB  # on a cluster: the most that one merge takes in
+    inline_bytes: int = 64 * MB  # on a cluster: small blocks that a stage may leave with the driver
     fan_out: int = 128  # on a cluster: pieces that one merge gives out
     patience: float = 1.0  # on a cluster: seconds before a task is moved or backed up
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import ray
 
 from mrfast import shipping
-from mrfast.context import KB, MB, Effects, TaskContext, for_all_threads, task
+from mrfast.context import KB, Effects, TaskContext, for_all_threads, task
 from mrfast.runtime import machine
 from mrfast.runtime.cluster.objects import Excerpt, Feed, ObjectStore
 from mrfast.runtime.cluster.program import Host, Program
@@ -21,7 +21,6 @@ from mrfast.shuffle.fetch import bucket_spans
 
 # Ray sends a smaller result to its owner, the driver, instead of leaving it in the node's store.
 _INLINE_BYTES = 100 * KB
-_INLINE_PER_STAGE = 64 * MB
 
 
 class Briefing(NamedTuple):
@@ -72,7 +71,7 @@ def execute(
 
     sizes: list[int] = []
     kept: dict[int, Any] = {}
-    allowance = _INLINE_PER_STAGE // briefing.setup.task_count
+    allowance = context.tuning.inline_bytes // briefing.setup.task_count
     with closing(store):
         with for_all_threads(context):
             outcome = run_attempt(work, context)

@@ -1,0 +1,1 @@
+"""Run with `python -m benchmarks.loopback python -m pytest tests/cluster`."""

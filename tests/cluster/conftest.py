@@ -1,0 +1,81 @@
+"""One Ray cluster for all these tests: a head, and two nodes of one CPU.
+
+They are collected only inside the network namespace that `benchmarks.loopback` makes.
+"""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+import mrfast
+from benchmarks import loopback
+from tests.cluster.support import NODE, living_nodes
+from tests.support import wait_until
+
+if not loopback.is_isolated():
+    collect_ignore_glob = ["test_*.py"]
+
+QUICK = {
+    "max_io_workers": 1,
+    "oom_grace_period_s": 0,
+    # Ray would otherwise take half a minute to give up on a node.
+    "health_check_initial_delay_ms": 0,
+    "health_check_period_ms": 200,
+    "health_check_failure_threshold": 3,
+}
+
+
+@pytest.fixture(scope="session")
+def ray_cluster():
+    with loopback.cluster(2, QUICK, **NODE) as started:
+        started.connect()
+        yield started
+
+
+@pytest.fixture
+def cluster(ray_cluster):
+    """The cluster with two nodes, whatever earlier tests did to it."""
+    while len(ray_cluster.worker_nodes) < 2:
+        ray_cluster.add_node(num_cpus=1, **NODE)
+    while len(ray_cluster.worker_nodes) > 2:
+        ray_cluster.remove_node(next(iter(ray_cluster.worker_nodes)), allow_graceful=False)
+    wait_until(lambda: len(living_nodes()) == 2)
+    return ray_cluster
+
+
+@pytest.fixture(autouse=True)
+def shared_engines_use_the_cluster(cluster, monkeypatch):
+    monkeypatch.setenv("MRFAST_TEST_CLUSTER", cluster.address)
+
+
+@pytest.fixture(params=["tiny"])
+def engine(request, warm_engine):
+    """Of the shared engines, the one whose small thresholds reach the most paths."""
+    with warm_engine(request.param) as current:
+        yield current
+
+
+@pytest.fixture
+def on_cluster(cluster):
+    return lambda **settings: mrfast.Engine(cluster=cluster.address, **settings)
+
+
+@pytest.fixture
+def driver(tmp_path):
+    """Runs Python as another driver. Only it sees what is in the folder `private`."""
+    (private := tmp_path / "private").mkdir()
+    hide = 'mount -t tmpfs none "$0" && cd "$0" && exec "$@"'
+    package = os.path.dirname(os.path.dirname(mrfast.__file__))
+
+    def run(*arguments, **environ):
+        return subprocess.run(
+            ["unshare", "--mount", "sh", "-c", hide, private, sys.executable, *arguments],
+            env=os.environ | {"PYTHONPATH": package} | environ,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    return run

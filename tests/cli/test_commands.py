@@ -131,6 +131,12 @@ def test_bad_input_gets_one_line_and_leaves_nothing(mrfast, tmp_path, arguments,
     assert sorted(os.listdir(tmp_path)) == sorted(FILES)
 
 
+def test_a_failing_job_shows_its_own_line_and_prints_no_result(mrfast):
+    message = mrfast("run failing.py text", status=1)
+    assert message.startswith("mrfast: ZeroDivisionError")
+    assert set(re.findall(r'File "(.*?)"', message)) == {"failing.py"}
+
+
 @pytest.fixture
 def start(mrfast, tmp_path):
     started = []

@@ -54,9 +54,40 @@ def test_stop_iteration_fails_the_job(inline_engine, caller):
         CALLERS[caller](lambda *_: next(iter(())))
 
 
+def test_an_error_shows_the_users_traceback_the_file_and_the_record(engine, tmp_path):
+    def parse(line):
+        return int(line)
+
+    (tmp_path / "numbers.txt").write_text("1\nseven\n")
+    with pytest.raises(TaskError) as caught:
+        mrfast.read_text(tmp_path / "numbers.txt").map(parse).collect()
+    headline, traceback = str(caught.value).split("\n", 1)
+    assert all(part in headline for part in ("ValueError", "numbers.txt", "record 'seven'"))
+    assert "return int(line)" in traceback
+    assert traceback.count('File "') == 1
+    assert isinstance(caught.value.__cause__, ValueError)
+    assert not reported("retries")
+
+
 class NeedsTwoArguments(Exception):
     def __init__(self, first, second):
         super().__init__(f"{first} {second}")
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: NeedsTwoArguments("cannot", "unpickle"), "cannot unpickle"),
+        (lambda: ValueError("cannot pickle", threading.Lock()), "cannot pickle"),
+        (lambda: SystemExit(3), "SystemExit"),
+    ],
+)
+def test_awkward_exceptions_arrive_as_text(default_engine, make, message):
+    def fail(_):
+        raise make()
+
+    with pytest.raises(TaskError, match=rf"(?s){message}.*raise make\(\)"):
+        pairs().map(fail).collect()
 
 
 def test_a_closure_that_holds_a_lock_is_refused_before_the_job_starts(engine, tmp_path):

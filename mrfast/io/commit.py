@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from mrfast.errors import OutputError, reporting_full_disk
 from mrfast.io.locations import Remote, is_local, locate
-from mrfast.io.replacing import SUCCESS, Overwrite, Replacement
+from mrfast.io.replacing import SUCCESS, Overwrite, Replacement, success_content
 from mrfast.io.writing import PartFile
 from mrfast.kernels.system import exchange
 
@@ -69,9 +69,9 @@ class Output:
             self._clear(self._staging)
 
     def commit(
-        self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: bytes = b""
+        self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: object = None
     ) -> None:
-        """`extras` are small files to put beside the parts, by name. `note` goes in _SUCCESS."""
+        """`extras` are small files to put beside the parts, by name. _SUCCESS keeps `note`."""
         new = os.path.join(self._staging, "new")
         staged = {name: private_path for private_path, name in parts}
         with self._reporting(), self._taking_turns():
@@ -83,11 +83,11 @@ class Output:
                 os.rename(private_path, os.path.join(new, name))
             for name in kept:
                 _link(os.path.join(self._path, name), os.path.join(new, name))
-            note = self._replacement.note(self._note() if kept else b"", note, kept)
-            for name, content in {**extras, SUCCESS: note}.items():
+            success = success_content(self._success() if kept else b"", note, staged, kept)
+            for name, content in {**extras, SUCCESS: success}.items():
                 with open(os.path.join(new, name), "wb") as file:
                     file.write(content)
-            for name in [*extras, *folders, *([SUCCESS] if note else [])]:
+            for name in [*extras, *folders, *([SUCCESS] if success else [])]:
                 _sync(os.path.join(new, name))
             self._publish(new)
             _sync(self._parent)
@@ -103,7 +103,7 @@ class Output:
         finally:
             os.close(fd)
 
-    def _note(self) -> bytes:
+    def _success(self) -> bytes:
         with open(os.path.join(self._path, SUCCESS), "rb") as file:
             return file.read()
 

@@ -23,7 +23,7 @@ from mrfast.context import GB
 from mrfast.errors import OutputError
 from mrfast.io import remote
 from mrfast.io.locations import REQUEST_BYTES, Remote
-from mrfast.io.replacing import INCOMPLETE, SUCCESS, Overwrite, Replacement
+from mrfast.io.replacing import INCOMPLETE, SUCCESS, Overwrite, Replacement, success_content
 from mrfast.io.writing import PartFile
 
 CLAIM_SECONDS = 600
@@ -72,7 +72,7 @@ class RemoteOutput:
             self._filesystem.delete_dir(self.attempts_folder.path)
 
     def commit(
-        self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: bytes = b""
+        self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: object = None
     ) -> None:
         staged = {name: posixpath.basename(path) for path, name in parts}
         with self._reporting(), self._claimed() as files:
@@ -95,7 +95,7 @@ class RemoteOutput:
             self._for_each(self._delete, existing.difference(kept, staged, [SUCCESS, INCOMPLETE]))
             for name, content in extras.items():
                 self._put(self.name / name, content)
-            self._put(self.name / SUCCESS, self._replacement.note(old_note, note, kept))
+            self._put(self.name / SUCCESS, success_content(old_note, note, staged, kept))
             self._delete(INCOMPLETE)
 
     def _existing(self, files: Iterable[str]) -> set[str]:

@@ -1,9 +1,10 @@
 """Decides what a commit may delete, on any file system, from the names of the files alone."""
 
+import json
 import posixpath
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from mrfast.errors import OutputError
 from mrfast.io.locations import is_hidden
@@ -75,10 +76,22 @@ class Replacement:
             if posixpath.dirname(path) in others and path not in (SUCCESS, INCOMPLETE)
         ]
 
-    def note(self, old: bytes, new: bytes, kept: Collection[str]) -> bytes:
-        """The content of _SUCCESS: a line from each kind of job that has parts in the output."""
-        lines = [*(old.splitlines(True) if kept else ()), *new.splitlines(True)]
-        return b"".join(dict.fromkeys(lines))
+
+def success_content(old: bytes, note: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
+    """Each folder of an output keeps the note of the job that wrote it. Text jobs leave none."""
+    surviving = set(map(posixpath.dirname, kept))
+    notes = [(n, [f for f in folders if f in surviving]) for n, folders in parse_notes(old)]
+    written = sorted(set(map(posixpath.dirname, parts)))
+    alike = [folder for earlier, folders in notes if earlier == note for folder in folders]
+    notes = [(earlier, folders) for earlier, folders in notes if folders and earlier != note]
+    if note is not None and (alike or written or not notes):
+        notes.append((note, sorted(alike + written)))
+    return json.dumps({"mrfast": notes}).encode() if notes else b""
+
+
+def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
+    """Other engines write nothing in _SUCCESS, or JSON of their own."""
+    return list(json.loads(success)["mrfast"]) if success.startswith(b'{"mrfast":') else []
 
 
 def _columns_of(folder: str) -> tuple[str, ...]:

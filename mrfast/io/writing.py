@@ -17,7 +17,7 @@ from mrfast.io.locations import Remote, inside
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.system import start_writeback
 
-_WRITEBACK_EVERY = 8 * MB
+_WRITEBACK_EVERY = 2 * MB
 # Readers skip names that start with . or _, and % starts an escape.
 _UNSAFE_IN_NAME = re.compile(r"^[._]|[%/\\\x00-\x1f\x7f]")
 

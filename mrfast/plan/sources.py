@@ -47,8 +47,7 @@ class ReadFiles(Node):
         with_path: bool = False,
         partitions: int | None = None,
     ) -> None:
-        shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-        self.label, self.native = f"{label}({shown})", True
+        self.label, self.native = describe_read(label, names), True
         self.form = Objects if with_path else _form_of(format)
         self._names, self._format, self._partitions = names, format, partitions
         self._open = partial(_read_with_paths if with_path else _read, format)
@@ -131,6 +130,10 @@ class Collection(Node):
         return Slice(self._chunks[first:last], start - self._starts[first], stop - start)
 
 
+def describe_read(reader: str, names: Sequence[str]) -> str:
+    return f"{reader}({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
+
+
 def describe_part(part: object) -> str:
     """The input that a task reads, for a message. Empty if that is a shuffle."""
     pending = [part]
@@ -140,7 +143,7 @@ def describe_part(part: object) -> str:
         if isinstance(item, Split):
             whole = item.stop is None or item.stop - item.start == item.file.size
             names.append(item.file.name + ("" if whole else f" bytes {item.start}-{item.stop}"))
-        elif isinstance(item, Spooled):
+        elif isinstance(item, Spooled | InputFile):
             names.append(item.name)
         elif isinstance(item, list | tuple):
             pending += reversed(item)

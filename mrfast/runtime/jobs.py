@@ -104,7 +104,7 @@ def write_with(
     *,
     holders: int = 0,
     extension: str = "",
-    note: bytes = b"",
+    note: dict[str, Any] | None = None,
 ) -> None:
     """Each task's `sink` writes its stream as any number of parts, which are then committed."""
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)

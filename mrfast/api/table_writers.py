@@ -1,0 +1,147 @@
+"""The methods of a Frame that write files."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+
+from mrfast.io.compression import check_compression
+from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
+from mrfast.io.replacing import Overwrite, check_overwrite
+from mrfast.io.tables import encoders
+from mrfast.io.tables.csv_layout import Dialect
+from mrfast.io.tables.notes import Note
+from mrfast.plan.frames import schemas
+from mrfast.plan.frames.file_sink import Encode, print_tables, write_tables
+from mrfast.plan.nodes import Node
+from mrfast.runtime import jobs
+
+_EXTENSIONS = {"parquet": ".parquet", "csv": ".csv", "json": ".jsonl"}
+
+
+class TableWriters:
+    @property
+    def schema(self) -> pa.Schema:
+        raise NotImplementedError
+
+    def _planned(self) -> Node:
+        raise NotImplementedError
+
+    def write_parquet(
+        self,
+        path: PathLike,
+        *,
+        overwrite: Overwrite = False,
+        compression: str | None = "snappy",
+        partition_by: str | Sequence[str] = (),
+        filesystem: FileSystem = None,
+    ) -> None:
+        """Makes `path` a folder of parts, which appears whole or not at all.
+
+        `partition_by` puts the rows in key=value folders. `overwrite="partitions"` then replaces
+        only the folders written, and `overwrite=True` refuses to erase any other.
+        """
+        if compression not in (*encoders.PARQUET_CODECS, None):
+            choices = ", ".join(encoders.PARQUET_CODECS)
+            raise ValueError(f"compression must be one of {choices} or None, not {compression!r}")
+        if path == STANDARD_STREAM:
+            raise ValueError("Parquet needs an output folder")
+        note, encode = (
+            self._note("parquet", partition_by),
+            partial(encoders.as_parquet, compression),
+        )
+        self._write(note, encode, locate(path, filesystem), overwrite, None)
+
+    def write_csv(
+        self,
+        path: PathLike,
+        *,
+        delimiter: str = ",",
+        header: bool = True,
+        overwrite: Overwrite = False,
+        compression: str | None = None,
+        partition_by: str | Sequence[str] = (),
+        filesystem: FileSystem = None,
+    ) -> None:
+        """As `write_parquet`, in UTF-8, with a header in each part. "-" is standard output.
+
+        Strings are quoted, and a null is an empty cell.
+        """
+        if Dialect(delimiter).delimiter and (delimiter.isalnum() or delimiter in ".+-: "):
+            raise ValueError(f"{delimiter!r} cannot be the delimiter: numbers and times hold it")
+        note = self._note("csv", partition_by)
+        _check_types(note.stored, encoders.has_text_form, "cannot be written as CSV")
+        first_line = encoders.csv_header(note.stored.names, delimiter) if header else b""
+        note.options.update(delimiter=delimiter, header_bytes=len(first_line))
+        encode = partial(encoders.as_csv, delimiter)
+        self._write(note, encode, locate(path, filesystem), overwrite, compression, first_line)
+
+    def write_json(
+        self,
+        path: PathLike,
+        *,
+        overwrite: Overwrite = False,
+        compression: str | None = None,
+        partition_by: str | Sequence[str] = (),
+        filesystem: FileSystem = None,
+    ) -> None:
+        """As `write_csv`, with each row as an object on a line. Times and decimals are strings."""
+        note = self._note("json", partition_by)
+        _check_types(note.stored, encoders.has_json_form, "cannot be written as JSON")
+        self._write(note, encoders.as_json, locate(path, filesystem), overwrite, compression)
+
+    def _note(self, format: str, partition_by: str | Sequence[str] | None) -> Note:
+        keys = names_of("partition_by", partition_by or ())
+        schemas.check_names(keys, self.schema)
+        schemas.check_unique(keys)
+        _check_types(schemas.narrowed(self.schema, keys), encoders.has_text_form, "names no folder")
+        if len(keys) == len(self.schema):
+            raise ValueError("there must be a column to write, besides those in partition_by")
+        return Note(format, self.schema, keys, {})
+
+    def _write(
+        self,
+        note: Note,
+        encode: Encode,
+        path: str,
+        overwrite: Overwrite,
+        compression: str | None,
+        header: bytes = b"",
+    ) -> None:
+        action, keys = f"write_{note.format}", note.partition_by
+        check_overwrite(overwrite, bool(keys))
+        if path != STANDARD_STREAM:
+            jobs.write_with(
+                self._planned(),
+                action,
+                partial(write_tables, encode, header, note.schema, keys),
+                path,
+                overwrite,
+                check_compression(compression),
+                holders=1 + bool(keys),
+                extension=_EXTENSIONS[note.format],
+                note=note.to_json(),
+            )
+        elif compression or keys:
+            raise ValueError("compression and partition_by need an output folder")
+        else:
+            jobs.print_out(
+                self._planned(), action, partial(print_tables, encode, header, note.schema)
+            )
+
+
+def names_of(option: str, names: str | Iterable[str]) -> tuple[str, ...]:
+    """One name stands for a list of one."""
+    several: tuple[Any, ...] = tuple(names) if isinstance(names, Iterable) else (names,)
+    if not all(isinstance(name, str) for name in several):
+        raise TypeError(f"{option} takes a str or a list of them, not {names!r}")
+    return (names,) if isinstance(names, str) else several
+
+
+def _check_types(schema: pa.Schema, allowed: Callable[[pa.DataType], bool], problem: str) -> None:
+    for field in schema:
+        if not allowed(field.type):
+            raise TypeError(
+                f"column {field.name!r}, of type {field.type}, {problem}; cast it first"
+            )

@@ -1,0 +1,142 @@
+"""Gives types to values that were written as text, without changing any of them."""
+
+from array import array
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
+"""These are null among numbers, dates and booleans. Among other text they are text."""
+
+# 007, +49 and 0x1F are codes. A float holds no more than 15 digits of an id.
+_PLAINLY = {
+    pa.bool_(): r"(?i)^(true|false)$",
+    pa.int64(): r"^-?(0|[1-9]\d*)$",
+    pa.float64(): r"(?i)^-?(((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?|nan|inf|infinity)$",
+    pa.date32(): r"^\d{4}-",
+    **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
+}
+_GLANCE = 8
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The inverse of casting to a string, also for the types that pyarrow cannot cast back."""
+    if types.is_null(kind):
+        if text.null_count < len(text):
+            raise pa.ArrowInvalid("a value is not null")
+        return pa.nulls(len(text))
+    if types.is_duration(kind):
+        return text.cast(pa.int64()).cast(kind)
+    if types.is_date64(kind):
+        return text.cast(pa.date32()).cast(kind)
+    if types.is_time(kind):
+        return pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ").cast(pa.timestamp("ns")).cast(kind)
+    return text.cast(kind)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes its numbers and its missing values."""
+
+    decimal: str = "."
+    thousands: str | None = None
+    missing: tuple[str, ...] = MISSING
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.thousands is not None and (
+            self.thousands == self.decimal or len(self.thousands) != 1
+        ):
+            raise ValueError("thousands must be one character, and differ from decimal")
+
+    def convert(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> pa.Array:
+        """Raises ArrowInvalid for a cell that does not fit. A guessed type must fit plainly."""
+        if is_text(kind):
+            return cells.cast(kind)
+        text = self.present(cells)
+        if is_number(kind):
+            text = self._with_point(text)
+        if guessed and kind in _PLAINLY and not all_match(text, _PLAINLY[kind]):
+            raise pa.ArrowInvalid(f"a value is not plainly {kind}")
+        if types.is_integer(kind) and not guessed:
+            text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
+        return cast_text(text, kind)
+
+    def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
+        try:
+            self.convert(cells, kind, guessed)
+        except pa.ArrowInvalid:
+            return False
+        return True
+
+    def first_misfit(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> int:
+        start, stop = 0, len(cells)
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            if self.fits(cells[start:middle], kind, guessed):
+                start = middle
+            else:
+                stop = middle
+        return start
+
+    def present(self, cells: pa.Array) -> pa.Array:
+        """Without padding, and with null for what is missing."""
+        text = pc.ascii_trim_whitespace(cells)
+        missing = pc.is_in(text, strings(self.missing))
+        return pc.if_else(missing, pa.nulls(1, text.type)[0], text) if missing.true_count else text
+
+    def _with_point(self, text: pa.Array) -> pa.Array:
+        if mark := self.thousands:
+            grouped = rf"^[-+]?[1-9]\d{{0,2}}(\Q{mark}\E\d{{3}})+(\Q{self.decimal}\E\d*)?$"
+            bare = pc.replace_substring(text, mark, "")
+            text = pc.if_else(pc.match_substring_regex(text, grouped), bare, text)
+        if self.decimal != ".":
+            # Any point that is left is no part of a number.
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), self.decimal, ".")
+        return text
+
+
+class Guess:
+    """The narrowest type that holds every cell of one column so far."""
+
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling = spelling
+        self._kinds = list(_PLAINLY)
+        self._has_values = False
+
+    def see(self, cells: pa.Array) -> None:
+        if self._kinds and len(values := self._spelling.present(cells).drop_null()):
+            self._has_values = True
+            for stretch in (values[:_GLANCE], values):
+                self._kinds = [kind for kind in self._kinds if self._spelling.fits(stretch, kind)]
+
+    @property
+    def kind(self) -> pa.DataType:
+        return self._kinds[0] if self._kinds and self._has_values else pa.string()
+
+
+def all_match(text: pa.Array, pattern: str) -> bool:
+    return not pc.match_substring_regex(text, pattern).false_count
+
+
+def strings(texts: Collection[str | None]) -> pa.Array:
+    """As `pa.array`, which would spend a quarter of a second on importing pandas."""
+    if None in texts:
+        return pa.array(texts, pa.string())
+    encoded = [str(text).encode() for text in texts]
+    offsets = array("i", accumulate(map(len, encoded), initial=0))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

@@ -1,0 +1,114 @@
+"""Turns batches into the content of a Parquet, CSV or JSON Lines file."""
+
+import io
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from mrfast.context import MB, task
+from mrfast.io.tables.json_types import is_list
+from mrfast.io.tables.json_writing import json_lines
+
+PARQUET_CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli")
+
+_ROW_GROUP_ROWS = 1 << 20
+_ROW_GROUP_BYTES = 64 * MB
+_DICTIONARY_SAMPLE = 1 << 14
+
+
+class _Pipe(io.RawIOBase):
+    """Holds what is written until it is taken."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._pieces.append(data)
+        return len(data)
+
+    def take(self) -> list[bytes]:
+        taken, self._pieces = self._pieces, []
+        return taken
+
+
+def as_parquet(
+    compression: str | None, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> Iterator[bytes]:
+    groups, pipe = _row_groups(batches), _Pipe()
+    group = next(groups, None)
+    options = {"compression": compression or "none", "use_dictionary": _repetitive(group)}
+    with pq.ParquetWriter(pipe, schema, **options) as writer:
+        while group is not None:
+            writer.write_table(group, len(group))
+            del group
+            yield from pipe.take()
+            group = next(groups, None)
+    yield from pipe.take()
+
+
+def as_csv(delimiter: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
+    """Every string is quoted, which tells an empty one from a null."""
+    options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=4096)
+    for batch in batches:
+        text = pa.BufferOutputStream()
+        arrow_csv.write_csv(batch, text, options)
+        yield text.getvalue()
+
+
+def csv_header(names: Iterable[str], delimiter: str) -> bytes:
+    special = {delimiter, *'"\r\n\ufeff'}
+    cells = (n if n and special.isdisjoint(n) else '"' + n.replace('"', '""') + '"' for n in names)
+    return f"{delimiter.join(cells)}\n".encode()
+
+
+def as_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
+    return map(json_lines, batches)
+
+
+def has_text_form(kind: pa.DataType) -> bool:
+    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null)
+    return any(test(kind) for test in (*tests, types.is_primitive)) and not types.is_interval(kind)
+
+
+def has_json_form(kind: pa.DataType) -> bool:
+    if types.is_struct(kind) or types.is_map(kind) or is_list(kind):
+        inner = [kind.field(index).type for index in range(kind.num_fields)]
+        return bool(inner) and all(map(has_json_form, inner))
+    return has_text_form(kind)
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    held: list[pa.RecordBatch] = []
+    rows, nbytes, limit = 0, 0, min(_ROW_GROUP_BYTES, task().memory // 4)
+    for batch in chain(batches, [None]):
+        if batch is not None:
+            held.append(batch)
+            rows, nbytes = rows + len(batch), nbytes + batch.nbytes
+        if rows and (batch is None or rows >= _ROW_GROUP_ROWS or nbytes >= limit):
+            yield pa.Table.from_batches(held)
+            held, rows, nbytes = [], 0, 0
+
+
+def _repetitive(group: pa.Table | None) -> bool | list[str]:
+    """The columns that a dictionary would shrink. Trying one on the others doubles their time."""
+    if (
+        group is None
+        or len(group) < _DICTIONARY_SAMPLE
+        or any(map(types.is_nested, group.schema.types))
+    ):
+        return True
+    sample = group.slice(0, _DICTIONARY_SAMPLE)
+    return [
+        field.name
+        for field, column in zip(sample.schema, sample.columns, strict=True)
+        if not has_text_form(field.type) or len(pc.unique(column)) < 0.9 * len(sample)
+    ]

@@ -1,0 +1,115 @@
+"""What each kind of table file must be able to do."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from mrfast.context import KB, MB, task
+from mrfast.errors import InputError
+from mrfast.io.listing import InputFile
+from mrfast.io.tables.notes import Note
+
+SAMPLE_BYTES = 2 * MB
+"""The text from which types are inferred, shared among the sampled files."""
+
+_MOST_ROWS = 1 << 16
+
+
+class Wanted(NamedTuple):
+    """What a scan asks of the files."""
+
+    schema: pa.Schema
+    whole: pa.Schema
+    """Every column that the files are thought to have."""
+    guessed: frozenset[str]
+    """The columns whose types were inferred. A value that such a type would change is an error."""
+    known: frozenset[str] | None
+    """Any other column in a file is an error, unless the user has chosen the columns."""
+
+
+class Bounds(NamedTuple):
+    """One column's statistics, with a row for each row group. Null is for unknown."""
+
+    least: pa.Array
+    greatest: pa.Array
+    has_nulls: list[bool]
+    has_values: list[bool]
+
+
+Prune = Callable[[Callable[[str], Bounds | None], int], list[bool]]
+"""Which of so many row groups may hold a wanted row, given a way to ask for bounds by name."""
+
+
+class TableFormat(Protocol):
+    """A piece is a tuple whose `file` is an InputFile."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def sampled_files(self) -> int: ...
+
+    def infer(
+        self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
+    ) -> Iterable[tuple[InputFile, pa.Schema]]:
+        """Schemas that cover the files' starts, or `everything`; each with a file to blame."""
+
+    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int: ...
+
+    def share_out(
+        self, files: Sequence[InputFile], tasks: int, prune: Prune | None
+    ) -> Sequence[Sequence[Any]]:
+        """About `tasks` lists of pieces, in order."""
+
+    def read(
+        self, piece: Any, wanted: Wanted, note: Note | None, prune: Prune | None
+    ) -> Iterator[pa.RecordBatch]:
+        """In a task. Yields those of the wanted columns that the file has."""
+
+
+def chunk_bytes() -> int:
+    """How much the running task decodes at a time: enough to repay a call into pyarrow."""
+    return 4 * task().batch_bytes
+
+
+def only_rows(count: int) -> Iterator[pa.RecordBatch]:
+    """Batches without columns."""
+    for start in range(0, count, _MOST_ROWS):
+        yield pa.RecordBatch.from_arrays([pa.nulls(min(_MOST_ROWS, count - start))], [""]).select(
+            []
+        )
+
+
+def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None:
+    for column in columns:
+        if wanted.known is not None and column not in wanted.known:
+            raise InputError(f"{file.name}: {unexpected(column)}")
+
+
+def sample_share(files: Sequence[InputFile]) -> int:
+    return max(64 * KB, SAMPLE_BYTES // len(files))
+
+
+def spread(files: Sequence[InputFile], count: int) -> list[InputFile]:
+    """Up to `count` of them, evenly spaced, with the first and the last."""
+    if len(files) <= count:
+        return list(files)
+    return [files[index * (len(files) - 1) // (count - 1)] for index in range(count)]
+
+
+def misfit(column: str, found: str, kind: pa.DataType, guessed: bool) -> str:
+    """Says that a column holds something that its type does not."""
+    if not guessed:
+        return f"column {column!r} holds {found}, which is not {kind}; change its type in schema="
+    return (
+        f"column {column!r} holds {found}, but its first rows were {kind}; "
+        f"pass infer_all=True, or give its type as in schema={{{column!r}: 'string'}}"
+    )
+
+
+def unexpected(column: str) -> str:
+    return (
+        f"column {column!r} is not in the rows that the schema was inferred from; "
+        "pass infer_all=True, add it to schema=, or choose with columns="
+    )

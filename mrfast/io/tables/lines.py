@@ -1,0 +1,46 @@
+"""What the formats that are lines of text have in common."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mrfast.io import splits
+from mrfast.io.decoding import Encoding
+from mrfast.io.framing import Lines
+from mrfast.io.listing import InputFile
+from mrfast.io.reading import Format
+from mrfast.io.tables.format import Prune, Wanted
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineFormat:
+    encoding: Encoding
+
+    sampled_files = 32
+
+    @property
+    def lines(self) -> Format:
+        return Format(Lines(), self.encoding)
+
+    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
+        return sum(map(splits.weight, files)) * len(wanted.schema) // max(1, len(wanted.whole))
+
+    def share_out(
+        self, files: Sequence[InputFile], tasks: int, prune: Prune | None
+    ) -> Sequence[Sequence[Any]]:
+        return splits.share_out(files, self.lines, tasks)
+
+
+def count_lines(text: bytes | memoryview) -> int:
+    """The line ends in it."""
+    text = bytes(text)
+    return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
+
+
+def first_bytes(chunks: Iterable[Any], limit: int | None) -> Iterator[Any]:
+    """Chunks, until their `nbytes` reach the limit."""
+    seen = 0
+    for chunk in chunks:
+        yield chunk
+        if limit is not None and (seen := seen + chunk.nbytes) >= limit:
+            return

@@ -1,0 +1,64 @@
+"""What a Frame's writer leaves in _SUCCESS, so that its output reads back with the same types."""
+
+import base64
+import posixpath
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from mrfast.io.listing import InputFile
+from mrfast.io.locations import Remote, inside, parent_of
+from mrfast.io.reading import open_input
+from mrfast.io.replacing import SUCCESS, parse_notes
+
+
+class Note(NamedTuple):
+    format: str
+    schema: pa.Schema
+    partition_by: tuple[str, ...]
+    options: dict[str, Any]
+
+    @property
+    def stored(self) -> pa.Schema:
+        """The columns that are in the files, and not in the names of folders."""
+        return pa.schema([field for field in self.schema if field.name not in self.partition_by])
+
+    def to_json(self) -> dict[str, Any]:
+        return {**self._asdict(), "schema": base64.b64encode(self.schema.serialize()).decode()}
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Note":
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved["schema"])))
+        return cls(saved["format"], schema, tuple(saved["partition_by"]), saved["options"])
+
+
+class Notes:
+    """Finds the notes of one format's outputs, reading each _SUCCESS once."""
+
+    def __init__(self, format: str) -> None:
+        self._format = format
+        self._by_output: dict[tuple[str, int], dict[str | None, Note]] = {}
+
+    def about(self, file: InputFile) -> Note | None:
+        if not posixpath.basename(file.location).startswith("part-"):
+            return None
+        output, folders = parent_of(file.location), list[str]()
+        while not (notes := self._in(output)) and "=" in (name := posixpath.basename(output)):
+            output, folders = parent_of(output), [name, *folders]
+        return notes.get("/".join(folders))
+
+    def of_empty(self, output: str) -> Note | None:
+        return self._in(output).get(None)
+
+    def _in(self, output: str) -> dict[str | None, Note]:
+        key = output, id(output.connection) if isinstance(output, Remote) else 0
+        if key not in self._by_output:
+            content, success = b"", inside(output, SUCCESS)
+            with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
+                content = file.read()
+            notes = self._by_output[key] = {}
+            for saved, folders in parse_notes(content):
+                if saved["format"] == self._format:
+                    notes.update(dict.fromkeys(folders or [None], Note.from_json(saved)))
+        return self._by_output[key]

@@ -1,0 +1,198 @@
+"""Reads Parquet files, a run of row groups to a task."""
+
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyarrow import types
+
+from mrfast.context import KB, task
+from mrfast.errors import InputError
+from mrfast.io.listing import InputFile
+from mrfast.io.locations import REQUEST_BYTES, Remote
+from mrfast.io.reading import open_input
+from mrfast.io.splits import OPENING_COST
+from mrfast.io.tables.format import (
+    Bounds,
+    Prune,
+    Wanted,
+    check_known,
+    chunk_bytes,
+    only_rows,
+    spread,
+)
+from mrfast.io.tables.notes import Note
+
+_FOOTERS_AT_ONCE = 16
+_FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
+
+
+class RowGroups(NamedTuple):
+    file: InputFile
+    numbers: Sequence[int] | None = None
+    """None for all that pass the filter."""
+
+
+class Parquet:
+    name, sampled_files = "parquet", 64
+
+    def infer(
+        self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
+    ) -> list[tuple[InputFile, pa.Schema]]:
+        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+            return list(zip(files, pool.map(_schema, files), strict=True))
+
+    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
+        sample, decoded = spread(files, 3), 0
+        for file in sample:
+            with _opened(file) as parquet:
+                names = [name for name in wanted.schema.names if name in parquet.schema_arrow.names]
+                decoded += parquet.metadata.num_rows * _row_width(parquet, names)
+        return decoded * _total_size(files) // max(1, _total_size(sample))
+
+    def share_out(
+        self, files: Sequence[InputFile], tasks: int, prune: Prune | None
+    ) -> list[list[RowGroups]]:
+        # Footers are read here only where a file is too large to be dealt out whole.
+        large = [file for file in files if (file.size or 0) * 4 * tasks > _total_size(files)]
+        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+            groups = dict(zip(large, pool.map(partial(_weighed, prune), large), strict=True))
+        units = [
+            (index, number, weight)
+            for index, file in enumerate(files)
+            for number, weight in groups.get(file, [(-1, (file.size or 0) + OPENING_COST)])
+        ]
+        total, position = sum(weight for _, _, weight in units), 0
+        shares: dict[int, list[tuple[int, int]]] = {}
+        for index, number, weight in units:
+            shares.setdefault((position + weight // 2) * tasks // total, []).append((index, number))
+            position += weight
+        return [
+            [
+                RowGroups(files[index], [n for _, n in run] if files[index] in groups else None)
+                for index, run in groupby(share, key=itemgetter(0))
+            ]
+            for share in shares.values()
+        ]
+
+    def read(
+        self, piece: RowGroups, wanted: Wanted, note: Note | None, prune: Prune | None
+    ) -> Iterator[pa.RecordBatch]:
+        context = task()
+        with _opened(piece.file, wanted.schema, context.memory) as parquet:
+            present = parquet.schema_arrow.names
+            check_known(piece.file, present, wanted)
+            names = [name for name in wanted.schema.names if name in present]
+            width, leaves = _row_width(parquet, names), _leaves(parquet, names)
+            for number in _passing(parquet, prune) if piece.numbers is None else piece.numbers:
+                group = parquet.metadata.row_group(number)
+                if not (leaves and group.num_rows):
+                    yield from only_rows(group.num_rows)
+                    continue
+                stored = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
+                row_bytes = max(1, width, stored // group.num_rows)
+                rows = max(chunk_bytes() // row_bytes, _FEWEST_ROWS)
+                rows = max(1, min(rows, context.memory // 4 // row_bytes))
+                yield from parquet.reader.iter_batches(rows, [number], leaves, use_threads=False)
+
+
+@contextmanager
+def _opened(file: InputFile, wanted: pa.Schema | None = None, memory: int = 0) -> Iterator[Any]:
+    kinds, remote = wanted.types if wanted else [], isinstance(file.location, Remote)
+    # Each column is read through a buffer, so that a row group need not fit in memory.
+    buffer_size = min(REQUEST_BYTES if remote else 0, memory // 2 // max(1, len(kinds)))
+    # Spark and Hive write times such as 9999-12-31 as INT96, which nanoseconds would wrap round.
+    unit = "ns" if pa.timestamp("ns") in kinds else "us"
+    with open_input(file) if remote else pa.OSFile(os.fsencode(file.location)) as source:
+        try:
+            yield pq.ParquetFile(
+                source,
+                buffer_size=max(buffer_size, 32 * KB),
+                pre_buffer=False,
+                coerce_int96_timestamp_unit=unit,
+                page_checksum_verification=True,
+            )
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+            # pyarrow reports damage as an OSError with no errno. A real one is retried.
+            if getattr(error, "errno", None):
+                raise
+            reason = " ".join(str(error).split())
+            raise InputError(f"{file.name} is not Parquet, or is damaged: {reason}") from None
+
+
+def _schema(file: InputFile) -> pa.Schema:
+    with _opened(file) as parquet:
+        schema = parquet.schema_arrow
+    if len(set(schema.names)) < len(schema):
+        raise InputError(f"{file.name} has two columns of one name: {', '.join(schema.names)}")
+    return schema
+
+
+def _leaves(parquet: Any, names: Sequence[str]) -> list[int]:
+    """By number, since pyarrow would take a name with a dot in it for a struct's field."""
+    chosen = set(names)
+    return [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in chosen]
+
+
+def _row_width(parquet: Any, names: Sequence[str]) -> int:
+    """A file's sizes say little of it where values are stored in a dictionary, so this looks."""
+    width, varying, schema = 0, [], parquet.schema_arrow
+    for name in names:
+        if types.is_primitive(kind := schema.field(name).type) and not types.is_null(kind):
+            width += max(1, kind.bit_width // 8)
+        else:
+            varying.append(name)
+    if varying and parquet.metadata.num_rows:
+        groups, leaves = range(parquet.num_row_groups), _leaves(parquet, varying)
+        first = next(parquet.reader.iter_batches(64, groups, leaves, use_threads=False))
+        width += first.nbytes // len(first)
+    return width
+
+
+def _total_size(files: Sequence[InputFile]) -> int:
+    return sum(file.size or 0 for file in files)
+
+
+def _weighed(prune: Prune | None, file: InputFile) -> list[tuple[int, int]]:
+    """Each row group that passes the filter, with its share of the file's size."""
+    with _opened(file) as parquet:
+        rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
+        total = max(1, sum(rows))
+        return [(n, 1 + (file.size or 0) * rows[n] // total) for n in _passing(parquet, prune)]
+
+
+def _passing(parquet: Any, prune: Prune | None) -> Sequence[int]:
+    count = parquet.num_row_groups
+    if prune is None or not count:
+        return range(count)
+    return [n for n, passes in enumerate(prune(partial(_bounds, parquet), count)) if passes]
+
+
+def _bounds(parquet: Any, name: str) -> Bounds | None:
+    if [name] not in (paths := parquet.reader.column_paths):
+        return None
+    leaf, kind = paths.index([name]), parquet.schema_arrow.field(name).type
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    if types.is_nested(kind) or parquet.schema.column(leaf).physical_type == "INT96":
+        return None
+    groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
+    statistics = [group.column(leaf).statistics for group in groups]
+    nulls = [s.null_count if s and s.has_null_count else None for s in statistics]
+    # As Python objects, times would lose their nanoseconds.
+    ends = ("min_raw", "max_raw") if types.is_temporal(kind) else ("min", "max")
+    try:
+        least, greatest = (
+            pa.array([getattr(s, end) if s and s.has_min_max else None for s in statistics], kind)
+            for end in ends
+        )
+    except (ValueError, TypeError, NotImplementedError):
+        least = greatest = pa.nulls(len(groups), kind)
+    has_values = [count != group.num_rows for count, group in zip(nulls, groups, strict=True)]
+    return Bounds(least, greatest, [count != 0 for count in nulls], has_values)

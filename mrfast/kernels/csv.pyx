@@ -1,0 +1,215 @@
+"""Walks the rows and cells of CSV, to find what a parser would pass over without a word.
+
+A quote is special only at the start of a cell. Inside quotes, two of them stand for one.
+"""
+
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memchr
+
+from .buffer cimport Buffer, advance, new_buffer
+from .raw cimport trailing_zeros
+
+
+cdef extern from "scan.h" nogil:
+    ctypedef struct Scanner:
+        void (*mark_either)(const uint8_t*, size_t, uint8_t, uint8_t, uint64_t*) noexcept nogil
+
+    const Scanner* choose_scanner(bint allow_simd)
+
+
+cpdef enum Watch:
+    ANYTHING
+    INTEGER  # doubts 007, 0x7, +7 and padding
+    FLOAT  # the same, and more digits than a float holds
+    NOTHING  # doubts any cell that is not blank
+
+
+cdef enum Outcome:
+    WHOLE
+    UNCLOSED
+    STRAY_QUOTE
+
+
+cdef enum:
+    FLOAT_DIGITS = 15
+
+
+cdef struct Walk:
+    const uint8_t* text
+    size_t size
+    size_t at  # where the next row starts
+    uint8_t delimiter
+    int quote  # -1 for none
+    const uint64_t* marks  # delimiters, quotes, CR and LF, and the end of the text
+    size_t word
+    uint64_t unvisited
+
+
+cdef struct Row:
+    size_t cells
+    bint blank
+
+
+def survey(Buffer text not None, uint8_t delimiter, int quote, bytes watches not None):
+    """Walks the whole rows of a text that ends with a line. `watches` has a Watch per column.
+
+    Returns the bytes that those rows use; whether a quote amid a cell is what stopped the walk;
+    the columns with a doubtful cell; and (start, stop, cells) for each row that is not as wide as
+    `watches`, where a blank one has 0 cells. Empty lines are left out of that.
+    """
+    cdef Walk walk
+    cdef Buffer marks = begin(&walk, text, delimiter, quote)
+    cdef bytearray doubts = bytearray(len(watches))
+    cdef const uint8_t* watch = watches
+    cdef uint8_t* doubt = doubts
+    cdef size_t start, width = len(watches)
+    cdef Outcome outcome = WHOLE
+    cdef Row row
+    odd = []
+    with nogil:
+        while walk.at < walk.size:
+            start = walk.at
+            outcome = read_row(&walk, False, &row, width, watch, doubt)
+            if outcome != WHOLE:
+                break
+            if (row.blank or row.cells != width) and not is_line_end(walk.text[start]):
+                with gil:
+                    odd.append((start, walk.at, 0 if row.blank else row.cells))
+    del marks
+    doubted = [column for column, flag in enumerate(doubts) if flag]
+    return walk.at, outcome == STRAY_QUOTE, doubted, odd
+
+
+def row_start(Buffer text not None, uint8_t delimiter, int quote, bint final):
+    """For text from the start of some line: where a row starts, or None if that is still open.
+
+    The line may begin inside a quoted cell or outside. Both readings are followed until one
+    proves malformed, or until they agree.
+    """
+    if not memchr(text.data, quote, text.size):
+        return 0 if final else None
+    cdef Walk[2] walks
+    cdef Buffer marks = begin(&walks[0], text, delimiter, quote)
+    cdef Row row
+    walks[1] = walks[0]
+    cdef int behind = 1
+    cdef Outcome outcome = read_row(&walks[1], True, &row, 0, NULL, NULL)
+    cdef size_t[2] first_rows = [0, walks[1].at]
+    while outcome == WHOLE and walks[0].at != walks[1].at:
+        behind = walks[1].at < walks[0].at
+        outcome = read_row(&walks[behind], False, &row, 0, NULL, NULL)
+    del marks
+    if outcome == WHOLE:
+        return walks[0].at if final or walks[0].at < text.size else None
+    if not final and (outcome == UNCLOSED or first_rows[1] == text.size):
+        return None
+    return first_rows[1 - behind]
+
+
+cdef Buffer begin(Walk* walk, Buffer text, uint8_t delimiter, int quote):
+    """Returns the memory that the walk uses."""
+    cdef size_t word, words = text.size // 64 + 1
+    cdef Buffer memory = new_buffer(16 * words)
+    cdef uint64_t* marks = <uint64_t*>advance(memory, 16 * words)
+    cdef uint64_t end = <uint64_t>1 << (text.size % 64)
+    cdef const Scanner* scanner = choose_scanner(True)
+    scanner.mark_either(text.data, text.size, c"\n", c"\r", marks)
+    scanner.mark_either(
+        text.data, text.size, delimiter, delimiter if quote < 0 else quote, marks + words
+    )
+    for word in range(words):
+        marks[word] |= marks[words + word]
+    marks[words - 1] = (marks[words - 1] & (end - 1)) | end
+    walk[0] = Walk(text.data, text.size, 0, delimiter, quote, marks, 0, marks[0])
+    return memory
+
+
+cdef inline size_t next_mark(Walk* walk) noexcept nogil:
+    """Must not be called again once it has returned the text's size."""
+    while not walk.unvisited:
+        walk.word += 1
+        walk.unvisited = walk.marks[walk.word]
+    cdef size_t at = 64 * walk.word + trailing_zeros(walk.unvisited)
+    walk.unvisited &= walk.unvisited - 1
+    return at
+
+
+cdef inline bint holds(const Walk* walk, size_t at, int byte) noexcept nogil:
+    return at < walk.size and walk.text[at] == byte
+
+
+cdef inline Outcome read_row(
+    Walk* shared, bint quoted, Row* row, size_t width, const uint8_t* watch, uint8_t* doubt
+) noexcept nogil:
+    """Moves on only if the row is whole. `quoted` says that it starts inside quotes."""
+    cdef Walk walk = shared[0]  # A copy stays in registers.
+    cdef size_t stop, end, cells = 0, start = walk.at
+    cdef bint blank = True
+    while True:
+        if not quoted and holds(&walk, start, walk.quote):
+            start, quoted = next_mark(&walk) + 1, True
+        if quoted:
+            stop = closing_quote(&walk)
+            if stop == walk.size:
+                return UNCLOSED
+            end, quoted = next_mark(&walk), False
+            if end != stop + 1:
+                return STRAY_QUOTE
+        else:
+            end = next_mark(&walk)
+            while holds(&walk, end, walk.quote):
+                end = next_mark(&walk)
+            stop = end
+        blank = blank and is_blank(walk.text + start, stop - start)
+        if cells < width and watch[cells] and stop > start:
+            if is_doubtful(walk.text + start, stop - start, watch[cells]):
+                doubt[cells] = True
+        cells += 1
+        if not holds(&walk, end, walk.delimiter):
+            break
+        start = end + 1
+    if holds(&walk, end, c"\r") and holds(&walk, end + 1, c"\n"):
+        end = next_mark(&walk)
+    walk.at = min(end + 1, walk.size)
+    shared[0], row[0] = walk, Row(cells, blank)
+    return WHOLE
+
+
+cdef inline size_t closing_quote(Walk* walk) noexcept nogil:
+    cdef size_t at = next_mark(walk)
+    while at < walk.size:
+        if walk.text[at] == walk.quote:
+            if not holds(walk, at + 1, walk.quote):
+                break
+            next_mark(walk)
+        at = next_mark(walk)
+    return at
+
+
+cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) noexcept nogil:
+    """It may read a few bytes past the cell."""
+    cdef size_t at
+    if watch == NOTHING:
+        return not is_blank(cell, size)
+    cdef bint negative = cell[0] == c"-"
+    cell, size = cell + negative, size - negative
+    if (cell[0] == c"0") & (size > 1) & (cell[1] != c".") | (cell[0] <= c"+"):
+        return True
+    if watch == FLOAT and size > FLOAT_DIGITS:
+        for at in range(FLOAT_DIGITS + 1):
+            if not c"0" <= cell[at] <= c"9":
+                return False
+        return True
+    return False
+
+
+cdef inline bint is_blank(const uint8_t* cell, size_t size) noexcept nogil:
+    cdef size_t at
+    for at in range(size):
+        if cell[at] != c" " and cell[at] != c"\t":
+            return False
+    return True
+
+
+cdef inline bint is_line_end(uint8_t byte) noexcept nogil:
+    return byte == c"\n" or byte == c"\r"

@@ -1,0 +1,68 @@
+"""What the tasks of a Frame's last stage do when its rows go to files."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mrfast.context import task
+from mrfast.io.tables.folders import folder_for
+from mrfast.io.writing import PartFile, PartWriter
+from mrfast.plan.frames.ordering import sorted_within
+from mrfast.plan.frames.streams import record_batches, slices, working_bytes
+from mrfast.plan.streams import Stream
+
+Encode = Callable[[pa.Schema, Iterable[pa.RecordBatch]], Iterable[Any]]
+"""Gives the content of a file that holds the batches."""
+
+
+def write_tables(
+    encode: Encode,
+    header: bytes,
+    schema: pa.Schema,
+    keys: Sequence[str],
+    writer: PartWriter,
+    stream: Stream,
+) -> list[PartFile]:
+    batches = _counted(record_batches(stream))
+    if not keys:
+        return [writer.write(chain([header], encode(schema, batches)))]
+    # Sorted by folder, so that one file is open at a time however many folders there are.
+    stored = pa.schema([field for field in schema if field.name not in keys])
+    sortable = pa.schema([_sortable(field) if field.name in keys else field for field in schema])
+    ordered = sorted_within((batch.cast(sortable) for batch in batches), sortable, keys)
+    runs = (run for batch in ordered for run in _folder_runs(batch, keys))
+    return [
+        writer.write(chain([header], encode(stored, map(itemgetter(1), run))), folder, serial)
+        for serial, (folder, run) in enumerate(groupby(runs, key=itemgetter(0)))
+    ]
+
+
+def print_tables(encode: Encode, header: bytes, schema: pa.Schema, stream: Stream) -> Iterable[Any]:
+    """One task's share of a single file."""
+    batches = (piece for b in record_batches(stream) for piece in slices(b, working_bytes()))
+    return chain([] if task().index else [header], encode(schema, batches))
+
+
+def _sortable(key: pa.Field) -> pa.Field:
+    """0.0 and -0.0 sort as one value, but name two folders."""
+    as_text = pa.types.is_floating(key.type) or pa.types.is_null(key.type)
+    return key.with_type(pa.string()) if as_text else key
+
+
+def _folder_runs(batch: pa.RecordBatch, keys: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    ends = {end for key in keys for end in pc.run_end_encode(batch[key]).run_ends.to_pylist()}
+    rows = batch.drop_columns(keys)
+    for start, stop in pairwise([0, *sorted(ends)]):
+        values = (batch[key][start : start + 1].cast(pa.string())[0].as_py() for key in keys)
+        yield "/".join(map(folder_for, keys, values)), rows[start:stop]
+
+
+def _counted(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    tally = task().tally
+    for batch in batches:
+        tally.records_out += len(batch)
+        yield from slices(batch, 4 * working_bytes())

@@ -10,7 +10,7 @@ from mrfast.io.compression import check_compression
 from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
 from mrfast.io.replacing import Overwrite, check_overwrite
 from mrfast.io.tables import encoders
-from mrfast.io.tables.csv_layout import Dialect
+from mrfast.io.tables.csv_layout import Dialect, csv_header
 from mrfast.io.tables.notes import Note
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.file_sink import Encode, print_tables, write_tables
@@ -72,8 +72,8 @@ class TableWriters:
             raise ValueError(f"{delimiter!r} cannot be the delimiter: numbers and times hold it")
         note = self._note("csv", partition_by)
         _check_types(note.stored, encoders.has_text_form, "cannot be written as CSV")
-        first_line = encoders.csv_header(note.stored.names, delimiter) if header else b""
-        note.options.update(delimiter=delimiter, header_bytes=len(first_line))
+        first_line = csv_header(note.stored.names, delimiter) if header else b""
+        note.options.update(delimiter=delimiter, header=bool(header))
         encode = partial(encoders.as_csv, delimiter)
         self._write(note, encode, locate(path, filesystem), overwrite, compression, first_line)
 

@@ -40,6 +40,10 @@ class Split(NamedTuple):
     start: int = 0
     stop: int | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        return self.stop is None or self.stop - self.start == self.file.size
+
 
 def read_split(
     split: Split, format: Format, nbytes: int, read_ahead: int = REQUEST_BYTES

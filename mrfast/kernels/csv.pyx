@@ -196,7 +196,7 @@ cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) no
     if (cell[0] == c"0") & (size > 1) & (cell[1] != c".") | (cell[0] <= c"+"):
         return True
     if watch == FLOAT and size > FLOAT_DIGITS:
-        for at in range(FLOAT_DIGITS + 1):
+        for at in range(<size_t>FLOAT_DIGITS + 1):
             if not c"0" <= cell[at] <= c"9":
                 return False
         return True

@@ -141,8 +141,8 @@ def describe_part(part: object) -> str:
     while pending and len(names) < 3:
         item = pending.pop()
         if isinstance(item, Split):
-            whole = item.stop is None or item.stop - item.start == item.file.size
-            names.append(item.file.name + ("" if whole else f" bytes {item.start}-{item.stop}"))
+            place = "" if item.is_whole else f" bytes {item.start}-{item.stop}"
+            names.append(item.file.name + place)
         elif isinstance(item, Spooled | InputFile):
             names.append(item.name)
         elif isinstance(item, list | tuple):

@@ -31,8 +31,17 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
 
 
+def in_utc(kind: pa.DataType) -> pa.DataType:
+    """Times are written in UTC, since an offset such as +00:19:32 would lose its seconds."""
+    return pa.timestamp(kind.unit, "UTC") if types.is_timestamp(kind) and kind.tz else kind
+
+
+def to_text(values: pa.Array) -> pa.Array:
+    return values.cast(in_utc(values.type)).cast(pa.string())
+
+
 def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """The inverse of casting to a string, also for the types that pyarrow cannot cast back."""
+    """The inverse of `to_text`, also for the types that pyarrow cannot cast back."""
     if types.is_null(kind):
         if text.null_count < len(text):
             raise pa.ArrowInvalid("a value is not null")

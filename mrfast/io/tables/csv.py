@@ -16,7 +16,7 @@ from mrfast.errors import InputError, abbreviate
 from mrfast.io.listing import InputFile
 from mrfast.io.reading import Split, lines_before, open_input, read_split
 from mrfast.io.tables.cells import Guess, Spelling, all_match, is_number, is_text, strings
-from mrfast.io.tables.csv_layout import Dialect, Layout, read_layout
+from mrfast.io.tables.csv_layout import Dialect, Layout, csv_header, read_layout
 from mrfast.io.tables.csv_rows import Malformed, RowCutter, Rows, row_boundary
 from mrfast.io.tables.format import Prune, Wanted, check_known, chunk_bytes, misfit, sample_share
 from mrfast.io.tables.lines import LineFormat, first_bytes
@@ -59,6 +59,11 @@ class Csv(LineFormat):
                 sample.add_rows(file, layout, cells)
         yield files[0], sample.schema()
 
+    def follows(self, note: Note) -> bool:
+        dialect = self.dialect
+        agrees = dialect.header in (None, note.options.get("header"))
+        return super().follows(note) and agrees and not (dialect.names or dialect.skip_rows)
+
     def share_out(
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> Sequence[Sequence[Any]]:
@@ -75,7 +80,7 @@ class Csv(LineFormat):
             yield from replace(self, skip_blank_rows=False).read(piece, wanted, note, prune)
             return
         layout, chunks = self._begin(piece, note, chunk_bytes())
-        if piece.stop is not None and piece.stop - piece.start != piece.file.size:
+        if not piece.is_whole:
             with open_input(piece.file) as stream:
                 start, stop = (
                     row_boundary(stream, piece.file, cut, layout)
@@ -95,14 +100,19 @@ class Csv(LineFormat):
         self, piece: Split, note: Note | None, nbytes: int, read_ahead: int = 8 * MB
     ) -> tuple[Layout, Iterable[Column]]:
         """The file's layout and, if the piece is all of the file, its lines."""
-        if piece.stop is not None and piece.stop - piece.start != piece.file.size:
+        if not piece.is_whole:
             nbytes = read_ahead = _HEAD_BYTES
-        chunks, studied = read_split(Split(piece.file), self.lines, nbytes, read_ahead), []
-        recorded = (studied.append(chunk) or chunk for chunk in chunks)
-        if note:
-            layout = _noted_layout(note)
-        else:
-            layout = read_layout(recorded, self.dialect, piece.file.name)
+        chunks = read_split(Split(piece.file), self.lines, nbytes, read_ahead)
+        studied: list[Column] = []
+
+        def from_start() -> Iterator[Column]:
+            yield from studied[:]
+            for chunk in chunks:
+                studied.append(chunk)
+                yield chunk
+
+        layout = note and _noted_layout(note, from_start())
+        layout = layout or read_layout(from_start(), self.dialect, piece.file.name)
         return layout, chain(studied, chunks)
 
     def _rows(
@@ -114,7 +124,7 @@ class Csv(LineFormat):
             yield from cutter.cut(chunks, 0 if piece.start else layout.offset, file.name)
             return
         except Malformed as error:
-            if not piece.start and piece.stop in (None, file.size):
+            if piece.is_whole:
                 raise InputError(f"{file.name}, line {error.line}: {error.problem}") from None
         # Either the file is at fault, or the place where it was cut. Reading from its start tells.
         for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB), watches):
@@ -284,17 +294,21 @@ class _Sample:
 
     def _refuse_decimal_commas(self, file: InputFile, name: str, cells: pa.Array) -> None:
         values = self._format.spelling.present(cells)
-        if all_match(values[:8], _DECIMAL_COMMA) and all_match(values, _DECIMAL_COMMA):
-            if len(found := values.filter(pc.match_substring(values, ","))):
-                raise InputError(
-                    f"{file.name}: column {name!r} holds {found[0].as_py()!r}; pass decimal=',' "
-                    "or thousands=',' to read such numbers, or decimal='.' to keep them as text"
-                )
+        if not (all_match(values[:8], _DECIMAL_COMMA) and all_match(values, _DECIMAL_COMMA)):
+            return
+        if len(found := values.filter(pc.match_substring(values, ","))):
+            raise InputError(
+                f"{file.name}: column {name!r} holds {found[0].as_py()!r}; pass decimal=',' "
+                "or thousands=',' to read such numbers, or decimal='.' to keep them as text"
+            )
 
 
-def _noted_layout(note: Note) -> Layout:
-    options = note.options
-    return Layout(options["delimiter"], '"', tuple(note.stored.names), options["header_bytes"])
+def _noted_layout(note: Note, chunks: Iterable[Column]) -> Layout | None:
+    """None if the file no longer starts as it was written."""
+    delimiter, names = note.options["delimiter"], tuple(note.stored.names)
+    header = csv_header(names, delimiter) if note.options["header"] else b""
+    start = b"".join(memoryview(chunk.buffer) for chunk in first_bytes(chunks, len(header)))
+    return Layout(delimiter, '"', names, len(header)) if start.startswith(header) else None
 
 
 def _parser_reads(kind: pa.DataType) -> bool:

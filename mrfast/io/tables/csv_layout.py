@@ -72,6 +72,12 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> Layout
     return _Head(file, dialect, above, text).layout()
 
 
+def csv_header(names: Iterable[str], delimiter: str) -> bytes:
+    special = {delimiter, *'"\r\n\ufeff'}
+    cells = (n if n and special.isdisjoint(n) else '"' + n.replace('"', '""') + '"' for n in names)
+    return f"{delimiter.join(cells)}\n".encode()
+
+
 def _lines_of(chunk: Column) -> Iterator[bytes]:
     return (line[0] for line in _LINE.finditer(memoryview(chunk.buffer)))
 
@@ -146,9 +152,9 @@ class _Head:
         first, table = self._rows[0], _table_in(self._rows)
         if not table or table[0] == first or any(row.width != table[0].width for row in table):
             return 0
-        if table == self._rows[1:] and table[0].width == first.width + 1 > 2:
-            if not any(self._cells(row)[-1].strip() for row in table):
-                return 1
+        one_wider = table == self._rows[1:] and table[0].width == first.width + 1 > 2
+        if one_wider and not any(self._cells(row)[-1].strip() for row in table):
+            return 1
         self._refuse(
             first.start,
             f"it has {first.width} cell{'s' * (first.width > 1)} separated by {self._delimiter!r}, "

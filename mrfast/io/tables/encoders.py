@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from mrfast.context import MB, task
+from mrfast.io.tables.cells import in_utc
 from mrfast.io.tables.json_types import is_list
 from mrfast.io.tables.json_writing import json_lines
 
@@ -58,16 +59,11 @@ def as_parquet(
 def as_csv(delimiter: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
     """Every string is quoted, which tells an empty one from a null."""
     options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=4096)
+    written = pa.schema([field.with_type(in_utc(field.type)) for field in schema])
     for batch in batches:
         text = pa.BufferOutputStream()
-        arrow_csv.write_csv(batch, text, options)
+        arrow_csv.write_csv(batch.cast(written), text, options)
         yield text.getvalue()
-
-
-def csv_header(names: Iterable[str], delimiter: str) -> bytes:
-    special = {delimiter, *'"\r\n\ufeff'}
-    cells = (n if n and special.isdisjoint(n) else '"' + n.replace('"', '""') + '"' for n in names)
-    return f"{delimiter.join(cells)}\n".encode()
 
 
 def as_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """What each kind of table file must be able to do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple
 
 import pyarrow as pa
 
@@ -12,6 +12,8 @@ from mrfast.io.tables.notes import Note
 
 SAMPLE_BYTES = 2 * MB
 """The text from which types are inferred, shared among the sampled files."""
+
+LEAST_SAMPLE_BYTES = 64 * KB
 
 _MOST_ROWS = 1 << 16
 
@@ -41,31 +43,38 @@ Prune = Callable[[Callable[[str], Bounds | None], int], list[bool]]
 """Which of so many row groups may hold a wanted row, given a way to ask for bounds by name."""
 
 
-class TableFormat(Protocol):
-    """A piece is a tuple whose `file` is an InputFile."""
+class TableFormat:
+    """Its pieces are tuples whose `file` is an InputFile."""
 
-    @property
-    def name(self) -> str: ...
+    name: ClassVar[str]
+    sampled_files: ClassVar[int]
+    lists_columns: ClassVar[bool] = True
+    """Whether a file says, ahead of its rows, which columns it has."""
 
-    @property
-    def sampled_files(self) -> int: ...
+    def follows(self, note: Note) -> bool:
+        """Whether a part is to be read as the note of its writer says."""
+        return note.format == self.name
 
     def infer(
         self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
     ) -> Iterable[tuple[InputFile, pa.Schema]]:
         """Schemas that cover the files' starts, or `everything`; each with a file to blame."""
+        raise NotImplementedError
 
-    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int: ...
+    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
+        raise NotImplementedError
 
     def share_out(
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> Sequence[Sequence[Any]]:
         """About `tasks` lists of pieces, in order."""
+        raise NotImplementedError
 
     def read(
         self, piece: Any, wanted: Wanted, note: Note | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
         """In a task. Yields those of the wanted columns that the file has."""
+        raise NotImplementedError
 
 
 def chunk_bytes() -> int:
@@ -88,7 +97,7 @@ def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None
 
 
 def sample_share(files: Sequence[InputFile]) -> int:
-    return max(64 * KB, SAMPLE_BYTES // len(files))
+    return max(LEAST_SAMPLE_BYTES, SAMPLE_BYTES // len(files))
 
 
 def spread(files: Sequence[InputFile], count: int) -> list[InputFile]:

@@ -64,7 +64,7 @@ class _Chunk(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class JsonLines(LineFormat):
-    name = "json"
+    name, lists_columns = "json", False
 
     def infer(
         self, files: Sequence[InputFile], everything: bool, declared: pa.Schema

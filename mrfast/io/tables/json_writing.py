@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.errors import OutputError
-from mrfast.io.tables.cells import strings
+from mrfast.io.tables.cells import strings, to_text
 from mrfast.io.tables.json_types import is_list
 
 _ESCAPES = {
@@ -56,7 +56,7 @@ def _values(name: str, values: pa.Array) -> pa.Array:
     elif types.is_floating(kind) and pc.is_finite(values).false_count:
         raise OutputError(f"JSON cannot hold the NaN or infinity in {name!r}; make it null first")
     else:
-        text = values.cast(pa.string())
+        text = to_text(values)
         if types.is_decimal(kind) or (types.is_temporal(kind) and not types.is_duration(kind)):
             text = _joined('"', pc.replace_substring(text, " ", "T"), '"')
     return pc.if_else(values.is_valid(), text, _constant("null")) if values.null_count else text

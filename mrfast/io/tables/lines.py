@@ -9,11 +9,11 @@ from mrfast.io.decoding import Encoding
 from mrfast.io.framing import Lines
 from mrfast.io.listing import InputFile
 from mrfast.io.reading import Format
-from mrfast.io.tables.format import Prune, Wanted
+from mrfast.io.tables.format import Prune, TableFormat, Wanted
 
 
 @dataclass(frozen=True, kw_only=True)
-class LineFormat:
+class LineFormat(TableFormat):
     encoding: Encoding
 
     sampled_files = 32

@@ -2,6 +2,7 @@
 
 import base64
 import posixpath
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -34,10 +35,10 @@ class Note(NamedTuple):
 
 
 class Notes:
-    """Finds the notes of one format's outputs, reading each _SUCCESS once."""
+    """Finds the notes that a reader `follows`, reading each _SUCCESS once."""
 
-    def __init__(self, format: str) -> None:
-        self._format = format
+    def __init__(self, follows: Callable[[Note], bool]) -> None:
+        self._follows = follows
         self._by_output: dict[tuple[str, int], dict[str | None, Note]] = {}
 
     def about(self, file: InputFile) -> Note | None:
@@ -59,6 +60,6 @@ class Notes:
                 content = file.read()
             notes = self._by_output[key] = {}
             for saved, folders in parse_notes(content):
-                if saved["format"] == self._format:
-                    notes.update(dict.fromkeys(folders or [None], Note.from_json(saved)))
+                if self._follows(note := Note.from_json(saved)):
+                    notes.update(dict.fromkeys(folders or [None], note))
         return self._by_output[key]

@@ -22,6 +22,7 @@ from mrfast.io.splits import OPENING_COST
 from mrfast.io.tables.format import (
     Bounds,
     Prune,
+    TableFormat,
     Wanted,
     check_known,
     chunk_bytes,
@@ -40,7 +41,7 @@ class RowGroups(NamedTuple):
     """None for all that pass the filter."""
 
 
-class Parquet:
+class Parquet(TableFormat):
     name, sampled_files = "parquet", 64
 
     def infer(

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrfast.context import task
+from mrfast.io.tables.cells import to_text
 from mrfast.io.tables.folders import folder_for
 from mrfast.io.writing import PartFile, PartWriter
 from mrfast.plan.frames.ordering import sorted_within
@@ -57,7 +58,7 @@ def _folder_runs(batch: pa.RecordBatch, keys: Sequence[str]) -> Iterator[tuple[s
     ends = {end for key in keys for end in pc.run_end_encode(batch[key]).run_ends.to_pylist()}
     rows = batch.drop_columns(keys)
     for start, stop in pairwise([0, *sorted(ends)]):
-        values = (batch[key][start : start + 1].cast(pa.string())[0].as_py() for key in keys)
+        values = (to_text(batch[key][start : start + 1])[0].as_py() for key in keys)
         yield "/".join(map(folder_for, keys, values)), rows[start:stop]
 
 

@@ -48,7 +48,11 @@ class FileSource:
         given = schemas.plain_schema({} if declared is None else declared)
         listed = self._list()
         found = self._infer(listed, given, infer_all)
-        if len(found) and len(given) and not set(found.names) & set(given.names):
+        if isinstance(declared, pa.Schema):
+            mistaken = set(given.names).isdisjoint(found.names)
+        else:
+            mistaken = format.lists_columns and (infer_all or len(listed) <= format.sampled_files)
+        if mistaken and len(found):
             schemas.check_names(given.names, found)
         kinds = {field.name: field.type for schema in (found, given) for field in schema}
         self._whole = pa.schema(kinds.items())
@@ -89,7 +93,7 @@ class FileSource:
         return Parts(read, parts or [[]], nbytes)
 
     def _list(self) -> list[Listed]:
-        notes, listed = Notes(self._format.name), []
+        notes, listed = Notes(self._format.follows), []
         self._empty_outputs: list[Note] = []
         for name in self._names:
             root, files = search(name)

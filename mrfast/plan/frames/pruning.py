@@ -68,10 +68,11 @@ def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | No
     if function in _MIRRORED:
         return holds(function, args[1])
     # A NaN is outside the bounds, and yet can be among the choices.
-    if function == "is_in" and not pa.types.is_floating(field.type):
-        if len(choices := predicate.options[0]) <= _MOST_CHOICES:
-            return list(map(any, zip(*(holds("equal", Literal(c)) for c in choices), strict=True)))
-    return None
+    if function != "is_in" or pa.types.is_floating(field.type):
+        return None
+    if len(choices := predicate.options[0]) > _MOST_CHOICES:
+        return None
+    return list(map(any, zip(*(holds("equal", Literal(c)) for c in choices), strict=True)))
 
 
 def _keeps_order(kind: pa.DataType) -> bool:

@@ -1,0 +1,188 @@
+"""CSV as people save it gives the clean file's rows, or an error that names cause and option."""
+
+import gzip
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pytest
+
+import mrfast
+from mrfast import InputError, read_csv
+
+pytestmark = pytest.mark.usefixtures("inline_engine")
+
+CLEAN = "id,name,price\n1,Zoë,1.5\n2,Al,\n"
+ROWS = [{"id": 1, "name": "Zoë", "price": 1.5}, {"id": 2, "name": "Al", "price": None}]
+
+
+def rows(path, **options):
+    return read_csv(path, **options).to_arrow().to_pylist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        *(CLEAN.replace(",", mark) for mark in (";", "\t", "|", ", ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\r\r\n", ",\n", "\n,,\n", "\n \n")),
+        "\n" * 500 + CLEAN,
+        "id,name,price\n1,Zoë,1.5,\n2,Al,,\n",
+        '"id","name","price"\n"1","Zoë","1.5"\n"2","Al",""\n',
+        " id ,name,price\n 1,Zoë,1.5 \n2,Al,NA\n",
+    ],
+    ids=repr,
+)
+def test_the_same_table_saved_another_way(saved, text):
+    assert rows(saved(text)) == ROWS
+
+
+def test_extensions_in_upper_case_and_compression(saved):
+    assert rows(saved(gzip.compress(CLEAN.encode()), "TABLE.CSV.GZ")) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint", "remedy"),
+    [
+        ("Report\n\n" + CLEAN, "line 1: .*title.*skip_rows=2", {"skip_rows": 2}),
+        ("Report,,\n,,\n" + CLEAN, "line 1: .*title.*skip_rows=2", {"skip_rows": 2}),
+        ("Sales, 2024\n" + CLEAN.replace(",", ";"), "skip_rows=1", {"skip_rows": 1}),
+        (CLEAN + "Total\n", "line 4: it has 1 cell .*skip_bad_rows", {"skip_bad_rows": True}),
+        (CLEAN.encode("latin-1"), "line 2: .*encoding=", {"encoding": "latin-1"}),
+        (CLEAN.encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
+        ("a,b\n1,2\n".encode("utf-16-le"), "encoding=", None),
+        ("id;name;price\n1;Zoë;1,5\n2;Al;\n", "'1,5'; pass decimal=','", {"decimal": ","}),
+        (
+            CLEAN.replace("name", "id"),
+            "two columns are called 'id'.*names=",
+            {"names": ["id", "name", "price"], "header": True},
+        ),
+        (CLEAN + CLEAN, "repeats its header", None),
+        ("1,2\n3,4\n", "header=", None),
+        ("a,b;c\n1,2;3\n", "',' or ';'.*delimiter=", None),
+        (CLEAN + '3,"open,2\n4,x,1\n', "line 4: a quote is never closed.*quote=None", None),
+        (CLEAN + '3,"a\\"b",2\n', "line 4: text follows a closing quote", None),
+        ('"a,b\n1,2\n', "line 1: .*quote=None", None),
+    ],
+    ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
+)
+def test_an_error_names_the_cause_and_the_option(saved, content, complaint, remedy):
+    path = saved(content)
+    with pytest.raises(InputError, match=f"table.csv.*{complaint}") as raised:
+        rows(path)
+    assert "\n" not in str(raised.value)
+    assert remedy is None or rows(path, **remedy) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["007", "8"], None),
+        (["12345678901234567890", "1"], None),
+        (["9007199254740993", "0.5"], None),
+        (["+4930123", "5"], None),
+        (["0x1F", "5"], None),
+        (["00.5", "1.5"], None),
+        (["NA", "null"], None),
+        (["NA", "Namibia"], None),
+        (["01/02/2024", "03/04/2024"], None),
+        (["1e999", "2"], None),
+        (["-9223372036854775808", "0"], [-(2**63), 0]),
+        (["1", "NULL"], [1, None]),
+        (["1", "0.5", "1e3", "-inf"], [1.0, 0.5, 1000.0, float("-inf")]),
+        (["true", "FALSE"], [True, False]),
+        (["2024-02-29", ""], [date(2024, 2, 29), None]),
+        (["2024-02-29", "2024-03-01T10:00"], [datetime(2024, 2, 29), datetime(2024, 3, 1, 10)]),
+        (["2024-03-01 10:00:00+01:00"], [datetime(2024, 3, 1, 9, tzinfo=UTC)]),
+    ],
+    ids=str,
+)
+def test_a_type_is_chosen_only_if_it_changes_no_value(saved, cells, values):
+    path = saved("k,v\n" + "".join(f"k,{cell}\n" for cell in cells))
+    assert repr([row["v"] for row in rows(path)]).replace("zoneinfo.ZoneInfo(key='UTC')", "Z") == (
+        repr(values or cells).replace("datetime.timezone.utc", "Z")
+    )
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        *(
+            ("1", late)
+            for late in ("007", "-01", "+7", "0x7", '"007"', " 07", "1.5", "x", "9" * 20)
+        ),
+        *(("1.5", late) for late in ("007", "9007199254740993", "-12345678901234567890", "x")),
+        ("true", "1"),
+        ("2024-01-01", "2024-01-01 10:00"),
+        ("2024-01-01 10:00", "2024-01-01 10:00Z"),
+    ],
+)
+def test_a_type_that_changes_late_is_an_error(saved, small_sample, tiny_engine, early, late):
+    path = saved("k,v\n\n" + f'"a\nb",{early}\n' * 700 + f",\nk,{late}\n")
+    with pytest.raises(InputError, match=r"table.csv, line 1404: column 'v'.*infer_all.*schema="):
+        rows(path)
+    assert len(rows(path, infer_all=True)) == 701
+    assert rows(path, schema={"v": "string"})[-1]["v"] == late.strip('"')
+
+
+def test_a_column_that_starts_empty_is_text(saved, small_sample):
+    assert rows(saved("k,v\n" + "k,\n" * 900 + "k,007\n"))[-1] == {"k": "k", "v": "007"}
+
+
+def test_values_do_not_vanish_into_a_column_without_a_name(saved):
+    with pytest.raises(InputError, match="column 3 has values but no name"):
+        rows(saved("a,b,\n" + "1,2,\n" * 200 + "1,2,3\n"))
+
+
+def test_files_are_joined_by_column_name_in_a_type_that_holds_all(saved, tmp_path):
+    saved("a,b,c\n1,2,\n", "in/1.csv")
+    saved("c;b;a\nx;2.5;y\n", "in/2.csv")
+    saved("", "in/3.csv")
+    saved("a,b,c\n", "in/4.csv")
+    assert rows(tmp_path / "in") == [
+        {"a": "1", "b": 2.0, "c": None},
+        {"a": "y", "b": 2.5, "c": "x"},
+    ]
+
+
+def test_files_with_other_columns_need_columns(saved, tmp_path, small_sample):
+    for name, text in (("1", "a,b\n1,2\n"), ("2", "a,c\n3,4\n"), ("3", "a,b\n5,6\n")):
+        saved(text, f"in/{name}.csv")
+    with pytest.raises(InputError, match=r"2.csv.*'[bc]'.*columns="):
+        rows(tmp_path / "in")
+    with pytest.raises(InputError, match=r"2.csv.*'b'.*columns="):
+        rows(tmp_path / "in", infer_all=True)
+    assert [row["b"] for row in rows(tmp_path / "in", columns=["b"])] == [2, None, 6]
+
+
+def test_options(saved):
+    assert rows(saved("1,2\n"), header=False) == [{"column_1": 1, "column_2": 2}]
+    assert rows(saved("1,2\n"), names=["a", "b"]) == [{"a": 1, "b": 2}]
+    whole = pa.schema({"a": pa.int8(), "b": pa.decimal128(3, 1)})
+    assert read_csv(saved("007,+2.5\n"), header=False, schema=whole).to_arrow().schema == whole
+    assert rows(saved('a\tb\n"x\t5"\n'), quote=None) == [{"a": '"x', "b": '5"'}]
+    assert rows(saved("a,b\n-,-\n1,x\n"), null_values="-")[0] == {"a": None, "b": None}
+    assert rows(saved("a;b\n1.234,5;1.23\n"), decimal=",", thousands=".") == [
+        {"a": 1234.5, "b": "1.23"}
+    ]
+    assert rows(saved(",a\n0,x\n")) == [{"column_1": 0, "a": "x"}]
+    with pytest.raises(ValueError, match="no column is called 'typo'"):
+        read_csv(saved(CLEAN), schema={"typo": "string"})
+    with pytest.raises(InputError, match="line 2: column 'name' holds 'Zoë', which is not int64"):
+        rows(saved(CLEAN), schema={"name": "int64"})
+
+
+def test_skipped_rows_are_counted_and_blank_ones_can_be_kept(saved):
+    path = saved("a,b\n1,2\n,\n3\n4,5\n")
+    assert read_csv(path, skip_bad_rows=True).count() == 2
+    counters = mrfast.last_report().counters["read_csv"]
+    assert counters == {"blank rows skipped": 1, "bad rows skipped": 1}
+    assert read_csv(path, skip_bad_rows=True, skip_blank_rows=False).count() == 3
+    assert [row["a"] for row in rows(saved("a\n1\n\n2\n"), skip_blank_rows=False)] == [1, None, 2]
+
+
+def test_files_without_rows(saved):
+    assert read_csv(saved("a,b\n")).to_arrow().shape == (0, 2)
+    assert read_csv(saved("")).count() == 0

@@ -1,0 +1,88 @@
+"""However a CSV file is cut, its rows are those that Python's csv module reads."""
+
+import csv
+import io
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import mrfast
+from mrfast.io.listing import list_files
+from mrfast.io.reading import open_input
+from mrfast.io.tables import csv_rows
+from mrfast.io.tables.csv_layout import Layout
+from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.csv import survey
+
+FRAGMENTS = ["x", "é", ",", '"', '""', "\n", "\r\n", "\r", "\n1,2,3\n", '\n"1","2",', "\ufeff"]
+
+
+def tricky_rows(seed, count):
+    draw = random.Random(seed)
+    return [
+        ["".join(draw.choices(FRAGMENTS, k=draw.randint(1, 6))), f"r{n}", draw.choice(FRAGMENTS)]
+        for n in range(count)
+    ]
+
+
+def as_csv(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(st.text('a,"\n\r', max_size=20), st.integers(40, 70))
+def test_the_kernel_agrees_with_the_csv_module(tail, padding):
+    text = "a" * padding + "," + tail
+    used, stray, _, odd = survey(Buffer(text.encode()), ord(","), ord('"'), b"")
+    try:
+        expected = [row for row in csv.reader(io.StringIO(text, newline=""), strict=True) if row]
+    except csv.Error:
+        assert stray or used < len(text)
+    else:
+        assert (used, stray) == (len(text), False)
+        assert [cells for _, _, cells in odd] == [len(row) * any(row) for row in expected]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_cut_at_any_byte_moves_to_the_start_of_a_row(saved, seed):
+    lines = [as_csv([row]).encode() for row in tricky_rows(seed, 40)]
+    starts = {len(b"".join(lines[:count])) for count in range(len(lines) + 1)}
+    (file,) = list_files([str(saved(b"".join(lines)))])
+    with open_input(file) as stream:
+        layout = Layout(",", '"', (), 0)
+        found = [csv_rows.row_boundary(stream, file, cut, layout) for cut in range(file.size + 1)]
+    assert set(found) <= starts and found == sorted(found)
+    assert len(set(found)) > len(lines) // 2
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_cells_that_look_like_rows(saved, tiny_engine, quoting):
+    rows = tricky_rows(quoting, 2000)
+    rows[500][0] = "1,2,3\n" * 5000
+    frame = mrfast.read_csv(saved("title\n" + as_csv(["abc", *rows], quoting=quoting)), skip_rows=1)
+    assert [list(row.values()) for row in frame.to_arrow().to_pylist()] == rows
+    assert frame.rows().count_partitions() > 4
+
+
+def test_a_row_may_start_with_what_looks_like_a_byte_order_mark(saved, tiny_engine):
+    table = mrfast.read_csv(saved("a,b\n" + "\ufeffx,1\n" * 2000)).to_arrow()
+    assert table["a"].to_pylist() == ["\ufeffx"] * 2000
+
+
+def test_a_cell_longer_than_the_lookahead_is_never_misread(saved, inline_engine, monkeypatch):
+    monkeypatch.setattr(csv_rows, "LOOKAHEAD", 1000)
+    cell = "1,2\n" * 200_000
+    path = saved(f'a,b\nx,"{cell}"\n')
+    with pytest.raises(mrfast.InputError, match="split=False"):
+        mrfast.read_csv(path).count()
+    assert mrfast.read_csv(path, split=False).to_arrow().to_pylist() == [{"a": "x", "b": cell}]
+
+
+@pytest.mark.parametrize("bad", ["1,2,3", '"a"b,2'])
+def test_a_fault_in_a_later_split_is_given_its_line(saved, small_sample, tiny_engine, bad):
+    path = saved("a,b\r\n" + '"x\r\ny",2\r\n' * 1500 + bad + "\r\n" + "x,2\r\n" * 500)
+    with pytest.raises(mrfast.InputError, match=r"table.csv, line 3002: "):
+        mrfast.read_csv(path).count()

@@ -13,10 +13,12 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 """These are null among numbers, dates and booleans. Among other text they are text."""
 
 # 007, +49 and 0x1F are codes. A float holds no more than 15 digits of an id.
+_MANTISSA = r"((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)"
+_EXPONENT = r"e([-+]?([0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
 _PLAINLY = {
     pa.bool_(): r"(?i)^(true|false)$",
     pa.int64(): r"^-?(0|[1-9]\d*)$",
-    pa.float64(): r"(?i)^-?(((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)(e[-+]?\d{1,3})?|nan|inf|infinity)$",
+    pa.float64(): rf"(?i)^-?({_MANTISSA}({_EXPONENT})?|nan|inf|infinity)$",
     pa.date32(): r"^\d{4}-",
     **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
 }

@@ -1,5 +1,6 @@
 """Reads CSV files. pyarrow parses each run of rows; cells that it would change are checked."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from mrfast.io.tables.csv_rows import Malformed, RowCutter, Rows, row_boundary
 from mrfast.io.tables.format import Prune, Wanted, check_known, chunk_bytes, misfit, sample_share
 from mrfast.io.tables.lines import LineFormat, first_bytes
 from mrfast.io.tables.notes import Note
+from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
 from mrfast.kernels.csv import Watch
 
@@ -134,6 +136,8 @@ class Csv(LineFormat):
     def _parse(self, rows: Rows, layout: Layout, kinds: dict[str, pa.DataType]) -> pa.RecordBatch:
         """Raises ArrowInvalid if a cell is not of its column's type."""
         content = rows.content()
+        if memoryview(content)[:3] == BOM_UTF8:  # The parser drops one, even from a cell.
+            content = Buffer(BOM_UTF8 + bytes(content))
         names = [f"\0{at}" if name is None else name for at, name in enumerate(layout.names)]
         if not len(content):
             return pa.RecordBatch.from_arrays([pa.nulls(0, k) for k in kinds.values()], list(kinds))

@@ -192,13 +192,9 @@ class _Head:
         ]
 
     def _cells(self, row: _Row) -> list[str]:
-        quote = self._dialect.quote
         text = self._text[row.start : row.stop].decode(errors="replace")
-        quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
         try:
-            return next(
-                csv.reader([text], delimiter=self._delimiter, quotechar=quote, quoting=quoting)
-            )
+            return next(csv.reader([text], delimiter=self._delimiter, quotechar=self._dialect.quote))
         except csv.Error:  # A cell is too long for Python's parser, and so for a name.
             return ["..."] * row.width
 

@@ -146,7 +146,7 @@ class _Parser:
 
     def _carefully(self, chunk: _Chunk) -> pa.RecordBatch:
         kinds = dict(zip(self._schema.names, self._schema.types, strict=True))
-        rows = []
+        rows: list[dict[str, Any]] = []
         for index, row in chunk.objects():
             rows.append(kept := {})
             for name, value in row.items():

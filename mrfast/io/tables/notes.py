@@ -61,5 +61,5 @@ class Notes:
             notes = self._by_output[key] = {}
             for saved, folders in parse_notes(content):
                 if self._follows(note := Note.from_json(saved)):
-                    notes.update(dict.fromkeys(folders or [None], note))
+                    notes.update(dict.fromkeys(folders, note) or {None: note})
         return self._by_output[key]

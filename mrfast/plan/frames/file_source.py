@@ -124,8 +124,8 @@ class FileSource:
                     ) from None
 
         stored: set[str] = set()
-        for note in self._empty_outputs:
-            admit(self.label, note.schema)
+        for empty in self._empty_outputs:
+            admit(self.label, empty.schema)
         for file, note, keys in {(id(it.note), *it.keys): it for it in listed}.values():
             if note:
                 stored.update(note.stored.names)

@@ -6,12 +6,14 @@ from typing import Any, Literal, TypeVar, overload
 
 from mrfast.api.arguments import delimiter_bytes, optional_partition_count
 from mrfast.api.dataset import Dataset
+from mrfast.context import running_task
 from mrfast.io.decoding import Encoding
 from mrfast.io.framing import Delimited, Fixed, Framing, Lines, Whole
 from mrfast.io.locations import FileSystem, Paths, as_names
 from mrfast.io.reading import Format
 from mrfast.kernels.column import RECORD_LIMIT
 from mrfast.plan.sources import Collection, ReadFiles
+from mrfast.runtime import machine
 from mrfast.runtime.engine import current_engine
 
 T = TypeVar("T")
@@ -101,7 +103,9 @@ def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[
     ['A', 'B']
     """
     count = optional_partition_count(partitions)
-    return Dataset(Collection(records, count, current_engine().temp_dir))
+    # A worker gets here when it imports a module that makes a Dataset at its top level.
+    temp_dir = machine.temp_dir() if running_task() else current_engine().temp_dir
+    return Dataset(Collection(records, count, temp_dir))
 
 
 def _read(

@@ -1,7 +1,6 @@
 """Where one record ends and the next begins."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Protocol
 
@@ -11,8 +10,6 @@ from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import RECORD_LIMIT, Column
 
 ReadInto = Callable[[Any], int | None]
-
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 class Framing(Protocol):
@@ -35,7 +32,7 @@ class Lines:
         return scan.split_lines(data, final)
 
     def align(self, file: BinaryIO, offset: int, limit: int) -> int:
-        return _after_match(file, _LINE_END, 2, offset - 1, limit)
+        return _after_match(file, (b"\r\n", b"\r", b"\n"), offset - 1, limit)
 
 
 @dataclass(frozen=True)
@@ -52,10 +49,7 @@ class Delimited:
         return scan.split_records(data, self.delimiter, final)
 
     def align(self, file: BinaryIO, offset: int, limit: int) -> int:
-        width = len(self.delimiter)
-        return _after_match(
-            file, re.compile(re.escape(self.delimiter)), width, max(0, offset - width), limit
-        )
+        return _after_match(file, [self.delimiter], max(0, offset - len(self.delimiter)), limit)
 
 
 @dataclass(frozen=True)
@@ -112,15 +106,17 @@ def too_large(name: str) -> RecordTooLargeError:
     )
 
 
-def _after_match(file: BinaryIO, end: re.Pattern[bytes], width: int, at: int, limit: int) -> int:
-    """Where the first match from `at` on ends. No match is longer than `width`."""
-    step = 512
+def _after_match(file: BinaryIO, ends: Sequence[bytes], at: int, limit: int) -> int:
+    """Where the first match from `at` on ends. Of two at one place, the longer counts."""
+    step, width = 512, max(map(len, ends))
     while at < limit:
         file.seek(at)
         window = file.read(step + width)
-        found = end.search(window)
-        if found and found.start() < step:
-            return min(limit, at + found.end())
+        # Searching for one byte is many times quicker than for two.
+        starts = ((window.find(end), -len(end)) for end in ends if end[0] in window)
+        if found := [match for match in starts if 0 <= match[0] < step]:
+            start, size = min(found)
+            return min(limit, at + start - size)
         at += step
         step = min(4 * step, 1 << 20)
     return limit

@@ -1,6 +1,8 @@
 """Shares the input out among tasks: large files are cut, small ones are packed together."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from mrfast.context import KB
@@ -32,16 +34,23 @@ def weight(source: InputFile | Spooled) -> int:
 
 
 def share_out(
-    sources: Sequence[InputFile | Spooled], format: Format, tasks: int
+    sources: Sequence[InputFile | Spooled],
+    format: Format,
+    tasks: int,
+    opening_cost: int = OPENING_COST,
 ) -> list[list[Piece]]:
-    """About `tasks` lists of equal weight, which keep the input's order."""
-    weights = [weight(source) + OPENING_COST for source in sources]
-    share = max(1, -(-sum(weights) // tasks))
+    """Up to `tasks` lists of equal weight, which keep the input's order."""
+    weights = [max(1, weight(source) + opening_cost) for source in sources]
+    total = sum(weights)
+    tasks = min(tasks, total)
+    cuts = [total * index // tasks for index in range(1, tasks)]
     shares: dict[int, list[Piece]] = {}
     position = 0
     for source, heft in zip(sources, weights, strict=True):
-        for offset, piece in _pieces(source, format, -position % share or share, share):
-            shares.setdefault((position + offset) // share, []).append(piece)
+        first, last = bisect_right(cuts, position), bisect_left(cuts, position + weight(source))
+        pieces = _pieces(source, format, [cut - position for cut in cuts[first:last]])
+        for share, piece in enumerate(pieces, first):
+            shares.setdefault(share, []).append(piece)
         position += heft
     return list(shares.values()) or [[]]
 
@@ -60,14 +69,9 @@ def windows(splits: Sequence[Split], count: int, width: int) -> list[Split]:
     return chosen
 
 
-def _pieces(
-    source: InputFile | Spooled, format: Format, first: int, share: int
-) -> Iterator[tuple[int, Piece]]:
+def _pieces(source: InputFile | Spooled, format: Format, cuts: list[int]) -> list[Piece]:
     if isinstance(source, Spooled):
-        yield 0, source
-    elif source.size is None or not format.can_split(source):
-        yield 0, Split(source)
-    else:
-        starts = [0, *range(first, source.size, share)]
-        for start, stop in zip(starts, [*starts[1:], source.size], strict=True):
-            yield start, Split(source, start, stop)
+        return [source]
+    if source.size is None or not format.can_split(source):
+        return [Split(source)]
+    return [Split(source, start, stop) for start, stop in pairwise([0, *cuts, source.size])]

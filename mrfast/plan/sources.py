@@ -65,7 +65,7 @@ class ReadFiles(Node):
         tasks = self._partitions or task_count(
             runner, nbytes + OPENING_COST * len(sources), largest
         )
-        parts = share_out(sources, self._format, tasks)
+        parts = share_out(sources, self._format, tasks, 0 if self._partitions else OPENING_COST)
         seekable = all(isinstance(s, InputFile) and self._format.can_split(s) for s in sources)
         thin = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
         return Flow(self._open, parts, self.form, nbytes, (self.label,), thin=thin)

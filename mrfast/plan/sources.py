@@ -154,7 +154,7 @@ def _form_of(format: Format) -> type[Strings]:
     return Bytes if format.encoding is None else Text
 
 
-def _columns(format: Format, piece: Piece) -> Iterator[Column]:
+def read_columns(format: Format, piece: Piece) -> Iterator[Column]:
     context = task()
     columns: Iterable[Column]
     if isinstance(piece, Spooled):
@@ -170,7 +170,7 @@ def _columns(format: Format, piece: Piece) -> Iterator[Column]:
 
 
 def _read(format: Format, pieces: Sequence[Piece]) -> Stream:
-    return _form_of(format)(column for piece in pieces for column in _columns(format, piece))
+    return _form_of(format)(column for piece in pieces for column in read_columns(format, piece))
 
 
 def _read_with_paths(format: Format, pieces: Sequence[Piece]) -> Stream:

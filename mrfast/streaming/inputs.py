@@ -16,8 +16,7 @@ from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column
 from mrfast.kernels.fields import line_offsets, split_pairs
 from mrfast.plan.flow import Runner
-from mrfast.plan.sources import _columns as read_columns
-from mrfast.plan.sources import task_count
+from mrfast.plan.sources import read_columns, task_count
 from mrfast.streaming.lines import KEY_ONLY, LineFormat
 from mrfast.streaming.properties import Properties
 

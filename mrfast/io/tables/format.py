@@ -48,6 +48,7 @@ class TableFormat:
 
     name: ClassVar[str]
     sampled_files: ClassVar[int]
+    columnar: ClassVar[bool] = False
     lists_columns: ClassVar[bool] = True
     """Whether a file says, ahead of its rows, which columns it has."""
 

@@ -42,7 +42,7 @@ class RowGroups(NamedTuple):
 
 
 class Parquet(TableFormat):
-    name, sampled_files = "parquet", 64
+    name, sampled_files, columnar = "parquet", 64, True
 
     def infer(
         self, files: Sequence[InputFile], everything: bool, declared: pa.Schema

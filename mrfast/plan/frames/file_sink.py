@@ -13,8 +13,9 @@ from mrfast.io.tables.cells import to_text
 from mrfast.io.tables.folders import folder_for
 from mrfast.io.writing import PartFile, PartWriter
 from mrfast.plan.frames.ordering import sorted_within
-from mrfast.plan.frames.streams import record_batches, slices, working_bytes
+from mrfast.plan.frames.streams import record_batches
 from mrfast.plan.streams import Stream
+from mrfast.shuffle.frames.batches import slices, working_bytes
 
 Encode = Callable[[pa.Schema, Iterable[pa.RecordBatch]], Iterable[Any]]
 """Gives the content of a file that holds the batches."""

@@ -44,7 +44,7 @@ class FileSource:
         infer_all: bool,
     ) -> None:
         self.label = describe_read(f"read_{format.name}", names)
-        self._format, self._names = format, names
+        self._format, self._names, self.columnar = format, names, format.columnar
         given = schemas.plain_schema({} if declared is None else declared)
         listed = self._list()
         found = self._infer(listed, given, infer_all)

@@ -29,6 +29,7 @@ from mrfast.shipping import Broadcast, broadcast
 
 if TYPE_CHECKING:
     from mrfast.api.frame import Frame, from_arrow
+    from mrfast.api.table_readers import read_csv, read_json, read_parquet
     from mrfast.plan.frames.expressions import Expr, col, lit, when
 
 __version__ = "0.1.0"
@@ -65,13 +66,17 @@ __all__ = [
     "map_reduce",
     "parallelize",
     "read_bytes",
+    "read_csv",
     "read_files",
+    "read_json",
+    "read_parquet",
     "read_text",
     "when",
 ]
 
 # These import pyarrow, which a job on plain text should not have to wait for.
 _ON_FIRST_USE = {
+    "mrfast.api.table_readers": ("read_csv", "read_json", "read_parquet"),
     "mrfast.api.frame": ("Frame", "from_arrow"),
     "mrfast.plan.frames.expressions": ("Expr", "col", "lit", "when"),
 }

@@ -13,6 +13,7 @@ from mrfast.api.actions import Plan
 from mrfast.api.arguments import record_count
 from mrfast.api.dataset import Dataset
 from mrfast.api.frame_joins import joined
+from mrfast.api.table_writers import TableWriters
 from mrfast.kernels.arrow_codec import Order
 from mrfast.plan.explain import explain
 from mrfast.plan.frames import mapping, relations, rewrites, schemas
@@ -36,7 +37,7 @@ Values = Value | Sequence[Value]
 Flags = bool | Sequence[bool]
 
 
-class Frame:
+class Frame(TableWriters):
     """Its methods only extend a plan, until an action such as `to_arrow` or `count` runs it.
 
     Names and types are checked as the plan is built.

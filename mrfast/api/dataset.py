@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import add, itemgetter, or_
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from mrfast.api import per_partition
 from mrfast.api.actions import Actions
@@ -18,6 +18,7 @@ from mrfast.kernels.group import group_parts
 from mrfast.kernels.values import Values
 from mrfast.plan import known, operators, reducers
 from mrfast.plan.exchange import Exchange
+from mrfast.plan.explain import outline
 from mrfast.plan.joins import Join
 from mrfast.plan.nodes import Apply, Coalesce, Node, Union
 from mrfast.plan.operators import Operator, labelled
@@ -26,6 +27,10 @@ from mrfast.plan.storing import Cartesian, ZipWithIndex
 from mrfast.plan.streams import Function, Keys, Pairs, Records
 from mrfast.runtime.engine import tidy_engines
 from mrfast.shuffle.folding import Fold
+
+if TYPE_CHECKING:
+    from mrfast.api.frame import Frame
+    from mrfast.plan.frames.schemas import SchemaLike
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -43,7 +48,7 @@ class Dataset(Actions[T]):
     """
 
     def __repr__(self) -> str:
-        return f"<Dataset: {self._node.label or 'shuffled'}>"
+        return f"<Dataset: {outline(self._node)}>"
 
     def __reduce__(self) -> NoReturn:
         raise TypeError(
@@ -222,6 +227,12 @@ class Dataset(Actions[T]):
         self._node.cached = False
         tidy_engines()
         return self
+
+    def to_frame(self, schema: SchemaLike | None = None) -> Frame:
+        """A Frame of records that are dicts, named tuples or, with a schema, plain tuples."""
+        from mrfast.api.frame import from_records
+
+        return from_records(self._node, schema)
 
     # Sorting
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
+from difflib import get_close_matches
 from typing import Any
 
 from mrfast.api.dataset import Dataset
@@ -76,7 +77,9 @@ class Job:
 
     def steps(self) -> Sequence[Step]:
         """Override it for a job of several rounds, each reading the pairs of the one before."""
-        return [Step(**{field.name: getattr(self, field.name, None) for field in fields(Step)})]
+        members = {field.name: getattr(self, field.name, None) for field in fields(Step)}
+        _refuse_misnamed_phase(self, members)
+        return [Step(**members)]
 
     def increment_counter(self, group: str, counter: str, amount: int = 1) -> None:
         """Adds to a counter in `last_report().counters`. Retried tasks count once."""
@@ -146,9 +149,20 @@ def _as_dataset(input: Any, read_options: dict[str, Any]) -> Dataset[Any]:
 
 
 def _refuse_misspelling(job: type[Job], name: str) -> None:
-    from difflib import get_close_matches
-
     annotated = [n for kind in job.__mro__ for n in getattr(kind, "__annotations__", ())]
     settable = [n for n in dir(job) if not callable(getattr(job, n))]
     if name not in annotated and (close := get_close_matches(name, annotated + settable, 1, 0.8)):
         raise TypeError(f"{job.__name__} has no parameter {name!r}; did you mean {close[0]!r}?")
+
+
+def _refuse_misnamed_phase(job: Job, members: dict[str, Any]) -> None:
+    """A missing mapper or reducer means the identity, so a slip would pass without a word."""
+    methods = [
+        name
+        for name in dir(job)
+        if name not in members and callable(getattr(type(job), name, None))
+    ]
+    for phase, verb in [("mapper", "map"), ("reducer", "reduce")]:
+        close = [verb] if verb in methods else get_close_matches(phase, methods, 1, 0.85)
+        if close and not members[phase]:
+            raise TypeError(f"{type(job).__name__} has no {phase}; is {close[0]}() meant as one?")

@@ -9,7 +9,7 @@ from typing import Any
 
 from mrfast.context import SkippedRecord, increment_counter, task
 from mrfast.errors import MrfastError
-from mrfast.kernels.steps import FlatMapPairs
+from mrfast.kernels.steps import Emit
 from mrfast.kernels.values import Values, decode_values, encode_values
 
 Function = Callable[..., Any]
@@ -22,7 +22,7 @@ class Phase:
     function: Function
     init: Function | None = None
     final: Function | None = None
-    drive: Drive = FlatMapPairs
+    drive: Drive = Emit
 
     def __call__(self, pairs: Iterable[Any]) -> Iterator[Any]:
         return chain.from_iterable(self._outputs(pairs))
@@ -44,7 +44,7 @@ def each_value(key: Any, values: Iterable[Any]) -> Iterable[Any]:
 
 
 def skipping(step: str, limit: int, function: Function, pairs: Iterable[Any]) -> Iterable[Any]:
-    return FlatMapPairs(partial(_call_or_skip, step, limit, function), pairs)
+    return Emit(partial(_call_or_skip, step, limit, function), pairs)
 
 
 def _call_or_skip(step: str, limit: int, function: Function, key: Any, value: Any) -> Iterable[Any]:

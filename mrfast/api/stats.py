@@ -29,19 +29,18 @@ class Stats:
             total = sum(chunk)
             mean = total / len(chunk)
             error = sum([float(number - mean) ** 2 for number in chunk])
-            stats = stats.merge(cls(len(chunk), total, min(chunk), max(chunk), error))
+            stats = stats.merge(cls(len(chunk), total, *_extremes(chunk, total), error))
         return stats
 
     def merge(self, other: Stats) -> Stats:
         if not (self.count and other.count):
             return self if self.count else other
-        count = self.count + other.count
+        count, total = self.count + other.count, self.sum + other.sum
         between = (float(other.mean) - float(self.mean)) ** 2 * self.count * other.count / count
         return Stats(
             count,
-            self.sum + other.sum,
-            min(self.min, other.min),
-            max(self.max, other.max),
+            total,
+            *_extremes([self.min, self.max, other.min, other.max], total),
             self.squared_error + other.squared_error + between,
         )
 
@@ -69,3 +68,10 @@ class Stats:
     def __repr__(self) -> str:
         shown = ("count", "sum", "mean", "stdev", "min", "max")
         return f"Stats({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
+def _extremes(numbers: list[Any], total: Any) -> tuple[Any, Any]:
+    """Passes over NaNs, which make the total NaN too."""
+    if total != total:
+        numbers = [number for number in numbers if number == number] or numbers
+    return min(numbers), max(numbers)

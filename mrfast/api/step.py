@@ -9,7 +9,7 @@ from functools import partial
 from mrfast.api.phase import Drive, Function, Phase, each_value, same_pair, skipping
 from mrfast.kernels.fold import Operation
 from mrfast.kernels.group import group_parts
-from mrfast.kernels.steps import Combine, FlatMapPairs
+from mrfast.kernels.steps import Combine, Emit
 from mrfast.plan import known, operators, reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Apply, Node
@@ -55,7 +55,7 @@ class Step:
 
     def plan(self, source: Node, name: str) -> Node:
         limit = self.skip_bad_records
-        drive: Drive = partial(skipping, name, limit) if limit else FlatMapPairs
+        drive: Drive = partial(skipping, name, limit) if limit else Emit
         node = source
         if mapper := self._phase("mapper", same_pair, drive):
             node = Apply(node, operators.per_partition(labelled("mapper", mapper.function), mapper))
@@ -96,7 +96,7 @@ class Step:
 
 
 def _fold_of(phase: Phase) -> Fold | None:
-    if phase.init or phase.final or phase.drive not in (FlatMapPairs, Combine):
+    if phase.init or phase.final or phase.drive not in (Emit, Combine):
         return None
     return known.fold_of_reducer(phase.function)
 

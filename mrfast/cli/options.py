@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 import mrfast
+from mrfast.cli.summary import summary_options
 
 Command = Callable[..., None]
 
@@ -39,13 +40,14 @@ def text_options(command: Command) -> Command:
 
 
 def engine_options(command: Command) -> Command:
-    """Runs the command on an engine with the given settings."""
+    """Runs the command on an engine with the given settings, and sums up its jobs."""
 
     @_stacked(
         click.option("--workers", type=int, help="Processes. [default: one for each core]"),
         click.option("--memory", metavar="SIZE", help="Such as 4GB. [default: half of all]"),
         click.option("--temp-dir", metavar="DIR", help="For data that does not fit in memory."),
         click.option("--cluster", metavar="ADDRESS", help="Run on Ray: auto, or HOST:PORT."),
+        summary_options,
     )
     @functools.wraps(command)
     def on_engine(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 from uuid import UUID
 
 from mrfast.errors import KeyTypeError, abbreviate
+from mrfast.kernels.values import Values
 from mrfast.shipping import class_token
 
 _MICROSECOND = dt.timedelta(microseconds=1)
@@ -149,5 +150,6 @@ _RESTATERS: dict[type, Callable[[Any], object]] = {
     dt.time: _restate_time,
     dt.timedelta: _restate_timedelta,
     Decimal: _restate_number,
+    Values: list,
     UUID: lambda uuid: Member(Family.UUID, (uuid.bytes,)),
 }

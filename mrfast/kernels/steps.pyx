@@ -104,13 +104,32 @@ cdef class FlatMapPairs(FlatMap):
         outputs = self.function(pair[0], pair[1])
         return () if outputs is None else outputs
 
+    @cython.final
+    cdef inline tuple next_pair(self):
+        output = self.next_output()
+        if type(output) is tuple and len(<tuple>output) == 2:
+            return <tuple>output
+        if isinstance(output, (tuple, list)) and len(output) == 2:
+            return output[0], output[1]
+        raise RecordError(self.record) from TypeError(
+            f"expected a (key, value) pair to be yielded, not {abbreviate(output)}"
+        )
+
+
+@cython.final
+cdef class Emit(FlatMapPairs):
+    """Checks that the function gives pairs, as it does not if it has `return` for `yield`."""
+
+    def __next__(self):
+        return self.next_pair()
+
 
 @cython.final
 cdef class Combine(FlatMapPairs):
     """Checks that the function keeps the key that it was given."""
 
     def __next__(self):
-        cdef tuple pair = as_pair(self.next_output())
+        cdef tuple pair = self.next_pair()
         key = (<tuple>self.record)[0]
         if pair[0] is key:
             return pair
@@ -143,13 +162,18 @@ def fold(function, state, records):
 
 
 def extreme(bint greatest, key, records):
-    """A list of the record that max or min would pick, or an empty one."""
+    """A list of the record that max or min would pick, or an empty one.
+
+    A NaN never holds the lead, or the result would depend on where partitions begin.
+    """
     cdef list found = []
     best = None
     for record in records:
         try:
             rank = record if key is None else key(record)
-            if not found or (rank > best if greatest else rank < best):
+            if not found or (rank > best if greatest else rank < best) or (
+                isinstance(best, float) and best != best
+            ):
                 found = [snapshot(record)]
                 best = found[0] if rank is record else rank
         except Exception as error:

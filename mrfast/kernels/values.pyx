@@ -8,7 +8,7 @@ cimport cython
 from cpython cimport datetime as calendar
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyObject_RichCompare
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport uint64_t
@@ -19,6 +19,7 @@ from .instances cimport rebuild, recipe_for, reference_to, resolve
 from .raw cimport put_varint, take_varint
 from .strings cimport str_from, utf8_of
 
+from itertools import islice
 from pickle import loads
 from types import BuiltinFunctionType, FunctionType, GenericAlias
 
@@ -50,8 +51,20 @@ cdef class Values:
         decoder.column, decoder.row, decoder.stop = self.column, self.start, self.stop
         return decoder
 
-    def __eq__(self, other):
-        return list(self) == list(other) if isinstance(other, (list, Values)) else NotImplemented
+    def __getitem__(self, index):
+        """Takes time in proportion to the index."""
+        if isinstance(index, slice):
+            start, stop, step = index.indices(len(self))
+            return list(islice(self, start, stop, step)) if step > 0 else list(self)[index]
+        return next(islice(self, range(len(self))[index], None))
+
+    def __reversed__(self):
+        return reversed(list(self))
+
+    def __richcmp__(self, other, int relation):
+        if not isinstance(other, (list, Values)):
+            return NotImplemented
+        return PyObject_RichCompare(list(self), list(other), relation)
 
     def __repr__(self):
         return repr(list(self))

@@ -3,6 +3,8 @@
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Node, upstream_first
 
+_OUTLINE_STEPS = 6
+
 
 def explain(root: Node) -> str:
     """One line a step, sources first. A step reads the one above unless it names others."""
@@ -17,6 +19,20 @@ def explain(root: Node) -> str:
             sources = [len(lines)]
         last_line[node] = sources[0]
     return "\n".join(lines)
+
+
+def outline(node: Node) -> str:
+    """One line: the source and the last few steps."""
+    labels: list[str] = []
+    while True:
+        shuffle = "shuffle" if isinstance(node, Exchange) else ""
+        labels += filter(None, ["cache" if node.cached else "", node.label or shuffle])
+        if not node.parents:
+            break
+        node = node.parents[0]
+    if len(labels) > _OUTLINE_STEPS:
+        labels[_OUTLINE_STEPS - 2 : -1] = ["..."]
+    return " > ".join(reversed(labels))
 
 
 def _steps(node: Node) -> list[str]:

@@ -18,6 +18,7 @@ from mrfast.plan.flow import Flow, Stage
 from mrfast.plan.nodes import Node
 from mrfast.runtime.inline import InlineBackend
 from mrfast.runtime.pool import PoolBackend
+from mrfast.runtime.progress import watching
 from mrfast.runtime.report import Report
 from mrfast.runtime.scheduler import Scheduler
 from mrfast.runtime.settings import Settings
@@ -108,7 +109,7 @@ class Engine:
         report = _last_report[0] = Report(action)
         _own_last_report.set(report)
         try:
-            with self._turn() as backend:
+            with self._turn() as backend, watching(report):
                 yield self._scheduler(
                     self.settings, backend, report, self._stored, self._free_all_but
                 )

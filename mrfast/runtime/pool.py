@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 import mrfast
 from mrfast import shipping
 from mrfast.errors import TaskError
-from mrfast.runtime.settings import Settings
+from mrfast.runtime.settings import Settings, hash_seed
 from mrfast.runtime.slots import SlotBackend
 from mrfast.runtime.store import Slot
 from mrfast.runtime.tasks import Attempt, Failure, Finished, Launch, Success
@@ -56,7 +56,7 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno(), *inherited],
                 start_new_session=True,
-                env={**os.environ, "PYTHONHASHSEED": _hash_seed()},
+                env={**os.environ, "PYTHONHASHSEED": hash_seed()},
             )
         ours.setblocking(True)
         self.channel = Connection(ours.detach())
@@ -217,9 +217,3 @@ class PoolBackend(SlotBackend):
         ending = self._workers.pop(slot).kill()
         self.slots[slot].trim()
         return ending
-
-
-def _hash_seed() -> str:
-    """One for all workers, so that a retried task iterates over its sets in the same order."""
-    seed = os.environ.get("PYTHONHASHSEED", "")
-    return seed if seed.isdigit() else "0"

@@ -61,6 +61,12 @@ class Report:
             counters = self.counters.setdefault(group, {})
             counters[name] = counters.get(name, 0) + amount
 
+    def to_html(self) -> str:
+        """One self-contained page: stages, a timeline of tasks, partition skew and counters."""
+        from mrfast.runtime.report_page import page
+
+        return page([self])
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "action": self.action,

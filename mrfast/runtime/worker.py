@@ -96,8 +96,7 @@ class Worker:
         for number in briefing.dropped_broadcasts:
             del self._broadcasts[number]
         for number, data in briefing.new_broadcasts.items():
-            parcel = shipping.Parcel(data, frozenset(), frozenset())
-            self._broadcasts[number] = shipping.Broadcast(number, parcel)
+            self._broadcasts[number] = shipping.Broadcast.of(number, data)
 
     def _newly_imported(self) -> list[str]:
         names = sys.modules.keys() - self._known_modules

@@ -64,10 +64,10 @@ class FoldTable:
 
     def outgrows(self, memory: int) -> bool:
         """Leaves room for the table to double, and to be encoded."""
-        if self._keys.footprint + self._states.footprint <= memory // 3:
+        if self._footprint() <= memory // 3:
             return False
         self._states.measure()
-        return self._keys.footprint + self._states.footprint > memory // 4
+        return self._footprint() > memory // 4
 
     def finish(self) -> Batch:
         """Hands over the states, and starts afresh."""
@@ -75,6 +75,9 @@ class FoldTable:
         self._states = self._fold.states()
         self.rows = 0
         return batch
+
+    def _footprint(self) -> int:
+        return self._keys.footprint + int(self._states.footprint)
 
 
 def combine(fold: Folding, batches: Iterable[Batch]) -> Iterator[Batch]:

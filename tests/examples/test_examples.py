@@ -171,4 +171,4 @@ def test_the_weblog_command_reports_malformed_lines(example):
     log = "\r\n".join([ENTRY.format("GET /b", 5), "noise", ENTRY.format("GET /a", "-")] * 2)
     result = example("weblog", log.encode())
     assert result.stdout == "/a\t2\t0\n/b\t2\t10\n"
-    assert "malformed lines: 2" in result.stderr
+    assert "malformed lines = 2" in result.stderr

@@ -65,8 +65,6 @@ def run_weblog(inputs: tuple[str, ...], output: Destination, **decoding: Any) ->
     """Hits and bytes for each URL of a Common or Combined log."""
     traffic = weblog(mrfast.read_text(inputs, **decoding))
     output.text(traffic.sort_by_key().map_values(_fields))
-    if (report := mrfast.last_report()) and (counters := report.counters.get("weblog")):
-        click.echo(f"mrfast: malformed lines: {counters['malformed lines']:,}", err=True)
 
 
 @command.command("index")

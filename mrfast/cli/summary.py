@@ -1,0 +1,54 @@
+"""What a command says about its jobs when it ends."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mrfast.runtime.progress import collecting_reports
+from mrfast.runtime.report import Report, format_size
+
+
+def summary_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Ends the command with a summary on standard error."""
+
+    @click.option("-q", "--quiet", is_flag=True, help="Leave out the closing summary.")
+    @click.option(
+        "--report",
+        "page_path",
+        metavar="FILE",
+        type=click.Path(dir_okay=False, writable=True, path_type=Path),
+        help="Also save an HTML page on the run, even if it fails.",
+    )
+    @functools.wraps(command)
+    def summarised(quiet: bool, page_path: Path | None, **rest: Any) -> None:
+        if page_path and not page_path.parent.is_dir():
+            raise click.ClickException(f"--report: there is no folder {str(page_path.parent)!r}")
+        with collecting_reports() as reports:
+            try:
+                command(**rest)
+            finally:
+                if page_path and reports:
+                    from mrfast.runtime.report_page import page
+
+                    page_path.write_text(page(reports), encoding="utf-8")
+        if reports and not quiet:
+            click.echo(summary(reports), err=True)
+
+    return summarised
+
+
+def summary(reports: Sequence[Report]) -> str:
+    stages = [stage for report in reports for stage in report.stages]
+    facts = [f"{sum(report.seconds for report in reports):.2f} s"]
+    if stages:
+        written = stages[-1].tally
+        facts.append(f"records out: {written.records_out:,} ({format_size(written.bytes_out)})")
+    if spilled := sum(stage.tally.spilled_bytes for stage in stages):
+        facts.append(f"spilled: {format_size(spilled)}")
+    if retries := sum(stage.retries + stage.recomputed for stage in stages):
+        facts.append(f"retries: {retries:,}")
+    counters = (f"  {line}" for report in reports for line in report.counter_lines())
+    return "\n".join([f"mrfast: {', '.join(facts)}", *counters])

@@ -20,6 +20,8 @@ _NOT_FOUND = 127
 _TAIL_BYTES = 2000
 _PIPE_BYTES = 256 * KB
 _POLL_SECONDS = 0.1
+# Waking for each of a script's small reads and writes would cost more than moving their bytes.
+_TRICKLE_BYTES, _NAP_SECONDS = _PIPE_BYTES // 4, 0.001
 # How long processes that a command left behind may hold its pipes open in silence.
 _LINGER_SECONDS = 1.0
 
@@ -80,6 +82,7 @@ class Child:
         self._command, self._timeout, self._log = command, timeout, log or Log()
         self._feed = iter(feed)
         self._unsent = memoryview(b"")
+        self._moved = 0
         env = {**os.environ, **(env or {})}
         self._path = program or shutil.which(command[0], path=env.get("PATH")) or command[0]
         with ExitStack() as started:
@@ -111,8 +114,10 @@ class Child:
                     is_open = self._send()
                 elif pipe is self._process.stderr:
                     self._log.write(data := pipe.read(64 * KB))
+                    self._moved += len(data)
                     is_open = bool(data)
                 elif size := pipe.readinto(target):
+                    self._moved += size if size < len(target) else _TRICKLE_BYTES
                     return int(size)
                 else:
                     is_open = False
@@ -136,6 +141,9 @@ class Child:
 
     def _ready(self) -> list[Any]:
         """Waits for pipes that can be served."""
+        if 0 < self._moved < _TRICKLE_BYTES:
+            time.sleep(_NAP_SECONDS)
+        self._moved = 0
         waiting_since = last_alive = time.monotonic()
         while not (events := self._pipes.select(_POLL_SECONDS)):
             now = time.monotonic()
@@ -165,9 +173,11 @@ class Child:
                 return False
             self._unsent = memoryview(data)
         try:
-            self._unsent = self._unsent[self._process.stdin.write(self._unsent) or 0 :]
+            size = self._process.stdin.write(self._unsent) or 0
         except BrokenPipeError:
             return False  # A command need not read all its input; its exit status decides.
+        self._unsent = self._unsent[size:]
+        self._moved += size if self._unsent else _TRICKLE_BYTES
         return True
 
     def _timed_out(self) -> CommandError:

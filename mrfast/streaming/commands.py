@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from mrfast.errors import TaskError
 from mrfast.io.child import Child, CommandError
 from mrfast.io.framing import Lines, cut_records
 from mrfast.kernels.batch import Batch
+from mrfast.streaming.ahead import ahead
 from mrfast.streaming.lines import LineFormat
 from mrfast.streaming.properties import Properties
 from mrfast.streaming.reporter import Reporter
@@ -63,12 +65,14 @@ class Command:
     def run(self, around: Surroundings, batches: Iterable[Batch]) -> Iterator[Batch]:
         environment = {**around.properties.environment(), **self.environment}
         prefix = around.properties.text("stream.stderr.reporter.prefix", "reporter:")
+        feed = self.takes.render(batches)
         try:
             with (
+                closing(ahead(feed) if self.role == "reducer" else feed) as feed,
                 around.workspace.task_folder() as folder,
                 Child(
                     self.words,
-                    self.takes.render(batches),
+                    feed,
                     {"PWD": folder, **environment},
                     folder=folder,
                     program=self._program(folder),

@@ -72,7 +72,8 @@ class StreamingJob:
         work = MapTask(source, mapper, None if aggregating else self._combiner(), routing)
         mapped = Map(self.inputs, work, shipment, self._exported)
         shuffled = Exchange([mapped], ByReducer(self._reducers, routing), reducers.sort(Rows))
-        reduced = Reduce(shuffled, ReduceTask(routing, reducer), shipment, self._exported)
+        reducing = ReduceTask(routing, reducer, work.collapses)
+        reduced = Reduce(shuffled, reducing, shipment, self._exported)
         return reduced, self._format("reduce.output") if reducer else mapper.gives
 
     def _mapper(self, source: InputFormat) -> Command | Identity:

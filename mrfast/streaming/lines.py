@@ -1,6 +1,6 @@
 """How rows of a key and a value become lines, and lines become rows."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 
 from mrfast.context import task
@@ -44,7 +44,7 @@ class LineFormat:
             return Batch(lines, Column.repeat(b"", len(lines)))
         return split_pairs(lines, self.separator, self.key_fields)
 
-    def render(self, batches: Iterable[Batch]) -> Iterator[Buffer]:
+    def render(self, batches: Iterable[Batch]) -> Generator[Buffer, None, None]:
         for batch in batches:
             for piece in batch.pieces(2 * task().batch_bytes):
                 if self.separator is None:

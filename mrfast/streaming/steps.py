@@ -20,6 +20,7 @@ from mrfast.streaming.keys import Order, Routing
 from mrfast.streaming.lines import LineFormat, Rows
 from mrfast.streaming.paths import as_uri
 from mrfast.streaming.properties import Properties
+from mrfast.streaming.repeats import collapse, expand
 from mrfast.streaming.workspace import Shipment, Workspace
 
 
@@ -52,6 +53,12 @@ class MapTask:
     routing: Routing | None
     """None if there are no reducers."""
 
+    @property
+    def collapses(self) -> bool:
+        """Only a command's values are sure to hold no LF, and only equal keys may swap places."""
+        is_plain = self.routing is not None and not self.routing.order.ranges
+        return is_plain and isinstance(self.mapper, Command) and not self.combiner
+
     def run(self, job: Surroundings, part: tuple[int, MapSplit]) -> Rows:
         number, split = part
         own = {
@@ -65,16 +72,19 @@ class MapTask:
             return Rows(batches)
         if self.combiner:
             batches = _combined(self.combiner, around, self.routing.order, batches)
-        return Rows(self.routing.routed(batches))
+        return Rows(self.routing.routed(collapse(batches) if self.collapses else batches))
 
 
 @dataclass(frozen=True)
 class ReduceTask:
     routing: Routing
     reducer: Command | Aggregate | None
+    collapsed: bool
 
     def run(self, job: Surroundings, stream: Rows) -> Rows:
         batches = self.routing.original(stream.batches)
+        if self.collapsed:
+            batches = expand(batches)
         if self.reducer is None:
             return Rows(batches)
         return Rows(_unless_empty(self.reducer, job.for_task(False, task().index), batches))
@@ -105,7 +115,7 @@ class Map(Node):
             ("map", "combine") if self._work.combiner else ("map",),
             shipped.inputs,
             native=False,
-            holders=int(self._work.combiner is not None),
+            holders=int(self._work.collapses or self._work.combiner is not None),
         )
 
 

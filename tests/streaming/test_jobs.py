@@ -56,7 +56,7 @@ def test_many_reducers(inline_engine, reducers):
 
 @pytest.mark.parametrize(("in_order", "stages"), [(False, [2, 12, 2]), (True, [2, 10, 12, 2])])
 def test_only_pilots_are_stored_unless_they_disagree(tiny_engine, tmp_path, in_order, stages):
-    lines = [b"%05d\tv" % n for n in range(12_000)]
+    lines = [b"%05d\t%d" % (n, n) for n in range(12_000)]
     if not in_order:
         Random(0).shuffle(lines)
     flags = "-numReduceTasks 2 -D mapreduce.job.maps=12"
@@ -74,6 +74,24 @@ def test_keys_that_the_pilots_missed_spill(tiny_engine):
         map(split, odd + 7 * usual), 1
     )
     assert reported("sorted_runs") > 1
+
+
+@pytest.mark.parametrize("reducer", ["", "-reducer cat"])
+def test_repeated_lines_are_shuffled_as_counts_and_keep_their_order(engine, reducer):
+    random = Random(0)
+    stretches = [[b"\t1"], [b"\t1", b"\t2"], [b""], [b"\t1"]]
+    lines = [
+        key + random.choice(values)
+        for values, size in zip(stretches, [150_000, 500, 3000, 3000], strict=True)
+        for key in random.choices([b"", b"a", b"rare"], [1, 99, 0.01], k=size)
+    ]
+    flags = f"-mapper cat {reducer} -numReduceTasks 2 -D mapreduce.job.maps=1"
+    assert parts(flags, text(lines)) == shuffled(map(split, lines), 2)
+    assert reported("combine_records_in") > 50_000 > 50 * reported("combine_records_out")
+
+
+def test_a_record_that_ends_in_a_line_feed_is_no_count(inline_engine):
+    assert parts("-D textinputformat.record.delimiter=,", "k\t5\n,k\t5\n") == [b"k\t5\n\n" * 2]
 
 
 def test_one_hot_key_keeps_its_input_order(tiny_engine):

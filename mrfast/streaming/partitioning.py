@@ -1,20 +1,20 @@
 """Cuts each reducer's keys into ranges that are small enough to be sorted in cache."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Union
-from mrfast.plan.partitioning import ByRange, Choice, Partitioning
+from mrfast.plan.partitioning import Choice, Partitioning, bucket_count, sampling
 from mrfast.plan.storing import Stored, store
-from mrfast.shuffle.partitioners import RangePartitioner, whole_keys
+from mrfast.shuffle.partitioners import RangePartitioner
 from mrfast.shuffle.sampling import Sample, choose_splitters
 from mrfast.streaming.keys import Routing
 
+_FEWEST_BUCKETS = 16
 _TASKS_PER_PILOT = 8
 _SAMPLED_KEYS = 1 << 16
 _COMPARED_KEYS = 256
@@ -44,7 +44,7 @@ class ByReducer(Partitioning):
             waves.append(_Wave(runner, flow, others))
         samples = [sample for wave in waves for sample in wave.samples]
         nbytes = sum(wave.footprint for wave in waves) * len(tasks) // max(1, len(samples))
-        buckets = ByRange(1)._buckets(runner, replace(flow, nbytes=nbytes))
+        buckets = max(_FEWEST_BUCKETS, bucket_count(runner, nbytes))
         splitters = self._splitters(samples, -(-buckets // self.partitions))
         return RangePartitioner(splitters, None), (_resumed(runner, flow, waves),)
 
@@ -79,14 +79,9 @@ class _Wave:
         self.tasks = tasks
         some = replace(flow, parts=[flow.parts[index] for index in tasks])
         limit = max(64, _SAMPLED_KEYS // len(tasks))
-        self.stored: Stored = store(runner, some, "sampled", partial(_sampling, limit))
+        self.stored: Stored = store(runner, some, "sampled", partial(sampling, limit, None))
         self.samples: list[Sample] = self.stored.observations
         self.footprint = self.stored.flow.nbytes + 16 * sum(self.stored.counts)
-
-
-def _sampling(limit: int, batches: Iterable[Batch]) -> tuple[Iterable[Batch], Sample]:
-    sample = Sample(limit)
-    return sample.watch(batches, whole_keys), sample
 
 
 def _resumed(runner: Runner, flow: Flow, waves: Sequence[_Wave]) -> Flow:

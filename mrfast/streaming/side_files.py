@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
+from itertools import chain
 from typing import IO, Any, NamedTuple
 
 from mrfast.context import MB
@@ -26,22 +27,27 @@ class SideFile(NamedTuple):
     is_archive: bool
 
 
-def side_files(files: Iterable[str], archives: Iterable[str]) -> list[SideFile]:
+def side_files(
+    arguments: Iterable[str], file_system: str = "", *, archives: bool = False
+) -> Iterator[SideFile]:
     """From comma lists of `path` or `path#name`."""
+    for item in (item for argument in arguments for item in argument.split(",") if item):
+        pattern, _, alias = item.partition("#")
+        for path in sorted(matches(qualified(pattern, file_system))):
+            name = posixpath.normpath(alias or os.path.basename(os.path.abspath(path)))
+            if "/" in name or name in (".", ".."):
+                raise InputError(f"the name {alias!r} after # must be a plain file name")
+            yield SideFile(path, name, archives)
+
+
+def without_clashes(*groups: Iterable[SideFile]) -> list[SideFile]:
     found: dict[str, SideFile] = {}
-    for arguments, is_archive in ((files, False), (archives, True)):
-        for item in (item for argument in arguments for item in argument.split(",") if item):
-            pattern, _, alias = item.partition("#")
-            for path in sorted(matches(qualified(pattern))):
-                name = posixpath.normpath(alias or os.path.basename(os.path.abspath(path)))
-                if "/" in name or name in (".", ".."):
-                    raise InputError(f"the name {alias!r} after # must be a plain file name")
-                side = SideFile(path, name, is_archive)
-                if found.setdefault(name, side) != side:
-                    raise InputError(
-                        f"{found[name].path!r} and {path!r} would both be {name!r} in the task's "
-                        "folder; give one another name with #name"
-                    )
+    for side in chain(*groups):
+        if (first := found.setdefault(side.name, side)) != side:
+            raise InputError(
+                f"{first.path!r} and {side.path!r} would both be {side.name!r} in the task's "
+                "folder; give one another name with #name"
+            )
     return list(found.values())
 
 

@@ -4,11 +4,18 @@ import gzip
 from pathlib import Path
 
 from mrfast.cli.commands.streaming import command, job_of
+from mrfast.io.filesystems import connect
 from tests.remote.conftest import s3, server  # noqa: F401
 from tests.streaming.test_side_files import make_zip
 
 
-def test_a_job_on_an_object_store(s3, default_engine):  # noqa: F811
+def test_a_job_on_an_object_store(s3, server, default_engine, monkeypatch):  # noqa: F811
+    def only_on_loopback(scheme, authority, folders, query):
+        assert query.endswith(f"endpoint_override={server.endpoint}")
+        return connect(scheme, authority, folders, query)
+
+    # A URI that lost its options on the way would name the real service.
+    monkeypatch.setattr("mrfast.io.filesystems.connect", only_on_loopback)
     s3.put("in/a", b"2\n1\n")
     s3.put("in/b.gz", gzip.compress(b"3\n"))
     s3.put("code/m.sh", b"#!/bin/sh\ncat - lib/four code/five; echo $map_input_file\n")

@@ -8,7 +8,7 @@ from mrfast.cli.options import Command, engine_options
 from mrfast.streaming.job import StreamingJob
 from mrfast.streaming.paths import input_names, qualified
 from mrfast.streaming.properties import Properties, read_configuration
-from mrfast.streaming.side_files import side_files
+from mrfast.streaming.side_files import side_files, without_clashes
 
 _TAKE_SEVERAL = ("-input", "-file")
 _NEED_HADOOP = ("-inputreader", "-mapdebug", "-reducedebug", "-background")
@@ -126,12 +126,11 @@ def job_of(flags: dict[str, Any]) -> StreamingJob:
         flags["mapper"],
         flags["combiner"],
         flags["reducer"],
-        side_files(
-            [*flags["files"], *(qualified(path, file_system) for path in flags["cached_files"])],
-            [
-                *flags["archives"],
-                *(qualified(path, file_system) for path in flags["cached_archives"]),
-            ],
+        without_clashes(
+            side_files(flags["files"]),
+            side_files(flags["archives"], archives=True),
+            side_files(flags["cached_files"], file_system),
+            side_files(flags["cached_archives"], file_system, archives=True),
         ),
         dict(flags["cmdenv"]),
         flags["lazy_output"],

@@ -50,13 +50,19 @@ class Report:
     action: str
     stages: list[StageReport] = field(default_factory=list)
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
-    skipped: list[SkippedRecord] = field(default_factory=list)
     seconds: float = 0.0
     started: float = field(default_factory=time.perf_counter)
+    _skipped: dict[tuple[int, int], list[SkippedRecord]] = field(default_factory=dict)
 
-    def credit(self, stage: StageReport, effects: Effects) -> None:
+    @property
+    def skipped(self) -> list[SkippedRecord]:
+        """In order of stage and task, whichever task ended first."""
+        return [record for _, records in sorted(self._skipped.items()) for record in records]
+
+    def credit(self, stage: StageReport, task: int, effects: Effects) -> None:
         stage.tally.add(effects.tally)
-        self.skipped += effects.skipped
+        if effects.skipped:
+            self._skipped[self.stages.index(stage), task] = effects.skipped
         for (group, name), amount in effects.counters.items():
             counters = self.counters.setdefault(group, {})
             counters[name] = counters.get(name, 0) + amount

@@ -151,7 +151,7 @@ class Scheduler:
         if absorb is None:
             report.recomputed += 1
             return
-        self.report.credit(report, outcome.effects)
+        self.report.credit(report, task, outcome.effects)
         accumulators.credit(outcome.effects.accumulated)
         for skipped in outcome.effects.skipped:
             self._skips[skipped.step] += 1

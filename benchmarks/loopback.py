@@ -46,7 +46,7 @@ def cluster(nodes: int, system_config: dict[str, Any] | None = None, **node: Any
             import ray
             from ray.cluster_utils import Cluster
 
-            started = Cluster()
+            started = Cluster(shutdown_at_exit=False)
             try:
                 # Ray's workers would otherwise give way to any other process on the machine.
                 config = {"worker_niceness": 0, **(system_config or {})}

@@ -6,13 +6,15 @@ They are collected only inside the network namespace that `benchmarks.loopback` 
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import mrfast
 from benchmarks import loopback
+from mrfast.context import KB
 from tests.cluster.support import NODE, living_nodes
-from tests.support import wait_until
+from tests.support import ENGINES, TINY, wait_until
 
 if not loopback.is_isolated():
     collect_ignore_glob = ["test_*.py"]
@@ -22,6 +24,7 @@ QUICK = {
     "oom_grace_period_s": 0,
     # Ray would otherwise take half a minute to give up on a node.
     "health_check_initial_delay_ms": 0,
+    "object_manager_pull_timeout_ms": 500,
     "health_check_period_ms": 200,
     "health_check_failure_threshold": 3,
 }
@@ -48,6 +51,8 @@ def cluster(ray_cluster):
 @pytest.fixture(autouse=True)
 def shared_engines_use_the_cluster(cluster, monkeypatch):
     monkeypatch.setenv("MRFAST_TEST_CLUSTER", cluster.address)
+    merging = replace(TINY, piece_bytes=4 * KB, fan_out=5, patience=0.01)
+    monkeypatch.setitem(ENGINES["tiny"], "tuning", merging)
 
 
 @pytest.fixture(params=["tiny"])

@@ -1,0 +1,59 @@
+"""Frames, URIs and Streaming give on a cluster what they give on one machine."""
+
+import pytest
+
+import mrfast
+from tests.cluster.support import MERGING
+from tests.frames.tables import orders
+from tests.remote.conftest import s3, server  # noqa: F401
+from tests.streaming.support import parts, write
+from tests.support import files_in
+
+
+@pytest.fixture
+def on_both(on_cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def results(program):
+        with mrfast.Engine(workers=2, memory="1GB", tuning=MERGING):
+            here = program("here")
+        with on_cluster(memory="512MB", tuning=MERGING):
+            return here, program("there")
+
+    return results
+
+
+def test_frames(on_both):
+    def program(name):
+        mrfast.from_arrow(orders(1, 6000, keys=2500)).write_parquet(f"{name}-in")
+        many, few = mrfast.read_parquet(f"{name}-in"), mrfast.from_arrow(orders(3, 60, keys=90))
+        totals = many.group_by("k").agg(total=("n", "sum"))
+        joined = many.join(totals, on="k").join(few.select("k"), on="k", how="anti")
+        joined.sort("total", "id").write_csv(name)
+        return files_in(name)
+
+    here, there = on_both(program)
+    assert there == here
+    assert sum(content.count(b"\n") for content in there.values()) > 4000
+
+
+def test_uris(on_both, s3):  # noqa: F811
+    s3.put("in/words", b"b a\nc a\n")
+
+    def program(name):
+        counts = mrfast.read_text(s3("in")).flat_map(str.split).frequencies()
+        counts.sort(partitions=1).write_text(s3(name))
+        return s3.files(name)
+
+    assert on_both(program) == ({"_SUCCESS": b"", "part-00000": b"a\t2\nb\t1\nc\t1\n"},) * 2
+
+
+def test_streaming_with_side_files(on_both):
+    write({"wanted": "7\n"})
+    numbers = "".join(f"{n % 1000}\n" for n in range(20_000))
+    flags = "-files wanted -numReduceTasks 3 -D mapreduce.job.maps=4"
+    here, there = on_both(
+        lambda name: parts(flags, numbers, mapper="grep -F -f wanted", reducer="uniq -c")
+    )
+    assert there == here
+    assert b"".join(there).count(b"\n") == 1000 - 9**3

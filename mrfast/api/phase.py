@@ -9,8 +9,10 @@ from typing import Any
 
 from mrfast.context import SkippedRecord, increment_counter, task
 from mrfast.errors import MrfastError
+from mrfast.kernels.column import Column
 from mrfast.kernels.steps import Emit
 from mrfast.kernels.values import Values, decode_values, encode_values
+from mrfast.shuffle.grouping import LongValues
 
 Function = Callable[..., Any]
 Drive = Callable[[Function, Iterable[Any]], Iterable[Any]]
@@ -51,7 +53,7 @@ def _call_or_skip(step: str, limit: int, function: Function, key: Any, value: An
     """Holds a record's outputs back until it is through, so that a bad one leaves none."""
     context = task()
     try:
-        outputs = list(encode_values(function(key, value) or (), context.batch_bytes))
+        outputs = _held(encode_values(function(key, value) or (), context.batch_bytes))
     except (MrfastError, MemoryError, OSError):
         raise  # These are no fault of the record.
     except Exception as error:
@@ -64,7 +66,17 @@ def _call_or_skip(step: str, limit: int, function: Function, key: Any, value: An
         if len(all_skipped) > limit and sum(other.step == step for other in all_skipped) > limit:
             raise skipped.one_too_many() from error
         return ()
-    return chain.from_iterable(map(decode_values, outputs))
+    return outputs
+
+
+def _held(columns: Iterator[Column]) -> Iterable[Any]:
+    first, second = next(columns, None), next(columns, None)
+    if first is None or second is None:
+        return decode_values(first) if first else ()
+    held = LongValues(task().memory // 16)
+    for column in chain([first, second], columns):
+        held.extend(decode_values(column))
+    return held
 
 
 def _hook_outputs(hook: Function | None) -> Iterable[Any]:

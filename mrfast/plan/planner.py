@@ -5,6 +5,7 @@ from collections.abc import Iterable, MutableMapping
 
 from mrfast import shipping
 from mrfast.io.listing import matches
+from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner, Stage
 from mrfast.plan.nodes import Node, upstream_first
 from mrfast.plan.storing import stand_in, store
@@ -25,7 +26,8 @@ def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:
         flow = node.expand(runner, *inputs)
         if node.cached:
             flow = cache[node] = stand_in(flow, store(runner, flow, "cache").flow)
-        elif flow.depth >= runner.tuning.deepest_fusion or flow.holders > _MOST_HOLDERS:
+        elif _is_overgrown(flow, runner) and not isinstance(node, Exchange):
+            # Never straight after a shuffle, where a record may be a group larger than memory.
             flow = stand_in(flow, store(runner, flow, "stored").flow)
         flows[node] = flow
         for parent in node.parents:
@@ -41,6 +43,10 @@ def input_paths(root: Node) -> list[str]:
     """Every file or folder that the plan names."""
     names = (name for node in upstream_first(root) for name in node.input_names())
     return [path for name in names for path in matches(name)]
+
+
+def _is_overgrown(flow: Flow, runner: Runner) -> bool:
+    return flow.depth >= runner.tuning.deepest_fusion or flow.holders > _MOST_HOLDERS
 
 
 def _stages_read(flows: Iterable[Flow]) -> frozenset[Stage]:

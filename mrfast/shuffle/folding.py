@@ -17,6 +17,7 @@ _MOST_GROUPS = 1 << 21
 _GROUP_BYTES = 96
 _POOR_REDUCTION = 0.8
 _BYPASS_FACTOR = 16
+_CAUTIOUS_BYTES = 512
 
 
 class Folding(Protocol):
@@ -53,13 +54,16 @@ class FoldTable:
         self._keys = KeyTable(task().tuning.hash_mask)
         self._states = fold.states()
         self.rows = 0
+        self.steepest_growth = 0
+        """The most that one batch has added to the states."""
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def add(self, batch: Batch) -> None:
-        groups = self._keys.insert(batch.keys)
+        groups, before = self._keys.insert(batch.keys), self._states.footprint
         self._states.update(groups, len(self._keys), batch.values)
+        self.steepest_growth = max(self.steepest_growth, self._states.footprint - before)
         self.rows += len(batch)
 
     def outgrows(self, memory: int) -> bool:
@@ -92,8 +96,15 @@ def combine(fold: Folding, batches: Iterable[Batch]) -> Iterator[Batch]:
         tally.combine_records_out += len(table)
         return table.finish()
 
+    # A state that Python code creates may be thousands of times larger than its value, so rows
+    # are taken a few at a time until the table has shown how fast it grows.
+    swells = isinstance(fold, Fold) and fold.operation == Operation.CALL and fold.create
+    stride = _CAUTIOUS_BYTES if swells else 4 * context.batch_bytes
     for whole in batches:
-        for batch in whole.pieces(4 * context.batch_bytes):
+        if swells and table.steepest_growth:
+            fitting = stride * context.memory // 16 // table.steepest_growth
+            stride, table.steepest_growth = max(1, min(context.batch_bytes, fitting)), 0
+        for batch in whole.pieces(stride):
             if bypassing > 0:
                 bypassing -= len(batch)
                 tally.combine_bypassed += len(batch)

@@ -23,7 +23,7 @@ ENVIRONMENT = os.environ | {"PYTHONUNBUFFERED": ""}
 
 
 def stream(run: Run, *flags: str) -> None:
-    command = [sys.executable, "-m", "mrfast", "streaming", *flags]
+    command = [sys.executable, "-m", "mrfast", "streaming", "-q", *flags]
     places = ["-input", run.inputs[0], "-output", run.output, "--temp-dir", str(run.resources.temp)]
     subprocess.run([*command, *places], env=ENVIRONMENT, check=True)
 

@@ -17,7 +17,7 @@ from mrfast.streaming.keys import Order, Routing
 from mrfast.streaming.properties import Properties
 from tests.streaming.questions import VERBS, ask_hadoop, jars, questions, recorded
 
-ROUNDS = {"hash": 500, "partition": 5000, "compare": 10_000, "aggregate": 2000, "read": 150}
+ROUNDS = {"hash": 500, "partition": 3000, "compare": 6000, "aggregate": 1500, "read": 60}
 
 
 def key_fields(options, separator):

@@ -21,7 +21,8 @@ def mrfast_streaming(flags):
 def test_a_job_from_the_shell():
     write({"in": "b\na\n", "m": "#!/bin/sh\necho reporter:counter:Words,seen,2 >&2; cat"})
     done = mrfast_streaming("-D mapreduce.job.queuename=x -input in -output out -file m -mapper m")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "\tWords\n\t\tseen=2\n")
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "Words.seen = 2\n" in done.stderr
     assert files_in("out") == {"_SUCCESS": b"", "part-00000": b"a\t\nb\t\n"}
 
 

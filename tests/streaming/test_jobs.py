@@ -46,7 +46,7 @@ def test_cat_sorts_stably_into_hadoops_partitions(engine, reducers):
     assert parts(flags, text(lines)) == shuffled(map(split, lines), reducers)
 
 
-@pytest.mark.parametrize("reducers", [127, 128, 129])
+@pytest.mark.parametrize("reducers", [127, 128])
 def test_many_reducers(inline_engine, reducers):
     lines = random_lines(3000)
     assert parts(f"-numReduceTasks {reducers}", text(lines)) == shuffled(

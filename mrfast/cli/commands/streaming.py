@@ -94,14 +94,8 @@ def command(**flags: Any) -> None:
     if job.verbose:
         click.echo(job.properties, err=True)
     job.run()
-    report = mrfast.last_report()
-    assert report is not None
     if job.verbose:
-        click.echo(report, err=True)
-        return
-    for group, counters in sorted(report.counters.items()):
-        lines = (f"\t\t{name}={amount}" for name, amount in sorted(counters.items()))
-        click.echo("\n".join([f"\t{group}", *lines]), err=True)
+        click.echo(mrfast.last_report(), err=True)
 
 
 def job_of(flags: dict[str, Any]) -> StreamingJob:

@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(wildcard mrfast/kernels/*.pyx mrfast/kernels/*.pxd csrc/*.h)
 
-.PHONY: demo test lint sanitize bench build clean
+.NOTPARALLEL:
+.PHONY: demo test test-cluster lint sanitize bench build clean
 
-demo: build
+demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE README.md docs
 
 test: build
 	$(BIN)/python -m pytest -q
+
+# In a network namespace of its own, so that Ray can reach nothing but loopback.
+test-cluster: build
+	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m pytest -q tests/cluster
 
 lint: build
 	$(BIN)/ruff check .
@@ -17,7 +22,7 @@ lint: build
 	$(BIN)/mypy --strict
 
 # Built in a folder of its own, so that the fast kernels stay in place.
-sanitize: .venv/installed
+sanitize: .venv/dev
 	MRFAST_SANITIZE=1 $(BIN)/python setup.py -q build --build-lib build/sanitized \
 		--build-temp build/sanitized-temp
 	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
@@ -26,16 +31,21 @@ sanitize: .venv/installed
 
 bench: build
 	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"
+	$(BIN)/python -m compileall -q mrfast
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m benchmarks cluster
 
-build: .venv/built
+build: .venv/dev .venv/built
 
-.venv/installed: pyproject.toml
+# The demo does without the test tools, which take a minute to install.
+.venv/base: EXTRAS := [build]
+.venv/dev: EXTRAS := [build,dev]
+.venv/base .venv/dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -e ".[dev]"
-	touch $@ .venv/built
+	$(BIN)/pip install -q -e ".$(EXTRAS)"
+	touch $@ .venv/base .venv/built
 
-.venv/built: .venv/installed setup.py $(KERNELS)
+.venv/built: setup.py $(KERNELS)
 	$(BIN)/python setup.py -q build_ext --inplace
 	touch $@
 

@@ -27,3 +27,10 @@ def test_links_lead_somewhere():
     links = re.compile(r"\]\((?!https?:)([^)#]+)[^)]*\)")
     targets = [page.parent / link for page in PAGES for link in links.findall(page.read_text())]
     assert targets and not [target for target in targets if not target.exists()]
+
+
+def test_the_command_line_examples_run(tmp_path):
+    define = f'mrfast() {{ "{sys.executable}" -m mrfast "$@" --workers 0; }}'
+    script = "\n".join([define, *blocks(ROOT / "docs/cli.md", "sh")])
+    printed = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True)
+    assert printed == "be\t2\nto\t2\nnot to be\n"

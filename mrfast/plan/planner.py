@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, MutableMapping
+from contextlib import suppress
 
 from mrfast import shipping
+from mrfast.errors import InputError
 from mrfast.io.listing import matches
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner, Stage
@@ -41,8 +43,12 @@ def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:
 
 def input_paths(root: Node) -> list[str]:
     """Every file or folder that the plan names."""
-    names = (name for node in upstream_first(root) for name in node.input_names())
-    return [path for name in names for path in matches(name)]
+    paths: list[str] = []
+    for node in upstream_first(root):
+        for name in node.input_names():
+            with suppress(InputError):  # Behind a cache, an input may well be gone by now.
+                paths += matches(name)
+    return paths
 
 
 def _is_overgrown(flow: Flow, runner: Runner) -> bool:

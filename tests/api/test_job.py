@@ -7,7 +7,7 @@ import pytest
 import mrfast
 from mrfast import Job, Step
 from tests import oracle
-from tests.support import bag, content_of, partitions_of, reported
+from tests.support import bag, content_of, partitions_of, reported, wait_until
 
 _rng = random.Random(2)
 LINES = [(n, " ".join(f"w{int(_rng.paretovariate(0.4))}" for _ in range(6))) for n in range(800)]
@@ -189,6 +189,21 @@ def test_bad_records_are_skipped_whole_counted_and_saved(engine, tmp_path):
     assert [entry["file"] for entry in saved] == [str(tmp_path / "in")] * 2
     assert "'x'" in saved[0]["record"]
     assert saved[0]["error"].startswith("ValueError")
+
+
+def test_skipped_records_are_saved_in_input_order_whichever_task_ends_first(
+    default_engine, tmp_path
+):
+    def slow_at_first(number, text):
+        if number == 0:
+            wait_until((tmp_path / "3").exists)
+        (tmp_path / str(number)).touch()
+        yield number, int(text)
+
+    records = mrfast.parallelize(enumerate("abcd"), 4)
+    job(mapper=slow_at_first, skip_bad_records=4).apply(records).write_text(tmp_path / "out")
+    saved = (tmp_path / "out/_SKIPPED.jsonl").read_text().splitlines()
+    assert [json.loads(line)["record"] for line in saved] == list(map(repr, enumerate("abcd")))
 
 
 @pytest.mark.parametrize(("limit", "message"), [(0, "ValueError"), (3, "skip_bad_records=3")])

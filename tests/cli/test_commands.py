@@ -62,8 +62,12 @@ def mrfast(tmp_path):
             timeout=120,
         )
         assert (done.returncode != 0) == (status != 0), done.stderr
-        assert not (done.stdout if status else done.stderr)
-        return done.stderr.decode() if status else done.stdout
+        if status:
+            assert not done.stdout
+            return done.stderr.decode()
+        summary = b"" if "-q" in arguments.split() else rb"mrfast: [\d.]+ s, records out: .*\n"
+        assert re.fullmatch(summary, done.stderr)
+        return done.stdout
 
     return run
 
@@ -102,7 +106,7 @@ def test_run_with_a_parameter_and_a_choice_of_job(mrfast):
 
 
 def test_empty_standard_input(mrfast):
-    assert mrfast("wordcount -") == b""
+    assert mrfast("wordcount - -q") == b""
 
 
 @pytest.mark.parametrize(

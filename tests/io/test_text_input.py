@@ -48,6 +48,10 @@ def test_delimited_records_with_a_split_edge_at_every_byte(inline_engine, file, 
     assert records.collect() == content.split(delimiter)
 
 
+def test_partitions_is_met_where_a_file_can_be_split(inline_engine, file):
+    assert read_text(file("line\n" * 400), partitions=4).count_partitions() == 4
+
+
 def test_fixed_records(engine, file):
     content = random.Random(1).randbytes(7 * 3000)
     expected = [content[at : at + 7] for at in range(0, len(content), 7)]

@@ -156,3 +156,12 @@ def test_only_a_jobs_output_is_overwritten(default_engine, tmp_path, out, names)
     with pytest.raises(OutputError, match="not a job's output"):
         parallelize(["new"]).write_text(out, overwrite=True)
     assert files_in(tmp_path) == dict.fromkeys(names, b"precious")
+
+
+def test_a_cached_dataset_is_written_after_its_file_has_gone(default_engine, tmp_path, out):
+    (tmp_path / "in").write_text("kept\n")
+    cached = read_text(tmp_path / "in").cache()
+    assert cached.count() == 1
+    (tmp_path / "in").unlink()
+    cached.write_text(out)
+    assert content_of(out) == b"kept\n"

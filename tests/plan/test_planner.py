@@ -153,3 +153,13 @@ def test_explain_runs_nothing_and_tells_kernels_from_python():
     assert steps[1].endswith("flat_map(str.split) [native]")
     assert steps[2].endswith("filter(counted) [python]")
     assert any("shuffle" in step for step in steps)
+
+
+def test_a_long_chain_in_place_still_streams_its_groups(default_engine):
+    pairs = other = parallelize([(0, 0)]).partition_by(2)
+    for _ in range(6):
+        groups = pairs.cogroup(other)
+        assert groups.map_values(lambda sides: isinstance(sides[0], mrfast.Values)).lookup(0) == [
+            True
+        ]
+        pairs = groups.flat_map_values(lambda sides: sides[0])

@@ -96,6 +96,13 @@ def test_an_edited_module_and_a_new_folder_and_environment_reach_the_workers(run
     assert run_script(script) == "{1}\n{22}\n{('elsewhere', 'red')}\n"
 
 
+def test_a_helper_module_may_build_datasets_as_it_is_imported(run_script, tmp_path):
+    (tmp_path / "helper.py").write_text(
+        "import mrfast\nNUMBERS = mrfast.parallelize([1, 2])\ndef double(n): return 2 * n"
+    )
+    assert run_script("import helper; print(helper.NUMBERS.map(helper.double).sum())") == "6\n"
+
+
 def test_output_bytes_do_not_depend_on_the_drivers_hash_seed(run_script, tmp_path):
     script = """
         import sys, mrfast
@@ -141,7 +148,8 @@ def test_an_unbuilt_checkout_does_not_shadow_the_installed_copy(run_script, tmp_
         "    def mapper(self, *_):\n        import mrfast.cli\n        yield 1, mrfast.cli.__file__"
     )
     script = "from mrfast.cli import main; main()"
-    printed = run_script(script, "run", "job.py", "-", command=("-P", "script.py"), input="line")
+    arguments = ["run", "-q", "job.py", "-"]
+    printed = run_script(script, *arguments, command=("-P", "script.py"), input="line")
     assert printed == f"1\t{CHECKOUT}/mrfast/cli/__init__.py\n"
 
 

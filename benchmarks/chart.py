@@ -1,0 +1,68 @@
+"""The headline ratios as a bar chart in SVG."""
+
+from html import escape
+from typing import NamedTuple
+
+from benchmarks.harness.targets import Results
+
+ROW_HEIGHT, LABEL_WIDTH, BAR_WIDTH, WIDTH = 26, 270, 330, 760
+
+
+class Headline(NamedTuple):
+    label: str
+    case: str
+    subject: str = "mrfast"
+    peers: tuple[str, ...] = ()
+    """By default every peer of the case; the fastest of them is the one compared."""
+
+
+HEADLINES = [
+    Headline("Word count", "wordcount"),
+    Headline("Word count, English text", "wordcount-english"),
+    Headline("Sort 1 GB", "sort"),
+    Headline("Sort 1 GB in 256 MB", "sort-spill"),
+    Headline("Grep 1 GB", "grep"),
+    Headline("TeraSort 1 GB, whole process", "terasort", "mrfast-cli"),
+    Headline("Word count as a Python Job", "wordcount-python", "mrfast-job", ("pyspark",)),
+    Headline("Group by key, Python functions", "group-edges"),
+    Headline("Join, Python functions", "join"),
+    Headline("PageRank, Python functions", "pagerank"),
+]
+
+
+def draw(results: Results) -> str:
+    bars = [bar for headline in HEADLINES if (bar := _bar(headline, results))]
+    unit = BAR_WIDTH / max([1, *(ratio for _, ratio, _ in bars)])
+    height = ROW_HEIGHT * (len(bars) + 2)
+    shapes = [
+        f'<rect width="{WIDTH}" height="{height}" rx="6" fill="#fff"/>',
+        '<text x="16" y="24" font-weight="bold">How many times as fast as the peer named</text>',
+    ]
+    for row, (label, ratio, peer) in enumerate(bars):
+        top, end = ROW_HEIGHT * row + 40, LABEL_WIDTH + ratio * unit
+        shapes += [
+            f'<text x="{LABEL_WIDTH - 10}" y="{top + 14}" text-anchor="end">{escape(label)}</text>',
+            f'<rect x="{LABEL_WIDTH}" y="{top}" width="{ratio * unit:.0f}" height="18" '
+            'fill="#2f6fb3"/>',
+            f'<text x="{end + 8:.0f}" y="{top + 14}">{ratio:.1f}x {escape(peer)}</text>',
+        ]
+    shapes.append(f'<path d="M{LABEL_WIDTH + unit:.0f} 36V{height - 12}" stroke="#d9822b"/>')
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
+            'font-family="sans-serif" font-size="14" fill="#222">',
+            *shapes,
+            "</svg>\n",
+        ]
+    )
+
+
+def _bar(headline: Headline, results: Results) -> tuple[str, float, str] | None:
+    if (result := results.get(headline.case)) is None:
+        return None
+    names = headline.peers or [name for name in result.outcomes if not name.startswith("mrfast")]
+    times = [(seconds, name) for name in names if (seconds := result.median(name))]
+    if not times or not (ours := result.median(headline.subject)):
+        return None
+    seconds, peer = min(times)
+    return headline.label, seconds / ours, peer

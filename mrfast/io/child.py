@@ -54,7 +54,8 @@ def undertaker(script: str, *arguments: str) -> subprocess.Popen[bytes]:
 
     That happens on leaving it as a context, and when this process dies, in whatever way.
     """
-    command = ["/bin/sh", "-c", f"read _; {script}", "sh", *arguments]
+    # In a subshell, since Ray kills a departing worker's own children.
+    command = ["/bin/sh", "-c", f"(read _; {script}); exit", "sh", *arguments]
     quiet = subprocess.DEVNULL
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import itertools
+import random
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -121,6 +122,16 @@ def dimension(keys: int, payload_bytes: int) -> Input:
             yield _with_payloads(rng, shuffled[rows], payload_bytes)
 
     return _generated(f"dimension-{keys}-{payload_bytes}", generate)
+
+
+def shaped_lines(name: str, count: int, make: Callable[[random.Random, int], list[str]]) -> Input:
+    """The lines that `make` gives for a generator and a count."""
+
+    def generate(rng: Rng, scale: float) -> Iterator[Bytes]:
+        lines = make(random.Random(rng.bytes(8)), _scaled(count, scale))
+        yield np.frombuffer("\n".join([*lines, ""]).encode(), np.uint8)
+
+    return _generated(f"{name}-{count}", generate)
 
 
 def english_text(size: int) -> Input:

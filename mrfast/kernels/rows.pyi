@@ -1,4 +1,3 @@
-from collections.abc import Iterable
 from typing import final
 
 from mrfast.kernels.batch import Batch
@@ -6,7 +5,7 @@ from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Indices
 
 def pack(batch: Batch) -> Buffer: ...
-def unpack(rows: Buffer, ranges: Iterable[tuple[int, int]], expected_rows: int = 0) -> Batch: ...
+def unpack(rows: Buffer, ranges: list[tuple[int, int]], expected_rows: int = 0) -> Batch: ...
 
 @final
 class Scatter:

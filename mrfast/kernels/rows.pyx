@@ -8,14 +8,10 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer, reserve
-from .column cimport Column, Indices, Span, column_over, row_at
+from .column cimport Column, Indices, Span, column_over
 from .raw cimport copy_forward, put_varint, take_varint
 
 from mrfast.kernels.batch import Batch
-
-
-cdef enum:
-    LONGEST_HEADER = 10
 
 
 cdef struct Placement:
@@ -23,34 +19,61 @@ cdef struct Placement:
     uint32_t size
 
 
+# Copies of what a loop reads, which the compiler can keep in registers while bytes are stored.
+cdef struct Writer:
+    uint8_t* at
+    size_t count
+    const uint8_t* keys
+    const uint8_t* values
+    const Span* key_spans
+    const Span* value_spans
+
+
 def pack(batch):
     cdef Column keys = batch.keys, values = batch.values
-    cdef Buffer out = new_buffer(batch.nbytes + 4 * keys.count + LONGEST_HEADER)
+    cdef Buffer out = new_buffer(0)
+    cdef Writer writer = writer_of(out, keys, values)
     cdef size_t row
     with nogil:
-        for row in range(keys.count):
-            put_row(out, keys, values, row)
+        for row in range(writer.count):
+            put_row(&writer, row)
+    out.size = writer.at - out.data
     return out
 
 
-def unpack(Buffer rows not None, ranges, size_t expected_rows=0):
+def unpack(Buffer rows not None, list ranges, size_t expected_rows=0):
     """A batch that views the rows in the given (start, stop) ranges of bytes."""
-    cdef Buffer keys = new_buffer(expected_rows * sizeof(Span))
-    cdef Buffer values = new_buffer(expected_rows * sizeof(Span))
+    # Room that stays untouched costs little, and growing would copy.
+    cdef size_t expected = expected_rows or sum([high - low for low, high in ranges]) // 12
+    cdef Buffer keys = new_buffer(expected * sizeof(Span))
+    cdef Buffer values = new_buffer(expected * sizeof(Span))
+    cdef const uint8_t* data = rows.data
     cdef const uint8_t* cursor
-    cdef size_t start, stop, key_size, value_size
+    cdef size_t start, stop, key_size, value_size, count = 0, room = 0
+    cdef Span* key_spans = NULL
+    cdef Span* value_spans = NULL
     for start, stop in ranges:
         if stop > rows.size:
             raise IndexError(stop)
-        with nogil:
-            while start < stop:
-                cursor = rows.data + start
+        while start < stop:
+            if count == room:
+                keys.size = values.size = count * sizeof(Span)
+                room = max(2 * count, expected, <size_t>64)
+                key_spans = <Span*>reserve(keys, (room - count) * sizeof(Span)) - count
+                value_spans = <Span*>reserve(values, (room - count) * sizeof(Span)) - count
+            key_size, value_size = data[start], data[start + 1]
+            if (key_size | value_size) < 0x80:
+                start += 2
+            else:
+                cursor = data + start
                 key_size = take_varint(&cursor)
                 value_size = take_varint(&cursor)
-                start = cursor - rows.data
-                (<Span*>advance(keys, sizeof(Span)))[0] = Span(start, key_size)
-                (<Span*>advance(values, sizeof(Span)))[0] = Span(start + key_size, value_size)
-                start += key_size + value_size
+                start = cursor - data
+            key_spans[count] = Span(start, key_size)
+            value_spans[count] = Span(start + key_size, value_size)
+            start += key_size + value_size
+            count += 1
+    keys.size = values.size = count * sizeof(Span)
     return Batch(column_over(rows, keys), column_over(rows, values))
 
 
@@ -98,10 +121,11 @@ cdef class Scatter:
             self.placements, keys.count * sizeof(Placement)
         )
         cdef size_t row
+        cdef Writer writer = writer_of(self.rows, keys, values)
         with nogil:
-            for row in range(keys.count):
-                placed[row].size = put_row(self.rows, keys, values, row)
-                placed[row].bucket = chosen[row] if chosen else 0
+            for row in range(writer.count):
+                placed[row] = Placement(chosen[row] if chosen else 0, put_row(&writer, row))
+        self.rows.size = writer.at - self.rows.data
 
     def flush(self):
         """Returns the segment and starts the next."""
@@ -127,19 +151,39 @@ cdef class Scatter:
                 cursors[bucket] = start
                 start += size
             for row in range(count):
-                memcpy(segment.data + cursors[placed[row].bucket], source, placed[row].size)
-                cursors[placed[row].bucket] += placed[row].size
-                source += placed[row].size
+                bucket, size = placed[row].bucket, placed[row].size
+                start = cursors[bucket]
+                cursors[bucket] = start + size
+                copy_exactly(<uint8_t*>offsets + start, source, size)
+                source += size
         self.rows.size = self.placements.size = 0
         return segment
 
 
-cdef inline size_t put_row(Buffer out, Column keys, Column values, size_t row) except 0 nogil:
-    cdef size_t key_size = keys.spans[row].size, value_size = values.spans[row].size
-    cdef uint8_t* start = reserve(out, LONGEST_HEADER + key_size + value_size)
-    cdef uint8_t* at = put_varint(put_varint(start, key_size), value_size)
-    copy_forward(at, row_at(keys, row), key_size)
-    copy_forward(at + key_size, row_at(values, row), value_size)
-    cdef size_t size = at + key_size + value_size - start
-    out.size += size
-    return size
+cdef inline Writer writer_of(Buffer out, Column keys, Column values) except *:
+    cdef size_t nbytes = keys.nbytes + values.nbytes
+    # A size takes one byte, and one more for each 128 bytes at most.
+    cdef uint8_t* at = reserve(out, nbytes + nbytes // 128 + 2 * keys.count + 1)
+    return Writer(at, keys.count, keys.buffer.data, values.buffer.data, keys.spans, values.spans)
+
+
+cdef inline size_t put_row(Writer* out, size_t row) noexcept nogil:
+    cdef Span key = out.key_spans[row], value = out.value_spans[row]
+    cdef uint8_t* start = out.at
+    cdef uint8_t* at = put_varint(put_varint(start, key.size), value.size)
+    copy_forward(at, out.keys + key.start, key.size)
+    copy_forward(at + key.size, out.values + value.start, value.size)
+    out.at = at + key.size + value.size
+    return out.at - start
+
+
+cdef inline void copy_exactly(uint8_t* to, const uint8_t* source, size_t size) noexcept nogil:
+    """Most rows are short, and two moves that overlap beat a call."""
+    if 8 <= size <= 16:
+        memcpy(to, source, 8)
+        memcpy(to + size - 8, source + size - 8, 8)
+    elif 16 < size <= 32:
+        memcpy(to, source, 16)
+        memcpy(to + size - 16, source + size - 16, 16)
+    else:
+        memcpy(to, source, size)

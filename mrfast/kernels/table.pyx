@@ -53,11 +53,14 @@ cdef class KeyTable:
     cdef uint64_t hash_mask
     cdef ColumnBuilder stored
 
-    def __init__(self, uint64_t hash_mask=~(<uint64_t>0)):
-        """Tests narrow `hash_mask` to force collisions."""
+    def __init__(self, uint64_t hash_mask=~(<uint64_t>0), size_t expected=0):
+        """Tests narrow `hash_mask` to force collisions. `expected` keys will find it sparse."""
+        cdef size_t capacity = SMALLEST_TABLE
+        while capacity < 3 * expected:
+            capacity *= 2
         self.hash_mask = hash_mask
         self.stored = ColumnBuilder()
-        self.resize(SMALLEST_TABLE)
+        self.resize(capacity)
 
     def __len__(self):
         return self.stored.count

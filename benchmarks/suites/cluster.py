@@ -5,7 +5,6 @@ The cluster is started on this machine, so the contenders that need it are skipp
 """
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -20,7 +19,9 @@ from benchmarks.tools import MRFAST, package_version
 NODES = 2
 STORE_BYTES = 3 << 30
 FILES = 8
-"""So that no contender depends on splitting a file. Also the partitions asked of Ray Data."""
+"""So that no contender depends on splitting a file."""
+PARTITIONS = 16
+"""For Ray Data: few, yet each within one of its blocks."""
 
 
 def _ray_version() -> str:
@@ -51,7 +52,9 @@ def _ray_data(resources: Resources) -> Iterator[Any]:
         context.enable_progress_bars = False
         # Sorted blocks must reach their files in order.
         context.execution_options.preserve_order = True
-        context.use_polars_sort = bool(os.environ.get("POL"))
+        # Its defaults suit large clusters: 200 partitions, and new actors to list each job's files.
+        context.default_hash_shuffle_parallelism = PARTITIONS
+        context.use_datasource_v2 = False
         yield ray.data
 
 
@@ -63,7 +66,10 @@ def with_mrfast(query: Callable[[Any], Any], run: Run) -> None:
     query(run.engine.read_parquet(run.inputs)).write_parquet(run.output)
 
 
-def sort_with_ray_data(run: Run) -> None:
+def sort_with_ray_data(strategy: str, run: Run) -> None:
+    context = run.engine.DataContext.get_current()
+    context.shuffle_strategy = run.engine.context.ShuffleStrategy(strategy)
+    context.use_polars_sort = True
     events = run.engine.read_parquet(run.inputs, override_num_blocks=FILES)
     events.sort(["shop", "item"]).write_parquet(run.output)
 
@@ -72,8 +78,19 @@ def sum_with_ray_data(run: Run) -> None:
     from ray.data.aggregate import Sum
 
     sales = run.engine.read_parquet(run.inputs, override_num_blocks=FILES)
-    totals = sales.groupby("sku", num_partitions=FILES).aggregate(Sum("qty", alias_name="total"))
-    totals.write_parquet(run.output)
+    sales.groupby("sku").aggregate(Sum("qty", alias_name="total")).write_parquet(run.output)
+
+
+def sum_with_ray_data_and_arrow(run: Run) -> None:
+    """Ray Data only shuffles, and Arrow aggregates each partition."""
+
+    def totals(table: Any) -> Any:
+        summed = table.group_by("sku", use_threads=False).aggregate([("qty", "sum")])
+        return summed.rename_columns({"qty_sum": "total"})
+
+    sales = run.engine.read_parquet(run.inputs, override_num_blocks=FILES)
+    by_sku = sales.repartition(PARTITIONS, keys=["sku"])
+    by_sku.map_batches(totals, batch_size=None, batch_format="pyarrow").write_parquet(run.output)
 
 
 def case(
@@ -82,7 +99,7 @@ def case(
     rows: int,
     columns: frames.Columns,
     ours: Callable[[Any], Any],
-    theirs: Callable[[Run], None],
+    theirs: Sequence[Contender],
     sorted_by: Sequence[str] = (),
 ) -> Case:
     return Case(
@@ -92,10 +109,10 @@ def case(
         contenders=[
             Contender(MRFAST_RAY, partial(with_mrfast, ours)),
             Contender(MRFAST, partial(with_mrfast, ours)),
-            Contender(RAY_DATA, theirs),
+            *theirs,
         ],
         targets=[
-            Speedup(3, [RAY_DATA.name], subject=MRFAST_RAY.name),
+            Speedup(3, [peer.name for peer in theirs], subject=MRFAST_RAY.name),
             Speedup(1 / 2.5, [MRFAST.name], subject=MRFAST_RAY.name),
         ],
         answer=partial(frames.rows_digest, list(sorted_by)),
@@ -109,7 +126,10 @@ CASES = [
         20_000_000,
         frames.events,
         lambda events: events.sort("shop", "item"),
-        sort_with_ray_data,
+        [
+            Contender(RAY_DATA, partial(sort_with_ray_data, "shuffle_v2")),
+            Contender(RAY_DATA, partial(sort_with_ray_data, "sort_shuffle_pull_based"), "pull"),
+        ],
         sorted_by=["shop", "item"],
     ),
     case(
@@ -118,6 +138,9 @@ CASES = [
         50_000_000,
         frames.sales,
         lambda sales: sales.group_by("sku").agg(total=("qty", "sum")),
-        sum_with_ray_data,
+        [
+            Contender(RAY_DATA, sum_with_ray_data),
+            Contender(RAY_DATA, sum_with_ray_data_and_arrow, "arrow"),
+        ],
     ),
 ]

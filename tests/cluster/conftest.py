@@ -84,3 +84,13 @@ def driver(tmp_path):
         )
 
     return run
+
+
+def pytest_collection_modifyitems(items):
+    """Of the borrowed tests, keeps those that use a shared engine, and not for local matters."""
+
+    def stays_local(item):
+        shared = {"engine", "default_engine", "tiny_engine"}.intersection(item.fixturenames)
+        return not shared or item.get_closest_marker("local")
+
+    items[:] = [i for i in items if not (i.path.name == "test_same_engine.py" and stays_local(i))]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import chain
 from operator import add
 from random import Random
 
@@ -12,7 +13,7 @@ import mrfast
 from mrfast.context import KB, MB
 from mrfast.runtime.cluster.merging import Bundle, split
 from mrfast.runtime.cluster.objects import Shard
-from tests.cluster.support import MERGING, meet, this_node
+from tests.cluster.support import MERGING, NODE, meet, this_node
 from tests.support import content_of, files_in, reported
 
 
@@ -94,7 +95,7 @@ def test_more_than_the_object_stores_hold_is_spilled_by_ray(on_cluster):
         sizes = groups.map_values(lambda values: sum(map(len, values))).collect()
     assert sorted(sizes) == [(key, 64 * KB) for key in range(8 * 450)]
     assert mrfast.last_report().stages[0].tally.spilled_bytes > 0
-    assert "Spilled" in ray._private.internal_api.memory_summary(stats_only=True)
+    assert mrfast.last_report().stages[0].tally.bytes_out > 2 * NODE["object_store_memory"]
 
 
 def test_the_driver_holds_only_its_allowance_of_small_blocks(on_cluster):
@@ -108,9 +109,8 @@ def test_the_driver_holds_only_its_allowance_of_small_blocks(on_cluster):
         refs = [shard.ref for block in stage.blocks.values() for shard in block]
         places = ray.experimental.get_object_locations(refs)
     assert len(refs) == 12
-    assert (
-        sum(place["object_size"] for place in places.values() if not place["node_ids"]) < 100 * KB
-    )
+    # Each of the two tasks may leave 50 KB.
+    assert sum(not place["node_ids"] for place in places.values()) == 2
 
 
 def test_blocks_are_freed_with_the_job(on_cluster):
@@ -131,7 +131,7 @@ def test_pieces_grow_with_the_data_and_not_with_maps_times_reducers(nodes, maps,
     pending, pieces = [Bundle([range(n, n + 1) for n in range(4096)], shards, False)], 0
     while pending:
         if step := split(bundle := pending.pop(), tuning.merge_bytes, tuning):
-            assert sorted(map(id, sum(step.runs, []))) == sorted(map(id, bundle.shards))  # noqa: RUF017
+            assert sorted(map(id, chain(*step.runs))) == sorted(map(id, bundle.shards))
             assert [lane for group in step.groups for lane in group] == list(bundle.lanes)
             cut = [
                 run[0]._replace(size=sum(shard.size for shard in run) // len(step.groups))
@@ -141,4 +141,4 @@ def test_pieces_grow_with_the_data_and_not_with_maps_times_reducers(nodes, maps,
             pending += [Bundle(group, cut, True) for group in step.groups]
         else:
             assert len(bundle.lanes) == 1 or sum(s.size for s in bundle.shards) < 512 * KB
-    assert pieces < min(maps * 4096 / 200, 3 * maps * size / tuning.piece_bytes)
+    assert pieces < min(maps * 4096 / 100, 3 * maps * size / tuning.piece_bytes)

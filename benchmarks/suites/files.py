@@ -63,8 +63,8 @@ def checksum(format: str, parts: Sequence[Path]) -> object:
     return duckdb.execute(query, [list(map(str, parts))]).fetchone()
 
 
-def same_rows(format: str, path: Path) -> object:
-    return checksum(format, [path])
+def same_rows(path: Path) -> object:
+    return checksum(path.suffix[1:], [path])
 
 
 def conversion(source: str, target: str) -> Case:
@@ -79,7 +79,7 @@ def conversion(source: str, target: str) -> Case:
         ],
         targets=[Speedup(0.8, ["duckdb", "polars"])],
         answer=partial(checksum, target),
-        oracle=partial(same_rows, source),
+        oracle=same_rows,
     )
 
 

@@ -49,6 +49,7 @@ def read_csv(
     null_values: Sequence[str] = (),
     decimal: str | None = None,
     thousands: str | None = None,
+    date_format: str | None = None,
     encoding: str = "utf-8",
     errors: str = "strict",
     split: bool = True,
@@ -59,7 +60,8 @@ def read_csv(
     Each file's `delimiter` is found among comma, semicolon, tab and bar. Its first row, after
     `skip_rows` lines, is the header, unless `header` is false or the columns are given `names`.
     `skip_bad_rows` drops, and counts, rows with too many or too few cells. `null_values` are
-    null in any column. `decimal` and `thousands` are the marks in numbers.
+    null in any column. `decimal` and `thousands` are the marks in numbers, and `date_format`,
+    such as "%d/%m/%Y", is for dates or times that are not in ISO 8601.
     """
     from mrfast.io.tables.cells import MISSING, Spelling
     from mrfast.io.tables.csv import Csv
@@ -73,7 +75,7 @@ def read_csv(
     format = Csv(
         encoding=Encoding.checked(encoding, errors),
         dialect=Dialect(delimiter, quote, header, names, record_count(skip_rows)),
-        spelling=Spelling(decimal or ".", thousands, MISSING + nulls),
+        spelling=Spelling(decimal or ".", thousands, MISSING + nulls, date_format),
         decimal_is_known=bool(decimal or thousands),
         null_values=nulls,
         skip_blank_rows=skip_blank_rows,

@@ -174,6 +174,17 @@ def test_options(saved):
         rows(saved(CLEAN), schema={"name": "int64"})
 
 
+def test_dates_in_another_format(saved):
+    path = saved("a,no_such_day,short\n1/2/2024,31/02/2024,01/02/24\n31/12/2024,,\n,,x\n")
+    assert rows(path, date_format="%d/%m/%Y")[:2] == [
+        {"a": date(2024, 2, 1), "no_such_day": "31/02/2024", "short": "01/02/24"},
+        {"a": date(2024, 12, 31), "no_such_day": None, "short": None},
+    ]
+    assert rows(saved("t\n2024-03-01 09:05\n"), date_format="%Y-%d-%m %H:%M") == [
+        {"t": datetime(2024, 1, 3, 9, 5)}
+    ]
+
+
 def test_skipped_rows_are_counted_and_blank_ones_can_be_kept(saved):
     path = saved("a,b\n1,2\n,\n3\n4,5\n")
     assert read_csv(path, skip_bad_rows=True).count() == 2

@@ -1,5 +1,6 @@
 """Gives types to values that were written as text, without changing any of them."""
 
+import re
 from array import array
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,6 +34,10 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
 
 
+def is_moment(kind: pa.DataType) -> bool:
+    return bool(types.is_date(kind) or types.is_timestamp(kind))
+
+
 def in_utc(kind: pa.DataType) -> pa.DataType:
     """Times are written in UTC, since an offset such as +00:19:32 would lose its seconds."""
     return pa.timestamp(kind.unit, "UTC") if types.is_timestamp(kind) and kind.tz else kind
@@ -59,11 +64,12 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a file writes its numbers and its missing values."""
+    """How a file writes its numbers, its dates and its missing values."""
 
     decimal: str = "."
     thousands: str | None = None
     missing: tuple[str, ...] = MISSING
+    date_format: str | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (".", ","):
@@ -80,6 +86,8 @@ class Spelling:
         text = self.present(cells)
         if is_number(kind):
             text = self._with_point(text)
+        elif self.date_format and is_moment(kind):
+            text = _in_iso(text, self.date_format)
         if guessed and kind in _PLAINLY and not all_match(text, _PLAINLY[kind]):
             raise pa.ArrowInvalid(f"a value is not plainly {kind}")
         if types.is_integer(kind) and not guessed:
@@ -137,6 +145,20 @@ class Guess:
     @property
     def kind(self) -> pa.DataType:
         return self._kinds[0] if self._kinds and self._has_values else pa.string()
+
+
+def _in_iso(text: pa.Array, format: str) -> pa.Array:
+    """Rewrites the values that are in the format, and leaves the others."""
+
+    def loosely(text: pa.Array) -> pa.Array:
+        return pc.replace_substring_regex(pc.ascii_lower(text), r"\b0(\d)\b", r"\1")
+
+    moments = pc.strptime(text, format, "s", error_is_null=True)
+    # strptime takes 31 February for a day in March.
+    exact = pc.equal(loosely(pc.strftime(moments, format)), loosely(text))
+    if not re.search("%[HIRTXc]", format):
+        moments = moments.cast(pa.date32())
+    return pc.coalesce(pc.if_else(exact, to_text(moments), text), text)
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:

@@ -16,7 +16,15 @@ from mrfast.context import KB, MB
 from mrfast.errors import InputError, abbreviate
 from mrfast.io.listing import InputFile
 from mrfast.io.reading import Split, lines_before, open_input, read_split
-from mrfast.io.tables.cells import Guess, Spelling, all_match, is_number, is_text, strings
+from mrfast.io.tables.cells import (
+    Guess,
+    Spelling,
+    all_match,
+    is_moment,
+    is_number,
+    is_text,
+    strings,
+)
 from mrfast.io.tables.csv_layout import Dialect, Layout, csv_header, read_layout
 from mrfast.io.tables.csv_rows import Malformed, RowCutter, Rows, row_boundary
 from mrfast.io.tables.format import Prune, Wanted, check_known, chunk_bytes, misfit, sample_share
@@ -191,7 +199,9 @@ class _Converter:
         self._careful = {
             name
             for name, kind in self._kinds.items()
-            if not _parser_reads(kind) or (is_number(kind) and spelling.thousands)
+            if not _parser_reads(kind)
+            or (spelling.thousands and is_number(kind))
+            or (spelling.date_format and is_moment(kind))
         }
         self.watches = bytes(
             Watch.NOTHING

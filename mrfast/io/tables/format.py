@@ -10,7 +10,7 @@ from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.tables.notes import Note
 
-SAMPLE_BYTES = 2 * MB
+SAMPLE_BYTES = 1 * MB
 """The text from which types are inferred, shared among the sampled files."""
 
 LEAST_SAMPLE_BYTES = 64 * KB

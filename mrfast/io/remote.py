@@ -78,6 +78,9 @@ class RemoteFile(io.RawIOBase):
         self._position = offset + (0, self._position, self._size)[whence]
         return self._position
 
+    def readall(self) -> bytes:
+        return self.read(max(0, self._size - self._position))
+
     def readinto(self, target: Any) -> int:
         if (wanted := min(len(target), self._size - self._position)) <= 0:
             return 0

@@ -82,6 +82,8 @@ def test_schema_and_columns(saved, small_sample):
         {"late": None, "a": "1"},
         {"late": 2, "a": None},
     ]
+    as_map = {"m": pa.map_(pa.string(), pa.int8())}
+    assert rows(saved('{"m": {"x": 1}}', "m.json"), schema=as_map) == [{"m": [("x", 1)]}]
     with pytest.raises(InputError, match="column 'day' cannot be time32"):
         rows(path, columns=["day"], schema={"day": "time32[s]"})
 

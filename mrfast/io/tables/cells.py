@@ -23,7 +23,7 @@ _PLAINLY = {
     pa.date32(): r"^\d{4}-",
     **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
 }
-_GLANCE = 8
+_GLANCE = 256
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -139,8 +139,13 @@ class Guess:
     def see(self, cells: pa.Array) -> None:
         if self._kinds and len(values := self._spelling.present(cells).drop_null()):
             self._has_values = True
-            for stretch in (values[:_GLANCE], values):
-                self._kinds = [kind for kind in self._kinds if self._spelling.fits(stretch, kind)]
+            self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
+
+    def _fits(self, values: pa.Array, kind: pa.DataType) -> bool:
+        if is_moment(kind) and not (self._spelling.date_format or "-" in values[0].as_py()[1:]):
+            return False
+        glance = len(values) <= _GLANCE or self._spelling.fits(values[:_GLANCE], kind)
+        return glance and self._spelling.fits(values, kind)
 
     @property
     def kind(self) -> pa.DataType:

@@ -194,7 +194,8 @@ class _Converter:
             layout,
             wanted.guessed,
         )
-        self._kinds = {f.name: f.type for f in wanted.schema if f.name in layout.names}
+        present = set(layout.names)
+        self._kinds = {f.name: f.type for f in wanted.schema if f.name in present}
         spelling = format.spelling
         self._careful = {
             name

@@ -80,7 +80,8 @@ class JsonLines(LineFormat):
         self, piece: Split, wanted: Wanted, note: Note | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
         if note:
-            fields = [field for field in wanted.schema if field.name in note.stored.names]
+            stored = set(note.stored.names)
+            fields = [field for field in wanted.schema if field.name in stored]
             wanted = wanted._replace(schema=pa.schema(fields), known=None)
         parser = _Parser(wanted)
         for chunk in self._chunks(piece, chunk_bytes(), 8 * MB):
@@ -97,12 +98,13 @@ class _Parser:
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
         self._schema = pa.schema([(f.name, parsed_type(f.type)) for f in wanted.schema])
+        self._kinds = {field.name: field.type for field in self._schema}
         # A new column does not matter to a scan that leaves out known ones. A new field does.
         self._takes_all = wanted.known is not None and wanted.known <= set(wanted.schema.names)
         strict = self._takes_all or any(
             "struct" in str(field.type) for field in wanted.schema if field.name in wanted.guessed
         )
-        others = [f for f in wanted.whole if strict and f.name not in self._schema.names]
+        others = [f for f in wanted.whole if strict and f.name not in self._kinds]
         self._options = arrow_json.ParseOptions(
             pa.schema([*self._schema, *((f.name, parsed_type(f.type)) for f in others)]),
             unexpected_field_behavior="error" if strict else "ignore",
@@ -145,7 +147,7 @@ class _Parser:
         return None if any(map(_may_be_rounded, guessed)) and _LONG_INTEGER.search(text) else rows
 
     def _carefully(self, chunk: _Chunk) -> pa.RecordBatch:
-        kinds = dict(zip(self._schema.names, self._schema.types, strict=True))
+        kinds = self._kinds
         rows: list[dict[str, Any]] = []
         for index, row in chunk.objects():
             rows.append(kept := {})

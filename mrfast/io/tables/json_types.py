@@ -128,9 +128,16 @@ def fitted(value: Any, kind: pa.DataType, guessed: bool) -> Any:
             return value
     elif types.is_list(kind) and found is list:
         return [fitted(item, kind.value_type, guessed) for item in value]
+    elif types.is_list(kind) and found is dict and not guessed and _is_entry(kind.value_type):
+        return fitted([{"key": k, "value": v} for k, v in value.items()], kind, guessed)
     elif types.is_struct(kind) and found is dict:
         return {name: _field(name, field, kind, guessed) for name, field in value.items()}
     raise Misfit(_as_json(value), kind)
+
+
+def _is_entry(kind: pa.DataType) -> bool:
+    """Whether a list of them is how a map is parsed."""
+    return types.is_struct(kind) and [field.name for field in kind] == ["key", "value"]
 
 
 def _field(name: str, value: Any, struct: pa.DataType, guessed: bool) -> Any:

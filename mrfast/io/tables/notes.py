@@ -2,16 +2,20 @@
 
 import base64
 import posixpath
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import Remote, inside, parent_of
 from mrfast.io.reading import open_input
 from mrfast.io.replacing import SUCCESS, parse_notes
+
+_OUR_PART = re.compile(r"part-\d{5,}\.")
 
 
 class Note(NamedTuple):
@@ -42,12 +46,14 @@ class Notes:
         self._by_output: dict[tuple[str, int], dict[str | None, Note]] = {}
 
     def about(self, file: InputFile) -> Note | None:
-        if not posixpath.basename(file.location).startswith("part-"):
+        if not _OUR_PART.match(posixpath.basename(file.location)):
             return None
-        output, folders = parent_of(file.location), list[str]()
-        while not (notes := self._in(output)) and "=" in (name := posixpath.basename(output)):
-            output, folders = parent_of(output), [name, *folders]
-        return notes.get("/".join(folders))
+        places = [(parent_of(file.location), "")]
+        while "=" in (name := posixpath.basename(places[0][0])):
+            output, folder = places[0]
+            places.insert(0, (parent_of(output), f"{name}/{folder}".rstrip("/")))
+        # From the top down, since each look may be a request, and all folders share the top's.
+        return next(filter(None, (self._in(output).get(folder) for output, folder in places)), None)
 
     def of_empty(self, output: str) -> Note | None:
         return self._in(output).get(None)
@@ -59,7 +65,11 @@ class Notes:
             with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
                 content = file.read()
             notes = self._by_output[key] = {}
-            for saved, folders in parse_notes(content):
+            try:
+                recorded = parse_notes(content)
+            except ValueError:
+                raise InputError(f"{success} is damaged; without it, types are inferred") from None
+            for saved, folders in recorded:
                 if self._follows(note := Note.from_json(saved)):
                     notes.update(dict.fromkeys(folders, note) or {None: note})
         return self._by_output[key]

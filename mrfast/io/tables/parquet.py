@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ from mrfast.io.tables.format import (
 from mrfast.io.tables.notes import Note
 
 _FOOTERS_AT_ONCE = 16
+_PROBE_ROWS = 256
 _FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
 
 
@@ -54,8 +55,7 @@ class Parquet(TableFormat):
         sample, decoded = spread(files, 3), 0
         for file in sample:
             with _opened(file) as parquet:
-                names = [name for name in wanted.schema.names if name in parquet.schema_arrow.names]
-                decoded += parquet.metadata.num_rows * _row_width(parquet, names)
+                decoded += _decoded_size(parquet, wanted.schema)
         return decoded * _total_size(files) // max(1, _total_size(sample))
 
     def share_out(
@@ -86,22 +86,29 @@ class Parquet(TableFormat):
     def read(
         self, piece: RowGroups, wanted: Wanted, note: Note | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
-        context = task()
-        with _opened(piece.file, wanted.schema, context.memory) as parquet:
-            present = parquet.schema_arrow.names
-            check_known(piece.file, present, wanted)
-            names = [name for name in wanted.schema.names if name in present]
-            width, leaves = _row_width(parquet, names), _leaves(parquet, names)
-            for number in _passing(parquet, prune) if piece.numbers is None else piece.numbers:
-                group = parquet.metadata.row_group(number)
-                if not (leaves and group.num_rows):
-                    yield from only_rows(group.num_rows)
-                    continue
+        with _opened(piece.file, wanted.schema, task().memory) as parquet:
+            check_known(piece.file, parquet.schema_arrow.names, wanted)
+            numbers = _passing(parquet, prune) if piece.numbers is None else piece.numbers
+            groups = [parquet.metadata.row_group(number) for number in numbers]
+            if not (leaves := _leaves(parquet, wanted.schema.names)):
+                yield from only_rows(sum(group.num_rows for group in groups))
+                return
+            # A file's sizes say little where values are stored in a dictionary, so the rows read
+            # so far decide how many are read next.
+            rows = _PROBE_ROWS
+            for number, group in zip(numbers, groups, strict=True):
                 stored = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
-                row_bytes = max(1, width, stored // group.num_rows)
-                rows = max(chunk_bytes() // row_bytes, _FEWEST_ROWS)
-                rows = max(1, min(rows, context.memory // 4 // row_bytes))
-                yield from parquet.reader.iter_batches(rows, [number], leaves, use_threads=False)
+                stored //= max(1, group.num_rows)
+                rows = min(rows, _batch_rows(stored))
+                for batch in parquet.reader.iter_batches(rows, [number], leaves, use_threads=False):
+                    rows = _batch_rows(max(stored, batch.nbytes // max(1, len(batch))))
+                    parquet.reader.set_batch_size(rows)
+                    yield batch
+
+
+def _batch_rows(row_bytes: int) -> int:
+    rows = max(chunk_bytes() // max(8, row_bytes), _FEWEST_ROWS)
+    return max(1, min(rows, task().memory // 4 // max(8, row_bytes)))
 
 
 @contextmanager
@@ -142,19 +149,18 @@ def _leaves(parquet: Any, names: Sequence[str]) -> list[int]:
     return [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in chosen]
 
 
-def _row_width(parquet: Any, names: Sequence[str]) -> int:
-    """A file's sizes say little of it where values are stored in a dictionary, so this looks."""
-    width, varying, schema = 0, [], parquet.schema_arrow
-    for name in names:
-        if types.is_primitive(kind := schema.field(name).type) and not types.is_null(kind):
-            width += max(1, kind.bit_width // 8)
-        else:
-            varying.append(name)
-    if varying and parquet.metadata.num_rows:
-        groups, leaves = range(parquet.num_row_groups), _leaves(parquet, varying)
-        first = next(parquet.reader.iter_batches(64, groups, leaves, use_threads=False))
-        width += first.nbytes // len(first)
-    return width
+def _decoded_size(parquet: Any, wanted: pa.Schema) -> int:
+    rows: int = parquet.metadata.num_rows
+    fixed = {
+        f.name: f.type.bit_width
+        for f in wanted
+        if types.is_primitive(f.type) and f.type != pa.null()
+    }
+    size = rows * sum(fixed.values()) // 8
+    if rows and (leaves := _leaves(parquet, [name for name in wanted.names if name not in fixed])):
+        for first in islice(parquet.reader.iter_batches(_PROBE_ROWS, [0], leaves, False), 1):
+            size += rows * first.nbytes // max(1, len(first))
+    return int(size)
 
 
 def _total_size(files: Sequence[InputFile]) -> int:

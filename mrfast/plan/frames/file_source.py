@@ -111,10 +111,11 @@ class FileSource:
 
     def _infer(self, listed: list[Listed], given: pa.Schema, infer_all: bool) -> pa.Schema:
         kinds: dict[str, pa.DataType] = {}
+        declared = set(given.names)
 
         def admit(source: str, fields: Iterable[pa.Field]) -> None:
             for field in fields:
-                kind = pa.null() if field.name in given.names else schemas.plain_type(field.type)
+                kind = pa.null() if field.name in declared else schemas.plain_type(field.type)
                 try:
                     kinds[field.name] = schemas.common_type([kinds.get(field.name, kind), kind])
                 except TypeError:
@@ -129,7 +130,8 @@ class FileSource:
         for file, note, keys in {(id(it.note), *it.keys): it for it in listed}.values():
             if note:
                 stored.update(note.stored.names)
-                admit(file.name, (f for f in note.schema if f.name in keys or f in note.stored))
+                above = set(note.partition_by).difference(keys)  # the folder that was named
+                admit(file.name, (field for field in note.schema if field.name not in above))
         if others := [item.file for item in listed if item.note is None]:
             sample = others if infer_all else spread(others, self._format.sampled_files)
             for file, schema in self._format.infer(sample, infer_all, given):
@@ -145,8 +147,9 @@ class FileSource:
 
     def _key_columns(self, listed: list[Listed]) -> pa.RecordBatch:
         """A row for each file, with the columns that only folders give."""
+        known = set(self._whole.names)
         for file, _, keys in listed:
-            if self._is_open and (new := keys.keys() - self._whole.names):
+            if self._is_open and (new := keys.keys() - known):
                 raise InputError(f"{file.name}: {unexpected(min(new))}")
         schema = schemas.narrowed(self._whole, sorted(self._only_keys))
         columns = [_key_values(listed, field, field.name in self._guessed) for field in schema]
@@ -188,7 +191,7 @@ def _read(
         for index, batch in enumerate(format.read(piece, asked, note, prune)):
             if not index:
                 _check_types(file, batch.schema, asked)
-            for name in constants.keys() - batch.schema.names:
+            for name in constants and constants.keys() - batch.schema.names:
                 batch = batch.append_column(name, pa.repeat(constants[name], len(batch)))
             try:
                 batch = schemas.conformed(batch, schema)

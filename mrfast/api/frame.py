@@ -261,6 +261,10 @@ class Frame(TableWriters):
         """The steps of the plan, after its rewrites. No job is run."""
         return Plan(explain(self._planned()))
 
+    def estimated_rows(self) -> float:
+        """Roughly the rows of its largest input, for ordering joins. No job is run."""
+        return rewrites.estimated_rows(self._relation)
+
     def count(self) -> int:
         return sum(jobs.summarise(self.select()._planned(), "count", row_count))
 
@@ -287,12 +291,12 @@ class Frame(TableWriters):
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Runs the job, then streams its result, which need not fit in memory."""
-        batches = frame_jobs.batches(self._planned(), "stream", self.schema)
+        batches = frame_jobs.batches(self._planned(), "stream")
         reader = pa.RecordBatchReader.from_batches(self.schema, batches)
         return reader.__arrow_c_stream__(requested_schema)
 
     def _table(self, action: str) -> pa.Table:
-        batches = frame_jobs.batches(self._planned(), action, self.schema)
+        batches = frame_jobs.batches(self._planned(), action)
         return pa.Table.from_batches(batches, self.schema)
 
     def _planned(self) -> Node:

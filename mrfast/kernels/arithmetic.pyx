@@ -53,10 +53,10 @@ def calculate(Operation operation, left, right, size_t count, kind):
             continue
         x, y = integer_at(&a, row * a_step), integer_at(&b, row * b_step)
         if a_factor != b_factor:
-            overflowed |= wide_multiply_overflows(x, a_factor, &x)
-            overflowed |= wide_multiply_overflows(y, b_factor, &y)
+            overflowed |= multiply_overflows(x, a_factor, &x)
+            overflowed |= multiply_overflows(y, b_factor, &y)
         if operation == MULTIPLY:
-            overflowed |= wide_multiply_overflows(x, y, &x)
+            overflowed |= multiply_overflows(x, y, &x)
         elif operation <= SUBTRACT:
             overflowed |= wide_add_overflows(x, y if operation == ADD else -y, &x)
         elif not y:
@@ -140,6 +140,13 @@ cdef inline int128 integer_at(const Vector* vector, size_t row) noexcept nogil:
     if vector.width == 8:
         return (<const int64_t*>vector.values)[row]
     return (<const int128*>vector.values)[row]
+
+
+cdef inline bint multiply_overflows(int128 x, int128 y, int128* product) noexcept nogil:
+    if x == <int64_t>x and y == <int64_t>y:
+        product[0] = <int128><int64_t>x * <int64_t>y
+        return False
+    return wide_multiply_overflows(x, y, product)
 
 
 cdef inline int128 floor_divide(int128 x, int128 y) noexcept nogil:

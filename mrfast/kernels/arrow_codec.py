@@ -9,6 +9,7 @@ from pyarrow import types
 
 from mrfast.kernels import arrow_fields
 from mrfast.kernels.arrow_fields import Field, Kind
+from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
 from mrfast.kernels.vectors import array_as_column, column_as_array
 
@@ -37,14 +38,15 @@ class Codec:
     def __reduce__(self) -> tuple[object, ...]:
         return Codec, (self.kinds, self._orders)
 
-    def encode(self, arrays: Sequence[pa.Array], count: int) -> Column:
+    def encode(self, arrays: Sequence[pa.Array], count: int, mark: int | None = None) -> Column:
+        """`mark` is a byte to begin each row with."""
         flat = [form.flatten(array) for form, array in zip(self._forms, arrays, strict=True)]
-        return arrow_fields.encode(self._fields, flat, count)
+        return arrow_fields.encode(self._fields, flat, count, mark)
 
-    def decode(self, rows: Column) -> list[pa.Array]:
+    def decode(self, rows: Column, marked: bool = False) -> list[pa.Array]:
         if not self._fields:
             return []
-        flat = arrow_fields.decode(self._fields, rows)
+        flat = arrow_fields.decode(self._fields, rows, marked)
         return [form.restore(array) for form, array in zip(self._forms, flat, strict=True)]
 
     def pack(self, arrays: Sequence[pa.Array], count: int) -> pa.Array:
@@ -181,15 +183,23 @@ class _Rare(_Form):
 
     @staticmethod
     def _written(value: pa.Array) -> bytes:
-        return serialized(pa.record_batch([value], [""]))
+        return bytes(serialized(pa.record_batch([value], [""])))
 
 
-def serialized(batch: pa.RecordBatch) -> bytes:
+def serialized(batch: pa.RecordBatch) -> Buffer:
     """In Arrow's stream format, which includes the schema."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return bytes(sink.getvalue())
+
+    def write(sink: pa.NativeFile) -> int:
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        return int(sink.tell())
+
+    content = Buffer()
+    content.fill(
+        lambda view: write(pa.FixedSizeBufferWriter(pa.py_buffer(view))),
+        write(pa.MockOutputStream()),
+    )
+    return content
 
 
 def _form_of(kind: pa.DataType) -> _Form:

@@ -4,34 +4,40 @@ A row is its fields end to end. csrc/arrow_fields.h describes a field.
 """
 
 cimport cython
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer
 from .column cimport LARGEST_ROW, Column, Span, add_span, column_over, new_column, refuse_row
 from .raw cimport copy_forward, load64, put_varint, store64, swap_bytes, take_varint
-from .vectors cimport (
-    Vector,
-    all_valid,
-    bit_at,
-    clear_bit,
-    is_null,
-    new_array,
-    sized_buffer,
-    start_of,
-    view,
-)
+from .vectors cimport Vector, all_valid, bit_at, is_null, new_array, sized_buffer, start_of, view
 
 import pyarrow as pa
 
 
 cdef extern from "arrow_fields.h" nogil:
+    ctypedef struct IntegerColumn:
+        const uint8_t* values
+        const uint8_t* validity
+        size_t count
+        size_t first_bit
+        size_t width
+        bint is_signed
+
+    ctypedef struct Reader "FieldReader":
+        const uint8_t* data
+        uint32_t* cursors
+        size_t count
+        uint8_t* validity
+
     enum: FIELD_TAG
     bint is_null_tag(uint8_t tag)
     size_t put_integer_field(uint8_t* at, uint64_t bits, uint64_t sign, uint64_t flip)
-    size_t integer_field_size(uint8_t tag)
-    uint64_t integer_field_sign(uint8_t tag, uint64_t flip)
-    uint64_t take_integer_field(const uint8_t* at, uint64_t flip)
+    void put_integers(
+        IntegerColumn column, uint64_t flip, uint8_t null_tag, uint8_t* data, uint32_t* spans
+    )
+    size_t take_integers(Reader reader, size_t width, uint64_t flip, uint8_t* out)
+    size_t take_null(Reader reader, size_t row)
     bint needs_escapes(const uint8_t* data, size_t size)
     uint8_t* put_escaped(uint8_t* at, const uint8_t* data, size_t size)
     uint8_t* take_escaped(const uint8_t** cursor, uint8_t* out, uint64_t flip)
@@ -48,23 +54,6 @@ cpdef enum Kind:
 cdef enum:
     LONGEST_WORD_FIELD = 9
     OVERRUN = 16
-
-
-ctypedef fused Integer:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
-
-ctypedef fused Unsigned:
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
 
 
 cdef struct Style:
@@ -96,8 +85,11 @@ cdef class Field:
         )
 
 
-def encode(list fields not None, list arrays not None, size_t count):
-    """Each array has `count` rows. Integers are written alike whatever their width."""
+def encode(list fields not None, list arrays not None, size_t count, mark=None):
+    """Each array has `count` rows. Integers are written alike whatever their width.
+
+    `mark` is a byte to begin each row with.
+    """
     cdef Buffer storage = sized_buffer(len(fields) * sizeof(Vector))
     cdef Vector* vectors = <Vector*>storage.data
     cdef Py_ssize_t index
@@ -109,7 +101,9 @@ def encode(list fields not None, list arrays not None, size_t count):
         count and has_escapes((<Field>fields[index]).style, vectors + index)
         for index in range(len(fields))
     ]
-    cdef Column rows = blank_rows(fields, vectors, escaped, count)
+    cdef Column rows = blank_rows(fields, vectors, escaped, count, mark is not None)
+    if mark is not None:
+        put_marks(mark, rows.buffer.data, rows.spans, count)
     for index in range(len(fields)):
         put_column(
             (<Field>fields[index]).style,
@@ -121,13 +115,14 @@ def encode(list fields not None, list arrays not None, size_t count):
     return rows
 
 
-def decode(list fields not None, Column rows not None):
+def decode(list fields not None, Column rows not None, bint marked=False):
     """An array for each of the rows' first fields."""
     cdef Buffer storage = sized_buffer(rows.count * sizeof(uint32_t))
     cdef uint32_t* cursors = <uint32_t*>storage.data
+    cdef const Span* spans = rows.spans
     cdef size_t row
     for row in range(rows.count):
-        cursors[row] = rows.spans[row].start
+        cursors[row] = spans[row].start + marked
     return [take_column(field, rows, cursors) for field in fields]
 
 
@@ -161,11 +156,17 @@ cdef bint has_escapes(Style style, const Vector* vector) noexcept nogil:
     return needs_escapes(vector.values + start, start_of(vector, vector.count) - start)
 
 
-cdef Column blank_rows(list fields, const Vector* vectors, list escaped, size_t count):
+cdef void put_marks(uint8_t mark, uint8_t* data, const Span* spans, size_t count) noexcept nogil:
+    cdef size_t row
+    for row in range(count):
+        data[spans[row].start] = mark
+
+
+cdef Column blank_rows(list fields, const Vector* vectors, list escaped, size_t count, bint marked):
     cdef Column rows = new_column(sized_buffer(0), count)
     cdef Span* spans = rows.spans
     cdef Py_ssize_t index
-    cdef size_t row, size, factor, room = 0, end = 0
+    cdef size_t row, size, factor, room = marked, end = 0
     cdef bint varies = False
     cdef const Vector* vector
     for index in range(len(fields)):
@@ -184,7 +185,7 @@ cdef Column blank_rows(list fields, const Vector* vectors, list escaped, size_t 
             spans[row].size = size
     for row in range(count):
         size = room + (spans[row].size if varies else 0)
-        spans[row] = Span(end, 0)
+        spans[row] = Span(end, marked)
         end += size
     if end >> 32:
         refuse_row(end)
@@ -195,33 +196,21 @@ cdef Column blank_rows(list fields, const Vector* vectors, list escaped, size_t 
 cdef void put_column(
     Style style, Vector vector, bint escaped, uint8_t* data, Span* spans
 ) noexcept nogil:
-    cdef const uint8_t* values = vector.values
-    cdef size_t width = vector.width
+    cdef IntegerColumn integers
     if style.kind == BYTES:
         put_strings(style, vector, escaped, data, spans)
     elif style.kind == BOOLEAN:
         put_booleans(style, vector, data, spans)
     elif style.kind == FLOAT:
         put_floats(style, vector, data, spans)
-    elif width > 8:
+    elif vector.width > 8:
         put_wide_integers(style, vector, data, spans)
-    elif style.kind == UNSIGNED:
-        if width == 8:
-            put_integers(style, vector, <uint64_t*>values, data, spans)
-        elif width == 4:
-            put_integers(style, vector, <uint32_t*>values, data, spans)
-        elif width == 2:
-            put_integers(style, vector, <uint16_t*>values, data, spans)
-        else:
-            put_integers(style, vector, <uint8_t*>values, data, spans)
-    elif width == 8:
-        put_integers(style, vector, <int64_t*>values, data, spans)
-    elif width == 4:
-        put_integers(style, vector, <int32_t*>values, data, spans)
-    elif width == 2:
-        put_integers(style, vector, <int16_t*>values, data, spans)
     else:
-        put_integers(style, vector, <int8_t*>values, data, spans)
+        integers = IntegerColumn(
+            vector.values, vector.validity, vector.count, vector.first_bit, vector.width,
+            style.kind == SIGNED,
+        )
+        put_integers(integers, style.flip, style.null_tag, data, <uint32_t*>spans)
 
 
 cdef inline uint8_t* end_of(uint8_t* data, Span span) noexcept nogil:
@@ -231,22 +220,6 @@ cdef inline uint8_t* end_of(uint8_t* data, Span span) noexcept nogil:
 cdef inline size_t put_null(uint8_t* at, Style style) noexcept nogil:
     at[0] = style.null_tag
     return 1
-
-
-cdef void put_integers(
-    Style style, Vector vector, Integer* values, uint8_t* data, Span* spans
-) noexcept nogil:
-    cdef size_t row
-    cdef uint8_t* at
-    cdef uint64_t sign = 0
-    for row in range(vector.count):
-        at = end_of(data, spans[row])
-        if is_null(&vector, row):
-            spans[row].size += put_null(at, style)
-            continue
-        if Integer is not uint64_t:
-            sign = <int64_t>values[row] >> 63
-        spans[row].size += put_integer_field(at, values[row], sign, style.flip)
 
 
 cdef void put_wide_integers(Style style, Vector vector, uint8_t* data, Span* spans) noexcept nogil:
@@ -339,13 +312,6 @@ cdef void put_strings(
 
 # Reading. Each function moves the rows' cursors past one field, and returns how many were null.
 
-cdef struct Reader:
-    const uint8_t* data
-    uint32_t* cursors
-    size_t count
-    uint8_t* validity
-
-
 cdef object take_column(Field field, Column rows, uint32_t* cursors):
     cdef Style style = field.style
     cdef size_t nulls, count = rows.count, width = style.width
@@ -362,60 +328,10 @@ cdef object take_column(Field field, Column rows, uint32_t* cursors):
         nulls = take_booleans(style, reader, values.data)
     elif style.kind == FLOAT:
         nulls = take_floats(style, reader, values.data)
-    elif width > 8:
-        nulls = take_wide_integers(style, reader, values.data)
-    elif width == 8:
-        nulls = take_integers(style, reader, <uint64_t*>values.data)
-    elif width == 4:
-        nulls = take_integers(style, reader, <uint32_t*>values.data)
-    elif width == 2:
-        nulls = take_integers(style, reader, <uint16_t*>values.data)
     else:
-        nulls = take_integers(style, reader, values.data)
+        nulls = take_integers(reader, width, style.flip, values.data)
     buffers = [offsets, values] if style.has_offsets else [values]
     return new_array(field.type, count, validity if nulls else None, buffers)
-
-
-cdef inline size_t take_null(Reader reader, size_t row) noexcept nogil:
-    clear_bit(reader.validity, row)
-    reader.cursors[row] += 1
-    return 1
-
-
-cdef size_t take_integers(Style style, Reader reader, Unsigned* values) noexcept nogil:
-    cdef size_t row, nulls = 0
-    cdef const uint8_t* at
-    for row in range(reader.count):
-        at = reader.data + reader.cursors[row]
-        if is_null_tag(at[0]):
-            values[row] = 0
-            nulls += take_null(reader, row)
-            continue
-        reader.cursors[row] += 1 + integer_field_size(at[0])
-        values[row] = <Unsigned>take_integer_field(at, style.flip)
-    return nulls
-
-
-cdef size_t take_wide_integers(Style style, Reader reader, uint8_t* values) noexcept nogil:
-    cdef size_t row, word, size, nulls = 0, width = style.width
-    cdef const uint8_t* at
-    cdef uint8_t* value
-    for row in range(reader.count):
-        at, value = reader.data + reader.cursors[row], values + row * width
-        if is_null_tag(at[0]):
-            memset(value, 0, width)
-            nulls += take_null(reader, row)
-            continue
-        size = integer_field_size(at[0])
-        reader.cursors[row] += 1 + size
-        if size <= 8:
-            store64(value, take_integer_field(at, style.flip))
-            for word in range(8, width, 8):
-                store64(value + word, integer_field_sign(at[0], style.flip))
-        else:
-            for word in range(0, width, 8):
-                store64(value + width - 8 - word, swap_bytes(load64(at + 1 + word) ^ style.flip))
-    return nulls
 
 
 cdef size_t take_floats(Style style, Reader reader, uint8_t* values) noexcept nogil:

@@ -98,10 +98,15 @@ cdef class Members:
 def hits(Indices found not None):
     """The rows whose keys were found, and their groups."""
     cdef Indices rows = new_indices(found.count + 1), groups = new_indices(found.count + 1)
+    cdef const uint32_t* sought = found.at
+    cdef uint32_t* row_out = rows.at
+    cdef uint32_t* group_out = groups.at
+    cdef uint32_t group
     cdef size_t row, count = 0
     with nogil:
         for row in range(found.count):
-            rows.at[count], groups.at[count] = row, found.at[row]
-            count += found.at[row] != UINT32_MAX
+            group = sought[row]
+            row_out[count], group_out[count] = row, group
+            count += group != UINT32_MAX
     rows.count = groups.count = count
     return rows, groups

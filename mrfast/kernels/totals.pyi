@@ -6,6 +6,8 @@ from mrfast.kernels.column import Indices
 
 EXACT: pa.DataType
 
+def one_group(rows: int) -> Indices: ...
+
 class Totals:
     @property
     def footprint(self) -> int: ...
@@ -17,6 +19,10 @@ class ExactSums(Totals): ...
 
 @final
 class FloatSums(Totals): ...
+
+@final
+class Extremes(Totals):
+    def __init__(self, kind: pa.DataType, greatest: bool) -> None: ...
 
 @final
 class Moments(Totals): ...

@@ -4,11 +4,12 @@ What a table gives out, it can also take in, so one class serves both sides of a
 """
 
 cimport cython
-from libc.stdint cimport INT64_MIN, int64_t, uint8_t, uint32_t
-from libc.string cimport memcpy
+from libc.math cimport isnan
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer
-from .column cimport Column, Indices, Span, new_column
+from .column cimport Column, Indices, Span, new_column, new_indices
 from .raw cimport compare_bytes, load64
 from .vectors cimport (
     Vector,
@@ -29,6 +30,17 @@ from mrfast.kernels.vectors import column_as_array
 
 EXACT = pa.decimal128(38)
 cdef object FLOAT = pa.float64()
+
+
+ctypedef fused Integer:
+    int64_t
+    int128
+
+
+def one_group(size_t rows):
+    cdef Indices groups = new_indices(rows)
+    memset(groups.at, 0, rows * sizeof(uint32_t))
+    return groups
 
 
 cdef class Totals:
@@ -58,23 +70,21 @@ cdef class ExactSums(Totals):
         cdef Vector vector = viewed(array, groups)
         cdef size_t row, first = self.grow(count, sizeof(int128))
         cdef int128* sums = <int128*>self.storage.data
-        cdef int128 total, nothing = no_sum()
+        cdef int128 total = 0
         cdef const uint32_t* group = groups.at
         cdef bint overflowed = False
         with nogil:
             for row in range(first, count):
-                sums[row] = nothing
-            for row in range(vector.count):
-                if is_null(&vector, row):
-                    continue
-                total = sums[group[row]]
-                total ^= nothing & -<int128>(total == nothing)
-                overflowed |= wide_add_overflows(
-                    total,
-                    <int128>(<const int64_t*>vector.values)[row] if vector.width == 8
-                    else (<const int128*>vector.values)[row],
-                    sums + group[row],
-                )
+                sums[row] = no_sum()
+            if vector.width == 16:
+                overflowed = add_up(vector, <const int128*>vector.values, group, sums)
+            elif count > 1 or vector.validity:
+                overflowed = add_up(vector, <const int64_t*>vector.values, group, sums)
+            elif vector.count:
+                # One total can stay in registers.
+                for row in range(vector.count):
+                    total += (<const int64_t*>vector.values)[row]
+                overflowed = add_to(sums, total)
         if overflowed:
             raise OverflowError("a sum has more than 38 digits")
 
@@ -88,6 +98,24 @@ cdef class ExactSums(Totals):
                 clear_bit(validity.data, row)
                 nulls += 1
         return [new_array(EXACT, self.count, validity if nulls else None, [self.storage])]
+
+
+cdef inline bint add_up(
+    Vector vector, const Integer* values, const uint32_t* groups, int128* sums
+) noexcept nogil:
+    cdef bint overflowed = False
+    cdef size_t row
+    for row in range(vector.count):
+        if not is_null(&vector, row):
+            overflowed |= add_to(sums + groups[row], values[row])
+    return overflowed
+
+
+cdef inline bint add_to(int128* sum, int128 value) noexcept nogil:
+    """Returns whether that overflowed. No sum of 38 digits has the high word of `no_sum`."""
+    cdef int64_t high = sum[0] >> 64
+    cdef int128 start = <int128>(0 if high == INT64_MIN else high) * (<int128>1 << 64)
+    return wide_add_overflows(start | <uint64_t>sum[0], value, sum) | (sum[0] >> 64 == INT64_MIN)
 
 
 @cython.final
@@ -113,6 +141,58 @@ cdef class FloatSums(Totals):
             if <int64_t>load64(self.storage.data + 8 * row) == INT64_MIN:
                 clear_bit(validity.data, row)
         return [new_array(FLOAT, self.count, validity, [self.storage])]
+
+
+cdef struct Extreme:
+    int64_t rank
+    bint found
+
+
+@cython.final
+cdef class Extremes(Totals):
+    """The least or the greatest of int64 or float64 values. NaN is greater than any number."""
+
+    cdef object kind
+    cdef bint floats
+    cdef int64_t flip
+
+    def __init__(self, kind, bint greatest):
+        self.kind, self.floats, self.flip = kind, kind == FLOAT, -greatest
+
+    def update(self, Indices groups not None, size_t count, array):
+        cdef Vector vector = viewed(array, groups)
+        cdef size_t row, first = self.grow(count, sizeof(Extreme))
+        cdef Extreme* extremes = <Extreme*>self.storage.data
+        cdef const uint32_t* group = groups.at
+        cdef int64_t rank, flip = self.flip
+        cdef bint floats = self.floats
+        with nogil:
+            for row in range(first, count):
+                extremes[row] = Extreme(INT64_MAX, False)
+            for row in range(vector.count):
+                if is_null(&vector, row):
+                    continue
+                rank = (<const int64_t*>vector.values)[row]
+                if floats:
+                    rank = INT64_MAX if isnan((<double*>vector.values)[row]) else float_order(rank)
+                extremes[group[row]] = Extreme(min(extremes[group[row]].rank, rank ^ flip), True)
+
+    def finish(self):
+        cdef Buffer values = sized_buffer(8 * self.count), validity = all_valid(self.count)
+        cdef const Extreme* extremes = <Extreme*>self.storage.data
+        cdef int64_t rank
+        cdef size_t row
+        for row in range(self.count):
+            rank = extremes[row].rank ^ self.flip
+            (<int64_t*>values.data)[row] = float_order(rank) if self.floats else rank
+            if not extremes[row].found:
+                clear_bit(validity.data, row)
+        return [new_array(self.kind, self.count, validity, [values])]
+
+
+cdef inline int64_t float_order(int64_t bits) noexcept nogil:
+    """From a float's bits to an integer that compares as it does, or back."""
+    return bits ^ (bits >> 63 & INT64_MAX)
 
 
 cdef struct Moment:

@@ -1,13 +1,13 @@
 """Runs a Frame's plan for its record batches."""
 
 from collections.abc import Iterator
-from functools import partial
+from itertools import chain, pairwise
 
 import pyarrow as pa
 
-from mrfast.context import Segment
+from mrfast.context import KB, MB, Segment, task
+from mrfast.kernels.arrow_codec import serialized
 from mrfast.kernels.buffer import Buffer
-from mrfast.plan import sinks
 from mrfast.plan.frames.streams import record_batches
 from mrfast.plan.nodes import Node
 from mrfast.plan.planner import plan
@@ -16,25 +16,49 @@ from mrfast.plan.streams import Stream
 from mrfast.runtime.engine import current_engine
 from mrfast.shuffle.frames.batches import resized
 
+_LARGEST_ARENA = 32 * MB - 1 * KB
 
-def batches(node: Node, action: str, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    """Runs the whole job, then reads its stored result a segment at a time."""
-    engine = current_engine()
+
+def batches(node: Node, action: str) -> Iterator[pa.RecordBatch]:
+    """Runs the whole job, then reads its stored result a little at a time."""
+    engine, arena = current_engine(), _Arena()
     with engine.job(action) as scheduler:
-        flow = plan(node, scheduler, engine.cache)
-        stage = flow.stage(action, partial(sinks.store_rendered, _messages), holders=1)
+        stage = plan(node, scheduler, engine.cache).stage(action, _store)
         summaries(scheduler, stage)
-        segments = engine.read(scheduler, stage, partial(_load, schema))
-    return (batch for segment in segments for batch in segment)
+        loaded = engine.read(scheduler, stage, arena.load)
+    return chain(chain.from_iterable(loaded), arena.rest())
 
 
-def _messages(stream: Stream) -> Iterator[pa.Buffer]:
-    return (batch.serialize() for batch in resized(record_batches(stream)) if len(batch))
+def _store(stream: Stream) -> None:
+    context = task()
+    for batch in filter(len, resized(record_batches(stream))):
+        context.block.append(context.store.write(serialized(batch)))
+        context.tally.records_out += len(batch)
+        context.tally.bytes_out += context.block[-1].size
 
 
-def _load(schema: pa.Schema, segment: Segment) -> list[pa.RecordBatch]:
-    """The batches are views of the bytes that are read."""
-    content = Buffer(capacity=segment.extent.size)
-    segment.read(0, segment.extent.size, content)
-    messages = pa.ipc.MessageReader.open_stream(pa.py_buffer(content))
-    return [pa.ipc.read_record_batch(message, schema) for message in messages]
+class _Arena:
+    """Results are views of buffers that grow to many huge pages, which are cheap to fault in."""
+
+    def __init__(self) -> None:
+        self._content, self._capacity, self._bounds = Buffer(), 0, [0]
+
+    def load(self, segment: Segment) -> list[pa.RecordBatch]:
+        """Returns earlier batches, if this segment leaves them no room."""
+        size = segment.extent.size
+        if self._bounds[-1] + size <= self._capacity:
+            self._content.truncate(self._bounds[-1])
+            segment.read(0, size, self._content)
+            self._bounds.append(len(self._content))
+            return []
+        capacity = max(size, min(4 * self._capacity, _LARGEST_ARENA))
+        content = Buffer(capacity=capacity)
+        segment.read(0, size, content)
+        earlier = list(self.rest())
+        self._content, self._capacity, self._bounds = content, capacity, [0, size]
+        return earlier
+
+    def rest(self) -> Iterator[pa.RecordBatch]:
+        content = pa.py_buffer(self._content)
+        for start, stop in pairwise(self._bounds):
+            yield from pa.ipc.open_stream(content[start:stop])

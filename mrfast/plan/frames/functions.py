@@ -171,6 +171,9 @@ def _is_in(value: Datum, choices: pa.Array) -> Datum:
     if not len(choices):
         return pc.and_(pc.is_valid(value), pc.is_null(value))
     value, choices = alike(value, choices)
+    if types.is_floating(value.type):
+        # pyarrow looks for the same bits, and adding zero makes both zeros one.
+        value, choices = pc.add(value, 0.0), pc.add(choices, 0.0)
     found = pc.is_in(value, value_set=choices, skip_nulls=True)
     known = found if choices.null_count else pc.is_valid(value)
     return pc.if_else(known, found, pa.scalar(None, pa.bool_()))

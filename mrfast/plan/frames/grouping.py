@@ -15,10 +15,10 @@ from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.expressions import Expr
 from mrfast.plan.frames.ordering import SortKey
+from mrfast.plan.frames.partitioning import ByColumns
 from mrfast.plan.frames.relations import Pushed, Relation, keys_within, split_by
 from mrfast.plan.frames.streams import Tables, keying, table_reducer, table_step
 from mrfast.plan.nodes import Node
-from mrfast.plan.partitioning import ByHash
 from mrfast.shuffle.frames import measures
 from mrfast.shuffle.frames.aggregating import Aggregator
 
@@ -47,7 +47,7 @@ class Total(NamedTuple):
             case "variance":
                 return measures.Variance()
             case "min" | "max":
-                return measures.Extreme(kinds[0], greatest=self.how == "max")
+                return measures.extreme(kinds[0], greatest=self.how == "max")
             case "list":
                 return measures.List(kinds[0])
         rank = Codec(kinds[: len(self.order)], [key.order for key in self.order])
@@ -110,7 +110,7 @@ class _AggregateNode(Node):
             return flow if self._keys in self._placed_by else replace(flow, layout=None)
         exchange = Exchange(
             self.parents,
-            ByHash(None if self._keys else 1),
+            ByColumns(None if self._keys else 1),
             table_reducer(self._step, aggregator.reduce),
             keying("combine", aggregator.scatterable, holds_memory=True),
         )

@@ -9,7 +9,6 @@ import pyarrow as pa
 from mrfast.context import KB, MB
 from mrfast.io.spool import Chunk, Spool
 from mrfast.kernels.arrow_codec import serialized
-from mrfast.kernels.buffer import Buffer
 from mrfast.plan.flow import Runner
 from mrfast.plan.frames.expressions import Expr
 from mrfast.plan.frames.source import Parts
@@ -28,16 +27,20 @@ class Held:
     label, columnar = "from_arrow", True
 
     def __init__(self, reader: pa.RecordBatchReader, room: float, temp_dir: str) -> None:
-        self.schema = reader.schema
+        self.schema, self._rows = reader.schema, 0
         self._batches: list[pa.RecordBatch] = []
         self._chunks: list[Chunk] = []
         spool = Spool(temp_dir)
         for batch in reader:
+            self._rows += len(batch)
             if (room := room - batch.nbytes) >= 0:
                 self._batches.append(batch)
             else:
                 pieces = slices(batch, _SPOOLED_PIECE)
-                self._chunks += [spool.add(Buffer(serialized(piece))) for piece in pieces]
+                self._chunks += [spool.add(serialized(piece)) for piece in pieces]
+
+    def estimated_rows(self) -> float:
+        return self._rows
 
     def input_names(self) -> Iterable[str]:
         return ()
@@ -59,7 +62,7 @@ class _Piece:
         self._batch = batch
 
     def __bytes__(self) -> bytes:
-        return serialized(self._batch)
+        return bytes(serialized(self._batch))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bytes, (bytes(self),)

@@ -15,6 +15,7 @@ from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.expressions import Col, Expr, all_of, operands
+from mrfast.plan.frames.partitioning import ByColumns
 from mrfast.plan.frames.relations import (
     Batches,
     Pushed,
@@ -33,8 +34,7 @@ from mrfast.plan.frames.streams import (
     table_reducer,
     table_step,
 )
-from mrfast.plan.nodes import Node, coalesced
-from mrfast.plan.partitioning import ByHash
+from mrfast.plan.nodes import Node, Union, coalesced
 from mrfast.plan.storing import Stored, store
 from mrfast.shuffle.fetch import fetch_rows
 from mrfast.shuffle.frames.batches import resized
@@ -214,12 +214,14 @@ class _JoinNode(Node):
 
     def _shuffled(self, runner: Runner, sides: Sequence[Flow], held: int) -> Flow:
         joiner = self._joiner(held)
-        flows = (
+        flows = [
             flow.then(keying("", partial(map, side.codec.encode)))
             for flow, side in ((sides[held], joiner.held), (sides[1 - held], joiner.streamed))
-        )
+        ]
+        if all(flow.layout is None for flow in flows):
+            flows = [Union(self.parents).expand(runner, *flows)]
         reducer = table_reducer(self._step, joiner.reduce, native=self.native)
-        return Exchange(self.parents, ByHash(None), reducer).expand(runner, *flows)
+        return Exchange(self.parents, ByColumns(None), reducer).expand(runner, *flows)
 
     def _joiner(self, held: int) -> Joiner:
         join, condition = self._join, None
@@ -230,6 +232,7 @@ class _JoinNode(Node):
                     join.keys[side],
                     [Order(nulls_last=bool(side))] * len(join.keys[side]),
                     join.carried(side, join.schema.names),
+                    mark=int(side != held),
                 ),
                 join.kind.alone[side],
             )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
@@ -17,11 +18,11 @@ from mrfast.kernels.table import KeyTable
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.functions import REFUSALS
+from mrfast.plan.frames.partitioning import ByColumns
 from mrfast.plan.frames.relations import Batches
 from mrfast.plan.frames.streams import Tables, keying, record_batches, table_reducer, table_step
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator, labelled
-from mrfast.plan.partitioning import ByHash
 from mrfast.plan.streams import Objects, Stream
 from mrfast.shuffle.frames.batches import resized, slices, weight
 from mrfast.shuffle.frames.keyed import RowCodec, whole_groups
@@ -54,7 +55,7 @@ def mapping_groups(
     run = partial(_map_groups, codec, _caller(function, format, schema))
     reducer = table_reducer(labelled("map_groups", function), run, native=False)
     encoding = dataclasses.replace(keying("", partial(map, codec.encode)), keeps_keys=False)
-    return Exchange([Apply(parent, encoding)], ByHash(None), reducer)
+    return Exchange([Apply(parent, encoding)], ByColumns(None), reducer)
 
 
 def tabulating(parent: Node, schema: pa.Schema | None) -> Node:
@@ -201,16 +202,25 @@ def _fields(record: Any, names: Sequence[str] | None) -> Mapping[str, Any]:
 
 def _array(name: str, values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
     try:
-        if kind is not None and _holds_integers(kind) and kind != pa.uint64():
-            # Told the type, pyarrow would drop the fraction of a float.
-            return pa.array(values).cast(kind)
+        if kind is not None:
+            _refuse_fractions(values, kind)
         return pa.array(values, kind)
-    except (*REFUSALS, OverflowError) as error:
+    except (*REFUSALS, OverflowError, TypeError) as error:
         wanted = "of one type" if kind is None else kind
         raise ValueError(f"the values of column {name!r} are not {wanted}: {error}") from None
 
 
-def _holds_integers(kind: pa.DataType) -> bool:
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return _holds_integers(kind.value_type)
-    return bool(pa.types.is_integer(kind))
+def _refuse_fractions(values: Sequence[Any], kind: pa.DataType) -> None:
+    """Asked for an integer, pyarrow would drop them."""
+    if pa.types.is_integer(kind) and not set(map(type, values)) <= {int, type(None)}:
+        for value in values:
+            if isinstance(value, float | Decimal) and value % 1:
+                raise pa.ArrowInvalid(f"{value} is not a whole number")
+    elif pa.types.is_struct(kind):
+        for place, field in enumerate(kind):
+            inside = [v.get(field.name) for v in values if isinstance(v, Mapping)]
+            inside += [v[place] for v in values if isinstance(v, tuple) and place < len(v)]
+            _refuse_fractions(inside, field.type)
+    elif kind.num_fields == 1:
+        lists = (v.items() if isinstance(v, Mapping) else v for v in values if v is not None)
+        _refuse_fractions(list(chain.from_iterable(lists)), kind.field(0).type)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +17,7 @@ from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.frames import rewrites, schemas
 from mrfast.plan.frames.expressions import Expr
+from mrfast.plan.frames.partitioning import BySample
 from mrfast.plan.frames.relations import Batches, Pushed, Relation, TableUnion
 from mrfast.plan.frames.streams import (
     Tables,
@@ -26,9 +27,9 @@ from mrfast.plan.frames.streams import (
     table_reducer,
     table_step,
 )
-from mrfast.plan.nodes import Apply, Node, upstream_first
+from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator
-from mrfast.plan.partitioning import ByRange, Choice, InTurn
+from mrfast.plan.partitioning import ByRange, InTurn
 from mrfast.plan.storing import store
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.frames.batches import resized
@@ -88,35 +89,11 @@ class Sort(Relation):
         if source.cheap_to_sample:
             keys = rewrites.pruned(source, self._names)
             sample = Apply(rewrites.lowered(keys), _encoding(self._codec(keys, [])))
-            by_range = _BySample(None, sample=sample)
+            by_range = BySample(None, sample=sample)
         return Exchange([Apply(parents[0], _encoding(codec))], by_range, reducer)
 
     def _codec(self, source: Relation, names: Sequence[str]) -> RowCodec:
         return RowCodec(source.schema, self._names, [key.order for key in self.keys], names)
-
-
-@dataclass(frozen=True)
-class _BySample(ByRange):
-    """Reads the key columns first, which costs less than storing whole rows to sample them."""
-
-    sample: Node = field(kw_only=True)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return ByRange, (self.partitions,)
-
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
-        if flows[0].nbytes < 4 * runner.tuning.segment_bytes:
-            return super().choose(runner, flows)
-        keys = _flow_of(self.sample, runner)
-        whole = replace(keys, nbytes=flows[0].nbytes, thin=lambda part, _: part)
-        return super().choose(runner, (whole,))[0], flows
-
-
-def _flow_of(node: Node, runner: Runner) -> Flow:
-    flows: dict[Node, Flow] = {}
-    for step in upstream_first(node):
-        flows[step] = step.expand(runner, *(flows[parent] for parent in step.parents))
-    return flows[node]
 
 
 def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> Batches:

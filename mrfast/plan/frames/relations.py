@@ -29,6 +29,8 @@ from mrfast.shuffle.frames.batches import record_batch, resized, working_bytes
 Batches = Iterable[pa.RecordBatch]
 Keys = frozenset[tuple[str, ...]]
 
+_ROWS_IF_UNKNOWN = 100_000
+
 
 class Pushed(NamedTuple):
     relation: Relation
@@ -66,6 +68,9 @@ class Relation:
     def lower(self, *parents: Node) -> Node:
         raise NotImplementedError
 
+    def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        return max(of_inputs, default=_ROWS_IF_UNKNOWN)
+
     def among(self, wanted: Collection[str]) -> list[str]:
         return [name for name in self.schema.names if name in wanted]
 
@@ -101,6 +106,9 @@ class Scan(Relation):
 
     def pushed(self, predicates: Sequence[Expr]) -> Pushed:
         return Pushed(Scan(self.source, self.schema.names, predicates), [], predicates)
+
+    def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        return self.source.estimated_rows()
 
     def lower(self, *parents: Node) -> Node:
         return _ScanNode(self)

@@ -27,6 +27,14 @@ def lowered(root: Relation) -> Node:
     return _rewritten(_lower, root, None)
 
 
+def estimated_rows(root: Relation) -> float:
+    return _rewritten(_estimate, root, None)
+
+
+def _estimate(relation: Relation, _: None) -> Visit[None, float]:
+    return ((source, None) for source in relation.inputs), relation.estimated_rows
+
+
 def _push(relation: Relation, predicates: Sequence[Expr]) -> Visit[Sequence[Expr], Relation]:
     relation, below, above = relation.pushed(predicates)
 

@@ -31,6 +31,9 @@ class Source(Protocol):
     def columnar(self) -> bool:
         """Whether reading a few columns costs far less than reading all."""
 
+    def estimated_rows(self) -> float:
+        """A rough number, found without running a job."""
+
     def input_names(self) -> Iterable[str]:
         """The paths and globs that it reads."""
 

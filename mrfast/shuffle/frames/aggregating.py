@@ -11,6 +11,7 @@ from mrfast.kernels.arrow_codec import Codec, Order
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column, Indices
 from mrfast.kernels.table import KeyTable
+from mrfast.kernels.totals import one_group
 from mrfast.shuffle.folding import combine, fold_bucket
 from mrfast.shuffle.frames.batches import record_batch
 from mrfast.shuffle.frames.keyed import in_one_piece, whole_groups
@@ -41,6 +42,7 @@ class Aggregator:
         self.measures = [measure for measure, _ in measures]
         self.codec = Codec([kind for measure in self.measures for kind in measure.state_kinds])
         self._bounds = list(accumulate((len(m.state_kinds) for m in self.measures), initial=0))
+        self._last_groups = 0
         self._combines = all(measure.combines for measure in self.measures)
 
     def scatterable(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
@@ -73,6 +75,11 @@ class Aggregator:
         count, states = len(batch), []
         for measure, names in zip(self.measures, self._inputs, strict=True):
             states += measure.lift(list(map(batch.column, names)), count)
+        if not self._key_names and self._combines and count:
+            # One group needs no table.
+            whole = self.states()
+            whole.update(one_group(count), 1, states)
+            count, states = 1, whole.arrays()
         keys = self._keys.encode(list(map(batch.column, self._key_names)), count)
         return Lifted(keys, states)  # type: ignore[arg-type]
 
@@ -83,8 +90,11 @@ class Aggregator:
                     yield self._results(batch.keys, self.codec.decode(batch.values))
             return
         for batch in whole_groups(bucket):
-            table, states = KeyTable(task().tuning.hash_mask), self.states()
+            # Buckets are much alike, so the last one tells how large a table to start with.
+            expected = min(len(batch), self._last_groups)
+            table, states = KeyTable(task().tuning.hash_mask, expected), self.states()
             groups = table.insert(batch.keys)
+            self._last_groups = len(table)
             states.update(groups, len(table), batch.values)
             yield self._results(table.finish(), states.arrays())
 

@@ -27,6 +27,8 @@ from mrfast.shuffle.frames.keyed import RowCodec, in_one_piece, key_runs
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 
+_MOST_EXPECTED = 1 << 16
+
 
 class Side(NamedTuple):
     codec: RowCodec
@@ -52,7 +54,8 @@ class Condition(NamedTuple):
 
 class Table:
     def __init__(self, rows: Rows) -> None:
-        self.columns, self.keys = rows.columns, KeyTable(task().tuning.hash_mask)
+        self.columns = rows.columns
+        self.keys = KeyTable(task().tuning.hash_mask, min(len(rows.keys), _MOST_EXPECTED))
         groups = self.keys.insert(rows.keys)
         self.members = Members(groups, len(self.keys))
 
@@ -81,7 +84,7 @@ class Joiner:
         return self._join(lambda: table, streamed)
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
-        """In a bucket the held side's rows come first, and each value ends with its side."""
+        """In a bucket the held side's rows come first, and each value is marked: 0 if held."""
         for bucket in buckets:
             if (batch := in_one_piece(bucket)) is not None:
                 cut = _first_streamed(batch)
@@ -197,11 +200,11 @@ def _filtered(rows: Indices, passed: pa.Array) -> Indices:
 
 
 def _first_streamed(batch: Batch) -> int:
-    return bisect_left(range(len(batch)), 1, key=lambda row: batch.values[row][-1])
+    return bisect_left(range(len(batch)), 1, key=lambda row: batch.values[row][0])
 
 
 def _by_side(batch: Batch) -> Batch:
-    return batch.take(sort_order(batch.values.substrings(-1, 1 << 31)))
+    return batch.take(sort_order(batch.values.substrings(0, 1)))
 
 
 def _take_held(batches: Iterable[Batch]) -> tuple[Batch, Iterator[Batch], bool]:

@@ -16,7 +16,10 @@ from mrfast.shuffle.sorting import sort_batches
 
 
 class RowCodec:
-    """Carries the columns `names`, or all. One that is in the key is not written twice."""
+    """Carries the columns `names`, or all. One that is in the key is not written twice.
+
+    `mark` is a byte that begins each value.
+    """
 
     def __init__(
         self,
@@ -24,7 +27,9 @@ class RowCodec:
         keys: Sequence[str],
         orders: Sequence[Order] | None = None,
         names: Sequence[str] | None = None,
+        mark: int | None = None,
     ) -> None:
+        self._mark = mark
         self.schema = schema if names is None else narrowed(schema, names)
         self._names, self._key_names = self.schema.names, list(keys)
         kinds = [schema.field(key).type for key in keys]
@@ -37,7 +42,9 @@ class RowCodec:
         return self._keys.encode(list(map(batch.column, self._key_names)), len(batch))
 
     def values(self, batch: pa.RecordBatch) -> Column:
-        return self._values.encode(list(map(batch.column, self._value_names)), len(batch))
+        return self._values.encode(
+            list(map(batch.column, self._value_names)), len(batch), self._mark
+        )
 
     def encode(self, batch: pa.RecordBatch) -> Batch:
         return Batch(self.keys(batch), self.values(batch))
@@ -46,7 +53,8 @@ class RowCodec:
         columns: dict[str, pa.Array] = {}
         if len(self._value_names) < len(self._names):
             columns.update(zip(self._key_names, self._keys.decode(batch.keys), strict=True))
-        columns.update(zip(self._value_names, self._values.decode(batch.values), strict=True))
+        values = self._values.decode(batch.values, marked=self._mark is not None)
+        columns.update(zip(self._value_names, values, strict=True))
         return record_batch([columns[name] for name in self._names], self.schema, len(batch))
 
 

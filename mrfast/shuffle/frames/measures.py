@@ -13,7 +13,7 @@ from mrfast.kernels.arithmetic import retyped
 from mrfast.kernels.arrow_codec import BINARY, Codec, Order
 from mrfast.kernels.column import Indices
 from mrfast.kernels.group import order_by_group
-from mrfast.kernels.totals import EXACT, Choices, ExactSums, FloatSums, Moments, Totals
+from mrfast.kernels.totals import EXACT, Choices, ExactSums, Extremes, FloatSums, Moments, Totals
 from mrfast.kernels.vectors import indices_as_array
 from mrfast.shuffle.frames.batches import taken
 
@@ -65,7 +65,8 @@ class ExactSum(Measure):
     state_kinds = (EXACT,)
 
     def __init__(self, kind: pa.DataType) -> None:
-        self.kinds = [pa.decimal128(38, kind.scale if types.is_decimal(kind) else 0)]
+        self._of_decimals = types.is_decimal(kind)
+        self.kinds = [pa.decimal128(38, kind.scale if self._of_decimals else 0)]
         as_it_is = kind == pa.int64() or types.is_decimal128(kind)
         wide = types.is_decimal(kind) or kind == pa.uint64()
         self._cast = None if as_it_is else self.kinds[0] if wide else pa.int64()
@@ -77,7 +78,7 @@ class ExactSum(Measure):
         return ExactSums()
 
     def results(self, states: Arrays) -> Arrays:
-        return [retyped(states[0], self.kinds[0])] if self.kinds[0].scale else states
+        return [retyped(states[0], self.kinds[0])] if self._of_decimals else states
 
 
 class FloatSum(Measure):
@@ -127,7 +128,28 @@ class Pick(Measure):
         return self._row.unpack(states[1])
 
 
-class Extreme(Pick):
+def extreme(kind: pa.DataType, greatest: bool) -> Measure:
+    whole = types.is_signed_integer(kind) or types.is_timestamp(kind) or types.is_date32(kind)
+    return (_WordExtreme if whole or types.is_floating(kind) else _AnyExtreme)(kind, greatest)
+
+
+class _WordExtreme(Measure):
+    def __init__(self, kind: pa.DataType, greatest: bool) -> None:
+        self.kinds, self._greatest = [kind], greatest
+        self.state_kinds = [pa.float64() if types.is_floating(kind) else pa.int64()]
+        self._number = pa.int32() if types.is_date32(kind) else kind
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        return [columns[0].view(self._number).cast(self.state_kinds[0])]
+
+    def totals(self) -> Totals:
+        return Extremes(self.state_kinds[0], self._greatest)
+
+    def results(self, states: Arrays) -> Arrays:
+        return [states[0].cast(self._number).view(self.kinds[0])]
+
+
+class _AnyExtreme(Pick):
     """The least or the greatest value of any flat type: a rank is all that there is to pick."""
 
     def __init__(self, kind: pa.DataType, greatest: bool) -> None:

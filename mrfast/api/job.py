@@ -13,7 +13,7 @@ from mrfast.api.phase import Function
 from mrfast.api.readers import parallelize, read_text
 from mrfast.api.step import ORDERING, SETTINGS, Step
 from mrfast.context import increment_counter
-from mrfast.io.listing import Paths
+from mrfast.io.locations import Paths
 
 Input = Paths | Dataset[Any] | Iterable[tuple[Any, Any]]
 

@@ -8,11 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mrfast.errors import InputError
-from mrfast.io.locations import STANDARD_STREAM as STANDARD_STREAM
-from mrfast.io.locations import PathLike as PathLike
-from mrfast.io.locations import Paths as Paths
-from mrfast.io.locations import Remote, is_hidden, locate, parent_of
-from mrfast.io.locations import as_names as as_names
+from mrfast.io.locations import STANDARD_STREAM, Remote, is_hidden, locate, parent_of
 from mrfast.io.replacing import INCOMPLETE, SUCCESS
 
 

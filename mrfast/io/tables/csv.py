@@ -15,6 +15,7 @@ from pyarrow import types
 from mrfast.context import KB, MB
 from mrfast.errors import InputError, abbreviate
 from mrfast.io.listing import InputFile
+from mrfast.io.locations import REQUEST_BYTES
 from mrfast.io.reading import Split, lines_before, open_input, read_split
 from mrfast.io.tables.cells import (
     Guess,
@@ -60,12 +61,14 @@ class Csv(LineFormat):
         sample, limit = _Sample(self, declared), None if everything else sample_share(files)
         for file in files:
             nbytes = min(limit or MB, MB)
-            layout, chunks = self._begin(Split(file), None, nbytes, read_ahead=limit or 8 * MB)
+            layout, chunks = self._begin(
+                Split(file), None, nbytes, read_ahead=limit or REQUEST_BYTES
+            )
             names = [name for name in layout.names if name is not None]
             sample.add_columns(file, names)
             watches = bytes(len(layout.names))
             for rows in first_bytes(self._rows(Split(file), layout, chunks, watches), limit):
-                cells = self._parse(rows, layout, dict.fromkeys(names, pa.string()))
+                cells = self.parse(rows, layout, dict.fromkeys(names, pa.string()))
                 sample.add_rows(file, layout, cells)
         yield files[0], sample.schema()
 
@@ -91,23 +94,24 @@ class Csv(LineFormat):
             return
         layout, chunks = self._begin(piece, note, chunk_bytes())
         if not piece.is_whole:
-            with open_input(piece.file) as stream:
-                start, stop = (
-                    row_boundary(stream, piece.file, cut, layout)
-                    for cut in piece[1:]
-                    if cut is not None
-                )
-            if start > stop:
-                raise self._wrongly_split(piece.file)
-            piece = Split(piece.file, start, stop)
+            piece = self._on_rows(piece, layout)
             chunks = read_split(piece, self.lines, chunk_bytes())
         check_known(piece.file, (name for name in layout.names if name is not None), wanted)
         converter = _Converter(self, piece, layout, wanted)
         for rows in self._rows(piece, layout, chunks, converter.watches):
             yield converter.convert(rows)
 
+    def _on_rows(self, piece: Split, layout: Layout) -> Split:
+        file = piece.file
+        with open_input(file) as stream:
+            start = row_boundary(stream, file, piece.start, layout)
+            stop = row_boundary(stream, file, piece.stop or 0, layout)
+        if start > stop:
+            raise _wrongly_split(file)
+        return Split(file, start, stop)
+
     def _begin(
-        self, piece: Split, note: Note | None, nbytes: int, read_ahead: int = 8 * MB
+        self, piece: Split, note: Note | None, nbytes: int, read_ahead: int = REQUEST_BYTES
     ) -> tuple[Layout, Iterable[Column]]:
         """The file's layout and, if the piece is all of the file, its lines."""
         if not piece.is_whole:
@@ -139,12 +143,12 @@ class Csv(LineFormat):
         # Either the file is at fault, or the place where it was cut. Reading from its start tells.
         for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB), watches):
             pass
-        raise self._wrongly_split(file)
+        raise _wrongly_split(file)
 
-    def _parse(self, rows: Rows, layout: Layout, kinds: dict[str, pa.DataType]) -> pa.RecordBatch:
+    def parse(self, rows: Rows, layout: Layout, kinds: dict[str, pa.DataType]) -> pa.RecordBatch:
         """Raises ArrowInvalid if a cell is not of its column's type."""
         content = rows.content()
-        if memoryview(content)[:3] == BOM_UTF8:  # The parser drops one, even from a cell.
+        if bytes(memoryview(content)[:3]) == BOM_UTF8:  # The parser drops one, even from a cell.
             content = Buffer(BOM_UTF8 + bytes(content))
         names = [f"\0{at}" if name is None else name for at, name in enumerate(layout.names)]
         if not len(content):
@@ -176,12 +180,6 @@ class Csv(LineFormat):
             pa.RecordBatch.from_pylist([], table.schema)
         ]
         return batch if kinds else batch.select([])
-
-    def _wrongly_split(self, file: InputFile) -> InputError:
-        return InputError(
-            f"{file.name} has a quoted cell of several megabytes where it was split; "
-            "pass split=False"
-        )
 
 
 class _Converter:
@@ -228,7 +226,7 @@ class _Converter:
 
     def _convert(self, rows: Rows, careful: set[str]) -> pa.RecordBatch:
         kinds = {name: pa.string() if name in careful else k for name, k in self._kinds.items()}
-        batch = self._format._parse(rows, self._layout, kinds)
+        batch = self._format.parse(rows, self._layout, kinds)
         for index, (name, kind) in enumerate(self._kinds.items()):
             if self._layout.padded and kinds[name] == pa.string():
                 batch = batch.set_column(index, name, _unpadded(batch.column(index)))
@@ -316,6 +314,12 @@ class _Sample:
                 f"{file.name}: column {name!r} holds {found[0].as_py()!r}; pass decimal=',' "
                 "or thousands=',' to read such numbers, or decimal='.' to keep them as text"
             )
+
+
+def _wrongly_split(file: InputFile) -> InputError:
+    return InputError(
+        f"{file.name} has a quoted cell of several megabytes where it was split; pass split=False"
+    )
 
 
 def _noted_layout(note: Note, chunks: Iterable[Column]) -> Layout | None:

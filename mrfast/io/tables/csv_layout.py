@@ -193,8 +193,9 @@ class _Head:
 
     def _cells(self, row: _Row) -> list[str]:
         text = self._text[row.start : row.stop].decode(errors="replace")
+        rows = csv.reader([text], delimiter=self._delimiter, quotechar=self._dialect.quote)
         try:
-            return next(csv.reader([text], delimiter=self._delimiter, quotechar=self._dialect.quote))
+            return next(rows)
         except csv.Error:  # A cell is too long for Python's parser, and so for a name.
             return ["..."] * row.width
 

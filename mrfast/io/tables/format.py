@@ -62,6 +62,9 @@ class TableFormat:
         """Schemas that cover the files' starts, or `everything`; each with a file to blame."""
         raise NotImplementedError
 
+    def estimated_rows(self, files: Sequence[InputFile]) -> float:
+        raise NotImplementedError
+
     def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
         raise NotImplementedError
 

@@ -14,6 +14,7 @@ from pyarrow import types
 from mrfast.context import MB
 from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
+from mrfast.io.locations import REQUEST_BYTES
 from mrfast.io.reading import Split, lines_before, read_split
 from mrfast.io.tables import json_types
 from mrfast.io.tables.format import (
@@ -71,7 +72,7 @@ class JsonLines(LineFormat):
     ) -> Iterator[tuple[InputFile, pa.Schema]]:
         shape, limit = Shape(), None if everything else sample_share(files)
         for file in files:
-            chunks = self._chunks(Split(file), min(limit or MB, MB), limit or 8 * MB)
+            chunks = self._chunks(Split(file), min(limit or MB, MB), limit or REQUEST_BYTES)
             for chunk in first_bytes(chunks, limit):
                 shape.see([row for _, row in chunk.objects()])
         yield files[0], pa.schema(shape.fields)
@@ -84,7 +85,7 @@ class JsonLines(LineFormat):
             fields = [field for field in wanted.schema if field.name in stored]
             wanted = wanted._replace(schema=pa.schema(fields), known=None)
         parser = _Parser(wanted)
-        for chunk in self._chunks(piece, chunk_bytes(), 8 * MB):
+        for chunk in self._chunks(piece, chunk_bytes(), REQUEST_BYTES):
             yield from parser.batches(chunk)
 
     def _chunks(self, piece: Split, nbytes: int, read_ahead: int) -> Iterator[_Chunk]:

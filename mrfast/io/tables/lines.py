@@ -11,6 +11,8 @@ from mrfast.io.listing import InputFile
 from mrfast.io.reading import Format
 from mrfast.io.tables.format import Prune, TableFormat, Wanted
 
+_USUAL_LINE_BYTES = 100
+
 
 @dataclass(frozen=True, kw_only=True)
 class LineFormat(TableFormat):
@@ -21,6 +23,9 @@ class LineFormat(TableFormat):
     @property
     def lines(self) -> Format:
         return Format(Lines(), self.encoding)
+
+    def estimated_rows(self, files: Sequence[InputFile]) -> float:
+        return sum(map(splits.weight, files)) / _USUAL_LINE_BYTES
 
     def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
         return sum(map(splits.weight, files)) * len(wanted.schema) // max(1, len(wanted.whole))

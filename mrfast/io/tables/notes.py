@@ -71,5 +71,7 @@ class Notes:
                 raise InputError(f"{success} is damaged; without it, types are inferred") from None
             for saved, folders in recorded:
                 if self._follows(note := Note.from_json(saved)):
-                    notes.update(dict.fromkeys(folders, note) or {None: note})
+                    notes.update((folder, note) for folder in folders)
+                    if not folders:
+                        notes[None] = note
         return self._by_output[key]

@@ -1,7 +1,7 @@
 """Reads Parquet files, a run of row groups to a task."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -51,12 +51,11 @@ class Parquet(TableFormat):
         with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
             return list(zip(files, pool.map(_schema, files), strict=True))
 
+    def estimated_rows(self, files: Sequence[InputFile]) -> float:
+        return _extrapolated(files, lambda parquet: parquet.metadata.num_rows)
+
     def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
-        sample, decoded = spread(files, 3), 0
-        for file in sample:
-            with _opened(file) as parquet:
-                decoded += _decoded_size(parquet, wanted.schema)
-        return decoded * _total_size(files) // max(1, _total_size(sample))
+        return _extrapolated(files, partial(_decoded_size, wanted.schema))
 
     def share_out(
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
@@ -149,7 +148,15 @@ def _leaves(parquet: Any, names: Sequence[str]) -> list[int]:
     return [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in chosen]
 
 
-def _decoded_size(parquet: Any, wanted: pa.Schema) -> int:
+def _extrapolated(files: Sequence[InputFile], measure: Callable[[Any], int]) -> int:
+    sample, amount = spread(files, 3), 0
+    for file in sample:
+        with _opened(file) as parquet:
+            amount += measure(parquet)
+    return amount * _total_size(files) // max(1, _total_size(sample))
+
+
+def _decoded_size(wanted: pa.Schema, parquet: Any) -> int:
     rows: int = parquet.metadata.num_rows
     fixed = {
         f.name: f.type.bit_width

@@ -68,6 +68,9 @@ class FileSource:
     def input_names(self) -> Iterable[str]:
         return self._names
 
+    def estimated_rows(self) -> float:
+        return self._format.estimated_rows([item.file for item in self._list()])
+
     def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
         schema = schemas.narrowed(self._whole, columns)
         listed = self._list()

@@ -26,6 +26,8 @@ from mrfast.kernels.values import Values
 from mrfast.runtime.engine import Engine, configure, last_report
 from mrfast.runtime.report import Report
 from mrfast.shipping import Broadcast, broadcast
+from mrfast.sql import sql  # The function takes the place of the package of that name.
+from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
     from mrfast.api.frame import Frame, from_arrow
@@ -51,6 +53,7 @@ __all__ = [
     "RecordTooLargeError",
     "Report",
     "ShippingError",
+    "SqlError",
     "Stats",
     "Step",
     "TaskError",
@@ -71,6 +74,7 @@ __all__ = [
     "read_json",
     "read_parquet",
     "read_text",
+    "sql",
     "when",
 ]
 

@@ -1,0 +1,45 @@
+"""SQL, translated into Frame operations.
+
+`import mrfast` imports this module, and binds the name `mrfast.sql` to the function below.
+So nothing heavy is imported until that is called.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from mrfast.sql.errors import SqlError
+
+if TYPE_CHECKING:
+    from mrfast.api.frame import Frame
+    from mrfast.sql.udfs import Udf
+
+
+def sql(
+    query: str,
+    tables: Mapping[str, object] | None = None,
+    /,
+    *,
+    dialect: str = "hive",
+    params: Mapping[str, object] | None = None,
+    functions: Mapping[str, Udf] | None = None,
+    **named_tables: object,
+) -> Frame:
+    """The Frame of a SELECT's rows. A query that is wrong or unsupported raises SqlError at once.
+
+    A table is a Frame, the path of Parquet, CSV, JSON or text files, or what `from_arrow` takes.
+    `params` holds the value of each `:name`. `functions` holds Python functions, each with a
+    return annotation or as a pair (function, type).
+
+    >>> sales = {"sku": ["a", "b", "a"], "qty": [1, 2, 3]}
+    >>> query = "SELECT sku, sum(qty) AS total FROM sales GROUP BY sku HAVING total > :least"
+    >>> sql(query, sales=sales, params={"least": 2}).to_arrow().to_pydict()
+    {'sku': ['a'], 'total': [4]}
+    """
+    if find_spec("sqlglot") is None:
+        raise SqlError("SQL needs the sqlglot package: pip install 'mrfast[sql]'")
+    from mrfast.sql.statement import translate
+
+    return translate(query, {**(tables or {}), **named_tables}, dialect, params, functions)

@@ -1,0 +1,114 @@
+"""SQL's aggregate functions, in terms of the Frame's."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import pyarrow as pa
+from pyarrow import types
+from sqlglot import exp
+
+from mrfast.api.frame import from_arrow
+from mrfast.plan.frames.expressions import Expr, lit, when
+from mrfast.sql.casts import as_number
+from mrfast.sql.errors import unsupported
+from mrfast.sql.syntax import check_parts, refusal, shown
+from mrfast.sql.values import Field, by_row, type_of
+
+NewField = Callable[[str, pa.DataType], Field]
+
+_AS_THEY_ARE: dict[type[exp.Expr], str] = {
+    exp.Min: "min",
+    exp.Max: "max",
+    exp.AnyValue: "min",
+    exp.LogicalAnd: "min",
+    exp.LogicalOr: "max",
+}
+_OF_NUMBERS: dict[type[exp.Expr], str] = {
+    exp.Sum: "sum",
+    exp.Avg: "mean",
+    exp.Stddev: "stddev",
+    exp.StddevSamp: "stddev",
+    exp.Variance: "variance",
+}
+
+
+def find_aggregates(nodes: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
+    """The outermost ones, leaving out those of subqueries and windows."""
+    calls, others = (exp.AggFunc, exp.Filter, exp.IgnoreNulls), (exp.Query, exp.Window)
+    for node in nodes:
+        parts = node.walk(prune=lambda part: isinstance(part, calls + others))
+        yield from (part for part in parts if isinstance(part, calls))
+
+
+class Totals:
+    """Collects the arguments of one `agg` call."""
+
+    def __init__(self, new_field: NewField) -> None:
+        self._new_field = new_field
+        self.requests: dict[str, tuple[Expr | None, str]] = {}
+
+    def add(self, value: Expr | None, how: str) -> Expr:
+        """A count is 0, and not null, for a row that an outer join finds no group for."""
+        kind = pa.int64() if value is None else type_of(value)
+        probe = from_arrow({"value": pa.nulls(0, kind)}).agg(total=("value", how))
+        field = self._new_field(how, probe.schema.types[0])
+        self.requests[field.name] = value, how
+        return field.fill_null(0) if how.startswith("count") else field
+
+    def translate(self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr]) -> Expr:
+        condition = None
+        if isinstance(node, exp.Filter):
+            node, condition = node.this, value_of(node.expression.this)
+        if isinstance(node, exp.IgnoreNulls) and isinstance(node.this, exp.AnyValue):
+            node = node.this
+        argument, distinct = node.this, isinstance(node.this, exp.Distinct)
+        if distinct:
+            if len(argument.expressions) != 1:
+                raise refusal(node)
+            argument = argument.expressions[0]
+        check_parts(node, "this", "big_int", "nulls_excluded")
+        if isinstance(node, exp.Count) and (argument is None or isinstance(argument, exp.Star)):
+            return self.add(None if condition is None else when(condition, 1), "count")
+        if argument is None:
+            raise refusal(node)
+        value = value_of(argument)
+        if condition is not None:
+            if isinstance(node, exp.First | exp.ArrayAgg):
+                raise unsupported(f"FILTER on {shown(node)}")
+            value = when(condition, value)
+        return self._of(node, value, distinct)
+
+    def _of(self, node: exp.Expr, value: Expr, distinct: bool) -> Expr:
+        if type(node) in _AS_THEY_ARE:
+            return self.add(value, _AS_THEY_ARE[type(node)])
+        match node:
+            case exp.Count():
+                return self.add(value, "count_distinct" if distinct else "count")
+            case exp.ArrayUniqueAgg():
+                return self._collected(value, distinct=True, skips_nulls=True)
+            case exp.ArrayAgg():
+                return self._collected(value, distinct, bool(node.args.get("nulls_excluded")))
+            case _ if distinct:
+                raise refusal(node)
+            case exp.First():
+                return self.add(value, "first")
+            case exp.CountIf():
+                return self.add(when(value, 1), "count")
+            case exp.VariancePop() | exp.StddevPop():
+                count, sample = self.add(value, "count"), self.add(as_number(value), "variance")
+                variance = when(count == 1, 0.0).when(count > 1, sample * (count - 1) / count)
+                return variance if isinstance(node, exp.VariancePop) else variance.sqrt()
+        if type(node) not in _OF_NUMBERS:
+            raise refusal(node)
+        is_flag = isinstance(node, exp.Sum) and types.is_boolean(type_of(value))
+        return self.add(value if is_flag else as_number(value), _OF_NUMBERS[type(node)])
+
+    def _collected(self, value: Expr, distinct: bool, skips_nulls: bool) -> Expr:
+        def tidied(items: list[object]) -> list[object]:
+            kept = [item for item in items if item is not None or not skips_nulls]
+            return list(dict.fromkeys(kept)) if distinct else kept
+
+        items = self.add(value, "list")
+        kind = type_of(items)
+        if distinct or skips_nulls:
+            items = by_row(tidied, kind, items)
+        return items.fill_null(lit([], kind)) if skips_nulls else items

@@ -1,0 +1,210 @@
+"""Comparisons, conditions, casts, arrays and structs."""
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+
+import pyarrow as pa
+from pyarrow import types
+from sqlglot import exp
+
+from mrfast.plan.frames.expressions import Expr, Literal, lit, when
+from mrfast.plan.frames.schemas import common_type
+from mrfast.sql.casts import TIMESTAMP, alternatives, as_integer, cast, comparable
+from mrfast.sql.dialects import Habits
+from mrfast.sql.errors import SqlError, unknown, unsupported
+from mrfast.sql.functions.rules import rule
+from mrfast.sql.syntax import shown
+from mrfast.sql.values import by_row, same, type_of
+
+Comparison = Callable[[Expr, Expr], Expr]
+
+COMPARISONS: dict[type[exp.Expr], Comparison] = {
+    exp.EQ: operator.eq,
+    exp.NEQ: operator.ne,
+    exp.LT: operator.lt,
+    exp.LTE: operator.le,
+    exp.GT: operator.gt,
+    exp.GTE: operator.ge,
+}
+
+_TYPES = {
+    "BOOLEAN": pa.bool_(),
+    "TINYINT": pa.int8(),
+    "SMALLINT": pa.int16(),
+    "INT": pa.int32(),
+    "BIGINT": pa.int64(),
+    "FLOAT": pa.float32(),
+    "DOUBLE": pa.float64(),
+    "TEXT": pa.string(),
+    "VARCHAR": pa.string(),
+    "DATE": pa.date32(),
+    "DATETIME": TIMESTAMP,
+    "TIMESTAMP": TIMESTAMP,
+    "TIMESTAMPNTZ": TIMESTAMP,
+}
+
+
+def compare(comparison: Comparison, this: Expr, expression: Expr) -> Expr:
+    return comparison(*comparable(this, expression))
+
+
+for _kind, _comparison in COMPARISONS.items():
+    rule(_kind)(partial(compare, _comparison))
+
+
+@rule(exp.NullSafeEQ)
+def _not_distinct(this: Expr, expression: Expr) -> Expr:
+    left, right = comparable(this, expression)
+    return same(left, right, common_type(map(type_of, (left, right))))
+
+
+@rule(exp.NullSafeNEQ)
+def _distinct(this: Expr, expression: Expr) -> Expr:
+    return ~_not_distinct(this, expression)
+
+
+@rule(exp.Not)
+def _not(this: Expr) -> Expr:
+    return ~this
+
+
+@rule(exp.Is)
+def _is(this: Expr, expression: Expr, negate: bool = False) -> Expr:
+    is_null = types.is_null(type_of(expression))
+    holds = this.is_null() if is_null else (this == expression).fill_null(False)
+    return ~holds if negate else holds
+
+
+@rule(exp.Between)
+def _between(this: Expr, low: Expr, high: Expr) -> Expr:
+    return compare(operator.ge, this, low) & compare(operator.le, this, high)
+
+
+@rule(exp.In)
+def _in(this: Expr, expressions: list[Expr] | None = None) -> Expr:
+    value, *choices = comparable(this, *expressions or [])
+    literals = [choice.value for choice in choices if isinstance(choice, Literal)]
+    kind = common_type([pa.null(), *(literal.type for literal in literals)])
+    # A hash set tells 0.0 from -0.0, which are equal.
+    has_zero = types.is_floating(kind) and any(literal.as_py() == 0 for literal in literals)
+    if choices and (len(literals) < len(choices) or has_zero or types.is_null(kind)):
+        return reduce(operator.or_, (value == choice for choice in choices))
+    return value.is_in(pa.array([literal.as_py() for literal in literals], kind))
+
+
+@rule(exp.If)
+def _if(this: Expr, true: Expr, false: Expr | None = None) -> Expr:
+    true, false = alternatives(true, lit(false))
+    return when(this, true).otherwise(false)
+
+
+@rule(exp.Coalesce)
+def _coalesce(
+    this: Expr, expressions: list[Expr] | None = None, is_nvl: bool = False, is_null: bool = False
+) -> Expr:
+    first, *others = alternatives(this, *expressions or [])
+    if all(other.is_harmless() for other in others):
+        return first.coalesce(*others)
+    # What is not needed must not be able to fail.
+    return when(first.is_valid(), first).otherwise(_coalesce(others[0], others[1:]))
+
+
+@rule(exp.Nullif)
+def _nullif(this: Expr, expression: Expr) -> Expr:
+    return when(compare(operator.eq, this, expression), None).otherwise(this)
+
+
+def _extreme(
+    beats: Comparison,
+    habits: Habits,
+    this: Expr,
+    expressions: list[Expr],
+    ignore_nulls: bool = False,
+) -> Expr:
+    best, *others = comparable(this, *expressions)
+    for other in others:
+        decided = when(beats(other, best), other).when(~beats(other, best), best)
+        skips_nulls = ignore_nulls and not habits.is_hive
+        best = decided.otherwise(best.fill_null(other)) if skips_nulls else decided
+    return best
+
+
+rule(exp.Greatest)(partial(_extreme, operator.gt))
+rule(exp.Least)(partial(_extreme, operator.lt))
+
+
+@rule(exp.Cast)
+def _cast(habits: Habits, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
+    return cast(this, _arrow_type(to, habits), lenient=safe, truncates=habits.casts_truncate)
+
+
+@rule(exp.TryCast)
+def _try_cast(habits: Habits, this: Expr, to: exp.DataType, safe: bool = True) -> Expr:
+    return _cast(habits, this, to, safe=True)
+
+
+def _arrow_type(kind: exp.DataType, habits: Habits) -> pa.DataType:
+    name = kind.this.name
+    if name == "DECIMAL":
+        return pa.decimal128(*[int(size.name) for size in kind.expressions] or [10])
+    if habits.like_hive and name == "TIMESTAMPTZ":  # how sqlglot reads Spark's TIMESTAMP
+        return TIMESTAMP
+    if name not in _TYPES or kind.expressions:
+        raise unsupported(f"a cast to {shown(kind)}")
+    return _TYPES[name]
+
+
+def _item_type(array: Expr) -> pa.DataType:
+    if not isinstance(kind := type_of(array), pa.ListType | pa.LargeListType):
+        raise SqlError(f"{array} is {kind}, where an array is needed")
+    return kind.value_type
+
+
+@rule(exp.Array)
+def _array(expressions: list[Expr]) -> Expr:
+    items = alternatives(*expressions)
+    kind = common_type(map(type_of, items))
+    first, *others = (item.cast(kind) for item in items)
+    return first.apply(
+        lambda *arrays: pa.array(
+            zip(*(a.to_pylist() for a in arrays), strict=True), pa.list_(kind)
+        ),
+        *others,
+        type=pa.list_(kind),
+    )
+
+
+@rule(exp.ArraySize)
+def _size(habits: Habits, this: Expr) -> Expr:
+    size = this.list_value_length()
+    return size.fill_null(-1) if habits.is_hive else size
+
+
+@rule(exp.ArrayContains)
+def _array_contains(this: Expr, expression: Expr) -> Expr:
+    common_type([_item_type(this), type_of(expression)])
+    return by_row(operator.contains, pa.bool_(), this, expression)
+
+
+@rule(exp.Bracket)
+def _item(this: Expr, expressions: list[Expr], source_offset: int = 0) -> Expr:
+    if len(expressions) != 1:
+        raise unsupported("more than one index in [ ]")
+    index, first = expressions[0], source_offset
+
+    def item(items: list[object], place: int) -> object:
+        place = place + len(items) if first and place < 0 else place - first
+        return items[place] if 0 <= place < len(items) else None
+
+    return by_row(item, _item_type(this), this, as_integer(index))
+
+
+@rule(exp.Dot)
+def _member(this: Expr, expression: str) -> Expr:
+    if not types.is_struct(kind := type_of(this)):
+        raise SqlError(f"{this} is {kind}, and has no field {expression!r}")
+    places = {field.name.lower(): place for place, field in enumerate(kind)}
+    if expression.lower() not in places:
+        raise unknown("field", expression, (field.name for field in kind))
+    return this.struct_field([places[expression.lower()]])

@@ -1,0 +1,161 @@
+"""Arithmetic."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import pyarrow as pa
+from pyarrow import types
+from sqlglot import exp
+
+from mrfast.plan.frames.expressions import Expr, Literal, lit, when
+from mrfast.plan.frames.functions import MOST_DIGITS
+from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
+from mrfast.sql.dialects import Habits
+from mrfast.sql.errors import unsupported
+from mrfast.sql.functions.dates import Interval, shifted
+from mrfast.sql.functions.rules import rule
+from mrfast.sql.values import constant, folded, is_moment, type_of
+
+
+def _arithmetic(operation: Callable[[Expr, Expr], Expr], this: Expr, expression: Expr) -> Expr:
+    left, right = as_number(this), as_number(expression)
+    # The Frame converts a decimal column quickly; a literal is worth converting exactly.
+    if any(isinstance(v, Literal) and types.is_decimal(type_of(v)) for v in (left, right)):
+        left, right = floats_together(left, right)
+    return operation(left, right)
+
+
+rule(exp.Mul)(partial(_arithmetic, operator.mul))
+
+
+@rule(exp.Add)
+def _add(this: Expr | Interval, expression: Expr | Interval) -> Expr:
+    for moment, step in ((this, expression), (expression, this)):
+        if isinstance(moment, Expr) and isinstance(step, Interval):
+            return shifted(moment, step)
+    if isinstance(this, Interval) or isinstance(expression, Interval):
+        raise unsupported("a sum of two intervals", "add each to the date in turn")
+    if types.is_date(type_of(this)):
+        return shifted(this, Interval(expression, "DAY"))
+    return _arithmetic(operator.add, this, expression)
+
+
+@rule(exp.Sub)
+def _subtract(this: Expr, expression: Expr | Interval) -> Expr:
+    if isinstance(expression, Interval):
+        return shifted(this, Interval(_negate(expression.amount), expression.unit))
+    if is_moment(type_of(expression)):
+        raise unsupported("subtracting a date or a time", "use DATEDIFF")
+    if types.is_date(type_of(this)):
+        return shifted(this, Interval(_negate(expression), "DAY"))
+    return _arithmetic(operator.sub, this, expression)
+
+
+@rule(exp.Neg)
+def _negate(this: Expr) -> Expr:
+    return folded(-as_number(this))
+
+
+def _divisor(value: Expr, zero_gives_null: bool) -> Expr:
+    value = as_number(value)
+    if not zero_gives_null or (isinstance(value, Literal) and value.value.as_py()):
+        return value
+    return lit(None, type_of(value)) if isinstance(value, Literal) else when(value != 0, value)
+
+
+@rule(exp.Div)
+def _divide(this: Expr, expression: Expr, typed: bool = False, safe: bool = False) -> Expr:
+    if typed and all(types.is_integer(type_of(value)) for value in (this, expression)):
+        return _quotient(this, expression, safe)
+    return as_number(this) / _divisor(expression, safe)
+
+
+@rule(exp.IntDiv)
+def _quotient(this: Expr, expression: Expr, safe: bool = True) -> Expr:
+    left, right = as_integer(this), _divisor(as_integer(expression), safe)
+    return (left - _remainder(left, right)) // right
+
+
+@rule(exp.Mod)
+def _remainder(this: Expr, expression: Expr, safe: bool = False) -> Expr:
+    """Unlike Python's, it has the sign of the dividend."""
+    left, right = floats_together(as_number(this), _divisor(expression, safe))
+    size = folded(abs(right))
+    return when(left < 0, left % folded(-size)).otherwise(left % size)
+
+
+@rule("pmod")
+def _positive_remainder(dividend: Expr, divisor: Expr) -> Expr:
+    return _arithmetic(operator.mod, dividend, _divisor(divisor, True))
+
+
+@rule(exp.Abs)
+def _absolute(this: Expr) -> Expr:
+    return abs(as_number(this))
+
+
+@rule(exp.Sign)
+def _sign(this: Expr) -> Expr:
+    return as_number(this).sign()
+
+
+def _rounded(value: Expr, places: int, mode: str) -> Expr:
+    kind = type_of(value := as_number(value))
+    if types.is_floating(kind):
+        return as_float(value).round(places, mode)
+    if places >= (kind.scale if types.is_decimal(kind) else 0):
+        return value
+    if types.is_integer(kind):
+        return as_integer(value).round(places, mode)
+    roomy = value.cast(pa.decimal128(MOST_DIGITS, kind.scale)).round(places, mode)
+    digits = min(kind.precision - kind.scale + 1 + max(places, 0), MOST_DIGITS)
+    return roomy.cast(pa.decimal128(digits, max(places, 0)))
+
+
+@rule(exp.Round)
+def _round(this: Expr, decimals: Expr | None = None) -> Expr:
+    places = 0 if decimals is None else constant(decimals, int, "a number of decimal places")
+    return _rounded(this, places, "half_towards_infinity")
+
+
+def _whole(mode: str, habits: Habits, this: Expr) -> Expr:
+    whole = _rounded(this, 0, mode)
+    is_integer = habits.like_hive and types.is_floating(type_of(whole))
+    return cast(whole, pa.int64()) if is_integer else whole
+
+
+rule(exp.Floor)(partial(_whole, "down"))
+rule(exp.Ceil)(partial(_whole, "up"))
+
+
+@rule(exp.Pow)
+def _power(this: Expr, expression: Expr) -> Expr:
+    return as_float(this) ** as_float(expression)
+
+
+@rule(exp.Sqrt)
+def _square_root(this: Expr) -> Expr:
+    return when(as_number(this) >= 0, as_float(this).sqrt())
+
+
+@rule(exp.Ln)
+def _natural_logarithm(this: Expr) -> Expr:
+    return when(as_number(this) > 0, as_float(this).ln())
+
+
+@rule(exp.Log)
+def _logarithm(this: Expr, expression: Expr | None = None) -> Expr:
+    base, value = (lit(10), this) if expression is None else (this, expression)
+    if repr(base) in ("2", "10"):
+        return when(as_number(value) > 0, getattr(as_float(value), f"log{base}")())
+    return _divide(_natural_logarithm(value), _natural_logarithm(base), safe=True)
+
+
+def _of_float(name: str, this: Expr) -> Expr:
+    result: Expr = getattr(as_float(this), name)()
+    return result
+
+
+for _kind in (exp.Exp, exp.Sin, exp.Cos, exp.Tan, exp.Atan):
+    rule(_kind)(partial(_of_float, _kind.key))

@@ -1,0 +1,32 @@
+"""The table from sqlglot's node classes to functions that build Frame expressions.
+
+A rule's parameters are named after the parts of its node, which it gets already translated.
+A node that has any other part is refused. A parameter called `habits` gets the dialect's.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+from sqlglot import exp
+
+from mrfast.plan.frames.expressions import Expr
+
+Build = TypeVar("Build", bound=Callable[..., Any])
+
+
+class Rule(NamedTuple):
+    build: Callable[..., Expr]
+    signature: inspect.Signature
+
+
+RULES: dict[type[exp.Expr] | str, Rule] = {}
+"""A function that sqlglot has no class for goes by its name."""
+
+
+def rule(*kinds: type[exp.Expr] | str) -> Callable[[Build], Build]:
+    def register(build: Build) -> Build:
+        RULES.update(dict.fromkeys(kinds, Rule(build, inspect.signature(build))))
+        return build
+
+    return register

@@ -1,0 +1,256 @@
+"""Text. Positions count characters, from 1."""
+
+import re
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+from sqlglot import exp
+
+from mrfast.plan.frames.expressions import Expr, Literal, lit, when
+from mrfast.sql.casts import as_integer, as_text
+from mrfast.sql.dialects import Habits
+from mrfast.sql.errors import SqlError, unsupported
+from mrfast.sql.functions.rules import rule
+from mrfast.sql.values import by_row, constant, type_of
+
+_ENDLESS = 2**31 - 1
+
+
+def _of_text(name: str, this: Expr) -> Expr:
+    result: Expr = getattr(as_text(this), name)()
+    return result
+
+
+for _kind, _name in {
+    exp.Lower: "utf8_lower",
+    exp.Upper: "utf8_upper",
+    exp.Length: "utf8_length",
+    exp.Reverse: "utf8_reverse",
+}.items():
+    rule(_kind)(partial(_of_text, _name))
+
+
+def _short_text(value: Expr) -> Expr:
+    """Arrow joins only strings of one layout."""
+    text = as_text(value)
+    return text if type_of(text) == pa.string() else text.cast(pa.string())
+
+
+@rule(exp.Concat)
+def _concat(expressions: list[Expr], safe: bool = True, coalesce: bool = False) -> Expr:
+    first, *others = map(_short_text, expressions)
+    nulls = "replace" if coalesce else "emit_null"
+    return first.binary_join_element_wise(*others, "", null_handling=nulls)
+
+
+@rule(exp.DPipe)
+def _pipes(this: Expr, expression: Expr, safe: bool = True) -> Expr:
+    return _concat([this, expression])
+
+
+@rule(exp.ConcatWs)
+def _concat_with(
+    expressions: list[Expr], safe: bool = True, coalesce: bool = False, flatten: bool = False
+) -> Expr:
+    separator, *parts = expressions
+    separator = _short_text(separator)
+    if flatten and len(parts) == 1 and types.is_nested(type_of(parts[0])):
+        joined = by_row(
+            lambda items, between: between.join(str(item) for item in items if item is not None),
+            pa.string(),
+            parts[0],
+            separator,
+        )
+        return when(separator.is_valid(), joined.fill_null(""))
+    if not parts:
+        raise SqlError("CONCAT_WS needs something to join")
+    joined = _concat([_concat([separator, part]) for part in parts], coalesce=coalesce)
+    return _from(joined, separator.utf8_length())
+
+
+def _from(text: Expr, skipped: Expr) -> Expr:
+    if skipped.columns():
+        return by_row(lambda string, count: string[count:], pa.string(), text, skipped)
+    count = skipped.array(pa.record_batch({"": [0]}))[0].as_py()
+    return lit(None, pa.string()) if count is None else text.utf8_slice_codeunits(count, _ENDLESS)
+
+
+@rule(exp.Substring)
+def _substring(
+    habits: Habits,
+    this: Expr,
+    start: Expr | None = None,
+    length: Expr | None = None,
+    zero_start: bool = False,
+) -> Expr:
+    start = lit(1) if start is None else as_integer(start)
+    length = lit(_ENDLESS) if length is None else as_integer(length)
+    if isinstance(start, Literal) and isinstance(length, Literal):
+        first, count = start.value.as_py(), length.value.as_py()
+        if first is not None and count is not None and first > 0 and count >= 0:
+            return as_text(this).utf8_slice_codeunits(first - 1, min(first - 1 + count, _ENDLESS))
+    is_hive, like_hive, counts_back = habits.is_hive, habits.like_hive, habits.substrings_count_back
+
+    def substring(text: str, first: int, count: int) -> str:
+        if like_hive and (count < 0 or (is_hive and -first > len(text))):
+            return ""
+        if first == 0 and like_hive:
+            first = 1
+        begin = len(text) + first if first < 0 and counts_back else first - 1
+        low, high = sorted((begin, begin + count))
+        return text[max(low, 0) : max(high, 0)]
+
+    return by_row(substring, pa.string(), as_text(this), start, length)
+
+
+def _size(count: Expr) -> int:
+    if (size := constant(count, int, "a length")) < 0:
+        raise unsupported("a negative length")
+    return int(size)
+
+
+@rule(exp.Left)
+def _left(this: Expr, expression: Expr, negative_length_returns_empty: bool = False) -> Expr:
+    return as_text(this).utf8_slice_codeunits(0, _size(expression))
+
+
+@rule(exp.Right)
+def _right(this: Expr, expression: Expr, negative_length_returns_empty: bool = False) -> Expr:
+    size = _size(expression)
+    return as_text(this).utf8_slice_codeunits(-size, _ENDLESS if size else 0)
+
+
+@rule(exp.Trim)
+def _trim(this: Expr, expression: Expr | None = None, position: str = "BOTH") -> Expr:
+    characters = " " if expression is None else constant(expression, str, "a set of characters")
+    name = {"BOTH": "utf8_trim", "LEADING": "utf8_ltrim", "TRAILING": "utf8_rtrim"}[position]
+    trimmed: Expr = getattr(as_text(this), name)(characters)
+    return trimmed
+
+
+@rule(exp.Pad)
+def _pad(
+    this: Expr, expression: Expr, fill_pattern: Expr | None = None, is_left: bool = False
+) -> Expr:
+    size = _size(expression)
+    filler = " " if fill_pattern is None else constant(fill_pattern, str, "a padding")
+    if len(filler) != 1:
+        raise unsupported("a padding that is not one character")
+    cut = _left(this, expression)
+    return cut.utf8_lpad(size, filler) if is_left else cut.utf8_rpad(size, filler)
+
+
+@rule(exp.Repeat)
+def _repeat(this: Expr, times: Expr) -> Expr:
+    count = as_integer(times)
+    return as_text(this).binary_repeat(when(count < 0, 0).otherwise(count))
+
+
+@rule(exp.StrPosition)
+def _position(this: Expr, substr: Expr) -> Expr:
+    return by_row(str.find, pa.int64(), as_text(this), as_text(substr)) + 1
+
+
+@rule(exp.Replace)
+def _replace(this: Expr, expression: Expr, replacement: Expr | None = None) -> Expr:
+    old = constant(expression, str, "a text to replace")
+    new = "" if replacement is None else constant(replacement, str, "a replacement")
+    return as_text(this).replace_substring(old, new) if old else as_text(this)
+
+
+def _search(name: str, this: Expr, expression: Expr) -> Expr:
+    found: Expr = getattr(as_text(this), name)(constant(expression, str, "a text to look for"))
+    return found
+
+
+rule(exp.StartsWith)(partial(_search, "starts_with"))
+rule(exp.EndsWith)(partial(_search, "ends_with"))
+rule(exp.Contains)(partial(_search, "match_substring"))
+
+
+def _like(
+    ignore_case: bool,
+    habits: Habits,
+    this: Expr,
+    expression: Expr,
+    negate: bool = False,
+    escape: Expr | None = None,
+) -> Expr:
+    if isinstance(expression, Literal) and not expression.value.is_valid:
+        return lit(None, pa.bool_())
+    pattern = constant(expression, str, "a LIKE pattern")
+    mark = habits.like_escape if escape is None else constant(escape, str, "an ESCAPE")
+    if len(mark) > 1:
+        raise SqlError(f"an ESCAPE is one character, not {mark!r}")
+    if "\\" in pattern or (mark and mark in pattern):
+        pieces = re.findall(f"(?s){re.escape(mark)}.|." if mark else "(?s).", pattern)
+        regex = "".join({"%": ".*", "_": "."}.get(p, f"\\x{{{ord(p[-1]):x}}}") for p in pieces)
+        found = as_text(this).match_substring_regex(f"(?s)^{regex}$", ignore_case=ignore_case)
+    else:
+        found = as_text(this).match_like(pattern, ignore_case=ignore_case)
+    return ~found if negate else found
+
+
+rule(exp.Like)(partial(_like, False))
+rule(exp.ILike)(partial(_like, True))
+
+
+def _regex(pattern: Expr) -> str:
+    regex: str = constant(pattern, str, "a regular expression")
+    pc.match_substring_regex("", regex)  # A bad one fails now, and not in a task.
+    return regex
+
+
+@rule(exp.RegexpLike)
+def _matches(this: Expr, expression: Expr) -> Expr:
+    return as_text(this).match_substring_regex(_regex(expression))
+
+
+@rule(exp.RegexpReplace)
+def _replace_matches(
+    habits: Habits, this: Expr, expression: Expr, replacement: Expr, single_replace: bool = False
+) -> Expr:
+    new, regex = constant(replacement, str, "a replacement"), _regex(expression)
+    if habits.like_hive:  # Java writes a group as $1, and a backslash quotes what follows it.
+        new = re.sub(
+            r"\\(.)|\$(\d)", lambda m: f"\\{m[2]}" if m[2] else m[1].replace("\\", r"\\"), new
+        )
+    most = 1 if single_replace else None
+    return as_text(this).replace_substring_regex(regex, new, max_replacements=most)
+
+
+@rule(exp.RegexpExtract)
+def _extract_match(
+    this: Expr, expression: Expr, group: Expr | None = None, null_if_pos_overflow: bool = False
+) -> Expr:
+    regex = _regex(expression)
+    number = 0 if group is None else constant(group, int, "a group number")
+    # Arrow extracts only named groups, but substitutes numbered ones.
+    whole, chosen = f"(?s:^.*?)({regex})(?s:.*$)", f"\\{number + 1}"
+    if not 0 <= number < 9:
+        raise unsupported(f"group {number} of a regular expression")
+    try:
+        pc.replace_substring_regex("", whole, chosen)
+    except pa.ArrowInvalid:
+        raise SqlError(f"{regex!r} has no group {number}") from None
+    found = _matches(this, expression)
+    return when(found, as_text(this).replace_substring_regex(whole, chosen)).when(~found, "")
+
+
+@rule(exp.Split)
+def _split(this: Expr, expression: Expr) -> Expr:
+    if not (separator := constant(expression, str, "a separator")):
+        raise unsupported("splitting at an empty separator")
+    return as_text(this).split_pattern(separator)
+
+
+@rule(exp.RegexpSplit)
+def _split_at_matches(this: Expr, expression: Expr) -> Expr:
+    regex = _regex(expression)
+    if not re.search(r"[][\\.^$*+?(){}|]", regex):
+        return _split(this, expression)
+    if pc.match_substring_regex("", regex).as_py() or re.search(r"(?<!\[)\^|\\[bBA]", regex):
+        raise unsupported(f"splitting at {regex!r}, which can match no characters,")
+    return as_text(this).split_pattern_regex(regex)

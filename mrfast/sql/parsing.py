@@ -1,0 +1,82 @@
+"""From text to a tree in which every column names its table. All of it is sqlglot's work."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
+
+from sqlglot import Dialect, TokenType, exp
+from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.schema import MappingSchema
+
+from mrfast.sql.dialects import Habits
+from mrfast.sql.errors import SqlError, unsupported
+from mrfast.sql.syntax import refusal
+
+UDF_PREFIX = "udf_"
+
+_STARTS_OF_A_QUERY = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+
+# sqlglot reads these as the functions of a sample, but in Hive they are of the population.
+_HIVE_NAMES = {"std": "stddev_pop", "stddev": "stddev_pop", "variance": "var_pop"}
+
+
+def find_dialect(name: str) -> Dialect:
+    """Names match without regard to case, whatever the dialect."""
+    try:
+        kind = type(Dialect.get_or_raise(name))
+    except ValueError as error:
+        raise SqlError(str(error)) from None
+    return kind(normalization_strategy=NormalizationStrategy.CASE_INSENSITIVE.value)
+
+
+def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
+    # Under another name, a user's function is not taken for a built-in one.
+    renamed = dict(_HIVE_NAMES if Habits.of(dialect).is_hive else {})
+    renamed |= {name: UDF_PREFIX + name for name in udfs}
+    try:
+        tokens = dialect.tokenize(text)
+        if tokens and tokens[0].token_type not in _STARTS_OF_A_QUERY:
+            raise unsupported(f"a statement that starts with {tokens[0].text}", "use SELECT")
+        for token, following in pairwise(tokens):
+            is_call = following.token_type == TokenType.L_PAREN
+            if is_call and token.token_type != TokenType.STRING and token.text.lower() in renamed:
+                token.text, token.token_type = renamed[token.text.lower()], TokenType.VAR
+        parsed = dialect.parser().parse(tokens, text)
+    except SqlglotError as error:
+        raise SqlError(f"cannot read the query: {_reason(error)}") from None
+    trees = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
+    if len(trees) != 1:
+        raise SqlError(f"there must be one statement, not {len(trees)}")
+    if not isinstance(trees[0], exp.Query):
+        raise refusal(trees[0])
+    return trees[0]
+
+
+def lowercased(tree: exp.Query, dialect: Dialect) -> exp.Query:
+    return normalize_identifiers(tree, dialect=dialect)
+
+
+def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[str]]) -> exp.Query:
+    """A column that sqlglot cannot place is left as it is, for Scope to explain."""
+    columns = {table: dict.fromkeys(names, "unknown") for table, names in tables.items()}
+    try:
+        return qualify(
+            tree,
+            dialect=dialect,
+            schema=MappingSchema(columns, dialect=dialect, normalize=False),  # type: ignore[arg-type]
+            allow_partial_qualification=True,
+            validate_qualify_columns=False,
+            quote_identifiers=False,
+        )
+    except SqlglotError as error:
+        raise SqlError(_reason(error)) from None
+
+
+def _reason(error: SqlglotError) -> str:
+    if not isinstance(error, ParseError) or not error.errors:
+        return " ".join(str(error).split())
+    first = error.errors[0]
+    what = first["description"].partition(" but got <Token")[0].partition(" for <class")[0]
+    return f"{what}, near {first['highlight']!r} at line {first['line']}, column {first['col']}"

@@ -1,0 +1,270 @@
+"""Translates queries, clause by clause, in the order in which SQL gives them meaning."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+from sqlglot import exp
+
+from mrfast.api.frame import from_arrow
+from mrfast.plan.frames.expressions import Expr, Literal, col, when
+from mrfast.plan.frames.schemas import common_type
+from mrfast.sql.aggregates import Totals, find_aggregates
+from mrfast.sql.errors import SqlError, unsupported
+from mrfast.sql.joins import find_keys, within
+from mrfast.sql.scope import Scope, Statement
+from mrfast.sql.sources import Sources, Table, renamed
+from mrfast.sql.subqueries import Rows, check_local
+from mrfast.sql.syntax import check_parts, refusal, unwrapped
+from mrfast.sql.values import Field, constant, type_of
+
+_ENDINGS = ("with_", "order", "limit", "offset")
+_SELECT_CLAUSES = ("expressions", "distinct", "from_", "joins", "laterals", "where", "group")
+_ROWS_PER_GROUP = 4
+_NO_LIMIT = 2**62
+
+
+@dataclass(frozen=True)
+class Catalog:
+    """The tables that a query can name."""
+
+    statement: Statement
+    tables: Mapping[str, Table]
+
+    def table(self, node: exp.Expr, outer: Scope | None = None) -> Table:
+        """For a query that must stand by itself."""
+        rows = self.rows(node, outer)
+        check_local(rows.frame, [*rows.correlated, *rows.values], "FROM, WITH or UNION")
+        frame = rows.frame.select(**{f"_{n}": value for n, value in enumerate(rows.values)})
+        return Table(frame, rows.names, rows.estimate)
+
+    def rows(self, node: exp.Expr, outer: Scope | None) -> Rows:
+        catalog = self._with(node, outer)
+        if isinstance(node, exp.Select):
+            return _Select(catalog, outer).translate(node)
+        if isinstance(node, exp.Subquery | exp.Paren):
+            check_parts(node, "this", "alias", "joins", "laterals", *_ENDINGS)
+            if not any(map(node.args.get, _ENDINGS)):
+                return catalog.rows(node.this, outer)
+            table = catalog.table(node.this, outer)
+        elif isinstance(node, exp.SetOperation):
+            table = catalog._combined(node, outer)
+        elif isinstance(node, exp.Values):
+            table = catalog._values(node)
+        else:
+            raise refusal(node)
+        return _Select(catalog, outer).reorder(node, table)
+
+    def _with(self, node: exp.Expr, outer: Scope | None) -> Catalog:
+        catalog = self
+        if clause := node.args.get("with_"):
+            if clause.args.get("recursive"):
+                raise unsupported("WITH RECURSIVE")
+            for cte in clause.expressions:
+                table = catalog.table(cte.this, outer)
+                table = table._replace(names=renamed(table.names, cte))
+                uses = sum(use.name == cte.alias for use in node.find_all(exp.Table))
+                # Rows that are merely read or filtered are cheaper to read again than to keep.
+                if uses > 1 and cte.find(
+                    exp.Group, exp.AggFunc, exp.Distinct, exp.Limit, exp.Anonymous
+                ):
+                    table = table._replace(frame=table.frame.cache())
+                catalog = replace(catalog, tables={**catalog.tables, cte.alias: table})
+        return catalog
+
+    def _combined(self, node: exp.SetOperation, outer: Scope | None) -> Table:
+        name, distinct = node.key.upper(), node.args.get("distinct")
+        check_parts(node, "this", "expression", "distinct", *_ENDINGS)
+        if isinstance(node, exp.Intersect) and type(node.this) in (exp.Union, exp.Except):
+            raise unsupported(f"INTERSECT after {node.this.key.upper()}", "add parentheses")
+        left, right = (self.table(side, outer) for side in (node.this, node.expression))
+        if len(left.names) != len(right.names):
+            raise SqlError(f"{name} has {len(left.names)} columns, then {len(right.names)}")
+        if isinstance(node, exp.Union):
+            both = left.frame.union(right.frame)
+            frame = both.distinct() if distinct else both
+        elif not distinct:
+            raise unsupported(f"{name} ALL")
+        else:
+            # Grouping, unlike a join, takes two nulls to be the same.
+            both = left.frame.with_columns(side=0).union(right.frame.with_columns(side=1))
+            sides = both.group_by(left.frame.columns).agg(low=("side", "min"), high=("side", "max"))
+            in_right = int(isinstance(node, exp.Intersect))
+            frame = sides.filter(col("low") == 0, col("high") == in_right).drop("low", "high")
+        return Table(frame, left.names, left.estimate + right.estimate)
+
+    def _values(self, node: exp.Values) -> Table:
+        check_parts(node, "expressions", "alias", "joins", *_ENDINGS)
+        scope = Scope(self.statement, None, self.rows)
+        rows = [list(map(scope.value, row.expressions)) for row in node.expressions]
+        if len(set(map(len, rows))) != 1:
+            raise SqlError("the rows of VALUES differ in length")
+        columns = {}
+        for place, values in enumerate(zip(*rows, strict=True)):
+            kind = common_type(map(type_of, values))
+            cells = [cell for value in values if isinstance(cell := value.cast(kind), Literal)]
+            if len(cells) < len(values):
+                raise unsupported("a cell of VALUES that is not a constant")
+            columns[f"_col_{place}"] = pa.array([cell.value.as_py() for cell in cells], kind)
+        return Table(from_arrow(columns), list(columns), len(rows))
+
+
+class _Select:
+    def __init__(self, catalog: Catalog, outer: Scope | None) -> None:
+        self._catalog = catalog
+        self._new_field = catalog.statement.new_field
+        self._scope = Scope(catalog.statement, outer, catalog.rows)
+        self._lookups, self._sources = self._scope.lookups, Sources(catalog, self._scope)
+
+    def translate(self, node: exp.Select) -> Rows:
+        check_parts(node, *_SELECT_CLAUSES, "having", "hint", *_ENDINGS)
+        if not node.selects:
+            raise SqlError("SELECT needs at least one column")
+        rows = self._sources.rows(node)
+        having, order = node.args.get("having"), node.args.get("order")
+        aggregates = list(find_aggregates([*node.selects, *filter(None, [having, order])]))
+        if aggregates or having or node.args.get("group"):
+            rows = self._grouped(node, rows, aggregates)
+        if rows.totals is not None:
+            return self._correlated_total(node, rows)
+        if having:
+            rows = self._sources.filtered(rows, [self._scope.value(having.this)])
+        rows = self._selected(node, rows)
+        if distinct := node.args.get("distinct"):
+            check_parts(distinct)
+            rows, keys = self._group(rows, rows.values, Totals(self._new_field))
+            rows = replace(rows, values=keys)
+            selected = (unwrapped(item.unalias()) for item in node.selects)
+            self._scope.grouped = dict(zip(selected, keys, strict=True))
+        return self._limited(node, self._ordered(node, rows))
+
+    def reorder(self, node: exp.Expr, table: Table) -> Rows:
+        """For the ORDER BY and LIMIT of something other than a SELECT."""
+        frame, fields = self._sources.with_own_fields(table, "")
+        rows = Rows(frame, table.names, fields, table.estimate)
+        return self._limited(node, self._ordered(node, rows))
+
+    # GROUP BY
+
+    def _grouped(self, node: exp.Select, rows: Rows, aggregates: Sequence[exp.Expr]) -> Rows:
+        keys, totals = self._group_keys(node), Totals(self._new_field)
+        results = {
+            a: totals.translate(a, self._scope.shared_value) for a in dict.fromkeys(aggregates)
+        }
+        values = list(map(self._scope.value, keys))
+        if rows.correlated and not keys:
+            inputs = [value for value, _ in totals.requests.values() if value is not None]
+            rows = replace(rows, frame=self._lookups.provide(rows.frame, inputs), totals=totals)
+        else:
+            rows, fields = self._group(rows, values, totals)
+            results |= zip(keys, fields, strict=True)
+        self._scope.grouped = results
+        return rows
+
+    def _group_keys(self, node: exp.Select) -> list[exp.Expr]:
+        if not (group := node.args.get("group")):
+            return []
+        check_parts(group, "expressions", "all")
+        selected = [item.unalias() for item in node.selects]
+        if group.args.get("all"):
+            return [unwrapped(item) for item in selected if not any(find_aggregates([item]))]
+        keys = (selected[_place(k, len(selected))] if k.is_int else k for k in group.expressions)
+        return list(dict.fromkeys(map(unwrapped, keys)))
+
+    def _group(self, rows: Rows, keys: Sequence[Expr], totals: Totals) -> tuple[Rows, list[Field]]:
+        """In a correlated query, the keys by which it is correlated are grouped by as well."""
+        theirs, ours, rest = find_keys(rows.correlated, rows.frame.columns)
+        if rest:
+            raise unsupported("GROUP BY or DISTINCT in a subquery correlated by other than =")
+        values = [*keys, *ours]
+        inputs = [*values, *(value for value, _ in totals.requests.values() if value is not None)]
+        frame = self._lookups.provide(rows.frame, inputs)
+        check_local(frame, inputs, "GROUP BY, DISTINCT or an aggregate")
+        fields = [self._new_field("key", type_of(value)) for value in values]
+        if not fields and not totals.requests:
+            totals.add(None, "count")
+        groups = frame.group_by(**{f.name: value for f, value in zip(fields, values, strict=True)})
+        correlated = [a == b for a, b in zip(theirs, fields[len(keys) :], strict=True)]
+        estimate = rows.estimate / _ROWS_PER_GROUP if fields else 1
+        grouped = Rows(groups.agg(**totals.requests), rows.names, [], estimate, correlated)
+        return grouped, fields[: len(keys)]
+
+    def _correlated_total(self, node: exp.Select, rows: Rows) -> Rows:
+        if node.args.get("limit") or node.args.get("offset"):
+            raise unsupported("LIMIT in a correlated subquery")
+        values = [self._scope.value(item.unalias()) for item in node.selects]
+        if having := node.args.get("having"):
+            values = [when(self._scope.value(having.this), value) for value in values]
+        if any(item.find(exp.Query) for item in [*node.selects, *filter(None, [having])]):
+            raise unsupported("a subquery in the SELECT list of a correlated aggregate")
+        return replace(rows, names=node.named_selects, values=values)
+
+    # SELECT, ORDER BY and LIMIT
+
+    def _selected(self, node: exp.Select, rows: Rows) -> Rows:
+        items, frame = [item.unalias() for item in node.selects], rows.frame
+        if sum(isinstance(item, exp.Explode) for item in items) > 1:
+            raise unsupported("more than one EXPLODE in a SELECT list", "use LATERAL VIEW")
+        values: list[Expr] = []
+        computed = {}
+        for item, name in zip(items, (item.alias_or_name for item in node.selects), strict=True):
+            value: Expr
+            if isinstance(item, exp.Explode):
+                value, step = self._sources.explosion(item, outer=False)
+                frame = self._lookups.run(step, frame)
+            else:
+                value = self._scope.value(item)
+                frame = self._lookups.provide(frame, [value])
+            if not isinstance(value, Field) and within([value], frame)[0]:
+                field = self._new_field(name, type_of(value))
+                computed[field.name], value = value, field
+            values.append(value)
+        names = [item.alias_or_name for item in node.selects]
+        return replace(rows, frame=frame.with_columns(**computed), names=names, values=values)
+
+    def _ordered(self, node: exp.Expr, rows: Rows) -> Rows:
+        if not (order := node.args.get("order")):
+            return rows
+        check_parts(order, "expressions")
+        aliases = self._scope.aliases
+        for name, value in zip(rows.names, rows.values, strict=True):
+            aliases[name] = value if aliases.get(name, value) is value else None
+        keys, descending, nulls_last = [], [], []
+        for term in order.expressions:
+            check_parts(term, "this", "desc", "nulls_first")
+            key, count = term.this, len(rows.values)
+            keys.append(rows.values[_place(key, count)] if key.is_int else self._scope.value(key))
+            descending.append(bool(term.args.get("desc")))
+            nulls_last.append(not term.args.get("nulls_first"))
+        frame = self._lookups.provide(rows.frame, keys)
+        check_local(frame, keys, "ORDER BY")
+        return replace(rows, frame=frame.sort(keys, descending=descending, nulls_last=nulls_last))
+
+    def _limited(self, node: exp.Expr, rows: Rows) -> Rows:
+        limit, offset = node.args.get("limit"), node.args.get("offset")
+        if not limit and not offset:
+            return rows
+        if rows.correlated:
+            raise unsupported("LIMIT in a correlated subquery")
+        count = self._count(limit) if limit else _NO_LIMIT
+        frame = rows.frame.limit(count, self._count(offset) if offset else 0)
+        return replace(rows, frame=frame, estimate=min(rows.estimate, count))
+
+    def _count(self, clause: exp.Expr) -> int:
+        check_parts(clause, "expression", "count", "direction", "limit_options")
+        if options := clause.args.get("limit_options"):
+            check_parts(options, "rows")
+        given = clause.expression or clause.args.get("count") or exp.Literal.number(1)
+        scope = Scope(self._catalog.statement, None, self._catalog.rows)
+        count: int = constant(scope.value(given), int, f"a {clause.key.upper()}")
+        if count < 0:
+            raise SqlError(f"{clause.key.upper()} cannot be negative")
+        return count
+
+
+def _place(position: exp.Expr, count: int) -> int:
+    if not 1 <= (number := int(position.to_py())) <= count:
+        raise SqlError(f"there is no column {number} in a SELECT list of {count}")
+    return number - 1

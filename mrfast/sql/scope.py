@@ -1,0 +1,240 @@
+"""Translates the expressions of one SELECT."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import reduce
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from mrfast.plan.frames.expressions import Expr, lit, when
+from mrfast.sql.casts import alternatives, number_literal
+from mrfast.sql.dialects import Habits
+from mrfast.sql.errors import SqlError, unknown, unsupported
+from mrfast.sql.functions import RULES
+from mrfast.sql.functions.general import COMPARISONS, compare
+from mrfast.sql.parsing import UDF_PREFIX
+from mrfast.sql.subqueries import Lookups, Rows
+from mrfast.sql.syntax import check_parts, refusal, shown, terms, unwrapped
+from mrfast.sql.udfs import RowFunction
+from mrfast.sql.values import Field, folded, type_of
+
+_OPPOSITES = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.GT: exp.LTE}
+_OPPOSITE: dict[Any, Any] = {**_OPPOSITES, **{b: a for a, b in _OPPOSITES.items()}}
+_TAKE_INTERVALS = (exp.Add, exp.Sub, exp.DateAdd)
+
+
+@dataclass
+class Statement:
+    """What all the parts of one statement share."""
+
+    habits: Habits
+    params: Mapping[str, object]
+    functions: Mapping[str, RowFunction]
+    now: datetime = field(default_factory=datetime.now)
+    _names: set[str] = field(default_factory=set)
+
+    def new_field(self, hint: str, kind: pa.DataType) -> Field:
+        name = hint if "." in hint and hint not in self._names else f"{hint}#{len(self._names)}"
+        self._names.add(name)
+        return Field(name, kind)
+
+
+class Scope:
+    def __init__(
+        self,
+        statement: Statement,
+        outer: Scope | None,
+        translate_query: Callable[[exp.Expr, Scope], Rows],
+    ) -> None:
+        self._statement, self.outer, self._translate_query = statement, outer, translate_query
+        self.lookups = Lookups(statement.new_field)
+        self.tables: dict[str, dict[str, Expr]] = {}
+        self.aliases: dict[str, Expr | None] = {}
+        """The SELECT list, as ORDER BY sees it. None marks a name that is there twice."""
+        self.grouped: dict[exp.Expr, Expr] | None = None
+        """Once rows are grouped, only their keys and their aggregates can be read."""
+        self._known: dict[exp.Expr, Expr] = {}
+
+    def subquery(self, node: exp.Expr) -> Rows:
+        return self._translate_query(node, self)
+
+    def value(self, node: exp.Expr) -> Expr:
+        node = unwrapped(node)
+        if self.grouped is not None and node in self.grouped:
+            return self.grouped[node]
+        with blaming(node):
+            value = folded(self._translated(node))
+            type_of(value)
+        return value
+
+    def shared_value(self, node: exp.Expr) -> Expr:
+        """One object for equal nodes, which the Frame then computes once."""
+        if node not in self._known:
+            self._known[node] = self.value(node)
+        return self._known[node]
+
+    def _translated(self, node: exp.Expr) -> Expr:
+        match node:
+            case exp.Column():
+                return self._column(node)
+            case exp.Literal():
+                return lit(node.this) if node.is_string else number_literal(node.this)
+            case exp.Boolean() | exp.Null():
+                return lit(node.to_py())
+            case exp.Placeholder() | exp.Parameter():
+                return self._parameter(node.name)
+            case exp.CurrentDate() | exp.CurrentTimestamp():
+                check_parts(node)
+                now = self._statement.now
+                return lit(now.date() if isinstance(node, exp.CurrentDate) else now)
+            case exp.And():
+                return reduce(operator.and_, map(self.value, terms(exp.And, node)))
+            case exp.Or():
+                return reduce(operator.or_, map(self.value, terms(exp.Or, node)))
+            case exp.Case():
+                return self._case(node)
+            case exp.Escape():
+                return self._by_rule(node.this, escape=node.expression)
+            case exp.Anonymous():
+                return self._call(node.name.lower(), node.expressions)
+            case exp.Interval():
+                raise unsupported(f"{shown(node)} by itself", "add it to a date or a time")
+            case exp.AggFunc() | exp.Filter() | exp.IgnoreNulls():
+                raise SqlError(f"the aggregate {shown(node)} cannot be used here")
+        return self._of_subquery(node) if _has_subquery(node) else self._by_rule(node)
+
+    def _column(self, node: exp.Column) -> Expr:
+        if not node.table and node.name in self.aliases:
+            if (value := self.aliases[node.name]) is None:
+                raise SqlError(f"more than one column is called {node.name!r}")
+            return value
+        if not self._has(node):
+            outer = self.outer
+            while outer is not None and not outer._has(node):
+                outer = outer.outer
+            if outer is None:
+                raise self._unknown(node)
+            return outer.value(node)
+        if self.grouped is not None:
+            raise SqlError(f"{shown(node)} must be in GROUP BY, or inside an aggregate")
+        return self.tables[node.table][node.name]
+
+    def _has(self, node: exp.Column) -> bool:
+        return node.name in self.tables.get(node.table, ())
+
+    def _unknown(self, node: exp.Column) -> SqlError:
+        if node.table and node.table not in self.tables:
+            return unknown("table", node.table, self.tables)
+        owners = [f"{t}.{node.name}" for t, names in self.tables.items() if node.name in names]
+        if len(owners) > 1:
+            return SqlError(f"column {node.name!r} is ambiguous: write {' or '.join(owners)}")
+        tables = [self.tables[node.table]] if node.table else self.tables.values()
+        return unknown("column", node.name, dict.fromkeys(name for t in tables for name in t))
+
+    def _parameter(self, name: str) -> Expr:
+        if name == "?":
+            raise unsupported("the parameter ?", "give it a name, as in :name")
+        if name not in self._statement.params:
+            raise unknown("parameter", name, self._statement.params)
+        return lit(self._statement.params[name])
+
+    def _case(self, node: exp.Case) -> Expr:
+        branches = node.args["ifs"]
+        tests = [self.value(branch.this) for branch in branches]
+        if node.this:
+            tests = [compare(operator.eq, self.value(node.this), test) for test in tests]
+        results = [*(b.args["true"] for b in branches), node.args.get("default") or exp.null()]
+        *values, default = alternatives(*map(self.value, results))
+        case = when(tests[0], values[0])
+        for test, value in zip(tests[1:], values[1:], strict=True):
+            case = case.when(test, value)
+        return case.otherwise(default)
+
+    def _call(self, name: str, args: Sequence[exp.Expr]) -> Expr:
+        if function := self._statement.functions.get(name.removeprefix(UDF_PREFIX)):
+            return function.of(list(map(self.value, args)))
+        if name not in RULES:
+            raise unsupported(f"the function {name.upper()}", "pass your own in functions=")
+        RULES[name].signature.bind(*args)
+        return RULES[name].build(*map(self.value, args))
+
+    def _by_rule(self, node: exp.Expr, **more: exp.Expr) -> Expr:
+        if type(node) not in RULES:
+            raise refusal(node)
+        build, signature = RULES[type(node)]
+        check_parts(node, *signature.parameters)
+        given = {name: self._part(node, part) for name, part in (node.args | more).items() if part}
+        if "habits" in signature.parameters:
+            given["habits"] = self._statement.habits
+        try:
+            signature.bind(**given)
+        except TypeError:
+            raise refusal(node) from None
+        return build(**given)
+
+    def _part(self, parent: exp.Expr, part: Any) -> Any:
+        if isinstance(part, list):
+            return [value for item in part for value in self._items(parent, item)]
+        if isinstance(part, exp.Var | exp.Identifier):
+            return part.name
+        if isinstance(part, exp.DataType) or not isinstance(part, exp.Expr):
+            return part
+        if isinstance(parent, _TAKE_INTERVALS) and isinstance(unwrapped(part), exp.Interval):
+            return self._by_rule(unwrapped(part))
+        return self.value(part)
+
+    def _items(self, parent: exp.Expr, node: exp.Expr) -> list[Expr]:
+        """IN (:name) takes a whole list."""
+        if isinstance(parent, exp.In) and isinstance(node, exp.Placeholder | exp.Parameter):
+            given = self._statement.params.get(node.name)
+            if isinstance(given, list | tuple | set | frozenset):
+                return list(map(lit, given))
+        return [self.value(node)]
+
+    def _of_subquery(self, node: exp.Expr) -> Expr:
+        lookups = self.lookups
+        if isinstance(node, exp.Query):
+            return lookups.scalar(self.subquery(node), _is_one_row(node.unnest()))
+        if isinstance(node, exp.Exists):
+            return lookups.exists(self.subquery(node.this))
+        value = self.value(node.this)
+        if isinstance(node, exp.In):
+            return lookups.is_in(value, self.subquery(node.args["query"]))
+        rows = self.subquery(node.expression.this)
+        if isinstance(node.expression, exp.Any):
+            return lookups.any(COMPARISONS[type(node)], value, rows)
+        return ~lookups.any(COMPARISONS[_OPPOSITE[type(node)]], value, rows)
+
+
+def _has_subquery(node: exp.Expr) -> bool:
+    if type(node) in COMPARISONS:
+        return isinstance(node.expression, exp.Any | exp.All)
+    return isinstance(node, exp.Query | exp.Exists) or bool(node.args.get("query"))
+
+
+def _is_one_row(node: exp.Expr) -> bool:
+    """Whether it surely has no more."""
+    if not isinstance(node, exp.Select) or node.args.get("group"):
+        return False
+    return isinstance(node.selects[0].unalias(), exp.AggFunc)
+
+
+@contextmanager
+def blaming(node: exp.Expr) -> Iterator[None]:
+    """Puts the Frame's complaints in terms of the query."""
+    try:
+        yield
+    except SqlError:
+        raise
+    except (TypeError, ValueError, ArithmeticError, pa.ArrowException) as error:
+        reason = str(error).splitlines()[0]
+        if reason.startswith("cannot compute "):
+            reason = reason.rpartition("): ")[2]
+        raise SqlError(f"cannot compute {shown(node)}: {reason}") from None

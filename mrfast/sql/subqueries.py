@@ -1,0 +1,160 @@
+"""Subqueries in expressions, as joins.
+
+EXISTS or IN that is a whole condition of WHERE is a semi or an anti join. Every other subquery
+is put in terms of aggregates of its rows, which are looked up by a left join.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mrfast.api.frame import Frame
+from mrfast.plan.frames.expressions import Expr, all_of, operands
+from mrfast.sql.aggregates import NewField, Totals
+from mrfast.sql.casts import comparable
+from mrfast.sql.errors import SqlError, unsupported
+from mrfast.sql.functions.general import Comparison, compare
+from mrfast.sql.joins import find_keys, join, within
+from mrfast.sql.values import Field, fields_of, or_null, same, type_of
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A translated query. It may still depend on the row of an enclosing one."""
+
+    frame: Frame
+    names: Sequence[str]
+    values: Sequence[Expr]
+    estimate: float
+    correlated: Sequence[Expr] = ()
+    """Conditions that the frame's rows have yet to meet, since they read outer columns."""
+    totals: Totals | None = None
+    """If given, there is one row, whose values read these totals of the rows that meet them."""
+
+    def where(self, condition: Expr) -> "Rows":
+        own, outer = within(operands("and", condition), self.frame)
+        frame = self.frame.filter(*own) if own else self.frame
+        return replace(self, frame=frame, correlated=[*self.correlated, *outer])
+
+    def matching(self, values: Sequence[Expr]) -> "Rows":
+        if len(values) != len(self.values):
+            raise SqlError(f"IN compares {len(values)} values with {len(self.values)} columns")
+        return self.where(all_of(map(partial(compare, operator.eq), values, self.values)))
+
+    def outer_fields(self) -> list[Field]:
+        own = set(self.frame.columns)
+        return [f for name, f in fields_of(self.correlated).items() if name not in own]
+
+    def only_value(self) -> Expr:
+        if len(self.values) != 1:
+            raise SqlError(f"this subquery must have one column, not {', '.join(self.names)}")
+        return self.values[0]
+
+
+class Step(NamedTuple):
+    """Something to do to the enclosing query's frame, once that has these columns."""
+
+    needs: Sequence[Expr]
+    apply: Callable[[Frame], Frame]
+
+
+def check_local(frame: Frame, values: Sequence[Expr], place: str) -> None:
+    if outer := fields_of(values).keys() - set(frame.columns):
+        raise unsupported(f"reading {min(outer)}, which is from another query, in {place}")
+
+
+def semi_join(rows: Rows, how: str) -> Step:
+    _check_plain(rows)
+    return Step(rows.outer_fields(), lambda outer: join(outer, rows.frame, how, rows.correlated))
+
+
+def _check_plain(rows: Rows) -> None:
+    if rows.totals is not None:
+        raise unsupported("IN, ANY or EXISTS over a correlated aggregate", "compare with it")
+
+
+@dataclass
+class Lookups:
+    """Gives expressions for subqueries, and adds the columns that they read when asked to."""
+
+    new_field: NewField
+    _steps: dict[str, Step] = field(default_factory=dict)
+
+    def provide(self, frame: Frame, values: Sequence[Expr]) -> Frame:
+        for name in fields_of(values):
+            if name in self._steps and name not in frame.columns:
+                frame = self.run(self._steps[name], frame)
+        return frame
+
+    def run(self, step: Step, frame: Frame) -> Frame:
+        frame = self.provide(frame, step.needs)
+        check_local(frame, step.needs, "a subquery of a subquery")
+        return step.apply(frame)
+
+    def scalar(self, rows: Rows, is_one_row: bool) -> Expr:
+        value = rows.only_value()
+        if rows.totals is not None:
+            self._look_up(rows, rows.totals)
+            return value
+        if is_one_row:
+            return self._totals(rows, (value, "first"))[0]
+        first, count = self._totals(rows, (value, "first"), (None, "count"))
+        return first.apply(_checked, count, type=type_of(first))
+
+    def exists(self, rows: Rows) -> Expr:
+        return self._totals(rows, (None, "count"))[0] > 0
+
+    def is_in(self, value: Expr, rows: Rows) -> Expr:
+        return self.exists(rows.matching([value])) | or_null(self.meets_null(value, rows))
+
+    def meets_null(self, value: Expr, rows: Rows) -> Expr:
+        """Whether comparing the value with each of the rows would give a null."""
+        count, known = self._totals(rows, (None, "count"), (rows.only_value(), "count"))
+        return (count > known) | (value.is_null() & (count > 0))
+
+    def any(self, comparison: Comparison, value: Expr, rows: Rows) -> Expr:
+        if comparison is operator.eq:
+            return self.is_in(value, rows)
+        value, theirs = comparable(value, rows.only_value())
+        least, most = self._totals(rows, (theirs, "min"), (theirs, "max"))
+        holds = comparison(value, least) | comparison(value, most)
+        return holds.fill_null(False) | or_null(self.meets_null(value, rows))
+
+    def _totals(self, rows: Rows, *requests: tuple[Expr | None, str]) -> list[Expr]:
+        _check_plain(rows)
+        totals = Totals(self.new_field)
+        results = [totals.add(*request) for request in requests]
+        self._look_up(rows, totals)
+        return results
+
+    def _look_up(self, rows: Rows, totals: Totals) -> None:
+        inputs = [value for value, _ in totals.requests.values() if value is not None]
+        check_local(rows.frame, inputs, "a subquery's SELECT list")
+        step = Step(rows.outer_fields(), partial(self._joined, rows, totals))
+        self._steps |= dict.fromkeys(totals.requests, step)
+
+    def _joined(self, rows: Rows, totals: Totals, outer: Frame) -> Frame:
+        inner = rows.frame
+        theirs, ours, rest = find_keys(rows.correlated, inner.columns)
+        if rest:
+            # With no key to group by, the subquery is answered for each distinct outer value.
+            theirs = ours = list(rows.outer_fields())
+            inner = join(inner, outer.select(*ours).distinct(), "inner", rows.correlated)
+        keys = [self.new_field("key", type_of(value)) for value in ours]
+        groups = inner.group_by(**{key.name: value for key, value in zip(keys, ours, strict=True)})
+        pairs = zip(theirs, keys, strict=True)
+        equal = [same(value, key, key.kind) if rest else value == key for value, key in pairs]
+        conditions = [part for condition in equal for part in operands("and", condition)]
+        joined = join(outer, groups.agg(**totals.requests), "left" if keys else "inner", conditions)
+        return joined.drop(*(key.name for key in keys))
+
+
+def _checked(first: pa.Array, count: pa.Array) -> pa.Array:
+    if pc.max(count).as_py() > 1:
+        raise SqlError("a subquery that stands for one value gave more than one row")
+    return first

@@ -1,0 +1,66 @@
+"""Reading sqlglot's tree so that nothing in it is passed over in silence."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel
+
+from mrfast.sql.errors import SqlError, unsupported
+
+_LONGEST_QUOTE = 80
+_CLAUSES = {
+    "cluster": "CLUSTER BY",
+    "distribute": "DISTRIBUTE BY",
+    "sort": "SORT BY",
+    "sample": "TABLESAMPLE",
+    "method": "this kind of join",
+    "db": "a database name",
+}
+
+
+def shown(node: exp.Expr) -> str:
+    text = node.sql(unsupported_level=ErrorLevel.IGNORE, comments=False).strip()
+    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+
+
+def refusal(node: exp.Expr) -> SqlError:
+    if isinstance(node, exp.Window):
+        return unsupported(f"the window function {shown(node)}")
+    return unsupported(shown(node) or node.key.upper())
+
+
+def check_parts(node: exp.Expr, *understood: str) -> None:
+    for name, part in node.args.items():
+        if part and name not in understood:
+            clause = _CLAUSES.get(name, name.strip("_").replace("_", " ").upper())
+            raise unsupported(f"{clause} in {shown(node)}")
+
+
+def unwrapped(node: exp.Expr) -> exp.Expr:
+    while isinstance(node, exp.Paren):
+        node = node.this
+    return node
+
+
+def terms(kind: type[exp.Connector], node: exp.Expr) -> Iterator[exp.Expr]:
+    """What a chain of AND, or of OR, joins."""
+    pending = [node]
+    while pending:
+        if isinstance(term := unwrapped(pending.pop()), kind):
+            pending += [term.expression, term.this]
+        else:
+            yield term
+
+
+def conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
+    """Conditions that must all hold. One that is in every branch of an OR may be a join's key."""
+    for term in terms(exp.And, condition) if condition else ():
+        first, *others = branches = [list(terms(exp.And, b)) for b in terms(exp.Or, term)]
+        shared = [part for part in first if others and all(part in other for other in others)]
+        if not shared:
+            yield term
+            continue
+        yield from shared
+        rests = [[part for part in branch if part not in shared] for branch in branches]
+        if all(rests):
+            yield exp.or_(*(exp.and_(*rest) for rest in rests))

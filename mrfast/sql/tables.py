@@ -1,0 +1,47 @@
+"""From what the user passes as a table to a Frame."""
+
+import os
+from pathlib import PurePosixPath
+
+from mrfast.api.frame import Frame, from_arrow
+from mrfast.api.readers import read_text
+from mrfast.api.table_readers import read_csv, read_json, read_parquet
+from mrfast.io.listing import list_files
+from mrfast.sql.errors import SqlError
+
+
+def _read_lines(path: str) -> Frame:
+    return read_text(path).map(lambda line: {"line": line}).to_frame({"line": "string"})
+
+
+READERS = {"parquet": read_parquet, "csv": read_csv, "json": read_json, "text": _read_lines}
+
+_FORMATS = {
+    ".parquet": "parquet",
+    ".csv": "csv",
+    ".tsv": "csv",
+    ".json": "json",
+    ".jsonl": "json",
+    ".ndjson": "json",
+    ".txt": "text",
+}
+
+
+def as_frame(table: object) -> Frame:
+    if not isinstance(table, str | os.PathLike):
+        return from_arrow(table)
+    format, colon, rest = (path := os.fspath(table)).partition(":")
+    if colon and format in READERS:
+        return READERS[format](rest)
+    return READERS[_format_of(path)](path)
+
+
+def _format_of(path: str) -> str:
+    suffixes = (PurePosixPath(file.name).suffixes for file in list_files([path]))
+    formats = {_FORMATS.get(s.lower()) for some in suffixes for s in some[-2:]} - {None}
+    if len(formats) != 1:
+        raise SqlError(
+            f"the file names do not give one format for {path}; "
+            f"put one of {', '.join(f'{name}:' for name in READERS)} before the path"
+        )
+    return str(formats.pop())

@@ -1,0 +1,95 @@
+"""Frame expressions that know their types. Workers import this module, so it needs no sqlglot."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+
+from mrfast.plan.frames.expressions import Col, Expr, Literal, lit
+from mrfast.sql.errors import SqlError, unsupported
+
+
+class Field(Col):
+    """A column whose name is unique in its statement, so that joins never rename it."""
+
+    def __init__(self, name: str, kind: pa.DataType) -> None:
+        self.name, self.kind = name, kind
+
+
+def fields_of(values: Iterable[Expr]) -> dict[str, Field]:
+    return {part.name: part for value in values for part in value.walk() if isinstance(part, Field)}
+
+
+def type_of(value: Expr) -> pa.DataType:
+    if isinstance(value, Field):
+        return value.kind
+    if isinstance(value, Literal):
+        return value.value.type
+    return value.type_in(pa.schema([(f.name, f.kind) for f in fields_of([value]).values()]))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return bool(types.is_date(kind) or types.is_timestamp(kind))
+
+
+def folded(value: Expr) -> Expr:
+    """A literal if it reads no column. Only against literals can a scan skip row groups."""
+    if not value.args or not all(isinstance(arg, Literal) for arg in value.args):
+        return value
+    if not value.is_native():
+        return value
+    return Literal(value.array(pa.record_batch({"": [0]}))[0])
+
+
+def constant(value: Expr, kind: type, role: str) -> Any:
+    if not isinstance(value, Literal):
+        raise unsupported(f"{role} that is not a constant")
+    if type(given := value.value.as_py()) is not kind:
+        raise SqlError(f"{role} must be {'text' if kind is str else 'an integer'}, not {value}")
+    return given
+
+
+def or_null(condition: Expr) -> Expr:
+    """Null where the condition holds, and false elsewhere."""
+    return condition & lit(None, pa.bool_())
+
+
+def same(left: Expr, right: Expr, kind: pa.DataType) -> Expr:
+    """Equality under which null equals null, as two plain equalities that a join can hash."""
+    nulls_agree = left.is_null() == right.is_null()
+    if types.is_null(kind):
+        return nulls_agree
+    zeros = [pa.py_buffer(bytes(32))] * (kind.num_buffers - 1)
+    filler = Literal(pa.Array.from_buffers(kind, 1, [None, *zeros])[0])
+    return nulls_agree & (left.fill_null(filler) == right.fill_null(filler))
+
+
+def by_array(function: Callable[..., Any], kind: pa.DataType, *args: Expr) -> Expr:
+    """Calls a pure function of Arrow arrays, and does so now if they are all literals."""
+    if len(literals := [arg for arg in args if isinstance(arg, Literal)]) == len(args):
+        result = function(*(pa.repeat(literal.value, 1) for literal in literals))
+        return Literal(result.cast(kind)[0])
+    return args[0].apply(function, *args[1:], type=kind)
+
+
+def by_row(function: Callable[..., Any], kind: pa.DataType, *args: Expr) -> Expr:
+    """For what pyarrow.compute lacks: a pure function of Python values. A null gives a null."""
+    return by_array(partial(each_row, function, kind), kind, *args)
+
+
+def each_row(function: Callable[..., Any], kind: pa.DataType, *arrays: pa.Array) -> pa.Array:
+    if len(arrays) == 1 and not (types.is_nested(arrays[0].type) or types.is_null(arrays[0].type)):
+        coded = arrays[0].dictionary_encode()
+        return pa.array(map(function, coded.dictionary.to_pylist()), kind).take(coded.indices)
+    rows = zip(*(array.to_pylist() for array in arrays), strict=True)
+    return pa.array([None if None in row else function(*row) for row in rows], kind)

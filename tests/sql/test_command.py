@@ -1,0 +1,49 @@
+import subprocess
+import sys
+
+import pyarrow.parquet as pq
+import pytest
+
+TOTALS = "SELECT sku, sum(qty) AS total FROM sales GROUP BY sku ORDER BY sku"
+
+
+@pytest.fixture
+def sql(tmp_path):
+    (sales := tmp_path / "sales.csv").write_text('sku,qty\npear,5\n"a\nb",\npear,7\n')
+
+    def run(*args, stdin=""):
+        command = [sys.executable, "-m", "mrfast", "sql", "--workers=0", f"--table=sales={sales}"]
+        return subprocess.run([*command, *args], input=stdin, capture_output=True, text=True)
+
+    return run
+
+
+def test_prints_a_table(sql):
+    lines = ["sku   total", "----  -----", r"a\nb   NULL", "pear     12"]
+    assert sql(TOTALS).stdout.splitlines() == lines
+
+
+def test_writes_files(sql, tmp_path):
+    assert sql(TOTALS, "-o", tmp_path / "out").returncode == 0
+    assert pq.read_table(tmp_path / "out")["total"].to_pylist() == [None, 12]
+
+
+def test_reads_the_query_from_standard_input(sql):
+    query = "SELECT qty, :tag AS tag FROM sales WHERE qty > :least"
+    printed = sql("-", "-p", "least=6", "-p", "tag=0='07", "--format=csv", stdin=query).stdout
+    assert printed.splitlines()[1:] == ['7,"0=\'07"']
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["SELECT x FROM sales"], "no column is called 'x'; there are sku, qty"),
+        (["SELECT 1", "--table", "sales"], "write NAME=PATH"),
+        (["SHOW TABLES"], "SHOW"),
+    ],
+)
+def test_fails_in_one_line(sql, args, message):
+    result = sql(*args)
+    assert result.returncode
+    assert message in result.stderr
+    assert len(result.stderr.splitlines()) == 1

@@ -1,0 +1,38 @@
+"""All of TPC-H at a tiny scale."""
+
+import pyarrow.parquet as pq
+import pytest
+
+import mrfast
+from benchmarks import tpch
+from tests.sql.referee import duckdb_answer, rounded_rows
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tpch")
+    paths = {table: folder / f"{table}.parquet" for table in tpch.TABLES}
+    for table, path in paths.items():
+        tpch.generate(table, 0.01, path)
+    return paths
+
+
+@pytest.fixture(scope="module")
+def tables(paths):
+    return {table: pq.read_table(path) for table, path in paths.items()}
+
+
+@pytest.mark.parametrize("number", tpch.QUERIES)
+def test_query(number, paths, tables, default_engine):
+    frame = mrfast.sql(tpch.QUERIES[number], paths)
+    expected = duckdb_answer(tpch.QUERIES[number], tables)
+    assert frame.columns == expected.column_names
+    assert rounded_rows(frame.to_arrow()) == rounded_rows(expected) != []
+
+
+@pytest.mark.parametrize("number", [2, 5, 7, 8, 9, 19, 21])
+def test_every_comma_becomes_a_join_by_keys(number, paths):
+    plan = mrfast.sql(tpch.QUERIES[number], paths).explain()
+    joins = [line.partition("join(")[2] for line in plan.splitlines() if "join(" in line]
+    assert joins
+    assert all(" == " in join for join in joins)

@@ -32,7 +32,9 @@ def parquet(name: str, count: int, columns: Columns) -> Input:
 
     def write(scale: float, path: Path) -> None:
         rng, total = np.random.default_rng(list(name.encode())), max(1, round(count * scale))
-        ranges = (np.arange(at, min(at + ROW_GROUP, total)) for at in range(0, total, ROW_GROUP))
+        # Even the small file that warms an engine up should reach all of its workers.
+        size = min(ROW_GROUP, total // 8 + 1)
+        ranges = (np.arange(at, min(at + size, total)) for at in range(0, total, size))
         groups = (pa.table(columns(rng, rows, scale)) for rows in ranges)
         first = next(groups)
         with pq.ParquetWriter(path, first.schema) as writer:

@@ -7,6 +7,7 @@ from mrfast.kernels.column import Indices
 EXACT: pa.DataType
 
 def one_group(rows: int) -> Indices: ...
+def near_groups(array: pa.Array) -> tuple[Indices, Indices] | None: ...
 
 class Totals:
     @property

@@ -1,6 +1,7 @@
 """Runs a Frame's plan for its record batches."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, pairwise
 
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow as pa
 from mrfast.context import KB, MB, Segment, task
 from mrfast.kernels.arrow_codec import serialized
 from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.vectors import touched_buffer
 from mrfast.plan.frames.streams import record_batches
 from mrfast.plan.nodes import Node
 from mrfast.plan.planner import plan
@@ -42,6 +44,7 @@ class _Arena:
 
     def __init__(self) -> None:
         self._content, self._capacity, self._bounds = Buffer(), 0, [0]
+        self._next: Future[Buffer] | None = None
 
     def load(self, segment: Segment) -> list[pa.RecordBatch]:
         """Returns earlier batches, if this segment leaves them no room."""
@@ -52,7 +55,7 @@ class _Arena:
             self._bounds.append(len(self._content))
             return []
         capacity = max(size, min(4 * self._capacity, _LARGEST_ARENA))
-        content = Buffer(capacity=capacity)
+        content = self._largest() if capacity == _LARGEST_ARENA else Buffer(capacity=capacity)
         segment.read(0, size, content)
         earlier = list(self.rest())
         self._content, self._capacity, self._bounds = content, capacity, [0, size]
@@ -62,3 +65,11 @@ class _Arena:
         content = pa.py_buffer(self._content)
         for start, stop in pairwise(self._bounds):
             yield from pa.ipc.open_stream(content[start:stop])
+
+    def _largest(self) -> Buffer:
+        """Faulting pages in takes as long as filling them, so a thread does it meanwhile."""
+        content = self._next.result() if self._next else Buffer(capacity=_LARGEST_ARENA)
+        helper = ThreadPoolExecutor(1)
+        self._next = helper.submit(touched_buffer, _LARGEST_ARENA)
+        helper.shutdown(wait=False)
+        return content

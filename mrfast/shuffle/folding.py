@@ -84,11 +84,13 @@ class FoldTable:
         return self._keys.footprint + int(self._states.footprint)
 
 
-def combine(fold: Folding, batches: Iterable[Batch]) -> Iterator[Batch]:
+def combine(
+    fold: Folding, batches: Iterable[Batch], most_groups: int = _MOST_GROUPS
+) -> Iterator[Batch]:
     """The map side: turns values into states, fewer of them for as long as that pays."""
     context = task()
     tally, table = context.tally, FoldTable(fold)
-    capacity = min(_MOST_GROUPS, context.memory // _GROUP_BYTES)
+    capacity = min(most_groups, _MOST_GROUPS, context.memory // _GROUP_BYTES)
     judged, bypassing = False, 0
 
     def flush() -> Batch:

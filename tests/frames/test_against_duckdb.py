@@ -36,7 +36,7 @@ def join_columns(how):
     return ["id", "k", "id_right", "d_right"] if how in SQL_JOINS else ["id", "k"]
 
 
-@pytest.mark.parametrize("keys", [[], ["k"], ["s"], ["s", "n"], ["x", "d"]], ids=str)
+@pytest.mark.parametrize("keys", [[], ["k"], ["n"], ["s"], ["s", "n"], ["x", "d"]], ids=str)
 def test_aggregates(engine, sql, keys):
     result = (
         frame_of(A)

@@ -119,11 +119,24 @@ def test_arrow_streams_both_ways(tiny_engine):
     assert pa.table(frame) == pa.table(frame) == table
 
 
+def test_a_result_that_fills_several_buffers(inline_engine):
+    table = pa.table({"s": [str(n) * 20_000 for n in range(10)] * 600})
+    assert from_arrow(table).to_arrow() == table
+
+
 def test_filters_and_columns_reach_the_scan(inline_engine):
     left, right = from_arrow(TABLE), from_arrow(TABLE).select("k", price="d")
     plan = left.join(right, "k").filter((col("n") > 0) & (col("price") < 5)).select("id").explain()
     assert "columns(id, k, n) where (n > 0)" in plan
     assert "columns(k, d) where (d < 5)" in plan
+
+
+def test_conditions_are_tested_in_turn(engine):
+    n = col("n")
+    frame = from_arrow({"n": range(4000), "m": range(4000)}).filter(n % 20 == 1, 8 // n >= 0)
+    assert rows(frame.filter(n * 2 < 50).select("m")) == [(1,), (21,)]
+    assert frame.filter(n * 2 < 0, 1 / (n - n) > 0).count() == 0
+    assert from_arrow({"n": range(4000)}).filter(n % 20 == 1, n + 1 > 2, n + 1 > 3).count() == 199
 
 
 def test_a_filter_that_can_fail_stays_where_it_was_put(engine):

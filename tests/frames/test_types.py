@@ -61,6 +61,12 @@ def test_any_flat_type_is_a_key(inline_engine, kind):
     assert rows(ends) == [(min(present, default=None), max(present, default=None))]
 
 
+@pytest.mark.parametrize("near", [[2**63 - 1, -(2**63), None], [None, -2047, 0], [0, 2047, 2048]])
+def test_keys_that_lie_close_together(inline_engine, near):
+    counts = from_arrow({"k": near * 100}).group_by("k").agg(n=(None, "count"))
+    assert dict(rows(counts)) == dict.fromkeys(near, 100)
+
+
 def test_any_type_is_a_payload(engine):
     columns = {str(kind): sample(kind, 120) for kind in [*FLAT, *NESTED]}
     table = pa.table({"id": range(120), **columns})

@@ -239,9 +239,12 @@ class Logic(Expr):
     def evaluate(self, batch: pa.RecordBatch) -> Datum:
         result = as_mask(self.args[0].evaluate(batch))
         for arg in self.args[1:]:
-            value = _where_needed(arg, batch, partial(self._undecided, result))
-            result = pc.call_function(f"{self.function}_kleene", [result, as_mask(value)])
+            result = self.step(result, arg, batch)
         return result
+
+    def step(self, so_far: Datum, arg: Expr, batch: pa.RecordBatch) -> Datum:
+        value = _where_needed(arg, batch, partial(self._undecided, so_far))
+        return pc.call_function(f"{self.function}_kleene", [so_far, as_mask(value)])
 
     def _undecided(self, so_far: Datum) -> Datum:
         return pc.coalesce(so_far if self.function == "and" else pc.invert(so_far), True)

@@ -5,7 +5,7 @@ Operators follow Python: integers and decimals are exact or an error. Nulls foll
 
 from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import pyarrow as pa
@@ -19,6 +19,7 @@ Datum: TypeAlias = pa.Array | pa.Scalar
 
 REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
 MOST_DIGITS = 38
+_LITERALS_KEPT = 256
 
 
 def as_float(value: Datum) -> Datum:
@@ -68,16 +69,28 @@ def _as_decimal(value: Datum) -> Datum:
     if types.is_decimal(value.type):
         return value
     if isinstance(value, pa.Scalar) and value.is_valid:
-        return pa.scalar(Decimal(value.as_py()))
+        return _decimal_literal(value.as_py())
     if isinstance(value, pa.Array) and value.type == pa.int64():
         return retyped(value, pa.decimal128(19))
     return value.cast(pa.decimal128(20))
+
+
+@lru_cache(maxsize=_LITERALS_KEPT)
+def _decimal_literal(number: int) -> pa.Scalar:
+    return pa.scalar(Decimal(number))
 
 
 def _adapted(value: Datum, kind: pa.DataType) -> Datum:
     """A literal in a column's type if that loses nothing, which saves casting the column."""
     if not isinstance(value, pa.Scalar) or value.type == kind:
         return value
+    return (
+        _adapted_literal(value, kind) if _is_text(value.type) or _is_number(value.type) else value
+    )
+
+
+@lru_cache(maxsize=_LITERALS_KEPT)
+def _adapted_literal(value: pa.Scalar, kind: pa.DataType) -> pa.Scalar:
     if _is_text(value.type) and (types.is_temporal(kind) or _is_text(kind)):
         return value.cast(kind)
     if not (_is_number(value.type) and _is_number(kind)):

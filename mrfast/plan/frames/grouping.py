@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -112,6 +113,6 @@ class _AggregateNode(Node):
             self.parents,
             ByColumns(None if self._keys else 1),
             table_reducer(self._step, aggregator.reduce),
-            keying("combine", aggregator.scatterable, holds_memory=True),
+            keying("combine", partial(aggregator.scatterable, flow.nbytes), holds_memory=True),
         )
         return exchange.expand(runner, replace(flow, layout=None))

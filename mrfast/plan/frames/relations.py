@@ -18,7 +18,7 @@ from mrfast.context import task
 from mrfast.plan import nodes
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.frames import schemas
-from mrfast.plan.frames.expressions import Col, Expr, all_of, operands
+from mrfast.plan.frames.expressions import Col, Expr, Logic, all_of, operands
 from mrfast.plan.frames.functions import as_mask
 from mrfast.plan.frames.source import Source
 from mrfast.plan.frames.streams import Tables, table_step
@@ -30,6 +30,7 @@ Batches = Iterable[pa.RecordBatch]
 Keys = frozenset[tuple[str, ...]]
 
 _ROWS_IF_UNKNOWN = 100_000
+_FEW_ROWS = 0.125
 
 
 class Pushed(NamedTuple):
@@ -266,13 +267,30 @@ def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
 
 
 def _filtered(predicate: Expr, schema: pa.Schema, batches: Batches) -> Batches:
-    names = schema.names
+    """Once few rows are left, the others are dropped before any more conditions are tested."""
+    chain, given = Logic("and", (predicate,)), schema.names
+    needed = [
+        sorted(set(given).union(*(later.columns() for later in chain.args[place:])))
+        for place in range(len(chain.args))
+    ]
     for batch in batches:
-        mask = mask_of(predicate, batch)
-        if (passed := mask.true_count) == len(batch):
-            yield batch.select(names)
-        elif passed:
-            yield batch.select(names).filter(mask) if names else record_batch([], schema, passed)
+        mask = mask_of(chain.args[0], batch)
+        for condition, names in zip(chain.args[1:], needed[1:], strict=True):
+            if mask.true_count < _FEW_ROWS * len(batch):
+                if not mask.true_count:
+                    break
+                batch = _passing(batch.select(names), mask)
+                mask = mask_of(condition, batch)
+            else:
+                mask = chain.step(mask, condition, batch)
+        if mask.true_count:
+            yield _passing(batch.select(given), mask)
+
+
+def _passing(batch: pa.RecordBatch, mask: pa.Array) -> pa.RecordBatch:
+    if (passed := mask.true_count) == len(batch):
+        return batch
+    return batch.filter(mask) if batch.num_columns else record_batch([], batch.schema, passed)
 
 
 class Explode(Relation):

@@ -11,11 +11,14 @@ from mrfast.kernels.arrow_codec import Codec, Order
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column, Indices
 from mrfast.kernels.table import KeyTable
-from mrfast.kernels.totals import one_group
+from mrfast.kernels.totals import near_groups, one_group
 from mrfast.shuffle.folding import combine, fold_bucket
-from mrfast.shuffle.frames.batches import record_batch
+from mrfast.shuffle.frames.batches import record_batch, taken, weight
 from mrfast.shuffle.frames.keyed import in_one_piece, whole_groups
 from mrfast.shuffle.frames.measures import Arrays, Measure
+
+# A table that outgrows the cache pays only if each of its groups takes in so many rows.
+_ROWS_PER_GROUP = 8
 
 
 class Lifted(Batch):
@@ -42,13 +45,21 @@ class Aggregator:
         self.measures = [measure for measure, _ in measures]
         self.codec = Codec([kind for measure in self.measures for kind in measure.state_kinds])
         self._bounds = list(accumulate((len(m.state_kinds) for m in self.measures), initial=0))
+        self._has_integer_key = self._keys.kinds in ([pa.int32()], [pa.int64()], [pa.date32()])
         self._last_groups = 0
         self._combines = all(measure.combines for measure in self.measures)
 
-    def scatterable(self, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
-        """The map side."""
-        lifted = map(self._lifted, batches)
-        return combine(self, lifted) if self._combines else map(self.as_states, lifted)
+    def scatterable(self, nbytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
+        """The map side of all tasks, which have about `nbytes` between them."""
+        rest = filter(len, batches)
+        if (first := next(rest, None)) is None:
+            return
+        rows = nbytes * len(first) // weight(first) // task().task_count
+        most_groups = max(rows // _ROWS_PER_GROUP, task().tuning.bypass_rows)
+        lifted = map(self._lifted, chain([first], rest))
+        yield from (
+            combine(self, lifted, most_groups) if self._combines else map(self.as_states, lifted)
+        )
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
         reduced = chain.from_iterable(map(self._reduce_bucket, buckets))
@@ -75,13 +86,20 @@ class Aggregator:
         count, states = len(batch), []
         for measure, names in zip(self.measures, self._inputs, strict=True):
             states += measure.lift(list(map(batch.column, names)), count)
-        if not self._key_names and self._combines and count:
-            # One group needs no table.
-            whole = self.states()
-            whole.update(one_group(count), 1, states)
-            count, states = 1, whole.arrays()
-        keys = self._keys.encode(list(map(batch.column, self._key_names)), count)
-        return Lifted(keys, states)  # type: ignore[arg-type]
+        keys = list(map(batch.column, self._key_names))
+        # Where groups can be numbered without a table, each batch is folded on its own first.
+        if self._combines and count and not keys:
+            count, states = 1, self._folded(one_group(count), 1, states)
+        elif self._combines and self._has_integer_key and (near := near_groups(keys[0])):
+            groups, firsts = near
+            keys, count = [taken(keys[0], firsts)], len(firsts)
+            states = self._folded(groups, count, states)
+        return Lifted(self._keys.encode(keys, count), states)  # type: ignore[arg-type]
+
+    def _folded(self, groups: Indices, count: int, values: Column | Arrays) -> Arrays:
+        states = self.states()
+        states.update(groups, count, values)
+        return states.arrays()
 
     def _reduce_bucket(self, bucket: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
         if self._combines and in_one_piece(bucket) is None:
@@ -92,11 +110,11 @@ class Aggregator:
         for batch in whole_groups(bucket):
             # Buckets are much alike, so the last one tells how large a table to start with.
             expected = min(len(batch), self._last_groups)
-            table, states = KeyTable(task().tuning.hash_mask, expected), self.states()
+            table = KeyTable(task().tuning.hash_mask, expected)
             groups = table.insert(batch.keys)
             self._last_groups = len(table)
-            states.update(groups, len(table), batch.values)
-            yield self._results(table.finish(), states.arrays())
+            states = self._folded(groups, len(table), batch.values)
+            yield self._results(table.finish(), states)
 
     def _results(self, keys: Column, states: Arrays) -> pa.RecordBatch:
         columns = self._keys.decode(keys)

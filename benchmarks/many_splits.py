@@ -12,7 +12,7 @@ import mrfast
 from benchmarks import loopback
 
 WORDS = 1000
-SPLIT_BYTES = 20_000
+SPLIT_BYTES = 10_000
 
 
 def main(splits: int = 100_000) -> None:

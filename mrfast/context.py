@@ -144,7 +144,7 @@ class Segment(NamedTuple):
         try:
             self.store.read(self.extent, start, stop, into)
         except BlockLostError as error:
-            error.producer = self.producer
+            error.producer = error.producer or self.producer
             raise
 
 

@@ -4,12 +4,14 @@ import os
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import ray
 
 import mrfast
 from mrfast.errors import ClusterError
+from mrfast.runtime.cluster.nodes import on_node
 from tests import oracle
 from tests.cluster.support import (
     HASTY,
@@ -118,9 +120,9 @@ def test_a_dead_or_stuck_worker_loses_no_finished_work(on_cluster, tmp_path):
             os._exit(1)
         if number == 5 and first_time(tmp_path / "hung"):
             time.sleep(3600)
-        return number, bytes(200_000)
+        return number, bytes(40_000 * number)
 
-    with on_cluster(task_timeout=1.5):
+    with on_cluster(task_timeout=3, tuning=replace(HASTY, inline_bytes=0)):
         assert sorted(mrfast.parallelize(range(6), 6).map(work).sort().keys().collect()) == [
             *range(6)
         ]
@@ -141,16 +143,19 @@ def test_a_failure_stops_the_other_tasks(on_cluster, tmp_path):
         wait_until(lambda: ray.available_resources().get("CPU") == 2)
 
 
-def test_a_node_that_others_keep_busy_is_worked_around(on_cluster):
+@pytest.mark.parametrize("workers", [None, 1])
+def test_a_node_that_others_keep_busy_is_worked_around(on_cluster, workers):
     @ray.remote(num_cpus=1)
     class Squatter:
         def node(self):
             return ray.get_runtime_context().get_node_id()
 
-    squatter = Squatter.remote()
+    # The one that would get the first task.
+    taken = min(living_nodes())
+    squatter = Squatter.options(scheduling_strategy=on_node(taken)["scheduling_strategy"]).remote()
     try:
-        taken = ray.get(squatter.node.remote())
-        with on_cluster(tuning=HASTY):
+        assert ray.get(squatter.node.remote()) == taken
+        with on_cluster(workers=workers, tuning=HASTY):
             used = mrfast.parallelize(range(4)).map(lambda _: this_node()).collect()
     finally:
         ray.kill(squatter)

@@ -4,7 +4,7 @@ import pickle
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,7 +13,7 @@ import ray
 from ray.exceptions import RayError, RayTaskError, TaskUnschedulableError
 
 from mrfast import shipping
-from mrfast.context import KB, Block, Extent
+from mrfast.context import KB, Extent
 from mrfast.errors import BlockLostError, ClusterError, TaskError
 from mrfast.kernels.buffer import Buffer
 from mrfast.runtime.cluster import worker
@@ -78,7 +78,7 @@ class RayBackend:
         self._cancelled: list[Any] = []
         self._idle_since: dict[str, float] = {}
         self._rows: dict[Cpu, int] = {}
-        self._successes = Counter[str]()
+        self._stalls = Counter[str]()
         self._refreshed = self._had_nodes = 0.0
         self._program = Program.here(None)
         self._broadcasts: WeakKeyDictionary[shipping.Broadcast[Any], Any] = WeakKeyDictionary()
@@ -93,7 +93,7 @@ class RayBackend:
 
     def begin_job(self) -> None:
         self.nodes.shared.clear()
-        self._refresh()
+        self.refresh()
         if not self.nodes.alive:
             raise ClusterError("the Ray cluster has no node with a CPU")
         self._program = Program.here(self._program)
@@ -108,7 +108,7 @@ class RayBackend:
     def wait(self) -> list[Finished]:
         while not self._finished:
             if time.perf_counter() - self._refreshed > _REFRESH_SECONDS:
-                self._refresh()
+                self.refresh()
             self._dispatch()
             if self._finished:
                 break
@@ -145,7 +145,7 @@ class RayBackend:
     def disown(self) -> None:
         pass
 
-    def _refresh(self) -> None:
+    def refresh(self) -> None:
         self.nodes.refresh()
         nodes = self.nodes.alive.values()
         self._cpus = sorted(Cpu(nth, node.id) for node in nodes for nth in range(node.cpus))
@@ -157,9 +157,10 @@ class RayBackend:
             raise ClusterError("the Ray cluster has lost all of its nodes")
 
     def _free_cpus(self) -> list[Cpu]:
-        """Taking the nodes in turn."""
+        """Taking the nodes in turn, and last those on which tasks have been kept waiting."""
         busy = {flight.cpu for flight in self._flights.values()}
-        return [cpu for cpu in self._cpus if cpu not in busy]
+        free = (cpu for cpu in self._cpus if cpu not in busy)
+        return sorted(free, key=lambda cpu: self._stalls[cpu.node])
 
     def _is_full(self) -> bool:
         return len(self._flights) == self._cluster.workers
@@ -221,9 +222,9 @@ class RayBackend:
         try:
             ray.get(flight.results.completed())
             _, *yielded, last = flight.results
-            message, kept = ray.get(last)
+            message = ray.get(last)
         except RayError as error:
-            self._refresh()
+            self.refresh()
             if isinstance(error, TaskUnschedulableError):
                 return None
             cause = error.cause if isinstance(error, RayTaskError) else error
@@ -231,16 +232,13 @@ class RayBackend:
             return _failure(" ".join(reason.split()))
         reply: worker.Reply = pickle.loads(message)
         if isinstance(reply.outcome, Success):
-            refs = iter(yielded)
-            block = [(kept.get(at) or next(refs), size) for at, size in enumerate(reply.sizes)]
-            reply.outcome.block.extend(_shards(flight, block))
+            reply.outcome.block.extend(_shards(flight, yielded, reply.sizes))
         return reply
 
     def _settle(self, flight: Flight, reply: worker.Reply | None) -> None:
         twin = flight.twin
         if reply and isinstance(reply.outcome, Success):
             flight.launch.durations.append(time.perf_counter() - flight.sent)
-            self._successes[flight.cpu.node] += 1
         elif twin and twin.results.completed() in self._flights:
             return  # The other copy may yet succeed.
         if twin:
@@ -267,16 +265,18 @@ class RayBackend:
     def _supervise(self) -> None:
         """Deals with attempts that are taking long, to start or to finish."""
         now, patience = time.perf_counter(), self._tuning.patience
-        spare = [] if self._queues else self._free_cpus()
-        spare.sort(key=lambda cpu: self._successes[cpu.node], reverse=True)
+        spare = self._free_cpus() if self._is_full() or not self._queues else []
         usual: float | None = None
         for flight in [f for f in self._flights.values() if now - f.sent > _POLL_SECONDS]:
             elsewhere = next((cpu for cpu in spare if cpu.node != flight.cpu.node), None)
             if flight.started is None:
+                # Longer each time, in case workers are merely slow to start everywhere.
+                is_stalled = now - flight.sent > _STALLED * patience * (1 + flight.attempt.number)
                 if flight.results.next_ready():
                     flight.started = now
-                elif elsewhere and now - flight.sent > _STALLED * patience and not flight.twin:
+                elif elsewhere and is_stalled and not flight.twin:
                     # Other users of the cluster hold that node's CPUs.
+                    self._stalls[flight.cpu.node] += 1
                     self._abort(flight)
                     spare.remove(elsewhere)
                     self._send(flight.launch.again(flight.launch, flight.attempt.task), elsewhere)
@@ -319,12 +319,11 @@ def _failure(reason: str) -> worker.Reply:
     return worker.Reply(Failure(TaskError(reason), retryable=True), [], 0)
 
 
-def _shards(flight: Flight, objects: Sequence[tuple[Any, int]]) -> Block:
+def _shards(flight: Flight, refs: Sequence[Any], sizes: Sequence[int]) -> Iterator[Shard]:
     launch, task = flight.launch, flight.attempt.task
-    if launch.is_merge:
-        ((first, *_),) = launch.feed(task).values()
-        return [Shard(ref, size, flight.cpu.node, first.producer, None) for ref, size in objects]
     producer = launch.stage.number, task
-    return [
-        Shard(ref, size, flight.cpu.node, producer, at) for at, (ref, size) in enumerate(objects)
-    ]
+    if launch.is_merge:
+        (sources,) = launch.feed(task).values()
+        producer = sources[0].producer
+    for position, (ref, size) in enumerate(zip(refs, sizes, strict=True)):
+        yield Shard(ref, size, flight.cpu.node, producer, None if launch.is_merge else position)

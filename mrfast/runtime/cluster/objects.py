@@ -97,9 +97,10 @@ class ObjectStore:
     def inputs(self) -> Inputs:
         """The segments in the order in which they were made, however merges have mixed them."""
         found: list[tuple[int, int, int, Place]] = []
-        for at, (_, size, _, (stage, task), position) in enumerate(self._shards):
-            if position is not None:
-                found.append((stage, task, position, Place(size, at, 0)))
+        for at, shard in enumerate(self._shards):
+            stage, task = shard.producer
+            if shard.position is not None:
+                found.append((stage, task, shard.position, Place(shard.size, at, 0)))
                 continue
             for number, excerpt in enumerate(self._object(at)):
                 found.append((stage, *excerpt[:2], Place(excerpt.size, at, number)))
@@ -176,7 +177,7 @@ class _Blocks(dict[int, Block]):
 
 def fetch(shards: Sequence[Shard]) -> list[list[Excerpt]]:
     try:
-        return ray.get([shard.ref for shard in shards])
+        return [excerpts for excerpts, _padding in ray.get([shard.ref for shard in shards])]
     except ObjectLostError as error:
         lost = next((s for s in shards if s.ref.hex() == error.object_ref_hex), shards[0])
         reason = f"Ray has lost a block ({type(error).__name__})"

@@ -56,7 +56,7 @@ class Program(NamedTuple):
             for name, value in os.environ.items()
             if INHERITED_ENVIRON.get(name) != value and not name.startswith("RAY_")
         }
-        listing = [(folder, first, list(_modules(folder))) for folder, first in _own_folders()]
+        listing = [(folder, first, _pure_python(folder)) for folder, first in _own_folders()]
         stamps = [_stamp(folder, name) for folder, _, names in listing for name in names]
         version = hashlib.sha256(pickle.dumps((listing, stamps))).digest()
         if previous and previous.version == version:
@@ -107,7 +107,7 @@ def _own_folders() -> Iterator[tuple[str, bool]]:
     for folder in dict.fromkeys(os.path.abspath(entry) for entry in sys.path):
         if _is_installed(folder):
             comes_first = False
-        elif os.path.isdir(folder):
+        elif os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK):
             yield folder, comes_first
 
 
@@ -125,14 +125,21 @@ def _is_installed(path: str) -> bool:
     return os.path.join(path, "").startswith(_INSTALLED)
 
 
+def _pure_python(root: str) -> list[str]:
+    """A package with compiled parts is left out whole: a copy would hide a node's working one."""
+    names = list(_modules(root))
+    compiled = {name.split(os.sep)[0] for name in names if name.endswith(".so")}
+    return [name for name in names if name.split(os.sep)[0] not in compiled]
+
+
 def _modules(root: str, package: tuple[str, ...] = ()) -> Iterator[str]:
-    """The Python files in a folder and in the packages below it, as relative paths."""
+    """The modules in a folder and in the packages below it, as relative paths."""
     for entry in sorted(os.scandir(os.path.join(root, *package)), key=lambda entry: entry.name):
         parts = (*package, entry.name)
-        stem, extension = os.path.splitext(entry.name)
+        stem, extension = entry.name.partition(".")[0], os.path.splitext(entry.name)[1]
         if not stem.isidentifier() or stem == "__main__" or parts == ("mrfast",):
             continue
-        if extension == ".py" and entry.is_file() and os.access(entry, os.R_OK):
+        if extension in (".py", ".so") and entry.is_file() and os.access(entry, os.R_OK):
             yield os.path.join(*parts)
         elif ".".join(parts) in sys.modules or os.path.exists(os.path.join(entry, "__init__.py")):
             with suppress(OSError):

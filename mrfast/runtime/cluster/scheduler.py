@@ -44,6 +44,7 @@ class ClusterScheduler(Scheduler):
 
     def recover(self, stage: Stage, lost: BlockLostError) -> None:
         self._forget(lost, [stage])
+        self.backend.refresh()
         self._drop_blocks_of_dead_nodes([stage])
         self.run(stage)
 
@@ -52,6 +53,7 @@ class ClusterScheduler(Scheduler):
         return super()._lacking(stage, tasks)
 
     def _drop_blocks_of_dead_nodes(self, stages: Iterable[Stage]) -> None:
+        """All at once, since each would otherwise cost a round to discover."""
         if dead := self.backend.nodes.dead:
             for stage in stages:
                 for task in [t for t in stage.blocks if any(s.node in dead for s in _of(stage, t))]:

@@ -53,9 +53,8 @@ def execute(
 ) -> Iterator[Any]:
     """Yields None as it starts, then the objects of its block, then a Reply.
 
-    Yielded objects belong to the driver, and so outlive this process. Once a task has used up
-    its share of the driver's memory, its small objects are put in the node's store instead. They
-    then belong to this process, and their refs come last, beside the Reply.
+    Yielded objects belong to the driver, and so outlive this process. Once a task has used up its
+    share of the driver's memory, its small objects are padded, to keep them on the node.
     """
     yield None
     machine.reset_peak_memory()
@@ -70,7 +69,6 @@ def execute(
         return shipping.unpack(code)(pickle.loads(part))
 
     sizes: list[int] = []
-    kept: dict[int, Any] = {}
     allowance = context.tuning.inline_bytes // briefing.setup.task_count
     with closing(store):
         with for_all_threads(context):
@@ -78,10 +76,8 @@ def execute(
         try:
             for content in _objects(store, context) if isinstance(outcome, Success) else ():
                 size = sum(excerpt.nbytes for excerpt in content)
-                if size <= _INLINE_BYTES and (allowance := allowance - size) < 0:
-                    kept[len(sizes)] = ray.put(content)
-                else:
-                    yield content
+                pads = size <= _INLINE_BYTES and (allowance := allowance - size) < 0
+                yield content, bytes(_INLINE_BYTES + 1 - size if pads else 0)
                 sizes.append(size)
         except Exception as error:
             outcome = diagnose(error, None)
@@ -94,7 +90,7 @@ def execute(
         message = shipping.pickle_value(reply)
     except Exception as error:
         message = pickle.dumps(reply._replace(outcome=diagnose(error, None)))
-    yield message, kept
+    yield message
 
 
 def merge(part: tuple[int, Sequence[range]]) -> None:

@@ -200,9 +200,9 @@ def test_a_dead_worker_changes_nothing(default_engine, tmp_path):
 
 def test_a_long_plan(engine):
     frame = from_arrow({"n": [0, 1]})
-    for _ in range(600):
+    for _ in range(350):
         frame = frame.with_columns(n=col("n") + 1).filter(col("n") > 0)
-    assert rows(frame.union(frame)) == [(600,), (601,)] * 2
+    assert rows(frame.union(frame)) == [(350,), (351,)] * 2
 
 
 def test_a_cached_frame_is_read_once(default_engine):

@@ -112,6 +112,27 @@ def test_dictionaries_and_views_become_plain(inline_engine):
     assert rows(frame) == [(t, t, [t]) for t in "abb"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        (pa.list_(pa.string_view(), 1), ["a"]),
+        (pa.map_(pa.string_view(), pa.binary_view()), [("a", b"b")]),
+        (pa.struct([("s", pa.string_view())]), {"s": "a"}),
+        (pa.large_list(pa.dictionary(pa.int8(), pa.string())), ["a", "a"]),
+    ],
+    ids=str,
+)
+def test_they_do_at_any_depth(inline_engine, kind, value):
+    frame = from_arrow({"k": [2, 1], "v": pa.array([value, None], kind)})
+    assert rows(frame.sort("k")) == [(1, None), (2, value)]
+
+
+def test_a_list_of_coded_views_as_polars_makes_them(inline_engine):
+    coded = pa.DictionaryArray.from_arrays([1, 0], pa.array(["a", "b"], pa.string_view()))
+    frame = from_arrow({"top": coded, "inside": pa.ListArray.from_arrays([0, 2, 2], coded)})
+    assert rows(frame.sort("top")) == [("a", []), ("b", ["b", "a"])]
+
+
 def test_an_extension_type_is_kept(inline_engine):
     ids = pa.array([b"b" * 16, None, b"a" * 16], pa.binary(16)).cast(pa.uuid())
     assert from_arrow({"id": ids}).sort("id").to_arrow()["id"].chunk(0) == ids.take([1, 2, 0])

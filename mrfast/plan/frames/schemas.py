@@ -20,8 +20,14 @@ def as_type(given: pa.DataType | str) -> pa.DataType:
     return given if isinstance(given, pa.DataType) else pa.type_for_alias(given)
 
 
-def plain_type(kind: pa.DataType) -> pa.DataType:
+def plain_type(kind: pa.DataType, keep_codes: bool = False) -> pa.DataType:
     """Without the dictionary, run-end and view layouts, which few compute functions take."""
+
+    def plain(field: pa.Field) -> pa.Field:
+        return field.with_type(plain_type(field.type, keep_codes))
+
+    if types.is_dictionary(kind) and keep_codes:
+        return pa.dictionary(kind.index_type, plain_type(kind.value_type), kind.ordered)
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         return plain_type(kind.value_type)
     if types.is_string_view(kind):
@@ -29,10 +35,13 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
     if types.is_binary_view(kind):
         return pa.large_binary()
     if types.is_struct(kind):
-        return pa.struct([field.with_type(plain_type(field.type)) for field in kind])
+        return pa.struct(map(plain, kind))
+    if types.is_map(kind):
+        return pa.map_(plain(kind.key_field), plain(kind.item_field), kind.keys_sorted)
+    if types.is_fixed_size_list(kind):
+        return pa.list_(plain(kind.value_field), kind.list_size)
     if types.is_list(kind) or types.is_large_list(kind):
-        item = kind.value_field.with_type(plain_type(kind.value_type))
-        return pa.list_(item) if types.is_list(kind) else pa.large_list(item)
+        return (pa.list_ if types.is_list(kind) else pa.large_list)(plain(kind.value_field))
     return kind
 
 
@@ -114,9 +123,8 @@ def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
         return column
     if types.is_run_end_encoded(column.type):
         column = pc.run_end_decode(column)
-    if types.is_dictionary(column.type):
-        column = _cast(column.dictionary, field).take(column.indices)
     try:
-        return column.cast(field.type)
+        # pyarrow cannot decode a dictionary of views in one step.
+        return column.cast(plain_type(column.type, keep_codes=True)).cast(field.type)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
         raise ValueError(f"column {field.name!r} cannot be {field.type}: {error}") from None

@@ -6,6 +6,7 @@ from itertools import pairwise
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.merge_subqueries import merge_subqueries
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
@@ -72,6 +73,18 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
         )
     except SqlglotError as error:
         raise SqlError(_reason(error)) from None
+
+
+def flattened(tree: exp.Query) -> exp.Query:
+    """With plain subqueries of FROM and WITH merged in, so that all joins are ordered together.
+
+    Merging copies expressions, and a user's function must not be called twice. An outer join
+    fixes the order in any case.
+    """
+    joins = list(tree.find_all(exp.Join))
+    if not joins or any(join.side for join in joins) or tree.find(exp.Anonymous, exp.Lateral):
+        return tree
+    return merge_subqueries(tree.copy())
 
 
 def _reason(error: SqlglotError) -> str:

@@ -150,9 +150,9 @@ class _Select:
 
     def _grouped(self, node: exp.Select, rows: Rows, aggregates: Sequence[exp.Expr]) -> Rows:
         keys, totals = self._group_keys(node), Totals(self._new_field)
-        results = {
-            a: totals.translate(a, self._scope.shared_value) for a in dict.fromkeys(aggregates)
-        }
+        if not rows.correlated:
+            rows = self._with_arguments(rows, aggregates)
+        results = {a: totals.translate(a, self._scope.value) for a in dict.fromkeys(aggregates)}
         values = list(map(self._scope.value, keys))
         if rows.correlated and not keys:
             inputs = [value for value, _ in totals.requests.values() if value is not None]
@@ -162,6 +162,18 @@ class _Select:
             results |= zip(keys, fields, strict=True)
         self._scope.grouped = results
         return rows
+
+    def _with_arguments(self, rows: Rows, aggregates: Sequence[exp.Expr]) -> Rows:
+        """Computes each argument once, though it be repeated, or a part of a later one."""
+        frame = rows.frame
+        for call in aggregates:
+            if not isinstance(call.this, exp.Binary | exp.Case):
+                continue
+            value = self._scope.value(call.this)
+            if not isinstance(value, Field) and within([value], frame)[0]:
+                field = self._scope.computed[call.this] = self._new_field("value", type_of(value))
+                frame = frame.with_columns(**{field.name: value})
+        return replace(rows, frame=frame)
 
     def _group_keys(self, node: exp.Select) -> list[exp.Expr]:
         if not (group := node.args.get("group")):

@@ -60,7 +60,8 @@ class Scope:
         """The SELECT list, as ORDER BY sees it. None marks a name that is there twice."""
         self.grouped: dict[exp.Expr, Expr] | None = None
         """Once rows are grouped, only their keys and their aggregates can be read."""
-        self._known: dict[exp.Expr, Expr] = {}
+        self.computed: dict[exp.Expr, Expr] = {}
+        """Expressions that already have a column."""
 
     def subquery(self, node: exp.Expr) -> Rows:
         return self._translate_query(node, self)
@@ -69,16 +70,12 @@ class Scope:
         node = unwrapped(node)
         if self.grouped is not None and node in self.grouped:
             return self.grouped[node]
+        if self.grouped is None and node in self.computed:
+            return self.computed[node]
         with blaming(node):
             value = folded(self._translated(node))
             type_of(value)
         return value
-
-    def shared_value(self, node: exp.Expr) -> Expr:
-        """One object for equal nodes, which the Frame then computes once."""
-        if node not in self._known:
-            self._known[node] = self.value(node)
-        return self._known[node]
 
     def _translated(self, node: exp.Expr) -> Expr:
         match node:

@@ -135,10 +135,10 @@ class Sources:
 
     def _parenthesised(self, first: exp.Expr) -> Input:
         """sqlglot hangs the joins inside parentheses on their first table."""
-        owner = exp.Select(
-            joins=first.args.pop("joins", None), laterals=first.args.pop("laterals", None)
-        )
-        return self._joined(self._chain(first, owner), [])[0]
+        bare = first.copy()
+        bare.set("joins", None)
+        bare.set("laterals", None)
+        return self._joined(self._chain(bare, first), [])[0]
 
     def with_own_fields(self, table: Table, alias: str) -> tuple[Frame, list[Field]]:
         pairs = zip(table.names, table.frame.schema.types, strict=True)

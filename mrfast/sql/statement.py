@@ -41,10 +41,16 @@ def translate(
         for name, frame in frames.items()
     }
     stored = {name: Table(f, columns[name], f.estimated_rows()) for name, f in frames.items()}
-    catalog = Catalog(Statement(Habits.of(dialect), params or {}, udfs), stored)
+
+    def translated(tree: exp.Query) -> Table:
+        with blaming(tree):
+            return Catalog(Statement(Habits.of(dialect), params or {}, udfs), stored).table(tree)
+
     tree = parsing.qualified(tree, dialect, columns)
-    with blaming(tree):
-        result = catalog.table(tree)
+    # The query as written is translated in any case, so that errors are about what the user wrote.
+    result = translated(tree)
+    if (flat := parsing.flattened(tree)) != tree:
+        result = translated(flat)
 
     spellings = [*(name for frame in frames.values() for name in frame.columns), *aliases[::-1]]
     spelled = {name.lower(): name for name in spellings}

@@ -116,6 +116,23 @@ QUERIES = """
     SELECT sum((SELECT max(n) FROM u WHERE u.k = t.k)), (SELECT n FROM u ORDER BY n LIMIT 1) FROM t
     SELECT n FROM t x WHERE EXISTS (SELECT 1 FROM (SELECT k AS j FROM u) x WHERE j = n)
     SELECT k, any_value(k), count(s = 'a' OR NULL), count(s = 'A' OR NULL) FROM t GROUP BY k
+    SELECT x, count(*) FROM (SELECT 2 AS x, k FROM t) GROUP BY x, k ORDER BY x, 2 LIMIT 2
+    SELECT k FROM (SELECT 9 AS x, k FROM t) ORDER BY x, k LIMIT 2
+    SELECT t.k, one, c FROM t LEFT JOIN (SELECT 1 AS one, coalesce(n, 0) AS c, k FROM v) w USING (k)
+    SELECT * FROM (SELECT k, 1 AS one FROM v WHERE b) w RIGHT JOIN u ON w.k = u.k
+    SELECT * FROM t ANTI JOIN (SELECT k FROM u WHERE b) w ON t.k = w.k
+    SELECT * FROM t SEMI JOIN (SELECT k FROM u WHERE b) w ON t.k = w.k
+    SELECT * FROM t, (SELECT u.n, v.s FROM u RIGHT JOIN v ON u.k = v.k) w WHERE t.k = 1
+    SELECT * FROM (SELECT t.k FROM t, u) x RIGHT JOIN v USING (k)
+    SELECT j * 2, count(*) FROM (SELECT k + 1 AS j FROM t) GROUP BY j
+    SELECT w FROM (SELECT unnest(string_split(s, 'b')) AS w FROM t) WHERE w > ''
+    SELECT j FROM (SELECT k AS j FROM t) x WHERE j IN (SELECT n FROM t WHERE t.k = x.j)
+    SELECT x, count(*) FROM (SELECT 2 AS x, t.k FROM t, v) GROUP BY x, k ORDER BY x, 2 LIMIT 2
+    SELECT k FROM (SELECT 1 AS x, t.k FROM t, v) ORDER BY x, k DESC LIMIT 2
+    SELECT j FROM (SELECT t.k AS j FROM t, v) x WHERE j IN (SELECT n FROM t WHERE t.k = x.j)
+    SELECT * FROM v, (SELECT t.k FROM t SEMI JOIN u ON t.n = u.n WHERE t.b) w WHERE v.k = w.k
+    SELECT * FROM v, (SELECT unnest(string_split(s, 'b')) AS w FROM t) WHERE w = s
+    SELECT n + 1, sum(n + 1), avg(n + 1), max((n + 1) * k), sum(n + 1) + 1 FROM t GROUP BY n + 1
     SELECT k, unnest(string_split(s, 'b')) FROM t
 """
 

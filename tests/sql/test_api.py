@@ -1,5 +1,6 @@
 """Hive's own habits, tables, parameters, functions and refusals."""
 
+import random
 import subprocess
 import sys
 from datetime import date
@@ -103,6 +104,25 @@ def test_lateral_views_chain_and_can_be_outer():
     assert run(query, w={"id": [1, 2], "xs": [[5], []]}) == [(1, 5, 5), (2, None, None)]
 
 
+def test_a_join_finds_its_keys_outside_its_subquery():
+    query = "WITH pairs AS (SELECT t.k, u.n FROM t, u) SELECT * FROM pairs WHERE k = n"
+    assert "join(inner, t.k == u.n)" in mrfast.sql(query, TABLES).explain()
+
+
+def test_lateral_view_beside_a_subquery():
+    inner = "SELECT x FROM w LATERAL VIEW explode(xs) a AS x WHERE x > 1"
+    table = {"xs": [[1, 2]]}
+    assert run(f"SELECT y FROM ({inner}) q LATERAL VIEW explode(array(x)) a AS y", w=table) == [
+        (2,)
+    ]
+    assert run(f"SELECT x FROM w JOIN ({inner}) q", w=table) == [(2,)]
+
+
+def test_a_function_is_called_once_for_a_row():
+    query = "SELECT x - x FROM (SELECT draw() AS x FROM v) w"
+    assert run(query, functions={"draw": (random.random, float)}) == [(0,)] * 5
+
+
 def test_names_ignore_case_and_keep_their_spelling():
     table = {"Id": [1], "self": [2], "a b": [{"Inner": 3}]}
     frame = mrfast.sql("SELECT ID, id, self, `a b`.inner AS Deep, id + 1 FROM w", W=table)
@@ -168,6 +188,9 @@ def test_bad_values_fail_the_job(query, message, default_engine):
         ("SELECT t.x FROM t, u", "no column is called 'x'; there are k, n"),
         ("SELECT k FROM t WHERE EXISTS (SELECT 1 FROM u WHERE x = 1)", "called 'x'"),
         ("SELECT k FROM t ORDER BY x", "called 'x'"),
+        ("SELECT k FROM (SELECT k, x FROM t) w", "called 'x'"),
+        ("SELECT w.n FROM (SELECT k FROM t) w", "called 'n'; there are k$"),
+        ("SELECT k FROM (SELECT k FROM t SORT BY k) w", "SORT BY"),
         ("SELECT z.k FROM t", "no table is called 'z'; there are t"),
         ("SELECT * FROM z", "no table is called 'z'; there are t, u, v, e"),
         ("SELECT k FROM t, u", "ambiguous: write t.k or u.k"),

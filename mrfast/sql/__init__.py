@@ -42,4 +42,7 @@ def sql(
         raise SqlError("SQL needs the sqlglot package: pip install 'mrfast[sql]'")
     from mrfast.sql.statement import translate
 
-    return translate(query, {**(tables or {}), **named_tables}, dialect, params, functions)
+    try:
+        return translate(query, {**(tables or {}), **named_tables}, dialect, params, functions)
+    except RecursionError:
+        raise SqlError("the query is nested too deeply; pass parts of it in as Frames") from None

@@ -127,7 +127,10 @@ def _read_as(kinds: list[pa.DataType], text: Literal) -> Expr:
         except ArithmeticError:
             raise SqlError(f"{text} is compared with a number, and is not one") from None
     for kind in filter(types.is_timestamp, kinds):
-        return text if kind.tz else cast(text, TIMESTAMP)
+        if kind.tz and datetime.fromisoformat(text.value.as_py()).tzinfo:
+            return text
+        moment = cast(text, TIMESTAMP)
+        return folded(moment.assume_timezone(kind.tz)) if kind.tz else moment
     if any(map(types.is_date, kinds)):
         day, moment = cast(text, pa.date32()), cast(text, TIMESTAMP)
         return day if repr(cast(day, TIMESTAMP)) == repr(moment) else moment

@@ -1,7 +1,7 @@
 """From text to a tree in which every column names its table. All of it is sqlglot's work."""
 
 from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
@@ -13,7 +13,7 @@ from sqlglot.schema import MappingSchema
 
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.syntax import refusal
+from mrfast.sql.syntax import refusal, unwrapped
 
 UDF_PREFIX = "udf_"
 
@@ -34,7 +34,8 @@ def find_dialect(name: str) -> Dialect:
 
 def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
     # Under another name, a user's function is not taken for a built-in one.
-    renamed = dict(_HIVE_NAMES if Habits.of(dialect).is_hive else {})
+    is_hive = Habits.of(dialect).is_hive
+    renamed = dict(_HIVE_NAMES if is_hive else {})
     renamed |= {name: UDF_PREFIX + name for name in udfs}
     try:
         tokens = dialect.tokenize(text)
@@ -42,6 +43,9 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
             raise unsupported(f"a statement that starts with {tokens[0].text}", "use SELECT")
         for token, following in pairwise(tokens):
             is_call = following.token_type == TokenType.L_PAREN
+            if is_call and is_hive and token.token_type in (TokenType.CHAR, TokenType.VARCHAR):
+                # Hive cuts the text to the length, which sqlglot drops.
+                raise unsupported(f"{token.text.upper()} with a length", "use STRING and SUBSTR")
             if is_call and token.token_type != TokenType.STRING and token.text.lower() in renamed:
                 token.text, token.token_type = renamed[token.text.lower()], TokenType.VAR
         parsed = dialect.parser().parse(tokens, text)
@@ -62,6 +66,8 @@ def lowercased(tree: exp.Query, dialect: Dialect) -> exp.Query:
 def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[str]]) -> exp.Query:
     """A column that sqlglot cannot place is left as it is, for Scope to explain."""
     columns = {table: dict.fromkeys(names, "unknown") for table, names in tables.items()}
+    for select in list(tree.find_all(exp.Select)):
+        select.set("expressions", list(starmap(_named, enumerate(select.selects))))
     try:
         return qualify(
             tree,
@@ -73,6 +79,13 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
         )
     except SqlglotError as error:
         raise SqlError(_reason(error)) from None
+
+
+def _named(place: int, item: exp.Expr) -> exp.Expr:
+    """sqlglot would call both 'k' and CAST(k AS STRING) k, and ORDER BY k would then mean them."""
+    if isinstance(unwrapped(item), exp.Alias | exp.Aliases | exp.Column | exp.Dot | exp.Star):
+        return item
+    return exp.Alias(this=item, alias=exp.to_identifier(f"_col_{place}"))
 
 
 def flattened(tree: exp.Query) -> exp.Query:

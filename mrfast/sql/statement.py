@@ -70,7 +70,10 @@ def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
             used[node.name] = tables[node.name]
         elif node.name not in defined:
             raise unknown("table", node.name, [*tables, *defined])
-    return {name: as_frame(table) for name, table in used.items()}
+    frames = {name: as_frame(table) for name, table in used.items()}
+    if empty := [name for name, frame in frames.items() if not frame.columns]:
+        raise SqlError(f"table {empty[0]!r} has no columns; read it with schema= and pass that in")
+    return frames
 
 
 def _folded(kind: str, named: Mapping[str, Value]) -> dict[str, Value]:

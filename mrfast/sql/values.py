@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.plan.frames.expressions import Col, Expr, Literal, lit
@@ -44,9 +45,7 @@ def is_moment(kind: pa.DataType) -> bool:
 
 def folded(value: Expr) -> Expr:
     """A literal if it reads no column. Only against literals can a scan skip row groups."""
-    if not value.args or not all(isinstance(arg, Literal) for arg in value.args):
-        return value
-    if not value.is_native():
+    if not value.args or value.columns() or not value.is_native():
         return value
     return Literal(value.array(pa.record_batch({"": [0]}))[0])
 
@@ -93,3 +92,8 @@ def each_row(function: Callable[..., Any], kind: pa.DataType, *arrays: pa.Array)
         return pa.array(map(function, coded.dictionary.to_pylist()), kind).take(coded.indices)
     rows = zip(*(array.to_pylist() for array in arrays), strict=True)
     return pa.array([None if None in row else function(*row) for row in rows], kind)
+
+
+def items_at(lists: pa.Array, places: pa.Array) -> pa.Array:
+    """Each place is null, or within its list."""
+    return lists.values.take(pc.add(lists.offsets[:-1], places))

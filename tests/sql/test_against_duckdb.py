@@ -40,6 +40,7 @@ EXPRESSIONS = """
     CAST(m * 0.0000001 AS TEXT), 'yes'::BOOLEAN, '2020-1-5'::DATE, '2020-01-05 1:2:3.5'::TIMESTAMP
     '2020-01-05T01:02:03Z'::TIMESTAMP, '2020-01-05 01:02:03.123456789'::TIMESTAMP
     coalesce(d, '2020-01-01'), d::TIMESTAMP < '2020-01-31 00:00:00.5', d < '2020-01-31'
+    strpos(s, '%'), strpos(s, 'b'), strpos(s, ''), [n, k][n], ['a', 'b'][2], [1][NULL]
     m * m * m, 0.1 + 0.2 = 0.3, f IS NOT DISTINCT FROM n, d IS DISTINCT FROM NULL
 """
 
@@ -133,6 +134,8 @@ QUERIES = """
     SELECT * FROM v, (SELECT t.k FROM t SEMI JOIN u ON t.n = u.n WHERE t.b) w WHERE v.k = w.k
     SELECT * FROM v, (SELECT unnest(string_split(s, 'b')) AS w FROM t) WHERE w = s
     SELECT n + 1, sum(n + 1), avg(n + 1), max((n + 1) * k), sum(n + 1) + 1 FROM t GROUP BY n + 1
+    SELECT CAST(n AS TEXT), 'n' FROM t ORDER BY n LIMIT 3
+    SELECT CAST(n AS TEXT), count(*) FROM t GROUP BY n HAVING n < 0
     SELECT k, unnest(string_split(s, 'b')) FROM t
 """
 

@@ -131,6 +131,12 @@ def test_names_ignore_case_and_keep_their_spelling():
         mrfast.sql("SELECT a FROM w", w={"a": [1], "A": [2]})
 
 
+def test_times_with_a_zone_are_read_in_it():
+    table = {"at": pa.array([23 * 3600], pa.timestamp("s", "Asia/Tokyo"))}
+    query = "SELECT hour(at), to_date(at), at > '1970-01-02', at > '1970-01-02T00:00:00Z' FROM w"
+    assert run(query, w=table) == [(8, date(1970, 1, 2), True, False)]
+
+
 def test_tables_from_files(tmp_path):
     frame = mrfast.from_arrow({"a": [1, 2]})
     for format in ("parquet", "csv", "json"):
@@ -232,6 +238,8 @@ def test_bad_values_fail_the_job(query, message, default_engine):
         ("SELECT s LIKE s FROM t", "not a constant"),
         ("SELECT split(s, 'a*') FROM t", "no characters"),
         ("SELECT date_format(d, 'GGG') FROM t", "date format"),
+        ("SELECT CAST(s AS VARCHAR(1)) FROM t", "VARCHAR with a length"),
+        pytest.param(f"SELECT {'n + ' * 999} 1 FROM t", "too deeply", id="deep"),
         ("SELECT CAST(d AS INT) FROM t", "cast from date"),
         ("SELECT p FROM t LATERAL VIEW posexplode(split(s, 'a')) x AS p, q", "POSEXPLODE"),
         ("SELECT (SELECT n FROM u WHERE u.k = t.k LIMIT 1) FROM t", "LIMIT in a correlated"),
@@ -251,6 +259,8 @@ def test_refused_before_any_work(query, message):
 
 
 def test_bad_arguments():
+    with pytest.raises(mrfast.SqlError, match="has no columns"):
+        mrfast.sql("SELECT * FROM w", w={})
     with pytest.raises(mrfast.SqlError, match="Unknown dialect"):
         mrfast.sql("SELECT 1", dialect="hiv")
     with pytest.raises(mrfast.SqlError, match="return annotation"):

@@ -15,7 +15,7 @@ from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions.rules import rule
 from mrfast.sql.syntax import shown
-from mrfast.sql.values import by_row, same, type_of
+from mrfast.sql.values import by_array, by_row, folded, items_at, same, type_of
 
 Comparison = Callable[[Expr, Expr], Expr]
 
@@ -191,13 +191,10 @@ def _array_contains(this: Expr, expression: Expr) -> Expr:
 def _item(this: Expr, expressions: list[Expr], source_offset: int = 0) -> Expr:
     if len(expressions) != 1:
         raise unsupported("more than one index in [ ]")
-    index, first = expressions[0], source_offset
-
-    def item(items: list[object], place: int) -> object:
-        place = place + len(items) if first and place < 0 else place - first
-        return items[place] if 0 <= place < len(items) else None
-
-    return by_row(item, _item_type(this), this, as_integer(index))
+    index, size = as_integer(expressions[0]), this.list_value_length()
+    place = when(index < 0, index + size).otherwise(index - 1) if source_offset else index
+    place = folded(when(place.between(0, size - 1), place))
+    return by_array(items_at, _item_type(this), this, place)
 
 
 @rule(exp.Dot)

@@ -13,7 +13,7 @@ from mrfast.sql.casts import as_integer, as_text
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import by_row, constant, type_of
+from mrfast.sql.values import by_row, constant, folded, type_of
 
 _ENDLESS = 2**31 - 1
 
@@ -52,7 +52,11 @@ def _pipes(this: Expr, expression: Expr, safe: bool = True) -> Expr:
 
 @rule(exp.ConcatWs)
 def _concat_with(
-    expressions: list[Expr], safe: bool = True, coalesce: bool = False, flatten: bool = False
+    habits: Habits,
+    expressions: list[Expr],
+    safe: bool = True,
+    coalesce: bool = False,
+    flatten: bool = False,
 ) -> Expr:
     separator, *parts = expressions
     separator = _short_text(separator)
@@ -67,14 +71,7 @@ def _concat_with(
     if not parts:
         raise SqlError("CONCAT_WS needs something to join")
     joined = _concat([_concat([separator, part]) for part in parts], coalesce=coalesce)
-    return _from(joined, separator.utf8_length())
-
-
-def _from(text: Expr, skipped: Expr) -> Expr:
-    if skipped.columns():
-        return by_row(lambda string, count: string[count:], pa.string(), text, skipped)
-    count = skipped.array(pa.record_batch({"": [0]}))[0].as_py()
-    return lit(None, pa.string()) if count is None else text.utf8_slice_codeunits(count, _ENDLESS)
+    return _substring(habits, joined, folded(separator.utf8_length() + 1))
 
 
 @rule(exp.Substring)
@@ -150,7 +147,12 @@ def _repeat(this: Expr, times: Expr) -> Expr:
 
 @rule(exp.StrPosition)
 def _position(this: Expr, substr: Expr) -> Expr:
-    return by_row(str.find, pa.int64(), as_text(this), as_text(substr)) + 1
+    text, sought = as_text(this), as_text(substr)
+    if not isinstance(sought, Literal) or not (needle := sought.value.as_py()):
+        return by_row(str.find, pa.int64(), text, sought) + 1
+    # Arrow's find_substring counts bytes.
+    before = text.split_pattern(needle, max_splits=1).list_element(0).utf8_length()
+    return when(before == text.utf8_length(), 0).otherwise(before + 1)
 
 
 @rule(exp.Replace)

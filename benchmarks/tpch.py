@@ -7,17 +7,18 @@ has to find their keys and their order.
 import shutil
 import subprocess
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
 TABLES = ("customer", "lineitem", "nation", "orders", "part", "partsupp", "region", "supplier")
 GENERATOR = shutil.which("tpchgen-cli", path=sysconfig.get_path("scripts"))
 
 
-def generate(table: str, scale_factor: float, path: Path) -> None:
-    """Writes one table as Parquet."""
-    options = [f"--scale-factor={scale_factor:g}", f"--tables={table}", "--quiet"]
-    subprocess.run([str(GENERATOR), "parquet", *options, f"--output-dir={path.parent}"], check=True)
-    path.with_name(f"{table}.parquet").rename(path)
+def generate(tables: Sequence[str], scale_factor: float, folder: Path) -> dict[str, Path]:
+    """Writes a Parquet file for each table."""
+    options = [f"--scale-factor={scale_factor:g}", f"--tables={','.join(tables)}", "--quiet"]
+    subprocess.run([str(GENERATOR), "parquet", *options, f"--output-dir={folder}"], check=True)
+    return {table: folder / f"{table}.parquet" for table in tables}
 
 
 NET = "l_extendedprice * (1 - l_discount)"

@@ -27,7 +27,10 @@ def table_file(table: str, store: Store, scale: float) -> Path:
     if tpch.GENERATOR is None:
         raise Unavailable("tpchgen-cli is not installed")
     factor = max(scale, SMALLEST_SCALE_FACTOR)
-    return store.file(f"tpch-{table}-x{factor:g}.parquet", partial(tpch.generate, table, factor))
+    return store.file(
+        f"tpch-{table}-x{factor:g}.parquet",
+        lambda path: tpch.generate([table], factor, path.parent)[table].rename(path),
+    )
 
 
 def with_mrfast(run: Run, paths: dict[str, str]) -> Callable[[str], pa.Table]:

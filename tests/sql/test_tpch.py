@@ -10,11 +10,7 @@ from tests.sql.referee import duckdb_answer, rounded_rows
 
 @pytest.fixture(scope="module")
 def paths(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tpch")
-    paths = {table: folder / f"{table}.parquet" for table in tpch.TABLES}
-    for table, path in paths.items():
-        tpch.generate(table, 0.01, path)
-    return paths
+    return tpch.generate(tpch.TABLES, 0.01, tmp_path_factory.mktemp("tpch"))
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ KERNELS := $(wildcard mrfast/kernels/*.pyx mrfast/kernels/*.pxd csrc/*.h)
 .PHONY: demo test test-cluster lint sanitize bench build clean
 
 demo: .venv/base .venv/built
-	$(BIN)/mrfast wordcount --top 10 LICENSE README.md docs
+	$(BIN)/mrfast wordcount --top 10 LICENSE
 
 test: build
 	$(BIN)/python -m pytest -q

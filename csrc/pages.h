@@ -16,11 +16,28 @@
 #define SMALLEST_MAPPING ((size_t)64 << 10)
 #endif
 #define HUGE_PAGE ((size_t)2 << 20)
-#define IDLE_LIMIT ((size_t)32 << 20)
+#define MOST_IDLE ((size_t)32 << 20)
 
 /* One list for each power of two, linked through the regions' first words. */
 static void *idle_regions[64];
-static size_t idle_bytes;
+static size_t idle_bytes, idle_limit = MOST_IDLE;
+
+/* Unmaps idle regions above the given order, largest first, until `room` more bytes fit. */
+static void evict_idle(int order, size_t room) {
+    for (int larger = 63; larger > order; larger--) {
+        while (idle_regions[larger] && idle_bytes + room > idle_limit) {
+            void *victim = idle_regions[larger];
+            idle_regions[larger] = *(void **)victim;
+            idle_bytes -= (size_t)1 << larger;
+            munmap(victim, (size_t)1 << larger);
+        }
+    }
+}
+
+static void limit_idle_pages(size_t limit) {
+    idle_limit = limit < MOST_IDLE ? limit : MOST_IDLE;
+    evict_idle(0, 0);
+}
 
 /* Rounds *size up to what was allocated. Returns NULL if there is no memory. */
 static void *acquire_pages(size_t *size) {
@@ -48,14 +65,8 @@ static void release_pages(void *region, size_t size) {
     }
     int order = __builtin_ctzll(size);
     /* Small regions are the ones asked for most often, so larger ones make way for them. */
-    for (int larger = 63; larger > order && idle_bytes + size > IDLE_LIMIT; larger--) {
-        void *victim = idle_regions[larger];
-        if (!victim) continue;
-        idle_regions[larger] = *(void **)victim;
-        idle_bytes -= (size_t)1 << larger;
-        munmap(victim, (size_t)1 << larger);
-    }
-    if (idle_bytes + size > IDLE_LIMIT) {
+    evict_idle(order, size);
+    if (idle_bytes + size > idle_limit) {
         munmap(region, size);
         return;
     }

@@ -14,6 +14,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 cdef extern from "pages.h":
     void* acquire_pages(size_t* size)
     void release_pages(void* region, size_t size)
+    void limit_idle_pages(size_t limit)
 
 
 cdef enum:
@@ -79,6 +80,11 @@ cdef class Buffer:
 
     def truncate(self, size_t size):
         self.size = min(size, self.size)
+
+
+def keep_for_reuse(size_t nbytes):
+    """Lowers how much freed memory is kept, from 32 MB."""
+    limit_idle_pages(nbytes)
 
 
 cdef Buffer new_buffer(size_t capacity):

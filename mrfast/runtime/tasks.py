@@ -30,7 +30,7 @@ from mrfast.errors import (
     is_disk_full,
 )
 from mrfast.io.child import CommandError
-from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.buffer import Buffer, keep_for_reuse
 from mrfast.kernels.scan import allow_simd
 from mrfast.plan.flow import Stage
 
@@ -134,6 +134,7 @@ class Backend(Protocol):
 
 def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Failure:
     allow_simd(not context.tuning.portable)
+    keep_for_reuse(context.memory)
     try:
         with context.active():
             return Success(context.block, shipping.pickle_value(work()), context.effects)

@@ -31,7 +31,7 @@ def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Connect
     try:
         from fsspec.core import url_to_fs  # type: ignore[import-untyped]
     except ImportError:
-        raise ValueError(f"{scheme}:// needs fsspec: pip install 'mrfast[fsspec]'") from None
+        raise ValueError(f"{scheme}:// needs the fsspec package: pip install fsspec") from None
     filesystem, path = url_to_fs(f"{scheme}://{authority}{path}{query}")
     return Connection(fs.PyFileSystem(_Fsspec(filesystem))), path
 

@@ -39,7 +39,7 @@ def sql(
     {'sku': ['a'], 'total': [4]}
     """
     if find_spec("sqlglot") is None:
-        raise SqlError("SQL needs the sqlglot package: pip install 'mrfast[sql]'")
+        raise SqlError("SQL needs the sqlglot package: pip install '.[sql]' in mrfast's folder")
     from mrfast.sql.statement import translate
 
     try:

@@ -1,4 +1,4 @@
-"""Frames, URIs and Streaming give on a cluster what they give on one machine."""
+"""Frames, SQL, URIs and Streaming give on a cluster what they give on one machine."""
 
 import pytest
 
@@ -35,6 +35,18 @@ def test_frames(on_both):
     here, there = on_both(program)
     assert there == here
     assert sum(content.count(b"\n") for content in there.values()) > 4000
+
+
+def test_sql(on_both):
+    def program(name):
+        query = """SELECT k, count(*) AS rows_, sum(n) AS total FROM many
+                   WHERE k NOT IN (SELECT k FROM few WHERE k IS NOT NULL) GROUP BY k ORDER BY k"""
+        tables = {"many": orders(1, 6000, keys=2500), "few": orders(3, 60, keys=90)}
+        return mrfast.sql(query, tables).to_arrow().to_pylist()
+
+    here, there = on_both(program)
+    assert there == here
+    assert len(there) > 1000
 
 
 def test_uris(on_both, s3):  # noqa: F811

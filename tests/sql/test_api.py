@@ -50,6 +50,7 @@ def run(query, **options):
         ("split('a,b', ',')[2]", None),
         ("size(split('a,b', ','))", 2),
         ("array_contains(array(1, 2), 2)", True),
+        ("array_contains(split('a,b', ','), lower('B'))", True),
         ("year('2020-03-04')", 2020),
         ("hour('2020-03-04 05:06:07')", 5),
         ("date_sub('2020-03-01', 1)", date(2020, 2, 29)),
@@ -282,6 +283,6 @@ def test_importing():
     """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True).splitlines()
     assert printed == [
-        "SQL needs the sqlglot package: pip install 'mrfast[sql]'",
+        "SQL needs the sqlglot package: pip install '.[sql]' in mrfast's folder",
         "['one'] ['two']",
     ]

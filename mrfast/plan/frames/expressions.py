@@ -121,7 +121,9 @@ class Expr:
 
     def array(self, batch: pa.RecordBatch) -> pa.Array:
         value = self.evaluate(batch)
-        return pa.repeat(value, len(batch)) if isinstance(value, pa.Scalar) else value
+        if not isinstance(value, pa.Scalar):
+            return value
+        return pa.repeat(value, len(batch)) if len(batch) else pa.nulls(0, value.type)
 
     def type_in(self, schema: pa.Schema) -> pa.DataType:
         """Raises if a column is missing, or if a function does not take its operands."""

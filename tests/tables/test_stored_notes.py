@@ -1,0 +1,28 @@
+"""Users keep their outputs, so what _SUCCESS holds today must be read by every later version."""
+
+from datetime import date
+
+import pytest
+
+import mrfast
+
+pytestmark = pytest.mark.usefixtures("inline_engine")
+
+SUCCESS = (
+    '{"mrfast": [[{"format": "csv", "schema": "/////+AAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAA'
+    "AACAAIAAAABAAIAAAABAAAAAMAAACAAAAAOAAAAAQAAACc////AAABCBAAAAAcAAAABAAAAAAAAAADAAAAZGF5AA"
+    "AABgAIAAYABgAAAAAAAADM////AAABAhAAAAAcAAAABAAAAAAAAAADAAAAcXR5AAgADAAIAAcACAAAAAAAAAEQAA"
+    "AAEAAUAAgABgAHAAwAAAAQABAAAAAAAAEFEAAAABwAAAAEAAAAAAAAAAQAAABzaG9wAAAAAAQABAAEAAAAAAAAAA"
+    '==", "partition_by": ["shop"], "options": {"delimiter": ",", "header": true}}, ["shop=00'
+    '7"]]]}'
+)
+PART = "qty,day\n2,2024-01-02\n"
+
+
+def test_an_output_of_the_first_release_reads_back(tmp_path):
+    (tmp_path / "shop=007").mkdir()
+    (tmp_path / "shop=007" / "part-00000.csv").write_text(PART)
+    (tmp_path / "_SUCCESS").write_text(SUCCESS)
+    table = mrfast.read_csv(tmp_path).to_arrow()
+    assert list(map(str, table.schema.types)) == ["string", "int16", "date32[day]"]
+    assert table.to_pylist() == [{"shop": "007", "qty": 2, "day": date(2024, 1, 2)}]

@@ -134,7 +134,7 @@ class Backend(Protocol):
 
 def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Failure:
     allow_simd(not context.tuning.portable)
-    keep_for_reuse(context.memory)
+    keep_for_reuse(context.memory // 2)
     try:
         with context.active():
             return Success(context.block, shipping.pickle_value(work()), context.effects)

@@ -28,8 +28,9 @@ def load(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, CaseResult]]:
                 contender: Outcome(**outcome | {"peak": Footprint(**outcome["peak"] or {})})
                 for contender, outcome in saved["outcomes"].items()
             }
-            results[name] = CaseResult(**saved | {"outcomes": outcomes})
-    setting.pop("scale", None)  # Each row gives the size of its own input.
+            scale = setting["scale"]
+            results[name] = CaseResult(**saved | {"outcomes": outcomes, "scale": scale})
+    del setting["scale"]  # Each row gives its own.
     return setting, results
 
 
@@ -51,9 +52,10 @@ def figures(setting: dict[str, Any], results: Results) -> str:
 def _row(case: Case, results: Results) -> list[str]:
     result = results[case.name]
     budget = f", budget {case.memory_mb} MB" if case.memory_mb else ""
+    scaled = "" if result.scale == 1 else f", **run at {result.scale:g} of that size**"
     times = {name: f"{name} {_time(outcome)}" for name, outcome in result.outcomes.items()}
     return [
-        f"`{case.name}`: {case.title} ({result.input_bytes / MB:,.0f} MB{budget})",
+        f"`{case.name}`: {case.title}{scaled} ({result.input_bytes / MB:,.0f} MB{budget})",
         "<br>".join(text for name, text in times.items() if name.startswith("mrfast")),
         "<br>".join(text for name, text in times.items() if not name.startswith("mrfast")),
         "<br>".join(_verdicts(case, results)),

@@ -37,6 +37,7 @@ class Outcome:
 class CaseResult:
     input_bytes: int = 0
     memory_mb: int | None = None
+    scale: float = 1
     outcomes: dict[str, Outcome] = field(default_factory=dict)
 
     def median(self, contender: str) -> float | None:

@@ -27,6 +27,9 @@ HEADLINES = [
     Headline("Group by key, Python functions", "group-edges"),
     Headline("Join, Python functions", "join"),
     Headline("PageRank, Python functions", "pagerank"),
+    Headline("Frame: sum into 10M keys", "frame-sum"),
+    Headline("SQL: TPC-H", "tpch", peers=("pyspark",)),
+    Headline("SQL: TPC-H", "tpch", peers=("duckdb",)),
 ]
 
 
@@ -65,4 +68,4 @@ def _bar(headline: Headline, results: Results) -> tuple[str, float, str] | None:
     if not times or not (ours := result.median(headline.subject)):
         return None
     seconds, peer = min(times)
-    return headline.label, seconds / ours, peer
+    return headline.label, seconds / ours, "hadoop, local runner" if peer == "hadoop" else peer

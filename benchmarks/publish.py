@@ -13,6 +13,8 @@ from benchmarks.harness.results import MB, CaseResult, Footprint, Outcome
 from benchmarks.harness.targets import Results
 
 DOCS = Path(__file__).parent.parent / "docs"
+LEADING_SUITES = ["words", "records", "python", "rdd", "pressure", "frames", "sql"]
+CAVEATS = {"hadoop": " (local runner, JVM start included)"}
 MARK = "<!-- What follows is written by `python -m benchmarks.publish`. -->"
 
 
@@ -36,7 +38,8 @@ def load(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, CaseResult]]:
 
 def figures(setting: dict[str, Any], results: Results) -> str:
     sections = []
-    for suite, cases in suites.discover().items():
+    found = suites.discover()
+    for suite, cases in (dict.fromkeys(LEADING_SUITES, ()) | found).items():
         rows = [_row(case, results) for case in cases if case.name in results]
         missing = [case.name for case in cases if case.name not in results]
         section = [f"### {suite}"]
@@ -53,7 +56,10 @@ def _row(case: Case, results: Results) -> list[str]:
     result = results[case.name]
     budget = f", budget {case.memory_mb} MB" if case.memory_mb else ""
     scaled = "" if result.scale == 1 else f", **run at {result.scale:g} of that size**"
-    times = {name: f"{name} {_time(outcome)}" for name, outcome in result.outcomes.items()}
+    times = {
+        name: f"{name}{CAVEATS.get(name, '')} {_time(outcome)}"
+        for name, outcome in result.outcomes.items()
+    }
     return [
         f"`{case.name}`: {case.title}{scaled} ({result.input_bytes / MB:,.0f} MB{budget})",
         "<br>".join(text for name, text in times.items() if name.startswith("mrfast")),

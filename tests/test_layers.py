@@ -11,8 +11,9 @@ PACKAGE = Path(mrfast.__file__).parent
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"examples", "spark", "sql", "streaming"},
+    {"examples", "spark", "streaming"},
     {"__init__"},
+    {"sql"},
     {"api"},
     {"runtime"},
     {"plan"},

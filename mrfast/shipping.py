@@ -133,7 +133,7 @@ def _register(kind: type) -> int:
     return _tokens[kind]
 
 
-def _class_numbered(token: int) -> type:
+def class_numbered(token: int) -> type:
     return _classes[token]
 
 
@@ -164,12 +164,12 @@ class _ParcelPickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, item: object) -> object:
-        if item is _class_numbered:
+        if item is class_numbered:
             return NotImplemented
         if not isinstance(item, type):
             return super().reducer_override(item)
         if item not in _tokens and super().reducer_override(item) is NotImplemented:
             return NotImplemented
         if token := class_token(item):
-            return _class_numbered, (token,)
+            return class_numbered, (token,)
         return super().reducer_override(item)

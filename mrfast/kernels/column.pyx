@@ -181,7 +181,8 @@ def cuts(Column keys not None, Column values not None, size_t nbytes):
     cdef size_t row, size = 0
     cdef list bounds = [0]
     # Rows seldom overlap, so small buffers spare us from adding them up.
-    if keys.count and keys.buffer.size + values.buffer.size + 2 * sizeof(Span) * keys.count < nbytes:
+    cdef size_t most = keys.buffer.size + values.buffer.size + 2 * sizeof(Span) * keys.count
+    if keys.count and most < nbytes:
         return [0, keys.count]
     for row in range(keys.count):
         size += keys.spans[row].size + values.spans[row].size + 2 * sizeof(Span)

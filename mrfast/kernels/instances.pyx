@@ -9,7 +9,7 @@ from importlib import import_module
 
 from cloudpickle import Pickler
 
-from mrfast.shipping import _class_numbered, class_token
+from mrfast.shipping import class_numbered, class_token
 
 cdef object NEW_OBJECT = copyreg.__newobj__
 cdef object REGISTERED = copyreg.dispatch_table
@@ -59,6 +59,6 @@ cdef object reference_to(object named):
 
 cdef object resolve(object reference):
     if type(reference) is int:
-        return _class_numbered(reference)
+        return class_numbered(reference)
     module, _, name = (<str>reference).partition(" ")
     return getattr(sys.modules.get(module) or import_module(module), name)

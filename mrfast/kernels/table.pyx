@@ -40,7 +40,9 @@ cdef struct Shape:
 
 
 cdef Shape[INLINE_BYTES + 1] shapes = [
-    Shape(int.from_bytes(b"\xff" * min(size, 8)), int.from_bytes(b"\xff" * (size - 8)), size + 1 << 24)
+    Shape(
+        int.from_bytes(b"\xff" * min(size, 8)), int.from_bytes(b"\xff" * (size - 8)), size + 1 << 24
+    )
     for size in list(range(INLINE_BYTES + 1))
 ]
 

@@ -41,10 +41,10 @@ def pack(batch):
     return out
 
 
-def unpack(Buffer rows not None, list ranges, size_t expected_rows=0):
+def unpack(Buffer rows not None, list ranges):
     """A batch that views the rows in the given (start, stop) ranges of bytes."""
     # Room that stays untouched costs little, and growing would copy.
-    cdef size_t expected = expected_rows or sum([high - low for low, high in ranges]) // 12
+    cdef size_t expected = sum([high - low for low, high in ranges]) // 12
     cdef Buffer keys = new_buffer(expected * sizeof(Span))
     cdef Buffer values = new_buffer(expected * sizeof(Span))
     cdef const uint8_t* data = rows.data

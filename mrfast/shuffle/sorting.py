@@ -12,15 +12,19 @@ from mrfast.shuffle.scratch import ScratchFile
 Combine = Callable[[Iterable[Batch]], Iterable[Batch]]
 
 
+def in_one_piece(bucket: Iterable[Batch]) -> Batch | None:
+    """The bucket's rows if they are already in memory, as nearly every bucket's are."""
+    return bucket[0] if isinstance(bucket, list) and len(bucket) == 1 else None
+
+
 def sort_batch(batch: Batch) -> Batch:
     return batch.take(sort_order(batch.keys))
 
 
 def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:
     """Yields the rows in key order, equal keys in the order they came."""
-    if isinstance(batches, list) and len(batches) == 1:
-        # Already in memory and in one piece, as nearly every bucket is.
-        yield sort_batch(batches[0])
+    if (only := in_one_piece(batches)) is not None:
+        yield sort_batch(only)
         return
     context = task()
     runs, pile = Runs(), BatchBuilder()

@@ -14,8 +14,9 @@ from mrfast.kernels.table import KeyTable
 from mrfast.kernels.totals import near_groups, one_group
 from mrfast.shuffle.folding import combine, fold_bucket
 from mrfast.shuffle.frames.batches import record_batch, taken, weight
-from mrfast.shuffle.frames.keyed import in_one_piece, whole_groups
+from mrfast.shuffle.frames.keyed import whole_groups
 from mrfast.shuffle.frames.measures import Arrays, Measure
+from mrfast.shuffle.sorting import in_one_piece
 
 # A table that outgrows the cache pays only if each of its groups takes in so many rows.
 _ROWS_PER_GROUP = 8

@@ -23,9 +23,10 @@ from mrfast.shuffle.frames.batches import (
     weight,
     working_bytes,
 )
-from mrfast.shuffle.frames.keyed import RowCodec, in_one_piece, key_runs
+from mrfast.shuffle.frames.keyed import RowCodec, key_runs
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
+from mrfast.shuffle.sorting import in_one_piece
 
 _MOST_EXPECTED = 1 << 16
 

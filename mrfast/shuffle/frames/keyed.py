@@ -12,7 +12,7 @@ from mrfast.kernels.batch import Batch, BatchBuilder
 from mrfast.kernels.column import Column
 from mrfast.kernels.group import group_bounds
 from mrfast.shuffle.frames.batches import narrowed, record_batch
-from mrfast.shuffle.sorting import sort_batches
+from mrfast.shuffle.sorting import in_one_piece, sort_batches
 
 
 class RowCodec:
@@ -56,11 +56,6 @@ class RowCodec:
         values = self._values.decode(batch.values, marked=self._mark is not None)
         columns.update(zip(self._value_names, values, strict=True))
         return record_batch([columns[name] for name in self._names], self.schema, len(batch))
-
-
-def in_one_piece(bucket: Iterable[Batch]) -> Batch | None:
-    """The bucket's rows if they are already in memory, as nearly every bucket's are."""
-    return bucket[0] if isinstance(bucket, list) and len(bucket) == 1 else None
 
 
 def key_runs(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:

@@ -48,6 +48,8 @@ class Output:
         self._parent = parent
         # Truncated so that the name stays legal; runs that then share a prefix share only sweeps.
         self._prefix = os.path.join(parent, f".{name[:48]}.mrfast-")
+        self._staging = ""
+        self._lock: BinaryIO | None = None
 
     def refuse_overlap(self, inputs: Iterable[str]) -> None:
         for name in filter(is_local, inputs):
@@ -56,17 +58,24 @@ class Output:
                 raise OutputError(f"the output {self.name!r} overlaps the input {name!r}")
 
     def __enter__(self) -> "Output":
-        with self._reporting():
-            os.makedirs(self._parent, exist_ok=True)
-            self._sweep()
-            self._existing()
-            while not self._open_staging():
-                pass
-        return self
+        try:
+            with self._reporting():
+                os.makedirs(self._parent, exist_ok=True)
+                self._sweep()
+                self._existing()
+                while not self._open_staging():
+                    pass
+            return self
+        except BaseException:  # Ctrl-C can come between any two steps.
+            self.__exit__()
+            raise
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._clear(self._staging)
+        try:
+            self._leave()
+        except (KeyboardInterrupt, SystemExit):
+            self._leave()
+            raise
 
     def commit(
         self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: object = None
@@ -102,6 +111,12 @@ class Output:
             yield
         finally:
             os.close(fd)
+
+    def _leave(self) -> None:
+        if self._staging:
+            self._clear(self._staging)
+        if self._lock:
+            self._lock.close()
 
     def _success(self) -> bytes:
         with open(os.path.join(self._path, SUCCESS), "rb") as file:

@@ -1,8 +1,12 @@
-"""A driver that is killed at any step of replacing an output leaves the old one or the new."""
+"""A driver that is stopped at any step of replacing an output leaves the old one or the new."""
 
+import itertools
+import os
 import sys
 
 import pytest
+
+from mrfast.io import commit
 
 pytestmark = pytest.mark.local
 
@@ -48,3 +52,29 @@ def test_the_output_is_whole_and_the_next_run_tidies_up(run_script, paths):
     outcomes = set(run_script(KILLED_AT_EVERY_STEP, paths).splitlines())
     assert outcomes - {between_two_renames} == {old, new}
     assert between_two_renames not in outcomes or paths == "portable" or sys.platform != "linux"
+
+
+def interrupting(step):
+    """A profiler that raises where Python would for Ctrl-C: after a call made by the commit."""
+    steps = itertools.count()
+
+    def profile(frame, event, _):
+        in_commit = frame.f_code.co_filename == commit.__file__
+        if event == "c_return" and in_commit and next(steps) == step:
+            raise KeyboardInterrupt
+
+    return profile
+
+
+def test_an_interrupt_at_any_step_leaves_no_staging(tmp_path):
+    for step in itertools.count():
+        sys.setprofile(interrupting(step))
+        try:
+            with commit.Output(str(tmp_path / "out"), overwrite=True) as output:
+                output.commit([], {})
+            break
+        except KeyboardInterrupt:
+            assert os.listdir(tmp_path) in ([], ["out"]), step
+        finally:
+            sys.setprofile(None)
+    assert step > 20

@@ -36,7 +36,8 @@ static inline uint64_t load_up_to(const uint8_t *at, size_t size) {
 }
 
 /* Seven bytes and min(size, 8), in a word that compares as the keys do. Equal words mean equal
- * keys unless the low byte is 8. */
+ * keys unless the low byte is KEY_GOES_ON. */
+#define KEY_GOES_ON 8
 static inline uint64_t sort_word(const uint8_t *key, size_t size) {
     size_t capped = size < 8 ? size : 8;
     return (__builtin_bswap64(load_up_to(key, capped)) & ~UINT64_C(0xff)) | capped;

@@ -5,13 +5,9 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from .buffer cimport Buffer, advance, new_buffer
 from .column cimport Column, ColumnBuilder, Indices, Span, end_row, new_indices
-from .raw cimport compare_bytes, copy_forward, shared_prefix, sort_word
+from .raw cimport KEY_GOES_ON, compare_bytes, copy_forward, shared_prefix, sort_word
 
 from mrfast.kernels.batch import Batch
-
-
-cdef enum:
-    KEY_GOES_ON = 8
 
 
 cdef uint64_t EXHAUSTED = ~(<uint64_t>0)

@@ -8,6 +8,7 @@ cdef extern from "bytes.h" nogil:
     uint64_t load64(const uint8_t* at)
     void store64(uint8_t* at, uint64_t word)
     uint64_t load_up_to(const uint8_t* at, size_t size)
+    enum: KEY_GOES_ON
     uint64_t sort_word(const uint8_t* key, size_t size)
     int compare_bytes(const uint8_t* a, size_t a_size, const uint8_t* b, size_t b_size)
     size_t shared_prefix(const uint8_t* a, const uint8_t* b, size_t limit)

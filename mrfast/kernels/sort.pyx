@@ -9,12 +9,11 @@ from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer
 from .column cimport Column, Indices, new_indices, row_at
-from .raw cimport leading_zeros, shared_prefix, sort_word
+from .raw cimport KEY_GOES_ON, leading_zeros, shared_prefix, sort_word
 
 
 cdef enum:
     WORD_BYTES = 7
-    KEY_GOES_ON = 8
     INSERTION_LIMIT = 24
     WIDEST_DIGIT = 12
     # Looking further at once would rescan long keys each time that one of them splits off.

@@ -9,9 +9,11 @@ import pyarrow as pa
 from mrfast.io.compression import check_compression
 from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
 from mrfast.io.replacing import Overwrite, check_overwrite
-from mrfast.io.tables import encoders
-from mrfast.io.tables.csv_layout import Dialect, csv_header
+from mrfast.io.tables.cells import has_text_form
+from mrfast.io.tables.csv_layout import Dialect
 from mrfast.io.tables.notes import Note
+from mrfast.io.tables.parquet_writing import PARQUET_CODECS, as_parquet
+from mrfast.io.tables.text_writing import as_csv, as_json, csv_header, has_json_form
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.file_sink import Encode, print_tables, write_tables
 from mrfast.plan.nodes import Node
@@ -42,15 +44,12 @@ class TableWriters:
         `partition_by` puts the rows in key=value folders. `overwrite="partitions"` then replaces
         only the folders written, and `overwrite=True` refuses to erase any other.
         """
-        if compression not in (*encoders.PARQUET_CODECS, None):
-            choices = ", ".join(encoders.PARQUET_CODECS)
+        if compression not in (*PARQUET_CODECS, None):
+            choices = ", ".join(PARQUET_CODECS)
             raise ValueError(f"compression must be one of {choices} or None, not {compression!r}")
         if path == STANDARD_STREAM:
             raise ValueError("Parquet needs an output folder")
-        note, encode = (
-            self._note("parquet", partition_by),
-            partial(encoders.as_parquet, compression),
-        )
+        note, encode = self._note("parquet", partition_by), partial(as_parquet, compression)
         self._write(note, encode, locate(path, filesystem), overwrite, None)
 
     def write_csv(
@@ -71,10 +70,10 @@ class TableWriters:
         if Dialect(delimiter).delimiter and (delimiter.isalnum() or delimiter in ".+-: "):
             raise ValueError(f"{delimiter!r} cannot be the delimiter: numbers and times hold it")
         note = self._note("csv", partition_by)
-        _check_types(note.stored, encoders.has_text_form, "cannot be written as CSV")
+        _check_types(note.stored, has_text_form, "cannot be written as CSV")
         first_line = csv_header(note.stored.names, delimiter) if header else b""
         note.options.update(delimiter=delimiter, header=bool(header))
-        encode = partial(encoders.as_csv, delimiter)
+        encode = partial(as_csv, delimiter)
         self._write(note, encode, locate(path, filesystem), overwrite, compression, first_line)
 
     def write_json(
@@ -88,14 +87,14 @@ class TableWriters:
     ) -> None:
         """As `write_csv`, with each row as an object on a line. Times and decimals are strings."""
         note = self._note("json", partition_by)
-        _check_types(note.stored, encoders.has_json_form, "cannot be written as JSON")
-        self._write(note, encoders.as_json, locate(path, filesystem), overwrite, compression)
+        _check_types(note.stored, has_json_form, "cannot be written as JSON")
+        self._write(note, as_json, locate(path, filesystem), overwrite, compression)
 
     def _note(self, format: str, partition_by: str | Sequence[str] | None) -> Note:
         keys = names_of("partition_by", partition_by or ())
         schemas.check_names(keys, self.schema)
         schemas.check_unique(keys)
-        _check_types(schemas.narrowed(self.schema, keys), encoders.has_text_form, "names no folder")
+        _check_types(schemas.narrowed(self.schema, keys), has_text_form, "names no folder")
         if len(keys) == len(self.schema):
             raise ValueError("there must be a column to write, besides those in partition_by")
         return Note(format, self.schema, keys, {})

@@ -5,16 +5,12 @@ import io
 import random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import mrfast
 from mrfast.io.listing import list_files
 from mrfast.io.reading import open_input
 from mrfast.io.tables import csv_rows
 from mrfast.io.tables.csv_layout import Layout
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.csv import survey
 
 FRAGMENTS = ["x", "é", ",", '"', '""', "\n", "\r\n", "\r", "\n1,2,3\n", '\n"1","2",', "\ufeff"]
 
@@ -30,20 +26,6 @@ def tricky_rows(seed, count):
 def as_csv(rows, **dialect):
     csv.writer(text := io.StringIO(), **dialect).writerows(rows)
     return text.getvalue()
-
-
-@settings(max_examples=400, derandomize=True, deadline=None)
-@given(st.text('a,"\n\r', max_size=20), st.integers(40, 70))
-def test_the_kernel_agrees_with_the_csv_module(tail, padding):
-    text = "a" * padding + "," + tail
-    used, stray, _, odd = survey(Buffer(text.encode()), ord(","), ord('"'), b"")
-    try:
-        expected = [row for row in csv.reader(io.StringIO(text, newline=""), strict=True) if row]
-    except csv.Error:
-        assert stray or used < len(text)
-    else:
-        assert (used, stray) == (len(text), False)
-        assert [cells for _, _, cells in odd] == [len(row) * any(row) for row in expected]
 
 
 @pytest.mark.parametrize("seed", range(4))

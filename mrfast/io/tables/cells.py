@@ -2,13 +2,17 @@
 
 import re
 from array import array
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
+
+from mrfast.kernels import texts
+from mrfast.kernels.cells import Cells
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 """These are null among numbers, dates and booleans. Among other text they are text."""
@@ -24,6 +28,11 @@ _PLAINLY = {
     **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
 }
 _GLANCE = 256
+_SPELLERS: dict[pa.DataType, Callable[[pa.Array], pa.Array | None]] = {
+    pa.int64(): texts.from_integers,
+    pa.float64(): texts.from_floats,
+    pa.date32(): texts.from_dates,
+}
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -38,13 +47,37 @@ def is_moment(kind: pa.DataType) -> bool:
     return bool(types.is_date(kind) or types.is_timestamp(kind))
 
 
-def in_utc(kind: pa.DataType) -> pa.DataType:
+def has_text_form(kind: pa.DataType) -> bool:
+    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null)
+    return any(test(kind) for test in (*tests, types.is_primitive)) and not types.is_interval(kind)
+
+
+def _in_utc(kind: pa.DataType) -> pa.DataType:
     """Times are written in UTC, since an offset such as +00:19:32 would lose its seconds."""
     return pa.timestamp(kind.unit, "UTC") if types.is_timestamp(kind) and kind.tz else kind
 
 
 def to_text(values: pa.Array) -> pa.Array:
-    return values.cast(in_utc(values.type)).cast(pa.string())
+    spell = _SPELLERS.get(values.type)
+    if spell is None and types.is_integer(values.type) and values.type.bit_width < 64:
+        return texts.from_integers(values.cast(pa.int64()))
+    if spell is not None and (text := spell(values)) is not None:
+        return text
+    return values.cast(_in_utc(values.type)).cast(pa.string())
+
+
+def plain_values(cells: Cells, column: int, kind: pa.DataType, point: str = ".") -> pa.Array | None:
+    """A column of numbers or booleans, if a kernel can read it as that type."""
+    if types.is_boolean(kind):
+        return cells.booleans(column)
+    if types.is_float64(kind):
+        return cells.floats(column, ord(point))
+    if types.is_float32(kind) and point == "." and cells.floats(column) is not None:
+        return cells.strings(column).cast(kind)  # By way of float64 it would be rounded twice.
+    if types.is_integer(kind) and (values := cells.integers(column)) is not None:
+        with suppress(pa.ArrowInvalid):
+            return values.cast(kind)
+    return None
 
 
 def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -170,11 +203,11 @@ def all_match(text: pa.Array, pattern: str) -> bool:
     return not pc.match_substring_regex(text, pattern).false_count
 
 
-def strings(texts: Collection[str | None]) -> pa.Array:
+def strings(values: Collection[str | None]) -> pa.Array:
     """As `pa.array`, which would spend a quarter of a second on importing pandas."""
-    if None in texts:
-        return pa.array(texts, pa.string())
-    encoded = [str(text).encode() for text in texts]
+    if None in values:
+        return pa.array(values, pa.string())
+    encoded = [str(text).encode() for text in values]
     offsets = array("i", accumulate(map(len, encoded), initial=0))
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
     return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

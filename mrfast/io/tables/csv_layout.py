@@ -51,6 +51,10 @@ class Layout(NamedTuple):
     """Whether a space follows each delimiter."""
 
     @property
+    def columns(self) -> list[str]:
+        return [name for name in self.names if name is not None]
+
+    @property
     def marks(self) -> tuple[int, int]:
         return ord(self.delimiter), ord(self.quote) if self.quote else -1
 
@@ -70,12 +74,6 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> Layout
         dialect = replace(dialect, delimiter=dialect.delimiter or hint[1].decode())
         above, text = above + hint[0], text[hint.end() :]
     return _Head(file, dialect, above, text).layout()
-
-
-def csv_header(names: Iterable[str], delimiter: str) -> bytes:
-    special = {delimiter, *'"\r\n\ufeff'}
-    cells = (n if n and special.isdisjoint(n) else '"' + n.replace('"', '""') + '"' for n in names)
-    return f"{delimiter.join(cells)}\n".encode()
 
 
 def _lines_of(chunk: Column) -> Iterator[bytes]:
@@ -102,7 +100,7 @@ class _Head:
         dialect, start = self._dialect, len(self._above)
         layout = Layout(self._delimiter, dialect.quote, dialect.names or (), start)
         if not self._rows:
-            if (used := survey(Buffer(self._text), *layout.marks, b"")[0]) < len(self._text):
+            if (used := survey(Buffer(self._text), *layout.marks)[0]) < len(self._text):
                 self._refuse(used, "its quotes do not pair up; if they are text, pass quote=None")
             return layout._replace(offset=start + len(self._text))
         first = self._rows[0]
@@ -127,7 +125,7 @@ class _Head:
     def _split(self, delimiter: str) -> tuple[list[_Row], bool]:
         """The rows that are not blank, and whether a misplaced quote cut them short."""
         marks = Layout(delimiter, self._dialect.quote, (), 0).marks
-        _, stray, _, rows = survey(Buffer(self._text), *marks, b"")
+        _, stray, _, rows = survey(Buffer(self._text), *marks)
         return [_Row(*row) for row in rows if row[2]], stray
 
     def _find_delimiter(self) -> str:

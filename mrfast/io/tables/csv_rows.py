@@ -12,6 +12,7 @@ from mrfast.io.tables.csv_layout import Layout
 from mrfast.io.tables.lines import count_lines
 from mrfast.kernels import scan
 from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.cells import Cells
 from mrfast.kernels.column import RECORD_LIMIT, Column
 from mrfast.kernels.csv import row_start, survey
 
@@ -30,38 +31,20 @@ class Malformed(Exception):
 
 class Rows(NamedTuple):
     text: Buffer
-    doubted: list[int]
-    """The columns in which a watch has seen something."""
+    cells: Cells
     lines_above: int
-    odd: list[tuple[int, int, int]]
-    """The rows to leave out."""
 
     @property
     def nbytes(self) -> int:
         return len(self.text)
 
-    def content(self) -> Buffer:
-        if not self.odd:
-            return self.text
-        kept, view, at = Buffer(), memoryview(self.text), 0
-        for start, stop, _ in self.odd:
-            kept.extend(view[at:start])
-            at = stop
-        kept.extend(view[at:])
-        return kept
-
-    def line_of(self, row: int, layout: Layout) -> int:
-        """For a row of the content, unless blank rows were kept."""
-        left_out = {start for start, _, _ in self.odd}
-        starts = [at for at, _, _ in survey(self.text, *layout.marks, b"")[3] if at not in left_out]
-        start = starts[min(row, len(starts) - 1)] if starts else 0
-        return self.lines_above + count_lines(memoryview(self.text)[:start]) + 1
+    def line_of(self, row: int) -> int:
+        return self.lines_above + count_lines(memoryview(self.text)[: self.cells.offset(row)]) + 1
 
 
 @dataclass(frozen=True)
 class RowCutter:
     layout: Layout
-    watches: bytes
     skip_blank_rows: bool
     skip_bad_rows: bool
 
@@ -90,10 +73,8 @@ class RowCutter:
         def malformed(offset: int, problem: str) -> Malformed:
             return Malformed(lines_above + count_lines(memoryview(text)[:offset]) + 1, problem)
 
-        used, stray, doubted, odd = survey(text, *self.layout.marks, self.watches)
-        width, delimiter = len(self.watches), self.layout.delimiter
-        if not self.skip_blank_rows:
-            odd = [row for row in odd if row[2] or not self._is_full(text, *row[:2])]
+        width, delimiter = len(self.layout.names), self.layout.delimiter
+        used, stray, table, odd = survey(text, *self.layout.marks, width, not self.skip_blank_rows)
         for start, _, cells in odd:
             if cells and not self.skip_bad_rows:
                 raise malformed(
@@ -109,11 +90,7 @@ class RowCutter:
             context.effects.counters.update(("read_csv", kind) for kind in kinds)
         rest = Buffer(memoryview(text)[used:])
         text.truncate(used)
-        return Rows(text, doubted, lines_above, odd), rest
-
-    def _is_full(self, text: Buffer, start: int, stop: int) -> bool:
-        blank = bytes(memoryview(text)[start:stop])
-        return blank.count(self.layout.delimiter.encode()) == len(self.watches) - 1
+        return Rows(text, table, lines_above), rest
 
 
 def row_boundary(stream: Any, file: InputFile, cut: int, layout: Layout) -> int:

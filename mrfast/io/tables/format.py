@@ -15,8 +15,6 @@ SAMPLE_BYTES = 1 * MB
 
 LEAST_SAMPLE_BYTES = 64 * KB
 
-_MOST_ROWS = 1 << 16
-
 
 class Wanted(NamedTuple):
     """What a scan asks of the files."""
@@ -84,14 +82,6 @@ class TableFormat:
 def chunk_bytes() -> int:
     """How much the running task decodes at a time: enough to repay a call into pyarrow."""
     return 4 * task().batch_bytes
-
-
-def only_rows(count: int) -> Iterator[pa.RecordBatch]:
-    """Batches without columns."""
-    for start in range(0, count, _MOST_ROWS):
-        yield pa.RecordBatch.from_arrays([pa.nulls(min(_MOST_ROWS, count - start))], [""]).select(
-            []
-        )
 
 
 def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None:

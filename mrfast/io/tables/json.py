@@ -1,4 +1,4 @@
-"""Reads JSON Lines. pyarrow parses each run of lines; Python takes over any that it cannot."""
+"""Reads JSON Lines. Each run of lines goes to the first of three parsers that can take it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,12 +17,12 @@ from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES
 from mrfast.io.reading import Split, lines_before, read_split
 from mrfast.io.tables import json_types
+from mrfast.io.tables.cells import plain_values
 from mrfast.io.tables.format import (
     Prune,
     Wanted,
     chunk_bytes,
     misfit,
-    only_rows,
     sample_share,
     unexpected,
 )
@@ -30,6 +30,8 @@ from mrfast.io.tables.json_types import Misfit, Shape, finished, fitted, parsed_
 from mrfast.io.tables.lines import LineFormat, first_bytes
 from mrfast.io.tables.notes import Note
 from mrfast.kernels.column import Column
+from mrfast.kernels.flat_json import FlatParser
+from mrfast.shuffle.frames.batches import record_batch
 
 _OPENS_OBJECT = re.compile(rb"\s*\{")
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
@@ -84,9 +86,7 @@ class JsonLines(LineFormat):
             stored = set(note.stored.names)
             fields = [field for field in wanted.schema if field.name in stored]
             wanted = wanted._replace(schema=pa.schema(fields), known=None)
-        parser = _Parser(wanted)
-        for chunk in self._chunks(piece, chunk_bytes(), REQUEST_BYTES):
-            yield from parser.batches(chunk)
+        return map(_Parser(wanted).batch, self._chunks(piece, chunk_bytes(), REQUEST_BYTES))
 
     def _chunks(self, piece: Split, nbytes: int, read_ahead: int) -> Iterator[_Chunk]:
         lines_above = 0
@@ -110,13 +110,13 @@ class _Parser:
             pa.schema([*self._schema, *((f.name, parsed_type(f.type)) for f in others)]),
             unexpected_field_behavior="error" if strict else "ignore",
         )
+        self._flat = None
+        if not any(map(types.is_nested, self._schema.types)):
+            names = [name.encode() for name in dict.fromkeys([*self._kinds, *wanted.whole.names])]
+            self._flat = FlatParser(names, list(map(types.is_string, self._schema.types)), strict)
 
-    def batches(self, chunk: _Chunk) -> Iterator[pa.RecordBatch]:
-        if (rows := self._quickly(chunk)) is None:
-            rows = self._carefully(chunk)
-        if not self._schema:
-            yield from only_rows(len(rows))
-            return
+    def batch(self, chunk: _Chunk) -> pa.RecordBatch:
+        rows = self._with_kernel(chunk) or self._with_arrow(chunk) or self._with_python(chunk)
         columns = []
         for field in self._wanted.schema:
             try:
@@ -126,9 +126,20 @@ class _Parser:
                     f"{chunk.piece.file.name}: column {field.name!r} cannot be {field.type} "
                     f"({error}); change its type in schema="
                 ) from None
-        yield pa.RecordBatch.from_arrays(columns, schema=self._wanted.schema)
+        return record_batch(columns, self._wanted.schema, len(rows))
 
-    def _quickly(self, chunk: _Chunk) -> pa.RecordBatch | None:
+    def _with_kernel(self, chunk: _Chunk) -> pa.RecordBatch | None:
+        if self._flat is None or (cells := self._flat.cells(chunk.lines)) is None:
+            return None
+        columns = [
+            cells.strings(place) if types.is_string(kind) else plain_values(cells, place, kind)
+            for place, kind in enumerate(self._schema.types)
+        ]
+        if any(column is None for column in columns):
+            return None
+        return record_batch(columns, self._schema, len(cells))
+
+    def _with_arrow(self, chunk: _Chunk) -> pa.RecordBatch | None:
         text = memoryview(chunk.lines.buffer)
         if not _OPENS_OBJECT.match(text):
             return None
@@ -147,7 +158,7 @@ class _Parser:
         guessed = (rows.column(name) for name in self._schema.names if name in self._wanted.guessed)
         return None if any(map(_may_be_rounded, guessed)) and _LONG_INTEGER.search(text) else rows
 
-    def _carefully(self, chunk: _Chunk) -> pa.RecordBatch:
+    def _with_python(self, chunk: _Chunk) -> pa.RecordBatch:
         kinds = self._kinds
         rows: list[dict[str, Any]] = []
         for index, row in chunk.objects():

@@ -26,13 +26,16 @@ from mrfast.io.tables.format import (
     Wanted,
     check_known,
     chunk_bytes,
-    only_rows,
     spread,
 )
 from mrfast.io.tables.notes import Note
+from mrfast.kernels.texts import from_codes
+from mrfast.shuffle.frames.batches import record_batch
 
 _FOOTERS_AT_ONCE = 16
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _PROBE_ROWS = 256
+_MOST_EMPTY_ROWS = 1 << 16
 _FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
 
 
@@ -85,13 +88,19 @@ class Parquet(TableFormat):
     def read(
         self, piece: RowGroups, wanted: Wanted, note: Note | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
-        with _opened(piece.file, wanted.schema, task().memory) as parquet:
+        with _opener(piece.file, wanted.schema, task().memory) as open_parquet:
+            parquet = open_parquet()
             check_known(piece.file, parquet.schema_arrow.names, wanted)
             numbers = _passing(parquet, prune) if piece.numbers is None else piece.numbers
             groups = [parquet.metadata.row_group(number) for number in numbers]
             if not (leaves := _leaves(parquet, wanted.schema.names)):
-                yield from only_rows(sum(group.num_rows for group in groups))
+                total = sum(group.num_rows for group in groups)
+                for start in range(0, total, _MOST_EMPTY_ROWS):
+                    yield record_batch([], pa.schema([]), min(_MOST_EMPTY_ROWS, total - start))
                 return
+            coded = [leaf for leaf in leaves if _is_coded_text(parquet, groups, leaf)]
+            if coded:
+                parquet = open_parquet(metadata=parquet.metadata, read_dictionary=coded)
             # A file's sizes say little where values are stored in a dictionary, so the rows read
             # so far decide how many are read next.
             rows = _PROBE_ROWS
@@ -100,9 +109,29 @@ class Parquet(TableFormat):
                 stored //= max(1, group.num_rows)
                 rows = min(rows, _batch_rows(stored))
                 for batch in parquet.reader.iter_batches(rows, [number], leaves, use_threads=False):
+                    batch = _decoded(batch) if coded else batch
                     rows = _batch_rows(max(stored, batch.nbytes // max(1, len(batch))))
                     parquet.reader.set_batch_size(rows)
                     yield batch
+
+
+def _is_coded_text(parquet: Any, groups: Sequence[Any], leaf: int) -> bool:
+    """Whether it is many rows of a few strings, which we decode three times as fast as pyarrow."""
+    column, chunks = parquet.schema.column(leaf), [group.column(leaf) for group in groups]
+    return (
+        column.logical_type.type == "STRING"
+        and len(parquet.reader.column_paths[leaf]) == 1
+        and not column.max_repetition_level
+        and sum(chunk.num_values for chunk in chunks) >= _FEWEST_ROWS
+        and all(chunk.has_dictionary_page for chunk in chunks)
+        # Outside a dictionary, a string takes four bytes for its length alone.
+        and all(chunk.total_uncompressed_size < 4 * chunk.num_values for chunk in chunks)
+    )
+
+
+def _decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = [from_codes(array) if array.type == _CODED_TEXT else array for array in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
 
 
 def _batch_rows(row_bytes: int) -> int:
@@ -111,15 +140,22 @@ def _batch_rows(row_bytes: int) -> int:
 
 
 @contextmanager
-def _opened(file: InputFile, wanted: pa.Schema | None = None, memory: int = 0) -> Iterator[Any]:
-    kinds, remote = wanted.types if wanted else [], isinstance(file.location, Remote)
+def _opened(file: InputFile) -> Iterator[Any]:
+    with _opener(file, pa.schema([]), 0) as open_parquet:
+        yield open_parquet()
+
+
+@contextmanager
+def _opener(file: InputFile, wanted: pa.Schema, memory: int) -> Iterator[Callable[..., Any]]:
+    kinds, remote = wanted.types, isinstance(file.location, Remote)
     # Each column is read through a buffer, so that a row group need not fit in memory.
     buffer_size = min(REQUEST_BYTES if remote else 0, memory // 2 // max(1, len(kinds)))
     # Spark and Hive write times such as 9999-12-31 as INT96, which nanoseconds would wrap round.
     unit = "ns" if pa.timestamp("ns") in kinds else "us"
     with open_input(file) if remote else pa.OSFile(os.fsencode(file.location)) as source:
         try:
-            yield pq.ParquetFile(
+            yield partial(
+                pq.ParquetFile,
                 source,
                 buffer_size=max(buffer_size, 32 * KB),
                 pre_buffer=False,

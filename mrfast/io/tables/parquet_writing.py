@@ -1,4 +1,4 @@
-"""Turns batches into the content of a Parquet, CSV or JSON Lines file."""
+"""Turns batches into the content of a Parquet file."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -7,14 +7,11 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 from pyarrow import types
 
 from mrfast.context import MB, task
-from mrfast.io.tables.cells import in_utc
-from mrfast.io.tables.json_types import is_list
-from mrfast.io.tables.json_writing import json_lines
+from mrfast.io.tables.cells import has_text_form
 
 PARQUET_CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli")
 
@@ -54,32 +51,6 @@ def as_parquet(
             yield from pipe.take()
             group = next(groups, None)
     yield from pipe.take()
-
-
-def as_csv(delimiter: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
-    """Every string is quoted, which tells an empty one from a null."""
-    options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=4096)
-    written = pa.schema([field.with_type(in_utc(field.type)) for field in schema])
-    for batch in batches:
-        text = pa.BufferOutputStream()
-        arrow_csv.write_csv(batch.cast(written), text, options)
-        yield text.getvalue()
-
-
-def as_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[Any]:
-    return map(json_lines, batches)
-
-
-def has_text_form(kind: pa.DataType) -> bool:
-    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null)
-    return any(test(kind) for test in (*tests, types.is_primitive)) and not types.is_interval(kind)
-
-
-def has_json_form(kind: pa.DataType) -> bool:
-    if types.is_struct(kind) or types.is_map(kind) or is_list(kind):
-        inner = [kind.field(index).type for index in range(kind.num_fields)]
-        return bool(inner) and all(map(has_json_form, inner))
-    return has_text_form(kind)
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

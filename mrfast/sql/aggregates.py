@@ -8,7 +8,9 @@ from sqlglot import exp
 
 from mrfast.api.frame import from_arrow
 from mrfast.plan.frames.expressions import Expr, lit, when
+from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_number
+from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import unsupported
 from mrfast.sql.syntax import check_parts, refusal, shown
 from mrfast.sql.values import Field, by_row, type_of
@@ -54,7 +56,13 @@ class Totals:
         self.requests[field.name] = value, how
         return field.fill_null(0) if how.startswith("count") else field
 
-    def translate(self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr]) -> Expr:
+    @property
+    def inputs(self) -> list[Expr]:
+        return [value for value, _ in self.requests.values() if value is not None]
+
+    def translate(
+        self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr], habits: Habits
+    ) -> Expr:
         condition = None
         if isinstance(node, exp.Filter):
             node, condition = node.this, value_of(node.expression.this)
@@ -75,9 +83,9 @@ class Totals:
             if isinstance(node, exp.First | exp.ArrayAgg):
                 raise unsupported(f"FILTER on {shown(node)}")
             value = when(condition, value)
-        return self._of(node, value, distinct)
+        return self._of(node, value, distinct, habits)
 
-    def _of(self, node: exp.Expr, value: Expr, distinct: bool) -> Expr:
+    def _of(self, node: exp.Expr, value: Expr, distinct: bool, habits: Habits) -> Expr:
         if type(node) in _AS_THEY_ARE:
             return self.add(value, _AS_THEY_ARE[type(node)])
         match node:
@@ -93,6 +101,10 @@ class Totals:
                 return self.add(value, "first")
             case exp.CountIf():
                 return self.add(when(value, 1), "count")
+            case exp.Sum() if habits.like_hive and hive_decimals.are_decimals(value):
+                return self.add(value, "sum").cast(hive_decimals.sum_type(value))
+            case exp.Avg() if habits.like_hive and hive_decimals.are_decimals(value):
+                return hive_decimals.mean(value, self.add(value, "sum"), self.add(value, "count"))
             case exp.VariancePop() | exp.StddevPop():
                 count, sample = self.add(value, "count"), self.add(as_number(value), "variance")
                 variance = when(count == 1, 0.0).when(count > 1, sample * (count - 1) / count)

@@ -152,11 +152,14 @@ class _Select:
         keys, totals = self._group_keys(node), Totals(self._new_field)
         if not rows.correlated:
             rows = self._with_arguments(rows, aggregates)
-        results = {a: totals.translate(a, self._scope.value) for a in dict.fromkeys(aggregates)}
+        results = {
+            call: totals.translate(call, self._scope.value, self._catalog.statement.habits)
+            for call in dict.fromkeys(aggregates)
+        }
         values = list(map(self._scope.value, keys))
         if rows.correlated and not keys:
-            inputs = [value for value, _ in totals.requests.values() if value is not None]
-            rows = replace(rows, frame=self._lookups.provide(rows.frame, inputs), totals=totals)
+            frame = self._lookups.provide(rows.frame, totals.inputs)
+            rows = replace(rows, frame=frame, totals=totals)
         else:
             rows, fields = self._group(rows, values, totals)
             results |= zip(keys, fields, strict=True)
@@ -191,7 +194,7 @@ class _Select:
         if rest:
             raise unsupported("GROUP BY or DISTINCT in a subquery correlated by other than =")
         values = [*keys, *ours]
-        inputs = [*values, *(value for value, _ in totals.requests.values() if value is not None)]
+        inputs = [*values, *totals.inputs]
         frame = self._lookups.provide(rows.frame, inputs)
         check_local(frame, inputs, "GROUP BY, DISTINCT or an aggregate")
         fields = [self._new_field("key", type_of(value)) for value in values]
@@ -219,9 +222,10 @@ class _Select:
         items, frame = [item.unalias() for item in node.selects], rows.frame
         if sum(isinstance(item, exp.Explode) for item in items) > 1:
             raise unsupported("more than one EXPLODE in a SELECT list", "use LATERAL VIEW")
+        names = [item.alias_or_name for item in node.selects]
         values: list[Expr] = []
         computed = {}
-        for item, name in zip(items, (item.alias_or_name for item in node.selects), strict=True):
+        for item, name in zip(items, names, strict=True):
             value: Expr
             if isinstance(item, exp.Explode):
                 value, step = self._sources.explosion(item, outer=False)
@@ -233,7 +237,6 @@ class _Select:
                 field = self._new_field(name, type_of(value))
                 computed[field.name], value = value, field
             values.append(value)
-        names = [item.alias_or_name for item in node.selects]
         return replace(rows, frame=frame.with_columns(**computed), names=names, values=values)
 
     def _ordered(self, node: exp.Expr, rows: Rows) -> Rows:

@@ -10,9 +10,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from mrfast.api.frame import Frame
 from mrfast.plan.frames.expressions import Expr, all_of, operands
 from mrfast.sql.aggregates import NewField, Totals
@@ -20,7 +17,7 @@ from mrfast.sql.casts import comparable
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.functions.general import Comparison, compare
 from mrfast.sql.joins import find_keys, join, within
-from mrfast.sql.values import Field, fields_of, or_null, same, type_of
+from mrfast.sql.values import Field, fields_of, if_alone, or_null, same, type_of
 
 
 @dataclass(frozen=True)
@@ -104,7 +101,7 @@ class Lookups:
         if is_one_row:
             return self._totals(rows, (value, "first"))[0]
         first, count = self._totals(rows, (value, "first"), (None, "count"))
-        return first.apply(_checked, count, type=type_of(first))
+        return first.apply(if_alone, count, type=type_of(first))
 
     def exists(self, rows: Rows) -> Expr:
         return self._totals(rows, (None, "count"))[0] > 0
@@ -133,8 +130,7 @@ class Lookups:
         return results
 
     def _look_up(self, rows: Rows, totals: Totals) -> None:
-        inputs = [value for value, _ in totals.requests.values() if value is not None]
-        check_local(rows.frame, inputs, "a subquery's SELECT list")
+        check_local(rows.frame, totals.inputs, "a subquery's SELECT list")
         step = Step(rows.outer_fields(), partial(self._joined, rows, totals))
         self._steps |= dict.fromkeys(totals.requests, step)
 
@@ -152,9 +148,3 @@ class Lookups:
         conditions = [part for condition in equal for part in operands("and", condition)]
         joined = join(outer, groups.agg(**totals.requests), "left" if keys else "inner", conditions)
         return joined.drop(*(key.name for key in keys))
-
-
-def _checked(first: pa.Array, count: pa.Array) -> pa.Array:
-    if pc.max(count).as_py() > 1:
-        raise SqlError("a subquery that stands for one value gave more than one row")
-    return first

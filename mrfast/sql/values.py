@@ -97,3 +97,10 @@ def each_row(function: Callable[..., Any], kind: pa.DataType, *arrays: pa.Array)
 def items_at(lists: pa.Array, places: pa.Array) -> pa.Array:
     """Each place is null, or within its list."""
     return lists.values.take(pc.add(lists.offsets[:-1], places))
+
+
+def if_alone(values: pa.Array, counts: pa.Array) -> pa.Array:
+    """Each value is the first of so many rows of a subquery."""
+    if pc.max(counts).as_py() > 1:
+        raise SqlError("a subquery that stands for one value gave more than one row")
+    return values

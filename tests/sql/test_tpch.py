@@ -20,10 +20,14 @@ def tables(paths):
 
 @pytest.mark.parametrize("number", tpch.QUERIES)
 def test_query(number, paths, tables, default_engine):
+    """Hive's quotients may stop at six places, where DuckDB gives floats."""
     frame = mrfast.sql(tpch.QUERIES[number], paths)
     expected = duckdb_answer(tpch.QUERIES[number], tables)
     assert frame.columns == expected.column_names
-    assert rounded_rows(frame.to_arrow()) == rounded_rows(expected) != []
+    assert len(expected)
+    for ours, theirs in zip(rounded_rows(frame.to_arrow()), rounded_rows(expected), strict=True):
+        for value, right in zip(ours, theirs, strict=True):
+            assert value == (pytest.approx(right, 1e-10, 6e-7) if type(right) is float else right)
 
 
 @pytest.mark.parametrize("number", [2, 5, 7, 8, 9, 19, 21])

@@ -10,6 +10,7 @@ from sqlglot import exp
 
 from mrfast.plan.frames.expressions import Expr, Literal, lit, when
 from mrfast.plan.frames.functions import MOST_DIGITS
+from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import unsupported
@@ -17,9 +18,20 @@ from mrfast.sql.functions.dates import Interval, shifted
 from mrfast.sql.functions.rules import rule
 from mrfast.sql.values import constant, folded, is_moment, type_of
 
+Operator = Callable[[Expr, Expr], Expr]
 
-def _arithmetic(operation: Callable[[Expr, Expr], Expr], this: Expr, expression: Expr) -> Expr:
+_HIVES_ON_DECIMALS: dict[Operator, Operator] = {
+    operator.add: hive_decimals.add,
+    operator.sub: hive_decimals.subtract,
+    operator.mul: hive_decimals.multiply,
+    operator.truediv: hive_decimals.divide,
+}
+
+
+def _arithmetic(operation: Operator, habits: Habits, this: Expr, expression: Expr) -> Expr:
     left, right = as_number(this), as_number(expression)
+    if habits.like_hive and hive_decimals.are_decimals(left, right):
+        return _HIVES_ON_DECIMALS[operation](left, right)
     # The Frame converts a decimal column quickly; a literal is worth converting exactly.
     if any(isinstance(v, Literal) and types.is_decimal(type_of(v)) for v in (left, right)):
         left, right = floats_together(left, right)
@@ -30,7 +42,7 @@ rule(exp.Mul)(partial(_arithmetic, operator.mul))
 
 
 @rule(exp.Add)
-def _add(this: Expr | Interval, expression: Expr | Interval) -> Expr:
+def _add(habits: Habits, this: Expr | Interval, expression: Expr | Interval) -> Expr:
     for moment, step in ((this, expression), (expression, this)):
         if isinstance(moment, Expr) and isinstance(step, Interval):
             return shifted(moment, step)
@@ -38,18 +50,18 @@ def _add(this: Expr | Interval, expression: Expr | Interval) -> Expr:
         raise unsupported("a sum of two intervals", "add each to the date in turn")
     if types.is_date(type_of(this)):
         return shifted(this, Interval(expression, "DAY"))
-    return _arithmetic(operator.add, this, expression)
+    return _arithmetic(operator.add, habits, this, expression)
 
 
 @rule(exp.Sub)
-def _subtract(this: Expr, expression: Expr | Interval) -> Expr:
+def _subtract(habits: Habits, this: Expr, expression: Expr | Interval) -> Expr:
     if isinstance(expression, Interval):
         return shifted(this, Interval(_negate(expression.amount), expression.unit))
     if is_moment(type_of(expression)):
         raise unsupported("subtracting a date or a time", "use DATEDIFF")
     if types.is_date(type_of(this)):
         return shifted(this, Interval(_negate(expression), "DAY"))
-    return _arithmetic(operator.sub, this, expression)
+    return _arithmetic(operator.sub, habits, this, expression)
 
 
 @rule(exp.Neg)
@@ -65,10 +77,12 @@ def _divisor(value: Expr, zero_gives_null: bool) -> Expr:
 
 
 @rule(exp.Div)
-def _divide(this: Expr, expression: Expr, typed: bool = False, safe: bool = False) -> Expr:
+def _divide(
+    habits: Habits, this: Expr, expression: Expr, typed: bool = False, safe: bool = False
+) -> Expr:
     if typed and all(types.is_integer(type_of(value)) for value in (this, expression)):
         return _quotient(this, expression, safe)
-    return as_number(this) / _divisor(expression, safe)
+    return _arithmetic(operator.truediv, habits, this, _divisor(expression, safe))
 
 
 @rule(exp.IntDiv)
@@ -87,7 +101,8 @@ def _remainder(this: Expr, expression: Expr, safe: bool = False) -> Expr:
 
 @rule("pmod")
 def _positive_remainder(dividend: Expr, divisor: Expr) -> Expr:
-    return _arithmetic(operator.mod, dividend, _divisor(divisor, True))
+    left, right = floats_together(as_number(dividend), _divisor(divisor, True))
+    return left % right
 
 
 @rule(exp.Abs)
@@ -149,7 +164,7 @@ def _logarithm(this: Expr, expression: Expr | None = None) -> Expr:
     base, value = (lit(10), this) if expression is None else (this, expression)
     if repr(base) in ("2", "10"):
         return when(as_number(value) > 0, getattr(as_float(value), f"log{base}")())
-    return _divide(_natural_logarithm(value), _natural_logarithm(base), safe=True)
+    return _natural_logarithm(value) / _divisor(_natural_logarithm(base), zero_gives_null=True)
 
 
 def _of_float(name: str, this: Expr) -> Expr:

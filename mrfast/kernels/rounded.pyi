@@ -1,0 +1,12 @@
+from enum import IntEnum
+
+import pyarrow as pa
+
+class Operation(IntEnum):
+    ADD = 0
+    MULTIPLY = 1
+    DIVIDE = 2
+
+def rounded(
+    operation: Operation, left: pa.Array, right: pa.Array, kind: pa.DataType
+) -> pa.Array: ...

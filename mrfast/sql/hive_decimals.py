@@ -1,0 +1,110 @@
+"""Hive's arithmetic on decimals. Workers import this module too.
+
+A result gets the digits that its operands' types could need. Where those are more than 38, it
+gives up decimal places, but keeps six.
+"""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyarrow import types
+
+from mrfast.kernels.rounded import Operation, rounded
+from mrfast.plan.frames.expressions import Call, Expr, Literal
+from mrfast.plan.frames.functions import MOST_DIGITS, Datum
+from mrfast.sql.values import type_of
+
+_FEWEST_PLACES = 6
+_MORE_DIGITS_IN_A_SUM = 10
+_MORE_PLACES_IN_A_MEAN = 4
+
+
+class Digits(NamedTuple):
+    """Before and after the point."""
+
+    whole: int
+    places: int
+
+    @classmethod
+    def of(cls, value: Expr) -> "Digits":
+        if types.is_decimal(kind := type_of(value)):
+            return cls(kind.precision - kind.scale, kind.scale)
+        if isinstance(value, Literal):
+            return cls(Decimal(value.value.as_py() or 0).adjusted() + 1, 0)
+        return cls(len(str(2 ** (kind.bit_width - types.is_signed_integer(kind)))), 0)
+
+    def fitted(self) -> "Digits":
+        places = min(self.places, max(MOST_DIGITS - self.whole, _FEWEST_PLACES))
+        return Digits(min(self.whole, MOST_DIGITS - places), places)
+
+    def kind(self) -> pa.DataType:
+        return pa.decimal128(min(self.whole + self.places, MOST_DIGITS), self.places)
+
+
+class Rounded(Call):
+    """An operator whose exact result is rounded to these digits."""
+
+    def __init__(self, function: str, left: Expr, right: Expr, digits: Digits) -> None:
+        super().__init__(function, (_as_decimal(left), _as_decimal(right)))
+        self._kind = digits.kind()
+
+    def evaluate(self, batch: pa.RecordBatch) -> Datum:
+        left, right = (operand.array(batch) for operand in self.args)
+        return rounded(Operation[self.function.upper()], left, right, self._kind)
+
+
+def are_decimals(*values: Expr) -> bool:
+    """Whether one of these numbers is a decimal, and none is a float."""
+    kinds = list(map(type_of, values))
+    return any(map(types.is_decimal, kinds)) and not any(map(types.is_floating, kinds))
+
+
+def add(left: Expr, right: Expr) -> Expr:
+    exact = _of_a_sum(left, right)
+    return left + right if _fits(exact) else Rounded("add", left, right, exact.fitted())
+
+
+def subtract(left: Expr, right: Expr) -> Expr:
+    exact = _of_a_sum(left, right)
+    if _fits(exact):
+        return left - right
+    return Rounded("add", left, -_as_decimal(right), exact.fitted())
+
+
+def multiply(left: Expr, right: Expr) -> Expr:
+    a, b = Digits.of(left), Digits.of(right)
+    exact = Digits(a.whole + b.whole + 1, a.places + b.places)
+    return left * right if _fits(exact) else Rounded("multiply", left, right, exact.fitted())
+
+
+def divide(left: Expr, right: Expr) -> Expr:
+    a, b = Digits.of(left), Digits.of(right)
+    places = max(_FEWEST_PLACES, a.places + b.whole + b.places + 1)
+    return Rounded("divide", left, right, Digits(a.whole + b.places, places).fitted())
+
+
+def sum_type(value: Expr) -> pa.DataType:
+    """The Frame's sum has all 38 digits, which would leave few places to a quotient of it."""
+    whole, places = Digits.of(value)
+    return Digits(whole + _MORE_DIGITS_IN_A_SUM, places).kind()
+
+
+def mean(value: Expr, total: Expr, count: Expr) -> Expr:
+    whole, places = Digits.of(value)
+    digits = Digits(whole, places + _MORE_PLACES_IN_A_MEAN).fitted()
+    return Rounded("divide", total, count, digits)
+
+
+def _as_decimal(value: Expr) -> Expr:
+    kind = Digits.of(value).kind()
+    return value if type_of(value) == kind else value.cast(kind)
+
+
+def _of_a_sum(left: Expr, right: Expr) -> Digits:
+    a, b = Digits.of(left), Digits.of(right)
+    return Digits(max(a.whole, b.whole) + 1, max(a.places, b.places))
+
+
+def _fits(exact: Digits) -> bool:
+    return exact.fitted().places == exact.places

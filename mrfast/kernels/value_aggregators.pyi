@@ -1,9 +1,17 @@
 from typing import final
 
 from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
+from mrfast.kernels.column import Column, Indices
 
 def counted_items(batch: Batch) -> Column: ...
+
+@final
+class Subtotals:
+    @property
+    def footprint(self) -> int: ...
+    def measure(self) -> None: ...
+    def update(self, groups: Indices, count: int, nested: Column) -> None: ...
+    def encoded(self) -> Column: ...
 
 @final
 class Aggregator:

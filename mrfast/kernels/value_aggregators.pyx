@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp
 
-from .buffer cimport Buffer, append, new_buffer
-from .column cimport Column, ColumnBuilder, copy_spans, end_row, row_at
+from .buffer cimport Buffer, append, new_buffer, reserve
+from .column cimport Column, ColumnBuilder, Indices, Span, copy_spans, end_row, row_at
 from .raw cimport shared_prefix
 
 import math
@@ -13,6 +13,7 @@ from collections import Counter
 
 from mrfast.errors import TaskError, abbreviate
 from mrfast.kernels.batch import Batch
+from mrfast.kernels.fields import nest, unnest
 
 
 cdef enum Kind:
@@ -24,6 +25,19 @@ cdef enum Kind:
     STRING_MIN
     UNIQUE_COUNT
     HISTOGRAM
+
+
+cdef struct Total:
+    Kind kind
+    int64_t integer
+    double real
+
+
+# Its spans are of the `texts` of Subtotals. The text is the counted item, or the best string.
+cdef struct Subtotal:
+    Total total
+    Span key
+    Span text
 
 
 cdef tuple PREFIXES = (
@@ -48,15 +62,77 @@ def counted_items(batch):
 
 
 @cython.final
+cdef class Subtotals:
+    """The map side's states. They are nested rows that a mapper might have printed instead.
+
+    A group is a key and a counted item.
+    """
+
+    cdef Buffer states
+    cdef Buffer texts
+
+    def __init__(self):
+        self.states, self.texts = new_buffer(0), new_buffer(0)
+
+    @property
+    def footprint(self):
+        return self.states.capacity + self.texts.capacity
+
+    def measure(self):
+        """The footprint is always exact."""
+
+    def update(self, Indices groups not None, size_t count, Column nested not None):
+        """Groups are numbered in the order in which they first come."""
+        batch = unnest(nested)
+        cdef Column keys = batch.keys, values = batch.values
+        cdef Subtotal* state
+        cdef size_t row
+        cdef bint first
+        reserve(self.states, count * sizeof(Subtotal) - self.states.size)
+        for row in range(keys.count):
+            state = <Subtotal*>self.states.data + groups.at[row]
+            first = groups.at[row] * sizeof(Subtotal) == self.states.size
+            if first:
+                self.states.size += sizeof(Subtotal)
+                state.total = Total(kind_of(keys, row), 0, 0)
+                state.key = self.keep(keys, row, keys.spans[row].size)
+                state.text = self.keep(values, row, item_size(state.total.kind, values, row))
+            if state.total.kind not in (STRING_MAX, STRING_MIN):
+                add_number(&state.total, keys, values, row, first)
+            elif first or beats(
+                state.total.kind, values, row, self.texts.data + state.text.start, state.text.size
+            ):
+                state.text = self.keep(values, row, values.spans[row].size)
+
+    def encoded(self):
+        cdef ColumnBuilder keys = ColumnBuilder(), values = ColumnBuilder()
+        cdef Subtotal state
+        for state in (<Subtotal*>self.states.data)[:self.states.size // sizeof(Subtotal)]:
+            append(keys.buffer, self.texts.data + state.key.start, state.key.size)
+            end_row(keys)
+            append(values.buffer, self.texts.data + state.text.start, state.text.size)
+            if state.total.kind == DOUBLE_SUM:
+                values.buffer.extend(b"%r" % state.total.real)
+            elif state.total.kind == HISTOGRAM:
+                values.buffer.extend(b"\t%d" % state.total.integer)
+            elif state.total.kind in (LONG_SUM, LONG_MAX, LONG_MIN):
+                values.buffer.extend(b"%d" % state.total.integer)
+            end_row(values)
+        return nest(Batch(keys.finish(), values.finish()))
+
+    cdef Span keep(self, Column column, size_t row, size_t size) except *:
+        append(self.texts, row_at(column, row), size)
+        return Span(self.texts.size - size, size)
+
+
+@cython.final
 cdef class Aggregator:
     """Takes rows in order of key and counted item. Gives a row of id and result for each key."""
 
     cdef ColumnBuilder ids
     cdef ColumnBuilder results
     cdef Buffer key
-    cdef Kind kind
-    cdef int64_t integer
-    cdef double real
+    cdef Total total
     cdef Buffer text
     cdef object frequencies
 
@@ -73,14 +149,10 @@ cdef class Aggregator:
             first = not holds(self.key, row_at(keys, row), keys.spans[row].size)
             if first:
                 self.report()
-                self.kind, self.integer, self.real = kind_of(keys, row), 0, 0
+                self.total = Total(kind_of(keys, row), 0, 0)
                 assign(self.key, row_at(keys, row), keys.spans[row].size)
-            try:
-                self.absorb(values, row, first)
-            except ValueError:
-                raise TaskError(
-                    f"aggregate needs a number for {shown(keys[row])}, not {shown(values[row])}"
-                ) from None
+            self.add_text(values, row, first)
+            add_number(&self.total, keys, values, row, first)
         return Batch(self.ids.finish(), self.results.finish())
 
     def finish(self):
@@ -88,57 +160,68 @@ cdef class Aggregator:
         self.report()
         return Batch(self.ids.finish(), self.results.finish())
 
-    cdef int absorb(self, Column values, size_t row, bint first) except -1:
+    cdef int add_text(self, Column values, size_t row, bint first) except -1:
+        cdef Kind kind = self.total.kind
         cdef const uint8_t* value = row_at(values, row)
-        cdef size_t item, size = values.spans[row].size
-        cdef int64_t number
-        if self.kind == LONG_SUM:
-            self.integer = <uint64_t>self.integer + <uint64_t>parse_long(value, size)
-        elif self.kind in (LONG_MAX, LONG_MIN):
-            number = parse_long(value, size)
-            if first or (number > self.integer) == (self.kind == LONG_MAX):
-                self.integer = number
-        elif self.kind == DOUBLE_SUM:
-            self.real += float((<const char*>value)[:size])
-        elif self.kind in (STRING_MAX, STRING_MIN):
-            if first or follows(value, size, self.text) == (self.kind == STRING_MAX):
+        cdef size_t size = values.spans[row].size, item = item_size(kind, values, row)
+        if kind in (STRING_MAX, STRING_MIN):
+            if first or beats(kind, values, row, self.text.data, self.text.size):
                 assign(self.text, value, size)
-        else:
-            item = item_size(self.kind, values, row)
-            if first or not holds(self.text, value, item):
-                assign(self.text, value, item)
-                if self.kind == UNIQUE_COUNT:
-                    self.integer += 1
-                elif not first:
-                    self.end_item()
-            if self.kind == HISTOGRAM:
-                number = parse_long(value + item + 1, size - item - 1) if item < size else 1
-                self.integer = <uint64_t>self.integer + <uint64_t>number
+        elif kind in (UNIQUE_COUNT, HISTOGRAM) and (first or not holds(self.text, value, item)):
+            assign(self.text, value, item)
+            if kind == UNIQUE_COUNT:
+                self.total.integer += 1
+            elif not first:
+                self.end_item()
         return 0
 
     cdef int end_item(self) except -1:
-        self.frequencies[self.integer] += 1
-        self.integer = 0
+        self.frequencies[self.total.integer] += 1
+        self.total.integer = 0
         return 0
 
     cdef int report(self) except -1:
         if not self.key.size:
             return 0
-        cdef size_t skipped = len(<bytes>PREFIXES[<int>self.kind])
+        cdef size_t skipped = len(<bytes>PREFIXES[<int>self.total.kind])
         append(self.ids.buffer, self.key.data + skipped, self.key.size - skipped)
         end_row(self.ids)
-        if self.kind in (STRING_MAX, STRING_MIN):
+        if self.total.kind in (STRING_MAX, STRING_MIN):
             self.results.add(bytes(self.text))
-        elif self.kind == DOUBLE_SUM:
-            self.results.add(java_double(self.real).encode())
-        elif self.kind == HISTOGRAM:
+        elif self.total.kind == DOUBLE_SUM:
+            self.results.add(java_double(self.total.real).encode())
+        elif self.total.kind == HISTOGRAM:
             self.end_item()
             self.results.add(histogram(self.frequencies).encode())
             self.frequencies.clear()
         else:
-            self.results.add(b"%d" % self.integer)
+            self.results.add(b"%d" % self.total.integer)
         self.key.size = 0
         return 0
+
+
+cdef int add_number(Total* total, Column keys, Column values, size_t row, bint first) except -1:
+    """Does nothing for the kinds whose values hold no number."""
+    cdef const uint8_t* value = row_at(values, row)
+    cdef size_t size = values.spans[row].size, item = item_size(total.kind, values, row)
+    cdef int64_t number
+    try:
+        if total.kind == LONG_SUM:
+            total.integer = <uint64_t>total.integer + <uint64_t>parse_long(value, size)
+        elif total.kind in (LONG_MAX, LONG_MIN):
+            number = parse_long(value, size)
+            if first or (number > total.integer) == (total.kind == LONG_MAX):
+                total.integer = number
+        elif total.kind == DOUBLE_SUM:
+            total.real += float((<const char*>value)[:size])
+        elif total.kind == HISTOGRAM:
+            number = parse_long(value + item + 1, size - item - 1) if item < size else 1
+            total.integer = <uint64_t>total.integer + <uint64_t>number
+    except ValueError:
+        raise TaskError(
+            f"aggregate needs a number for {shown(keys[row])}, not {shown(values[row])}"
+        ) from None
+    return 0
 
 
 cdef Kind kind_of(Column keys, size_t row) except *:
@@ -179,12 +262,20 @@ cdef int64_t parse_long(const uint8_t* text, size_t size) except? -1:
     return -magnitude if negative else magnitude
 
 
-cdef bint follows(const uint8_t* text, size_t size, Buffer other) noexcept:
+cdef bint beats(Kind kind, Column values, size_t row, const uint8_t* best, size_t size) noexcept:
+    if kind == STRING_MAX:
+        return follows(row_at(values, row), values.spans[row].size, best, size)
+    return follows(best, size, row_at(values, row), values.spans[row].size)
+
+
+cdef bint follows(
+    const uint8_t* text, size_t size, const uint8_t* other, size_t other_size
+) noexcept:
     """Java compares UTF-16, in which U+E000 to U+FFFF come after all other characters."""
-    cdef size_t at = shared_prefix(text, other.data, min(size, other.size))
-    if at == min(size, other.size):
-        return size > other.size
-    return utf16_rank(text[at]) > utf16_rank(other.data[at])
+    cdef size_t at = shared_prefix(text, other, min(size, other_size))
+    if at == min(size, other_size):
+        return size > other_size
+    return utf16_rank(text[at]) > utf16_rank(other[at])
 
 
 cdef inline int utf16_rank(uint8_t byte) noexcept:

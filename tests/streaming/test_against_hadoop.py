@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 
 import mrfast
+from mrfast.context import Tuning
 from mrfast.io.listing import list_files
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column
 from mrfast.kernels.sort import sort_order
-from mrfast.kernels.value_aggregators import Aggregator
+from mrfast.kernels.table import KeyTable
+from mrfast.kernels.value_aggregators import Aggregator, Subtotals
 from mrfast.streaming.inputs import InputFormat
 from mrfast.streaming.keys import Order, Routing
 from mrfast.streaming.properties import Properties
@@ -43,9 +45,19 @@ def compare(options, separator, *keys):
     return b"%d" % ((a > b) - (a < b))
 
 
+def subtotals(rows):
+    """What two map tasks would shuffle of them."""
+    for half in rows.slice(0, len(rows) // 2), rows.slice(len(rows) // 2, len(rows)):
+        table, states = KeyTable(Tuning().hash_mask), Subtotals()
+        states.update(table.insert(half.keys), len(table), half.values)
+        yield from zip(table.finish().to_list(), states.encoded().to_list(), strict=True)
+
+
 def aggregate(kind, *values):
     order, aggregator = Order.of(Properties(), aggregating=True), Aggregator()
     rows = order.sortable(Batch(Column.repeat(kind + b":id", len(values)), Column(values)))
+    if kind != b"DoubleValueSum":  # whose rounding depends on where the rows are cut
+        rows = Batch(*map(Column, zip(*subtotals(rows), strict=True)))
     aggregator.add(order.original(rows.take(sort_order(rows.keys))))
     return aggregator.finish().values[0]
 

@@ -4,7 +4,7 @@ import bz2
 import gzip
 import sys
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from fractions import Fraction
 from random import Random
 
@@ -250,6 +250,35 @@ def test_aggregate(engine):
         *(b"L:0\t561750", b"L:1\t561750", b"S:0\t0", b"S:1\t0", b"U:0\t750", b"U:1\t750"),
         *(b"h\t2\t1500\t1500\t1500\t1500.0\t0.0", b""),
     ]
+
+
+@pytest.mark.parametrize("ids", [3, 5000])
+def test_aggregate_combines_on_the_map_side_where_that_pays(tiny_engine, ids):
+    random, groups = Random(ids), defaultdict(list)
+    oracles = {
+        "LongValueSum": sum,
+        "LongValueMin": min,
+        "LongValueMax": max,
+        "DoubleValueSum": lambda values: float(sum(values)),
+        "StringValueMin": lambda values: min(map(str, values)),
+        "StringValueMax": lambda values: max(map(str, values)),
+        "UniqValueCount": lambda values: len(set(values)),
+    }
+    lines = []
+    for kind in random.choices(list(oracles), k=12_000):
+        key, value = f"{kind}:{random.randrange(ids)}", random.randint(-3, 12)
+        groups[key].append(value)
+        lines.append(f"{key}\t{value}")
+    expected = [[], []]
+    for key, values in sorted(groups.items()):
+        kind, name = key.split(":")
+        expected[java_hash(key.encode(), 1) % 2].append(f"{name}\t{oracles[kind](values)}".encode())
+    flags = "-reducer aggregate -numReduceTasks 2 -D mapreduce.job.maps=3"
+    assert parts(flags, "\n".join(lines)) == list(map(text, expected))
+    if ids == 3:
+        assert reported("combine_records_in") == len(lines) > 20 * reported("combine_records_out")
+    else:
+        assert reported("combine_bypassed") > 0
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,10 @@ def load_job(path: str, name: str | None) -> type[Job]:
     raise click.ClickException(f"choose one of the jobs in {path} with --job: {choices}")
 
 
-def make_job(job: type[Job], assignments: Iterable[str]) -> Job:
+def make_job(job: type[Job], assignments: Iterable[tuple[str, str]]) -> Job:
     """A parameter that is annotated as, or defaults to, an int, float or bool is made one."""
     parameters = {}
-    for assignment in assignments:
-        name, equals, text = assignment.partition("=")
-        if not equals or not name.isidentifier():
-            raise click.ClickException(f"--param takes NAME=VALUE, not {assignment!r}")
+    for name, text in assignments:
         kind = _type_name(job, name)
         try:
             parameters[name] = _CONVERTERS.get(kind, str)(text)

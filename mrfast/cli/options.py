@@ -1,7 +1,7 @@
 """The options that commands share."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import mrfast
 from mrfast.cli.summary import summary_options
 
 Command = Callable[..., None]
+Assignments = Sequence[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,23 @@ class Destination:
 
 
 inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+
+
+def assignments(
+    *names: str, metavar: str = "NAME=VALUE", help: str
+) -> Callable[[Command], Command]:
+    """A repeatable option, passed as pairs of a name and a value."""
+
+    def parse(_: click.Context, option: click.Parameter, given: Sequence[str]) -> Assignments:
+        pairs = []
+        for text in given:
+            name, equals, value = text.partition("=")
+            if not name or not equals:
+                raise click.BadParameter(f"write {metavar}, not {text!r}")
+            pairs.append((name, value))
+        return pairs
+
+    return click.option(*names, metavar=metavar, multiple=True, callback=parse, help=help)
 
 
 def text_options(command: Command) -> Command:

@@ -12,16 +12,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from mrfast.context import KB
+from mrfast.context import KB, MB
 from mrfast.errors import TaskError
+from mrfast.io.undertaker import undertaker
 from mrfast.kernels.buffer import Buffer
 
 _NOT_FOUND = 127
 _TAIL_BYTES = 2000
-_PIPE_BYTES = 256 * KB
+# As large as lets a command on every core stay within the 64 MB of pipes that Linux gives a user.
+_PIPE_BYTES = max(64 * KB, min(MB, 8 * MB // (os.cpu_count() or 1)))
 _POLL_SECONDS = 0.1
 # Waking for each of a script's small reads and writes would cost more than moving their bytes.
-_TRICKLE_BYTES, _NAP_SECONDS = _PIPE_BYTES // 4, 0.001
+# A fast command also has a small one now and then, but not many in a row.
+_TRICKLE_BYTES, _TRICKLES_BEFORE_NAPPING, _NAP_SECONDS = min(64 * KB, _PIPE_BYTES // 4), 8, 0.001
 # How long processes that a command left behind may hold its pipes open in silence.
 _LINGER_SECONDS = 1.0
 
@@ -49,19 +52,6 @@ class Log:
         return self._tail.decode(errors="replace")
 
 
-def undertaker(script: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """A shell, leading a new process group, that runs `script` once its input is closed.
-
-    That happens on leaving it as a context, and when this process dies, in whatever way.
-    """
-    # In a subshell, since Ray kills a departing worker's own children.
-    command = ["/bin/sh", "-c", f"(read _; {script}); exit", "sh", *arguments]
-    quiet = subprocess.DEVNULL
-    return subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, process_group=0
-    )
-
-
 class Child:
     """A context manager. One thread serves all three pipes, so no traffic can deadlock it.
 
@@ -83,7 +73,7 @@ class Child:
         self._command, self._timeout, self._log = command, timeout, log or Log()
         self._feed = iter(feed)
         self._unsent = memoryview(b"")
-        self._moved = 0
+        self._moved = self._trickles = 0
         env = {**os.environ, **(env or {})}
         self._path = program or shutil.which(command[0], path=env.get("PATH")) or command[0]
         with ExitStack() as started:
@@ -142,7 +132,8 @@ class Child:
 
     def _ready(self) -> list[Any]:
         """Waits for pipes that can be served."""
-        if 0 < self._moved < _TRICKLE_BYTES:
+        self._trickles = self._trickles + 1 if self._moved < _TRICKLE_BYTES else 0
+        if self._trickles > _TRICKLES_BEFORE_NAPPING:
             time.sleep(_NAP_SECONDS)
         self._moved = 0
         waiting_since = last_alive = time.monotonic()

@@ -11,16 +11,15 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from mrfast import Dataset
+from mrfast.io.hadoop import CODEC_CLASSES, from_hadoop
+from mrfast.io.locations import PathLike
 from mrfast.spark import pickle_files, sampling, unsupported
 from mrfast.spark.histogram import histogram
-from mrfast.spark.paths import Path, from_hadoop
 from mrfast.spark.statcounter import StatCounter
 from mrfast.spark.unsupported import Unsupported
 
 T = TypeVar("T")
 U = TypeVar("U")
-
-_CODECS = {"GzipCodec": "gzip", "BZip2Codec": "bzip2", "ZStandardCodec": "zstd"}
 
 
 class BoundedFloat(float):
@@ -175,11 +174,11 @@ class Actions(Generic[T]):
 
     # Files
 
-    def saveAsTextFile(self, path: Path, compressionCodecClass: str | None = None) -> None:
+    def saveAsTextFile(self, path: PathLike, compressionCodecClass: str | None = None) -> None:
         compression = _compression(compressionCodecClass) if compressionCodecClass else None
         self.dataset.map(_as_line).write_text(from_hadoop(path), compression=compression)
 
-    def saveAsPickleFile(self, path: Path, batchSize: int = 10) -> None:
+    def saveAsPickleFile(self, path: PathLike, batchSize: int = 10) -> None:
         lines = self.dataset.map_partitions(partial(pickle_files.to_lines, max(batchSize, 1)))
         lines.write_bytes(from_hadoop(path))
 
@@ -206,6 +205,7 @@ def _as_line(record: object) -> str:
 
 
 def _compression(codec_class: str) -> str:
-    if (name := codec_class.rpartition(".")[2]) not in _CODECS:
-        raise ValueError(f"cannot write with {codec_class}; the codecs are {', '.join(_CODECS)}")
-    return _CODECS[name]
+    if (name := codec_class.rpartition(".")[2]) not in CODEC_CLASSES:
+        known = ", ".join(CODEC_CLASSES)
+        raise ValueError(f"cannot write with {codec_class}; the codecs are {known}")
+    return CODEC_CLASSES[name]

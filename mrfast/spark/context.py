@@ -13,12 +13,13 @@ from functools import partial
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import mrfast
+from mrfast.io.hadoop import from_hadoop, input_names, to_hadoop
+from mrfast.io.locations import PathLike
 from mrfast.runtime.engine import current_engine
 from mrfast.spark import files, pickle_files, unsupported
 from mrfast.spark.accumulators import Accumulator, AccumulatorParam, default_param
 from mrfast.spark.broadcast import Broadcast
 from mrfast.spark.conf import SparkConf
-from mrfast.spark.paths import Path, from_hadoop, input_paths, to_hadoop
 from mrfast.spark.rdd import RDD, dataset_of
 from mrfast.spark.unsupported import Unsupported
 
@@ -44,7 +45,7 @@ class SparkContext:
         master: str | None = None,
         appName: str | None = None,
         sparkHome: str | None = None,
-        pyFiles: Iterable[Path] | None = None,
+        pyFiles: Iterable[PathLike] | None = None,
         environment: Mapping[str, object] | None = None,
         batchSize: int = 0,
         serializer: object = None,
@@ -155,13 +156,13 @@ class SparkContext:
     # Files. As in Spark, bytes that are not UTF-8 are read as U+FFFD.
 
     def textFile(
-        self, name: Path, minPartitions: int | None = None, use_unicode: bool = True
+        self, name: PathLike, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[Any]:
         lines = self._read(partial(mrfast.read_text, errors="replace"), name, minPartitions)
         return lines if use_unicode else lines.map(str.encode)
 
     def wholeTextFiles(
-        self, path: Path, minPartitions: int | None = None, use_unicode: bool = True
+        self, path: PathLike, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[tuple[Any, Any]]:
         texts = self._read(partial(mrfast.read_files, errors="replace"), path, minPartitions)
         named = texts.map(_with_hadoop_path)
@@ -169,14 +170,16 @@ class SparkContext:
             named if use_unicode else named.map(lambda file: (file[0].encode(), file[1].encode()))
         )
 
-    def binaryFiles(self, path: Path, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
+    def binaryFiles(
+        self, path: PathLike, minPartitions: int | None = None
+    ) -> RDD[tuple[str, bytes]]:
         contents = self._read(partial(mrfast.read_files, encoding=None), path, minPartitions)
         return contents.map(_with_hadoop_path)
 
-    def binaryRecords(self, path: Path, recordLength: int) -> RDD[bytes]:
+    def binaryRecords(self, path: PathLike, recordLength: int) -> RDD[bytes]:
         return self._read(partial(mrfast.read_bytes, record_size=recordLength), path, None)
 
-    def pickleFile(self, name: Path, minPartitions: int | None = None) -> RDD[Any]:
+    def pickleFile(self, name: PathLike, minPartitions: int | None = None) -> RDD[Any]:
         return self._read(mrfast.read_bytes, name, minPartitions).flatMap(pickle_files.from_line)
 
     # What tasks share
@@ -189,11 +192,11 @@ class SparkContext:
     ) -> Accumulator[T]:
         return Accumulator(next(_accumulator_ids), value, accum_param or default_param(value))
 
-    def addFile(self, path: Path, recursive: bool = False) -> None:
+    def addFile(self, path: PathLike, recursive: bool = False) -> None:
         files.add(path, recursive)
         self.listFiles.append(to_hadoop(from_hadoop(path)))
 
-    def addPyFile(self, path: Path) -> None:
+    def addPyFile(self, path: PathLike) -> None:
         added = files.add(path, recursive=False)
         entry = os.path.dirname(added) if added.endswith(".py") else added
         sys.path_importer_cache.pop(entry, None)
@@ -201,8 +204,8 @@ class SparkContext:
 
     # Settings that are only kept, since there is no JVM or web page for them to act on
 
-    def setCheckpointDir(self, dirName: Path) -> None:
-        self._checkpoint_dir = to_hadoop(os.fspath(dirName))
+    def setCheckpointDir(self, dirName: PathLike) -> None:
+        self._checkpoint_dir = to_hadoop(from_hadoop(dirName))
 
     def getCheckpointDir(self) -> str | None:
         return self._checkpoint_dir
@@ -251,9 +254,9 @@ class SparkContext:
     resources = Unsupported(unsupported.RESOURCES)
 
     def _read(
-        self, read: Callable[..., mrfast.Dataset[Any]], path: Path, fewest: int | None
+        self, read: Callable[..., mrfast.Dataset[Any]], path: PathLike, fewest: int | None
     ) -> RDD[Any]:
-        paths = input_paths(path)
+        paths = input_names(path)
         dataset = read(paths)
         if fewest and dataset.count_partitions() < fewest:
             dataset = read(paths, partitions=fewest)

@@ -2,10 +2,11 @@
 
 import os
 import shutil
-import tempfile
 from functools import cache
 
-from mrfast.spark.paths import Path, from_hadoop
+from mrfast.io.hadoop import from_hadoop
+from mrfast.io.locations import PathLike
+from mrfast.io.undertaker import TemporaryFolder
 
 # Every job takes the driver's environment to its tasks.
 _ROOT_VARIABLE = "MRFAST_SPARK_FILES"
@@ -23,10 +24,10 @@ class SparkFiles:
         return os.environ[_ROOT_VARIABLE]
 
 
-def add(path: Path, recursive: bool) -> str:
+def add(path: PathLike, recursive: bool) -> str:
     """Copies a file or a folder to where `SparkFiles.get` finds it, and returns that path."""
     source = os.path.abspath(from_hadoop(path))
-    os.environ[_ROOT_VARIABLE] = _root().name
+    os.environ[_ROOT_VARIABLE] = _root().path
     target = SparkFiles.get(os.path.basename(source))
     if recursive and os.path.isdir(source):
         return shutil.copytree(source, target, dirs_exist_ok=True)
@@ -35,11 +36,11 @@ def add(path: Path, recursive: bool) -> str:
 
 def clear() -> None:
     if _root.cache_info().currsize:
-        _root().cleanup()
+        _root().remove()
         _root.cache_clear()
         os.environ.pop(_ROOT_VARIABLE, None)
 
 
 @cache
-def _root() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="mrfast-files-")
+def _root() -> TemporaryFolder:
+    return TemporaryFolder("files")

@@ -6,30 +6,25 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
+from mrfast.io.hadoop import CODEC_CLASSES, to_hadoop
+from mrfast.io.locations import locate
 from mrfast.kernels.buffer import Buffer
 from mrfast.plan import reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Node
 from mrfast.plan.streams import Stream
 from mrfast.runtime import jobs
+from mrfast.streaming.aggregate import Aggregate
 from mrfast.streaming.commands import Command, split_command
 from mrfast.streaming.inputs import InputFormat
 from mrfast.streaming.keys import Order, Routing
 from mrfast.streaming.lines import KEY_ONLY, LineFormat, Rows
 from mrfast.streaming.partitioning import ByReducer
-from mrfast.streaming.paths import as_uri
 from mrfast.streaming.properties import Properties, looks_like_class, no_such_class, simple_name
 from mrfast.streaming.side_files import SideFile
-from mrfast.streaming.steps import Aggregate, Identity, Map, MapTask, Reduce, ReduceTask
+from mrfast.streaming.steps import Identity, Map, MapTask, Reduce, ReduceTask
 from mrfast.streaming.workspace import Shipment
 
-_CODECS = {
-    "DefaultCodec": "deflate",
-    "DeflateCodec": "deflate",
-    "GzipCodec": "gzip",
-    "BZip2Codec": "bzip2",
-    "ZStandardCodec": "zstd",
-}
 _IDENTITIES = ("IdentityMapper", "IdentityReducer")
 
 
@@ -69,7 +64,7 @@ class StreamingJob:
         routing = Routing.of(
             self.properties, self._reducers, Order.of(self.properties, aggregating)
         )
-        work = MapTask(source, mapper, None if aggregating else self._combiner(), routing)
+        work = MapTask(source, mapper, Aggregate() if aggregating else self._combiner(), routing)
         mapped = Map(self.inputs, work, shipment, self._exported)
         shuffled = Exchange([mapped], ByReducer(self._reducers, routing), reducers.sort(Rows))
         reducing = ReduceTask(routing, reducer, work.collapses)
@@ -127,7 +122,7 @@ class StreamingJob:
         name = "mapreduce.output.fileoutputformat.compress"
         if not self.properties.flag(name, False):
             return None
-        return _CODECS[self.properties.java_class(f"{name}.codec", _CODECS)]
+        return CODEC_CLASSES[self.properties.java_class(f"{name}.codec", CODEC_CLASSES)]
 
     @cached_property
     def _reducers(self) -> int:
@@ -139,7 +134,7 @@ class StreamingJob:
             "mapreduce.job.id": f"job_{time.time_ns() // 1000}_{os.getpid():04}",
             "mapreduce.job.name": self.properties.text("mapreduce.job.name", "streamjob"),
             "mapreduce.job.reduces": self._reducers,
-            "mapreduce.output.fileoutputformat.outputdir": as_uri(self.output),
+            "mapreduce.output.fileoutputformat.outputdir": to_hadoop(locate(self.output)),
         }
 
 

@@ -6,19 +6,20 @@ from functools import partial
 from itertools import chain
 
 from mrfast.context import task
+from mrfast.io.hadoop import to_hadoop
 from mrfast.io.listing import list_files
 from mrfast.io.splits import weight
 from mrfast.kernels.batch import Batch
-from mrfast.kernels.value_aggregators import Aggregator
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import Operator
+from mrfast.shuffle.folding import combine
 from mrfast.shuffle.sorting import sort_batches
+from mrfast.streaming.aggregate import Aggregate
 from mrfast.streaming.commands import Command, Surroundings
 from mrfast.streaming.inputs import InputFormat, MapSplit
 from mrfast.streaming.keys import Order, Routing
 from mrfast.streaming.lines import LineFormat, Rows
-from mrfast.streaming.paths import as_uri
 from mrfast.streaming.properties import Properties
 from mrfast.streaming.repeats import collapse, expand
 from mrfast.streaming.workspace import Shipment, Workspace
@@ -38,18 +39,10 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Aggregate:
-    def run(self, around: Surroundings, batches: Iterable[Batch]) -> Iterator[Batch]:
-        aggregator = Aggregator()
-        yield from map(aggregator.add, batches)
-        yield aggregator.finish()
-
-
-@dataclass(frozen=True)
 class MapTask:
     source: InputFormat
     mapper: Command | Identity
-    combiner: Command | None
+    combiner: Command | Aggregate | None
     routing: Routing | None
     """None if there are no reducers."""
 
@@ -62,7 +55,7 @@ class MapTask:
     def run(self, job: Surroundings, part: tuple[int, MapSplit]) -> Rows:
         number, split = part
         own = {
-            "mapreduce.map.input.file": as_uri(split.records.file.location),
+            "mapreduce.map.input.file": to_hadoop(split.records.file.location),
             "mapreduce.map.input.start": split.start,
             "mapreduce.map.input.length": split.length,
         }
@@ -70,6 +63,8 @@ class MapTask:
         batches = self.mapper.run(around, self.source.records(split.records))
         if self.routing is None:
             return Rows(batches)
+        if isinstance(self.combiner, Aggregate):
+            return Rows(combine(self.combiner, self.routing.routed(batches)))
         if self.combiner:
             batches = _combined(self.combiner, around, self.routing.order, batches)
         return Rows(self.routing.routed(collapse(batches) if self.collapses else batches))

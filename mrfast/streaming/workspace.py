@@ -2,16 +2,15 @@
 
 import os
 import tempfile
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
 from typing import Any
 
 from mrfast.errors import InputError, reporting_full_disk
-from mrfast.io.child import undertaker
+from mrfast.io.undertaker import TemporaryFolder
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.sources import Collection
@@ -51,15 +50,13 @@ class Workspace:
 
 
 class _Site:
-    """One worker's folder for one job. It is removed with this object, or when the worker dies."""
+    """One worker's folder for one job."""
 
     def __init__(self, workspace: Workspace) -> None:
         near = workspace.temp_dir if os.path.isdir(workspace.temp_dir) else None
-        self.root = tempfile.mkdtemp(prefix="mrfast-streaming-", dir=near)
+        self._folder = TemporaryFolder("streaming", near)
+        self.root = self._folder.path
         self.files = os.path.join(self.root, "files")
-        removal = ExitStack()
-        removal.enter_context(undertaker('rm -rf -- "$1"', self.root))
-        weakref.finalize(self, removal.close)
         os.mkdir(self.files)
         with reporting_full_disk(f"the temporary folder {workspace.temp_dir}"):
             _lay_out(chain.from_iterable(map(workspace.open, workspace.parts)), self.files)

@@ -141,6 +141,15 @@ def test_a_broadcast_value_does_not_travel_with_each_stage(sc):
         sc.range(1).map(lambda _: table.value).collect()
 
 
+def test_one_choice_in_braces_is_enough_and_a_missing_path_fails_only_the_action(sc, tmp_path):
+    (tmp_path / "100%25").write_text("line")
+    ((name, _),) = sc.wholeTextFiles(f"file://{tmp_path}/{{absent,100%25}}").collect()
+    assert sc.textFile(name).collect() == ["line"]
+    missing = sc.textFile(f"{tmp_path}/{{absent,gone}}")
+    with pytest.raises(mrfast.InputError, match="absent,gone"):
+        missing.count()
+
+
 def test_a_name_with_a_comma_is_one_file_if_it_exists(sc, tmp_path):
     (tmp_path / "a,{b}").write_text("line")
     assert sc.textFile(tmp_path / "a,{b}").collect() == ["line"]

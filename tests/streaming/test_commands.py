@@ -10,16 +10,13 @@ from pathlib import Path
 import pytest
 
 import mrfast
+from tests import processes
+from tests.processes import is_running, needs_proc
 from tests.streaming.support import parts, run, write
 from tests.support import reported, wait_until
 
 MAP_ONLY = "-reducer NONE -io keyonlytext"
 ONCE = "-D mapreduce.map.maxattempts=1"
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
 
 
 def environment(flags, role):
@@ -140,6 +137,7 @@ def test_a_silent_command_times_out(inline_engine, mapper):
         run(f"{ONCE} -D mapreduce.task.timeout=100", "x", mapper=mapper)
 
 
+@needs_proc
 @pytest.mark.parametrize("rest", ["", "exit 1", "kill -9 $PPID"])
 def test_a_commands_children_end_with_the_task(default_engine, tmp_path, rest):
     mapper = f"sleep 600 >/dev/null 2>&1 & echo $! >> '{tmp_path}/pids'; {rest}"
@@ -148,19 +146,25 @@ def test_a_commands_children_end_with_the_task(default_engine, tmp_path, rest):
     wait_until(lambda: not any(map(is_running, Path("pids").read_text().split())))
 
 
-def test_a_background_child_that_holds_the_pipes_does_not_hold_up_the_job(default_engine):
+@needs_proc
+def test_a_background_child_with_the_pipes_does_not_hold_up_the_job(inline_engine, monkeypatch):
+    monkeypatch.setattr("mrfast.io.child._LINGER_SECONDS", 0)
     (pid,) = parts(MAP_ONLY, "", mapper="sleep 600 & echo $!")
     wait_until(lambda: not is_running(pid.decode().strip()))
 
 
+@needs_proc
 def test_killing_the_driver_leaves_no_process_and_no_folder(tmp_path):
     write({"in": "x", "m": f"#!/bin/sh\nsleep 600 & echo $! > '{tmp_path}/pid'; wait"})
     os.mkdir("temp")
     flags = "-input in -output out -file m -mapper m --workers 1 --temp-dir temp"
-    with subprocess.Popen([sys.executable, "-m", "mrfast", "streaming", *flags.split()]) as driver:
-        pid = wait_until(lambda: os.path.exists("pid") and Path("pid").read_text().strip())
-        assert os.listdir("temp")
-        driver.kill()
+    command = [sys.executable, "-m", "mrfast", "streaming", *flags.split()]
+    with subprocess.Popen(command, env=processes.environment()) as driver:
+        try:
+            pid = wait_until(lambda: os.path.exists("pid") and Path("pid").read_text().strip())
+            assert os.listdir("temp")
+        finally:
+            driver.kill()
     wait_until(lambda: not is_running(pid) and not os.listdir("temp"))
 
 

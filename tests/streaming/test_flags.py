@@ -8,7 +8,7 @@ import sys
 import click
 import pytest
 
-from mrfast.streaming.paths import qualified
+from mrfast.io.hadoop import from_hadoop
 from tests.streaming.support import KEY_FIELD_COMPARATOR, parts, run, write
 from tests.support import files_in
 
@@ -77,11 +77,11 @@ def test_ways_to_name_the_input(inline_engine, tmp_path, flags):
 
 
 def test_paths_on_a_default_file_system():
-    assert qualified("/data", "s3://bucket/") == "s3://bucket/data"
-    assert qualified("data", "hdfs://nn:8020") == f"hdfs://nn:8020/user/{getpass.getuser()}/data"
-    assert qualified("/data", "hdfs:///") == "hdfs:///data"
-    assert qualified("/data", "s3://bucket?region=x") == "s3://bucket/data?region=x"
-    assert qualified("gs://other/data", "hdfs://nn") == "gs://other/data"
+    assert from_hadoop("/data", "s3://bucket/") == "s3://bucket/data"
+    assert from_hadoop("data", "hdfs://nn:8020") == f"hdfs://nn:8020/user/{getpass.getuser()}/data"
+    assert from_hadoop("/data", "hdfs:///") == "hdfs:///data"
+    assert from_hadoop("/data", "s3://bucket?region=x") == "s3://bucket/data?region=x"
+    assert from_hadoop("gs://other/data", "hdfs://nn") == "gs://other/data"
 
 
 def test_the_later_setting_holds_under_either_name(inline_engine):

@@ -1,6 +1,9 @@
 import os
+import subprocess
+import sys
 
-from mrfast.io.child import undertaker
+from mrfast.io.undertaker import TemporaryFolder, undertaker
+from tests.processes import environment
 from tests.support import wait_until
 
 
@@ -11,3 +14,27 @@ def test_it_does_its_work_even_if_its_first_process_is_killed():
         shell.kill()
     os.mkdir("go")
     wait_until(lambda: not os.path.exists("x"))
+
+
+def test_a_folder_goes_with_its_object_whatever_it_holds():
+    folder = TemporaryFolder("test", ".")
+    os.makedirs(f"{folder.path}/locked/inner")
+    os.chmod(f"{folder.path}/locked", 0o500)
+    del folder
+    assert not os.listdir()
+
+
+def test_a_folder_outlasts_a_fork_but_not_a_killed_owner():
+    program = """if True:
+        import os, sys
+        from mrfast.io.undertaker import TemporaryFolder
+        folder = TemporaryFolder("test", ".")
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        print(len(os.listdir()), flush=True)
+        os.kill(os.getpid(), 9)
+    """
+    ran = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True)
+    assert ran.stdout == b"1\n"
+    wait_until(lambda: not os.listdir())

@@ -1,14 +1,22 @@
 import click
 
 from mrfast.cli.job_file import load_job, make_job
-from mrfast.cli.options import Destination, engine_options, inputs, output_options, text_options
+from mrfast.cli.options import (
+    Assignments,
+    Destination,
+    assignments,
+    engine_options,
+    inputs,
+    output_options,
+    text_options,
+)
 
 
 @click.command("run")
 @click.argument("job_file", metavar="JOB.py", type=click.Path(exists=True, dir_okay=False))
 @inputs
 @click.option("--job", "name", metavar="CLASS", help="Which job, if the file has several.")
-@click.option("--param", "parameters", metavar="NAME=VALUE", multiple=True, help="Repeatable.")
+@assignments("--param", "parameters", help="Sets an attribute of the job. Repeatable.")
 @text_options
 @output_options
 @engine_options
@@ -16,7 +24,7 @@ def command(
     job_file: str,
     inputs: tuple[str, ...],
     name: str | None,
-    parameters: tuple[str, ...],
+    parameters: Assignments,
     encoding: str,
     errors: str,
     output: Destination,

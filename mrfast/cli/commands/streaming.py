@@ -1,12 +1,13 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 import mrfast
-from mrfast.cli.options import Command, engine_options
+from mrfast.cli.options import Command, assignments, engine_options
+from mrfast.io.hadoop import from_hadoop, input_names
+from mrfast.io.listing import matches
 from mrfast.streaming.job import StreamingJob
-from mrfast.streaming.paths import input_names, qualified
 from mrfast.streaming.properties import Properties, read_configuration
 from mrfast.streaming.side_files import side_files, without_clashes
 
@@ -42,13 +43,6 @@ class HadoopFlags(click.Command):
         return super().parse_args(ctx, regular)
 
 
-def _assignments(_: click.Context, option: click.Parameter, given: Sequence[str]) -> Any:
-    for text in given:
-        if "=" not in text[1:]:
-            raise click.BadParameter(f"{text!r} is not of the form NAME=VALUE")
-    return [tuple(text.split("=", 1)) for text in given]
-
-
 def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
     return click.option(*names, multiple=True, **attributes)
 
@@ -62,22 +56,13 @@ def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
 @click.option("-combiner", metavar="COMMAND")
 @click.option("-reducer", metavar="COMMAND", help="Or aggregate, or NONE. [default: the identity]")
 @click.option("-numReduceTasks", "reducers", type=click.IntRange(0), help="[default: 1]")
-@_repeatable(
-    "-D",
-    "-jobconf",
-    "settings",
-    metavar="NAME=VALUE",
-    callback=_assignments,
-    help="A Hadoop setting.",
-)
+@assignments("-D", "-jobconf", "settings", help="A Hadoop setting.")
 @_repeatable("-conf", "configurations", metavar="FILE", help="Settings in Hadoop's XML.")
 @_repeatable("-files", "-file", "files", metavar="PATH[#NAME],...", help="For the tasks' folder.")
 @_repeatable("-archives", metavar="PATH[#NAME],...", help="To be unpacked there.")
 @_repeatable("-cacheFile", "cached_files", metavar="URI#NAME", help="As -files.")
 @_repeatable("-cacheArchive", "cached_archives", metavar="URI#NAME", help="As -archives.")
-@_repeatable(
-    "-cmdenv", metavar="NAME=VALUE", callback=_assignments, help="For the commands' environment."
-)
+@assignments("-cmdenv", help="For the commands' environment.")
 @click.option("-fs", metavar="URI", help="Where paths without a scheme point.")
 @click.option("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner.")
 @click.option("-inputformat", metavar="CLASS", help="KeyValueTextInputFormat or NLineInputFormat.")
@@ -110,12 +95,14 @@ def job_of(flags: dict[str, Any]) -> StreamingJob:
     }
     file_system = properties.text("fs.defaultFS")
     try:
-        inputs = input_names(flags["inputs"], file_system)
+        inputs = [name for paths in flags["inputs"] for name in input_names(paths, file_system)]
+        for name in inputs:
+            matches(name)
     except mrfast.InputError as error:
         raise MissingInput(str(error)) from None
     return StreamingJob(
         inputs,
-        qualified(flags["output"], file_system),
+        from_hadoop(flags["output"], file_system),
         properties,
         flags["mapper"],
         flags["combiner"],

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -29,8 +30,8 @@ _REFRESH_SECONDS = 0.5
 _CANCEL_SECONDS = 5
 _NODELESS_SECONDS = 60
 _SENT_WITH_EACH_TASK = 32 * KB
-# In units of `Tuning.patience`. Starting a worker takes a while too.
-_STALLED = 5
+# Starting a worker takes a while too.
+_STALLED_SECONDS = 5
 # Times the median of a stage's finished tasks.
 _STRAGGLING = 2
 
@@ -72,6 +73,7 @@ class RayBackend:
     def __init__(self, settings: Settings, cluster: ClusterSettings) -> None:
         self.nodes = Nodes(cluster.address)
         self._cluster, self._tuning, self._timeout = cluster, settings.tuning, settings.task_timeout
+        self._cpus: list[Cpu] = []
         self._queues = Queues()
         self._flights: dict[Any, Flight] = {}
         self._finished: list[Finished] = []
@@ -179,11 +181,10 @@ class RayBackend:
         launch, node = attempt.launch, cpu.node
         assert isinstance(launch, ClusterLaunch)
         feed = launch.feed(attempt.task)
-        for shard in (shard for shards in feed.values() for shard in shards):
-            if shard.node in self.nodes.dead:
-                lost = BlockLostError("the node that held a block has died", shard.producer)
-                self._report(Finished(attempt, Failure(lost, retryable=True), 0, 0))
-                return None
+        if shard := self._lost_shard(feed):
+            lost = BlockLostError("the node that held a block has died", shard.producer)
+            self._report(Finished(attempt, Failure(lost, retryable=True), 0, 0))
+            return None
         if node not in self._senders:
             self._senders[node] = _execute.options(name="mrfast", **on_node(node))
         part = pickle.dumps(launch.stage.parts[attempt.task], pickle.HIGHEST_PROTOCOL)
@@ -193,6 +194,10 @@ class RayBackend:
         flight = Flight(attempt, launch, cpu, results, time.perf_counter())
         self._flights[results.completed()] = flight
         return flight
+
+    def _lost_shard(self, feed: Feed) -> Shard | None:
+        shards = (shard for shards in feed.values() for shard in shards)
+        return next((shard for shard in shards if shard.node in self.nodes.dead), None)
 
     def _briefing(self, launch: ClusterLaunch) -> tuple[worker.Briefing, Any]:
         if self._briefed is None or self._briefed[0] is not launch:
@@ -264,38 +269,46 @@ class RayBackend:
 
     def _supervise(self) -> None:
         """Deals with attempts that are taking long, to start or to finish."""
-        now, patience = time.perf_counter(), self._tuning.patience
+        now = time.perf_counter()
         spare = self._free_cpus() if self._is_full() or not self._queues else []
-        usual: float | None = None
+        usual_duration = cache(lambda launch: statistics.median(launch.durations))
         for flight in [f for f in self._flights.values() if now - f.sent > _POLL_SECONDS]:
             elsewhere = next((cpu for cpu in spare if cpu.node != flight.cpu.node), None)
             if flight.started is None:
-                # Longer each time, in case workers are merely slow to start everywhere.
-                is_stalled = now - flight.sent > _STALLED * patience * (1 + flight.attempt.number)
                 if flight.results.next_ready():
                     flight.started = now
-                elif elsewhere and is_stalled and not flight.twin:
-                    # Other users of the cluster hold that node's CPUs.
-                    self._stalls[flight.cpu.node] += 1
-                    self._abort(flight)
+                elif elsewhere and self._is_stalled(flight, now):
                     spare.remove(elsewhere)
-                    self._send(flight.launch.again(flight.launch, flight.attempt.task), elsewhere)
+                    self._move(flight, elsewhere)
             elif self._timeout and now - flight.started > self._timeout:
                 self._abort(flight)
                 reason = f"it ran past task_timeout={self._timeout:g} and its worker was killed"
                 self._settle(flight, _failure(reason))
-            elif self._cluster.speculate and elsewhere and not (flight.twin or self._is_full()):
-                launch = flight.launch
-                if len(launch.durations) >= len(self._flights):
-                    usual = usual or statistics.median(launch.durations)
-                    if now - flight.started > max(patience, _STRAGGLING * usual):
-                        spare.remove(elsewhere)
-                        self._back_up(flight, elsewhere)
+            elif elsewhere and self._may_back_up(flight):
+                limit = max(self._tuning.patience, _STRAGGLING * usual_duration(flight.launch))
+                if now - flight.started > limit:
+                    spare.remove(elsewhere)
+                    self._back_up(flight, elsewhere)
+
+    def _is_stalled(self, flight: Flight, now: float) -> bool:
+        """It waits longer each time, in case workers are merely slow to start everywhere."""
+        limit = _STALLED_SECONDS * (1 + flight.attempt.number)
+        return not flight.twin and now - flight.sent > limit
+
+    def _move(self, flight: Flight, cpu: Cpu) -> None:
+        """Away from a node whose CPUs other users of the cluster hold."""
+        self._stalls[flight.cpu.node] += 1
+        self._abort(flight)
+        self._send(flight.launch.again(flight.launch, flight.attempt.task), cpu)
+
+    def _may_back_up(self, flight: Flight) -> bool:
+        enough_have_ended = len(flight.launch.durations) >= max(1, len(self._flights))
+        is_allowed = self._cluster.speculate and not (flight.twin or self._is_full())
+        return is_allowed and enough_have_ended
 
     def _back_up(self, flight: Flight, cpu: Cpu) -> None:
         launch = flight.launch
-        shards = (shard for shards in launch.feed(flight.attempt.task).values() for shard in shards)
-        if self.nodes.dead.isdisjoint(shard.node for shard in shards):
+        if not self._lost_shard(launch.feed(flight.attempt.task)):
             flight.twin = self._send(launch.again(launch, flight.attempt.task), cpu)
             assert flight.twin
             flight.twin.twin = flight

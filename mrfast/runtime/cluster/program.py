@@ -1,14 +1,11 @@
 """What a node needs of the driver's program: its own modules, its folder and its variables."""
 
-import atexit
 import hashlib
 import importlib
 import os
 import pickle
-import shutil
 import site
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +14,7 @@ from typing import Any, NamedTuple
 
 import ray
 
+from mrfast.io.undertaker import TemporaryFolder
 from mrfast.runtime.settings import INHERITED_ENVIRON
 
 
@@ -28,16 +26,17 @@ class Root(NamedTuple):
     """Whether it lies before the installed packages on the path."""
     sources: dict[str, bytes]
 
-    def materialised(self) -> str:
-        """The folder itself if this node has the same modules there, or else a copy."""
+    def is_here(self) -> bool:
+        """Whether this node has the same modules in that folder."""
         with suppress(OSError):
-            if all(Path(self.folder, n).read_bytes() == text for n, text in self.sources.items()):
-                return self.folder
-        copy = tempfile.mkdtemp(prefix="mrfast-modules-")
-        atexit.register(shutil.rmtree, copy, ignore_errors=True)
-        for name, text in self.sources.items():
-            Path(copy, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(copy, name).write_bytes(text)
+            return all(Path(self.folder, n).read_bytes() == s for n, s in self.sources.items())
+        return False
+
+    def copy(self) -> TemporaryFolder:
+        copy = TemporaryFolder("modules")
+        for name, source in self.sources.items():
+            Path(copy.path, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(copy.path, name).write_bytes(source)
         return copy
 
 
@@ -75,16 +74,17 @@ class Host:
         self._path, self._environ = list(sys.path), dict(os.environ)
         self._version = b""
         self._modules: set[str] = set()
-        self._set: dict[str, str] = {}
+        self._copies: dict[str, TemporaryFolder] = {}
+        self._variables: dict[str, str] = {}
 
     def adopt(self, program: Program) -> None:
         with suppress(OSError):
             os.chdir(program.folder)
-        if program.environ != self._set:
-            for name in self._set:
+        if program.environ != self._variables:
+            for name in self._variables:
                 os.environ.pop(name, None)
-            self._set = program.environ
-            os.environ.update(self._environ | self._set)
+            self._variables = program.environ
+            os.environ.update(self._environ | self._variables)
             time.tzset()
         if program.version != self._version:
             self._load(ray.get(program.roots))
@@ -96,8 +96,11 @@ class Host:
         for name in [name for name in sys.modules if name.partition(".")[0] in self._modules]:
             if not _is_installed(getattr(sys.modules[name], "__file__", None) or ""):
                 del sys.modules[name]
-        before = [root.materialised() for root in roots if root.comes_first]
-        after = [root.materialised() for root in roots if not root.comes_first]
+        self._copies = {root.folder: root.copy() for root in roots if not root.is_here()}
+        before, after = list[str](), list[str]()
+        for root in roots:
+            copy = self._copies.get(root.folder)
+            (before if root.comes_first else after).append(copy.path if copy else root.folder)
         sys.path[:] = [*before, *self._path, *after]
         importlib.invalidate_caches()
 

@@ -1,0 +1,49 @@
+"""Prints a Frame as a table for people to read."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+
+import click
+import pyarrow as pa
+from rich.cells import cell_len
+
+from mrfast import Frame
+from mrfast.sql.values import is_number
+
+_ROWS_MEASURED = 1000
+
+
+def print_table(frame: Frame) -> None:
+    """Rows are printed as they come, so the first ones set the columns' widths."""
+    batches = map(_rows, pa.RecordBatchReader.from_stream(frame))
+    header, first_rows = list(map(_cell, frame.columns)), list[Sequence[str]]()
+    for rows in batches:
+        first_rows += rows
+        if len(first_rows) >= _ROWS_MEASURED:
+            break
+    widths = [max(map(cell_len, column)) for column in zip(header, *first_rows, strict=True)]
+    to_the_right = list(map(is_number, frame.schema.types))
+
+    def show(rows: Sequence[Sequence[str]]) -> None:
+        lines = ("  ".join(map(_padded, row, widths, to_the_right)).rstrip() for row in rows)
+        click.echo("\n".join(lines))
+
+    show([header, ["-" * width for width in widths], *first_rows])
+    for rows in filter(None, batches):
+        show(rows)
+
+
+def _rows(batch: pa.RecordBatch) -> list[Sequence[str]]:
+    return list(zip(*(map(_cell, column.to_pylist()) for column in batch.columns), strict=True))
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "NULL"
+    text = f"{value:f}" if isinstance(value, Decimal) else str(value)
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def _padded(cell: str, width: int, to_the_right: bool) -> str:
+    gap = " " * (width - cell_len(cell))
+    return gap + cell if to_the_right else cell + gap

@@ -55,6 +55,12 @@ def shared_engines_use_the_cluster(cluster, monkeypatch):
     monkeypatch.setitem(ENGINES["tiny"], "tuning", merging)
 
 
+@pytest.fixture(autouse=True)
+def no_task_is_moved_for_being_slow_to_start(monkeypatch):
+    """On a busy machine that would add attempts, which tests count."""
+    monkeypatch.setattr("mrfast.runtime.cluster.backend._STALLED_SECONDS", 3600)
+
+
 @pytest.fixture(params=["tiny"])
 def engine(request, warm_engine):
     """Of the shared engines, the one whose small thresholds reach the most paths."""

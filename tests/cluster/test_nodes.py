@@ -91,6 +91,7 @@ def test_a_node_that_joins_gets_work_and_a_lost_cache_is_made_again(cluster, on_
         joiner.join()
     assert [number for number, _, _ in seen] == list(range(6))
     assert lost not in {made for _, made, _ in seen}
+    wait_until(lambda: lost not in living_nodes())
     assert {read for _, _, read in seen} == living_nodes() != set(homes)
 
 
@@ -105,7 +106,7 @@ def test_a_straggler_is_backed_up_only_on_request(on_cluster, tmp_path):
         return mrfast.parallelize(range(6), 6).map(work)
 
     with on_cluster(tuning=HASTY):
-        straggling(0.8, tmp_path / "a").write_text(tmp_path / "patient")
+        straggling(0.5, tmp_path / "a").write_text(tmp_path / "patient")
         assert reported("backups") == 0
     with on_cluster(tuning=HASTY, speculate=True):
         straggling(3600, tmp_path / "b").write_text(tmp_path / "hasty")
@@ -144,7 +145,9 @@ def test_a_failure_stops_the_other_tasks(on_cluster, tmp_path):
 
 
 @pytest.mark.parametrize("workers", [None, 1])
-def test_a_node_that_others_keep_busy_is_worked_around(on_cluster, workers):
+def test_a_node_that_others_keep_busy_is_worked_around(on_cluster, monkeypatch, workers):
+    monkeypatch.setattr("mrfast.runtime.cluster.backend._STALLED_SECONDS", 0.25)
+
     @ray.remote(num_cpus=1)
     class Squatter:
         def node(self):

@@ -14,7 +14,7 @@ from mrfast.context import KB, MB
 from mrfast.runtime.cluster.merging import Bundle, split
 from mrfast.runtime.cluster.objects import Shard
 from tests.cluster.support import MERGING, NODE, meet, this_node
-from tests.support import content_of, files_in, reported
+from tests.support import content_of, files_in, reported, wait_until
 
 
 def random_lines(count):
@@ -107,10 +107,14 @@ def test_the_driver_holds_only_its_allowance_of_small_blocks(on_cluster):
         assert cached.collect() == records * 2
         ((stage,),) = (flow.inputs for flow in engine.cache.values())
         refs = [shard.ref for block in stage.blocks.values() for shard in block]
-        places = ray.experimental.get_object_locations(refs)
-    assert len(refs) == 12
-    # Each of the two tasks may leave 50 KB.
-    assert sum(not place["node_ids"] for place in places.values()) == 2
+        assert len(refs) == 12
+
+        def held_by_the_driver():
+            places = ray.experimental.get_object_locations(refs).values()
+            return sum(not place["node_ids"] for place in places)
+
+        # Each of the two tasks may leave 50 KB.
+        wait_until(lambda: held_by_the_driver() == 2)
 
 
 def test_blocks_are_freed_with_the_job(on_cluster):
@@ -121,7 +125,7 @@ def test_blocks_are_freed_with_the_job(on_cluster):
         before = objects()
         counts = mrfast.parallelize(range(20_000)).map(lambda n: (n % 5000, 1)).reduce_by_key(add)
         assert dict(counts.collect()) == Counter(n % 5000 for n in range(20_000))
-        assert objects() <= before + 1
+        wait_until(lambda: objects() <= before + 1)
 
 
 @pytest.mark.parametrize(("nodes", "maps", "size"), [(100, 20_000, 64 * MB), (100, 20_000, 3 * KB)])

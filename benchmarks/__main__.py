@@ -34,7 +34,7 @@ def positive_float(text: str) -> float:
 def argument_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", metavar="CASE or SUITE", help="what to run (default: everything)")
+    add("names", nargs="*", metavar="CASE or SUITE", help="patterns too (default: everything)")
     add("--list", action="store_true", help="show the cases and their contenders, and run nothing")
     add("--rounds", type=positive_int, default=3, metavar="N", help="turns each (default: 3)")
     add("--scale", type=positive_float, default=1, metavar="F", help="multiplies input sizes")
@@ -103,12 +103,17 @@ def measure(cases: list[Case], arguments: argparse.Namespace) -> dict[str, CaseR
         for case in cases:
             results[case.name] = runner.run(case)
             setting |= runner.versions
-            print(tables.case_section(case, results[case.name]), flush=True)
+            if case.targets:
+                print(tables.case_section(case, results[case.name]), flush=True)
             if arguments.json:
                 measured = {name: asdict(result) for name, result in results.items()}
                 document = {"setting": setting, "cases": measured}
                 arguments.json.write_text(json.dumps(document, indent=1, default=str))
-    print(tables.targets_section(cases, results))
+    for suite in suites.discover().values():
+        for shown in filter(None, (grid.render(results) for grid in suite.grids)):
+            print(shown, end="\n\n")
+    if any(case.targets for case in cases):
+        print(tables.targets_section(cases, results))
     print("Setting:", ", ".join(f"{name} {value}" for name, value in setting.items()))
     return results
 

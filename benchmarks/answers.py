@@ -32,10 +32,14 @@ def digest(batches: Batches) -> Digest:
     return Digest(records, checksum % 2**64)
 
 
-def digest_lines(lines: Iterable[str]) -> Digest:
-    """What `unordered_lines` gives for files that hold these lines."""
+def batches_of(lines: Iterable[str]) -> Batches:
+    """What `line_batches` gives for files that hold these lines."""
     encoded = (f"{line}\n".encode() for line in lines)
-    return digest(iter(lambda: list(itertools.islice(encoded, 100_000)), []))
+    return iter(lambda: list(itertools.islice(encoded, 100_000)), [])
+
+
+def digest_lines(lines: Iterable[str]) -> Digest:
+    return digest(batches_of(lines))
 
 
 def sorted_digest(batches: Batches, key: Callable[[bytes], Any] | None = None) -> Digest:

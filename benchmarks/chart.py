@@ -64,8 +64,7 @@ def _bar(headline: Headline, results: Results) -> tuple[str, float, str] | None:
     if (result := results.get(headline.case)) is None:
         return None
     names = headline.peers or [name for name in result.outcomes if not name.startswith("mrfast")]
-    times = [(seconds, name) for name in names if (seconds := result.median(name))]
-    if not times or not (ours := result.median(headline.subject)):
+    if not (lead := result.lead(headline.subject, names)):
         return None
-    seconds, peer = min(times)
-    return headline.label, seconds / ours, "hadoop, local runner" if peer == "hadoop" else peer
+    ratio, peer = lead
+    return headline.label, ratio, "hadoop, local runner" if peer == "hadoop" else peer

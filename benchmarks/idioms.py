@@ -28,6 +28,10 @@ def run_filter(run: Run, command: Sequence[str]) -> None:
         subprocess.run([*command, run.input], stdout=output, env=environment, check=True)
 
 
+def _files(path: str) -> str:
+    return f"{path}/*" if os.path.isdir(path) else path
+
+
 def duckdb_copy(run: Run, query: str, *, ordered: bool = False) -> None:
     """Write the result of a query over the table `lines(line)`, tab-separated."""
     plain = "header false, quote '', escape ''"
@@ -36,12 +40,12 @@ def duckdb_copy(run: Run, query: str, *, ordered: bool = False) -> None:
     run.engine.execute(
         f"""COPY (WITH lines AS (FROM {lines}) {query}) TO $output
             (FORMAT csv, delimiter '\t', {plain}, per_thread_output {not ordered})""",
-        {"input": run.input, "output": run.single_part() if ordered else run.output},
+        {"input": _files(run.input), "output": run.single_part() if ordered else run.output},
     )
 
 
 def polars_lines(run: Run) -> Any:
-    return run.engine.scan_lines(run.input, name="line")
+    return run.engine.scan_lines(_files(run.input), name="line")
 
 
 def polars_sink(run: Run, frame: Any) -> None:
@@ -49,7 +53,10 @@ def polars_sink(run: Run, frame: Any) -> None:
 
 
 def spark_lines(run: Run, index: int = 0) -> Any:
-    return run.engine.textFile(run.inputs[index], run.resources.cores)
+    path, cores = run.inputs[index], run.resources.cores
+    if os.path.isdir(path):  # textFile would make a task of each file.
+        return run.engine.wholeTextFiles(path, cores).values().flatMap(str.splitlines)
+    return run.engine.textFile(path, cores)
 
 
 def spark_save_pairs(run: Run, pairs: Any) -> None:

@@ -7,13 +7,14 @@ import random
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.harness.case import Input, Unavailable
-from benchmarks.harness.store import Store
+from benchmarks.harness.store import Store, files_under
 
 Bytes = NDArray[np.uint8]
 Rng = np.random.Generator
@@ -134,12 +135,39 @@ def shaped_lines(name: str, count: int, make: Callable[[random.Random, int], lis
     return _generated(f"{name}-{count}", generate)
 
 
+def gzipped(lines: Input) -> Input:
+    def make(store: Store, scale: float) -> Path:
+        source = lines(store, scale)
+        return store.file(
+            f"{source.name}.gz",
+            lambda path: path.write_bytes(gzip.compress(source.read_bytes(), 1)),
+        )
+
+    return make
+
+
+def small_files(lines: Input, count: int) -> Input:
+    """A folder in which the lines are dealt to `count` files, or to one file each."""
+
+    def write(source: Path, folder: Path) -> None:
+        folder.mkdir()
+        whole = source.read_bytes().splitlines(keepends=True)
+        for number in range(min(count, len(whole))):
+            _write(folder / f"{number:05}.txt", whole[number::count])
+
+    def make(store: Store, scale: float) -> Path:
+        source = lines(store, scale)
+        return store.file(f"{source.name}-in-{count}", partial(write, source))
+
+    return make
+
+
 def english_text(size: int) -> Input:
     """Real text, cut or repeated to `size` bytes."""
 
     def make(store: Store, scale: float) -> Path:
         sources = store.texts or [path for path in DEBIAN_TEXTS if path.exists()]
-        files = [file for source in sources for file in _files_under(source)]
+        files = [file for source in sources for file in files_under(source)]
         if not any(file.stat().st_size for file in files):
             raise Unavailable("no text: pass --text, or install dict-gcide or linux-doc-6.1")
         listing = str([(file.name, file.stat().st_size) for file in files])
@@ -221,10 +249,6 @@ def _tab_separated(columns: Sequence[NDArray[np.int64]]) -> Bytes:
 
 def _with_payloads(rng: Rng, keys: NDArray[np.int64], payload_bytes: int) -> Bytes:
     return _side_by_side(_decimal(keys, "\t"), _random_line_ends(rng, len(keys), payload_bytes + 1))
-
-
-def _files_under(source: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, [source, *source.rglob("*")]))
 
 
 def _plainly_spaced(file: Path) -> bytes:

@@ -9,6 +9,7 @@ from typing import Any
 from benchmarks import chart, suites
 from benchmarks.harness import tables
 from benchmarks.harness.case import Case
+from benchmarks.harness.grid import Grid
 from benchmarks.harness.results import MB, CaseResult, Footprint, Outcome
 from benchmarks.harness.targets import Results
 
@@ -39,17 +40,24 @@ def load(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, CaseResult]]:
 def figures(setting: dict[str, Any], results: Results) -> str:
     sections = []
     found = suites.discover()
-    for suite, cases in (dict.fromkeys(LEADING_SUITES, ()) | found).items():
-        rows = [_row(case, results) for case in cases if case.name in results]
-        missing = [case.name for case in cases if case.name not in results]
-        section = [f"### {suite}"]
+    for name in dict.fromkeys([*LEADING_SUITES, *found]):
+        suite = found[name]
+        rows = [_row(case, results) for case in suite.single_cases if case.name in results]
+        missing = [case.name for case in suite.cases if case.name not in results]
+        section = [f"### {name}", *(_grid(grid, results) for grid in suite.grids)]
         if rows:
             section.append(tables.table(["job", "mrfast, s", "peers, s", "target: measured"], rows))
         if missing:
             section.append(f"Not measured: {', '.join(missing)}.")
-        sections.append("\n\n".join(section))
+        sections.append("\n\n".join(filter(None, section)))
     versions = ", ".join(f"{name} {value}" for name, value in setting.items())
     return "\n\n".join([*sections, f"Setting: {versions}."])
+
+
+def _grid(grid: Grid, results: Results) -> str:
+    scales = {results[case.name].scale for case in grid.cases if case.name in results} - {1}
+    notes = [f"**Run at {scale:g} of these sizes.**" for scale in sorted(scales)]
+    return "\n\n".join([grid.render(results), *notes])
 
 
 def _row(case: Case, results: Results) -> list[str]:

@@ -7,9 +7,11 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,20 +48,45 @@ def _command(name: str, version: Callable[[], str]) -> Tool:
 
 
 @contextmanager
-def _mrfast(resources: Resources) -> Iterator[Any]:
+def _mrfast(resources: Resources, workers: int | None = None) -> Iterator[Any]:
     """Yield the package itself, since its readers find the current engine on their own."""
     import mrfast
 
     memory = f"{resources.memory_mb}MB" if resources.memory_mb else None
-    with mrfast.Engine(memory=memory, temp_dir=str(resources.temp)):
+    with mrfast.Engine(workers=workers, memory=memory, temp_dir=str(resources.temp)):
         yield mrfast
 
 
 def _mrfast_report() -> dict[str, Any] | None:
     import mrfast
 
-    report = mrfast.last_report()
-    return report.to_dict() if report else None
+    if (report := mrfast.last_report()) is None:
+        return None
+    spans = [(attempt.start, attempt.end) for stage in report.stages for attempt in stage.attempts]
+    return report.to_dict() | {"task_seconds": covered(spans)}
+
+
+def covered(spans: Iterable[tuple[float, float]]) -> float:
+    """The time that lies within at least one of the spans."""
+    total = reached = 0.0
+    for start, end in sorted(spans):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
+
+
+def mrfast_with(workers: int) -> Tool:
+    return replace(
+        MRFAST, name=f"mrfast-{workers}-workers", start=partial(_mrfast, workers=workers)
+    )
+
+
+@contextmanager
+def _spark_adapter(resources: Resources) -> Iterator[Any]:
+    from mrfast.spark import SparkContext
+
+    with _mrfast(resources), SparkContext() as context:
+        yield context
 
 
 @contextmanager
@@ -138,10 +165,12 @@ def _dask(resources: Resources) -> Iterator[Any]:
 
 MRFAST = Tool("mrfast", lambda: package_version("mrfast"), _mrfast, report=_mrfast_report)
 MRFAST_CLI = _command("mrfast-cli", MRFAST.version)
+SPARK_ADAPTER = Tool("mrfast-spark", MRFAST.version, _spark_adapter)
 DUCKDB = _library("duckdb", _duckdb)
 POLARS = _library("polars", _polars)
 DASK = _library("dask", _dask)
 PYSPARK = Tool("pyspark", _pyspark_version, _pyspark)
 POOL = Tool("pool", lambda: "(standard library)", _pool)
 GNU_SORT = _command("gnu-sort", lambda: command_version("sort"))
+PIPELINE = _command("pipeline", lambda: command_version("sort"))
 GNU_GREP = _command("gnu-grep", lambda: command_version("grep"))

@@ -61,7 +61,7 @@ class Run:
 
 Program = Callable[[Run], object]
 Input = Callable[[Store, float], Path]
-"""Gives the file for a scale, generating it unless the store has it."""
+"""Gives the file or folder for a scale, generating it unless the store has it."""
 
 
 @dataclass(frozen=True)
@@ -100,3 +100,5 @@ class Case:
     """Engines outlive a round, and the case. For jobs much shorter than an engine's start."""
     repeats: int = 1
     """Multiplies the rounds, for jobs so short that a few timings would be noise."""
+    scale: float = 1
+    """Multiplies the size of the inputs."""

@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import pickle
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import xxhash
@@ -28,6 +29,12 @@ def fingerprint(paths: Sequence[Path]) -> str:
     for chunk in chunks(paths):
         digest.update(chunk)
     return digest.hexdigest()
+
+
+def _source(code: object) -> str:
+    if isinstance(code, partial):
+        return "".join(map(_source, [code.func, *code.args]))
+    return inspect.getsource(code) if inspect.isfunction(code) else repr(code)
 
 
 class Referee:
@@ -68,7 +75,7 @@ class Referee:
         oracle = self._case.oracle
         assert oracle is not None
         versions = [(path.name, path.stat().st_mtime_ns) for path in self._inputs]
-        key = hashlib.sha256(f"{inspect.getsource(oracle)}{versions}".encode()).hexdigest()
+        key = hashlib.sha256(f"{_source(oracle)}{versions}".encode()).hexdigest()
         kept = self._store.file(
             f"answer-{key[:16]}.pickle",
             lambda path: path.write_bytes(pickle.dumps(oracle(*self._inputs))),

@@ -1,8 +1,9 @@
 """What was measured."""
 
 import statistics
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 MB = 10**6
 
@@ -33,6 +34,11 @@ class Outcome:
         return statistics.median(self.seconds) if self.seconds and not self.failed else None
 
 
+class Lead(NamedTuple):
+    ratio: float
+    peer: str
+
+
 @dataclass
 class CaseResult:
     input_bytes: int = 0
@@ -42,3 +48,12 @@ class CaseResult:
 
     def median(self, contender: str) -> float | None:
         return self.outcomes.get(contender, Outcome()).median
+
+    def lead(self, subject: str, peers: Iterable[str]) -> Lead | None:
+        """How many times as fast `subject` is as the fastest of the `peers` that have a time."""
+        ours = self.median(subject)
+        theirs = [(seconds, peer) for peer in peers if (seconds := self.median(peer))]
+        if not ours or not theirs:
+            return None
+        seconds, peer = min(theirs)
+        return Lead(seconds / ours, peer)

@@ -14,7 +14,7 @@ from benchmarks.harness.case import Case, Contender, Resources, Unavailable
 from benchmarks.harness.host import ContenderFailed, Host
 from benchmarks.harness.referee import Referee, chunks
 from benchmarks.harness.results import CaseResult, Footprint, Outcome
-from benchmarks.harness.store import Store
+from benchmarks.harness.store import Store, files_under
 
 WARM_UP_SHARE = 0.01
 
@@ -49,11 +49,12 @@ class Runner:
         if all(outcome.skipped for outcome in outcomes.values()):
             return result
         try:
-            inputs = self._inputs(case, self._options.scale)
+            inputs = self._inputs(case, self._options.scale * case.scale)
         except Unavailable as reason:
             result.outcomes = {name: Outcome(skipped=str(reason)) for name in outcomes}
             return result
-        result.input_bytes = sum(path.stat().st_size for path in inputs)
+        files = [file for path in inputs for file in files_under(path)]
+        result.input_bytes = sum(file.stat().st_size for file in files)
 
         referee = Referee(case, inputs, self._store)
         wanted = self._options.wants_another_round
@@ -96,7 +97,7 @@ class Runner:
         if not case.keeps_engines:
             self.close()
         try:
-            host = self._warm_host(case, contender, outcome)
+            host = self._warm_host(case, contender)
             self._settle(inputs)
             # The host of a command only launches it, and is no part of its memory.
             sampler = memory.sampling(host.pid, count_root=not contender.tool.whole_process)
@@ -115,15 +116,14 @@ class Runner:
         progress = outcome.failed or f"{outcome.seconds[-1]:.3f} s"
         print(f"{case.name}: {contender.name}: {progress}", file=sys.stderr)
 
-    def _warm_host(self, case: Case, contender: Contender, outcome: Outcome) -> Host:
+    def _warm_host(self, case: Case, contender: Contender) -> Host:
         """Return a host whose engine has run this very program, if only on a small input."""
         tool = contender.tool
         resources = Resources(self._options.cores, case.memory_mb, self._scratch)
-        is_new = (tool.name, resources) not in self._hosts
-        if is_new:
+        if (tool.name, resources) not in self._hosts:
             self._hosts[tool.name, resources] = Host(tool, resources)
         host = self._hosts[tool.name, resources]
-        if not tool.whole_process and (is_new or not outcome.seconds):
+        if not tool.whole_process and contender.program not in host.programs_run:
             small_inputs = self._inputs(case, self._options.scale * WARM_UP_SHARE)
             self._clear_output()
             host.time(contender.program, small_inputs, self._output)
@@ -132,7 +132,8 @@ class Runner:
     def _settle(self, inputs: Sequence[Path]) -> None:
         """Give each turn the same start: input in the page cache, no earlier writes pending."""
         self._clear_output()
-        deque(chunks(inputs), maxlen=0)
+        for path in inputs:
+            deque(chunks(files_under(path)), maxlen=0)
         os.sync()
 
     def _clear_output(self) -> None:

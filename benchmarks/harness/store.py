@@ -6,6 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or all that the folder holds."""
+    return sorted(filter(Path.is_file, [path, *path.rglob("*")]))
+
+
 @dataclass(frozen=True)
 class Store:
     folder: Path
@@ -13,7 +18,7 @@ class Store:
     """The user's own files or folders of English text."""
 
     def file(self, name: str, write: Callable[[Path], object]) -> Path:
-        """Return the file called `name`, which must say all that its content depends on."""
+        """Return the file or folder `name`, which must say all that its content depends on."""
         path = self.folder / name
         if not path.exists():
             # An interrupted run must not leave half a file for the next to trust.

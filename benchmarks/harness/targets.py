@@ -40,15 +40,11 @@ class Speedup:
         return f"{self.factor:g}x {fastest}{', '.join(self.peers)}"
 
     def judge(self, case: CaseResult, results: Results) -> Verdict | None:
-        ours = case.median(self.subject)
-        theirs = {peer: seconds for peer in self.peers if (seconds := case.median(peer))}
-        if not ours or not theirs:
+        if not (lead := case.lead(self.subject, self.peers)):
             return None
-        fastest = min(theirs, key=theirs.__getitem__)
-        ratio = theirs[fastest] / ours
-        absent = [peer for peer in self.peers if peer not in theirs]
+        absent = [peer for peer in self.peers if not case.median(peer)]
         caveat = f" (without {', '.join(absent)})" if absent else ""
-        return Verdict(f"{ratio:.2f}x {fastest}{caveat}", ratio >= self.factor)
+        return Verdict(f"{lead.ratio:.2f}x {lead.peer}{caveat}", lead.ratio >= self.factor)
 
 
 @dataclass(frozen=True)

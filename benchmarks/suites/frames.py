@@ -133,13 +133,22 @@ def with_datafusion(sql: str, tables: Sequence[str], to_files: bool, run: Run) -
     return kept(run, result.to_arrow_table())
 
 
+def _sortable(type: pa.DataType) -> pa.DataType:
+    return pa.large_string() if pa.types.is_string_view(type) else type
+
+
 def rows_digest(sorted_by: Sequence[str], parts: Sequence[Path]) -> Digest:
-    """Whatever the widths of its integers, and the order within its lists."""
+    """Whatever the widths of its integers, the last bits of its floats and the order in its lists.
+
+    A name in `sorted_by` that starts with `-` descends.
+    """
     import duckdb
 
     def canonical(field: pa.Field) -> str:
         if isinstance(field.type, pa.ListType | pa.LargeListType):
             return f"list_sort({field.name})"
+        if pa.types.is_floating(field.type):
+            return f"{field.name}::float"
         exact = pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
         return f"{field.name}::bigint" if exact else field.name
 
@@ -148,8 +157,10 @@ def rows_digest(sorted_by: Sequence[str], parts: Sequence[Path]) -> Digest:
     count, checksum = rows.aggregate(f"count(*), sum(hash({columns}))").fetchall()[0]
     if not sorted_by:
         return Digest(count, checksum % 2**64)
-    keys = pa.concat_tables(pq.read_table(part, columns=sorted_by) for part in parts)
-    order = pc.sort_indices(keys, [(name, "ascending") for name in sorted_by]).to_numpy()
+    directions = {n.lstrip("-"): "descending" if n[0] == "-" else "ascending" for n in sorted_by}
+    keys = pa.concat_tables(pq.read_table(part, columns=list(directions)) for part in parts)
+    keys = keys.cast(pa.schema((key.name, _sortable(key.type)) for key in keys.schema))
+    order = pc.sort_indices(keys, list(directions.items())).to_numpy()
     return Digest(count, checksum % 2**64, bool((order == np.arange(count)).all()))
 
 
@@ -196,15 +207,17 @@ def sum_by(*keys: str) -> tuple[Query, Query]:
 
 SUM_BY_SKU = "SELECT sku, sum(qty)::bigint AS total FROM sales GROUP BY sku"
 
+FRAME_SUM = case(
+    "frame-sum",
+    "Sum 50M rows into 10M sparse int64 keys, to Arrow",
+    ["sales"],
+    SUM_BY_SKU,
+    *sum_by("sku"),
+    factor=2,
+)
+
 CASES = [
-    case(
-        "frame-sum",
-        "Sum 50M rows into 10M sparse int64 keys, to Arrow",
-        ["sales"],
-        SUM_BY_SKU,
-        *sum_by("sku"),
-        factor=2,
-    ),
+    FRAME_SUM,
     case(
         "frame-sum-256mb",
         "The same to Parquet, in 256 MB",

@@ -1,130 +1,201 @@
-"""Everyday operations on each type of record: mrfast is to be the slower at none of them.
+"""Every Dataset operation and action, and the shuffles on awkward keys and values.
 
-Every job parses 1M lines into records, applies one operation and writes each result's `repr`.
+A job parses lines into pairs and applies one operation. A result that is a dataset is written as
+text. The Spark adapter runs the very program that PySpark does.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from operator import itemgetter
+from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple
 
-from benchmarks import idioms, inputs
-from benchmarks.answers import unordered_lines
-from benchmarks.harness.case import Case, Contender, Run
-from benchmarks.harness.referee import fingerprint
-from benchmarks.harness.targets import Speedup
-from benchmarks.tools import DASK, MRFAST, PYSPARK
+import xxhash
 
-ROWS = inputs.facts(1_000_000, keys=200_000, payload_bytes=12)
+from benchmarks import answers, idioms, inputs
+from benchmarks.dataset_programs import OPERATIONS, Given, Pair, Step, parse
+from benchmarks.harness import grid
+from benchmarks.harness.case import Case, Contender, Input, Run
+from benchmarks.harness.grid import SMALL, TENFOLD, USUAL, Grid, Row
+from benchmarks.tools import DASK, MRFAST, PYSPARK, SPARK_ADAPTER
 
+ROWS = 100_000
+KEYS = ROWS // 5
+PAIRS = inputs.facts(ROWS, KEYS, payload_bytes=12)
+# Its keys repeat, and each side has keys that the other lacks.
+OTHER = inputs.facts(KEYS, KEYS * 5 // 4, payload_bytes=1)
+PEERS = [PYSPARK.name, DASK.name]
+WITH_PEERS_AT_TENFOLD = {"count", "reduce_by_key", "sort_by_key"}
 
-class RecordType(NamedTuple):
-    make: Callable[[str, str], Any]
-    """Builds a record from the two fields of a line."""
-    key: Callable[[Any], Any]
-    """About five records share each key."""
-    order: Callable[[Any], Any] = lambda record: record
-    """Tells any two unequal records apart, so that a sort has only one right result."""
-
-    def parse(self, line: str) -> Any:
-        return self.make(*line.split())
+Parse = Callable[[str], Pair]
 
 
-Step = Callable[[Any, RecordType], Any]
+class Shape(NamedTuple):
+    parse: Parse = parse
+    lines: Input = PAIRS
 
 
-class Operation(NamedTuple):
-    mrfast: Step
-    pyspark: Step
-    dask: Step | None
-    is_ordered: bool = False
+def with_float_key(line: str) -> Pair:
+    number, name = line.split()
+    return int(number) / 7, name
 
 
-def keyed(records: Any, kind: RecordType) -> Any:
-    return records.map(lambda record: (kind.key(record), record))
+def with_tuple_key(line: str) -> Pair:
+    number, name = line.split()
+    return (number[-1], int(number)), name
 
 
-def odd_ones(records: Any, kind: RecordType) -> Any:
-    return records.filter(lambda record: ord(str(kind.key(record))[-1]) % 2)
+def with_url_key(line: str) -> Pair:
+    number, name = line.split()
+    return f"https://www.example.org/catalogue/départements/庭/items/{number}", name
 
 
-def twice(record: Any) -> list[Any]:
-    return [record, record]
+def with_equal_key(line: str) -> Pair:
+    return "the same", line.split()[1]
 
 
-def greater(kind: RecordType) -> Callable[[Any, Any], Any]:
-    order = kind.order
-    return lambda a, b: a if order(a) >= order(b) else b
+def with_dict_value(line: str) -> Pair:
+    number, name = parse(line)
+    return number, {"name": name, "score": number / 8, "tags": [name[0], name[1]]}
 
 
-def sort_group(kind: RecordType) -> Callable[[Any], Any]:
-    return lambda group: (group[0], sorted(group[1], key=kind.order))
+def descending(random: Random, count: int) -> list[str]:
+    return [f"{n // 5}\t{random.randbytes(6).hex()}" for n in reversed(range(count))]
 
 
-RECORD_TYPES = {
-    "str": RecordType(lambda key, name: f"{name}-{key}", key=lambda text: text[13:]),
-    "int": RecordType(lambda key, name: int(key) * 128 + ord(name[0]), key=lambda n: n // 128),
-    "tuple": RecordType(lambda key, name: (int(key), name, int(key) / 8), key=itemgetter(0)),
-    "dict": RecordType(
-        lambda key, name: {"id": int(key), "name": name, "score": int(key) / 8},
-        key=itemgetter("id"),
-        order=itemgetter("id", "name"),
-    ),
-}
-
-OPERATIONS = {
-    "map": Operation(keyed, keyed, keyed),
-    "filter": Operation(odd_ones, odd_ones, odd_ones),
-    "flat-map": Operation(
-        lambda data, kind: data.flat_map(twice),
-        lambda rdd, kind: rdd.flatMap(twice),
-        lambda bag, kind: bag.map(twice).flatten(),
-    ),
-    "reduce": Operation(
-        lambda data, kind: keyed(data, kind).reduce_by_key(greater(kind)),
-        lambda rdd, kind: keyed(rdd, kind).reduceByKey(greater(kind)),
-        lambda bag, kind: bag.foldby(kind.key, greater(kind)),
-    ),
-    "group": Operation(
-        lambda data, kind: data.group_by(kind.key).map(sort_group(kind)),
-        lambda rdd, kind: rdd.groupBy(kind.key).map(sort_group(kind)),
-        lambda bag, kind: bag.groupby(kind.key, shuffle="tasks").map(sort_group(kind)),
-    ),
-    "sort": Operation(
-        lambda data, kind: data.sort(key=kind.order),
-        lambda rdd, kind: rdd.cache().sortBy(kind.order),
-        dask=None,  # A Bag cannot be sorted.
-        is_ordered=True,
-    ),
+SHAPES = {
+    "float keys": Shape(with_float_key),
+    "tuple keys": Shape(with_tuple_key),
+    "URL keys": Shape(with_url_key),
+    "equal keys": Shape(with_equal_key),
+    "reversed keys": Shape(lines=inputs.shaped_lines("reversed-pairs", ROWS, descending)),
+    "dict values": Shape(with_dict_value),
+    "1 MB values": Shape(lines=inputs.facts(20, keys=5, payload_bytes=1_000_000)),
 }
 
 
-def with_mrfast(step: Step, kind: RecordType, run: Run) -> None:
-    step(run.engine.read_text(run.input).map(kind.parse), kind).map(repr).write_text(run.output)
+def as_line(record: Any) -> str:
+    """What `write_text` makes of a record."""
+    return f"{record[0]}\t{record[1]}" if type(record) is tuple else str(record)
 
 
-def with_pyspark(step: Step, kind: RecordType, run: Run) -> None:
-    step(idioms.spark_lines(run).map(kind.parse), kind).map(repr).saveAsTextFile(run.output)
+def result_lines(result: Any) -> Iterator[str]:
+    if isinstance(result, dict):
+        result = result.items()
+    return map(as_line, result if isinstance(result, Iterable) else [result])
 
 
-def with_dask(step: Step, kind: RecordType, run: Run) -> None:
-    idioms.dask_save(run, step(idioms.dask_lines(run).map(kind.parse), kind).map(repr))
+def apply(
+    read: Callable[[Run, int], Any],
+    save: Callable[[Run, Any], None],
+    step: Step,
+    parse: Parse,
+    run: Run,
+) -> Callable[[], object] | None:
+    lines, other = read(run, 0), read(run, 1)
+    result = step(Given(lines.map(parse), other.map(parse), lines, run))
+    if hasattr(result, "map"):
+        save(run, result)
+    elif result is not None:
+        path = Path(run.single_part())
+        return lambda: path.write_text("".join(f"{line}\n" for line in result_lines(result)))
+    return None
 
 
-def cell(operation_name: str, type_name: str) -> Case:
-    operation, kind = OPERATIONS[operation_name], RECORD_TYPES[type_name]
-    peers = [Contender(PYSPARK, partial(with_pyspark, operation.pyspark, kind))]
+with_mrfast = partial(
+    apply,
+    lambda run, index: run.engine.read_text(run.inputs[index]),
+    lambda run, dataset: dataset.write_text(run.output),
+)
+with_spark = partial(
+    apply, idioms.spark_lines, lambda run, rdd: rdd.map(as_line).saveAsTextFile(run.output)
+)
+with_dask = partial(
+    apply, idioms.dask_lines, lambda run, bag: idioms.dask_save(run, bag.map(as_line))
+)
+
+
+def summary(is_sorted: bool, batches: answers.Batches) -> object:
+    """The lines as a multiset and, for a sort, the order of their keys: ties may go either way."""
+    order = xxhash.xxh3_64()
+
+    def noting_order() -> answers.Batches:
+        for batch in batches:
+            order.update(b"".join(line[: line.index(b"\t") + 1] for line in batch))
+            yield batch
+
+    return answers.digest(noting_order() if is_sorted else batches), order.hexdigest()
+
+
+def answer(is_sorted: bool, parts: Sequence[Path]) -> object:
+    return summary(is_sorted, answers.line_batches(parts))
+
+
+def in_plain_python(is_sorted: bool, step: Step, parse: Parse, *paths: Path) -> object:
+    lines, other = (path.read_text().splitlines() for path in paths)
+    result = step(Given(map(parse, lines), map(parse, other), lines))
+    return summary(is_sorted, answers.batches_of(result_lines(result)))
+
+
+def case(name: str, title: str, shape: Shape) -> Case:
+    operation = OPERATIONS[name]
+    spark = partial(with_spark, operation.spark, shape.parse)
+    contenders = [
+        Contender(MRFAST, partial(with_mrfast, operation.mrfast, shape.parse)),
+        Contender(SPARK_ADAPTER, spark),
+        Contender(PYSPARK, spark),
+    ]
     if operation.dask:
-        peers.append(Contender(DASK, partial(with_dask, operation.dask, kind)))
+        contenders.append(Contender(DASK, partial(with_dask, operation.dask, shape.parse)))
     return Case(
-        name=f"{operation_name}-{type_name}",
-        title=f"{operation_name.capitalize()} 1M {type_name} records",
-        inputs=[ROWS],
-        contenders=[Contender(MRFAST, partial(with_mrfast, operation.mrfast, kind)), *peers],
-        targets=[Speedup(1, [peer.name for peer in peers])],
-        answer=fingerprint if operation.is_ordered else unordered_lines,
-        keeps_engines=True,
+        name=grid.slug(f"dataset {title}"),
+        title=title,
+        inputs=[shape.lines, OTHER],
+        contenders=contenders,
+        targets=[],
+        answer=partial(answer, operation.is_sorted),
+        oracle=partial(in_plain_python, operation.is_sorted, operation.python, shape.parse),
     )
 
 
-CASES = [cell(operation, kind) for operation in OPERATIONS for kind in RECORD_TYPES]
+def operation_row(name: str) -> Row:
+    tenfold = None if name in WITH_PEERS_AT_TENFOLD else [MRFAST.name]
+    return grid.at_sizes(
+        case(name, name, Shape()), ROWS, {SMALL: None, USUAL: None, TENFOLD: tenfold}
+    )
+
+
+def shape_row(name: str, shape: str) -> Row:
+    job = case(name, f"{name}, {shape}", SHAPES[shape])
+    return grid.at_sizes(job, ROWS, {USUAL: None, TENFOLD: [MRFAST.name]})
+
+
+AT_USUAL_SIZE = [
+    grid.seconds("mrfast, s", MRFAST.name),
+    grid.speedup("x PySpark", MRFAST.name, [PYSPARK.name]),
+    grid.speedup("x Dask", MRFAST.name, [DASK.name]),
+    grid.speedup("adapter, x PySpark", SPARK_ADAPTER.name, [PYSPARK.name]),
+    grid.growth("growth", MRFAST.name),
+]
+
+GRIDS = [
+    Grid(
+        f"Dataset operations on {ROWS:,} pairs with {KEYS:,} integer keys, parsed from text by a "
+        "Python function. The last two columns are against the faster of PySpark and Dask Bag.",
+        [
+            *AT_USUAL_SIZE,
+            grid.speedup("1,000 rows", MRFAST.name, PEERS, SMALL),
+            grid.speedup("tenfold", MRFAST.name, PEERS, TENFOLD),
+        ],
+        [operation_row(name) for name in OPERATIONS],
+    ),
+    Grid(
+        "The same with other keys and values. There are 20 values of 1 MB.",
+        AT_USUAL_SIZE,
+        [
+            shape_row(name, shape)
+            for name in ("aggregate_by_key", "group_by_key", "sort_by_key")
+            for shape in SHAPES
+        ],
+    ),
+]

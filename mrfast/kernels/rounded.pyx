@@ -1,5 +1,6 @@
-"""Decimal arithmetic whose exact result is rounded once, half away from zero, as SQL does it."""
+"""Operations on decimals whose exact result is rounded, once."""
 
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from .buffer cimport Buffer
@@ -32,7 +33,8 @@ cdef enum:
 def rounded(Operation operation, left, right, kind):
     """Operands are decimal128 arrays of one length. So is the result, of type `kind`.
 
-    Rows whose intermediate values pass 128 bits are worked out in Python's integers.
+    Halves go away from zero, as in SQL. Rows whose intermediate values pass 128 bits are worked
+    out in Python's integers.
     """
     cdef Vector a = view(left), b = view(right)
     shifts = shifts_for(operation, left.type.scale, right.type.scale, kind.scale)
@@ -56,6 +58,28 @@ def rounded(Operation operation, left, right, kind):
             raise pa.ArrowInvalid(f"overflow: a result does not fit {kind}")
         (<int128*>values.data)[row] = result
     return new_array(kind, a.count, validity, [values])
+
+
+def nearest_doubles(decimals):
+    """Of a decimal128 array. Arrow's own cast can be off in the last bit."""
+    cdef Vector vector = view(decimals)
+    cdef int scale = decimals.type.scale
+    cdef double divisor = float(f"1e{scale}")
+    # A quotient is rounded correctly if a double holds both of its operands.
+    cdef int128 number, most = <int128>1 << 53 if 0 <= scale <= 22 else 0
+    cdef Buffer values = sized_buffer(8 * vector.count), validity = all_valid(vector.count)
+    cdef double* doubles = <double*>values.data
+    cdef size_t row
+    for row in range(vector.count):
+        number = (<const int128*>vector.values)[row]
+        if is_null(&vector, row):
+            doubles[row] = 0
+            clear_bit(validity.data, row)
+        elif -most <= number <= most:
+            doubles[row] = <int64_t>number / divisor
+        else:
+            doubles[row] = float(f"{to_python(number)}e{-scale}")
+    return new_array(pa.float64(), vector.count, validity, [values])
 
 
 cdef tuple shifts_for(Operation operation, int left, int right, int wanted):

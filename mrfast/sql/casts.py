@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.plan.frames.expressions import Expr, Literal, lit
+from mrfast.kernels.rounded import nearest_doubles
+from mrfast.plan.frames.expressions import Call, Expr, Literal, lit
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.values import (
     by_array,
@@ -31,6 +32,11 @@ _LONE_DIGIT = re.compile(r"(?<![\d.])\d(?!\d)")
 _DECIMAL_PLACES_ARROW_SPELLS_OUT = 6
 
 
+class _NearestDouble(Call):
+    def evaluate(self, batch: pa.RecordBatch) -> pa.Array:
+        return nearest_doubles(self.args[0].array(batch))
+
+
 def cast(value: Expr, kind: pa.DataType, *, lenient: bool = False, truncates: bool = False) -> Expr:
     """If `lenient`, a value that does not fit is null. `truncates` is for casts to integers."""
     source = type_of(value)
@@ -45,7 +51,8 @@ def cast(value: Expr, kind: pa.DataType, *, lenient: bool = False, truncates: bo
     if is_number(source) and types.is_boolean(kind):
         return folded(value != 0)
     if is_number(source) and types.is_floating(kind):
-        # Arrow's own cast of a decimal can be off in the last bit.
+        if types.is_decimal128(source) and kind == pa.float64():
+            return folded(_NearestDouble("double", (value,)))
         exact = value.cast(pa.string()) if types.is_decimal(source) else value
         return exact.cast(kind, safe=False)
     if is_moment(source) and is_moment(kind):

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.kernels.rounded import Operation, rounded
@@ -18,6 +19,7 @@ from mrfast.sql.values import type_of
 _FEWEST_PLACES = 6
 _MORE_DIGITS_IN_A_SUM = 10
 _MORE_PLACES_IN_A_MEAN = 4
+_LARGEST_WITH_A_FRACTION = 2.0**52
 
 
 class Digits(NamedTuple):
@@ -94,6 +96,16 @@ def mean(value: Expr, total: Expr, count: Expr) -> Expr:
     whole, places = Digits.of(value)
     digits = Digits(whole, places + _MORE_PLACES_IN_A_MEAN).fitted()
     return Rounded("divide", total, count, digits)
+
+
+def round_as_written(places: int, doubles: pa.Array) -> pa.Array:
+    """Hive rounds a double's shortest spelling, so 1.005 goes up, though it is a little less."""
+    scale, size = 10.0**places, pc.abs(doubles)
+    units = pc.floor(pc.multiply(size, scale))
+    goes_up = pc.greater_equal(size, pc.divide(pc.add(units, 0.5), scale))
+    result = pc.divide(pc.add(units, goes_up.cast(pa.float64())), scale)
+    has_more_places = pc.less(units, _LARGEST_WITH_A_FRACTION)
+    return pc.if_else(has_more_places, pc.multiply(result, pc.sign(doubles)), doubles)
 
 
 def _as_decimal(value: Expr) -> Expr:

@@ -54,7 +54,8 @@ def constant(value: Expr, kind: type, role: str) -> Any:
     if not isinstance(value, Literal):
         raise unsupported(f"{role} that is not a constant")
     if type(given := value.value.as_py()) is not kind:
-        raise SqlError(f"{role} must be {'text' if kind is str else 'an integer'}, not {value}")
+        wanted = "text" if kind is str else "an integer"
+        raise SqlError(f"{role} must be {wanted}, not {value}; cast it")
     return given
 
 

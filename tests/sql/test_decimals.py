@@ -87,3 +87,15 @@ def test_hives_digits(expression, digits, expected):
 def test_other_quotients_are_doubles(dialect, items):
     frame = mrfast.sql(f"SELECT {items} FROM t", t=TABLE, dialect=dialect)
     assert set(frame.schema.types) == {pa.float64()}
+
+
+@pytest.mark.parametrize("scale", [0, 2, 22, 23])
+def test_a_decimal_meets_a_double_as_the_nearest_double(scale):
+    random = Random(scale)
+    sizes = random.choices([10**4, 2**54, 10**38], k=500)
+    values = [None, *(decimal(random.randrange(1 - size, size), scale) for size in sizes)]
+    table = {"x": pa.array(values, pa.decimal128(38, scale))}
+    for column in (
+        mrfast.sql("SELECT CAST(x AS DOUBLE), x * 1e0 FROM t", t=table).to_arrow().columns
+    ):
+        assert column.to_pylist() == [None, *map(float, values[1:])]

@@ -16,9 +16,12 @@ from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.dates import Interval, shifted
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import constant, folded, is_moment, type_of
+from mrfast.sql.values import by_array, constant, folded, is_moment, type_of
 
 Operator = Callable[[Expr, Expr], Expr]
+
+_MOST_EXACT_PLACES = 22
+"""A double holds no higher power of ten."""
 
 _HIVES_ON_DECIMALS: dict[Operator, Operator] = {
     operator.add: hive_decimals.add,
@@ -30,11 +33,12 @@ _HIVES_ON_DECIMALS: dict[Operator, Operator] = {
 
 def _arithmetic(operation: Operator, habits: Habits, this: Expr, expression: Expr) -> Expr:
     left, right = as_number(this), as_number(expression)
-    if habits.like_hive and hive_decimals.are_decimals(left, right):
+    are_decimals = hive_decimals.are_decimals(left, right)
+    if are_decimals and habits.like_hive:
         return _HIVES_ON_DECIMALS[operation](left, right)
-    # The Frame converts a decimal column quickly; a literal is worth converting exactly.
-    if any(isinstance(v, Literal) and types.is_decimal(type_of(v)) for v in (left, right)):
-        left, right = floats_together(left, right)
+    if not are_decimals or operation is operator.truediv:
+        # The Frame's own conversion can be off in the last bit.
+        left, right = (as_float(v) if types.is_decimal(type_of(v)) else v for v in (left, right))
     return operation(left, right)
 
 
@@ -129,8 +133,12 @@ def _rounded(value: Expr, places: int, mode: str) -> Expr:
 
 
 @rule(exp.Round)
-def _round(this: Expr, decimals: Expr | None = None) -> Expr:
+def _round(habits: Habits, this: Expr, decimals: Expr | None = None) -> Expr:
     places = 0 if decimals is None else constant(decimals, int, "a number of decimal places")
+    if habits.like_hive and 0 < places <= _MOST_EXACT_PLACES and types.is_floating(type_of(this)):
+        return by_array(
+            partial(hive_decimals.round_as_written, places), pa.float64(), as_float(this)
+        )
     return _rounded(this, places, "half_towards_infinity")
 
 

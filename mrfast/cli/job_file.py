@@ -25,6 +25,10 @@ def load_job(path: str, name: str | None) -> type[Job]:
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     try:
         names = runpy.run_path(path, run_name=_MODULE)
+    except SystemExit as error:
+        if error.code:
+            raise
+        raise click.ClickException(f"{path} exited as it was being loaded") from None
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         line = next((f", line {f.lineno}" for f in reversed(frames) if f.filename == path), "")
@@ -46,11 +50,17 @@ def make_job(job: type[Job], assignments: Iterable[tuple[str, str]]) -> Job:
     """A parameter that is annotated as, or defaults to, an int, float or bool is made one."""
     parameters = {}
     for name, text in assignments:
+        if not name.isidentifier():
+            raise click.ClickException(f"--param {name!r} cannot be the name of an attribute")
         kind = _type_name(job, name)
         try:
             parameters[name] = _CONVERTERS.get(kind, str)(text)
         except (ValueError, click.BadParameter):
             raise click.ClickException(f"--param {name} must be of type {kind}: {text!r}") from None
+    try:
+        inspect.signature(job).bind(**parameters)
+    except TypeError as error:
+        raise click.ClickException(f"{job.__name__}: {error}; see --param") from None
     return job(**parameters)
 
 

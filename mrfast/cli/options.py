@@ -9,6 +9,7 @@ import click
 
 import mrfast
 from mrfast.cli.summary import summary_options
+from mrfast.io.locations import STANDARD_STREAM
 
 Command = Callable[..., None]
 Assignments = Sequence[tuple[str, str]]
@@ -85,12 +86,16 @@ def output_options(command: Command) -> Command:
     """Passes a Destination as `output`."""
 
     @_stacked(
-        click.option("-o", "--output", metavar="DIR", default="-", help="[default: print it]"),
+        click.option(
+            "-o", "--output", metavar="DIR", default=STANDARD_STREAM, help="[default: print it]"
+        ),
         click.option("--overwrite", is_flag=True, help="Replace an earlier job's output."),
         click.option("--compression", type=click.Choice(["gzip", "bzip2", "zstd"])),
     )
     @functools.wraps(command)
     def to_destination(output: str, overwrite: bool, compression: str | None, **rest: Any) -> None:
+        if compression and output == STANDARD_STREAM:
+            raise click.UsageError("--compression needs a folder to write; name one with -o")
         command(output=Destination(output, overwrite, compression), **rest)
 
     return to_destination

@@ -7,8 +7,11 @@ from typing import Any
 
 import click
 
+from mrfast.context import KB
 from mrfast.runtime.progress import collecting_reports
 from mrfast.runtime.report import Report, format_size
+
+_PAGE_TITLE = b"<title>mrfast report</title>"
 
 
 def summary_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -24,8 +27,8 @@ def summary_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @functools.wraps(command)
     def summarised(quiet: bool, page_path: Path | None, **rest: Any) -> None:
-        if page_path and not page_path.parent.is_dir():
-            raise click.ClickException(f"--report: there is no folder {str(page_path.parent)!r}")
+        if page_path:
+            _check_page_path(page_path)
         with collecting_reports() as reports:
             try:
                 command(**rest)
@@ -38,6 +41,17 @@ def summary_options(command: Callable[..., None]) -> Callable[..., None]:
             click.echo(summary(reports), err=True)
 
     return summarised
+
+
+def _check_page_path(path: Path) -> None:
+    """After a slip such as `--report *.txt`, it names one of the user's inputs."""
+    if not path.parent.is_dir():
+        raise click.ClickException(f"--report: there is no folder {str(path.parent)!r}")
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(KB)
+        if start and _PAGE_TITLE not in start:
+            raise click.ClickException(f"--report: {str(path)!r} exists, and is no earlier report")
 
 
 def summary(reports: Sequence[Report]) -> str:

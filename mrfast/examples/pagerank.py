@@ -13,6 +13,8 @@ Rank = tuple[str, float]
 def pagerank(
     links: mrfast.Dataset[Link], rounds: int = 20, damping: float = 0.85
 ) -> mrfast.Dataset[Rank]:
+    if not 0 <= damping <= 1:
+        raise ValueError(f"the damping must be from 0 to 1, not {damping}")
     # Pages that are only linked to are in the graph too, with no targets.
     linked_to = links.values().frequencies()
     graph = links.cogroup(linked_to).map_values(lambda sides: sorted(set(sides[0]))).cache()

@@ -20,6 +20,7 @@ from mrfast.streaming.reporter import Reporter
 from mrfast.streaming.workspace import Workspace
 
 _WORD = re.compile(r"""'([^']*)'?|"([^"]*)"?|([^ '"]+)""")
+_SHELL_OPERATORS = frozenset(["|", "||", "&&", "<", ">"])
 
 
 def split_command(command: str) -> list[str]:
@@ -111,5 +112,8 @@ class Command:
         return failure
 
     def _advice(self) -> str:
-        files = ",".join(self.left_behind)
-        return files and f"; to have {files} in the task's folder, add -files {files}"
+        if files := ",".join(self.left_behind):
+            return f"; to have {files} in the task's folder, add -files {files}"
+        if "|" in self.words[0] or _SHELL_OPERATORS.intersection(self.words):
+            return f"; no shell reads it, unless you write -{self.role} \"sh -c '...'\""
+        return ""

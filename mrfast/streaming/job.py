@@ -25,6 +25,8 @@ from mrfast.streaming.side_files import SideFile
 from mrfast.streaming.steps import Identity, Map, MapTask, Reduce, ReduceTask
 from mrfast.streaming.workspace import Shipment
 
+_MOST_REDUCERS = 100_000
+"""Their parts' names have five digits."""
 _IDENTITIES = ("IdentityMapper", "IdentityReducer")
 
 
@@ -126,7 +128,11 @@ class StreamingJob:
 
     @cached_property
     def _reducers(self) -> int:
-        return 0 if self.reducer == "NONE" else self.properties.number("mapreduce.job.reduces", 1)
+        if self.reducer == "NONE":
+            return 0
+        if (count := self.properties.number("mapreduce.job.reduces", 1)) > _MOST_REDUCERS:
+            raise ValueError(f"there can be {_MOST_REDUCERS:,} reducers at most, not {count:,}")
+        return count
 
     @cached_property
     def _exported(self) -> Properties:

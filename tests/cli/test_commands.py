@@ -12,7 +12,7 @@ from collections import Counter
 import pytest
 
 from tests.processes import environment
-from tests.support import content_of, wait_until
+from tests.support import content_of, files_in, wait_until
 
 pytestmark = pytest.mark.local
 
@@ -41,6 +41,8 @@ FILES = {
     "job.py": JOB.encode(),
     "two.py": (JOB + "class Other(mrfast.Job): pass").encode(),
     "none.py": b"",
+    "exits.py": b"raise SystemExit",
+    "needy.py": (JOB + "    def __init__(self, n): pass").encode(),
     "broken.py": b"\ndef (",
     "failing.py": JOB.replace("(word, 1)", "(word, 1 / 0)").encode(),
     "endless.py": JOB.replace("line.split()", "iter(str, None)").encode(),
@@ -105,6 +107,12 @@ def test_run_with_a_parameter_and_a_choice_of_job(mrfast):
     assert mrfast("run two.py text --job Long --param least=4").decode() == "café\t50\n"
 
 
+def test_a_report_replaces_an_earlier_one(mrfast, tmp_path):
+    mrfast("sort text --workers 0 --report page")
+    mrfast("wordcount text --workers 0 --report page")
+    assert "split" in (tmp_path / "page").read_text()
+
+
 def test_empty_standard_input(mrfast):
     assert mrfast("wordcount - -q") == b""
 
@@ -123,6 +131,11 @@ def test_empty_standard_input(mrfast):
         ("sort text -o . --overwrite", "overlaps"),
         ("grep ( text", "not a regular expression"),
         ("run none.py text", "no subclass"),
+        ("run exits.py text", "exited as it was being loaded"),
+        ("run needy.py text", "'n'; see --param"),
+        ("run job.py text --param no-name=1", "'no-name' cannot be"),
+        ("sort --report text binary", "'text' exists, and is no earlier report"),
+        ("sort text -o - --compression gzip", "needs a folder"),
         ("run two.py text", "--job: Long, Other"),
         ("run broken.py text", "SyntaxError.*line 2"),
         ("run job.py text --param least=x", "least must be of type int"),
@@ -130,9 +143,11 @@ def test_empty_standard_input(mrfast):
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(mrfast, tmp_path, arguments, cause):
-    message = mrfast(arguments if " -o " in arguments else f"{arguments} -o out", status=1)
+    output = "" if " -o " in arguments else " -o out"
+    message = mrfast(f"{arguments}{output} --workers 1", status=1)
     assert re.fullmatch(f"mrfast: .*{cause}.*\n", message)
     assert sorted(os.listdir(tmp_path)) == sorted(FILES)
+    assert files_in(tmp_path) == FILES
 
 
 def test_a_failing_job_shows_its_own_line_and_prints_no_result(mrfast):
@@ -148,7 +163,10 @@ def start(mrfast, tmp_path):
     def start(arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = [*COMMAND, *arguments.split()]
+        # A suite that was started in the background would hand down an ignored SIGINT.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen(command, cwd=tmp_path, env=environment(), **pipes))
+        signal.signal(signal.SIGINT, before)
         return started[-1]
 
     yield start

@@ -196,6 +196,12 @@ def test_a_script_that_was_not_shipped(inline_engine, command):
         run(f"-mapper '{command}'", "x")
 
 
+@pytest.mark.parametrize("command", ["cat|sort", "cat | sort"])
+def test_a_pipeline_without_a_shell(inline_engine, command):
+    with pytest.raises(mrfast.TaskError, match="no shell reads it"):
+        run(f"{ONCE} -mapper '{command}'", "x")
+
+
 def test_the_tasks_folder_comes_before_the_path(inline_engine):
     write({"cat": "#!/bin/sh\necho ours"})
     assert parts(f"{MAP_ONLY} -file cat -mapper cat", "x") == [b"ours\n"]

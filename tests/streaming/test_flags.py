@@ -111,6 +111,7 @@ def test_the_later_setting_holds_under_either_name(inline_engine):
         ("-D mapred.output.compress=yes", "must be true or false"),
         (f"{KEY_FIELD_COMPARATOR} -D mapred.text.key.comparator.options=-k0", "-k0 is not of"),
         (f"{KEY_FIELD_COMPARATOR} -D mapred.text.key.comparator.options=-k1g", "-k1g is not of"),
+        ("-numReduceTasks 100001", "100,000 reducers at most"),
         ("-mapper ' '", "-mapper needs a command"),
         ("-conf in.txt", "not a Hadoop configuration file"),
     ],

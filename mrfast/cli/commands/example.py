@@ -94,7 +94,7 @@ def run_reverse_links(graph: mrfast.Dataset[Link], output: Destination) -> None:
 
 @command.command("pagerank")
 @click.option("--rounds", type=click.IntRange(1), default=20, show_default=True)
-@click.option("--damping", type=click.FloatRange(0, 1), default=0.85, show_default=True)
+@click.option("--damping", default=0.85, show_default=True, help="From 0 to 1.")
 @graph_program
 def run_pagerank(
     graph: mrfast.Dataset[Link], rounds: int, damping: float, output: Destination

@@ -48,7 +48,7 @@ def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
 
 
 @click.command(
-    "streaming", cls=HadoopFlags, context_settings={"help_option_names": ["-h", "-help"]}
+    "streaming", cls=HadoopFlags, context_settings={"help_option_names": ["-h", "-help", "-info"]}
 )
 @_repeatable("-input", "inputs", required=True, metavar="PATH,...", help="Files, folders or globs.")
 @click.option("-output", required=True, metavar="DIR", help="It must not exist yet.")
@@ -57,7 +57,12 @@ def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
 @click.option("-reducer", metavar="COMMAND", help="Or aggregate, or NONE. [default: the identity]")
 @click.option("-numReduceTasks", "reducers", type=click.IntRange(0), help="[default: 1]")
 @assignments("-D", "-jobconf", "settings", help="A Hadoop setting.")
-@_repeatable("-conf", "configurations", metavar="FILE", help="Settings in Hadoop's XML.")
+@_repeatable(
+    "-conf",
+    "configurations",
+    type=click.Path(exists=True, dir_okay=False),
+    help="Settings in Hadoop's XML.",
+)
 @_repeatable("-files", "-file", "files", metavar="PATH[#NAME],...", help="For the tasks' folder.")
 @_repeatable("-archives", metavar="PATH[#NAME],...", help="To be unpacked there.")
 @_repeatable("-cacheFile", "cached_files", metavar="URI#NAME", help="As -files.")

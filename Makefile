@@ -21,13 +21,18 @@ lint: build
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint mrfast
 	$(BIN)/mypy --strict
 
-# Built in a folder of its own, so that the fast kernels stay in place.
+# Built and run in a folder of its own, so that the fast kernels stay in place. ASan has to find
+# libstdc++ at the start to follow pyarrow's exceptions, and watches only what malloc returns.
+SANITIZED := $(CURDIR)/build/sanitized
+SANITIZED_TESTS := kernels frames tables streaming
 sanitize: .venv/dev
-	MRFAST_SANITIZE=1 $(BIN)/python setup.py -q build --build-lib build/sanitized \
+	MRFAST_SANITIZE=1 $(BIN)/python setup.py -q build --build-lib $(SANITIZED) \
 		--build-temp build/sanitized-temp
-	LD_PRELOAD=$$($(CC) -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 \
-		PYTHONMALLOC=malloc $(BIN)/python -P -m pytest -q --capture=sys \
-		-o "pythonpath=build/sanitized ." tests/kernels
+	cd $(SANITIZED) && PYTHONPATH=$(SANITIZED) ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+		PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system \
+		$(abspath $(BIN))/python -m pytest -q --capture=sys -o "pythonpath=$(SANITIZED) ." \
+		$(SANITIZED_TESTS:%=$(CURDIR)/tests/%)
 
 bench: build
 	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"

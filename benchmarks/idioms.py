@@ -53,10 +53,7 @@ def polars_sink(run: Run, frame: Any) -> None:
 
 
 def spark_lines(run: Run, index: int = 0) -> Any:
-    path, cores = run.inputs[index], run.resources.cores
-    if os.path.isdir(path):  # textFile would make a task of each file.
-        return run.engine.wholeTextFiles(path, cores).values().flatMap(str.splitlines)
-    return run.engine.textFile(path, cores)
+    return run.engine.textFile(run.inputs[index], run.resources.cores)
 
 
 def spark_save_pairs(run: Run, pairs: Any) -> None:

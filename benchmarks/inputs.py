@@ -146,18 +146,18 @@ def gzipped(lines: Input) -> Input:
     return make
 
 
-def small_files(lines: Input, count: int) -> Input:
-    """A folder in which the lines are dealt to `count` files, or to one file each."""
+def small_files(lines: Input, lines_per_file: int) -> Input:
+    """A folder that holds the lines in many files."""
 
     def write(source: Path, folder: Path) -> None:
         folder.mkdir()
         whole = source.read_bytes().splitlines(keepends=True)
-        for number in range(min(count, len(whole))):
-            _write(folder / f"{number:05}.txt", whole[number::count])
+        for start in range(0, len(whole), lines_per_file):
+            _write(folder / f"{start:09}.txt", whole[start : start + lines_per_file])
 
     def make(store: Store, scale: float) -> Path:
         source = lines(store, scale)
-        return store.file(f"{source.name}-in-{count}", partial(write, source))
+        return store.file(f"{source.name}-by-{lines_per_file}", partial(write, source))
 
     return make
 

@@ -102,3 +102,5 @@ class Case:
     """Multiplies the rounds, for jobs so short that a few timings would be noise."""
     scale: float = 1
     """Multiplies the size of the inputs."""
+    warm_up_scale: float = 0.01
+    """The same for the run that warms an engine up."""

@@ -1,6 +1,7 @@
 """Many short cases, shown as one table: a row for each job, and a column for each figure."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from benchmarks.harness.targets import Results, Verdict
 
 SMALL, USUAL, TENFOLD = "small", "usual", "tenfold"
 SMALL_ROWS = 1000
+WARM_UP_SHARE = 0.25
+"""Less of these small inputs would not reach an engine's workers."""
 MOST_GROWTH = 12
 """What n log n allows for ten times 100,000 rows."""
 
@@ -25,7 +28,7 @@ class Row(NamedTuple):
 class Column(NamedTuple):
     heading: str
     judge: Callable[[Results], Verdict | None]
-    """Gets a row's results by form, and returns None if the figure was not measured."""
+    """Gets a row's results by form, empty for one not run. None means not measured."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class Grid:
         """The rows that were run, or nothing if none was. A figure that misses is bold."""
         lines = []
         for label, cases in self.rows:
-            forms = {form: results.get(case.name, CaseResult()) for form, case in cases.items()}
+            run = {form: results[case.name] for form, case in cases.items() if case.name in results}
+            forms = defaultdict(CaseResult, run)
             figures = [_cell(column.judge(forms)) for column in self.columns]
             if (failures := _failures(forms)) or any(figures):
                 lines.append([label + failures, *figures])
@@ -51,11 +55,11 @@ class Grid:
 
 
 def at_sizes(case: Case, rows: int, entrants: Mapping[str, Collection[str] | None]) -> Row:
-    """`case`, whose input has `rows`, at each size in `entrants`, with the contenders named there.
+    """`case`, whose input has `rows` at scale 1, at each size in `entrants`, with the contenders named there.
 
     None stands for all of them.
     """
-    scales = {SMALL: SMALL_ROWS / rows, USUAL: 1, TENFOLD: 10}
+    scales = {SMALL: SMALL_ROWS / rows, USUAL: case.scale, TENFOLD: 10 * case.scale}
     cases = {
         size: replace(
             case,
@@ -63,6 +67,7 @@ def at_sizes(case: Case, rows: int, entrants: Mapping[str, Collection[str] | Non
             contenders=[each for each in case.contenders if names is None or each.name in names],
             scale=scales[size],
             keeps_engines=True,
+            warm_up_scale=WARM_UP_SHARE * case.scale,
         )
         for size, names in entrants.items()
     }
@@ -75,7 +80,7 @@ def slug(title: str) -> str:
 
 def seconds(heading: str, subject: str, form: str = USUAL) -> Column:
     def judge(forms: Results) -> Verdict | None:
-        ours = forms.get(form, CaseResult()).median(subject)
+        ours = forms[form].median(subject)
         return Verdict(f"{ours:.3f}", True) if ours else None
 
     return Column(heading, judge)
@@ -87,7 +92,7 @@ def speedup(
     """How many times as fast as the fastest of `peers`."""
 
     def judge(forms: Results) -> Verdict | None:
-        lead = forms.get(form, CaseResult()).lead(subject, peers)
+        lead = forms[form].lead(subject, peers)
         return Verdict(_ratio(lead.ratio), lead.ratio >= least) if lead else None
 
     return Column(heading, judge)

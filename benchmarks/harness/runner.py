@@ -16,8 +16,6 @@ from benchmarks.harness.referee import Referee, chunks
 from benchmarks.harness.results import CaseResult, Footprint, Outcome
 from benchmarks.harness.store import Store, files_under
 
-WARM_UP_SHARE = 0.01
-
 
 @dataclass(frozen=True)
 class Options:
@@ -124,7 +122,7 @@ class Runner:
             self._hosts[tool.name, resources] = Host(tool, resources)
         host = self._hosts[tool.name, resources]
         if not tool.whole_process and contender.program not in host.programs_run:
-            small_inputs = self._inputs(case, self._options.scale * WARM_UP_SHARE)
+            small_inputs = self._inputs(case, self._options.scale * case.warm_up_scale)
             self._clear_output()
             host.time(contender.program, small_inputs, self._output)
         return host

@@ -64,7 +64,7 @@ SHAPES = {
     "all equal": inputs.shaped_lines("equal", ROWS, equal),
     "1 MB lines": inputs.shaped_lines("megabytes", 10, megabytes),
     "gzip": inputs.gzipped(URLS),
-    MANY_FILES: inputs.small_files(URLS, 20_000),
+    MANY_FILES: inputs.small_files(URLS, ROWS // 20_000),
 }
 
 
@@ -228,10 +228,11 @@ DOORS = {
 def shape_row(job: Case, shape: str) -> Row:
     title = f"{job.name}, {shape}"
     case = replace(job, name=grid.slug(f"door {title}"), title=title, inputs=[SHAPES[shape]])
-    usual = {each.name for each in job.contenders}
-    if shape == MANY_FILES:  # As in Hadoop, Streaming starts a mapper for each file: minutes.
-        usual.remove("mrfast-cli-streaming")
-    return grid.at_sizes(case, ROWS, {USUAL: usual, TENFOLD: ["mrfast", "mrfast-frame", *COLUMNAR]})
+    tenfold = ["mrfast", "mrfast-frame", *COLUMNAR]
+    if shape == MANY_FILES:
+        usual = [*tenfold, "mrfast-sql", MRFAST_CLI.name, PIPELINE.name]
+        return grid.at_sizes(case, ROWS, {USUAL: usual})
+    return grid.at_sizes(case, ROWS, {USUAL: None, TENFOLD: tenfold})
 
 
 SHAPE_ROWS = [shape_row(job, shape) for job in (SORT, COUNT) for shape in SHAPES]
@@ -251,7 +252,9 @@ GRIDS = [
     Grid(
         f"A sort and a word count of {ROWS:,} lines of text, through every door. Dataset, Frame "
         "and SQL are against the faster of DuckDB and Polars, Job and the Spark adapter against "
-        "PySpark, and Streaming and the CLI, as whole processes, against a Unix pipeline.",
+        "PySpark, and Streaming and the CLI, as whole processes, against a Unix pipeline. On "
+        "20,000 files PySpark and Streaming, which starts a mapper for each, take minutes and are "
+        "left out.",
         [grid.seconds("Dataset, s", "mrfast"), *door_columns(USUAL)],
         [*TEXT_ROWS, *SHAPE_ROWS],
     ),

@@ -36,11 +36,12 @@ sanitize: .venv/dev
 
 bench: build
 	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"
-	$(BIN)/python -m compileall -q mrfast
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m benchmarks cluster
 
+# Where Python may not write bytecode, each new process would otherwise compile the package again.
 build: .venv/dev .venv/built
+	$(BIN)/python -m compileall -q mrfast
 
 # The demo does without the test tools, which take a minute to install.
 .venv/base: EXTRAS := [build]

@@ -1,5 +1,6 @@
 """Small values that stand for whole results, so that results can be compared."""
 
+import gzip
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from benchmarks.harness.referee import CHUNK_BYTES, chunks
+from benchmarks.harness.store import files_under
 
 Batches = Iterable[list[bytes]]
 
@@ -59,8 +61,8 @@ def sorted_digest(batches: Batches, key: Callable[[bytes], Any] | None = None) -
 
 
 def line_batches(paths: Sequence[Path]) -> Iterator[list[bytes]]:
-    for path in paths:
-        with path.open("rb") as file:
+    for path in itertools.chain.from_iterable(map(files_under, paths)):
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
             while batch := file.readlines(CHUNK_BYTES):
                 yield batch
 

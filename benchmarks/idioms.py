@@ -28,6 +28,20 @@ def run_filter(run: Run, command: Sequence[str]) -> None:
         subprocess.run([*command, run.input], stdout=output, env=environment, check=True)
 
 
+def run_pipeline(run: Run, *commands: str) -> None:
+    """The same for shell commands, the first of which is given the input's lines by a pipe."""
+    reader = "gzip -dc" if run.input.endswith(".gz") else "cat"
+    script = " | ".join([f'find "$0" -type f -exec {reader} {{}} +', *commands])
+    run_filter(run, ["bash", "-o", "pipefail", "-c", script])
+
+
+def gnu_sort(run: Run, *, buffered: bool = True) -> list[str]:
+    """Reading from a pipe, sort takes a small buffer unless it is told otherwise."""
+    given = run.resources
+    buffer = f"--buffer-size={given.memory_mb}M" if given.memory_mb else "--buffer-size=50%"
+    return ["sort", f"--parallel={given.cores}", "-T", str(given.temp), *([buffer] * buffered)]
+
+
 def _files(path: str) -> str:
     return f"{path}/*" if os.path.isdir(path) else path
 

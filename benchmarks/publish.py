@@ -31,8 +31,7 @@ def load(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, CaseResult]]:
                 contender: Outcome(**outcome | {"peak": Footprint(**outcome["peak"] or {})})
                 for contender, outcome in saved["outcomes"].items()
             }
-            scale = setting["scale"]
-            results[name] = CaseResult(**saved | {"outcomes": outcomes, "scale": scale})
+            results[name] = CaseResult(**saved | {"outcomes": outcomes})
     del setting["scale"]  # Each row gives its own.
     return setting, results
 

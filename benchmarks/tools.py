@@ -113,6 +113,15 @@ def _polars(resources: Resources) -> Iterator[Any]:
     yield polars
 
 
+@contextmanager
+def _datafusion(resources: Resources) -> Iterator[Any]:
+    os.environ["TOKIO_WORKER_THREADS"] = str(resources.cores)
+    import datafusion
+
+    config = datafusion.SessionConfig().with_target_partitions(resources.cores)
+    yield partial(datafusion.SessionContext, config)
+
+
 def _pyspark_version() -> str:
     return f"{package_version('pyspark')} on {command_version('java')}"
 
@@ -168,6 +177,7 @@ MRFAST_CLI = _command("mrfast-cli", MRFAST.version)
 SPARK_ADAPTER = Tool("mrfast-spark", MRFAST.version, _spark_adapter)
 DUCKDB = _library("duckdb", _duckdb)
 POLARS = _library("polars", _polars)
+DATAFUSION = _library("datafusion", _datafusion)
 DASK = _library("dask", _dask)
 PYSPARK = Tool("pyspark", _pyspark_version, _pyspark)
 POOL = Tool("pool", lambda: "(standard library)", _pool)

@@ -55,9 +55,9 @@ class Grid:
 
 
 def at_sizes(case: Case, rows: int, entrants: Mapping[str, Collection[str] | None]) -> Row:
-    """`case`, whose input has `rows` at scale 1, at each size in `entrants`, with the contenders named there.
+    """`case`, at each size in `entrants`, with the contenders named there (None for all).
 
-    None stands for all of them.
+    `rows` is the length of its input at scale 1.
     """
     scales = {SMALL: SMALL_ROWS / rows, USUAL: case.scale, TENFOLD: 10 * case.scale}
     cases = {

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from benchmarks import loopback
+from benchmarks import loopback, tabular
 from benchmarks.harness.case import Case, Contender, Resources, Run, Tool, Unavailable
 from benchmarks.harness.targets import Speedup
 from benchmarks.suites import frames
@@ -97,7 +97,7 @@ def case(
     name: str,
     title: str,
     rows: int,
-    columns: frames.Columns,
+    columns: tabular.Columns,
     ours: Callable[[Any], Any],
     theirs: Sequence[Contender],
     sorted_by: Sequence[str] = (),
@@ -105,7 +105,7 @@ def case(
     return Case(
         name=name,
         title=title,
-        inputs=[frames.parquet(f"{name}-{n}", rows // FILES, columns) for n in range(FILES)],
+        inputs=[tabular.parquet(f"{name}-{n}", rows // FILES, columns) for n in range(FILES)],
         contenders=[
             Contender(MRFAST_RAY, partial(with_mrfast, ours)),
             Contender(MRFAST, partial(with_mrfast, ours)),
@@ -115,7 +115,7 @@ def case(
             Speedup(3, [peer.name for peer in theirs], subject=MRFAST_RAY.name),
             Speedup(1 / 2.5, [MRFAST.name], subject=MRFAST_RAY.name),
         ],
-        answer=partial(frames.rows_digest, list(sorted_by)),
+        answer=partial(tabular.rows_digest, list(sorted_by)),
     )
 
 

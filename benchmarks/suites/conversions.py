@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks import tabular
 from benchmarks.harness import grid
 from benchmarks.harness.case import Case, Contender, Run
 from benchmarks.harness.grid import SMALL, TENFOLD, USUAL, Grid, Row
-from benchmarks.suites import frames
 from benchmarks.suites.relational import ROWS, SCAN_BOUND, TABLES
 from benchmarks.tools import DUCKDB, MRFAST, POLARS
 
@@ -96,7 +96,7 @@ WAYS = {
 
 def program(reader: str, way: Way, run: Run) -> object:
     result = way(run, getattr(run.engine, reader)(run.input).select(*COLUMNS))
-    return frames.kept(run, {"x": [result]} if isinstance(result, Integral) else result)
+    return tabular.kept(run, {"x": [result]} if isinstance(result, Integral) else result)
 
 
 def row(name: str, ways: Ways) -> Row:
@@ -106,7 +106,7 @@ def row(name: str, ways: Ways) -> Row:
     ]
     if ways.duckdb:
         contenders.append(Contender(DUCKDB, partial(program, "read_parquet", ways.duckdb)))
-    answer = partial(frames.rows_digest, [])
+    answer = partial(tabular.rows_digest, [])
     case = Case(grid.slug(f"convert {name}"), name, [TABLES["visits"]], contenders, [], answer)
     scale = PYTHON_ROWS / ROWS if name in ("rows", "pairs", "to_frame") else 1
     return grid.at_sizes(replace(case, scale=scale), ROWS, dict.fromkeys([SMALL, USUAL, TENFOLD]))

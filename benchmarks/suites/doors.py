@@ -1,9 +1,6 @@
 """One sort of lines and one word count, through every door and on inputs of awkward shapes."""
 
-import gzip
-import os
-import subprocess
-from collections import Counter
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,7 +13,6 @@ from benchmarks.answers import Digest
 from benchmarks.harness import grid
 from benchmarks.harness.case import Case, Contender, Run
 from benchmarks.harness.grid import SMALL, TENFOLD, USUAL, Grid, Row
-from benchmarks.harness.store import files_under
 from benchmarks.suites import python, records, streaming, words
 from benchmarks.tools import DUCKDB, MRFAST, MRFAST_CLI, PIPELINE, POLARS, PYSPARK, SPARK_ADAPTER
 
@@ -124,33 +120,12 @@ def sort_with_streaming(run: Run) -> None:
     streaming.stream(run, "-mapper", "cat", "-reducer", "cat", "-io", "keyonlytext")
 
 
-def with_pipeline(commands: str, run: Run) -> None:
-    """`SORT` in the commands stands for a well-provided `sort`."""
-    read = "gzip -dc" if run.input.endswith(".gz") else "cat"
-    sort = f'sort --parallel={run.resources.cores} --buffer-size=50% -T "$1"'
-    script = f'set -o pipefail; find "$0" -type f -exec {read} {{}} + | '
-    with open(run.single_part(), "wb") as output:
-        subprocess.run(
-            ["bash", "-c", script + commands.replace("SORT", sort), run.input, run.resources.temp],
-            stdout=output,
-            env=os.environ | {"LC_ALL": "C"},
-            check=True,
-        )
+def sort_with_pipeline(run: Run) -> None:
+    idioms.run_pipeline(run, shlex.join(idioms.gnu_sort(run)))
 
 
-def lines_in(path: Path) -> Iterator[bytes]:
-    for file in files_under(path):
-        with gzip.open(file) if file.suffix == ".gz" else file.open("rb") as lines:
-            yield from lines
-
-
-def same_lines(path: Path) -> Digest:
-    return answers.digest([list(lines_in(path))])
-
-
-def counted_words(path: Path) -> Digest:
-    counts = Counter(word for line in lines_in(path) for word in line.split())
-    return answers.digest([[b"%b\t%d\n" % pair for pair in counts.items()]])
+def count_with_pipeline(run: Run) -> None:
+    idioms.run_pipeline(run, SPLIT_WORDS, shlex.join(idioms.gnu_sort(run)), COUNT_RUNS)
 
 
 def unquoted(parts: Sequence[Path]) -> answers.Batches:
@@ -182,11 +157,11 @@ SORT = Case(
         Contender(DUCKDB, records.sort_with_duckdb),
         Contender(POLARS, records.sort_with_polars),
         Contender(PYSPARK, sort_with_spark),
-        Contender(PIPELINE, partial(with_pipeline, "SORT")),
+        Contender(PIPELINE, sort_with_pipeline),
     ],
     targets=[],
     answer=sorted_lines,
-    oracle=same_lines,
+    oracle=answers.same_lines,
 )
 
 COUNT_QUERY = """SELECT word, count(*) FROM lines
@@ -206,11 +181,11 @@ COUNT = Case(
         Contender(DUCKDB, words.count_with_duckdb),
         Contender(POLARS, words.count_with_polars),
         Contender(PYSPARK, python.count_with_pyspark),
-        Contender(PIPELINE, partial(with_pipeline, f"{SPLIT_WORDS} | SORT | {COUNT_RUNS}")),
+        Contender(PIPELINE, count_with_pipeline),
     ],
     targets=[],
     answer=counts,
-    oracle=counted_words,
+    oracle=words.count_in_plain_python,
 )
 
 COLUMNAR = [DUCKDB.name, POLARS.name]

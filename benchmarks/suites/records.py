@@ -40,10 +40,7 @@ def sort_with_polars(run: Run) -> None:
 
 
 def sort_with_gnu(run: Run) -> None:
-    given = run.resources
-    buffer = f"{given.memory_mb}M" if given.memory_mb else "50%"
-    options = [f"--parallel={given.cores}", f"--buffer-size={buffer}", "-T", str(given.temp)]
-    idioms.run_filter(run, ["sort", *options])
+    idioms.run_filter(run, idioms.gnu_sort(run))
 
 
 def terasort_with_mrfast(run: Run) -> None:

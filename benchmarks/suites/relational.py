@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarks import tabular
 from benchmarks.harness import grid
 from benchmarks.harness.case import Case, Contender, Run
 from benchmarks.harness.grid import SMALL, TENFOLD, USUAL, Grid, Row
-from benchmarks.suites import frames
-from benchmarks.suites.frames import Query, below, sparse
+from benchmarks.tabular import Query, below, sparse
 from benchmarks.tools import DUCKDB, MRFAST, POLARS
 
 ROWS = 500_000
@@ -47,8 +47,8 @@ def people(rng: np.random.Generator, rows: Any, scale: float) -> dict[str, Any]:
 
 
 TABLES = {
-    "visits": frames.parquet("visits", ROWS, visits),
-    "people": frames.parquet("people", KEYS, people),
+    "visits": tabular.parquet("visits", ROWS, visits),
+    "people": tabular.parquet("people", KEYS, people),
 }
 
 
@@ -270,25 +270,25 @@ SHUFFLES = {
 
 def with_sql(query: str, run: Run) -> object:
     tables = dict(zip(TABLES, run.inputs, strict=True))
-    return frames.kept(run, run.engine.sql(query, tables, dialect="duckdb").to_arrow())
+    return tabular.kept(run, run.engine.sql(query, tables, dialect="duckdb").to_arrow())
 
 
 def row(name: str, operation: Operation) -> Row:
-    polars = partial(frames.with_polars, operation.polars or operation.frame)
+    polars = partial(tabular.with_polars, operation.polars or operation.frame)
     sql = Contender(MRFAST, partial(with_sql, operation.sql), "sql")
     case = Case(
         name=grid.slug(f"table {name}"),
         title=name,
         inputs=list(TABLES.values()),
         contenders=[
-            Contender(MRFAST, partial(frames.with_mrfast, operation.frame, False)),
+            Contender(MRFAST, partial(tabular.with_mrfast, operation.frame, False)),
             *([sql] if operation.has_sql else []),
             Contender(POLARS, partial(polars, "in-memory", False)),
             Contender(POLARS, partial(polars, "streaming", False), "streaming"),
-            Contender(DUCKDB, partial(frames.with_duckdb, operation.sql, list(TABLES), False)),
+            Contender(DUCKDB, partial(tabular.with_duckdb, operation.sql, list(TABLES), False)),
         ],
         targets=[],
-        answer=partial(frames.rows_digest, operation.sorted_by),
+        answer=partial(tabular.rows_digest, operation.sorted_by),
     )
     return grid.at_sizes(case, ROWS, {SMALL: None, USUAL: None, TENFOLD: ["mrfast", *PEERS]})
 

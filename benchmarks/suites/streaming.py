@@ -1,13 +1,15 @@
 """Hadoop Streaming jobs, as whole processes, against what their commands need without an engine."""
 
 import os
+import shlex
 import subprocess
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from benchmarks import answers
+from benchmarks import answers, idioms
 from benchmarks.answers import Digest
 from benchmarks.harness.case import Case, Contender, Input, Run
 from benchmarks.harness.store import Store
@@ -32,17 +34,8 @@ def cat_with_mrfast(run: Run) -> None:
     stream(run, "-mapper", "cat", "-reducer", "cat")
 
 
-def cat_with_pipeline(run: Run, *options: str) -> None:
-    script = 'set -o pipefail; cat "$0" | LC_ALL=C sort "$@" | cat'
-    shared = [f"--parallel={run.resources.cores}", "-T", str(run.resources.temp)]
-    with open(run.single_part(), "wb") as output:
-        command = ["bash", "-c", script, run.input, *shared, *options]
-        subprocess.run(command, stdout=output, check=True)
-
-
-def cat_with_buffered_pipeline(run: Run) -> None:
-    """Reading from a pipe, sort takes a small buffer unless it is told otherwise."""
-    cat_with_pipeline(run, "--buffer-size=50%")
+def cat_with_pipeline(run: Run, *, buffered: bool) -> None:
+    idioms.run_pipeline(run, shlex.join(idioms.gnu_sort(run, buffered=buffered)), "cat")
 
 
 def sorted_keys(parts: Sequence[Path]) -> Digest:
@@ -110,8 +103,8 @@ CASES = [
         inputs=[LINES],
         contenders=[
             Contender(MRFAST_CLI, cat_with_mrfast),
-            Contender(GNU_SORT, cat_with_pipeline),
-            Contender(GNU_SORT, cat_with_buffered_pipeline, "buffered"),
+            Contender(GNU_SORT, partial(cat_with_pipeline, buffered=False)),
+            Contender(GNU_SORT, partial(cat_with_pipeline, buffered=True), "buffered"),
         ],
         targets=[Speedup(4, ["gnu-sort", "gnu-sort-buffered"], subject="mrfast-cli")],
         answer=sorted_keys,

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import idioms, inputs
-from benchmarks.answers import Digest, digest_lines, unordered_lines
+from benchmarks.answers import Digest, digest_lines, line_batches, unordered_lines
 from benchmarks.hadoop import hadoop_job
 from benchmarks.harness.case import Case, Contender, Run
 from benchmarks.harness.targets import Deadline, Speedup
@@ -28,8 +28,8 @@ def count_with_polars(run: Run) -> None:
 
 
 def count_in_plain_python(path: Path) -> Digest:
-    with path.open(encoding="utf-8") as lines:
-        counts = Counter(word for line in lines for word in line.split())
+    texts = (b"".join(batch).decode() for batch in line_batches([path]))
+    counts = Counter(word for text in texts for word in text.split())
     return digest_lines(f"{word}\t{count}" for word, count in counts.items())
 
 

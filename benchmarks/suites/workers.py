@@ -8,6 +8,7 @@ from typing import Any
 
 import duckdb
 
+from benchmarks import tabular
 from benchmarks.answers import Digest
 from benchmarks.harness import grid
 from benchmarks.harness.case import Case, Contender, Program, Tool
@@ -51,7 +52,7 @@ def sum_with_duckdb(path: Path) -> Digest:
         totals = Path(folder, "totals.parquet")
         sales = duckdb.read_parquet(str(path))
         sales.query("sales", frames.SUM_BY_SKU).write_parquet(str(totals))
-        return frames.rows_digest([], [totals])
+        return tabular.rows_digest([], [totals])
 
 
 SUM = replace(frames.FRAME_SUM, oracle=sum_with_duckdb)
@@ -79,7 +80,7 @@ GRIDS = [
             row(
                 "Frame sum of 50M rows to Parquet",
                 SUM,
-                partial(frames.with_mrfast, frames.sum_by("sku")[0], True),
+                partial(tabular.with_mrfast, frames.sum_by("sku")[0], True),
             ),
         ],
     )

@@ -10,7 +10,6 @@ An old output is not touched until the new parts are all whole. _SUCCESS is writ
 import json
 import os
 import posixpath
-import random
 import re
 import shutil
 import time
@@ -32,7 +31,8 @@ ABANDONED_SECONDS = 7 * 24 * 3600
 LARGEST_COPY = 5 * GB
 """S3 copies no more than this in one request."""
 
-_CLAIM_TRIES = 6
+_CLAIM_TRIES = 8
+_CLAIM_PAUSE = 0.05
 _REQUESTS_AT_ONCE = 16
 _PRIVATE = re.compile(r"_mrfast-[0-9a-f]{16}")
 _WITHOUT_FOLDERS = ("s3", "gcs")
@@ -62,9 +62,13 @@ class RemoteOutput:
             files = remote.files_under(self.name)
             self._existing(files)
             self._sweep(files)
-            self._make_folder(self.attempts_folder)
-            # A missing bucket or right shows now, and not when the work is done.
-            self._put(self.attempts_folder / "begun")
+            try:
+                self._make_folder(self.attempts_folder)
+                # A missing bucket or right shows now, and not when the work is done.
+                self._put(self.attempts_folder / "begun")
+            except BaseException:  # Ctrl-C among them
+                self.__exit__()
+                raise
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -117,28 +121,37 @@ class RemoteOutput:
 
     @contextmanager
     def _claimed(self) -> Iterator[dict[str, Any]]:
-        """Of two runs that each write a claim and then list, at least one sees the other."""
-        for attempt in range(_CLAIM_TRIES):
-            self._put(self.name / self._claim)
-            try:
-                files = remote.files_under(self.name)
-                rivals = [
-                    name
-                    for name, info in files.items()
-                    if name != self._claim and _PRIVATE.fullmatch(name.removesuffix(".claim"))
-                    if _age(info) < CLAIM_SECONDS
-                ]
-                if not rivals:
+        """Of two runs that each write a claim and then list, at least one sees the other.
+
+        The one with the later name withdraws its claim until the other has finished.
+        """
+        withdrawn = False
+        try:
+            for attempt in range(_CLAIM_TRIES):
+                time.sleep(_CLAIM_PAUSE * (2**attempt - 1))
+                if withdrawn and self._rivals(remote.files_under(self.name)):
+                    continue
+                self._put(self.name / self._claim)
+                if not (rivals := self._rivals(files := remote.files_under(self.name))):
                     yield files
                     return
-            finally:
-                with suppress(OSError):
+                if withdrawn := min(rivals) < self._claim:
                     self._delete(self._claim)
-            time.sleep(random.SystemRandom().uniform(0, 0.05 * 2**attempt))
+        finally:
+            with suppress(OSError):
+                self._delete(self._claim)
         raise OutputError(
             f"another run is committing {self.name!r}; if it has died, "
             f"wait {CLAIM_SECONDS // 60} minutes or delete {rivals[0]} there"
         )
+
+    def _rivals(self, files: Mapping[str, Any]) -> list[str]:
+        return [
+            name
+            for name, info in files.items()
+            if name != self._claim and _PRIVATE.fullmatch(name.removesuffix(".claim"))
+            if _age(info) < CLAIM_SECONDS
+        ]
 
     def _for_each(self, request: Callable[[str], None], names: Iterable[str]) -> None:
         pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)

@@ -1,8 +1,10 @@
 """The commit where there is no rename."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from operator import itemgetter
+from types import SimpleNamespace
 
 import pytest
 
@@ -121,6 +123,23 @@ def test_of_two_runs_at_once_one_wins_whole(s3):
         won, lost = sorted(runs, key=lambda run: run.exception() is not None)
     assert isinstance(lost.exception(), mrfast.OutputError)
     assert list(s3.files("out").values()) == [b"", *[won.result()] * 3]
+
+
+@pytest.mark.parametrize(("rival", "withdraws"), [("0", True), ("f", False)])
+def test_of_two_claims_only_the_later_is_withdrawn(
+    s3, inline_engine, monkeypatch, rival, withdraws
+):
+    theirs, seen = f"_mrfast-{rival * 16}.claim", []
+    s3.put(f"out/{theirs}", b"")
+
+    def pause(seconds):
+        if seconds:
+            seen.append(sum(name.endswith(".claim") for name in s3.files("out")))
+            s3.filesystem.delete_file(f"{s3.root}/out/{theirs}")
+
+    monkeypatch.setattr(remote_commit, "time", SimpleNamespace(time=time.time, sleep=pause))
+    write(s3, "a")
+    assert (seen, read(s3)) == ([1 if withdraws else 2], ["a"])
 
 
 def test_what_a_killed_run_left_expires(store, inline_engine, monkeypatch):

@@ -12,6 +12,7 @@ from mrfast.io.locations import FileSystem, Paths, as_names
 from mrfast.io.tables.format import TableFormat
 from mrfast.plan.frames.file_source import FileSource
 from mrfast.plan.frames.schemas import SchemaLike, check_unique
+from mrfast.runtime.engine import current_engine
 
 
 def read_parquet(
@@ -114,4 +115,5 @@ def _scan(
     infer_all: bool,
 ) -> Frame:
     chosen = None if columns is None else names_of("columns", columns)
-    return Frame.scan(FileSource(format, names, chosen, schema, infer_all))
+    source = FileSource(format, names, chosen, schema, infer_all, lambda: current_engine().temp_dir)
+    return Frame.scan(source)

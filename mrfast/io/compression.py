@@ -1,8 +1,12 @@
 """Compressed files. The extension, in either case, decides how one is read."""
 
-import os
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
+
+from zlib_ng import zlib_ng
+
+DAMAGE: tuple[Any, ...] = (EOFError, OSError, zlib_ng.error)
+"""What decompressors raise. Their OSErrors have no errno."""
 
 
 class Codec(NamedTuple):
@@ -12,10 +16,10 @@ class Codec(NamedTuple):
 
 
 def _gzip(file: BinaryIO, mode: str) -> Any:
-    import gzip
+    from zlib_ng.gzip_ng import GzipNGFile
 
     # No name and no time in the header: the same records give the same bytes.
-    return gzip.GzipFile("", mode, compresslevel=6, fileobj=file, mtime=0)
+    return GzipNGFile("", mode, compresslevel=6, fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
 
 
 def _bzip2(file: BinaryIO, mode: str) -> Any:
@@ -44,10 +48,12 @@ CODECS = {
     "deflate": Codec((".deflate",), _deflate),
 }
 _ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}
+_EXTENSIONS = tuple(f".{alias}" for alias in _ALIASES)
 
 
 def compression_of(path: str) -> str | None:
-    return _ALIASES.get(os.path.splitext(path)[1][1:].lower())
+    path = path.lower()
+    return _ALIASES[path.rpartition(".")[2]] if path.endswith(_EXTENSIONS) else None
 
 
 def check_compression(name: str | None) -> str | None:

@@ -25,7 +25,7 @@ class Encoding:
 
     @property
     def is_native(self) -> bool:
-        return self == Encoding()
+        return self.name == "utf-8" and self.errors == "strict"
 
     @property
     def splittable(self) -> bool:

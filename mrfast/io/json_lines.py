@@ -5,9 +5,11 @@ import datetime
 import enum
 import json
 from decimal import Decimal
+from functools import partial
 from typing import Any
 from uuid import UUID
 
+from mrfast.kernels.json_text import as_json
 from mrfast.kernels.keys import encode_key
 from mrfast.kernels.values import Values
 
@@ -30,4 +32,5 @@ def _simplify(value: Any) -> object:
     raise TypeError(f"JSON cannot hold a {type(value).__name__}")
 
 
-to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_simplify).encode
+_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_simplify)
+to_json = partial(as_json, _ENCODER.encode)

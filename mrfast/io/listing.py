@@ -4,12 +4,15 @@ import errno
 import glob
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mrfast.errors import InputError
 from mrfast.io.locations import STANDARD_STREAM, Remote, is_hidden, locate, parent_of
 from mrfast.io.replacing import INCOMPLETE, SUCCESS
+
+# What these name depends on who asks, so a worker cannot open them.
+_PRIVATE = ("/dev/std", "/dev/fd/", "/proc/")
 
 
 class InputFile(NamedTuple):
@@ -103,21 +106,32 @@ def _remote_files(root: str, patterns: list[str]) -> list[InputFile]:
     return [InputFile(str(root / name), root / name, sizes[name]) for name in found]
 
 
-def _files_at(path: str, above: frozenset[tuple[int, int]] = frozenset()) -> Iterator[InputFile]:
+def _files_at(path: str) -> list[InputFile]:
     if path == STANDARD_STREAM:
-        yield InputFile(path, path, None)
-        return
-    status = os.stat(path)
+        return [InputFile(path, path, None)]
+    status, location = os.stat(path), os.path.abspath(path)
     if stat.S_ISDIR(status.st_mode):
-        identity = status.st_dev, status.st_ino
-        if identity in above:
-            raise OSError(errno.ELOOP, "it links to a folder that holds it", path)
-        for name in os.listdir(path):
-            if not is_hidden(name):
-                yield from _files_at(os.path.join(path, name), above | {identity})
-        return
-    location = os.path.abspath(path)
-    # What /dev/stdin and /proc/self name depends on who asks, so a worker cannot open them.
-    private = location.startswith(("/dev/std", "/dev/fd/", "/proc/"))
-    regular = stat.S_ISREG(status.st_mode) and not private
-    yield InputFile(path, location, status.st_size if regular else None)
+        return _files_in(path, location, status, frozenset())
+    return [_file(path, location, status)]
+
+
+def _files_in(
+    folder: str, location: str, status: os.stat_result, above: frozenset[tuple[int, int]]
+) -> list[InputFile]:
+    if (identity := (status.st_dev, status.st_ino)) in above:
+        raise OSError(errno.ELOOP, "it links to a folder that holds it", folder)
+    files: list[InputFile] = []
+    folder, location = os.path.join(folder, ""), os.path.join(location, "")
+    for name in sorted(os.listdir(folder)):
+        if not is_hidden(name):
+            status = os.stat(path := folder + name)
+            if stat.S_ISDIR(status.st_mode):
+                files += _files_in(path, location + name, status, above | {identity})
+            else:
+                files.append(_file(path, location + name, status))
+    return files
+
+
+def _file(path: str, location: str, status: os.stat_result) -> InputFile:
+    regular = stat.S_ISREG(status.st_mode) and not location.startswith(_PRIVATE)
+    return InputFile(path, location, status.st_size if regular else None)

@@ -2,16 +2,15 @@
 
 import codecs
 import sys
-import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from io import BufferedReader, RawIOBase
+from io import BufferedReader, FileIO, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
 from mrfast.context import MB
 from mrfast.errors import InputError
-from mrfast.io.compression import CODECS, compression_of
+from mrfast.io.compression import CODECS, DAMAGE, compression_of
 from mrfast.io.decoding import Encoding, Transcoder, check_utf8
 from mrfast.io.framing import Framing, Lines, ReadInto, Whole, cut_records, too_large
 from mrfast.io.listing import InputFile
@@ -53,8 +52,7 @@ def read_split(
     compression = compression_of(name) if size != 0 else None
     if isinstance(format.framing, Whole) and not compression and (size or 0) > RECORD_LIMIT:
         raise too_large(name)
-    with ExitStack() as opened:
-        file = opened.enter_context(open_input(split.file))
+    with open_input(split.file) as file:
         start, source = 0, file
         if split.stop is not None and size is not None and not compression:
             start, stop = _aligned(file, split.start, split.stop, size, format.framing)
@@ -62,7 +60,7 @@ def read_split(
         if isinstance(split.file.location, Remote):
             source = BufferedReader(source, min(read_ahead, size or 1))
         if compression:
-            source = opened.enter_context(CODECS[compression].wrap(source, "rb"))
+            source = CODECS[compression].wrap(source, "rb")
         read_into = source.readinto
         try:
             if format.encoding is None:
@@ -72,11 +70,13 @@ def read_split(
         except Undecodable as error:
             error.line += lines_before(split.file, start)
             raise InputError(error.describe(name)) from None
-        except (EOFError, zlib.error, OSError) as error:
-            # Decompressors report damage as an OSError with no errno. A real one is retried.
-            if getattr(error, "errno", None):
+        except DAMAGE as error:
+            if getattr(error, "errno", None):  # It is the system's, and is retried.
                 raise
             raise InputError(f"{name} is truncated or damaged: {error}") from None
+        finally:
+            if compression:
+                source.close()
 
 
 def lines_before(file: InputFile, offset: int) -> int:
@@ -141,7 +141,7 @@ def open_input(file: InputFile) -> AbstractContextManager[Any]:
         return RemoteFile(file.location)
     if file.location == STANDARD_STREAM:
         return nullcontext(sys.stdin.buffer)
-    return open(file.location, "rb", buffering=0)
+    return FileIO(file.location)
 
 
 def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:

@@ -6,10 +6,13 @@ import weakref
 from typing import Any
 
 from mrfast.context import MB
-from mrfast.errors import reporting_full_disk
+from mrfast.errors import InputError, reporting_full_disk
+from mrfast.io.listing import InputFile
+from mrfast.io.reading import open_input
 from mrfast.kernels.buffer import Buffer
 
 _IN_MEMORY = 16 * MB
+_DESCRIPTORS = "/proc/self/fd"
 
 
 class Spool:
@@ -47,3 +50,21 @@ class Chunk:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bytes, (bytes(self),)
+
+
+class SavedStream:
+    """A stream, copied to a file that has no name. Workers open it through this process."""
+
+    def __init__(self, stream: InputFile, temp_dir: str) -> None:
+        from shutil import copyfileobj
+        from tempfile import TemporaryFile
+
+        if not os.path.isdir(_DESCRIPTORS):
+            raise InputError(f"{stream.name!r} can be read only once; save it to a file")
+        copy = TemporaryFile(dir=temp_dir)  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        with open_input(stream) as source, reporting_full_disk(f"the temporary folder {temp_dir}"):
+            copyfileobj(source, copy, MB)
+            copy.flush()
+        location = os.path.join(os.path.realpath(_DESCRIPTORS), str(copy.fileno()))
+        self.file = InputFile(stream.name, location, copy.tell())

@@ -1,7 +1,7 @@
 """Nodes that bring records in: from files, and from the driver's own collections."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, repeat
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ from mrfast import shipping
 from mrfast.context import KB, MB, task
 from mrfast.io.listing import InputFile, list_files
 from mrfast.io.reading import Format, Split, read_split
-from mrfast.io.splits import OPENING_COST, Piece, Spooled, share_out, weight, windows
+from mrfast.io.splits import OPENING_COST, Piece, Share, Source, Spooled, share_out, weight, windows
 from mrfast.io.spool import Chunk, Spool
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.buffer import Buffer
@@ -50,23 +50,25 @@ class ReadFiles(Node):
         self.label, self.native = describe_read(label, names), True
         self.form = Objects if with_path else _form_of(format)
         self._names, self._format, self._partitions = names, format, partitions
-        self._open = partial(_read_with_paths if with_path else _read, format)
+        self._open = partial(_read_part, _read_with_paths if with_path else _read, format)
         self._spooled: dict[InputFile, list[Spooled]] = {}
 
     def input_names(self) -> Iterable[str]:
         return self._names
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        sources: list[InputFile | Spooled] = []
-        for file in list_files(self._names):
+        files = list_files(self._names)
+        sources: list[Source] = []
+        for file in files:
             sources += self._spool(file, runner.temp_dir) if file.size is None else [file]
-        nbytes = sum(map(weight, sources))
+        nbytes = sum(weights := list(map(weight, sources)))
         largest = _LARGEST_SPOOLED_TASK if self._spooled else None
+        opening_cost = 0 if self._partitions else OPENING_COST
         tasks = self._partitions or task_count(
-            runner, nbytes + OPENING_COST * len(sources), largest
+            runner, nbytes + opening_cost * len(sources), largest
         )
-        parts = share_out(sources, self._format, tasks, 0 if self._partitions else OPENING_COST)
-        seekable = all(isinstance(s, InputFile) and self._format.can_split(s) for s in sources)
+        parts = share_out(sources, weights, self._format, tasks, opening_cost)
+        seekable = all(map(self._format.can_split, files))
         thin = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
         return Flow(self._open, parts, self.form, nbytes, (self.label,), thin=thin)
 
@@ -146,7 +148,7 @@ def describe_part(part: object) -> str:
         elif isinstance(item, Spooled | InputFile):
             names.append(item.name)
         elif isinstance(item, list | tuple):
-            pending += reversed(item)
+            pending += reversed(list(item.pieces()) if isinstance(item, Share) else item)
     return ", ".join(names) + (", ..." if len(names) == 3 else "")
 
 
@@ -169,18 +171,22 @@ def read_columns(format: Format, piece: Piece) -> Iterator[Column]:
         yield column
 
 
-def _read(format: Format, pieces: Sequence[Piece]) -> Stream:
+def _read_part(
+    read: Callable[[Format, Iterable[Piece]], Stream], format: Format, part: Share | list[Split]
+) -> Stream:
+    return read(format, part.pieces() if isinstance(part, Share) else part)
+
+
+def _read(format: Format, pieces: Iterable[Piece]) -> Stream:
     return _form_of(format)(column for piece in pieces for column in read_columns(format, piece))
 
 
-def _read_with_paths(format: Format, pieces: Sequence[Piece]) -> Stream:
-    names = (piece.name if isinstance(piece, Spooled) else piece.file.name for piece in pieces)
-    return Objects(
-        chain.from_iterable(
-            zip(repeat(name), _read(format, [piece]))
-            for name, piece in zip(names, pieces, strict=True)
-        )
-    )
+def _read_with_paths(format: Format, pieces: Iterable[Piece]) -> Stream:
+    def pairs(piece: Piece) -> Iterator[tuple[str, Any]]:
+        name = piece.name if isinstance(piece, Spooled) else piece.file.name
+        return zip(repeat(name), _read(format, [piece]))
+
+    return Objects(chain.from_iterable(map(pairs, pieces)))
 
 
 def _read_range(numbers: range) -> Stream:

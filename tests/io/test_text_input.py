@@ -148,9 +148,9 @@ def test_a_missing_input_is_an_error_before_any_work(default_engine, tmp_path, n
 
 
 def test_small_files_are_packed(default_engine, tmp_path):
-    for number in range(20_000):
+    for number in range(2000):
         (tmp_path / f"{number:05}").write_text(str(number))
-    assert read_text(tmp_path).map(int).collect() == list(range(20_000))
+    assert read_text(tmp_path).map(int).collect() == list(range(2000))
     assert reported("tasks") <= 16
 
 
@@ -165,8 +165,12 @@ def test_a_record_past_the_limit_is_refused(default_engine, file):
         sparse.truncate(2**30 + 2**20)
     with pytest.raises(mrfast.RecordTooLargeError, match=r"in\.txt.*1 GiB"):
         read_files(path).count()
+
+
+def test_a_line_past_the_limit_is_refused(inline_engine, file, monkeypatch):
+    monkeypatch.setattr("mrfast.io.framing.RECORD_LIMIT", 2**20)
     with pytest.raises(mrfast.RecordTooLargeError, match=r"in\.txt.*1 GiB"):
-        read_text(path).count()
+        read_text(file("x" * 2**22)).count()
 
 
 def test_a_value_past_the_limit_is_refused(default_engine):

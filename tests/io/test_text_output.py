@@ -63,6 +63,21 @@ def test_json_lines(engine, out):
     assert json.loads(line) == ["é\n", ["2020-01-02", {"a": None}]]
 
 
+def test_json_is_spelt_as_python_spells_it(inline_engine, out):
+    text = "".join(map(chr, range(300))) + "😀"
+    deep = json.loads("[" * 50 + "]" * 50)
+    records = [text, {text: (), "": {}}, [None, True, False, -(2**70), 1e22, -0.0], {1: 2}, deep]
+    parallelize(records).write_json(out)
+    expected = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    assert content_of(out).decode() == expected
+
+
+@pytest.mark.parametrize("make", [lambda _: [float("nan")], lambda x: x.append(x) or x])
+def test_what_json_cannot_hold_is_an_error(inline_engine, out, make):
+    with pytest.raises(mrfast.TaskError, match="ValueError"):
+        parallelize([[]]).map(make).write_json(out)
+
+
 def test_output_encodings(default_engine, out):
     with pytest.raises(OutputError, match="encoding="):
         parallelize(["é"]).write_text(out, encoding="ascii")

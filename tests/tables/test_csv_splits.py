@@ -68,3 +68,9 @@ def test_a_fault_in_a_later_split_is_given_its_line(saved, small_sample, tiny_en
     path = saved("a,b\r\n" + '"x\r\ny",2\r\n' * 1500 + bad + "\r\n" + "x,2\r\n" * 500)
     with pytest.raises(mrfast.InputError, match=r"table.csv, line 3002: "):
         mrfast.read_csv(path).count()
+
+
+def test_a_first_row_of_many_lines(saved, inline_engine):
+    cell = "line\n" * 500
+    table = mrfast.read_csv(saved(f'"{cell}",1\nx,2\n'), names=["a", "b"]).to_arrow()
+    assert table.to_pydict() == {"a": [cell, "x"], "b": [1, 2]}

@@ -9,7 +9,8 @@ import mrfast
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
 SUCCESS = (
-    '{"mrfast": [[{"format": "csv", "schema": "/////+AAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAA'
+    '{"mrfast": [[{"version": 1, "format": "csv", "schema": "'
+    "/////+AAAAAQAAAAAAAKAAwABgAFAAgACgAAAAABBAAMAA"
     "AACAAIAAAABAAIAAAABAAAAAMAAACAAAAAOAAAAAQAAACc////AAABCBAAAAAcAAAABAAAAAAAAAADAAAAZGF5AA"
     "AABgAIAAYABgAAAAAAAADM////AAABAhAAAAAcAAAABAAAAAAAAAADAAAAcXR5AAgADAAIAAcACAAAAAAAAAEQAA"
     "AAEAAUAAgABgAHAAwAAAAQABAAAAAAAAEFEAAAABwAAAAEAAAAAAAAAAQAAABzaG9wAAAAAAQABAAEAAAAAAAAAA"
@@ -19,10 +20,30 @@ SUCCESS = (
 PART = "qty,day\n2,2024-01-02\n"
 
 
-def test_an_output_of_the_first_release_reads_back(tmp_path):
+def read(tmp_path, success):
     (tmp_path / "shop=007").mkdir()
     (tmp_path / "shop=007" / "part-00000.csv").write_text(PART)
-    (tmp_path / "_SUCCESS").write_text(SUCCESS)
-    table = mrfast.read_csv(tmp_path).to_arrow()
+    (tmp_path / "_SUCCESS").write_text(success)
+    return mrfast.read_csv(tmp_path).to_arrow()
+
+
+@pytest.mark.parametrize("more", ["", '"unknown": 0, '])
+def test_an_output_of_the_first_release_reads_back(tmp_path, more):
+    table = read(tmp_path, SUCCESS.replace('"format"', more + '"format"'))
     assert list(map(str, table.schema.types)) == ["string", "int16", "date32[day]"]
     assert table.to_pylist() == [{"shop": "007", "qty": 2, "day": date(2024, 1, 2)}]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ('"version": 1', '"version": 2', "later mrfast"),
+        ("]]]}", "", "damaged"),
+        ("/////+", "AAAA", "damaged"),
+        ('"header"', '"heading"', "damaged"),
+        ('["shop=007"]', "7", "damaged"),
+    ],
+)
+def test_a_note_that_cannot_be_followed_is_an_error(tmp_path, old, new, problem):
+    with pytest.raises(mrfast.InputError, match=f"_SUCCESS .*{problem}"):
+        read(tmp_path, SUCCESS.replace(old, new))

@@ -1,7 +1,9 @@
 """What is written reads back the same, here and in other programs."""
 
 import csv
+import io
 import json
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
@@ -228,3 +230,16 @@ class TestNightly:
         with ThreadPoolExecutor(6) as pool:
             list(pool.map(night, range(3, 21)))
         assert set(read("parquet", self.out)["day"].to_pylist()) == set(range(1, 21))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers open the copy through /proc")
+@pytest.mark.parametrize("format", ["csv", "json", "parquet"])
+def test_standard_input_can_be_read_again_and_again(tmp_path, monkeypatch, tiny_engine, format):
+    table = pa.table({"number": range(2000), "word": ["a,b", "é"] * 1000})
+    with mrfast.Engine(workers=0):
+        getattr(mrfast.from_arrow(table), f"write_{format}")(tmp_path / "out")
+    (part,) = (tmp_path / "out").glob("part-*")
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(part.read_bytes())))
+    frame = getattr(mrfast, f"read_{format}")("-")
+    assert frame.to_arrow().to_pydict() == table.to_pydict()
+    assert frame.count() == 2000

@@ -28,6 +28,7 @@ _PLAINLY = {
     **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
 }
 _GLANCE = 256
+_TEXT_IDS = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 _SPELLERS: dict[pa.DataType, Callable[[pa.Array], pa.Array | None]] = {
     pa.int64(): texts.from_integers,
     pa.float64(): texts.from_floats,
@@ -36,7 +37,7 @@ _SPELLERS: dict[pa.DataType, Callable[[pa.Array], pa.Array | None]] = {
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    return kind.id in _TEXT_IDS
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -76,7 +77,7 @@ def plain_values(cells: Cells, column: int, kind: pa.DataType, point: str = ".")
         return cells.strings(column).cast(kind)  # By way of float64 it would be rounded twice.
     if types.is_integer(kind) and (values := cells.integers(column)) is not None:
         with suppress(pa.ArrowInvalid):
-            return values.cast(kind)
+            return values if values.type == kind else values.cast(kind)
     return None
 
 

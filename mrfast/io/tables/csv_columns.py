@@ -45,7 +45,8 @@ class Converter:
 
     def _column(self, rows: Rows, name: str, kind: pa.DataType, guessed: bool) -> pa.Array:
         if is_text(kind):
-            return self._text(rows, name).cast(kind)
+            text = self._text(rows, name)
+            return text if text.type == kind else text.cast(kind)
         place, spelling = self._places[name], self._spelling
         rows.cells.erase(place, self._missing, quoted_too=True)
         if (values := plain_values(rows.cells, place, kind, spelling.decimal)) is not None:

@@ -3,11 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple, NoReturn
 
+from mrfast.context import MB
 from mrfast.errors import InputError
 from mrfast.io.tables.lines import count_lines
 from mrfast.kernels.buffer import Buffer
@@ -17,7 +19,8 @@ from mrfast.kernels.csv import survey
 DELIMITERS = (",", ";", "\t", "|")
 
 _LINES_STUDIED = 100
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_BYTES_STUDIED = 1 * MB
+_EVIDENT_LINES = 2000  # Past that, walking them all costs more than studying the first.
 _EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]+')
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 
@@ -67,25 +70,58 @@ class _Row(NamedTuple):
 
 def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> Layout:
     """Takes only as many chunks as it needs. A file without rows has no names."""
-    lines = chain.from_iterable(_lines_of(chunk) for chunk in chunks)
+    chunks = iter(chunks)
+    first = list(islice(chunks, 1))
+    if first and (layout := _evident_layout(first[0], dialect)):
+        return layout
+    lines = chain.from_iterable(map(_lines_of, chain(first, chunks)))
     above = b"".join(islice(lines, dialect.skip_rows))
-    text = b"".join(_studied(lines))
+    text = _studied(lines, _LINES_STUDIED)
     if hint := _EXCEL_HINT.match(text):
         dialect = replace(dialect, delimiter=dialect.delimiter or hint[1].decode())
         above, text = above + hint[0], text[hint.end() :]
-    return _Head(file, dialect, above, text).layout()
+    head = _Head(file, dialect, above, text)
+    if not head.rows:  # The first may have a quoted cell of many lines.
+        head = _Head(file, dialect, above, text + _studied(lines, _BYTES_STUDIED))
+    return head.layout()
 
 
-def _lines_of(chunk: Column) -> Iterator[bytes]:
-    return (line[0] for line in _LINE.finditer(memoryview(chunk.buffer)))
+def _evident_layout(chunk: Column, dialect: Dialect) -> Layout | None:
+    """What the first line shows, if every row bears it out. Small files mostly share that line."""
+    if dialect.skip_rows or not 1 < len(chunk) <= _EVIDENT_LINES:
+        return None
+    start = bytes(memoryview(chunk.buffer)[: len(chunk[0]) + 2])
+    layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
+    if layout is None:
+        return None
+    used, _, _, odd = survey(chunk.buffer, *layout.marks, len(layout.names))
+    return layout if used == len(chunk.buffer) and not odd else None
 
 
-def _studied(lines: Iterable[bytes]) -> Iterator[bytes]:
-    left = _LINES_STUDIED
+@lru_cache(maxsize=1)
+def _layout_of_line(line: bytes, dialect: Dialect) -> Layout | None:
+    try:
+        layout = (head := _Head("", dialect, b"", line)).layout()
+    except InputError:
+        return None
+    is_hint = _EXCEL_HINT.match(line)
+    has_delimiter = dialect.delimiter or len(layout.names) > 1
+    return layout if has_delimiter and head.rows and all(layout.names) and not is_hint else None
+
+
+def _lines_of(chunk: Column) -> list[bytes]:
+    return bytes(chunk.buffer).splitlines(keepends=True)
+
+
+def _studied(lines: Iterable[bytes], most: int) -> bytes:
+    """That many that are not blank, or a few if they are very long."""
+    text, count = bytearray(), 0
     for line in lines:
-        yield line
-        if not (left := left - bool(line.strip(b' \t\r\n,;|"'))):
-            return
+        text += line
+        count += bool(line.strip(b' \t\r\n,;|"'))
+        if count == most or (count > 2 and len(text) > _BYTES_STUDIED):
+            break
+    return bytes(text)
 
 
 class _Head:
@@ -94,16 +130,16 @@ class _Head:
         if b"\0" in text[:4]:
             self._refuse(0, "it has NUL bytes; if it is UTF-16, pass encoding='utf-16-le'")
         self._delimiter = dialect.delimiter or self._find_delimiter()
-        self._rows, _ = self._split(self._delimiter)
+        self.rows, _ = self._split(self._delimiter)
 
     def layout(self) -> Layout:
         dialect, start = self._dialect, len(self._above)
         layout = Layout(self._delimiter, dialect.quote, dialect.names or (), start)
-        if not self._rows:
+        if not self.rows:
             if (used := survey(Buffer(self._text), *layout.marks)[0]) < len(self._text):
                 self._refuse(used, "its quotes do not pair up; if they are text, pass quote=None")
             return layout._replace(offset=start + len(self._text))
-        first = self._rows[0]
+        first = self.rows[0]
         cells = self._cells(first)
         spare = self._check_widths()
         names = [cell.strip() for cell in cells] + [""] * spare
@@ -147,10 +183,10 @@ class _Head:
 
     def _check_widths(self) -> int:
         """Refuses a title. Returns 1 if the rows end with a delimiter that the header lacks."""
-        first, table = self._rows[0], _table_in(self._rows)
+        first, table = self.rows[0], _table_in(self.rows)
         if not table or table[0] == first or any(row.width != table[0].width for row in table):
             return 0
-        one_wider = table == self._rows[1:] and table[0].width == first.width + 1 > 2
+        one_wider = table == self.rows[1:] and table[0].width == first.width + 1 > 2
         if one_wider and not any(self._cells(row)[-1].strip() for row in table):
             return 1
         self._refuse(
@@ -161,7 +197,7 @@ class _Head:
         )
 
     def _header(self, names: list[str]) -> list[str | None]:
-        first = self._rows[0]
+        first = self.rows[0]
         if self._dialect.header is None and all(map(_NUMBER.fullmatch, names)):
             self._refuse(
                 first.start, "a header of numbers looks like data; say header=True or False"
@@ -174,7 +210,7 @@ class _Head:
             )
         if all(names):
             return list(names)
-        rows = [[cell.strip() for cell in self._cells(row)] for row in self._rows]
+        rows = [[cell.strip() for cell in self._cells(row)] for row in self.rows]
         filled = {column for row in rows for column, cell in enumerate(row) if cell}
         # pandas and R leave the first column, their index, without a name.
         if unnamed := [at for at in range(1, len(names)) if not names[at] and at in filled]:
@@ -182,7 +218,7 @@ class _Head:
             self._refuse(
                 first.start,
                 f"column {unnamed[0] + 1} has no name; if a title stands above the header, pass "
-                f"skip_rows={self._lines_above(self._rows[fullest].start)}, or else names= "
+                f"skip_rows={self._lines_above(self.rows[fullest].start)}, or else names= "
                 "with header=True",
             )
         return [

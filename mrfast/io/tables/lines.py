@@ -33,7 +33,8 @@ class LineFormat(TableFormat):
     def share_out(
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> Sequence[Sequence[Any]]:
-        return splits.share_out(files, self.lines, tasks)
+        shares = splits.share_out(files, list(map(splits.weight, files)), self.lines, tasks)
+        return [list(share.pieces()) for share in shares]
 
 
 def count_lines(text: bytes | memoryview) -> int:

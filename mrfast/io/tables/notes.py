@@ -15,6 +15,10 @@ from mrfast.io.locations import Remote, inside, parent_of
 from mrfast.io.reading import open_input
 from mrfast.io.replacing import SUCCESS, parse_notes
 
+_VERSION = 1
+"""Raised only for a change that earlier releases would misread. They ignore new keys."""
+
+_OPTIONS = {"parquet": (), "json": (), "csv": ("delimiter", "header")}
 _OUR_PART = re.compile(r"part-\d{5,}\.")
 
 
@@ -30,12 +34,8 @@ class Note(NamedTuple):
         return pa.schema([field for field in self.schema if field.name not in self.partition_by])
 
     def to_json(self) -> dict[str, Any]:
-        return {**self._asdict(), "schema": base64.b64encode(self.schema.serialize()).decode()}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Note":
-        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved["schema"])))
-        return cls(saved["format"], schema, tuple(saved["partition_by"]), saved["options"])
+        schema = base64.b64encode(self.schema.serialize()).decode()
+        return {"version": _VERSION, **self._asdict(), "schema": schema}
 
 
 class Notes:
@@ -61,17 +61,32 @@ class Notes:
     def _in(self, output: str) -> dict[str | None, Note]:
         key = output, id(output.connection) if isinstance(output, Remote) else 0
         if key not in self._by_output:
-            content, success = b"", inside(output, SUCCESS)
-            with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
-                content = file.read()
-            notes = self._by_output[key] = {}
-            try:
-                recorded = parse_notes(content)
-            except ValueError:
-                raise InputError(f"{success} is damaged; without it, types are inferred") from None
-            for saved, folders in recorded:
-                if self._follows(note := Note.from_json(saved)):
-                    notes.update((folder, note) for folder in folders)
-                    if not folders:
-                        notes[None] = note
+            self._by_output[key] = {
+                folder: note
+                for note, folders in _read(inside(output, SUCCESS))
+                if self._follows(note)
+                for folder in folders or [None]
+            }
         return self._by_output[key]
+
+
+def _read(success: str) -> list[tuple[Note, list[Any]]]:
+    content = b""
+    with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
+        content = file.read()
+    try:
+        return [(_parsed(saved, success), list(folders)) for saved, folders in parse_notes(content)]
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, OSError):
+        raise InputError(f"{success} is damaged; without it, types are inferred") from None
+
+
+def _parsed(saved: Any, success: str) -> Note:
+    if saved["version"] != _VERSION:
+        raise InputError(
+            f"{success} was written by a later mrfast; upgrade, or remove it to have types inferred"
+        )
+    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved["schema"], validate=True)))
+    options = {name: saved["options"][name] for name in _OPTIONS[saved["format"]]}
+    return Note(saved["format"], schema, tuple(saved["partition_by"]), options)

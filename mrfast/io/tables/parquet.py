@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import groupby, islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -32,6 +32,8 @@ from mrfast.io.tables.notes import Note
 from mrfast.kernels.texts import from_codes
 from mrfast.shuffle.frames.batches import record_batch
 
+T = TypeVar("T")
+
 _FOOTERS_AT_ONCE = 16
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 _PROBE_ROWS = 256
@@ -51,8 +53,7 @@ class Parquet(TableFormat):
     def infer(
         self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
     ) -> list[tuple[InputFile, pa.Schema]]:
-        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
-            return list(zip(files, pool.map(_schema, files), strict=True))
+        return list(_from_footers(_schema, files).items())
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         return _extrapolated(files, lambda parquet: parquet.metadata.num_rows)
@@ -64,9 +65,9 @@ class Parquet(TableFormat):
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> list[list[RowGroups]]:
         # Footers are read here only where a file is too large to be dealt out whole.
-        large = [file for file in files if (file.size or 0) * 4 * tasks > _total_size(files)]
-        with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
-            groups = dict(zip(large, pool.map(partial(_weighed, prune), large), strict=True))
+        small = _total_size(files) // (4 * tasks)
+        large = [file for file in files if (file.size or 0) > small]
+        groups = _from_footers(partial(_weighed, prune), large)
         units = [
             (index, number, weight)
             for index, file in enumerate(files)
@@ -168,6 +169,13 @@ def _opener(file: InputFile, wanted: pa.Schema, memory: int) -> Iterator[Callabl
                 raise
             reason = " ".join(str(error).split())
             raise InputError(f"{file.name} is not Parquet, or is damaged: {reason}") from None
+
+
+def _from_footers(read: Callable[[InputFile], T], files: Sequence[InputFile]) -> dict[InputFile, T]:
+    if len(files) <= 2:  # Starting a thread takes as long as reading a footer.
+        return {file: read(file) for file in files}
+    with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
+        return dict(zip(files, pool.map(read, files), strict=True))
 
 
 def _schema(file: InputFile) -> pa.Schema:

@@ -1,8 +1,8 @@
 """A Frame's source in table files: one schema for them all, and their key=value folders."""
 
 import posixpath
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -11,6 +11,7 @@ from mrfast.context import task
 from mrfast.errors import InputError
 from mrfast.io import splits
 from mrfast.io.listing import InputFile, search
+from mrfast.io.spool import SavedStream
 from mrfast.io.tables.cells import Guess, Spelling, strings
 from mrfast.io.tables.folders import values_in
 from mrfast.io.tables.format import Prune, TableFormat, Wanted, misfit, spread, unexpected
@@ -42,9 +43,11 @@ class FileSource:
         columns: Sequence[str] | None,
         declared: schemas.SchemaLike | None,
         infer_all: bool,
+        temp_dir: Callable[[], str],
     ) -> None:
         self.label = describe_read(f"read_{format.name}", names)
         self._format, self._names, self.columnar = format, names, format.columnar
+        self._saved = cache(lambda stream: SavedStream(stream, temp_dir()))
         given = schemas.plain_schema({} if declared is None else declared)
         listed = self._list()
         found = self._infer(listed, given, infer_all)
@@ -104,10 +107,7 @@ class FileSource:
                 self._empty_outputs.append(note)
             for file in files:
                 if file.size is None:
-                    raise InputError(
-                        f"{file.name!r} is a stream, which can be read only once; a table's "
-                        "schema is read before its rows, so save it to a file"
-                    )
+                    file = self._saved(file).file
                 keys = values_in(posixpath.dirname(file.name[len(root) :]))
                 listed.append(Listed(file, notes.about(file), keys))
         return listed
@@ -190,9 +190,10 @@ def _read(
         file, note, keys = listed
         task().file = file.name
         asked = wanted._replace(guessed=frozenset()) if note else wanted
-        constants = {f.name: _key_values([listed], f, False)[0] for f in schema if f.name in keys}
+        in_folders = [schema.field(name) for name in keys if name in schema.names]
+        constants = {field.name: _key_values([listed], field, False)[0] for field in in_folders}
         for index, batch in enumerate(format.read(piece, asked, note, prune)):
-            if not index:
+            if not (index or batch.schema.equals(asked.schema)):
                 _check_types(file, batch.schema, asked)
             for name in constants and constants.keys() - batch.schema.names:
                 batch = batch.append_column(name, pa.repeat(constants[name], len(batch)))

@@ -27,6 +27,7 @@ class Tuning:
     smallest_task_bytes: int = 256 * KB
     largest_task_bytes: int = 64 * MB
     broadcast_bytes: int = 16 * MB  # a join side up to this size is not shuffled
+    cached_output_bytes: int = 128 * MB  # the rest of an output is written past the page cache
     bypass_rows: int = 1 << 17  # rows seen before a combiner judges whether it pays
     fan_in: int = 64  # runs merged at once
     piece_bytes: int = 256 * KB  # on a cluster: the least that is worth an object of its own

@@ -13,6 +13,7 @@ from mrfast.context import MB, task
 from mrfast.errors import OutputError, reporting_full_disk
 from mrfast.io.compression import CODECS
 from mrfast.io.decoding import Encoding, check_utf8
+from mrfast.io.direct import DirectFile
 from mrfast.io.locations import Remote, inside
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.system import start_writeback
@@ -63,13 +64,17 @@ class PartWriter:
 @contextmanager
 def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
     """Gives the file, which a codec may close, and a way to start it on its way to the disk."""
+    context = task()
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    cached_bytes = context.tuning.cached_output_bytes // context.task_count
+    file = DirectFile(fd, cached_bytes, context.memory // 8)
     try:
-        with open(fd, "wb", closefd=False) as file:
-            yield file, partial(start_writeback, fd)
+        yield cast(BinaryIO, file), partial(start_writeback, fd)
+        file.finish()
         os.fsync(fd)
-        task().tally.bytes_out += os.fstat(fd).st_size
+        context.tally.bytes_out += os.fstat(fd).st_size
     finally:
+        file.abandon()
         os.close(fd)
 
 

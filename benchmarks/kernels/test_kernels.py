@@ -64,12 +64,12 @@ def test_containing(benchmark: BenchmarkFixture, simd: bool) -> None:
 
 @each_keys
 def test_scatter_by_hash(benchmark: BenchmarkFixture, keys: Column) -> None:
-    def scatter() -> Buffer:
-        pending = Scatter(512)
-        pending.add(Batch(keys, ONES), hash_buckets(keys, 512))
-        return pending.flush()
+    def scatter() -> int:
+        pending = Scatter(512, 4 << 20)
+        segments = pending.add(Batch(keys, ONES), hash_buckets(keys, 512))
+        return sum(map(len, segments)) + sum(map(len, pending.finish()))
 
-    assert len(benchmark(scatter)) > keys.nbytes
+    assert benchmark(scatter) > keys.nbytes
 
 
 @each_keys

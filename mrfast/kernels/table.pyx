@@ -1,25 +1,27 @@
 """A hash table that numbers distinct keys in the order in which they first appear."""
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from .buffer cimport Buffer, new_buffer
-from .column cimport Column, ColumnBuilder, Indices, Span, copy_row, new_indices, row_at
+from .buffer cimport Buffer, advance, new_buffer
+from .column cimport Column, ColumnBuilder, Indices, Span, end_row, new_indices
 from .hashing cimport xxh3
-from .raw cimport fold_multiply, load64, prefetch, shared_prefix
+from .raw cimport copy_forward, fold_multiply, load64, prefetch, shared_prefix
 
 
 cdef enum:
     INLINE_BYTES = 11
     # A key is hashed, and its slot prefetched, this many rows before it is looked up.
-    LOOKAHEAD = 64
-    # Room is made for this many keys at a time.
-    BLOCK = 2048
+    LOOKAHEAD = 32
+    # This many keys are looked up, and have room made for them, at a time.
+    BLOCK = 1024
+    # A stored key is reached in two steps, each prefetched this many rows before the next.
+    STEP = 8
     SMALLEST_TABLE = 64
 
 
-cdef uint32_t LONG_KEY = 0x80000000U
+cdef const uint32_t LONG_KEY = 0x80000000U
 cdef uint32_t NO_GROUP = 0xffffffffU
 ABSENT = NO_GROUP
 
@@ -30,6 +32,25 @@ cdef struct Slot:
     uint64_t head
     uint32_t tail
     uint32_t group
+
+
+# The rows being looked up. A sought slot has, for its group, the place at which to start.
+cdef struct Block:
+    const uint8_t* data
+    const Span* spans
+    uint32_t* groups
+    size_t count
+    Slot sought[BLOCK]
+    uint16_t doubts[BLOCK]
+
+
+# Copies of what a loop reads, which the compiler can keep in registers.
+cdef struct Finder:
+    const uint8_t* data
+    const Span* spans
+    const Slot* slots
+    uint64_t hash_mask
+    uint64_t slot_mask
 
 
 # For each size: the masks that keep a short key's bytes, and the mark of that size.
@@ -54,6 +75,7 @@ cdef class KeyTable:
     cdef size_t last_slot
     cdef uint64_t hash_mask
     cdef ColumnBuilder stored
+    cdef bint has_long_keys
 
     def __init__(self, uint64_t hash_mask=~(<uint64_t>0), size_t expected=0):
         """Tests narrow `hash_mask` to force collisions. `expected` keys will find it sparse."""
@@ -81,58 +103,73 @@ cdef class KeyTable:
 
     def finish(self):
         """The keys, by group number. The table is empty afterwards."""
-        self.slots = NULL
+        self.slots, self.has_long_keys = NULL, False
         self.resize(SMALLEST_TABLE)
         return self.stored.finish()
 
     cdef Indices probe(self, Column keys, bint inserting):
         cdef Indices groups = new_indices(keys.count)
-        cdef size_t stop, start = 0
-        while start < keys.count:
-            stop = min(start + BLOCK, keys.count)
-            while inserting and 2 * (self.stored.count + stop - start) > self.last_slot:
-                # Small tables grow faster: they are cheap, and rehashing is not.
-                self.resize((self.last_slot + 1) * (4 if self.last_slot < 1 << 17 else 2))
-            with nogil:
-                self.probe_block(keys, start, stop, groups.at, inserting)
-            start = stop
+        cdef size_t start = 0
+        cdef Block block
+        block.data = keys.buffer.data
+        with nogil:
+            while start < keys.count:
+                block.spans, block.groups = keys.spans + start, groups.at + start
+                block.count = min(<size_t>BLOCK, keys.count - start)
+                while inserting and 2 * (self.stored.count + block.count) > self.last_slot:
+                    # Small tables grow faster: they are cheap, and rehashing is not.
+                    with gil:
+                        self.resize((self.last_slot + 1) * (4 if self.last_slot < 1 << 17 else 2))
+                self.settle(&block, self.look_at_home(&block), inserting)
+                start += block.count
         return groups
 
-    cdef int probe_block(
-        self, Column keys, size_t start, size_t stop, uint32_t* groups, bint inserting
-    ) except -1 nogil:
-        cdef Slot sought[LOOKAHEAD]
-        cdef const uint8_t* data = keys.buffer.data
-        cdef const Span* spans = keys.spans
-        cdef const Slot* slots = self.slots
-        cdef uint64_t hash_mask = self.hash_mask, slot_mask = hash_mask & self.last_slot
-        cdef Slot* due
-        cdef const Slot* home
-        cdef size_t row
-        for row in range(start, stop + LOOKAHEAD):
-            due = &sought[row % LOOKAHEAD]
-            if row >= start + LOOKAHEAD:
-                home = slots + due.group
-                if (home.head ^ due.head) | (home.tail ^ due.tail) | (due.tail & LONG_KEY):
-                    groups[row - LOOKAHEAD] = self.search(due, keys, row - LOOKAHEAD, inserting)
-                else:
-                    groups[row - LOOKAHEAD] = home.group
-            if row < stop:
-                describe(due, data + spans[row].start, spans[row].size, hash_mask)
-                due.group = mix(due) & slot_mask
-                prefetch(slots + due.group)
+    cdef size_t look_at_home(self, Block* block) noexcept nogil:
+        """Settles the short keys that lie in their first slot, without a branch to mispredict.
+
+        Returns how many rows it has left in doubt.
+        """
+        cdef Finder finder = Finder(
+            block.data, block.spans, self.slots, self.hash_mask, self.hash_mask & self.last_slot
+        )
+        cdef uint32_t* groups = block.groups
+        cdef size_t row, doubts = 0, count = block.count, lead = min(count, <size_t>LOOKAHEAD)
+        for row in range(lead):
+            aim(finder, block, row)
+        for row in range(count - lead):
+            doubts = look(finder, block, row, groups, doubts)
+            aim(finder, block, row + LOOKAHEAD)
+        for row in range(count - lead, count):
+            doubts = look(finder, block, row, groups, doubts)
+        return doubts
+
+    cdef int settle(self, Block* block, size_t doubts, bint inserting) except -1 nogil:
+        """A long key is compared with a stored one, most likely that of its first slot."""
+        cdef const Span* stored
+        cdef size_t index, row
+        for index in range(doubts):
+            row = block.doubts[index]
+            if self.has_long_keys and index + 2 * STEP < doubts:
+                stored = <Span*>self.stored.storage.data
+                prefetch(stored + block.groups[block.doubts[index + 2 * STEP]])
+                prefetch(
+                    self.stored.buffer.data + stored[block.groups[block.doubts[index + STEP]]].start
+                )
+            block.groups[row] = self.search(
+                block.sought[row], block.data + block.spans[row].start, block.spans[row].size,
+                inserting,
+            )
         return 0
 
-    cdef uint32_t search(
-        self, const Slot* sought, Column keys, size_t row, bint inserting
+    cdef inline uint32_t search(
+        self, Slot sought, const uint8_t* key, size_t size, bint inserting
     ) except? 0xfffffffeU nogil:
-        """`sought.group` holds the place at which to start."""
         cdef size_t place = sought.group
         cdef Slot* slot
         while True:
             slot = self.slots + place
-            if slot.head == sought.head and slot.tail == sought.tail:
-                if not sought.tail & LONG_KEY or self.holds(slot.group, keys, row):
+            if not (slot.head ^ sought.head) | (slot.tail ^ sought.tail):
+                if size <= INLINE_BYTES or self.holds(slot.group, key, size):
                     return slot.group
             elif not slot.tail:
                 break
@@ -140,14 +177,14 @@ cdef class KeyTable:
         if not inserting:
             return NO_GROUP
         slot[0] = Slot(sought.head, sought.tail, self.stored.count)
-        copy_row(self.stored, keys, row)
+        self.has_long_keys |= size > INLINE_BYTES
+        copy_forward(advance(self.stored.buffer, size), key, size)
+        end_row(self.stored)
         return slot.group
 
-    cdef inline bint holds(self, size_t group, Column keys, size_t row) noexcept nogil:
-        cdef Span span = (<Span*>self.stored.storage.data)[group]
-        return span.size == shared_prefix(
-            self.stored.buffer.data + span.start, row_at(keys, row), span.size
-        )
+    cdef inline bint holds(self, size_t group, const uint8_t* key, size_t size) noexcept nogil:
+        cdef size_t start = (<Span*>self.stored.storage.data)[group].start
+        return size == shared_prefix(self.stored.buffer.data + start, key, size)
 
     cdef int resize(self, size_t capacity) except -1:
         cdef Buffer storage = new_buffer(capacity * sizeof(Slot))
@@ -169,15 +206,29 @@ cdef class KeyTable:
         return 0
 
 
-cdef inline void describe(
-    Slot* slot, const uint8_t* key, size_t size, uint64_t hash_mask
-) noexcept nogil:
+cdef inline void aim(Finder finder, Block* block, size_t row) noexcept nogil:
+    cdef const uint8_t* key = finder.data + finder.spans[row].start
+    cdef size_t size = finder.spans[row].size
+    cdef Slot sought
     if size <= INLINE_BYTES:
-        slot.head = load64(key) & shapes[size].head
-        slot.tail = <uint32_t>load64(key + 8) & shapes[size].tail | shapes[size].mark
+        sought.head = load64(key) & shapes[size].head
+        sought.tail = <uint32_t>load64(key + 8) & shapes[size].tail | shapes[size].mark
     else:
-        slot.head = xxh3(key, size) & hash_mask
-        slot.tail = LONG_KEY | size
+        sought.head, sought.tail = xxh3(key, size) & finder.hash_mask, LONG_KEY | size
+    sought.group = mix(&sought) & finder.slot_mask
+    prefetch(finder.slots + sought.group)
+    block.sought[row] = sought
+
+
+cdef inline size_t look(
+    Finder finder, Block* block, size_t row, uint32_t* groups, size_t doubts
+) noexcept nogil:
+    """Long keys always differ, since the home slot's mark of one is left out."""
+    cdef const Slot* sought = &block.sought[row]
+    cdef const Slot* home = finder.slots + sought.group
+    cdef uint64_t differing = home.head ^ sought.head | (home.tail & ~LONG_KEY) ^ sought.tail
+    groups[row], block.doubts[doubts] = home.group, row
+    return doubts + (differing != 0)
 
 
 cdef inline uint64_t mix(const Slot* slot) noexcept nogil:

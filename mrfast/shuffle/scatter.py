@@ -30,14 +30,11 @@ def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) ->
     route = partitioner.router() if partitioner else None
     # Small segments stay in cache, but each should hold a worthwhile piece of every bucket.
     limit = min(max(context.tuning.segment_bytes, buckets * _PIECE_BYTES), context.memory // 4)
-    pending = Scatter(buckets)
-    for whole in batches:
-        for batch in whole.pieces(4 * context.batch_bytes):
-            pending.add(batch, route(batch) if route else None)
-            if pending.nbytes + 8 * len(pending) >= limit:
-                context.block.append(context.store.write(pending.flush()))
-    if len(pending):
-        context.block.append(context.store.write(pending.flush()))
+    pending = Scatter(buckets, limit)
+    for batch in filter(len, batches):
+        segments = pending.add(batch, route(batch) if route else None)
+        context.block += map(context.store.write, segments)
+    context.block += map(context.store.write, pending.finish())
     totals = BucketTotals(*pending.totals())
     context.tally.bytes_out += sum(totals.nbytes)
     context.tally.records_out += sum(totals.rows)

@@ -52,17 +52,25 @@ def test_rows_survive_packing(shape, count):
 
 @every_shape
 @pytest.mark.parametrize("buckets", [1, 5, 257])
-def test_a_segment_holds_each_bucket_in_order(shape, buckets):
-    scatter, counts = Scatter(buckets), [0] * buckets
-    for seed in range(2):
-        rows = numbered(keys_of(shape, 600, seed))
-        chosen = random.Random(seed).choices(range(buckets), k=len(rows))
-        scatter.add(batch_of(rows[:100]), Indices(chosen[:100]))
-        scatter.add(batch_of(rows[100:]), Indices(chosen[100:]))
-        segment = scatter.flush()
+@pytest.mark.parametrize("limit", [1, 3000, 1 << 20])
+def test_segments_hold_each_bucket_in_order(shape, buckets, limit):
+    scatter, rows = Scatter(buckets, limit), numbered(keys_of(shape, 300))
+    chosen = random.Random(buckets).choices(range(buckets), k=len(rows))
+    segments = [
+        *scatter.add(batch_of(rows[:100]), Indices(chosen[:100])),
+        *scatter.add(batch_of(rows[100:]), Indices(chosen[100:])),
+        *scatter.finish(),
+    ]
+    found, sizes = [[] for _ in range(buckets)], [0] * buckets
+    for segment in segments:
         offsets = memoryview(bytes(segment)[: 8 * (buckets + 1)]).cast("Q")
-        for bucket, bounds in enumerate(pairwise(offsets)):
-            expected = [row for row, to in zip(rows, chosen, strict=True) if to == bucket]
-            assert rows_of(unpack(segment, [bounds])) == expected
-            counts[bucket] += len(expected)
-    assert scatter.totals()[1] == counts
+        assert offsets[-1] == len(segment)
+        whole = unpack(segment, [(offsets[0], offsets[-1])])
+        assert len(whole) == 1 or 0 < offsets[-1] - offsets[0] <= max(limit, 64)
+        for bucket, (start, stop) in enumerate(pairwise(offsets)):
+            if start < stop:
+                found[bucket] += rows_of(unpack(segment, [(start, stop)]))
+                sizes[bucket] += stop - start
+    pairs = list(zip(rows, chosen, strict=True))
+    assert found == [[row for row, to in pairs if to == bucket] for bucket in range(buckets)]
+    assert scatter.totals() == (sizes, list(map(len, found)))

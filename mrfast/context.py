@@ -131,6 +131,9 @@ class BlockStore(BlockReader, Protocol):
         Scratch goes to disk, and lasts no longer than the task.
         """
 
+    def hand_over(self, data: Buffer) -> Extent:
+        """As `write`, for bytes that only the driver will read, and will keep in memory."""
+
     def free(self, extents: Sequence[Any]) -> None: ...
 
 

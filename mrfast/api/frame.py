@@ -291,12 +291,12 @@ class Frame(TableWriters):
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Runs the job, then streams its result, which need not fit in memory."""
-        batches = frame_jobs.batches(self._planned(), "stream")
+        batches = frame_jobs.batches(self._planned(), "stream", kept=False)
         reader = pa.RecordBatchReader.from_batches(self.schema, batches)
         return reader.__arrow_c_stream__(requested_schema)
 
     def _table(self, action: str) -> pa.Table:
-        batches = frame_jobs.batches(self._planned(), action)
+        batches = frame_jobs.batches(self._planned(), action, kept=True)
         return pa.Table.from_batches(batches, self.schema)
 
     def _planned(self) -> Node:

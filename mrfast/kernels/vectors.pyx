@@ -59,17 +59,6 @@ def array_as_column(array):
     return column
 
 
-def touched_buffer(size_t capacity):
-    """An empty Buffer whose pages have been faulted in, without the GIL."""
-    cdef Buffer buffer = new_buffer(capacity)
-    cdef uint8_t* data = buffer.data
-    cdef size_t page
-    with nogil:
-        for page in range(capacity // 4096):
-            data[4096 * page] = 0
-    return buffer
-
-
 cdef Vector view(object array) except *:
     """Valid for as long as the array lives. Unlike a Buffer, it must not be read past its end."""
     cdef list buffers = array.buffers()

@@ -1,75 +1,46 @@
 """Runs a Frame's plan for its record batches."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, pairwise
+from functools import partial
+from itertools import chain
 
 import pyarrow as pa
 
-from mrfast.context import KB, MB, Segment, task
+from mrfast.context import Segment, task
 from mrfast.kernels.arrow_codec import serialized
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.vectors import touched_buffer
 from mrfast.plan.frames.streams import record_batches
 from mrfast.plan.nodes import Node
 from mrfast.plan.planner import plan
 from mrfast.plan.storing import summaries
 from mrfast.plan.streams import Stream
 from mrfast.runtime.engine import current_engine
+from mrfast.runtime.handover import Handed
+from mrfast.shuffle.fetch import fetch_content
 from mrfast.shuffle.frames.batches import resized
 
-_LARGEST_ARENA = 32 * MB - 1 * KB
 
-
-def batches(node: Node, action: str) -> Iterator[pa.RecordBatch]:
-    """Runs the whole job, then reads its stored result a little at a time."""
-    engine, arena = current_engine(), _Arena()
+def batches(node: Node, action: str, *, kept: bool) -> Iterator[pa.RecordBatch]:
+    """Runs the whole job. Unless its result is to be `kept`, it is read a little at a time."""
+    engine = current_engine()
     with engine.job(action) as scheduler:
-        stage = plan(node, scheduler, engine.cache).stage(action, _store)
+        stage = plan(node, scheduler, engine.cache).stage(action, partial(_store, kept))
         summaries(scheduler, stage)
-        loaded = engine.read(scheduler, stage, arena.load)
-    return chain(chain.from_iterable(loaded), arena.rest())
+        return chain.from_iterable(engine.read(scheduler, stage, _load))
 
 
-def _store(stream: Stream) -> None:
+def _store(kept: bool, stream: Stream) -> None:
     context = task()
+    write = context.store.hand_over if kept else context.store.write
     for batch in filter(len, resized(record_batches(stream))):
-        context.block.append(context.store.write(serialized(batch)))
+        context.block.append(write(serialized(batch)))
         context.tally.records_out += len(batch)
         context.tally.bytes_out += context.block[-1].size
 
 
-class _Arena:
-    """Results are views of buffers that grow to many huge pages, which are cheap to fault in."""
-
-    def __init__(self) -> None:
-        self._content, self._capacity, self._bounds = Buffer(), 0, [0]
-        self._next: Future[Buffer] | None = None
-
-    def load(self, segment: Segment) -> list[pa.RecordBatch]:
-        """Returns earlier batches, if this segment leaves them no room."""
-        size = segment.extent.size
-        if self._bounds[-1] + size <= self._capacity:
-            self._content.truncate(self._bounds[-1])
-            segment.read(0, size, self._content)
-            self._bounds.append(len(self._content))
-            return []
-        capacity = max(size, min(4 * self._capacity, _LARGEST_ARENA))
-        content = self._largest() if capacity == _LARGEST_ARENA else Buffer(capacity=capacity)
-        segment.read(0, size, content)
-        earlier = list(self.rest())
-        self._content, self._capacity, self._bounds = content, capacity, [0, size]
-        return earlier
-
-    def rest(self) -> Iterator[pa.RecordBatch]:
-        content = pa.py_buffer(self._content)
-        for start, stop in pairwise(self._bounds):
-            yield from pa.ipc.open_stream(content[start:stop])
-
-    def _largest(self) -> Buffer:
-        """Faulting pages in takes as long as filling them, so a thread does it meanwhile."""
-        content = self._next.result() if self._next else Buffer(capacity=_LARGEST_ARENA)
-        helper = ThreadPoolExecutor(1)
-        self._next = helper.submit(touched_buffer, _LARGEST_ARENA)
-        helper.shutdown(wait=False)
-        return content
+def _load(segment: Segment) -> pa.RecordBatchReader:
+    if isinstance(segment.extent, Handed):
+        return pa.ipc.open_stream(pa.py_buffer(segment.extent.content))
+    # Arrow's allocator faults in fewer pages than ours would for buffers that are not given back.
+    content = pa.allocate_buffer(segment.extent.size)
+    pa.FixedSizeBufferWriter(content).write(fetch_content(segment))
+    return pa.ipc.open_stream(content)

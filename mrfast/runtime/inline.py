@@ -5,10 +5,11 @@ import copy
 from mrfast import shipping
 from mrfast.context import Effects
 from mrfast.runtime import machine
+from mrfast.runtime.handover import take_over
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.slots import SlotBackend
 from mrfast.runtime.store import SlotStore
-from mrfast.runtime.tasks import Attempt, Failure, Finished, run_attempt
+from mrfast.runtime.tasks import Attempt, Failure, Finished, Success, run_attempt
 
 
 class InlineBackend(SlotBackend):
@@ -30,11 +31,14 @@ class InlineBackend(SlotBackend):
         stage, slot, effects = attempt.launch.stage, copy.deepcopy(self.slots[0]), Effects()
         store = SlotStore(slot, effects.tally)
         context = attempt.launch.setup.context(attempt.task, attempt.number, store, effects)
+        outcome = None
         try:
             with shipping.recording(stage.classes):
                 outcome = run_attempt(lambda: stage.run(stage.parts[attempt.task]), context)
         finally:
             store.close()
+            if store.handed:
+                take_over(outcome.block if isinstance(outcome, Success) else [], store.handed.fd)
         if isinstance(outcome, Failure):
             self.slots[0].trim()
         else:

@@ -10,12 +10,10 @@ from itertools import chain, islice
 from typing import Any
 
 from mrfast import shipping
-from mrfast.context import Segment
 from mrfast.errors import RecordError, reporting_full_disk
 from mrfast.io.commit import open_output
 from mrfast.io.replacing import Overwrite
 from mrfast.io.writing import PartFile, PartWriter
-from mrfast.kernels.buffer import Buffer
 from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
 from mrfast.plan.nodes import Node
@@ -27,7 +25,7 @@ from mrfast.runtime.engine import Engine, current_engine
 from mrfast.runtime.report import skipped_entry
 from mrfast.runtime.scheduler import Scheduler
 from mrfast.runtime.tasks import diagnose
-from mrfast.shuffle.fetch import fetch_rows
+from mrfast.shuffle.fetch import fetch_content, fetch_rows
 
 SKIPPED = "_SKIPPED.jsonl"
 
@@ -124,7 +122,7 @@ def print_out(node: Node, action: str, render: sinks.Render) -> None:
     with _planned(node, action) as (engine, scheduler, flow):
         stage = flow.stage(action, partial(sinks.store_rendered, render), holders=1)
         summaries(scheduler, stage)
-        contents = engine.read(scheduler, stage, _content)
+        contents = engine.read(scheduler, stage, fetch_content)
     with reporting_full_disk("standard output"):
         sys.stdout.flush()
         for content in contents:
@@ -149,12 +147,6 @@ def _planned(
 def _read_back(engine: Engine, scheduler: Scheduler, stored: Stored) -> Iterator[Any]:
     batches = engine.read(scheduler, stored.stage, lambda segment: next(fetch_rows([segment])))
     return iter(stored.flow.form.stored_form()(batches))
-
-
-def _content(segment: Segment) -> Buffer:
-    content = Buffer(capacity=segment.extent.size)
-    segment.read(0, segment.extent.size, content)
-    return content
 
 
 def _head(count: int, records: Iterator[Any]) -> Iterator[Any]:

@@ -9,12 +9,14 @@ import sys
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from multiprocessing.reduction import recv_handle
 from typing import Any
 from weakref import WeakValueDictionary
 
 import mrfast
 from mrfast import shipping
 from mrfast.errors import TaskError
+from mrfast.runtime.handover import take_over
 from mrfast.runtime.settings import Settings, hash_seed
 from mrfast.runtime.slots import SlotBackend
 from mrfast.runtime.store import Slot
@@ -104,6 +106,12 @@ class WorkerProcess:
         except (EOFError, OSError):
             return None
         reply: Reply = pickle.loads(message)
+        if reply.handed_fd is not None:
+            try:
+                fd = recv_handle(self.channel)
+            except (EOFError, OSError):
+                return None
+            take_over(reply.outcome.block if isinstance(reply.outcome, Success) else [], fd)
         self._imported_ns |= dict.fromkeys(reply.imported, self._sent_ns - _CLOCK_SLACK_NS)
         return reply
 

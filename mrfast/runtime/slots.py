@@ -7,7 +7,7 @@ from typing import Any
 
 from mrfast.context import MB
 from mrfast.runtime.settings import Settings
-from mrfast.runtime.store import Slot, read_extent
+from mrfast.runtime.store import FileExtent, Slot, read_extent
 
 _WORTH_THREADS = 64 * MB
 
@@ -23,6 +23,7 @@ class SlotBackend:
         ]
 
     def free(self, extents: Sequence[Any]) -> None:
+        extents = [extent for extent in extents if isinstance(extent, FileExtent)]
         if sum(extent.size for extent in extents) < _WORTH_THREADS:
             for slot in self.slots:
                 slot.release(extents)

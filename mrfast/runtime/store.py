@@ -17,6 +17,7 @@ from mrfast.errors import BlockLostError, reporting_full_disk
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.hashing import page_checksums
 from mrfast.kernels.system import punch_hole
+from mrfast.runtime.handover import ALIGNMENT, Handed
 
 PAGE = 4096
 
@@ -61,9 +62,8 @@ class Slot:
 
     @classmethod
     def create(cls, quota: int, temp_dir: str, portable: bool) -> Slot:
-        has_memfd = hasattr(os, "memfd_create") and not portable
-        memory = os.memfd_create("mrfast") if has_memfd else _unlinked_file(temp_dir)
-        return cls(SlotFile(memory), SlotFile(_unlinked_file(temp_dir)), quota, temp_dir, portable)
+        memory, disk = _memory_file(temp_dir, portable), _unlinked_file(temp_dir)
+        return cls(SlotFile(memory), SlotFile(disk), quota, temp_dir, portable)
 
     @property
     def files(self) -> tuple[SlotFile, SlotFile]:
@@ -91,6 +91,8 @@ class SlotStore:
         self._slot = slot
         self._tally = tally
         self._scratch: set[FileExtent] = set()
+        self.handed: SlotFile | None = None
+        """What has been handed over. Whoever runs the task must close it."""
 
     def write(self, data: Buffer, *, scratch: bool = False) -> FileExtent:
         slot = self._slot
@@ -108,6 +110,15 @@ class SlotStore:
                 self._tally.spilled_bytes += extent.size
         if scratch:
             self._scratch.add(extent)
+        return extent
+
+    def hand_over(self, data: Buffer) -> Handed:
+        slot = self._slot
+        file = self.handed = self.handed or SlotFile(_memory_file(slot.temp_dir, slot.portable))
+        extent = Handed(file.end, len(data))
+        file.end += len(data) + -len(data) % ALIGNMENT
+        with reporting_full_disk(f"the temporary folder {slot.temp_dir}"):
+            _write_at(file.fd, data, extent.offset)
         return extent
 
     def read(self, extent: FileExtent, start: int, stop: int, into: Buffer) -> None:
@@ -164,6 +175,11 @@ def _joined(extents: Sequence[FileExtent]) -> list[list[int]]:
         else:
             stretches.append([extent.offset, extent.footprint])
     return stretches
+
+
+def _memory_file(temp_dir: str, portable: bool) -> int:
+    has_memfd = hasattr(os, "memfd_create") and not portable
+    return os.memfd_create("mrfast") if has_memfd else _unlinked_file(temp_dir)
 
 
 def _unlinked_file(folder: str) -> int:

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 from typing import Any, NamedTuple
 
 from mrfast import shipping
@@ -66,6 +67,8 @@ class Reply(NamedTuple):
     peak_memory: int
     imported: list[str]
     """The files of the modules that the task loaded."""
+    handed_fd: int | None
+    """If there is one, the descriptor itself follows the reply."""
 
 
 class Worker:
@@ -87,7 +90,8 @@ class Worker:
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError, ValueError, AttributeError):
                 stream.flush()
-        return Reply(outcome, order.slot, machine.peak_memory(), self._newly_imported())
+        handed_fd = store.handed.fd if store.handed else None
+        return Reply(outcome, order.slot, machine.peak_memory(), self._newly_imported(), handed_fd)
 
     def _take(self, briefing: Briefing) -> None:
         self._briefing = briefing._replace(new_broadcasts={})
@@ -125,4 +129,7 @@ def serve(channel_fd: int, driver: int, inherited: list[int]) -> None:
             except Exception as error:
                 message = pickle.dumps(reply._replace(outcome=diagnose(error, None)))
             channel.send_bytes(message)
+            if reply.handed_fd is not None:
+                send_handle(channel, reply.handed_fd, driver)
+                os.close(reply.handed_fd)
     os.killpg(0, signal.SIGKILL)

@@ -54,6 +54,12 @@ def fetch_rows(segments: Iterable[Segment]) -> Iterator[Batch]:
         yield _read_rows(segment, _offsets(segment, 0, 0)[0], segment.extent.size)
 
 
+def fetch_content(segment: Segment) -> Buffer:
+    """For a segment that is not made of rows."""
+    segment.read(0, segment.extent.size, content := Buffer(capacity=segment.extent.size))
+    return content
+
+
 def bucket_spans(segment: Segment, buckets: range) -> list[tuple[int, int]]:
     """The stretches of a segment that fetching these buckets reads. None if they have no rows."""
     offsets = _offsets(segment, buckets.start, len(buckets))

@@ -128,6 +128,8 @@ class ObjectStore:
         extent = self._disk.write(data, scratch=True)
         return extent if scratch else Held(len(data), extent)
 
+    hand_over = write
+
     def free(self, extents: Sequence[Any]) -> None:
         if self._slot:
             self._disk.free(extents)

@@ -11,7 +11,7 @@ from mrfast.sql.errors import SqlError
 
 
 def _read_lines(path: str) -> Frame:
-    return read_text(path).map(lambda line: {"line": line}).to_frame({"line": "string"})
+    return read_text(path).to_frame({"line": "string"})
 
 
 READERS = {"parquet": read_parquet, "csv": read_csv, "json": read_json, "text": _read_lines}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mrfast.context import MB
 from mrfast.errors import InputError
 from mrfast.io.framing import Delimited, Lines
+from mrfast.io.hadoop import to_hadoop
 from mrfast.io.listing import InputFile
 from mrfast.io.reading import Format, Split, open_input, read_split
 from mrfast.kernels.batch import Batch
@@ -20,6 +21,7 @@ from mrfast.plan.sources import read_columns, task_count
 from mrfast.streaming.lines import KEY_ONLY, LineFormat
 from mrfast.streaming.properties import Properties
 
+_TEXT_FORMATS = ("TextInputFormat", "CombineTextInputFormat")
 _BLOCK_BYTES = 128 * MB
 _LAST_SPLIT_SLACK = 1.1
 # A script may take a small file for one piece, and starting it costs more than a task of ours.
@@ -27,11 +29,18 @@ _SMALLEST_SPLIT_IN_TASKS = 32
 
 
 class MapSplit(NamedTuple):
-    """The records of one map task, and the bytes that it is told that it reads."""
+    """Some records of one file, and the bytes that a task is told that they are."""
 
     records: Split
     start: int
     length: int
+
+    def settings(self) -> dict[str, object]:
+        return {
+            "mapreduce.map.input.file": to_hadoop(self.records.file.location),
+            "mapreduce.map.input.start": self.start,
+            "mapreduce.map.input.length": self.length,
+        }
 
 
 @dataclass(frozen=True)
@@ -41,13 +50,14 @@ class InputFormat:
     """None where a record's key is its offset in the file."""
     ignores_key: bool
     lines_per_map: int | None
+    combines_files: bool
     maps: int
     smallest_split: int
     largest_split: int
 
     @classmethod
     def of(cls, properties: Properties) -> "InputFormat":
-        known = ["TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat"]
+        known = [*_TEXT_FORMATS, "KeyValueTextInputFormat", "NLineInputFormat"]
         name = properties.java_class("mapred.input.format.class", known)
         key_separator = lines_per_map = None
         if name == "KeyValueTextInputFormat":
@@ -59,20 +69,22 @@ class InputFormat:
         # An offset alone would be of no use to a mapper.
         only_line = key_separator is None and LineFormat.of(properties, "map.input") == KEY_ONLY
         return cls(
-            Format(Delimited(delimiter) if delimiter and name == "TextInputFormat" else Lines()),
+            Format(Delimited(delimiter) if delimiter and name in _TEXT_FORMATS else Lines()),
             key_separator,
             only_line or properties.flag("stream.map.input.ignoreKey", name == "TextInputFormat"),
             lines_per_map,
+            name == "CombineTextInputFormat",
             properties.number("mapreduce.job.maps", 0),
             properties.number("mapreduce.input.fileinputformat.split.minsize", 0),
             properties.number("mapreduce.input.fileinputformat.split.maxsize", _BLOCK_BYTES, 1),
         )
 
-    def splits(self, files: Sequence[InputFile], runner: Runner) -> list[MapSplit]:
+    def splits(self, files: Sequence[InputFile], runner: Runner) -> list[list[MapSplit]]:
+        """What each map task reads."""
         if stream := next((file for file in files if file.size is None), None):
             raise InputError(f"the input {stream.name!r} is a stream; save it to a file first")
         if self.lines_per_map:
-            return [split for file in files for split in self._by_lines(file, self.lines_per_map)]
+            return [[split] for file in files for split in self._by_lines(file, self.lines_per_map)]
         total = sum(file.size or 0 for file in files)
         if self.maps:
             goal = total // self.maps
@@ -80,7 +92,8 @@ class InputFormat:
             least = _SMALLEST_SPLIT_IN_TASKS * runner.tuning.smallest_task_bytes
             goal = max(least, total // task_count(runner, total))
         size = max(1, self.smallest_split, min(goal, self.largest_split))
-        return [split for file in files for split in self._by_size(file, size)]
+        splits = [split for file in files for split in self._by_size(file, size)]
+        return _packed(splits, size) if self.combines_files else [[split] for split in splits]
 
     def records(self, split: Split) -> Iterator[Batch]:
         """Where keys are ignored, a row's key is what would have been its value."""
@@ -127,6 +140,18 @@ class InputFormat:
             return 0
         with open_input(split.file) as file:
             return self.format.framing.align(file, split.start, split.stop)
+
+
+def _packed(splits: Sequence[MapSplit], size: int) -> list[list[MapSplit]]:
+    tasks: list[list[MapSplit]] = []
+    room = 0
+    for split in splits:
+        if room <= 0:
+            tasks.append([])
+            room = size
+        tasks[-1].append(split)
+        room -= split.length
+    return tasks
 
 
 def _without_mark(lines: Column) -> Column:

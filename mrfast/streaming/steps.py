@@ -6,7 +6,6 @@ from functools import partial
 from itertools import chain
 
 from mrfast.context import task
-from mrfast.io.hadoop import to_hadoop
 from mrfast.io.listing import list_files
 from mrfast.io.splits import weight
 from mrfast.kernels.batch import Batch
@@ -52,15 +51,12 @@ class MapTask:
         is_plain = self.routing is not None and not self.routing.order.ranges
         return is_plain and isinstance(self.mapper, Command) and not self.combiner
 
-    def run(self, job: Surroundings, part: tuple[int, MapSplit]) -> Rows:
-        number, split = part
-        own = {
-            "mapreduce.map.input.file": to_hadoop(split.records.file.location),
-            "mapreduce.map.input.start": split.start,
-            "mapreduce.map.input.length": split.length,
-        }
+    def run(self, job: Surroundings, part: tuple[int, Sequence[MapSplit]]) -> Rows:
+        number, splits = part
+        own = {} if self.source.combines_files else splits[0].settings()
         around = job._replace(properties=job.properties | own).for_task(True, number)
-        batches = self.mapper.run(around, self.source.records(split.records))
+        records = (batch for split in splits for batch in self.source.records(split.records))
+        batches = self.mapper.run(around, records)
         if self.routing is None:
             return Rows(batches)
         if isinstance(self.combiner, Aggregate):

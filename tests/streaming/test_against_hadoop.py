@@ -77,7 +77,7 @@ def read(maps, content):
         Path(folder, "input").write_bytes(content)
         splits = source.splits(list_files([folder]), None)
         words = mrfast.parallelize([0]).flat_map(
-            lambda _: (w for s in splits for w in described(s))
+            lambda _: (w for (s,) in splits for w in described(s))
         )
         return " ".join(words.collect()).encode()
 

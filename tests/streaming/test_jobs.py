@@ -178,6 +178,18 @@ def test_n_line_input(default_engine):
     assert written == [b"0\ta\n2\tbb\n", b"6\tc\n8\td\n", b"10\te\n"]
 
 
+def test_combined_input_packs_files_into_splits(default_engine):
+    write(
+        {"in/a": "1\n22", "in/b": "", "in/c": "3\n", "in/d.gz": gzip.compress(b"4\n"), "in/e": "5"}
+    )
+    flags = "-input in -inputformat CombineTextInputFormat -reducer NONE"
+    assert parts(flags, mapper="cat; printf %s $map_input_file") == [
+        b"0\t1\n2\t22\n0\t3\n0\t4\n0\t5\n"
+    ]
+    flags += " -D stream.map.input.ignoreKey=true -D mapred.max.split.size=6 -mapper cat"
+    assert parts(flags) == [b"1\t\n22\t\n3\t\n", b"4\t\n", b"5\t\n"]
+
+
 def test_identity_classes(inline_engine):
     package = "org.apache.hadoop.mapred.lib"
     flags = f"-mapper {package}.IdentityMapper -reducer {package}.IdentityReducer"

@@ -70,7 +70,9 @@ def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
 @assignments("-cmdenv", help="For the commands' environment.")
 @click.option("-fs", metavar="URI", help="Where paths without a scheme point.")
 @click.option("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner.")
-@click.option("-inputformat", metavar="CLASS", help="KeyValueTextInputFormat or NLineInputFormat.")
+@click.option(
+    "-inputformat", metavar="CLASS", help="KeyValueText-, NLine- or CombineTextInputFormat."
+)
 @click.option("-outputformat", metavar="CLASS", help="TextOutputFormat.")
 @click.option("-io", metavar="FORMAT", help="text or keyonlytext.")
 @click.option("-lazyOutput", "lazy_output", is_flag=True, help="Write no empty parts.")

@@ -1,5 +1,6 @@
 """One sort of lines and one word count, through every door and on inputs of awkward shapes."""
 
+import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -109,15 +110,19 @@ def sort_with_spark(run: Run) -> None:
     pairs.sortByKey().keys().saveAsTextFile(run.output)
 
 
-def count_with_streaming(run: Run) -> None:
-    commands = ["-mapper", SPLIT_WORDS, "-reducer", f'sh -c "{COUNT_RUNS}"']
-    streaming.stream(
-        run, *commands, "-io", "keyonlytext", "-numReduceTasks", str(run.resources.cores)
-    )
+def stream(run: Run, mapper: str, reducer: str, reducers: int) -> None:
+    flags = ["-mapper", mapper, "-reducer", reducer, "-numReduceTasks", str(reducers)]
+    if os.path.isdir(run.input):  # As in Hadoop, each file would otherwise get a mapper.
+        flags += ["-inputformat", "CombineTextInputFormat"]
+    streaming.stream(run, *flags, "-io", "keyonlytext")
 
 
 def sort_with_streaming(run: Run) -> None:
-    streaming.stream(run, "-mapper", "cat", "-reducer", "cat", "-io", "keyonlytext")
+    stream(run, "cat", "cat", reducers=1)
+
+
+def count_with_streaming(run: Run) -> None:
+    stream(run, SPLIT_WORDS, f'sh -c "{COUNT_RUNS}"', run.resources.cores)
 
 
 def sort_with_pipeline(run: Run) -> None:
@@ -203,11 +208,14 @@ DOORS = {
 def shape_row(job: Case, shape: str) -> Row:
     title = f"{job.name}, {shape}"
     case = replace(job, name=grid.slug(f"door {title}"), title=title, inputs=[SHAPES[shape]])
-    tenfold = ["mrfast", "mrfast-frame", *COLUMNAR]
     if shape == MANY_FILES:
-        usual = [*tenfold, "mrfast-sql", MRFAST_CLI.name, PIPELINE.name]
+        usual = {each.name for each in job.contenders} - {
+            PYSPARK.name,
+            SPARK_ADAPTER.name,
+            "mrfast-job",
+        }
         return grid.at_sizes(case, ROWS, {USUAL: usual})
-    return grid.at_sizes(case, ROWS, {USUAL: None, TENFOLD: tenfold})
+    return grid.at_sizes(case, ROWS, {USUAL: None, TENFOLD: ["mrfast", "mrfast-frame", *COLUMNAR]})
 
 
 SHAPE_ROWS = [shape_row(job, shape) for job in (SORT, COUNT) for shape in SHAPES]
@@ -228,8 +236,7 @@ GRIDS = [
         f"A sort and a word count of {ROWS:,} lines of text, through every door. Dataset, Frame "
         "and SQL are against the faster of DuckDB and Polars, Job and the Spark adapter against "
         "PySpark, and Streaming and the CLI, as whole processes, against a Unix pipeline. On "
-        "20,000 files PySpark and Streaming, which starts a mapper for each, take minutes and are "
-        "left out.",
+        "20,000 files PySpark had not finished after two minutes, and is left out.",
         [grid.seconds("Dataset, s", "mrfast"), *door_columns(USUAL)],
         [*TEXT_ROWS, *SHAPE_ROWS],
     ),
@@ -244,7 +251,7 @@ GRIDS = [
         [*TEXT_ROWS, *SHAPE_ROWS],
     ),
     Grid(
-        "Growth.",
+        "Growth: how many times as long ten times the lines take.",
         [grid.growth(door, subject) for door, (subject, _) in DOORS.items()],
         [*TEXT_ROWS, *SHAPE_ROWS],
     ),

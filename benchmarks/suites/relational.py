@@ -79,7 +79,7 @@ def sum_by(key: str) -> Operation:
 def sort_by(key: str, descending: bool = False) -> Operation:
     return Operation(
         f"SELECT {key}, qty FROM visits ORDER BY {key} {'DESC' if descending else ''}",
-        lambda _, visits, __: visits.select(key, "qty").sort(key, descending=descending),
+        lambda m, visits, _: visits.select(key, "qty").sort(key, descending=descending),
         sorted_by=[f"-{key}" if descending else key],
     )
 

@@ -19,7 +19,7 @@ Engine = Callable[[Run, dict[str, str]], Callable[[str], pa.Table]]
 """Opens the tables, and gives a function that answers a query."""
 
 SMALLEST_SCALE_FACTOR = 0.01
-# Spark's decimal quotients stop at six places, where the others give floats.
+# Spark's and our decimal quotients stop at six places, where DuckDB gives floats.
 COMPARED_PLACES = 3
 
 

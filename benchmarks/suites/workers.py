@@ -30,10 +30,8 @@ def row(label: str, model: Case, program: Program) -> Row:
         name = grid.slug(f"workers {label} {name}")
         return replace(model, name=name, contenders=contenders, targets=[], **settings)
 
-    few, many = (
-        form("few", ONE, TWO, keeps_engines=True),
-        form("many", SIXTEEN, memory_mb=BUDGET_MB),
-    )
+    few = form("few", ONE, TWO, keeps_engines=True)
+    many = form("many", SIXTEEN, memory_mb=BUDGET_MB)
     return Row(label, {"few": few, "many": many})
 
 

@@ -25,8 +25,7 @@ def blocks(page, language):
 
 
 def shell_blocks(page):
-    found = blocks(page, "sh") if page.name != "README.md" else []
-    return [block for block in found if not NEEDS_MORE.search(block)]
+    return [block for block in blocks(page, "sh") if not NEEDS_MORE.search(block)]
 
 
 def output_of(command, folder):
@@ -54,7 +53,8 @@ def test_examples_run(page, tmp_path):
 
 def test_no_example_escapes_under_another_language():
     fences = {fence for page in PAGES for fence in re.findall(r"```(\w+)", page.read_text())}
-    assert fences <= {"python", "py", "sh", "text"}
+    assert "sh" in fences
+    assert not fences & {"bash", "shell", "console", "python3", "pycon"}
 
 
 def test_links_lead_somewhere():

@@ -154,6 +154,16 @@ def test_small_files_are_packed(default_engine, tmp_path):
     assert reported("tasks") <= 16
 
 
+def test_empty_large_and_compressed_files_keep_their_order(inline_engine, file):
+    draw, expected = random.Random(0), []
+    for number in range(40):
+        expected += (lines := [f"{number}.{n}" for n in range(draw.choice([0, 1, 300]))])
+        content, zipped = "\n".join(lines).encode(), number % 4 == 0
+        path = file(gzip.compress(content) if zipped else content, f"{number:02}{'.gz' * zipped}")
+    for partitions in (1, 2, 7, 40, 150):
+        assert read_text(path.parent, partitions=partitions).collect() == expected
+
+
 def test_a_large_file_is_split_over_all_workers(default_engine, file):
     assert read_text(file(b"0123456789\n" * 400_000)).count() == 400_000
     assert reported("tasks") >= default_engine.workers

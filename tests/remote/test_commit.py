@@ -126,9 +126,7 @@ def test_of_two_runs_at_once_one_wins_whole(s3):
 
 
 @pytest.mark.parametrize(("rival", "withdraws"), [("0", True), ("f", False)])
-def test_of_two_claims_only_the_later_is_withdrawn(
-    s3, inline_engine, monkeypatch, rival, withdraws
-):
+def test_the_later_of_two_claims_is_withdrawn(s3, inline_engine, monkeypatch, rival, withdraws):
     theirs, seen = f"_mrfast-{rival * 16}.claim", []
     s3.put(f"out/{theirs}", b"")
 

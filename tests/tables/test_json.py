@@ -98,3 +98,15 @@ def test_a_line_that_is_no_object_is_named(saved, small_sample, bad, above):
 def test_files_without_rows(saved):
     assert read_json(saved("")).count() == read_json(saved("\n\n")).count() == 0
     assert read_json(saved("{}\n{}\n")).count() == 2
+
+
+def test_a_json_document_is_told_from_json_lines(saved):
+    with pytest.raises(InputError, match="line 1: it starts an array"):
+        rows(saved(json.dumps([{"a": 1}], indent=2)))
+
+
+def test_undecodable_bytes_never_reach_a_string_column(saved):
+    path = saved(b'{"a": "\xff"}')
+    assert rows(path, errors="replace") == [{"a": "\ufffd"}]
+    with pytest.raises(ValueError, match="a table cannot hold"):
+        rows(path, errors="surrogateescape")

@@ -12,9 +12,7 @@ from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES
 from mrfast.io.reading import Split, open_input, read_split
-from mrfast.io.tables.cells import (
-    Spelling,
-)
+from mrfast.io.tables.cells import Spelling
 from mrfast.io.tables.csv_columns import Converter
 from mrfast.io.tables.csv_layout import Dialect, Layout, read_layout
 from mrfast.io.tables.csv_rows import Malformed, RowCutter, Rows, row_boundary

@@ -50,8 +50,10 @@ class _Chunk(NamedTuple):
         for index, line in enumerate(self.lines.to_list()):
             if not line.strip():
                 continue
+            if (text := line.decode().lstrip("\ufeff")).lstrip().startswith("["):
+                self.refuse(index, "it starts an array; read_json takes an object a line")
             try:
-                row = json_types.parse(line.decode().lstrip("\ufeff"))
+                row = json_types.parse(text)
             except (ValueError, RecursionError) as error:
                 reason = error.msg if isinstance(error, JSONDecodeError) else error
                 self.refuse(index, f"it is not JSON ({reason}); read_json takes an object a line")
@@ -96,6 +98,8 @@ class JsonLines(LineFormat):
 
 
 class _Parser:
+    """The kernel takes flat rows, and pyarrow nested ones. Python converts, or names the fault."""
+
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
         self._schema = pa.schema([(f.name, parsed_type(f.type)) for f in wanted.schema])

@@ -20,6 +20,13 @@ class LineFormat(TableFormat):
 
     sampled_files = 32
 
+    def __post_init__(self) -> None:
+        if self.encoding.errors.startswith("surrogate"):
+            raise ValueError(
+                f"errors={self.encoding.errors!r} makes strings that a table cannot hold; "
+                "use 'replace' or 'backslashreplace'"
+            )
+
     @property
     def lines(self) -> Format:
         return Format(Lines(), self.encoding)

@@ -20,7 +20,6 @@ from mrfast.io.locations import REQUEST_BYTES, Remote
 from mrfast.io.reading import open_input
 from mrfast.io.splits import OPENING_COST
 from mrfast.io.tables.format import (
-    Bounds,
     Prune,
     TableFormat,
     Wanted,
@@ -29,6 +28,7 @@ from mrfast.io.tables.format import (
     spread,
 )
 from mrfast.io.tables.notes import Note
+from mrfast.io.tables.parquet_statistics import passing_groups
 from mrfast.kernels.texts import from_codes
 from mrfast.shuffle.frames.batches import record_batch
 
@@ -92,7 +92,7 @@ class Parquet(TableFormat):
         with _opener(piece.file, wanted.schema, task().memory) as open_parquet:
             parquet = open_parquet()
             check_known(piece.file, parquet.schema_arrow.names, wanted)
-            numbers = _passing(parquet, prune) if piece.numbers is None else piece.numbers
+            numbers = passing_groups(parquet, prune) if piece.numbers is None else piece.numbers
             groups = [parquet.metadata.row_group(number) for number in numbers]
             if not (leaves := _leaves(parquet, wanted.schema.names)):
                 total = sum(group.num_rows for group in groups)
@@ -223,34 +223,6 @@ def _weighed(prune: Prune | None, file: InputFile) -> list[tuple[int, int]]:
     with _opened(file) as parquet:
         rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
         total = max(1, sum(rows))
-        return [(n, 1 + (file.size or 0) * rows[n] // total) for n in _passing(parquet, prune)]
-
-
-def _passing(parquet: Any, prune: Prune | None) -> Sequence[int]:
-    count = parquet.num_row_groups
-    if prune is None or not count:
-        return range(count)
-    return [n for n, passes in enumerate(prune(partial(_bounds, parquet), count)) if passes]
-
-
-def _bounds(parquet: Any, name: str) -> Bounds | None:
-    if [name] not in (paths := parquet.reader.column_paths):
-        return None
-    leaf, kind = paths.index([name]), parquet.schema_arrow.field(name).type
-    kind = kind.value_type if types.is_dictionary(kind) else kind
-    if types.is_nested(kind) or parquet.schema.column(leaf).physical_type == "INT96":
-        return None
-    groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
-    statistics = [group.column(leaf).statistics for group in groups]
-    nulls = [s.null_count if s and s.has_null_count else None for s in statistics]
-    # As Python objects, times would lose their nanoseconds.
-    ends = ("min_raw", "max_raw") if types.is_temporal(kind) else ("min", "max")
-    try:
-        least, greatest = (
-            pa.array([getattr(s, end) if s and s.has_min_max else None for s in statistics], kind)
-            for end in ends
-        )
-    except (ValueError, TypeError, NotImplementedError):
-        least = greatest = pa.nulls(len(groups), kind)
-    has_values = [count != group.num_rows for count, group in zip(nulls, groups, strict=True)]
-    return Bounds(least, greatest, [count != 0 for count in nulls], has_values)
+        return [
+            (n, 1 + (file.size or 0) * rows[n] // total) for n in passing_groups(parquet, prune)
+        ]

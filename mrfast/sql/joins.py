@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from mrfast.api.frame import Frame
-from mrfast.plan.frames.expressions import Call, Expr, Logic, all_of, lit
+from mrfast.plan.frames.expressions import Call, Expr, Logic, all_of, lit, operands
 from mrfast.plan.frames.relations import split_by
 
 # The share of rows that a condition is guessed to keep.
@@ -35,6 +35,12 @@ def _kept(condition: Expr) -> float:
     return _KEPT_BY.get(
         condition.function if isinstance(condition, Call) else "", KEPT_BY_ANY_OTHER
     )
+
+
+def _kept_alone(condition: Expr, frame: Frame) -> float:
+    """The Frame filters one side of a join by what each branch of an OR says about it."""
+    branches = (within(operands("and", branch), frame)[0] for branch in operands("or", condition))
+    return min(1, sum(math.prod(map(_kept, own)) for own in branches))
 
 
 def within(conditions: Iterable[Expr], *frames: Frame) -> tuple[list[Expr], list[Expr]]:
@@ -80,7 +86,8 @@ def join_all(inputs: Sequence[Input], conditions: Sequence[Expr]) -> Input:
     parts = []
     for source in inputs:
         own, conditions = within(conditions, source.frame)
-        parts.append(source.filtered(own))
+        share = math.prod(_kept_alone(condition, source.frame) for condition in conditions)
+        parts.append(source._replace(rows=source.rows * share).filtered(own))
 
     def estimate(pair: tuple[int, int]) -> tuple[bool, float]:
         left, right = (parts[place] for place in pair)

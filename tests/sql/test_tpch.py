@@ -36,3 +36,8 @@ def test_every_comma_becomes_a_join_by_keys(number, paths):
     joins = [line.partition("join(")[2] for line in plan.splitlines() if "join(" in line]
     assert joins
     assert all(" == " in join for join in joins)
+
+
+def test_what_an_or_says_of_one_table_counts_in_the_order_of_joins(paths):
+    plan = mrfast.sql(tpch.QUERIES[7], paths).explain()
+    assert plan.index("n1.n_nationkey)") < plan.index("lineitem.l_orderkey)")

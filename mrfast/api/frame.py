@@ -16,7 +16,7 @@ from mrfast.api.frame_joins import joined
 from mrfast.api.table_writers import TableWriters
 from mrfast.kernels.arrow_codec import Order
 from mrfast.plan.explain import explain
-from mrfast.plan.frames import mapping, relations, rewrites, schemas
+from mrfast.plan.frames import mapping, records, relations, rewrites, schemas
 from mrfast.plan.frames.aggregates import Request, aggregated, deduplicated, spare_names
 from mrfast.plan.frames.expressions import Col, Expr, all_of, col, lit
 from mrfast.plan.frames.held import Held
@@ -241,7 +241,7 @@ class Frame(TableWriters):
 
     def rows(self) -> Dataset[dict[str, Any]]:
         """Each row as a dict."""
-        return Dataset(mapping.as_records(self._planned(), "rows", mapping.as_dicts))
+        return Dataset(records.as_records(self._planned(), "rows", records.as_dicts))
 
     def pairs(self, key: Values, value: Values) -> Dataset[tuple[Any, Any]]:
         """Each row as a (key, value) pair. A list of columns gives a tuple.
@@ -253,7 +253,7 @@ class Frame(TableWriters):
         source, names = self._with_values(_values([key, value]))
         columns = {str(place): Col(name) for place, name in enumerate(names)}
         node = Frame(projected(source, columns))._planned()
-        return Dataset(mapping.as_records(node, "pairs", partial(mapping.as_pairs, widths)))
+        return Dataset(records.as_records(node, "pairs", partial(records.as_pairs, widths)))
 
     # Actions
 
@@ -369,7 +369,7 @@ def from_arrow(data: Any) -> Frame:
 
 def from_records(node: Node, schema: SchemaLike | None) -> Frame:
     """What `Dataset.to_frame` returns."""
-    return _typed(partial(mapping.tabulating, node), schema)
+    return _typed(partial(records.tabulating, node), schema)
 
 
 def _typed(make: Callable[[pa.Schema | None], Node], given: SchemaLike | None) -> Frame:

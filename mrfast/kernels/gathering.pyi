@@ -1,0 +1,6 @@
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+def gather(
+    records: Iterator[Any], limit: int, fields_of: Callable[[Any], Mapping[str, Any]]
+) -> tuple[dict[str, list[Any]], int]: ...

@@ -179,7 +179,7 @@ class Dataset(Actions[T]):
         >>> parallelize([1, 2]).union(parallelize([2])).collect()
         [1, 2, 2]
         """
-        return Dataset(Union.of([_node_of(dataset) for dataset in (self, *others)]))
+        return Dataset(Union([_node_of(dataset) for dataset in (self, *others)]))
 
     def coalesce(self, partitions: int) -> Dataset[T]:
         """Joins neighbouring partitions, without a shuffle, until there are at most so many."""

@@ -51,15 +51,20 @@ class Union(Node):
     label, native = "union", True
 
     def __init__(self, parents: Sequence[Node]) -> None:
-        self.parents = parents
+        self._members = parents
         forms = {parent.form for parent in parents}
         self.form = forms.pop() if len(forms) == 1 else Objects
 
-    @classmethod
-    def of(cls, nodes: Iterable[Node]) -> Union:
+    @property
+    def parents(self) -> Sequence[Node]:  # type: ignore[override]
         """Unions of unions are flattened, so that a loop of them does not nest."""
-        spliced = (n.parents if isinstance(n, Union) and not n.cached else [n] for n in nodes)
-        return cls(list(chain.from_iterable(spliced)))
+        flat, pending = [], list(reversed(self._members))
+        while pending:
+            if type(node := pending.pop()) is Union and not node.cached:
+                pending += reversed(node._members)
+            else:
+                flat.append(node)
+        return flat
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         if len({flow.form for flow in flows}) > 1:

@@ -90,6 +90,14 @@ def test_a_cache_is_filled_once_until_it_is_dropped(engine):
     assert calls() == len(PAIRS)
 
 
+def test_a_union_can_be_cached_after_it_has_joined_another(inline_engine):
+    inner = parallelize(PAIRS).map(counted).union(parallelize([]))
+    outer = inner.union(inner)
+    inner.cache()
+    assert outer.collect() == PAIRS * 2
+    assert calls() == len(PAIRS)
+
+
 @pytest.mark.local
 def test_a_cache_spills_under_pressure(tiny_engine):
     cached = parallelize(range(3000)).map(lambda n: counted(f"{n:>1000}")).cache()

@@ -58,7 +58,7 @@ def test_split_words(benchmark: BenchmarkFixture, simd: bool) -> None:
 @each_scanner
 def test_containing(benchmark: BenchmarkFixture, simd: bool) -> None:
     scan.allow_simd(simd)
-    found = benchmark(scan.containing, scan.split_lines(TEXT, True)[0], b"w3e8")
+    found = benchmark(scan.rows_containing, scan.split_lines(TEXT, True)[0], b"w3e8")
     assert len(found) == sum(b"w3e8" in line for line in LINES)
 
 

@@ -2,17 +2,8 @@
 
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
-from .buffer cimport Buffer, advance, append_byte, new_buffer, reserve
-from .column cimport (
-    Column,
-    ColumnBuilder,
-    Span,
-    add_span,
-    column_over,
-    copy_row,
-    new_column,
-    span_end,
-)
+from .buffer cimport Buffer, advance, new_buffer, reserve
+from .column cimport Column, Indices, Span, add_span, column_over, new_column, new_indices, span_end
 from .raw cimport trailing_zeros
 
 
@@ -106,15 +97,16 @@ def split_words(Buffer text not None):
     return words
 
 
-def containing(Column rows not None, bytes needle not None):
-    """The rows that contain a non-empty needle, copied with a LF after each.
+def rows_containing(Column rows not None, bytes needle not None):
+    """The numbers of the rows that contain a non-empty needle.
 
     The rows must lie in order in their buffer, which is searched in one sweep.
     """
-    cdef ColumnBuilder out = ColumnBuilder()
+    cdef Indices found = new_indices(rows.count)
     cdef const uint8_t* text = rows.buffer.data
     cdef const uint8_t* sought = needle
     cdef size_t row = 0, at = 0, size = len(needle), stop = rows.buffer.size
+    found.count = 0
     with nogil:
         while row < rows.count:
             at = max(at, <size_t>rows.spans[row].start)
@@ -124,11 +116,10 @@ def containing(Column rows not None, bytes needle not None):
             while row < rows.count and span_end(rows.spans[row]) < at + size:
                 row += 1
             if row < rows.count and rows.spans[row].start <= at:
-                copy_row(out, rows, row)
-                append_byte(out.buffer, c"\n")
-                out.row_start += 1
+                found.at[found.count] = row
+                found.count += 1
                 row += 1
-    return out.finish()
+    return found
 
 
 def lower_ascii(Column rows not None):

@@ -20,6 +20,16 @@ def indices_as_array(Indices indices not None):
     return new_array(UINT32, indices.count, None, [indices.storage])
 
 
+def indices_as_mask(Indices rows not None, size_t count):
+    """A boolean array of `count` rows that is true at these."""
+    cdef Buffer bits = sized_buffer((count + 7) // 8)
+    cdef size_t index
+    memset(bits.data, 0, bits.size)
+    for index in range(rows.count):
+        bits.data[rows.at[index] >> 3] |= 1 << (rows.at[index] & 7)
+    return new_array(pa.bool_(), count, None, [bits])
+
+
 def array_as_indices(array):
     """From a uint32 array without nulls."""
     cdef Vector vector = view(array)
@@ -44,7 +54,7 @@ def column_as_array(Column column not None):
 
 
 def array_as_column(array):
-    """The rows of a binary array without nulls."""
+    """The rows of a string or binary array. A null's row holds anything."""
     cdef Vector vector = view(array)
     if not vector.count:
         return Column()

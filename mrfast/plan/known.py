@@ -4,7 +4,6 @@ To teach it another, add a row to a table here. A rewrite must give exactly what
 """
 
 import operator
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,14 +16,23 @@ from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
 from mrfast.kernels.fold import Operation
 from mrfast.kernels.keys import strings_as_keys
+from mrfast.kernels.steps import Filter
 from mrfast.kernels.values import strings_as_values
 from mrfast.plan import operators
 from mrfast.plan.operators import Operator
-from mrfast.plan.recognise import constant_in, matches, slice_in
-from mrfast.plan.streams import Bytes, Function, Keys, Pairs, Records, Stream, Strings, Text
+from mrfast.plan.recognise import constant_in, matches, required_literal, slice_in
+from mrfast.plan.streams import (
+    Bytes,
+    Function,
+    Keys,
+    Objects,
+    Pairs,
+    Records,
+    Stream,
+    Strings,
+    Text,
+)
 from mrfast.shuffle.folding import Fold
-
-_LITERAL_PATTERN = re.compile(r"(?:[^\\.^$*+?{}\[\]|()]|\\[^A-Za-z0-9])+")
 
 
 class Rewrite(NamedTuple):
@@ -45,11 +53,14 @@ def _lower(function: Function, form: type[Stream]) -> Rewrite | None:
 
 
 def _search(function: Function, form: type[Strings]) -> Rewrite | None:
-    (needle,) = constant_in(function, "(a): return {} in a") or (_searched_literal(function),)
+    constant = constant_in(function, "(a): return {} in a")
+    needle, is_enough = (*constant, True) if constant else required_literal(function)
     if not needle or type(needle) is not (str if form.is_text else bytes):
         return None
     encoded = needle.encode("utf-8", "surrogatepass") if isinstance(needle, str) else needle
-    return Rewrite(partial(_containing, encoded), form)
+    if is_enough:
+        return Rewrite(partial(_containing, encoded), form)
+    return Rewrite(partial(_searching, encoded, function), Objects)
 
 
 def _pair_with_constant(function: Function, form: type[Stream]) -> Rewrite | None:
@@ -137,19 +148,6 @@ def _item_got(function: object) -> tuple[Any, ...] | None:
     return items if len(items) == 1 and type(items[0]) in (int, slice) else None
 
 
-def _searched_literal(function: Function) -> Any:
-    """What a pattern's `search` looks for, if that is a fixed string."""
-    pattern = getattr(function, "__self__", None)
-    if not isinstance(pattern, re.Pattern) or function.__name__ != "search":
-        return None
-    is_text = isinstance(pattern.pattern, str)
-    source = pattern.pattern if is_text else pattern.pattern.decode("latin-1")
-    if pattern.flags & (re.IGNORECASE | re.VERBOSE) or not _LITERAL_PATTERN.fullmatch(source):
-        return None
-    literal = re.sub(r"\\(.)", r"\1", source, flags=re.DOTALL)
-    return literal if is_text else literal.encode("latin-1")
-
-
 def _words(text: Text) -> Stream:
     return Text(scan.split_words(column.buffer) for column in text.columns)
 
@@ -165,7 +163,12 @@ def _lowered(text: Text) -> Stream:
 
 
 def _containing(needle: bytes, strings: Strings) -> Stream:
-    return type(strings)(filter(len, (scan.containing(c, needle) for c in strings.columns)))
+    found = (rows.take(scan.rows_containing(rows, needle)) for rows in strings.columns)
+    return type(strings)(map(Strings.side_by_side, filter(len, found)))
+
+
+def _searching(needle: bytes, search: Function, strings: Strings) -> Stream:
+    return Objects(Filter(search, _containing(needle, strings)))
 
 
 def _keys(pairs: Pairs) -> Stream:

@@ -3,8 +3,10 @@
 import builtins
 import dis
 import inspect
+import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
@@ -37,6 +39,24 @@ def slice_in(function: object) -> slice | None:
             if _same_code(function, f"(a): return a[{start}:{stop}]"):
                 return slice(int(start) if start else None, int(stop) if stop else None)
     return None
+
+
+def required_literal(function: object) -> tuple[str | bytes, bool]:
+    """For a pattern's `search`, `match` or `fullmatch`: the longest string that every match holds.
+
+    Also whether holding it is enough. The string is empty if there is none.
+    """
+    pattern, name = getattr(function, "__self__", None), getattr(function, "__name__", None)
+    if not isinstance(pattern, re.Pattern) or name not in ("search", "match", "fullmatch"):
+        return "", False
+    if pattern.flags & re.IGNORECASE:
+        return "", False
+    parser: Any = vars(re)["_parser"]
+    steps = parser.parse(pattern.pattern, pattern.flags)
+    runs = groupby(steps, key=lambda step: step[0] is parser.LITERAL)
+    codes = max(([code for _, code in run] for plain, run in runs if plain), key=len, default=[])
+    literal = "".join(map(chr, codes)) if isinstance(pattern.pattern, str) else bytes(codes)
+    return literal, name == "search" and len(codes) == len(steps)
 
 
 def _constants(function: object) -> Iterator[Any]:

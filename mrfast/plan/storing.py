@@ -109,7 +109,7 @@ def _as_strings(form: type[Strings], open: Callable[[Any], Any], part: Any) -> S
             for piece in batch.pieces(task().batch_bytes):
                 rows = values_as_strings(piece.values, form.is_text)
                 assert rows is not None
-                yield rows.wrapped(b"", b"\n").substrings(0, -1)
+                yield form.side_by_side(rows)
 
     return form(columns())
 

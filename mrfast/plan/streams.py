@@ -77,6 +77,11 @@ class Strings(Stream):
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = columns
 
+    @staticmethod
+    def side_by_side(rows: Column) -> Column:
+        """A copy that lies as if it had been cut from a file."""
+        return rows.wrapped(b"", b"\n").substrings(0, -1)
+
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(steps.decode_strings(c, self.is_text) for c in self.columns)
 

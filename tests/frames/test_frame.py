@@ -5,8 +5,10 @@ import os
 import subprocess
 import sys
 from collections import Counter, defaultdict, namedtuple
+from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import mrfast
@@ -53,6 +55,43 @@ def test_all_parts_get_one_schema(engine):
     frame = parallelize(records, 3).to_frame()
     assert frame.schema == pa.schema([("a", pa.float64()), ("b", pa.string())])
     assert frame.rows().collect() == [{"b": None, **record} for record in records]
+
+
+def test_a_record_is_taken_as_it_was_when_yielded(inline_engine):
+    def rewritten(count):
+        record = {"seen": []}
+        for record["n"] in range(count):
+            record["seen"].append(record["n"])
+            yield record
+
+    frame = parallelize([40]).flat_map(rewritten).to_frame()
+    assert frame.rows().collect() == [{"n": n, "seen": list(range(n + 1))} for n in range(40)]
+
+
+@pytest.mark.parametrize("schema", [None, {"line": "large_string"}])
+def test_lines_of_text_become_a_column(engine, tmp_path, schema):
+    lines = ["", "é b", "c" * 3000] * 20
+    (tmp_path / "text").write_text("\r\n".join(lines), encoding="utf-8")
+    table = mrfast.read_text(tmp_path / "text").to_frame(schema).to_arrow()
+    assert table == parallelize(lines).to_frame(schema).to_arrow()
+    assert table[0].to_pylist() == lines
+
+
+def test_substrings_are_found_as_pyarrow_finds_them(inline_engine):
+    text = pa.array(["ab", "", None, "ba", "aéb", "a%b", "b_a", "aab\0"] * 30)[3:]
+    for name, patterns in [
+        ("match_substring", ["", "a", "ab", "ba", "é", "%", "\0"]),
+        ("match_like", ["%ab%", "%a_b%", r"%\%%", "%%", "a%", "%é%", "%a%b%"]),
+    ]:
+        for pattern in patterns:
+            found = from_arrow({"s": text}).select(x=getattr(col("s"), name)(pattern)).to_arrow()
+            assert found["x"].combine_chunks() == getattr(pc, name)(text, pattern), pattern
+
+
+def test_a_decimal_becomes_the_nearest_float(inline_engine):
+    prices = [Decimal(cents) / 100 for cents in range(9900, 10100)]
+    frame = from_arrow({"p": prices}).select(a=col("p") * 2.0, b=col("p").cast("float64"))
+    assert rows(frame) == [(float(price) * 2, float(price)) for price in prices]
 
 
 def test_kinds_of_record(inline_engine):

@@ -50,15 +50,14 @@ def test_every_character_splits_as_it_does_in_python():
 @given(drawn_from(b"a", b"b", b"\n"), drawn_from(b"a", b"b", b"\n"), st.integers(1, 70))
 def test_containing_keeps_the_lines_with_the_needle(text, needle, length):
     needle = needle[:length] or b"ab"
-    found = scan.containing(scan.split_lines(Buffer(text), True)[0], needle)
-    expected = [line for line in text.splitlines() if needle in line]
-    assert found.to_list() == bytes(found.buffer).splitlines() == expected
+    found = scan.rows_containing(scan.split_lines(Buffer(text), True)[0], needle)
+    assert list(found) == [row for row, line in enumerate(text.splitlines()) if needle in line]
 
 
 def test_a_needle_that_almost_matches_everywhere():
     needle = b"a" * 200 + b"b" + b"a" * 700
     lines, _ = scan.split_lines(Buffer(b"a" * 99_999 + b"\n" + b"a" * 50 + needle), True)
-    assert scan.containing(lines, needle).to_list() == [b"a" * 50 + needle]
+    assert list(scan.rows_containing(lines, needle)) == [1]
 
 
 def test_only_ascii_letters_are_lowered():

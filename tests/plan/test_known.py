@@ -37,11 +37,8 @@ LOOKALIKES = [
     ("filter", lambda line: "a" not in line),
     ("filter", lambda line: line in "a"),
     ("filter", lambda line: "" in line),
-    ("filter", re.compile("a.").search),
-    ("filter", re.compile(r"a\b").search),
     ("filter", re.compile("ab", re.IGNORECASE).search),
-    ("filter", re.compile("a b", re.VERBOSE).search),
-    ("filter", re.compile("ab").match),
+    ("filter", re.compile("a|é").search),
 ]
 
 IN_PYTHON = {
@@ -99,6 +96,19 @@ def test_pairing_with_a_constant_and_taking_pairs_apart(engine, text):
         for pick in (itemgetter(0), lambda p: p[1]):
             assert is_native(pairs.map(pick))
             assert pairs.map(pick).collect() == [pick(pair(line)) for line in lines]
+
+
+def test_a_pattern_is_tried_wherever_it_could_match(inline_engine, tmp_path):
+    rng = random.Random(0)
+    lines = ["".join(rng.choices("abAé .", k=rng.randrange(8))) for _ in range(300)]
+    (tmp_path / "lines").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    atoms = r"a b é ab \. . a? b* a+ b{0} [ab] (a|bb) (?:ab) (?i:a) (?<=a) (?!b) \b ^ $ | [a] \x61"
+    for _ in range(150):
+        source = rng.choice(["", " "]).join(rng.choices(atoms.split(), k=rng.randint(1, 4)))
+        pattern = re.compile(source, rng.choice([0, 0, re.VERBOSE, re.IGNORECASE]))
+        keep = rng.choice([pattern.search, pattern.search, pattern.match, pattern.fullmatch])
+        found = mrfast.read_text(tmp_path / "lines").filter(keep).collect()
+        assert found == list(filter(keep, lines)), keep
 
 
 def test_rewrites_on_bytes(engine, text):

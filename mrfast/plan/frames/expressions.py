@@ -11,7 +11,15 @@ import pyarrow.compute as pc
 
 from mrfast.errors import abbreviate, name_of
 from mrfast.plan.frames import schemas
-from mrfast.plan.frames.functions import FUNCTIONS, NEVER_FAIL, REFUSALS, Datum, alike, as_mask
+from mrfast.plan.frames.functions import (
+    FUNCTIONS,
+    NEVER_FAIL,
+    QUICKER,
+    REFUSALS,
+    Datum,
+    alike,
+    as_mask,
+)
 
 _SYMBOLS = {
     "add": "+",
@@ -204,8 +212,11 @@ class Call(Expr):
         return f"{self.function}({', '.join(shown)})"
 
     def evaluate(self, batch: pa.RecordBatch) -> Datum:
+        values = [arg.evaluate(batch) for arg in self.args]
+        if self.function in QUICKER and len(self.options) == 1 and not any(self.named.values()):
+            return QUICKER[self.function](*values, *self.options)
         function = FUNCTIONS.get(self.function) or getattr(pc, self.function)
-        return function(*(arg.evaluate(batch) for arg in self.args), *self.options, **self.named)
+        return function(*values, *self.options, **self.named)
 
 
 class UserCall(Expr):

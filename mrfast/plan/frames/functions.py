@@ -3,6 +3,7 @@
 Operators follow Python: integers and decimals are exact or an error. Nulls follow SQL.
 """
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -13,6 +14,9 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.kernels.arithmetic import Operation, calculate, float_modulo, retyped
+from mrfast.kernels.rounded import nearest_doubles
+from mrfast.kernels.scan import rows_containing
+from mrfast.kernels.vectors import array_as_column, indices_as_mask
 from mrfast.plan.frames.schemas import common_type
 
 Datum: TypeAlias = pa.Array | pa.Scalar
@@ -23,6 +27,8 @@ _LITERALS_KEPT = 256
 
 
 def as_float(value: Datum) -> Datum:
+    if types.is_decimal128(value.type):  # pyarrow's cast can be off in the last bit.
+        return _by_kernel(lambda decimals, _: nearest_doubles(decimals), value)
     return value if value.type == pa.float64() else value.cast(pa.float64(), safe=False)
 
 
@@ -126,9 +132,9 @@ def _decimal_arithmetic(name: str, left: Datum, right: Datum) -> Datum:
     return _by_kernel(partial(calculate, Operation[name.upper()], kind=kind), left, right)
 
 
-def _by_kernel(kernel: Callable[..., pa.Array], left: Datum, right: Datum) -> Datum:
-    lengths = [len(value) for value in (left, right) if isinstance(value, pa.Array)]
-    arrays = (pa.repeat(v, 1) if isinstance(v, pa.Scalar) else v for v in (left, right))
+def _by_kernel(kernel: Callable[..., pa.Array], *operands: Datum) -> Datum:
+    lengths = [len(value) for value in operands if isinstance(value, pa.Array)]
+    arrays = (pa.repeat(v, 1) if isinstance(v, pa.Scalar) else v for v in operands)
     result = kernel(*arrays, lengths[0] if lengths else 1)
     return result if lengths else result[0]
 
@@ -195,10 +201,26 @@ def _is_in(value: Datum, choices: pa.Array) -> Datum:
 def _cast(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
     if types.is_integer(value.type) and types.is_decimal(kind):
         value = _as_decimal(value)
+    if types.is_decimal(value.type) and kind == pa.float64():
+        return as_float(value)
     whole = types.is_decimal128(value.type) and not value.type.scale
     if whole and safe and kind == pa.int64() and isinstance(value, pa.Array):
         return retyped(value, kind)
     return value.cast(kind, safe=safe)
+
+
+def _contains(text: Datum, pattern: str | bytes) -> Datum:
+    if not (pattern and isinstance(text, pa.Array) and _is_text(text.type)):
+        return pc.match_substring(text, pattern)
+    needle = pattern.encode() if isinstance(pattern, str) else pattern
+    found = indices_as_mask(rows_containing(array_as_column(text), needle), len(text))
+    return pc.if_else(text.is_valid(), found, None) if text.null_count else found
+
+
+def _like(text: Datum, pattern: str | bytes) -> Datum:
+    if isinstance(pattern, str) and (literal := re.fullmatch(r"%([^%_\\]+)%", pattern)):
+        return _contains(text, literal[1])
+    return pc.match_like(text, pattern)
 
 
 def as_mask(value: Datum) -> Datum:
@@ -223,6 +245,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "is_in": _is_in,
     "cast": _cast,
 }
+
+QUICKER: dict[str, Callable[..., Any]] = {"match_substring": _contains, "match_like": _like}
+"""Each gives what its namesake in pyarrow.compute does when given a pattern and no other option."""
 
 NEVER_FAIL = frozenset(
     [

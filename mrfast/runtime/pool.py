@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 import mrfast
 from mrfast import shipping
 from mrfast.errors import TaskError
+from mrfast.runtime import machine
 from mrfast.runtime.handover import take_over
 from mrfast.runtime.settings import Settings, hash_seed
 from mrfast.runtime.slots import SlotBackend
@@ -148,12 +149,12 @@ class PoolBackend(SlotBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._timeout = settings.task_timeout
-        self._surroundings = Surroundings.here()
+        self._threads = max(1, machine.cpu_count() // settings.slots)
         self._workers: dict[int, WorkerProcess] = {}
         self.begin_job()
 
     def begin_job(self) -> None:
-        self._surroundings = Surroundings.here()
+        self._surroundings = Surroundings.here(self._threads)
         for slot, worker in list(self._workers.items()):
             worker.forget_stage()
             if not worker.alive or worker.is_stale(self._surroundings):

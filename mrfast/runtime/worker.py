@@ -29,8 +29,9 @@ class Surroundings(NamedTuple):
     environ: dict[str, str]
 
     @classmethod
-    def here(cls) -> "Surroundings":
-        return cls(os.getcwd(), list(sys.path), dict(os.environ))
+    def here(cls, threads: int) -> "Surroundings":
+        """Unless told, NumPy and the like would start a thread for each core in every worker."""
+        return cls(os.getcwd(), list(sys.path), {"OMP_NUM_THREADS": str(threads), **os.environ})
 
     def adopt(self) -> None:
         os.chdir(self.folder)
@@ -75,6 +76,7 @@ class Worker:
     def __init__(self) -> None:
         self._broadcasts: dict[int, shipping.Broadcast[Any]] = {}
         self._known_modules = set(sys.modules)
+        self._modules_mark = 0, ""
 
     def handle(self, order: Order) -> Reply:
         if order.briefing:
@@ -103,6 +105,9 @@ class Worker:
             self._broadcasts[number] = shipping.Broadcast.of(number, data)
 
     def _newly_imported(self) -> list[str]:
+        if (mark := (len(sys.modules), next(reversed(sys.modules)))) == self._modules_mark:
+            return []
+        self._modules_mark = mark
         names = sys.modules.keys() - self._known_modules
         self._known_modules |= names
         theirs = (n for n in names if n.partition(".")[0] not in _NEVER_STALE)

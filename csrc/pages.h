@@ -16,11 +16,10 @@
 #define SMALLEST_MAPPING ((size_t)64 << 10)
 #endif
 #define HUGE_PAGE ((size_t)2 << 20)
-#define MOST_IDLE ((size_t)32 << 20)
 
 /* One list for each power of two, linked through the regions' first words. */
 static void *idle_regions[64];
-static size_t idle_bytes, idle_limit = MOST_IDLE;
+static size_t idle_bytes, idle_limit = (size_t)32 << 20;
 
 /* Unmaps idle regions above the given order, largest first, until `room` more bytes fit. */
 static void evict_idle(int order, size_t room) {
@@ -35,7 +34,7 @@ static void evict_idle(int order, size_t room) {
 }
 
 static void limit_idle_pages(size_t limit) {
-    idle_limit = limit < MOST_IDLE ? limit : MOST_IDLE;
+    idle_limit = limit;
     evict_idle(0, 0);
 }
 

@@ -83,7 +83,7 @@ cdef class Buffer:
 
 
 def keep_for_reuse(size_t nbytes):
-    """Lowers how much freed memory is kept, from 32 MB."""
+    """Sets how much freed memory is kept, which at first is 32 MB."""
     limit_idle_pages(nbytes)
 
 

@@ -26,6 +26,18 @@ cdef class Indices:
         for index in range(self.count):
             self.at[index] = listed[index]
 
+    @staticmethod
+    def joined(list parts not None):
+        cdef Indices part, whole = new_indices(sum(map(len, parts)))
+        for part in parts:
+            append(whole.storage, part.at, part.count * sizeof(uint32_t))
+        return whole
+
+    def but_last(self):
+        cdef Indices others = Indices.__new__(Indices)
+        others.storage, others.at, others.count = self.storage, self.at, max(self.count, 1u) - 1
+        return others
+
     def __len__(self):
         return self.count
 
@@ -55,6 +67,15 @@ cdef class Column:
         for index in range(count):
             spans[index] = span
         column.constant = True
+        return column
+
+    @staticmethod
+    def single(Buffer row not None):
+        """One row, which is the whole buffer."""
+        if row.size > LARGEST_ROW:
+            refuse_row(row.size)
+        cdef Column column = new_column(row, 1)
+        column.spans[0] = Span(0, row.size)
         return column
 
     def __len__(self):

@@ -15,7 +15,11 @@ cdef inline tuple as_pair(object record):
 
 
 cdef inline object key_at(Column keys, Column values, size_t row):
-    cdef const uint8_t* cursor = row_at(values, row)
+    return key_of(keys, row, row_at(values, row))
+
+
+cdef inline object key_of(Column keys, size_t row, const uint8_t* cursor):
+    """`cursor` points at a value of that key, which may carry its original."""
     if cursor[0] != ORIGINAL_KEY:
         return take_key(row_at(keys, row), keys.spans[row].size)
     cursor += 5

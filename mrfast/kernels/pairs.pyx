@@ -126,13 +126,13 @@ def decode_keys(batch):
         yield key_at(keys, values, row)
 
 
-def decode_groups(batch, Indices bounds not None):
-    """Yields the first key and the Values of each group."""
-    cdef Column keys = batch.keys, values = batch.values
+def decode_groups(Column keys not None, Column values not None, Indices bounds not None):
+    """Yields the first key and the Values of each group. `keys` has a row for each group."""
     cdef size_t group, start
     for group in range(bounds.count - 1):
         start = bounds.at[group]
-        yield key_at(keys, values, start), new_values(values, start, bounds.at[group + 1])
+        key = key_of(keys, group, row_at(values, start))
+        yield key, new_values(values, start, bounds.at[group + 1])
 
 
 def decode_cogroups(batch, Indices bounds not None, size_t sides):

@@ -95,10 +95,12 @@ cdef void sort_entries(Entry* entries, Entry* spare, size_t count) noexcept nogi
         return
     cdef size_t index, digit
     cdef uint64_t lowest = entries[0].word, highest = lowest
+    cdef bint in_order = True
     for index in range(count):
         lowest = min(lowest, entries[index].word)
         highest = max(highest, entries[index].word)
-    if lowest == highest:
+        in_order &= highest == entries[index].word
+    if in_order:
         return
 
     cdef int bits = min(WIDEST_DIGIT, 65 - leading_zeros(count))

@@ -78,9 +78,10 @@ cdef class KeyTable:
     cdef bint has_long_keys
 
     def __init__(self, uint64_t hash_mask=~(<uint64_t>0), size_t expected=0):
-        """Tests narrow `hash_mask` to force collisions. `expected` keys will find it sparse."""
+        """Tests narrow `hash_mask` to force collisions. It starts with room for `expected` keys."""
         cdef size_t capacity = SMALLEST_TABLE
-        while capacity < 3 * expected:
+        # Being sparse saves collisions, which matter less than size once the cache is outgrown.
+        while capacity < min(3 * expected, 2 * expected + (1 << 16)):
             capacity *= 2
         self.hash_mask = hash_mask
         self.stored = ColumnBuilder()
@@ -149,6 +150,8 @@ cdef class KeyTable:
         cdef size_t index, row
         for index in range(doubts):
             row = block.doubts[index]
+            if index + STEP < doubts:
+                prefetch(self.slots + block.sought[block.doubts[index + STEP]].group + 2)
             if self.has_long_keys and index + 2 * STEP < doubts:
                 stored = <Span*>self.stored.storage.data
                 prefetch(stored + block.groups[block.doubts[index + 2 * STEP]])

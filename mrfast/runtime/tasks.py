@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mrfast import shipping
 from mrfast.context import (
+    MB,
     Block,
     BlockStore,
     Effects,
@@ -134,7 +135,8 @@ class Backend(Protocol):
 
 def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Failure:
     allow_simd(not context.tuning.portable)
-    keep_for_reuse(context.memory // 2)
+    # The first 32 MB count as part of a process's fixed cost.
+    keep_for_reuse(max(min(context.memory // 2, 32 * MB), context.memory // 6))
     try:
         with context.active():
             return Success(context.block, shipping.pickle_value(work()), context.effects)

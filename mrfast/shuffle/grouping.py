@@ -6,13 +6,12 @@ from typing import Any
 
 from mrfast.context import MB, task
 from mrfast.kernels.batch import Batch, BatchBuilder
-from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.column import Column, ColumnBuilder, Indices
 from mrfast.kernels.group import group_bounds, order_by_group
 from mrfast.kernels.pairs import decode_cogroups, decode_groups, encode_pairs
 from mrfast.kernels.table import KeyTable
 from mrfast.kernels.values import Values, decode_values
 from mrfast.shuffle.partitioners import Grouping, whole_keys
-from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 
 Groups = Iterator[tuple[Any, Any]]
@@ -71,27 +70,50 @@ def combine_groups(
     """The map side of a job's own combiner, through which every value passes exactly once."""
     context = task()
 
-    def piles() -> Iterator[Batch]:
-        pile, limit = BatchBuilder(), min(context.memory // 2, _LARGEST_PILE)
+    def piles() -> Iterator[Groups]:
+        pile, limit = _Pile(), min(context.memory // 2, _LARGEST_PILE)
         for batch in batches:
-            pile.extend(batch)
+            pile.add(batch)
             context.tally.combine_records_in += len(batch)
-            if pile.footprint + ROW_OVERHEAD * len(pile) > limit:
-                yield pile.finish()
-        yield pile.finish()
+            if pile.footprint > limit:
+                yield pile.groups()
+                pile = _Pile()
+        yield pile.groups()
 
-    groups = chain.from_iterable(
-        decode_groups(*group_by_hash(pile, KeyTable(context.tuning.hash_mask))) for pile in piles()
-    )
+    groups = chain.from_iterable(piles())
     for combined in encode_pairs(combiner(groups), context.batch_bytes):
         context.tally.combine_records_out += len(combined)
         yield combined
 
 
+class _Pile:
+    """Holds each key once, so that many rows fit and the combiner is called seldom."""
+
+    def __init__(self) -> None:
+        self._keys, self._values = KeyTable(task().tuning.hash_mask), ColumnBuilder()
+        self._groups: list[Indices] = []
+
+    @property
+    def footprint(self) -> int:
+        """With room for the table to double, and for the rows to be put in order."""
+        return 2 * self._keys.footprint + self._values.footprint + 16 * len(self._values)
+
+    def add(self, batch: Batch) -> None:
+        self._groups.append(self._keys.insert(batch.keys))
+        self._values.extend(batch.values)
+
+    def groups(self) -> Groups:
+        keys, groups, self._groups = self._keys.finish(), Indices.joined(self._groups), []
+        order, bounds = order_by_group(groups, len(keys))
+        return decode_groups(keys, self._values.finish().take(order), bounds)
+
+
 def _groups_by_batch(batches: Iterable[Batch], grouping: Grouping, sides: int) -> Iterator[Any]:
     def decode(batch: Batch) -> Groups:
         bounds = group_bounds(grouping(batch.keys))
-        return decode_cogroups(batch, bounds, sides) if sides else decode_groups(batch, bounds)
+        if sides:
+            return decode_cogroups(batch, bounds, sides)
+        return decode_groups(batch.keys.take(bounds.but_last()), batch.values, bounds)
 
     remaining = filter(len, batches)
     following = next(remaining, None)

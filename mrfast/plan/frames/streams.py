@@ -37,7 +37,7 @@ class Tables(Encoded):
 
     def encoded(self) -> Encoded:
         return StoredTables(
-            Batch(Column([b"%d" % len(batch)]), Column([bytes(serialized(batch))]))
+            Batch(Column([b"%d" % len(batch)]), Column.single(serialized(batch)))
             for batch in resized(self.batches)
         )
 

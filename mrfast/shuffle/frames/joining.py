@@ -28,8 +28,6 @@ from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 from mrfast.shuffle.sorting import in_one_piece
 
-_MOST_EXPECTED = 1 << 16
-
 
 class Side(NamedTuple):
     codec: RowCodec
@@ -56,7 +54,7 @@ class Condition(NamedTuple):
 class Table:
     def __init__(self, rows: Rows) -> None:
         self.columns = rows.columns
-        self.keys = KeyTable(task().tuning.hash_mask, min(len(rows.keys), _MOST_EXPECTED))
+        self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys))
         groups = self.keys.insert(rows.keys)
         self.members = Members(groups, len(self.keys))
 

@@ -31,7 +31,7 @@ def load(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, CaseResult]]:
                 contender: Outcome(**outcome | {"peak": Footprint(**outcome["peak"] or {})})
                 for contender, outcome in saved["outcomes"].items()
             }
-            results[name] = CaseResult(**saved | {"outcomes": outcomes})
+            results[name] = CaseResult(**saved | {"outcomes": outcomes, "scale": setting["scale"]})
     del setting["scale"]  # Each row gives its own.
     return setting, results
 
@@ -42,7 +42,9 @@ def figures(setting: dict[str, Any], results: Results) -> str:
     for name in dict.fromkeys([*LEADING_SUITES, *found]):
         suite = found[name]
         rows = [_row(case, results) for case in suite.single_cases if case.name in results]
-        missing = [case.name for case in suite.cases if case.name not in results]
+        missing = [case.name for case in suite.single_cases if case.name not in results]
+        if gaps := sum(case.name not in results for case in suite.cases) - len(missing):
+            missing.append(f"{gaps} cases")
         section = [f"### {name}", *(_grid(grid, results) for grid in suite.grids)]
         if rows:
             section.append(tables.table(["job", "mrfast, s", "peers, s", "target: measured"], rows))

@@ -43,7 +43,7 @@ class Runner:
 
     def run(self, case: Case) -> CaseResult:
         outcomes = {contender.name: self._enter(contender) for contender in case.contenders}
-        result = CaseResult(memory_mb=case.memory_mb, scale=self._options.scale, outcomes=outcomes)
+        result = CaseResult(memory_mb=case.memory_mb, outcomes=outcomes)
         if all(outcome.skipped for outcome in outcomes.values()):
             return result
         try:

@@ -290,7 +290,8 @@ def row(name: str, operation: Operation) -> Row:
         targets=[],
         answer=partial(tabular.rows_digest, operation.sorted_by),
     )
-    return grid.at_sizes(case, ROWS, {SMALL: None, USUAL: None, TENFOLD: ["mrfast", *PEERS]})
+    tenfold = ["mrfast", "polars-streaming", "duckdb"]
+    return grid.at_sizes(case, ROWS, {SMALL: None, USUAL: None, TENFOLD: tenfold})
 
 
 def columns(least: float) -> list[grid.Column]:
@@ -311,8 +312,8 @@ PEERS = ["duckdb", *POLARS_ENGINES]
 GRIDS = [
     Grid(
         f"Frame operations that shuffle {ROWS:,} rows with {KEYS:,} keys, from Parquet to Arrow. "
-        "Polars is the faster of its two engines. SQL is the same job through `mrfast.sql`; it and "
-        "the other sizes are against the fastest peer.",
+        "Polars is the faster of its two engines, and at the tenfold size its streaming one. SQL "
+        "is the same job through `mrfast.sql`. It and the other sizes face the fastest peer.",
         columns(SHUFFLE_BOUND),
         [row(*each) for each in SHUFFLES.items()],
     ),

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.kernels import arrow_fields
-from mrfast.kernels.arrow_fields import Field, Kind
+from mrfast.kernels.arrow_fields import BOOLEAN, BYTES, FLOAT, SIGNED, UNSIGNED, Field
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
 from mrfast.kernels.vectors import array_as_column, column_as_array
@@ -70,15 +70,15 @@ def _is_extension(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.BaseExtensionType)
 
 
-def _kind_of(flat: pa.DataType) -> Kind:
+def _kind_of(flat: pa.DataType) -> int:
     if types.is_boolean(flat):
-        return Kind.BOOLEAN
+        return BOOLEAN
     if types.is_floating(flat):
-        return Kind.FLOAT
+        return FLOAT
     if types.is_unsigned_integer(flat):
-        return Kind.UNSIGNED
+        return UNSIGNED
     is_number = types.is_integer(flat) or types.is_decimal(flat) or types.is_temporal(flat)
-    return Kind.SIGNED if is_number else Kind.BYTES
+    return SIGNED if is_number else BYTES
 
 
 class _Form:

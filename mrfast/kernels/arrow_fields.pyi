@@ -1,21 +1,19 @@
-from enum import IntEnum
 from typing import final
 
 import pyarrow as pa
 
 from mrfast.kernels.column import Column
 
-class Kind(IntEnum):
-    SIGNED = 0
-    UNSIGNED = 1
-    FLOAT = 2
-    BOOLEAN = 3
-    BYTES = 4
+SIGNED: int
+UNSIGNED: int
+FLOAT: int
+BOOLEAN: int
+BYTES: int
 
 @final
 class Field:
     def __init__(
-        self, type: pa.DataType, kind: Kind, ordered: bool, descending: bool, nulls_last: bool
+        self, type: pa.DataType, kind: int, ordered: bool, descending: bool, nulls_last: bool
     ) -> None: ...
 
 def encode(

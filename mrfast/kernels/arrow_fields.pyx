@@ -43,7 +43,8 @@ cdef extern from "arrow_fields.h" nogil:
     uint8_t* take_escaped(const uint8_t** cursor, uint8_t* out, uint64_t flip)
 
 
-cpdef enum Kind:
+# The kinds of field.
+cpdef enum:
     SIGNED
     UNSIGNED
     FLOAT
@@ -57,7 +58,7 @@ cdef enum:
 
 
 cdef struct Style:
-    Kind kind
+    int kind
     size_t width
     bint has_offsets
     bint ordered
@@ -75,13 +76,13 @@ cdef class Field:
     cdef object type
     cdef Style style
 
-    def __init__(self, type, Kind kind, bint ordered, bint descending, bint nulls_last):
+    def __init__(self, type, int kind, bint ordered, bint descending, bint nulls_last):
         cdef bint has_offsets = type.num_buffers == 3
         cdef bint large = pa.types.is_large_binary(type) or pa.types.is_large_string(type)
         cdef size_t width = (8 if large else 4) if has_offsets else type.bit_width // 8
         self.type = type
         self.style = Style(
-            kind, width, has_offsets, ordered, -<uint64_t>descending, 0xff if nulls_last else 0
+            kind, width, has_offsets, ordered, -<uint64_t>descending, -<uint8_t>nulls_last
         )
 
 

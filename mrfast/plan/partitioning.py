@@ -148,7 +148,7 @@ class ByRange(Partitioning):
 
     def _sample_input(self, runner: Runner, flow: Flow) -> list[Sample] | None:
         """Reads bits of the files, if only kernels lie between them and the shuffle."""
-        if flow.thin is None or flow.nbytes < 4 * runner.tuning.segment_bytes:
+        if flow.thin is None or flow.nbytes < runner.tuning.segment_bytes:
             return None
         buckets = self._buckets(runner, flow)
         thinned = replace(

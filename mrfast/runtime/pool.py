@@ -1,9 +1,11 @@
 """The local back end: a warm pool of worker processes, one to a slot of the block store."""
 
+import math
 import os
 import pickle
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -38,13 +40,19 @@ serve({channel}, {driver}, {inherited})
 
 # A child that user code forked can keep a dead worker's channel open, so processes are polled too.
 _POLL_SECONDS = 0.25
+_LONGEST_WAIT = 2**31 - 1
 # File times come from a clock that lags by up to a tick.
 _CLOCK_SLACK_NS = 20_000_000
 
 
 class WorkerProcess:
-    def __init__(self, inherited: list[int]) -> None:
+    def __init__(self, inherited: list[int], timeout: float | None) -> None:
         ours, theirs = socket.socketpair()
+        if timeout:
+            # A worker that is stopped in the middle of a message must not hold the driver.
+            patience = struct.pack("ll", math.ceil(min(timeout, _LONGEST_WAIT)), 0)
+            for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+                ours.setsockopt(socket.SOL_SOCKET, option, patience)
         with theirs:
             bootstrap = _BOOTSTRAP.format(
                 path=[entry for entry in sys.path if isinstance(entry, str)],
@@ -97,7 +105,8 @@ class WorkerProcess:
         briefing = None if launch is self._launch else self._brief(launch, surroundings)
         part = launch.stage.parts[attempt.task]
         self.attempt, self.started, self._sent_ns = attempt, time.monotonic(), time.time_ns()
-        with suppress(ConnectionError):  # If it has died, waiting for its reply will tell.
+        # If it has died or stalled, waiting for its reply will tell.
+        with suppress(ConnectionError, BlockingIOError):
             self.channel.send(Order(briefing, attempt.task, attempt.number, part, slot))
 
     def receive(self) -> Reply | None:
@@ -199,7 +208,7 @@ class PoolBackend(SlotBackend):
 
     def _worker_in(self, slot: int) -> WorkerProcess:
         if slot not in self._workers:
-            self._workers[slot] = WorkerProcess(self.descriptors())
+            self._workers[slot] = WorkerProcess(self.descriptors(), self._timeout)
         return self._workers[slot]
 
     def _check(self, slot: int, worker: WorkerProcess, readable: bool) -> Finished | None:

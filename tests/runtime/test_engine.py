@@ -8,6 +8,7 @@ import pytest
 import mrfast
 from mrfast import Engine, parallelize
 from mrfast.context import GB, MB
+from mrfast.runtime import machine
 from tests.processes import environment, is_running, needs_proc, open_files
 from tests.support import ENGINES
 
@@ -16,6 +17,14 @@ pytestmark = pytest.mark.local
 
 def worker_ids():
     return set(parallelize(range(16), 16).map(lambda _: os.getpid()))
+
+
+def test_libraries_in_a_worker_get_its_share_of_the_cores(default_engine, monkeypatch):
+    threads = parallelize([0]).map(lambda _: int(os.environ["OMP_NUM_THREADS"]))
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    assert threads.first() == max(1, machine.cpu_count() // 2)
+    monkeypatch.setenv("OMP_NUM_THREADS", "777")
+    assert threads.first() == 777
 
 
 def test_workers_stay_warm(default_engine):

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import resource
+import signal
 import sys
 import threading
 import time
@@ -179,6 +180,13 @@ def test_a_task_that_passes_its_timeout_is_run_again(tmp_path):
     with mrfast.Engine(workers=1, task_timeout=2):
         stuck_once = parallelize([1]).map(lambda n: time.sleep(3600 * first_time(marker)) or n)
         assert stuck_once.collect() == [1]
+    assert reported("retries")
+
+
+def test_a_stopped_worker_that_is_sent_a_large_task_times_out_too():
+    with mrfast.Engine(workers=1, task_timeout=2):
+        os.kill(parallelize([0]).map(lambda _: os.getpid()).first(), signal.SIGSTOP)
+        assert parallelize([bytes(2_000_000)]).map(len).collect() == [2_000_000]
     assert reported("retries")
 
 

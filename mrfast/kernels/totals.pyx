@@ -290,20 +290,26 @@ cdef struct Choice:
 
 @cython.final
 cdef class Choices(Totals):
-    """Keeps the row of least rank. Ranks and rows are binary arrays without nulls."""
+    """Keeps the least rank, or the greatest, and the row beside it if rows are given.
+
+    Both are arrays of strings or bytes. Null ranks are passed over; rows have no nulls.
+    """
 
     cdef Buffer heap
-    cdef int tie
+    cdef int tie, sign
+    cdef bint has_rows
 
-    def __init__(self, bint later_wins):
-        self.heap, self.tie = new_buffer(0), later_wins
+    def __init__(self, bint later_wins, bint greatest=False):
+        self.heap, self.tie, self.sign = new_buffer(0), later_wins, -1 if greatest else 1
 
     @property
     def footprint(self):
         return self.storage.size + self.heap.size
 
-    def update(self, Indices groups not None, size_t count, rank_array, row_array):
-        cdef Vector ranks = viewed(rank_array, groups), rows = viewed(row_array, groups)
+    def update(self, Indices groups not None, size_t count, rank_array, row_array=None):
+        self.has_rows = row_array is not None
+        cdef Vector ranks = viewed(rank_array, groups)
+        cdef Vector rows = viewed(row_array, groups) if self.has_rows else ranks
         cdef size_t row, start, size, first = self.grow(count, sizeof(Choice))
         cdef Choice* choices = <Choice*>self.storage.data
         cdef Choice* choice
@@ -311,9 +317,11 @@ cdef class Choices(Totals):
             for row in range(first, count):
                 choices[row] = Choice(0, 0, 0, 0)
             for row in range(groups.count):
+                if is_null(&ranks, row):
+                    continue
                 choice, start = choices + groups.at[row], start_of(&ranks, row)
                 size = start_of(&ranks, row + 1) - start
-                if not choice.room or self.tie > compare_bytes(
+                if not choice.room or self.tie > self.sign * compare_bytes(
                     ranks.values + start, size, self.heap.data + choice.start, choice.rank_size
                 ):
                     self.choose(choice, ranks.values + start, size, &rows, row)
@@ -321,7 +329,8 @@ cdef class Choices(Totals):
     cdef inline int choose(
         self, Choice* choice, const uint8_t* rank, size_t rank_size, const Vector* rows, size_t row
     ) except -1 nogil:
-        cdef size_t start = start_of(rows, row), row_size = start_of(rows, row + 1) - start
+        cdef size_t start = start_of(rows, row)
+        cdef size_t row_size = start_of(rows, row + 1) - start if self.has_rows else 0
         if rank_size + row_size >= choice.room:
             choice.room = max(rank_size + row_size + 1, <size_t>2 * choice.room)
             choice.start = self.heap.size
@@ -334,13 +343,17 @@ cdef class Choices(Totals):
     def finish(self):
         cdef Column ranks = new_column(self.heap, self.count)
         cdef Column rows = new_column(self.heap, self.count)
+        cdef Buffer validity = all_valid(self.count)
         cdef Choice choice
         cdef size_t group
         for group in range(self.count):
             choice = (<Choice*>self.storage.data)[group]
             ranks.spans[group] = Span(choice.start, choice.rank_size)
             rows.spans[group] = Span(choice.start + choice.rank_size, choice.row_size)
-        return [column_as_array(ranks), column_as_array(rows)]
+            if not choice.room:
+                clear_bit(validity.data, group)
+        chosen = column_as_array(ranks, validity)
+        return [chosen, column_as_array(rows)] if self.has_rows else [chosen]
 
 
 cdef Vector viewed(object array, Indices groups) except *:

@@ -39,7 +39,7 @@ def array_as_indices(array):
     return indices
 
 
-def column_as_array(Column column not None):
+def column_as_array(Column column not None, Buffer validity=None):
     """A large_binary array of the rows."""
     cdef Buffer data = sized_buffer(column.nbytes), offsets = sized_buffer(8 * (column.count + 1))
     cdef int64_t* starts = <int64_t*>offsets.data
@@ -50,7 +50,7 @@ def column_as_array(Column column not None):
             copy_forward(data.data + end, row_at(column, row), column.spans[row].size)
             end += column.spans[row].size
         starts[column.count] = end
-    return new_array(LARGE_BINARY, column.count, None, [offsets, data])
+    return new_array(LARGE_BINARY, column.count, validity, [offsets, data])
 
 
 def array_as_column(array):

@@ -129,6 +129,8 @@ class Pick(Measure):
 
 
 def extreme(kind: pa.DataType, greatest: bool) -> Measure:
+    if kind in (pa.string(), pa.large_string(), pa.binary(), BINARY):
+        return _TextExtreme(kind, greatest)
     whole = types.is_signed_integer(kind) or types.is_timestamp(kind) or types.is_date32(kind)
     return (_WordExtreme if whole or types.is_floating(kind) else _AnyExtreme)(kind, greatest)
 
@@ -147,6 +149,21 @@ class _WordExtreme(Measure):
 
     def results(self, states: Arrays) -> Arrays:
         return [states[0].cast(self._number).view(self.kinds[0])]
+
+
+class _TextExtreme(Measure):
+    """Strings rank as they stand."""
+
+    state_kinds = (BINARY,)
+
+    def __init__(self, kind: pa.DataType, greatest: bool) -> None:
+        self.kinds, self._greatest = [kind], greatest
+
+    def totals(self) -> Totals:
+        return Choices(later_wins=False, greatest=self._greatest)
+
+    def results(self, states: Arrays) -> Arrays:
+        return [states[0].cast(self.kinds[0])]
 
 
 class _AnyExtreme(Pick):

@@ -4,7 +4,7 @@ Rows are sorted by a word that holds seven bytes of their key. Rows that tie are
 by their next word, so each key is read only as deep as it takes to place it.
 """
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer
@@ -49,6 +49,19 @@ def sort_order(Column keys not None):
         for row in range(keys.count):
             order.at[row] = entries[row].row
     return order
+
+
+def is_sorted(Column keys not None):
+    cdef size_t row, shared, size, earlier_size
+    cdef const uint8_t* key
+    cdef const uint8_t* earlier
+    for row in range(1, keys.count):
+        earlier, earlier_size = row_at(keys, row - 1), keys.spans[row - 1].size
+        key, size = row_at(keys, row), keys.spans[row].size
+        shared = shared_prefix(earlier, key, min(earlier_size, size))
+        if shared < earlier_size and (shared == size or earlier[shared] > key[shared]):
+            return False
+    return True
 
 
 cdef inline int push(Buffer ties, Tie tie) except -1 nogil:

@@ -123,18 +123,25 @@ class InTurn(Partitioning):
 class ByRange(Partitioning):
     grouping: Grouping | None = None
     """None for a plain sort, in which equal keys need not share a partition."""
+    samples: Sequence[Sample] | None = None
+    """If they have been taken already."""
     label = "range"
     ordered = True
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
         (flow,) = flows
-        samples = self._sample_input(runner, flow)
+        samples = self.samples or self._sample_input(runner, flow)
         if samples is None:
             # User code must not run twice, so its output is stored while it is sampled.
             observer = partial(sampling, self._sample_size(runner, flow), self.grouping)
             _, flow, _, samples = store(runner, flow, "sampled", observer)
         splitters = choose_splitters(samples, self._buckets(runner, flow))
         return RangePartitioner(splitters, self.grouping), (flow,)
+
+    def take_samples(self, runner: Runner, flow: Flow) -> list[Sample]:
+        """Runs the flow for nothing but them."""
+        sink = partial(_sample_only, self._sample_size(runner, flow), self.grouping)
+        return summaries(runner, flow.stage("sample", sink))
 
     def _buckets(self, runner: Runner, flow: Flow) -> int:
         partitions = self.partitions or task_count(runner, flow.nbytes)
@@ -154,8 +161,7 @@ class ByRange(Partitioning):
         thinned = replace(
             flow, parts=[flow.thin(p, 1 + buckets // len(flow.parts)) for p in flow.parts]
         )
-        sink = partial(_sample_only, self._sample_size(runner, flow), self.grouping)
-        samples = summaries(runner, thinned.stage("sample", sink))
+        samples = self.take_samples(runner, thinned)
         return samples if sum(sample.rows for sample in samples) >= buckets else None
 
 

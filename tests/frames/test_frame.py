@@ -94,6 +94,18 @@ def test_a_decimal_becomes_the_nearest_float(inline_engine):
     assert rows(frame) == [(float(price) * 2, float(price)) for price in prices]
 
 
+def test_a_sort_shuffles_unless_every_row_is_in_place(engine):
+    keys = [n // 3 for n in range(3000)]
+    for swap in (None, 2, 374, 749, 1499, 2996):
+        ours = list(keys)
+        if swap:
+            ours[swap], ours[swap + 1] = ours[swap + 1], ours[swap]
+        table = pa.table({"key": ours, "place": range(3000)})
+        found = from_arrow(table).sort("key").select("place").to_arrow()
+        assert found == table.sort_by("key").select(["place"])
+        assert stages("scatter") == bool(swap)
+
+
 def test_kinds_of_record(inline_engine):
     for kind in (namedtuple("Point", "x y"), dataclasses.make_dataclass("Point", ["x", "y"])):
         assert parallelize([kind(1, 2)]).to_frame().rows().collect() == [{"x": 1, "y": 2}]

@@ -10,7 +10,7 @@ from mrfast.kernels.column import Column, Indices
 from mrfast.kernels.group import group_bounds, order_by_group
 from mrfast.kernels.merge import Merge
 from mrfast.kernels.partition import RangeSearch, rows_every
-from mrfast.kernels.sort import sort_order
+from mrfast.kernels.sort import is_sorted, sort_order
 from tests.kernels.samples import batch_of, every_count, every_shape, keys_of, numbered, rows_of
 
 
@@ -19,6 +19,15 @@ from tests.kernels.samples import batch_of, every_count, every_shape, keys_of, n
 def test_the_sort_is_stable(shape, count):
     keys = keys_of(shape, count)
     assert list(sort_order(Column(keys))) == sorted(range(count), key=keys.__getitem__)
+
+
+@every_shape
+def test_any_pair_out_of_order_is_noticed(shape):
+    keys = sorted(keys_of(shape, 60))
+    assert is_sorted(Column(keys))
+    for at in range(len(keys) - 1):
+        swapped = [*keys[:at], keys[at + 1], keys[at], *keys[at + 2 :]]
+        assert is_sorted(Column(swapped)) == (swapped == keys)
 
 
 @every_shape

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate
+from operator import methodcaller
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -17,7 +18,6 @@ from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.frames import rewrites, schemas
 from mrfast.plan.frames.expressions import Expr
-from mrfast.plan.frames.partitioning import BySample
 from mrfast.plan.frames.relations import Batches, Pushed, Relation, TableUnion
 from mrfast.plan.frames.streams import (
     Tables,
@@ -27,14 +27,16 @@ from mrfast.plan.frames.streams import (
     table_reducer,
     table_step,
 )
-from mrfast.plan.nodes import Apply, Node
+from mrfast.plan.nodes import Apply, Node, upstream_first
 from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import ByRange, InTurn
+from mrfast.plan.reducers import Reducer
 from mrfast.plan.storing import store
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.frames.batches import resized
 from mrfast.shuffle.frames.keyed import RowCodec
 from mrfast.shuffle.frames.top import contenders
+from mrfast.shuffle.sampling import came_in_order
 from mrfast.shuffle.sorting import sort_batches
 
 # Up to so many rows, one task finishes a sort with a limit.
@@ -85,15 +87,41 @@ class Sort(Relation):
             return Exchange(
                 parents, InTurn(1), reducer, keying(f"top({self.top})", best, holds_memory=True)
             )
-        by_range = ByRange(None)
-        if source.cheap_to_sample:
-            keys = rewrites.pruned(source, self._names)
-            sample = Apply(rewrites.lowered(keys), _encoding(self._codec(keys, [])))
-            by_range = BySample(None, sample=sample)
-        return Exchange([Apply(parents[0], _encoding(codec))], by_range, reducer)
+        if not source.cheap_to_sample:
+            return Exchange([Apply(parents[0], _encoding(codec))], ByRange(None), reducer)
+        keys = rewrites.pruned(source, self._names)
+        sample = Apply(rewrites.lowered(keys), _encoding(self._codec(keys, [])))
+        return _SampledSortNode(parents[0], sample, codec, reducer)
 
     def _codec(self, source: Relation, names: Sequence[str]) -> RowCodec:
         return RowCodec(source.schema, self._names, [key.order for key in self.keys], names)
+
+
+class _SampledSortNode(Node):
+    """Reads the key columns first, which costs less than storing whole rows to sample them."""
+
+    form, native = Tables, True
+
+    def __init__(self, parent: Node, keys: Node, codec: RowCodec, reducer: Reducer) -> None:
+        self.parents, self._keys, self._codec, self._reducer = (parent,), keys, codec, reducer
+        self.label = f"{reducer.label}: shuffle by range, unless it is in order"
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        (flow,) = flows
+        keys = replace(_flow_of(self._keys, runner), nbytes=flow.nbytes)
+        samples = ByRange(None).take_samples(runner, keys)
+        if came_in_order(samples):
+            chosen = methodcaller("select", self._codec.schema.names)
+            return flow.then(table_step("", partial(map, chosen)))
+        exchange = Exchange(self.parents, ByRange(None, samples=samples), self._reducer)
+        return exchange.expand(runner, flow.then(_encoding(self._codec)))
+
+
+def _flow_of(node: Node, runner: Runner) -> Flow:
+    flows: dict[Node, Flow] = {}
+    for step in upstream_first(node):
+        flows[step] = step.expand(runner, *(flows[parent] for parent in step.parents))
+    return flows[node]
 
 
 def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> Batches:

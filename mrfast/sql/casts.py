@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.kernels.rounded import nearest_doubles
-from mrfast.plan.frames.expressions import Call, Expr, Literal, lit
+from mrfast.plan.frames.expressions import Expr, Literal, lit
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.values import (
     by_array,
@@ -32,11 +31,6 @@ _LONE_DIGIT = re.compile(r"(?<![\d.])\d(?!\d)")
 _DECIMAL_PLACES_ARROW_SPELLS_OUT = 6
 
 
-class _NearestDouble(Call):
-    def evaluate(self, batch: pa.RecordBatch) -> pa.Array:
-        return nearest_doubles(self.args[0].array(batch))
-
-
 def cast(value: Expr, kind: pa.DataType, *, lenient: bool = False, truncates: bool = False) -> Expr:
     """If `lenient`, a value that does not fit is null. `truncates` is for casts to integers."""
     source = type_of(value)
@@ -51,10 +45,9 @@ def cast(value: Expr, kind: pa.DataType, *, lenient: bool = False, truncates: bo
     if is_number(source) and types.is_boolean(kind):
         return folded(value != 0)
     if is_number(source) and types.is_floating(kind):
-        if types.is_decimal128(source) and kind == pa.float64():
-            return folded(_NearestDouble("double", (value,)))
-        exact = value.cast(pa.string()) if types.is_decimal(source) else value
-        return exact.cast(kind, safe=False)
+        # Only the Frame's cast of a 128-bit decimal to a double is right to the last bit.
+        by_text = types.is_decimal(source) and (source.bit_width, kind) != (128, pa.float64())
+        return (value.cast(pa.string()) if by_text else value).cast(kind, safe=False)
     if is_moment(source) and is_moment(kind):
         zoned = types.is_timestamp(source) and source.tz
         return (folded(value.local_timestamp()) if zoned else value).cast(kind, safe=False)

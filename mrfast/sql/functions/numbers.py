@@ -33,12 +33,8 @@ _HIVES_ON_DECIMALS: dict[Operator, Operator] = {
 
 def _arithmetic(operation: Operator, habits: Habits, this: Expr, expression: Expr) -> Expr:
     left, right = as_number(this), as_number(expression)
-    are_decimals = hive_decimals.are_decimals(left, right)
-    if are_decimals and habits.like_hive:
+    if habits.like_hive and hive_decimals.are_decimals(left, right):
         return _HIVES_ON_DECIMALS[operation](left, right)
-    if not are_decimals or operation is operator.truediv:
-        # The Frame's own conversion can be off in the last bit.
-        left, right = (as_float(v) if types.is_decimal(type_of(v)) else v for v in (left, right))
     return operation(left, right)
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from benchmarks.harness.store import Store
 from benchmarks.harness.targets import Target
 
+WARM_UP_SCALE = 0.01
+
 
 class Unavailable(Exception):
     """A tool or an input is not on this machine, so whatever needs it is skipped."""
@@ -102,5 +104,5 @@ class Case:
     """Multiplies the rounds, for jobs so short that a few timings would be noise."""
     scale: float = 1
     """Multiplies the size of the inputs."""
-    warm_up_scale: float = 0.01
-    """The same for the run that warms an engine up."""
+    first_warm_up_scale: float = WARM_UP_SCALE
+    """For a contender's first run on an engine, which has to be large enough to start workers."""

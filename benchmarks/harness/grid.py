@@ -13,8 +13,6 @@ from benchmarks.harness.targets import Results, Verdict
 
 SMALL, USUAL, TENFOLD = "small", "usual", "tenfold"
 SMALL_ROWS = 1000
-WARM_UP_SHARE = 0.25
-"""Less of these small inputs would not reach an engine's workers."""
 MOST_GROWTH = 12
 """What n log n allows for ten times 100,000 rows."""
 
@@ -67,7 +65,7 @@ def at_sizes(case: Case, rows: int, entrants: Mapping[str, Collection[str] | Non
             contenders=[each for each in case.contenders if names is None or each.name in names],
             scale=scales[size],
             keeps_engines=True,
-            warm_up_scale=WARM_UP_SHARE * case.scale,
+            first_warm_up_scale=case.scale,
         )
         for size, names in entrants.items()
     }

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from benchmarks.harness.case import Program, Resources, Run, Tool
+from benchmarks.harness.case import Contender, Program, Resources, Run, Tool
 from benchmarks.harness.memory import children
 
 SHUTDOWN_SECONDS = 30
@@ -31,7 +31,7 @@ class Timing(NamedTuple):
 
 class Host:
     def __init__(self, tool: Tool, resources: Resources) -> None:
-        self.programs_run: set[Program] = set()
+        self.warmed: set[Contender] = set()
         spawn = multiprocessing.get_context("spawn")
         self._connection, theirs = spawn.Pipe()
         self._process = spawn.Process(target=_serve, args=(theirs,))
@@ -51,7 +51,6 @@ class Host:
         output: Path,
         kill_worker_after: float | None = None,
     ) -> Timing:
-        self.programs_run.add(program)
         request = (program, list(map(str, inputs)), str(output), kill_worker_after)
         try:
             self._connection.send_bytes(cloudpickle.dumps(request))

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import memory
-from benchmarks.harness.case import Case, Contender, Resources, Unavailable
+from benchmarks.harness.case import WARM_UP_SCALE, Case, Contender, Resources, Unavailable
 from benchmarks.harness.host import ContenderFailed, Host
 from benchmarks.harness.referee import Referee, chunks
 from benchmarks.harness.results import CaseResult, Footprint, Outcome
@@ -121,8 +121,11 @@ class Runner:
         if (tool.name, resources) not in self._hosts:
             self._hosts[tool.name, resources] = Host(tool, resources)
         host = self._hosts[tool.name, resources]
-        if not tool.whole_process and contender.program not in host.programs_run:
-            small_inputs = self._inputs(case, self._options.scale * case.warm_up_scale)
+        if not tool.whole_process and contender not in host.warmed:
+            is_first = all(each.name != contender.name for each in host.warmed)
+            scale = case.first_warm_up_scale if is_first else WARM_UP_SCALE
+            host.warmed.add(contender)
+            small_inputs = self._inputs(case, self._options.scale * scale)
             self._clear_output()
             host.time(contender.program, small_inputs, self._output)
         return host

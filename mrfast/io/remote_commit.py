@@ -90,6 +90,7 @@ class RemoteOutput:
                 )
             folders = sorted(set(map(posixpath.dirname, staged)))
             old_note = self._old_note(existing, kept) if kept else b""
+            success = success_content(old_note, note, staged, kept)  # May refuse, so comes first.
             self._put(self.name / INCOMPLETE, json.dumps(folders).encode() + b"\n" + old_note)
             if SUCCESS in existing:
                 self._delete(SUCCESS)
@@ -99,7 +100,7 @@ class RemoteOutput:
             self._for_each(self._delete, existing.difference(kept, staged, [SUCCESS, INCOMPLETE]))
             for name, content in extras.items():
                 self._put(self.name / name, content)
-            self._put(self.name / SUCCESS, success_content(old_note, note, staged, kept))
+            self._put(self.name / SUCCESS, success)
             self._delete(INCOMPLETE)
 
     def _existing(self, files: Iterable[str]) -> set[str]:
@@ -112,7 +113,14 @@ class RemoteOutput:
         if SUCCESS in existing:
             return remote.content(self.name / SUCCESS)
         touched, _, note = remote.content(self.name / INCOMPLETE).partition(b"\n")
-        if torn := set(json.loads(touched)).intersection(map(posixpath.dirname, kept)):
+        try:
+            torn = set(json.loads(touched)).intersection(map(posixpath.dirname, kept))
+        except (ValueError, TypeError):
+            raise OutputError(
+                f"an earlier run stopped while it replaced partitions of {self.name!r}, and "
+                f"{INCOMPLETE} is too damaged to say which; write them all again"
+            ) from None
+        if torn:
             raise OutputError(
                 f"an earlier run stopped while it replaced {min(torn)!r} in {self.name!r}; "
                 "write that partition again, or delete it"

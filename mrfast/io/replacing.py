@@ -80,7 +80,13 @@ class Replacement:
 def success_content(old: bytes, note: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
     """Each folder of an output keeps the note of the job that wrote it. Text jobs leave none."""
     surviving = set(map(posixpath.dirname, kept))
-    notes = [(n, [f for f in folders if f in surviving]) for n, folders in parse_notes(old)]
+    try:
+        notes = [(n, [f for f in folders if f in surviving]) for n, folders in parse_notes(old)]
+    except (ValueError, TypeError):
+        raise OutputError(
+            f"the output's {SUCCESS} is damaged, so nothing is replaced; restore it, or empty it "
+            f"to have the types of kept partitions such as {min(surviving)!r} inferred"
+        ) from None
     written = sorted(set(map(posixpath.dirname, parts)))
     alike = [folder for earlier, folders in notes if earlier == note for folder in folders]
     notes = [(earlier, folders) for earlier, folders in notes if folders and earlier != note]

@@ -106,6 +106,46 @@ def test_an_interrupted_commit_is_not_taken_for_whole(s3, server, inline_engine)
     assert read(s3) == ["a1", "b3", "b4"]
 
 
+@pytest.mark.parametrize("damaged", [b'{"mrfast": [[{"vers', b'{"mrfast": [[{}, 7]]}'])
+def test_a_damaged_success_file_loses_nothing(store, inline_engine, damaged):
+    nightly = {"partition_by": itemgetter(0), "overwrite": "partitions"}
+    write(store, ["a1", "b1"], **nightly)
+    store.put("out/_SUCCESS", damaged)
+    before = store.files("out")
+    with pytest.raises(mrfast.OutputError, match="_SUCCESS is damaged"):
+        write(store, ["b2"], **nightly)
+    assert store.files("out") == before
+
+
+def test_a_damaged_incomplete_file_loses_nothing(through_fsspec, inline_engine):
+    store, nightly = through_fsspec, {"partition_by": itemgetter(0), "overwrite": "partitions"}
+    store.put("out/a/part-00000", b"a1\n")
+    store.put("out/_INCOMPLETE", b'["a')
+    before = store.files("out")
+    with pytest.raises(mrfast.OutputError, match="_INCOMPLETE is too damaged"):
+        write(store, ["b1"], **nightly)
+    assert store.files("out") == before
+    write(store, ["a2", "b1"], **nightly)
+    assert read(store) == ["a2", "b1"]
+
+
+@pytest.mark.parametrize("step", ["_make_folder", "_put"])
+def test_an_interrupt_as_a_run_begins_leaves_no_staging(
+    through_fsspec, inline_engine, tmp_path, monkeypatch, step
+):
+    original = getattr(remote_commit.RemoteOutput, step)
+
+    def interrupted(output, place):
+        original(output, place)
+        assert list(tmp_path.rglob("_mrfast-*"))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(remote_commit.RemoteOutput, step, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write(through_fsspec, "a")
+    assert not list(tmp_path.rglob("_mrfast-*"))
+
+
 def test_of_two_runs_at_once_one_wins_whole(s3):
     def commit(output, letter):
         parts = [PartFile(output.attempts_folder / str(n), f"part-{n}") for n in range(3)]

@@ -47,3 +47,17 @@ def test_an_output_of_the_first_release_reads_back(tmp_path, more):
 def test_a_note_that_cannot_be_followed_is_an_error(tmp_path, old, new, problem):
     with pytest.raises(mrfast.InputError, match=f"_SUCCESS .*{problem}"):
         read(tmp_path, SUCCESS.replace(old, new))
+
+
+def test_partitions_are_not_replaced_beside_a_damaged_note(saved, tmp_path, inline_engine):
+    out, nightly = tmp_path / "history", {"partition_by": "day", "overwrite": "partitions"}
+    mrfast.read_csv(saved("day,qty\nmon,1\ntue,2\n")).write_csv(out, **nightly)
+    (success := out / "_SUCCESS").write_bytes(success.read_bytes()[:-3])
+    tonight = mrfast.read_csv(saved("day,qty\ntue,3\n"))
+    before = {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+    with pytest.raises(mrfast.OutputError, match=r"_SUCCESS is damaged.* empty it .*'day=mon'"):
+        tonight.write_csv(out, **nightly)
+    assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+    success.write_bytes(b"")
+    tonight.write_csv(out, **nightly)
+    assert mrfast.read_csv(out).to_arrow()["qty"].to_pylist() == [1, 3]

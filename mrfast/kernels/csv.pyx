@@ -1,13 +1,12 @@
-"""Finds the rows and cells of CSV, and all that is amiss with them.
+"""Walks the rows and cells of CSV, to find what a parser would pass over without a word.
 
 A quote is special only at the start of a cell. Inside quotes, two of them stand for one.
 """
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memchr
 
-from .buffer cimport Buffer, advance, new_buffer, reserve
-from .cells cimport Cell, Cells, new_cells
+from .buffer cimport Buffer, advance, new_buffer
 from .raw cimport trailing_zeros
 
 
@@ -18,10 +17,21 @@ cdef extern from "scan.h" nogil:
     const Scanner* choose_scanner(bint allow_simd)
 
 
+cpdef enum Watch:
+    ANYTHING
+    INTEGER  # doubts 007, 0x7, +7 and padding
+    FLOAT  # the same, and more digits or a longer exponent than a float holds
+    NOTHING  # doubts any cell that is not blank
+
+
 cdef enum Outcome:
     WHOLE
     UNCLOSED
     STRAY_QUOTE
+
+
+cdef enum:
+    FLOAT_DIGITS = 15
 
 
 cdef struct Walk:
@@ -33,7 +43,6 @@ cdef struct Walk:
     const uint64_t* marks  # delimiters, quotes, CR and LF, and the end of the text
     size_t word
     uint64_t unvisited
-    bint saw_escapes
 
 
 cdef struct Row:
@@ -41,37 +50,34 @@ cdef struct Row:
     bint blank
 
 
-def survey(Buffer text not None, uint8_t delimiter, int quote, size_t width=0, bint blanks=False):
-    """Walks the whole rows of a text that ends with a line.
+def survey(Buffer text not None, uint8_t delimiter, int quote, bytes watches not None=b""):
+    """Walks the whole rows of a text that ends with a line. `watches` has a Watch per column.
 
     Returns the bytes that those rows use; whether a quote amid a cell is what stopped the walk;
-    the cells of the rows that are `width` wide, blank ones only if `blanks`; and (start, stop,
-    cells) for each other row, where a blank one has 0 cells. Empty lines are left out of that.
+    the columns with a doubtful cell; and (start, stop, cells) for each row that is not as wide as
+    `watches`, where a blank one has 0 cells. Empty lines are left out of that.
     """
-    cdef Cells cells = new_cells(text, width)
-    cdef Buffer storage = cells.storage
     cdef Walk walk
     cdef Buffer marks = begin(&walk, text, delimiter, quote)
-    cdef size_t start, row_size = width * sizeof(Cell)
+    cdef bytearray doubts = bytearray(len(watches))
+    cdef const uint8_t* watch = watches
+    cdef uint8_t* doubt = doubts
+    cdef size_t start, width = len(watches)
     cdef Outcome outcome = WHOLE
     cdef Row row
     odd = []
     with nogil:
         while walk.at < walk.size:
             start = walk.at
-            outcome = read_row(&walk, False, &row, width, <Cell*>reserve(storage, row_size))
+            outcome = read_row(&walk, False, &row, width, watch, doubt)
             if outcome != WHOLE:
                 break
-            if row.cells == width and (blanks or not row.blank):
-                storage.size += row_size
-                cells.count += 1
-            elif not is_line_end(walk.text[start]):
+            if (row.blank or row.cells != width) and not is_line_end(walk.text[start]):
                 with gil:
                     odd.append((start, walk.at, 0 if row.blank else row.cells))
     del marks
-    if walk.saw_escapes:
-        unescape(cells, quote)
-    return walk.at, outcome == STRAY_QUOTE, cells, odd
+    doubted = [column for column, flag in enumerate(doubts) if flag]
+    return walk.at, outcome == STRAY_QUOTE, doubted, odd
 
 
 def row_start(Buffer text not None, uint8_t delimiter, int quote, bint final):
@@ -87,11 +93,11 @@ def row_start(Buffer text not None, uint8_t delimiter, int quote, bint final):
     cdef Row row
     walks[1] = walks[0]
     cdef int behind = 1
-    cdef Outcome outcome = read_row(&walks[1], True, &row, 0, NULL)
+    cdef Outcome outcome = read_row(&walks[1], True, &row, 0, NULL, NULL)
     cdef size_t[2] first_rows = [0, walks[1].at]
     while outcome == WHOLE and walks[0].at != walks[1].at:
         behind = walks[1].at < walks[0].at
-        outcome = read_row(&walks[behind], False, &row, 0, NULL)
+        outcome = read_row(&walks[behind], False, &row, 0, NULL, NULL)
     del marks
     if outcome == WHOLE:
         return walks[0].at if final or walks[0].at < text.size else None
@@ -114,7 +120,7 @@ cdef Buffer begin(Walk* walk, Buffer text, uint8_t delimiter, int quote):
     for word in range(words):
         marks[word] |= marks[words + word]
     marks[words - 1] = (marks[words - 1] & (end - 1)) | end
-    walk[0] = Walk(text.data, text.size, 0, delimiter, quote, marks, 0, marks[0], False)
+    walk[0] = Walk(text.data, text.size, 0, delimiter, quote, marks, 0, marks[0])
     return memory
 
 
@@ -133,7 +139,7 @@ cdef inline bint holds(const Walk* walk, size_t at, int byte) noexcept nogil:
 
 
 cdef inline Outcome read_row(
-    Walk* shared, bint quoted, Row* row, size_t width, Cell* out
+    Walk* shared, bint quoted, Row* row, size_t width, const uint8_t* watch, uint8_t* doubt
 ) noexcept nogil:
     """Moves on only if the row is whole. `quoted` says that it starts inside quotes."""
     cdef Walk walk = shared[0]  # A copy stays in registers.
@@ -146,7 +152,7 @@ cdef inline Outcome read_row(
             stop = closing_quote(&walk)
             if stop == walk.size:
                 return UNCLOSED
-            end = next_mark(&walk)
+            end, quoted = next_mark(&walk), False
             if end != stop + 1:
                 return STRAY_QUOTE
         else:
@@ -155,9 +161,10 @@ cdef inline Outcome read_row(
                 end = next_mark(&walk)
             stop = end
         blank = blank and is_blank(walk.text + start, stop - start)
-        if cells < width:
-            out[cells] = Cell(start, stop - start, quoted)
-        cells, quoted = cells + 1, False
+        if cells < width and watch[cells] and stop > start:
+            if is_doubtful(walk.text + start, stop - start, watch[cells]):
+                doubt[cells] = True
+        cells += 1
         if not holds(&walk, end, walk.delimiter):
             break
         start = end + 1
@@ -175,25 +182,44 @@ cdef inline size_t closing_quote(Walk* walk) noexcept nogil:
             if not holds(walk, at + 1, walk.quote):
                 break
             next_mark(walk)
-            walk.saw_escapes = True
         at = next_mark(walk)
     return at
 
 
-cdef int unescape(Cells cells, uint8_t quote) except -1:
-    cdef uint8_t* text = cells.writable()
-    cdef Cell* cell
-    cdef uint32_t at, end, stop
-    cdef size_t index
-    for index in range(cells.count * cells.width):
-        cell = <Cell*>cells.storage.data + index
-        if cell.quoted and memchr(text + cell.start, quote, cell.size):
-            at, end, stop = cell.start, cell.start, cell.start + cell.size
-            while at < stop:
-                text[end] = text[at]
-                at, end = at + 1 + (text[at] == quote), end + 1
-            cell.size = end - cell.start
-    return 0
+cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) noexcept nogil:
+    """It may read a few bytes past the cell."""
+    if watch == NOTHING:
+        return not is_blank(cell, size)
+    cdef bint negative = cell[0] == c"-"
+    cell, size = cell + negative, size - negative
+    if (cell[0] == c"0") & (size > 1) & (cell[1] != c".") | (cell[0] <= c"+"):
+        return True
+    if watch != FLOAT or not size:
+        return False
+    if cell[size - 1] <= c"+":  # Padding would hide an exponent.
+        return True
+    return has_long_whole_part(cell, size) or has_long_exponent(cell, size)
+
+
+cdef inline bint has_long_whole_part(const uint8_t* cell, size_t size) noexcept nogil:
+    cdef size_t at = 0
+    if size <= FLOAT_DIGITS:
+        return False
+    while at <= FLOAT_DIGITS and is_digit(cell[at]):
+        at += 1
+    return at > FLOAT_DIGITS
+
+
+cdef inline bint has_long_exponent(const uint8_t* cell, size_t size) noexcept nogil:
+    """The parser reads 1e999 as infinity, and 1e-999 as zero."""
+    cdef size_t at = size
+    while at and is_digit(cell[at - 1]):
+        at -= 1
+    return at > 0 and size - at > 2 and cell[at - 1] in b"eE+-"
+
+
+cdef inline bint is_digit(uint8_t byte) noexcept nogil:
+    return c"0" <= byte <= c"9"
 
 
 cdef inline bint is_blank(const uint8_t* cell, size_t size) noexcept nogil:

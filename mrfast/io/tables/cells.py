@@ -3,7 +3,6 @@
 import re
 from array import array
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -12,7 +11,6 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.kernels import texts
-from mrfast.kernels.cells import Cells
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 """These are null among numbers, dates and booleans. Among other text they are text."""
@@ -67,20 +65,6 @@ def to_text(values: pa.Array) -> pa.Array:
     return values.cast(_in_utc(values.type)).cast(pa.string())
 
 
-def plain_values(cells: Cells, column: int, kind: pa.DataType, point: str = ".") -> pa.Array | None:
-    """A column of numbers or booleans, if a kernel can read it as that type."""
-    if types.is_boolean(kind):
-        return cells.booleans(column)
-    if types.is_float64(kind):
-        return cells.floats(column, ord(point))
-    if types.is_float32(kind) and point == "." and cells.floats(column) is not None:
-        return cells.strings(column).cast(kind)  # By way of float64 it would be rounded twice.
-    if types.is_integer(kind) and (values := cells.integers(column)) is not None:
-        with suppress(pa.ArrowInvalid):
-            return values if values.type == kind else values.cast(kind)
-    return None
-
-
 def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
     """The inverse of `to_text`, also for the types that pyarrow cannot cast back."""
     if types.is_null(kind):
@@ -126,7 +110,10 @@ class Spelling:
             raise pa.ArrowInvalid(f"a value is not plainly {kind}")
         if types.is_integer(kind) and not guessed:
             text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
-        return cast_text(text, kind)
+        values = cast_text(text, kind)
+        if guessed and types.is_floating(kind) and _overflows(text, values):
+            raise pa.ArrowInvalid(f"a value is too large for {kind}")
+        return values
 
     def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
         try:
@@ -184,6 +171,10 @@ class Guess:
     @property
     def kind(self) -> pa.DataType:
         return self._kinds[0] if self._kinds and self._has_values else pa.string()
+
+
+def _overflows(text: pa.Array, floats: pa.Array) -> bool:
+    return not all_match(text.filter(pc.is_inf(floats)), "(?i)inf")
 
 
 def _in_iso(text: pa.Array, format: str) -> pa.Array:

@@ -13,7 +13,7 @@ from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES
 from mrfast.io.reading import Split, open_input, read_split
 from mrfast.io.tables.cells import Spelling
-from mrfast.io.tables.csv_columns import Converter
+from mrfast.io.tables.csv_columns import Converter, Parser
 from mrfast.io.tables.csv_layout import Dialect, Layout, read_layout
 from mrfast.io.tables.csv_rows import Malformed, RowCutter, Rows, row_boundary
 from mrfast.io.tables.csv_sample import Sample
@@ -56,9 +56,9 @@ class Csv(LineFormat):
             piece = Split(file)
             layout, chunks = self._begin(piece, None, min(limit or MB, MB), limit or REQUEST_BYTES)
             sample.add_columns(file, layout.columns)
-            converter = Converter(piece, layout, self.spelling, self.null_values)
-            for rows in first_bytes(self._rows(piece, layout, chunks), limit):
-                sample.add_rows(file, layout, converter.text(rows))
+            parser, watches = self._parser(layout), bytes(len(layout.names))
+            for rows in first_bytes(self._rows(piece, layout, chunks, watches), limit):
+                sample.add_rows(file, layout, parser.text(rows))
         yield files[0], sample.schema()
 
     def follows(self, note: Note) -> bool:
@@ -86,9 +86,11 @@ class Csv(LineFormat):
             piece = self._on_rows(piece, layout)
             chunks = read_split(piece, self.lines, chunk_bytes())
         check_known(piece.file, layout.columns, wanted)
-        converter = Converter(piece, layout, self.spelling, self.null_values)
-        for rows in self._rows(piece, layout, chunks):
-            yield converter.typed(rows, wanted)
+        converter = Converter(self._parser(layout), piece, wanted)
+        yield from map(converter.convert, self._rows(piece, layout, chunks, converter.watches))
+
+    def _parser(self, layout: Layout) -> Parser:
+        return Parser(layout, self.spelling, self.null_values, self.skip_blank_rows)
 
     def _on_rows(self, piece: Split, layout: Layout) -> Split:
         file = piece.file
@@ -118,9 +120,11 @@ class Csv(LineFormat):
         layout = layout or read_layout(from_start(), self.dialect, piece.file.name)
         return layout, chain(studied, chunks)
 
-    def _rows(self, piece: Split, layout: Layout, chunks: Iterable[Column]) -> Iterator[Rows]:
+    def _rows(
+        self, piece: Split, layout: Layout, chunks: Iterable[Column], watches: bytes
+    ) -> Iterator[Rows]:
         file = piece.file
-        cutter = RowCutter(layout, self.skip_blank_rows, self.skip_bad_rows)
+        cutter = RowCutter(layout, watches, self.skip_blank_rows, self.skip_bad_rows)
         try:
             yield from cutter.cut(chunks, 0 if piece.start else layout.offset, file.name)
             return
@@ -128,7 +132,7 @@ class Csv(LineFormat):
             if piece.is_whole:
                 raise InputError(f"{file.name}, line {error.line}: {error.problem}") from None
         # Either the file is at fault, or the place where it was cut. Reading from its start tells.
-        for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB)):
+        for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB), watches):
             pass
         raise _wrongly_split(file)
 

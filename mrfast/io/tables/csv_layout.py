@@ -94,7 +94,7 @@ def _evident_layout(chunk: Column, dialect: Dialect) -> Layout | None:
     layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
     if layout is None:
         return None
-    used, _, _, odd = survey(chunk.buffer, *layout.marks, len(layout.names))
+    used, _, _, odd = survey(chunk.buffer, *layout.marks, bytes(len(layout.names)))
     return layout if used == len(chunk.buffer) and not odd else None
 
 

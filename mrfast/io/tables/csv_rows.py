@@ -12,7 +12,6 @@ from mrfast.io.tables.csv_layout import Layout
 from mrfast.io.tables.lines import count_lines
 from mrfast.kernels import scan
 from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.cells import Cells
 from mrfast.kernels.column import RECORD_LIMIT, Column
 from mrfast.kernels.csv import row_start, survey
 
@@ -31,20 +30,41 @@ class Malformed(Exception):
 
 class Rows(NamedTuple):
     text: Buffer
-    cells: Cells
+    doubted: list[int]
+    """The columns in which a watch has seen something."""
     lines_above: int
+    odd: list[tuple[int, int, int]]
+    """The rows to leave out."""
 
     @property
     def nbytes(self) -> int:
         return len(self.text)
 
-    def line_of(self, row: int) -> int:
-        return self.lines_above + count_lines(memoryview(self.text)[: self.cells.offset(row)]) + 1
+    def content(self) -> Buffer:
+        if not self.odd:
+            return self.text
+        kept, view, at = Buffer(), memoryview(self.text), 0
+        for start, stop, _ in self.odd:
+            kept.extend(view[at:start])
+            at = stop
+        kept.extend(view[at:])
+        return kept
+
+    def line_of(self, row: int, layout: Layout, keeps_empty_lines: bool) -> int:
+        """For a row of the content that is not an empty line."""
+        view, left_out, end = memoryview(self.text), {start for start, _, _ in self.odd}, 0
+        for start, stop, _ in survey(self.text, *layout.marks)[3]:
+            row -= (start not in left_out) + keeps_empty_lines * count_lines(view[end:start])
+            if row < 0:
+                break
+            end = stop
+        return self.lines_above + count_lines(view[:start]) + 1
 
 
 @dataclass(frozen=True)
 class RowCutter:
     layout: Layout
+    watches: bytes
     skip_blank_rows: bool
     skip_bad_rows: bool
 
@@ -73,8 +93,10 @@ class RowCutter:
         def malformed(offset: int, problem: str) -> Malformed:
             return Malformed(lines_above + count_lines(memoryview(text)[:offset]) + 1, problem)
 
-        width, delimiter = len(self.layout.names), self.layout.delimiter
-        used, stray, table, odd = survey(text, *self.layout.marks, width, not self.skip_blank_rows)
+        used, stray, doubted, odd = survey(text, *self.layout.marks, self.watches)
+        width, delimiter = len(self.watches), self.layout.delimiter
+        if not self.skip_blank_rows:
+            odd = [row for row in odd if row[2] or not self._is_full(text, *row[:2])]
         for start, _, cells in odd:
             if cells and not self.skip_bad_rows:
                 raise malformed(
@@ -90,7 +112,11 @@ class RowCutter:
             context.effects.counters.update(("read_csv", kind) for kind in kinds)
         rest = Buffer(memoryview(text)[used:])
         text.truncate(used)
-        return Rows(text, table, lines_above), rest
+        return Rows(text, doubted, lines_above, odd), rest
+
+    def _is_full(self, text: Buffer, start: int, stop: int) -> bool:
+        blank = bytes(memoryview(text)[start:stop])
+        return blank.count(self.layout.delimiter.encode()) == len(self.watches) - 1
 
 
 def row_boundary(stream: Any, file: InputFile, cut: int, layout: Layout) -> int:

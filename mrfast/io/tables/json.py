@@ -1,4 +1,4 @@
-"""Reads JSON Lines. Each run of lines goes to the first of three parsers that can take it."""
+"""Reads JSON Lines. pyarrow parses each run of lines; Python takes over any that it cannot."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,20 +17,11 @@ from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES
 from mrfast.io.reading import Split, lines_before, read_split
 from mrfast.io.tables import json_types
-from mrfast.io.tables.cells import plain_values
-from mrfast.io.tables.format import (
-    Prune,
-    Wanted,
-    chunk_bytes,
-    misfit,
-    sample_share,
-    unexpected,
-)
+from mrfast.io.tables.format import Prune, Wanted, chunk_bytes, misfit, sample_share, unexpected
 from mrfast.io.tables.json_types import Misfit, Shape, finished, fitted, parsed_type
 from mrfast.io.tables.lines import LineFormat, first_bytes
 from mrfast.io.tables.notes import Note
 from mrfast.kernels.column import Column
-from mrfast.kernels.flat_json import FlatParser
 from mrfast.shuffle.frames.batches import record_batch
 
 _OPENS_OBJECT = re.compile(rb"\s*\{")
@@ -79,7 +70,13 @@ class JsonLines(LineFormat):
             chunks = self._chunks(Split(file), min(limit or MB, MB), limit or REQUEST_BYTES)
             for chunk in first_bytes(chunks, limit):
                 shape.see([row for _, row in chunk.objects()])
-        yield files[0], pa.schema(shape.fields)
+        try:
+            schema = pa.schema(shape.fields)
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"the key {error.object!r} has half a surrogate pair, which is no text"
+            ) from None
+        yield files[0], schema
 
     def read(
         self, piece: Split, wanted: Wanted, note: Note | None, prune: Prune | None
@@ -98,8 +95,6 @@ class JsonLines(LineFormat):
 
 
 class _Parser:
-    """The kernel takes flat rows, and pyarrow nested ones. Python converts, or names the fault."""
-
     def __init__(self, wanted: Wanted) -> None:
         self._wanted = wanted
         self._schema = pa.schema([(f.name, parsed_type(f.type)) for f in wanted.schema])
@@ -114,13 +109,9 @@ class _Parser:
             pa.schema([*self._schema, *((f.name, parsed_type(f.type)) for f in others)]),
             unexpected_field_behavior="error" if strict else "ignore",
         )
-        self._flat = None
-        if not any(map(types.is_nested, self._schema.types)):
-            names = [name.encode() for name in dict.fromkeys([*self._kinds, *wanted.whole.names])]
-            self._flat = FlatParser(names, list(map(types.is_string, self._schema.types)), strict)
 
     def batch(self, chunk: _Chunk) -> pa.RecordBatch:
-        rows = self._with_kernel(chunk) or self._with_arrow(chunk) or self._with_python(chunk)
+        rows = self._with_arrow(chunk) or self._with_python(chunk)
         columns = []
         for field in self._wanted.schema:
             try:
@@ -131,17 +122,6 @@ class _Parser:
                     f"({error}); change its type in schema="
                 ) from None
         return record_batch(columns, self._wanted.schema, len(rows))
-
-    def _with_kernel(self, chunk: _Chunk) -> pa.RecordBatch | None:
-        if self._flat is None or (cells := self._flat.cells(chunk.lines)) is None:
-            return None
-        columns = [
-            cells.strings(place) if types.is_string(kind) else plain_values(cells, place, kind)
-            for place, kind in enumerate(self._schema.types)
-        ]
-        if any(column is None for column in columns):
-            return None
-        return record_batch(columns, self._schema, len(cells))
 
     def _with_arrow(self, chunk: _Chunk) -> pa.RecordBatch | None:
         text = memoryview(chunk.lines.buffer)

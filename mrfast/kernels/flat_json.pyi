@@ -1,6 +1,0 @@
-from mrfast.kernels.cells import Cells
-from mrfast.kernels.column import Column
-
-class FlatParser:
-    def __init__(self, names: list[bytes], take_strings: list[bool], strict: bool) -> None: ...
-    def cells(self, lines: Column) -> Cells | None: ...

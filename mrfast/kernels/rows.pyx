@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer, reserve
 from .column cimport Column, Indices, Span, column_over, new_indices
-from .raw cimport copy_forward, prefetch, put_varint, take_varint
+from .raw cimport copy_forward, put_varint, take_varint
 
 from mrfast.kernels.batch import Batch
 
@@ -17,7 +17,7 @@ from mrfast.kernels.batch import Batch
 cdef enum:
     # Two sizes, and what a short copy may clobber.
     ROW_SLACK = 5 + 5 + 16
-    CHUNKS_PER_BUCKET = 8
+    CHUNKS_PER_BUCKET = 4
     LARGEST_CHUNK = 1 << 16
 
 
@@ -216,7 +216,6 @@ cdef size_t place_fitting(
         if lane.at + ROW_SLACK + size_of(&rows, row) > lane.end:
             break
         at = arena + lane.at
-        prefetch(at + 64)
         lane.rows += 1
         lane.at = put_row(at, &rows, row) - arena
         row += 1

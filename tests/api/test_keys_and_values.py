@@ -70,7 +70,7 @@ EQUAL_KEYS = [
     [()],
     [(1, 2), Point(1, 2), (1.0, 2)],
     [[1, 2], [True, 2.0]],
-    [frozenset([1, "a"]), frozenset(["a", 1.0])],
+    [frozenset([1, 2]), frozenset([2, 1.0])],  # A str's place in a set differs from run to run.
     [dt.date(2020, 1, 1)],
     [dt.datetime(2020, 1, 1)],
     [dt.datetime(2020, 1, 1, 2, tzinfo=EAST), dt.datetime(2020, 1, 1, tzinfo=dt.UTC)],

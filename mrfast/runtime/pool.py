@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 
 import mrfast
 from mrfast import shipping
+from mrfast.context import MB
 from mrfast.errors import TaskError
 from mrfast.runtime import machine
 from mrfast.runtime.handover import take_over
@@ -40,13 +41,16 @@ serve({channel}, {driver}, {inherited})
 
 # A child that user code forked can keep a dead worker's channel open, so processes are polled too.
 _POLL_SECONDS = 0.25
+_ROOMY_TASK = 256 * MB
 _LONGEST_WAIT = 2**31 - 1
 # File times come from a clock that lags by up to a tick.
 _CLOCK_SLACK_NS = 20_000_000
 
 
 class WorkerProcess:
-    def __init__(self, inherited: list[int], timeout: float | None) -> None:
+    def __init__(
+        self, inherited: list[int], environ: dict[str, str], timeout: float | None
+    ) -> None:
         ours, theirs = socket.socketpair()
         if timeout:
             # A worker that is stopped in the middle of a message must not hold the driver.
@@ -67,7 +71,7 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno(), *inherited],
                 start_new_session=True,
-                env={**os.environ, "PYTHONHASHSEED": hash_seed()},
+                env={**environ, "PYTHONHASHSEED": hash_seed()},
             )
         ours.setblocking(True)
         self.channel = Connection(ours.detach())
@@ -154,16 +158,25 @@ class WorkerProcess:
         return briefing
 
 
+def _library_defaults(settings: Settings) -> dict[str, str]:
+    """Variables that keep the libraries in a worker to its share of the machine."""
+    defaults = {"OMP_NUM_THREADS": str(max(1, machine.cpu_count() // settings.slots))}
+    if settings.task_memory < _ROOMY_TASK:
+        # Arrow's own allocator holds on to some 30 MB more.
+        defaults["ARROW_DEFAULT_MEMORY_POOL"] = "system"
+    return defaults
+
+
 class PoolBackend(SlotBackend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._timeout = settings.task_timeout
-        self._threads = max(1, machine.cpu_count() // settings.slots)
+        self._defaults = _library_defaults(settings)
         self._workers: dict[int, WorkerProcess] = {}
         self.begin_job()
 
     def begin_job(self) -> None:
-        self._surroundings = Surroundings.here(self._threads)
+        self._surroundings = Surroundings.here(self._defaults)
         for slot, worker in list(self._workers.items()):
             worker.forget_stage()
             if not worker.alive or worker.is_stale(self._surroundings):
@@ -208,7 +221,8 @@ class PoolBackend(SlotBackend):
 
     def _worker_in(self, slot: int) -> WorkerProcess:
         if slot not in self._workers:
-            self._workers[slot] = WorkerProcess(self.descriptors(), self._timeout)
+            environ = self._surroundings.environ
+            self._workers[slot] = WorkerProcess(self.descriptors(), environ, self._timeout)
         return self._workers[slot]
 
     def _check(self, slot: int, worker: WorkerProcess, readable: bool) -> Finished | None:

@@ -136,7 +136,7 @@ class Backend(Protocol):
 def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Failure:
     allow_simd(not context.tuning.portable)
     # The first 32 MB count as part of a process's fixed cost.
-    keep_for_reuse(max(min(context.memory // 2, 32 * MB), context.memory // 6))
+    keep_for_reuse(max(min(context.memory // 3, 32 * MB), context.memory // 6))
     try:
         with context.active():
             return Success(context.block, shipping.pickle_value(work()), context.effects)

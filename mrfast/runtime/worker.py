@@ -29,9 +29,8 @@ class Surroundings(NamedTuple):
     environ: dict[str, str]
 
     @classmethod
-    def here(cls, threads: int) -> "Surroundings":
-        """Unless told, NumPy and the like would start a thread for each core in every worker."""
-        return cls(os.getcwd(), list(sys.path), {"OMP_NUM_THREADS": str(threads), **os.environ})
+    def here(cls, defaults: dict[str, str]) -> "Surroundings":
+        return cls(os.getcwd(), list(sys.path), {**defaults, **os.environ})
 
     def adopt(self) -> None:
         os.chdir(self.folder)

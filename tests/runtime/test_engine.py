@@ -3,6 +3,7 @@
 import json
 import os
 
+import pyarrow as pa
 import pytest
 
 import mrfast
@@ -25,6 +26,13 @@ def test_libraries_in_a_worker_get_its_share_of_the_cores(default_engine, monkey
     assert threads.first() == max(1, machine.cpu_count() // 2)
     monkeypatch.setenv("OMP_NUM_THREADS", "777")
     assert threads.first() == 777
+
+
+def test_arrow_keeps_less_memory_under_a_small_budget(monkeypatch):
+    monkeypatch.delenv("ARROW_DEFAULT_MEMORY_POOL", raising=False)
+    rows = mrfast.from_arrow({"n": [1]}).rows()
+    with Engine(workers=1, memory="256MB"):
+        assert rows.map(lambda _: pa.default_memory_pool().backend_name).first() == "system"
 
 
 def test_workers_stay_warm(default_engine):

@@ -40,7 +40,7 @@ def _store(kept: bool, stream: Stream) -> None:
 def _load(segment: Segment) -> pa.RecordBatchReader:
     if isinstance(segment.extent, Handed):
         return pa.ipc.open_stream(pa.py_buffer(segment.extent.content))
-    # Arrow's allocator faults in fewer pages than ours would for buffers that are not given back.
+    # A Buffer's size is rounded up, which would be waste in a batch that the reader may keep.
     content = pa.allocate_buffer(segment.extent.size)
     pa.FixedSizeBufferWriter(content).write(fetch_content(segment))
     return pa.ipc.open_stream(content)

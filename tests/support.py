@@ -74,3 +74,7 @@ def wait_until(condition, patience=30):
         assert time.monotonic() < deadline, "what the test waits for never happened"
         time.sleep(0.005)
     return value
+
+
+def jumble(draw, fragments, most):
+    return "".join(draw.choices(fragments, k=draw.randint(0, most)))

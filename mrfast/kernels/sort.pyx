@@ -4,12 +4,12 @@ Rows are sorted by a word that holds seven bytes of their key. Rows that tie are
 by their next word, so each key is read only as deep as it takes to place it.
 """
 
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .buffer cimport Buffer, advance, new_buffer
 from .column cimport Column, Indices, new_indices, row_at
-from .raw cimport KEY_GOES_ON, leading_zeros, shared_prefix, sort_word
+from .raw cimport KEY_GOES_ON, compare_bytes, leading_zeros, shared_prefix, sort_word
 
 
 cdef enum:
@@ -52,14 +52,11 @@ def sort_order(Column keys not None):
 
 
 def is_sorted(Column keys not None):
-    cdef size_t row, shared, size, earlier_size
-    cdef const uint8_t* key
-    cdef const uint8_t* earlier
+    cdef size_t row
     for row in range(1, keys.count):
-        earlier, earlier_size = row_at(keys, row - 1), keys.spans[row - 1].size
-        key, size = row_at(keys, row), keys.spans[row].size
-        shared = shared_prefix(earlier, key, min(earlier_size, size))
-        if shared < earlier_size and (shared == size or earlier[shared] > key[shared]):
+        if 0 < compare_bytes(
+            row_at(keys, row - 1), keys.spans[row - 1].size, row_at(keys, row), keys.spans[row].size
+        ):
             return False
     return True
 

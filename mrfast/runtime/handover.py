@@ -7,8 +7,9 @@ descriptor and maps the file, whose memory then lasts exactly as long as some vi
 import os
 from typing import NamedTuple
 
-from mrfast.context import MB, Block
+from mrfast.context import MB
 from mrfast.kernels.mapping import Mapping
+from mrfast.runtime.tasks import Failure, Success
 
 ALIGNMENT = 64
 # A process may have only so many mappings, so small files are read instead.
@@ -23,13 +24,16 @@ class Handed(NamedTuple):
     content: memoryview | None = None
 
 
-def take_over(block: Block, fd: int) -> None:
-    """Gives the block's handed extents their content, and closes the descriptor."""
+def take_over(outcome: Success | Failure | None, fd: int) -> None:
+    """Gives a successful attempt's handed extents their content, and closes the descriptor."""
     try:
+        if not isinstance(outcome, Success):
+            return
         size = os.fstat(fd).st_size
         whole = memoryview(Mapping(fd, size) if size >= _WORTH_MAPPING else os.pread(fd, size, 0))
     finally:
         os.close(fd)
+    block = outcome.block
     for position, extent in enumerate(block):
         if isinstance(extent, Handed):
             block[position] = extent._replace(content=whole[extent.offset :][: extent.size])

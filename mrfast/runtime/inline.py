@@ -9,7 +9,7 @@ from mrfast.runtime.handover import take_over
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.slots import SlotBackend
 from mrfast.runtime.store import SlotStore
-from mrfast.runtime.tasks import Attempt, Failure, Finished, Success, run_attempt
+from mrfast.runtime.tasks import Attempt, Failure, Finished, run_attempt
 
 
 class InlineBackend(SlotBackend):
@@ -38,7 +38,7 @@ class InlineBackend(SlotBackend):
         finally:
             store.close()
             if store.handed:
-                take_over(outcome.block if isinstance(outcome, Success) else [], store.handed.fd)
+                take_over(outcome, store.handed.fd)
         if isinstance(outcome, Failure):
             self.slots[0].trim()
         else:

@@ -125,7 +125,7 @@ class WorkerProcess:
                 fd = recv_handle(self.channel)
             except (EOFError, OSError):
                 return None
-            take_over(reply.outcome.block if isinstance(reply.outcome, Success) else [], fd)
+            take_over(reply.outcome, fd)
         self._imported_ns |= dict.fromkeys(reply.imported, self._sent_ns - _CLOCK_SLACK_NS)
         return reply
 

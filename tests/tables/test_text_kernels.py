@@ -10,10 +10,7 @@ import pytest
 from mrfast.kernels import texts
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.csv import survey
-
-
-def jumble(draw, fragments, most):
-    return "".join(draw.choices(fragments, k=draw.randint(0, most)))
+from tests.support import jumble
 
 
 def test_csv_rows_are_those_of_the_csv_module():

@@ -10,14 +10,11 @@ import pyarrow as pa
 import pytest
 
 from mrfast import InputError, read_csv, read_json
+from tests.support import jumble
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
 ROWS_SAMPLED = 2000
-
-
-def jumble(draw, fragments, most):
-    return "".join(draw.choices(fragments, k=draw.randint(0, most)))
 
 
 def column(path, **options):

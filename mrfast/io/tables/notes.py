@@ -76,8 +76,6 @@ def _read(success: str) -> list[tuple[Note, list[Any]]]:
         content = file.read()
     try:
         return [(_parsed(saved, success), list(folders)) for saved, folders in parse_notes(content)]
-    except InputError:
-        raise
     except (ValueError, LookupError, TypeError, OSError):
         raise InputError(f"{success} is damaged; without it, types are inferred") from None
 

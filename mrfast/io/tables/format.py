@@ -1,7 +1,7 @@
 """What each kind of table file must be able to do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
@@ -16,6 +16,41 @@ SAMPLE_BYTES = 1 * MB
 LEAST_SAMPLE_BYTES = 64 * KB
 
 
+class UnforeseenError(InputError):
+    """A reader met a value or a column that the inferred schema does not hold.
+
+    The action that gets it infers the schema from the whole input, and runs again.
+    """
+
+
+class Evidence(Protocol):
+    """What some rows or footers say about the columns. It is pickled, and must stay small."""
+
+    def merge(self, later: Self) -> None:
+        """Adds other evidence, whose new columns go last. Seeing a row twice changes nothing."""
+
+    def schemas(self) -> Iterable[tuple[InputFile, pa.Schema]]:
+        """Schemas that together cover what was seen, each with a file to name in errors."""
+
+
+class FileSchemas:
+    """The evidence of files that state their schemas: each distinct one, with its first file."""
+
+    def __init__(self, found: Iterable[tuple[InputFile, pa.Schema]]) -> None:
+        self._files: dict[pa.Schema, InputFile] = {}
+        self._add(found)
+
+    def merge(self, later: Self) -> None:
+        self._add(later.schemas())
+
+    def schemas(self) -> Iterable[tuple[InputFile, pa.Schema]]:
+        return [(file, schema) for schema, file in self._files.items()]
+
+    def _add(self, found: Iterable[tuple[InputFile, pa.Schema]]) -> None:
+        for file, schema in found:
+            self._files.setdefault(schema.remove_metadata(), file)
+
+
 class Wanted(NamedTuple):
     """What a scan asks of the files."""
 
@@ -23,9 +58,11 @@ class Wanted(NamedTuple):
     whole: pa.Schema
     """Every column that the files are thought to have."""
     guessed: frozenset[str]
-    """The columns whose types were inferred. A value that such a type would change is an error."""
+    """The columns whose types were inferred. A value that would widen one is unforeseen."""
     known: frozenset[str] | None
-    """Any other column in a file is an error, unless the user has chosen the columns."""
+    """Any other column in a file is unforeseen. None if other columns cannot affect the result."""
+    evidence: Any = None
+    """The format's own Evidence, from which the guessed types came. None if there is none."""
 
 
 class Bounds(NamedTuple):
@@ -60,6 +97,19 @@ class TableFormat:
         """Schemas that cover the files' starts, or `everything`; each with a file to blame."""
         raise NotImplementedError
 
+    def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> Evidence:
+        """In the driver: a quick look at the start, or the footer, of each of these files."""
+        return FileSchemas(self.infer(files, False, declared))
+
+    def sample_is_whole(self, files: Sequence[InputFile]) -> bool:
+        """Whether `sample` is certain to see all that `survey` would, in these files."""
+        return self.columnar
+
+    def survey(self, pieces: Sequence[Any], declared: pa.Schema) -> Evidence:
+        """In a task: the evidence of every row of one list of pieces from `share_out`."""
+        files = list(dict.fromkeys(piece.file for piece in pieces))
+        return FileSchemas(self.infer(files, True, declared))
+
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         raise NotImplementedError
 
@@ -87,7 +137,7 @@ def chunk_bytes() -> int:
 def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None:
     for column in columns:
         if wanted.known is not None and column not in wanted.known:
-            raise InputError(f"{file.name}: {unexpected(column)}")
+            raise UnforeseenError(f"{file.name}: {unexpected(column)}")
 
 
 def sample_share(files: Sequence[InputFile]) -> int:
@@ -99,6 +149,27 @@ def spread(files: Sequence[InputFile], count: int) -> list[InputFile]:
     if len(files) <= count:
         return list(files)
     return [files[index * (len(files) - 1) // (count - 1)] for index in range(count)]
+
+
+def misfit_error(
+    place: str, column: str, found: str, kind: pa.DataType, guessed: bool
+) -> InputError:
+    """The error for a value that its column's type does not hold. `place` is a file and line."""
+    if not guessed:
+        return InputError(
+            f"{place}: column {column!r} holds {found}, which is not {kind}; "
+            "change its type in schema="
+        )
+    return UnforeseenError(
+        f"{place}: column {column!r} holds {found}, but its first rows were {kind}"
+    )
+
+
+def unexpected_error(place: str, column: str) -> UnforeseenError:
+    """The error for a column, or a nested field, that the inferred schema lacks."""
+    return UnforeseenError(
+        f"{place}: column {column!r} is not in the rows that the schema was inferred from"
+    )
 
 
 def misfit(column: str, found: str, kind: pa.DataType, guessed: bool) -> str:

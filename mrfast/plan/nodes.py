@@ -30,6 +30,13 @@ class Node:
         """The paths and globs that it reads."""
         return ()
 
+    def prepare(self) -> Sequence[str]:
+        """Called before each job. It may run jobs of its own, and replace the node's parents.
+
+        Returns notes for the job's report.
+        """
+        return ()
+
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         """Its flow, given its parents'. This runs whatever stages that flow will read."""
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """Turns a plan into the flow of its last node, running each stage as soon as it is known."""
 
 from collections import Counter
-from collections.abc import Iterable, MutableMapping
+from collections.abc import Container, Iterable, MutableMapping
 from contextlib import suppress
 
 from mrfast import shipping
@@ -14,6 +14,19 @@ from mrfast.plan.storing import stand_in, store
 
 # More than this in one task would leave each too little memory.
 _MOST_HOLDERS = 4
+
+
+def prepare(root: Node, cache: Container[Node]) -> list[str]:
+    """Prepares the nodes that a job will run, each before its parents. Returns their notes."""
+    notes: list[str] = []
+    pending, seen = [root], {root}
+    while pending:
+        if (node := pending.pop()) not in cache:
+            notes += node.prepare()
+            parents = [parent for parent in dict.fromkeys(node.parents) if parent not in seen]
+            pending += parents
+            seen.update(parents)
+    return notes
 
 
 def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:

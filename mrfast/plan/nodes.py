@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -11,6 +12,17 @@ from typing import Any
 from mrfast.plan.flow import Flow, Runner, merged
 from mrfast.plan.operators import Operator
 from mrfast.plan.streams import Encoded, Objects, Stream, Strings
+
+
+class Demand(Enum):
+    """How much of its parents' output a node reads."""
+
+    AS_READ = auto()
+    """All of it, provided that the node's own output is read to the end."""
+    ALL = auto()
+    """All of it, before the node gives any output, as a shuffle does."""
+    SOME = auto()
+    """Perhaps only a part, as a limit does."""
 
 
 class Node:
@@ -21,6 +33,7 @@ class Node:
     label = ""
     native = False
     cached = False
+    demand = Demand.AS_READ
 
     def functions(self) -> object:
         """Whatever holds user code, so that it can be checked for pickling before the job."""

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import time
+from http import HTTPStatus
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -14,12 +16,22 @@ KEY, SECRET, REGION = "dummy-key", "dummy-secret", "us-east-1"
 _buckets = count()
 
 
+class Fault(NamedTuple):
+    """What the server does with a request in place of answering it."""
+
+    status: int = 503
+    silence: float = 0
+    """Seconds before the answer. Other requests are served meanwhile."""
+    applied: bool = False
+    """Whether the request takes effect all the same, as when only the answer is lost."""
+
+
 class Server(NamedTuple):
     endpoint: str
     requests: list[tuple[str, str, str | None]]
     """The method, path and range of each."""
     refusals: list[Any]
-    """Tests of a request's method, path and range. It is refused if any says so."""
+    """Functions of a request's method, path and range. Each gives None, a Fault, or True (403)."""
 
 
 @pytest.fixture(scope="package")
@@ -52,10 +64,15 @@ def _serve():
         request = environ["REQUEST_METHOD"], environ["PATH_INFO"], environ.get("HTTP_RANGE")
         with one_at_a_time:
             requests.append(request)
-            if any(refuses(*request) for refuses in refusals):
-                respond("403 Forbidden", [("Content-Length", "0")])
-                return []
-            return s3(environ, respond)
+            verdict = next(filter(None, (refuses(*request) for refuses in refusals)), None)
+            if not verdict:
+                return s3(environ, respond)
+            fault = verdict if isinstance(verdict, Fault) else Fault(403)
+            if fault.applied:
+                list(s3(environ, lambda *_: None))
+        time.sleep(fault.silence)
+        respond(f"{fault.status} {HTTPStatus(fault.status).phrase}", [("Content-Length", "0")])
+        return []
 
     listener = make_server("127.0.0.1", 0, watched, threaded=True)
     thread = Thread(target=listener.serve_forever, args=(0.01,), daemon=True)
@@ -100,6 +117,8 @@ def s3(server):
         scheme="http",
         endpoint_override=server.endpoint,
         allow_bucket_creation=True,
+        # Without retries of its own, so that a Fault shows at once.
+        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
     )
     bucket = f"bucket{next(_buckets)}"
     filesystem.create_dir(bucket)

@@ -3,7 +3,7 @@ BIN := .venv/bin
 KERNELS := $(wildcard mrfast/kernels/*.pyx mrfast/kernels/*.pxd csrc/*.h)
 
 .NOTPARALLEL:
-.PHONY: demo test test-cluster lint sanitize bench build clean
+.PHONY: demo test test-cluster test-oldest lint sanitize bench build clean
 
 demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE
@@ -14,6 +14,16 @@ test: build
 # In a network namespace of its own, so that Ray can reach nothing but loopback.
 test-cluster: build
 	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m pytest -q tests/cluster
+
+# In a copy of the checkout, built and run with every dependency at its lower bound. Those versions
+# have wheels for Python 3.11 and 3.12.
+OLDEST := $(CURDIR)/build/oldest
+test-oldest:
+	rm -rf $(OLDEST) && mkdir -p $(OLDEST)
+	git ls-files | tar -cf - -T - | tar -xf - -C $(OLDEST)
+	$(PYTHON) tests/oldest.py > $(OLDEST)/constraints.txt
+	PIP_CONSTRAINT=$(OLDEST)/constraints.txt PIP_BUILD_CONSTRAINT=$(OLDEST)/constraints.txt \
+		$(MAKE) -C $(OLDEST) test
 
 lint: build
 	$(BIN)/ruff check .

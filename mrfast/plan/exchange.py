@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mrfast.context import MB, Claim, task
 from mrfast.plan.flow import Flow, Layout, Runner, Stage, merged
-from mrfast.plan.nodes import Node, coalesced
+from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import Partitioning
 from mrfast.plan.reducers import Reducer
@@ -40,6 +40,8 @@ class BucketRange(NamedTuple):
 
 class Exchange(Node):
     """Its parents are Encoded streams. With several, each value is marked with its side."""
+
+    demand = Demand.ALL
 
     def __init__(
         self,

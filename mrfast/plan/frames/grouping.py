@@ -19,7 +19,7 @@ from mrfast.plan.frames.ordering import SortKey
 from mrfast.plan.frames.partitioning import ByColumns
 from mrfast.plan.frames.relations import Pushed, Relation, keys_within, split_by
 from mrfast.plan.frames.streams import Tables, keying, table_reducer, table_step
-from mrfast.plan.nodes import Node
+from mrfast.plan.nodes import Demand, Node
 from mrfast.shuffle.frames import measures
 from mrfast.shuffle.frames.aggregating import Aggregator
 
@@ -93,7 +93,7 @@ class Aggregate(Relation):
 
 
 class _AggregateNode(Node):
-    form, native = Tables, True
+    form, native, demand = Tables, True, Demand.ALL
 
     def __init__(
         self, parent: Node, relation: Aggregate, aggregator: Aggregator, label: str

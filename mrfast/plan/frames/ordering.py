@@ -27,7 +27,7 @@ from mrfast.plan.frames.streams import (
     table_reducer,
     table_step,
 )
-from mrfast.plan.nodes import Apply, Node, upstream_first
+from mrfast.plan.nodes import Apply, Demand, Node, upstream_first
 from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import ByRange, InTurn
 from mrfast.plan.reducers import Reducer
@@ -157,7 +157,7 @@ class Limit(Relation):
 class _LimitNode(Node):
     """Tries one partition, then ever more at once. Each task stops when it has enough."""
 
-    form, native = Tables, True
+    form, native, demand = Tables, True, Demand.SOME
 
     def __init__(self, parent: Node, start: int, stop: int) -> None:
         self.parents, self._start, self._stop = (parent,), start, stop

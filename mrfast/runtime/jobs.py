@@ -18,7 +18,7 @@ from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import per_partition
-from mrfast.plan.planner import input_paths, plan
+from mrfast.plan.planner import input_paths, plan, prepare
 from mrfast.plan.storing import Stored, store, summaries
 from mrfast.plan.streams import Function, Stream
 from mrfast.runtime.engine import Engine, current_engine
@@ -138,6 +138,7 @@ def _planned(
     node: Node, action: str, output: tuple[str, str] | None = None
 ) -> Iterator[tuple[Engine, Scheduler, Flow]]:
     engine = current_engine()
+    prepare(node, engine.cache)
     with engine.job(action) as scheduler:
         if output:
             scheduler.require_shared(*output)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -81,6 +82,13 @@ class SkippedRecord(NamedTuple):
         )
 
 
+class Skips(NamedTuple):
+    """How many records one step has skipped in one task, and the last of them."""
+
+    records: int
+    last: SkippedRecord
+
+
 @dataclass
 class Effects:
     """What a task adds to its job. Only one attempt's effects count."""
@@ -88,7 +96,7 @@ class Effects:
     tally: Tally = field(default_factory=Tally)
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
     accumulated: dict[int, Any] = field(default_factory=dict)
-    skipped: list[SkippedRecord] = field(default_factory=list)
+    skipped: dict[str, Skips] = field(default_factory=dict)
 
 
 class Extent(Protocol):
@@ -125,6 +133,9 @@ class BlockReader(Protocol):
 
 
 class BlockStore(BlockReader, Protocol):
+    fingerprint: int
+    """A hash of all that the task has stored so far, apart from scratch."""
+
     def write(self, data: Buffer, *, scratch: bool = False) -> Extent:
         """Stores bytes, which must not be changed afterwards.
 
@@ -167,6 +178,10 @@ class TaskContext:
     effects: Effects = field(default_factory=Effects)
     file: str | None = None
     """The input file being read, for messages."""
+    skipped_lines: bytearray = field(default_factory=bytearray)
+    """The latest skipped records, as JSON lines. Earlier ones are in `skipped_spills`."""
+    skipped_spills: list[Extent] = field(default_factory=list)
+    counter_lock: threading.RLock = field(default_factory=threading.RLock)
 
     @property
     def tally(self) -> Tally:
@@ -188,14 +203,17 @@ class TaskContext:
     @contextmanager
     def active(self) -> Iterator[None]:
         token = _current.set(self)
+        _active[id(self)] = self
         try:
             yield
         finally:
+            del _active[id(self)]
             _current.reset(token)
 
 
 _current: ContextVar[TaskContext | None] = ContextVar("mrfast_task", default=None)
 _shared_by_threads: list[TaskContext] = []
+_active: dict[int, TaskContext] = {}
 
 
 @contextmanager
@@ -218,13 +236,18 @@ def running_task() -> TaskContext | None:
 
 def task() -> TaskContext:
     """The running task."""
-    if (context := running_task()) is None:
-        raise MrfastError("this can only be called from a function that a job is running")
-    return context
+    if (context := running_task()) is not None:
+        return context
+    # With workers=0, a thread that user code starts belongs to the only task in the process.
+    if len(active := list(_active.values())) == 1:
+        return active[0]
+    raise MrfastError("this can only be called from a function that a job is running")
 
 
 def increment_counter(group: str, counter: str, amount: int = 1) -> None:
     """Adds to a counter in `last_report().counters`. Retried tasks count once."""
     if not (isinstance(group, str) and isinstance(counter, str) and isinstance(amount, int)):
         raise TypeError("increment_counter takes a group name, a counter name and an integer")
-    task().effects.counters[group, counter] += amount
+    context = task()
+    with context.counter_lock:
+        context.effects.counters[group, counter] += amount

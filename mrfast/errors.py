@@ -1,13 +1,20 @@
 """The exceptions that mrfast raises."""
 
 import errno
+import re
 import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# Control characters, apart from tabs and line ends, and the marks that reorder text on a screen.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+
 
 class MrfastError(Exception):
     """The base of every error that mrfast raises on purpose."""
+
+    def __str__(self) -> str:
+        return printable_lines(super().__str__())
 
 
 class InputError(MrfastError):
@@ -51,6 +58,14 @@ class BlockLostError(MrfastError):
         """The stage and the task that stored it, or None for a task's own scratch."""
 
 
+class RerunError(MrfastError):
+    """The action must be planned and run again. The message goes into its report."""
+
+
+class BlockChangedError(RerunError):
+    """A lost block was recomputed and came out different, as with random numbers."""
+
+
 class RecordError(Exception):
     """Carries the record that a user's function failed on. The failure is its `__cause__`."""
 
@@ -72,6 +87,24 @@ def reporting_full_disk(place: str) -> Iterator[None]:
         raise DiskFullError(
             f"no room is left in {place} ({error.strerror}); free some space or choose another"
         ) from None
+
+
+def printable(name: str) -> str:
+    r"""Escapes whatever a terminal would act on, and keeps the text on one line.
+
+    >>> print(printable("caf\xe9\x1b[2J\n"))
+    café\x1b[2J\n
+    """
+    return name if name.isprintable() else "".join(map(_escaped, name))
+
+
+def printable_lines(text: str) -> str:
+    """As `printable`, for a message whose own line ends and tabs must stay."""
+    return _UNSAFE.sub(lambda found: _escaped(found[0]), text)
+
+
+def _escaped(character: str) -> str:
+    return character if character.isprintable() else repr(character)[1:-1]
 
 
 def abbreviate(record: object) -> str:

@@ -10,6 +10,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "local: is about the back end of one machine")
 
 
+@pytest.fixture(autouse=True)
+def brief_backoff(monkeypatch):
+    """Tests of failures do not wait out the pauses between a task's attempts."""
+    monkeypatch.setattr("mrfast.runtime.scheduler.BACKOFF_SECONDS", (0.01, 0.01, 0.01))
+
+
 class WarmEngine(mrfast.Engine):
     def close(self):
         """Leaving its `with` block keeps the workers for the next test."""

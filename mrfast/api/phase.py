@@ -12,6 +12,7 @@ from mrfast.errors import MrfastError
 from mrfast.kernels.column import Column
 from mrfast.kernels.steps import Emit
 from mrfast.kernels.values import Values, decode_values, encode_values
+from mrfast.runtime.skipped import save_skipped
 from mrfast.shuffle.grouping import LongValues
 
 Function = Callable[..., Any]
@@ -60,10 +61,8 @@ def _call_or_skip(step: str, limit: int, function: Function, key: Any, value: An
         shown = f"{len(value)} values" if isinstance(value, Values) else value
         reason = f"{type(error).__name__}: {error}"
         skipped = SkippedRecord(step, limit, context.file, repr((key, shown)), reason)
-        context.effects.skipped.append(skipped)
         increment_counter("mrfast", "skipped_records")
-        all_skipped = context.effects.skipped
-        if len(all_skipped) > limit and sum(other.step == step for other in all_skipped) > limit:
+        if save_skipped(context, skipped) > limit:
             raise skipped.one_too_many() from error
         return ()
     return outputs

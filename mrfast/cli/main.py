@@ -10,6 +10,7 @@ import click
 
 import mrfast
 from mrfast.cli import commands
+from mrfast.errors import printable_lines
 
 
 class LazyGroup(click.Group):
@@ -51,7 +52,7 @@ def main() -> None:
 
 
 def _fail(message: str, status: int) -> NoReturn:
-    click.echo(f"mrfast: {message}", err=True)
+    click.echo(f"mrfast: {printable_lines(message)}", err=True)
     # Output that could not be written would fail again, noisily, when Python exits.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.exit(status)

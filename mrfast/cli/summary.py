@@ -64,5 +64,5 @@ def summary(reports: Sequence[Report]) -> str:
         facts.append(f"spilled: {format_size(spilled)}")
     if retries := sum(stage.retries + stage.recomputed for stage in stages):
         facts.append(f"retries: {retries:,}")
-    counters = (f"  {line}" for report in reports for line in report.counter_lines())
-    return "\n".join([f"mrfast: {', '.join(facts)}", *counters])
+    details = (f"  {line}" for report in reports for line in report.closing_lines())
+    return "\n".join([f"mrfast: {', '.join(facts)}", *details])

@@ -8,6 +8,7 @@ import pyarrow as pa
 from rich.cells import cell_len
 
 from mrfast import Frame
+from mrfast.errors import printable
 from mrfast.sql.values import is_number
 
 _ROWS_MEASURED = 1000
@@ -40,8 +41,7 @@ def _rows(batch: pa.RecordBatch) -> list[Sequence[str]]:
 def _cell(value: object) -> str:
     if value is None:
         return "NULL"
-    text = f"{value:f}" if isinstance(value, Decimal) else str(value)
-    return text if text.isprintable() else repr(text)[1:-1]
+    return printable(f"{value:f}" if isinstance(value, Decimal) else str(value))
 
 
 def _padded(cell: str, width: int, to_the_right: bool) -> str:

@@ -6,6 +6,7 @@ import fcntl
 import os
 import selectors
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -70,6 +71,11 @@ class Child:
         log: Log | None = None,
         timeout: float | None = None,
     ) -> None:
+        if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+            raise TaskError(
+                f"cannot run {command[0]!r}: this process ignores SIGCHLD, which would hide a "
+                "failure of the command; restore signal.SIG_DFL"
+            )
         self._command, self._timeout, self._log = command, timeout, log or Log()
         self._feed = iter(feed)
         self._unsent = memoryview(b"")

@@ -6,20 +6,24 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mrfast.context import Segment, Tuning, running_task
-from mrfast.errors import BlockLostError, ClusterError, MrfastError
+from mrfast.errors import BlockChangedError, BlockLostError, ClusterError, MrfastError, TaskError
 from mrfast.plan.flow import Flow, Stage
 from mrfast.plan.nodes import Node
 from mrfast.runtime.inline import InlineBackend
+from mrfast.runtime.lineage import Lineage
 from mrfast.runtime.pool import PoolBackend
+from mrfast.runtime.process import reserve_standard_descriptors
 from mrfast.runtime.progress import watching
 from mrfast.runtime.report import Report
+from mrfast.runtime.reruns import current_action
 from mrfast.runtime.scheduler import Scheduler
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Backend
@@ -61,7 +65,7 @@ class Engine:
         )
         self.cache: WeakKeyDictionary[Node, Flow] = WeakKeyDictionary()
         self._backend: Backend | None = None
-        self._stored: set[Stage] = set()
+        self._lineage = Lineage()
         self._readers: WeakValueDictionary[Stage, Iterator[object]] = WeakValueDictionary()
         self._lock = threading.RLock()
         self._in_job = False
@@ -104,17 +108,23 @@ class Engine:
                 self._forget_backend()
 
     @contextmanager
-    def job(self, action: str) -> Iterator[Scheduler]:
-        """Runs stages for one action. An engine's jobs take turns."""
-        report = _last_report[0] = Report(action)
-        _own_last_report.set(report)
-        try:
-            with self._turn() as backend, watching(report):
-                yield self._scheduler(
-                    self.settings, backend, report, self._stored, self._free_all_but
-                )
-        finally:
-            report.seconds = time.perf_counter() - report.started
+    def job(self, name: str) -> Iterator[Scheduler]:
+        """Runs stages for the action of this name. An engine's jobs take turns."""
+        with current_action() as action:
+            report = _last_report[0] = action.report
+            report.action = name
+            _own_last_report.set(report)
+            try:
+                with self._turn() as backend, watching(report):
+                    already_cached = set(self.cache)
+                    try:
+                        yield self._scheduler(
+                            self.settings, backend, action, self._lineage, self._free_all_but
+                        )
+                    finally:
+                        action.undo.append(partial(self._uncache, set(self.cache) - already_cached))
+            finally:
+                report.seconds = time.perf_counter() - report.started
 
     def read(self, scheduler: Scheduler, stage: Stage, load: Callable[[Segment], T]) -> Iterator[T]:
         """Called within a job, and iterated after it: loads the segments of a stage in turn.
@@ -148,14 +158,38 @@ class Engine:
                 try:
                     loaded = load(Segment(scheduler.backend, block[position], (stage.number, task)))
                 except BlockLostError as lost:
-                    with self._turn():
-                        scheduler.recover(stage, lost)
+                    self._recover(scheduler, stage, lost, is_unread=position == 0)
                     continue
                 position += 1
                 yield loaded
         finally:
             self._readers.pop(stage, None)
             self.tidy()
+
+    def _recover(
+        self, scheduler: Scheduler, stage: Stage, lost: BlockLostError, is_unread: bool
+    ) -> None:
+        """Recomputes a block of a result that is being read."""
+        assert lost.producer
+        can_rerun = scheduler.action.can_rerun
+        if is_unread and not (can_rerun or scheduler.has_counted):
+            # The reader has seen nothing of this partition, so any version of it will do.
+            self._lineage.forget(stage, lost.producer[1])
+        try:
+            with self._turn():
+                scheduler.recover(stage, lost)
+        except BlockChangedError as error:
+            if can_rerun:
+                raise
+            raise TaskError(
+                f"the rest of the result cannot be read: {error}, and they may not match the "
+                "records that you already have; run the job again"
+            ) from None
+
+    def _uncache(self, nodes: Iterable[Node]) -> None:
+        with self._lock:
+            for node in nodes:
+                self.cache.pop(node, None)
 
     @contextmanager
     def _turn(self) -> Iterator[Backend]:
@@ -168,6 +202,8 @@ class Engine:
                 yield backend
             finally:
                 self._in_job = False
+                is_outdated = self._lineage.is_outdated
+                self._uncache([n for n, flow in self.cache.items() if is_outdated(flow.inputs)])
                 self._free_all_but(frozenset())
 
     def _started(self) -> Backend:
@@ -179,16 +215,16 @@ class Engine:
 
     def _forget_backend(self) -> None:
         self._backend = None
-        self._stored.clear()
+        self._lineage.stored.clear()
         self.cache.clear()
 
     def _free_all_but(self, needed: frozenset[Stage]) -> None:
         for node in [node for node in self.cache if not node.cached]:
             del self.cache[node]
         cached = (flow.inputs for flow in self.cache.values())
-        unneeded = self._stored.difference(needed, list(self._readers), *cached)
+        unneeded = self._lineage.stored.difference(needed, list(self._readers), *cached)
         extents = [extent for s in unneeded for block in s.blocks.values() for extent in block]
-        self._stored -= unneeded
+        self._lineage.stored -= unneeded
         for stage in unneeded:
             stage.blocks.clear()
         if self._backend and extents:
@@ -196,6 +232,7 @@ class Engine:
 
 
 def _start(settings: Settings) -> tuple[Backend, Callable[..., Scheduler]]:
+    reserve_standard_descriptors()  # A daemon may have closed them since mrfast was imported.
     if not settings.cluster:
         return (PoolBackend if settings.workers else InlineBackend)(settings), Scheduler
     try:
@@ -264,3 +301,4 @@ def _disown_engines() -> None:
 
 
 os.register_at_fork(after_in_child=_disown_engines)
+reserve_standard_descriptors()

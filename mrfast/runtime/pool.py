@@ -195,12 +195,10 @@ class PoolBackend(SlotBackend):
         self._worker_in(slot).send(attempt, self.slots[slot], self._surroundings)
 
     def wait(self) -> list[Finished]:
-        while True:
-            busy = self._busy()
-            ready = wait([worker.channel for worker in busy.values()], _POLL_SECONDS)
-            finished = [self._check(slot, w, w.channel in ready) for slot, w in busy.items()]
-            if any(finished):
-                return [ending for ending in finished if ending]
+        busy = self._busy()
+        ready = wait([worker.channel for worker in busy.values()], _POLL_SECONDS)
+        finished = [self._check(slot, w, w.channel in ready) for slot, w in busy.items()]
+        return [ending for ending in finished if ending]
 
     def cancel(self) -> None:
         for slot in self._busy():

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
+from mrfast.errors import printable
 from mrfast.runtime.report import Report, StageReport
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ def collecting_reports() -> Iterator[list[Report]]:
 def watching(report: Report) -> Iterator[None]:
     """Wraps a job. The display reads its report from another thread, and is erased at the end."""
     for reports in _listeners.get():
-        reports.append(report)
+        if not (reports and reports[-1] is report):
+            reports.append(report)
     in_notebook = "ipykernel" in sys.modules
     if not (in_notebook or (sys.stderr and sys.stderr.isatty())):
         yield
@@ -79,7 +81,7 @@ def progress_table(report: Report) -> Table:
     for number, stage in list(enumerate(report.stages, 1))[-_STAGES_SHOWN:]:
         done = len({attempt.task for attempt in list(stage.attempts) if attempt.succeeded})
         table.add_row(
-            Text(f"{number} {stage.name}"),
+            Text(f"{number} {printable(stage.name)}"),
             ProgressBar(stage.tasks, done, width=16),
             f"{done:,}/{stage.tasks:,}",
             *_pace(stage, done, time.perf_counter() - report.started),

@@ -6,7 +6,9 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mrfast.context import Effects, SkippedRecord, Tally
+from mrfast.context import Effects, Tally
+from mrfast.errors import printable
+from mrfast.runtime.skipped import SkippedRecords, skipped_entry
 
 
 class AttemptReport(NamedTuple):
@@ -52,17 +54,19 @@ class Report:
     counters: dict[str, dict[str, int]] = field(default_factory=dict)
     seconds: float = 0.0
     started: float = field(default_factory=time.perf_counter)
-    _skipped: dict[tuple[int, int], list[SkippedRecord]] = field(default_factory=dict)
+    skipped: SkippedRecords = field(default_factory=SkippedRecords)
+    notes: list[str] = field(default_factory=list)
+    """Sentences on anything unusual, such as why the job was run again."""
 
-    @property
-    def skipped(self) -> list[SkippedRecord]:
-        """In order of stage and task, whichever task ended first."""
-        return [record for _, records in sorted(self._skipped.items()) for record in records]
+    def discard_run(self, reason: str) -> None:
+        """Drops the counters and skipped records of an abandoned run. Its stages stay listed."""
+        self.counters, self.skipped = {}, SkippedRecords()
+        self.notes.append(f"The job was run again after stage {len(self.stages)}: {reason}")
 
-    def credit(self, stage: StageReport, task: int, effects: Effects) -> None:
+    def credit(self, stage: StageReport, effects: Effects) -> None:
+        """Adds what a task has counted."""
         stage.tally.add(effects.tally)
-        if effects.skipped:
-            self._skipped[self.stages.index(stage), task] = effects.skipped
+        self.skipped.credit(effects.skipped)
         for (group, name), amount in effects.counters.items():
             counters = self.counters.setdefault(group, {})
             counters[name] = counters.get(name, 0) + amount
@@ -76,6 +80,7 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         return {
             "action": self.action,
+            "notes": list(self.notes),
             "seconds": self.seconds,
             "stages": [stage.to_dict() for stage in self.stages],
             "counters": {group: dict(counters) for group, counters in self.counters.items()},
@@ -91,26 +96,24 @@ class Report:
                 row += [format_size(stage.tally.local_bytes), format_size(stage.tally.remote_bytes)]
         return table
 
-    def counter_lines(self) -> list[str]:
-        return [
+    def closing_lines(self) -> list[str]:
+        """The counters and the notes, safe to print on a terminal."""
+        counters = [
             f"{group}.{name} = {amount:,}"
             for group, counters in sorted(self.counters.items())
             for name, amount in sorted(counters.items())
         ]
+        return list(map(printable, [*counters, *self.notes]))
 
     def __str__(self) -> str:
         table = self.table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [f"{self.action}: {self.seconds:.3f} s"]
         lines += ["  ".join(map(str.rjust, row, widths)) for row in table]
-        lines += [f"stage {n}: {stage.name}" for n, stage in enumerate(self.stages, 1)]
-        return "\n".join(lines + self.counter_lines())
+        lines += [f"stage {n}: {printable(stage.name)}" for n, stage in enumerate(self.stages, 1)]
+        return "\n".join(lines + self.closing_lines())
 
     __repr__ = __str__
-
-
-def skipped_entry(skipped: SkippedRecord) -> dict[str, Any]:
-    return {name: value for name, value in skipped._asdict().items() if name != "limit"}
 
 
 _HEADINGS = [

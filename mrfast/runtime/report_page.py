@@ -55,6 +55,7 @@ def _job(report: Report) -> str:
     skipped = [(s.step, s.file or "", s.record, s.error) for s in report.skipped[:_MOST_SKIPPED]]
     numbered = list(enumerate(report.stages, 1))
     sections = {
+        "Notes": "".join(f"<p>{_text(note)}</p>" for note in report.notes),
         "Stages": _table(headings, stages),
         "Steps": _table(["stage", "steps"], [(_label(n), s.name) for n, s in numbered], "text"),
         "Timeline": _timeline(report),

@@ -1,51 +1,93 @@
 """Runs stages on a back end: retries failed attempts, and recomputes lost blocks from lineage."""
 
+import heapq
 import pickle
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
-from mrfast import accumulators, shipping
-from mrfast.context import Claim
-from mrfast.errors import BlockLostError, TaskError
+from mrfast import shipping
+from mrfast.context import Claim, Extent
+from mrfast.errors import BlockChangedError, BlockLostError, TaskError
 from mrfast.io.child import CommandError
 from mrfast.plan.flow import Stage
 from mrfast.plan.sources import describe_part
-from mrfast.runtime.report import AttemptReport, Report, StageReport
+from mrfast.runtime.lineage import Lineage
+from mrfast.runtime.report import AttemptReport, StageReport
+from mrfast.runtime.reruns import Action
 from mrfast.runtime.settings import Settings
-from mrfast.runtime.tasks import Attempt, Backend, Failure, Launch, StageSetup, Success
+from mrfast.runtime.tasks import Attempt, Backend, Failure, Finished, Launch, StageSetup, Success
 
 T = TypeVar("T")
 
 ATTEMPTS = 4
+# The waits before the second, third and fourth attempts, after what may be an outage.
+BACKOFF_SECONDS = (0.5, 2.0, 10.0)
 
 Absorb = Callable[[int, Any], None]
 
 
+class TaskQueue:
+    """The tasks of a round that wait to start. Retries go first, once their backoff is over."""
+
+    def __init__(self, tasks: Iterable[int]) -> None:
+        self._fresh = deque(tasks)
+        self._retries: list[tuple[float, int]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._fresh or self._retries)
+
+    def retry(self, task: int, delay: float) -> None:
+        heapq.heappush(self._retries, (time.monotonic() + delay, task))
+
+    def take(self) -> int | None:
+        """Returns a task that may start now, if there is one."""
+        if self._retries and self._retries[0][0] <= time.monotonic():
+            return heapq.heappop(self._retries)[1]
+        return self._fresh.popleft() if self._fresh else None
+
+    def sleep_until_retry(self) -> None:
+        time.sleep(max(0.0, self._retries[0][0] - time.monotonic()))
+
+
 class Scheduler:
-    """One job's Runner. `stored` is the engine's set of stages that hold blocks."""
+    """One job's Runner."""
 
     def __init__(
         self,
         settings: Settings,
         backend: Backend,
-        report: Report,
-        stored: set[Stage],
+        action: Action,
+        lineage: Lineage,
         sweep: Callable[[frozenset[Stage]], None],
     ) -> None:
         self.workers, self.task_memory = settings.slots, settings.task_memory
         self.tuning, self.temp_dir = settings.tuning, settings.temp_dir
-        self.report, self.free_all_but = report, sweep
-        self.backend, self._stored = backend, stored
+        self.report, self.free_all_but = action.report, sweep
+        self.backend, self.action, self._lineage = backend, action, lineage
+        self.has_counted = False
+        """Whether any task has added to a counter or an accumulator."""
         self._reports: dict[Stage, StageReport] = {}
         self._failures: Counter[tuple[int, int]] = Counter()
-        self._skips: Counter[str] = Counter()
         self._starts: Counter[tuple[int, int]] = Counter()
 
-    def run(self, stage: Stage, absorb: Absorb | None = None) -> None:
-        """Runs the tasks that have no block, after any upstream whose blocks they need."""
-        pending: list[tuple[Stage, Iterable[int]]] = [(stage, range(len(stage.parts)))]
+    def run(self, stage: Stage, absorb: Absorb) -> None:
+        """Runs every task, and calls `absorb(task, summary)` once for each."""
+        self._complete(stage, range(len(stage.parts)), absorb)
+
+    def require_shared(self, name: str, folder: str) -> None:
+        """Raises unless tasks can write in `folder`, as they can on one machine."""
+
+    def recover(self, stage: Stage, lost: BlockLostError) -> None:
+        """Recomputes a block that the driver itself has failed to read."""
+        assert lost.producer
+        self._forget(lost, [stage])
+        self._complete(stage, [lost.producer[1]], None)
+
+    def _complete(self, stage: Stage, wanted: Iterable[int], absorb: Absorb | None) -> None:
+        """Runs the wanted tasks that have no block, after any upstream whose blocks they need."""
+        pending = [(stage, wanted)]
         while pending:
             current, wanted = pending[-1]
             if not (tasks := [task for task in wanted if task not in current.blocks]):
@@ -54,14 +96,6 @@ class Scheduler:
                 pending.append(lacking)
             else:
                 self._run_round(current, tasks, absorb if current is stage else None)
-
-    def require_shared(self, name: str, folder: str) -> None:
-        """Raises unless tasks can write in `folder`, as they can on one machine."""
-
-    def recover(self, stage: Stage, lost: BlockLostError) -> None:
-        """For a block that the driver itself has failed to read."""
-        self._forget(lost, [stage])
-        self.run(stage)
 
     def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
         """The earliest stage that lacks blocks which these tasks read, and which blocks."""
@@ -84,36 +118,35 @@ class Scheduler:
             self._reports[stage] = StageReport(stage.name, len(stage.parts))
             self.report.stages.append(self._reports[stage])
         report, started = self._reports[stage], time.perf_counter()
-        queue, running = deque(tasks), 0
+        queue, running = TaskQueue(tasks), 0
         losses: dict[object, BlockLostError] = {}
         sent: dict[int, float] = {}
         peaks: dict[int, int] = {}
-        self._stored.add(stage)
+        unwanted: list[Extent] = []
+        self._lineage.stored.add(stage)
         try:
             while running or (queue and not losses):
-                while queue and not losses and self.backend.has_room():
-                    task = queue.popleft()
+                while not losses and self.backend.has_room() and (task := queue.take()) is not None:
                     sent[task] = time.perf_counter()
                     self.backend.start(self._attempt(launch, task))
                     running += 1
+                if not running:
+                    queue.sleep_until_retry()
+                    continue
                 finished = self.backend.wait()
                 running -= len(finished)
-                # Recorded first, so that the blocks are freed even if what follows raises.
                 for attempt, outcome, worker, peak, left in finished:
                     began = left or sent[attempt.task]
                     report.attempts.append(self._timed(attempt.task, worker, began, outcome))
                     peaks[worker] = max(peaks.get(worker, 0), peak)
+                for task, outcome in self._keep_blocks(stage, finished, unwanted, bool(absorb)):
                     if isinstance(outcome, Success):
-                        stage.blocks[attempt.task] = outcome.block
-                for attempt, outcome, *_ in finished:
-                    if isinstance(outcome, Success):
-                        self._succeeded(report, attempt.task, outcome, absorb)
+                        self._succeeded(report, task, outcome, absorb)
                     elif isinstance(lost := outcome.error, BlockLostError) and lost.producer:
                         losses[lost.producer] = lost
                     else:
-                        self._failed(stage, attempt.task, outcome)
+                        queue.retry(task, self._failed(stage, task, outcome))
                         report.retries += 1
-                        queue.appendleft(attempt.task)
         except BaseException:
             self.backend.cancel()
             raise
@@ -121,8 +154,46 @@ class Scheduler:
             report.seconds += time.perf_counter() - started
             in_use = sum(peaks.values()) + self.backend.shared_memory_in_use()
             report.peak_memory = max(report.peak_memory, in_use)
+            if unwanted:
+                self.backend.free(unwanted)
         for lost in losses.values():
             self._forget(lost, stage.inputs)
+
+    def _keep_blocks(
+        self, stage: Stage, finished: list[Finished], unwanted: list[Extent], is_first_run: bool
+    ) -> Iterator[tuple[int, Success | Failure]]:
+        """Adds the new blocks to the stage, then yields each task with its outcome.
+
+        Whatever else the tasks have stored is added to `unwanted`. That is done for all of them
+        first, so that every extent is freed even if handling one of the outcomes raises.
+        """
+        skipped: dict[int, list[Extent]] = {}
+        for attempt, outcome, *_ in finished:
+            if isinstance(outcome, Success):
+                cut = len(outcome.block) - outcome.skipped_extents
+                block, skipped[attempt.task] = outcome.block[:cut], outcome.block[cut:]
+                unwanted += skipped[attempt.task]
+                if self._lineage.accepts(stage, attempt.task, outcome.fingerprint):
+                    stage.blocks[attempt.task] = block
+                else:
+                    unwanted += block
+        for (_, task, _), outcome, *_ in finished:
+            if isinstance(outcome, Success) and task not in stage.blocks:
+                self._reports[stage].recomputed += 1
+                raise BlockChangedError(
+                    f"task {task} of stage '{stage.name}' gave different records when its lost "
+                    "block was recomputed"
+                )
+            if is_first_run and skipped.get(task):
+                try:
+                    self.report.skipped.receive(
+                        (stage.number, task), self.backend, skipped[task], self.temp_dir
+                    )
+                except BlockLostError as lost:
+                    self._lineage.forget(stage, task)
+                    unwanted += stage.blocks.pop(task)
+                    outcome = Failure(TaskError(str(lost)), retryable=True)
+            yield task, outcome
 
     def _timed(
         self, task: int, worker: int, began: float, outcome: Success | Failure
@@ -151,27 +222,27 @@ class Scheduler:
         if absorb is None:
             report.recomputed += 1
             return
-        self.report.credit(report, task, outcome.effects)
-        accumulators.credit(outcome.effects.accumulated)
-        for skipped in outcome.effects.skipped:
-            self._skips[skipped.step] += 1
-            if self._skips[skipped.step] > skipped.limit:
-                raise skipped.one_too_many()
+        effects = outcome.effects
+        self.report.credit(report, effects)
+        self.has_counted |= bool(effects.counters or effects.accumulated)
+        if effects.accumulated:
+            self.action.accumulated.append(effects.accumulated)
         absorb(task, pickle.loads(outcome.summary))
 
-    def _failed(self, stage: Stage, task: int, failure: Failure) -> None:
-        """Raises unless the task deserves another attempt."""
+    def _failed(self, stage: Stage, task: int, failure: Failure) -> float:
+        """Returns the seconds to wait before the task's next attempt, or raises if it gets none."""
         error = failure.exception()
         if not failure.retryable:
             raise error
-        self._failures[stage.number, task] += 1
+        failures = self._failures[stage.number, task] = self._failures[stage.number, task] + 1
         allowed = error.attempts if isinstance(error, CommandError) else ATTEMPTS
-        if self._failures[stage.number, task] >= allowed:
+        if failures >= allowed:
             reading = describe_part(stage.parts[task])
             raise TaskError(
                 f"task {task} of stage '{stage.name}'{reading and f', reading {reading},'} "
                 f"failed {allowed} times; the last time: {error}"
             ) from error.__cause__
+        return BACKOFF_SECONDS[failures - 1] if failure.back_off else 0.0
 
     def _forget(self, lost: BlockLostError, candidates: Iterable[Stage]) -> None:
         assert lost.producer

@@ -27,12 +27,15 @@ class SlotBackend:
         if sum(extent.size for extent in extents) < _WORTH_THREADS:
             for slot in self.slots:
                 slot.release(extents)
-            return
-        from concurrent.futures import ThreadPoolExecutor
+        else:
+            from concurrent.futures import ThreadPoolExecutor
 
-        # The kernel takes a tenth of a second to take back each gigabyte of pages.
-        with ThreadPoolExecutor(len(self.slots)) as threads:
-            list(threads.map(Slot.release, self.slots, repeat(extents)))
+            # The kernel takes a tenth of a second to take back each gigabyte of pages.
+            with ThreadPoolExecutor(len(self.slots)) as threads:
+                list(threads.map(Slot.release, self.slots, repeat(extents)))
+        for slot in self.slots:
+            for file in slot.files:
+                file.join_gaps()
 
     def shared_memory_in_use(self) -> int:
         return sum(slot.memory.live for slot in self.slots)

@@ -8,8 +8,8 @@ a dead worker loses no finished work. They have no names, so nothing outlives th
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mrfast.context import Tally
@@ -18,6 +18,7 @@ from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.hashing import page_checksums
 from mrfast.kernels.system import punch_hole
 from mrfast.runtime.handover import ALIGNMENT, Handed
+from mrfast.runtime.lineage import extend_fingerprint
 
 PAGE = 4096
 
@@ -31,9 +32,7 @@ class FileExtent(NamedTuple):
 
     @property
     def footprint(self) -> int:
-        """Whole pages, so that freeing it frees them."""
-        stored = self.size + (8 * -(-self.size // PAGE) if self.on_disk else 0)
-        return stored + -stored % PAGE
+        return _footprint(self.size, self.on_disk)
 
 
 @dataclass
@@ -42,11 +41,34 @@ class SlotFile:
     end: int = 0
     live: int = 0
     """The bytes in extents that have not been freed."""
+    gaps: list[tuple[int, int]] = field(default_factory=list)
+    """The offsets and sizes of freed ranges whose space the system could not take back."""
+
+    def allocate(self, size: int) -> int:
+        """Returns the offset of `size` free bytes: in the first gap that fits, or at the end."""
+        # Counted first: a finalizer that frees scratch may run at any point, and must not trim.
+        self.live += size
+        for index, (offset, room) in enumerate(self.gaps):
+            if room == size:
+                del self.gaps[index]
+                return offset
+            if room > size:
+                self.gaps[index] = offset + size, room - size
+                return offset
+        self.end += size
+        return self.end - size
+
+    def join_gaps(self) -> None:
+        """Merges neighbouring gaps, and cuts off the last one if it ends the file."""
+        self.gaps = _joined(self.gaps)
+        if self.gaps and sum(self.gaps[-1]) == self.end:
+            self.end = self.gaps.pop()[0]
+            self.trim()
 
     def trim(self) -> None:
         """Drops what lies past the end, such as a dead attempt's output."""
         if not self.live:
-            self.end = 0
+            self.end, self.gaps = 0, []
         os.ftruncate(self.fd, self.end)
 
 
@@ -75,13 +97,14 @@ class Slot:
 
     def release(self, extents: Sequence[FileExtent]) -> None:
         for file in self.files:
-            own = sorted(extent for extent in extents if extent.fd == file.fd)
-            file.live -= sum(extent.footprint for extent in own)
+            own = [(extent.offset, extent.footprint) for extent in extents if extent.fd == file.fd]
+            file.live -= sum(size for _, size in own)
             if own and not file.live:
                 file.trim()
-            elif not self.portable:
-                for offset, size in _joined(own):
-                    punch_hole(file.fd, offset, size)
+                continue
+            for offset, size in _joined(own):
+                if self.portable or not punch_hole(file.fd, offset, size):
+                    file.gaps.append((offset, size))
 
 
 class SlotStore:
@@ -91,6 +114,7 @@ class SlotStore:
         self._slot = slot
         self._tally = tally
         self._scratch: set[FileExtent] = set()
+        self.fingerprint = 0
         self.handed: SlotFile | None = None
         """What has been handed over. Whoever runs the task must close it."""
 
@@ -98,10 +122,8 @@ class SlotStore:
         slot = self._slot
         on_disk = scratch or slot.memory.live + len(data) > slot.quota
         file = slot.disk if on_disk else slot.memory
-        extent = FileExtent(file.fd, file.end, len(data), on_disk)
-        # Claimed first: a finalizer that frees scratch may run in the middle of the write.
-        file.end += extent.footprint
-        file.live += extent.footprint
+        offset = file.allocate(_footprint(len(data), on_disk))
+        extent = FileExtent(file.fd, offset, len(data), on_disk)
         with reporting_full_disk(f"the temporary folder {slot.temp_dir}"):
             _write_at(file.fd, data, extent.offset)
             if on_disk:
@@ -110,6 +132,8 @@ class SlotStore:
                 self._tally.spilled_bytes += extent.size
         if scratch:
             self._scratch.add(extent)
+        else:
+            self.fingerprint = extend_fingerprint(self.fingerprint, data)
         return extent
 
     def hand_over(self, data: Buffer) -> Handed:
@@ -166,15 +190,21 @@ def _write_at(fd: int, data: Buffer, offset: int) -> None:
             written += os.pwrite(fd, view[written:], offset + written)
 
 
-def _joined(extents: Sequence[FileExtent]) -> list[list[int]]:
-    """Offsets and sizes of the stretches that sorted extents cover."""
-    stretches: list[list[int]] = []
-    for extent in extents:
-        if stretches and sum(stretches[-1]) == extent.offset:
-            stretches[-1][1] += extent.footprint
+def _footprint(size: int, on_disk: bool) -> int:
+    """The space that an extent takes: whole pages, so that freeing it frees them."""
+    stored = size + (8 * -(-size // PAGE) if on_disk else 0)
+    return stored + -stored % PAGE
+
+
+def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Sorts ranges, each an offset and a size, and merges those that touch."""
+    joined: list[tuple[int, int]] = []
+    for offset, size in sorted(ranges):
+        if joined and sum(joined[-1]) == offset:
+            joined[-1] = joined[-1][0], joined[-1][1] + size
         else:
-            stretches.append([extent.offset, extent.footprint])
-    return stretches
+            joined.append((offset, size))
+    return joined
 
 
 def _memory_file(temp_dir: str, portable: bool) -> int:

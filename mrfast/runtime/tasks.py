@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import pickle
 import traceback
 from collections.abc import Callable, Sequence
@@ -34,8 +33,17 @@ from mrfast.io.child import CommandError
 from mrfast.kernels.buffer import Buffer, keep_for_reuse
 from mrfast.kernels.scan import allow_simd
 from mrfast.plan.flow import Stage
+from mrfast.runtime.process import is_engine_code, keeping_exit_statuses
+from mrfast.runtime.skipped import store_skipped
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# An OSError of these kinds is not an outage, so waiting before a retry would not help.
+_NO_OUTAGE = (
+    FileExistsError,
+    FileNotFoundError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
 
 
 class StageSetup(NamedTuple):
@@ -81,6 +89,10 @@ class Success(NamedTuple):
     summary: bytes
     """Pickled, so that it holds nothing that dies with the task."""
     effects: Effects
+    fingerprint: int
+    """A hash of the block's bytes."""
+    skipped_extents: int
+    """How many extents at the end of `block` hold skipped records, and are no part of it."""
 
 
 class Failure(NamedTuple):
@@ -88,6 +100,8 @@ class Failure(NamedTuple):
     retryable: bool = False
     cause: bytes = b""
     """The user's own exception, if it could be pickled."""
+    back_off: bool = False
+    """Whether a retry should wait, because a service may be down or overloaded."""
 
     def exception(self) -> MrfastError:
         with suppress(Exception):
@@ -115,7 +129,7 @@ class Backend(Protocol):
     def start(self, attempt: Attempt) -> None: ...
 
     def wait(self) -> list[Finished]:
-        """Blocks until some attempts have ended, in whatever way."""
+        """Gives the attempts that have ended. If none has, it waits a fraction of a second."""
 
     def cancel(self) -> None:
         """Stops the running attempts, and discards what they stored."""
@@ -138,8 +152,11 @@ def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Fail
     # The first 32 MB count as part of a process's fixed cost.
     keep_for_reuse(max(min(context.memory // 3, 32 * MB), context.memory // 6))
     try:
-        with context.active():
-            return Success(context.block, shipping.pickle_value(work()), context.effects)
+        with context.active(), keeping_exit_statuses():
+            summary = shipping.pickle_value(work())
+            fingerprint, skipped = context.store.fingerprint, store_skipped(context)
+            context.block += skipped
+            return Success(context.block, summary, context.effects, fingerprint, len(skipped))
     except BaseException as error:
         # Ctrl-C does not reach a worker, so there this is a failure of the user's code.
         if isinstance(error, KeyboardInterrupt) and not in_worker():
@@ -162,7 +179,8 @@ def diagnose(error: BaseException, file: str | None) -> Failure:
     cause = b""
     with suppress(Exception):
         cause = shipping.pickle_value(error)
-    return Failure(failed, isinstance(error, OSError), cause)
+    retryable = isinstance(error, OSError)
+    return Failure(failed, retryable, cause, retryable and not isinstance(error, _NO_OUTAGE))
 
 
 def _asks_retry(error: MrfastError) -> bool:
@@ -180,12 +198,6 @@ def _user_traceback(error: BaseException) -> str:
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link:
-        link.stack[:] = [frame for frame in link.stack if not _is_ours(frame.filename)]
+        link.stack[:] = [frame for frame in link.stack if not is_engine_code(frame.filename)]
         link = link.__cause__ or link.__context__
     return "".join(report.format()) if report.stack or report.__cause__ else ""
-
-
-def _is_ours(filename: str) -> bool:
-    if filename.endswith((".pyx", ".pxd")):
-        return filename.startswith("mrfast")
-    return filename.startswith(_PACKAGE) and not filename.startswith(_PACKAGE + "examples")

@@ -17,6 +17,7 @@ from mrfast import shipping
 from mrfast.context import Effects, for_all_threads
 from mrfast.kernels.system import die_with
 from mrfast.runtime import machine
+from mrfast.runtime.process import flush_standard_streams
 from mrfast.runtime.store import Slot, SlotStore
 from mrfast.runtime.tasks import Failure, StageSetup, Success, diagnose, run_attempt
 
@@ -88,9 +89,7 @@ class Worker:
             # Unpickled for every task, so that none sees what another did to a function's state.
             outcome = run_attempt(lambda: shipping.unpack(self._briefing.code)(order.part), context)
         store.close()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError, ValueError, AttributeError):
-                stream.flush()
+        flush_standard_streams()
         handed_fd = store.handed.fd if store.handed else None
         return Reply(outcome, order.slot, machine.peak_memory(), self._newly_imported(), handed_fd)
 

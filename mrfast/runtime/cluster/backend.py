@@ -108,12 +108,10 @@ class RayBackend:
         self._queues.add(attempt, attempt.launch.feed(attempt.task), self._tuning.piece_bytes)
 
     def wait(self) -> list[Finished]:
-        while not self._finished:
-            if time.perf_counter() - self._refreshed > _REFRESH_SECONDS:
-                self.refresh()
-            self._dispatch()
-            if self._finished:
-                break
+        if time.perf_counter() - self._refreshed > _REFRESH_SECONDS:
+            self.refresh()
+        self._dispatch()
+        if not self._finished:
             for flight in self._landed():
                 self._settle(flight, self._result_of(flight))
             self._supervise()

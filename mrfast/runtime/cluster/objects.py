@@ -19,6 +19,7 @@ from ray.exceptions import ObjectLostError
 from mrfast.context import Block, Extent, Inputs, Tally
 from mrfast.errors import BlockLostError
 from mrfast.kernels.buffer import Buffer
+from mrfast.runtime.lineage import extend_fingerprint
 from mrfast.runtime.store import FileExtent, Slot, SlotStore
 
 
@@ -91,7 +92,7 @@ class ObjectStore:
         self._node, self._room, self._temp_dir, self._tally = node, room, temp_dir, tally
         self._mapped: dict[int, list[Excerpt]] = {}
         self._counted: set[int] = set()
-        self._held = 0
+        self._held = self.fingerprint = 0
         self._slot: Slot | None = None
 
     def inputs(self) -> Inputs:
@@ -119,6 +120,8 @@ class ObjectStore:
             self._disk.read(extent, start, stop, into)
 
     def write(self, data: Buffer, *, scratch: bool = False) -> Extent:
+        if not scratch:
+            self.fingerprint = extend_fingerprint(self.fingerprint, data)
         if not scratch and self._held + len(data) <= self._room:
             self._held += len(data)
             return Held(len(data), data)

@@ -43,10 +43,8 @@ class ClusterScheduler(Scheduler):
             self.backend.nodes.require([SharedPath.output(name, folder)])
 
     def recover(self, stage: Stage, lost: BlockLostError) -> None:
-        self._forget(lost, [stage])
         self.backend.refresh()
-        self._drop_blocks_of_dead_nodes([stage])
-        self.run(stage)
+        super().recover(stage, lost)
 
     def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
         self._drop_blocks_of_dead_nodes(stage.inputs)

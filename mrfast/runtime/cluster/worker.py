@@ -3,9 +3,8 @@
 import gc
 import os
 import pickle
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from mrfast.context import KB, Effects, TaskContext, for_all_threads, task
 from mrfast.runtime import machine
 from mrfast.runtime.cluster.objects import Excerpt, Feed, ObjectStore
 from mrfast.runtime.cluster.program import Host, Program
+from mrfast.runtime.process import flush_standard_streams
 from mrfast.runtime.tasks import Failure, StageSetup, Success, diagnose, run_attempt
 from mrfast.shuffle.fetch import bucket_spans
 
@@ -82,9 +82,7 @@ def execute(
         except Exception as error:
             outcome = diagnose(error, None)
         context.block.clear()
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError, AttributeError):
-            stream.flush()
+    flush_standard_streams()
     reply = Reply(outcome, sizes, machine.peak_memory())
     try:
         message = shipping.pickle_value(reply)

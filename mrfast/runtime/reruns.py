@@ -1,0 +1,98 @@
+"""Runs an action again from the start, when something that its plan relied on proves untrue.
+
+A plan depends on what its earlier stages reported: the weights of buckets, the sizes of
+partitions, a sample of keys. So when a lost block is recomputed and comes out different, redoing
+the tasks that read it is not enough, and the action is planned and run afresh.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from mrfast import accumulators
+from mrfast.errors import BlockChangedError, RerunError, TaskError
+from mrfast.runtime.report import Report
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_MOST_CHANGES = 4
+
+
+@dataclass
+class Action:
+    """One call by the user, such as `collect()`. All of its jobs and runs share one report."""
+
+    report: Report
+    can_rerun: bool = False
+    accumulated: list[Mapping[int, Any]] = field(default_factory=list)
+    """The tasks' totals. They reach the accumulators when the action ends."""
+    undo: list[Callable[[], None]] = field(default_factory=list)
+
+    def discard_run(self, reason: str) -> None:
+        """Takes back what the run has counted and cached, since the next run does so again."""
+        self.report.discard_run(reason)
+        self.accumulated.clear()
+        while self.undo:
+            self.undo.pop()()
+
+    def end(self) -> None:
+        self.can_rerun = False
+        self.undo.clear()
+        accumulated, self.accumulated = self.accumulated, []
+        for totals in accumulated:
+            accumulators.credit(totals)
+
+
+_current: ContextVar[Action | None] = ContextVar("mrfast_action", default=None)
+
+
+@contextmanager
+def current_action() -> Iterator[Action]:
+    """Gives the action that this thread is in, or else a new one that ends with the block."""
+    if action := _current.get():
+        yield action
+        return
+    token = _current.set(action := Action(Report("")))
+    try:
+        yield action
+    finally:
+        _current.reset(token)
+        action.end()
+
+
+def rerunnable(function: Callable[P, T]) -> Callable[P, T]:
+    """Decorates a function that runs jobs, so that it is called again after a RerunError.
+
+    Where such functions call each other, the outermost one is called again.
+    """
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        if _current.get():
+            return function(*args, **kwargs)
+        with current_action() as action:
+            action.can_rerun, changes = True, 0
+            while True:
+                try:
+                    return function(*args, **kwargs)
+                except RerunError as error:
+                    if not action.can_rerun:
+                        raise
+                    changes += isinstance(error, BlockChangedError)
+                    if changes == _MOST_CHANGES:
+                        raise TaskError(
+                            f"the job lost blocks in each of {changes} runs; the last time, {error}"
+                        ) from None
+                    action.discard_run(str(error))
+
+    return run
+
+
+def forbid_rerun() -> None:
+    """Marks the point from which the current action's results are visible, as by printing."""
+    if action := _current.get():
+        action.can_rerun = False

@@ -1,5 +1,6 @@
 """Compressed files. The extension, in either case, decides how one is read."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, BinaryIO, NamedTuple
 
@@ -29,10 +30,20 @@ def _bzip2(file: BinaryIO, mode: str) -> Any:
 
 
 def _zstd(file: BinaryIO, mode: str) -> Any:
-    import pyarrow
+    if mode == "rb":
+        import pyarrow
 
-    stream = pyarrow.CompressedInputStream if mode == "rb" else pyarrow.CompressedOutputStream
-    return stream(pyarrow.PythonFile(file, mode[0]), "zstd")
+        return pyarrow.CompressedInputStream(pyarrow.PythonFile(file, "r"), "zstd")
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    # pyarrow cannot write the checksum, without which a flipped bit reads back as other data.
+    setting = zstd.CompressionParameter
+    return zstd.ZstdFile(
+        file, "wb", options={setting.checksum_flag: 1, setting.compression_level: 1}
+    )
 
 
 def _deflate(file: BinaryIO, mode: str) -> Any:

@@ -4,6 +4,7 @@ import sys
 
 from pyarrow import fs
 
+from mrfast.io.fsspec_handler import FsspecHandler
 from mrfast.io.locations import Connection, FileSystem, Remote
 
 _NATIVE_SCHEMES = {
@@ -12,15 +13,13 @@ _NATIVE_SCHEMES = {
 }
 
 
-class _Fsspec(fs.FSSpecHandler):  # type: ignore[misc]
-    def delete_file(self, path: str) -> None:
-        self.fs.rm_file(path)  # `rm` would take a name with a * in it for a pattern.
-
-
 def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Connection, str]:
     """The file system, and the path in it."""
     if scheme in _NATIVE_SCHEMES:
         try:
+            if scheme in ("hdfs", "viewfs") and not authority:
+                # pyarrow's word for the file system that Hadoop's own configuration names.
+                return Connection(fs.HadoopFileSystem("default", 0)), path
             uri = f"{_NATIVE_SCHEMES[scheme]}://{authority}/{query}"
             filesystem, root = fs.FileSystem.from_uri(uri)
         except (OSError, ValueError) as error:
@@ -33,7 +32,7 @@ def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Connect
     except ImportError:
         raise ValueError(f"{scheme}:// needs the fsspec package: pip install fsspec") from None
     filesystem, path = url_to_fs(f"{scheme}://{authority}{path}{query}")
-    return Connection(fs.PyFileSystem(_Fsspec(filesystem))), path
+    return Connection(fs.PyFileSystem(FsspecHandler(filesystem))), path
 
 
 def locate_in(filesystem: FileSystem, name: str, shown: str) -> str:
@@ -54,4 +53,4 @@ def locate_in(filesystem: FileSystem, name: str, shown: str) -> str:
     path = str(filesystem._strip_protocol(name))
     if "local" in filesystem.protocol:
         return path
-    return Remote(shown, Connection(fs.PyFileSystem(_Fsspec(filesystem))), path)
+    return Remote(shown, Connection(fs.PyFileSystem(FsspecHandler(filesystem))), path)

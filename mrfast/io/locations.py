@@ -25,6 +25,12 @@ _URI = re.compile(
     r"(?P<scheme>[A-Za-z][\w+.-]+)://(?P<authority>[^/?]*)(?P<path>.*?)(?P<query>\?\w+=.*)?", re.S
 )
 
+# Hadoop writes a URI that has no host with one slash.
+_ONE_SLASH = re.compile(r"(file|hdfs|viewfs):/(?!/)", re.I)
+
+# As in Spark, _day=1 is a partition. `hadoop fs -put` and EMR leave the two suffixes behind.
+_HIDDEN = re.compile(r"/(?:\.|_[^/=]*/)|\._COPYING_/|_\$folder\$/")
+
 
 class Connection:
     """A pyarrow file system. In a worker it is made again on first use, and only then.
@@ -78,7 +84,7 @@ class Remote(str):
 def locate(path: PathLike | bytes, filesystem: FileSystem = None) -> str:
     """What a path or URI names. Only one that is not local imports pyarrow."""
     name = os.fsdecode(path)
-    uri = _URI.fullmatch(name)
+    uri = _parse_uri(name)
     if isinstance(name, Remote) or (filesystem is None and not uri):
         return name
     if uri and uri["scheme"].lower() == "file" and filesystem is None:
@@ -94,8 +100,12 @@ def locate(path: PathLike | bytes, filesystem: FileSystem = None) -> str:
     scheme, authority, folders, query = uri.groups("")
     shown = f"{scheme}://{re.sub(r'^.*:.*@', '', authority)}{folders}"
     if filesystem is not None:
-        return filesystems.locate_in(filesystem, name, shown)
+        return filesystems.locate_in(filesystem, uri.string, shown)
     return Remote(shown, *filesystems.connect(scheme.lower(), authority, folders, query))
+
+
+def _parse_uri(name: str) -> re.Match[str] | None:
+    return _URI.fullmatch(name.replace(":", "://", 1) if _ONE_SLASH.match(name) else name)
 
 
 def as_names(paths: Paths, filesystem: FileSystem = None) -> tuple[str, ...]:
@@ -106,7 +116,7 @@ def as_names(paths: Paths, filesystem: FileSystem = None) -> tuple[str, ...]:
 def is_local(path: PathLike) -> bool:
     """Whether it is opened through the mounts of whichever machine asks. Nothing is contacted."""
     name = os.fsdecode(path)
-    uri = _URI.fullmatch(name)
+    uri = _parse_uri(name)
     return not isinstance(name, Remote) and (not uri or uri["scheme"].lower() == "file")
 
 
@@ -119,5 +129,9 @@ def parent_of(name: str) -> str:
 
 
 def is_hidden(relative: str) -> bool:
-    """Whether a search of a folder passes over this path in it."""
-    return relative.startswith(("_", ".")) or "/_" in relative or "/." in relative
+    """Whether a search of a folder passes over this path in it.
+
+    >>> [is_hidden(path) for path in ("a/_SUCCESS", "_day=1/a", "a.txt._COPYING_", "a_$folder$")]
+    [True, False, True, True]
+    """
+    return _HIDDEN.search(f"/{relative}/") is not None

@@ -1,11 +1,9 @@
 """Reads the records of one stretch of a file."""
 
 import codecs
-import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from io import BufferedReader, FileIO, RawIOBase
+from io import BufferedReader, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
 from mrfast.context import MB
@@ -14,7 +12,8 @@ from mrfast.io.compression import CODECS, DAMAGE, compression_of
 from mrfast.io.decoding import Encoding, Transcoder, check_utf8
 from mrfast.io.framing import Framing, Lines, ReadInto, Whole, cut_records, too_large
 from mrfast.io.listing import InputFile
-from mrfast.io.locations import REQUEST_BYTES, STANDARD_STREAM, Remote
+from mrfast.io.locations import REQUEST_BYTES, Remote
+from mrfast.io.opening import open_input
 from mrfast.kernels import scan
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import RECORD_LIMIT, Column
@@ -57,6 +56,8 @@ def read_split(
         if split.stop is not None and size is not None and not compression:
             start, stop = _aligned(file, split.start, split.stop, size, format.framing)
             source, nbytes = _Range(file, start, stop), min(nbytes, stop - start + 1)
+        elif size is not None:
+            source = _Range(file, 0, size)  # What has been appended since the listing is left.
         if isinstance(split.file.location, Remote):
             source = BufferedReader(source, min(read_ahead, size or 1))
         if compression:
@@ -133,17 +134,6 @@ def _line_at_end(text: bytes) -> int:
     return len(scan.split_lines(Buffer(text + b"."), True)[0])
 
 
-def open_input(file: InputFile) -> AbstractContextManager[Any]:
-    """Its bytes as they are stored, unbuffered."""
-    if isinstance(file.location, Remote):
-        from mrfast.io.remote import RemoteFile
-
-        return RemoteFile(file.location)
-    if file.location == STANDARD_STREAM:
-        return nullcontext(sys.stdin.buffer)
-    return FileIO(file.location)
-
-
 def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:
     start = start and framing.align(file, start, stop)
     if start == stop or stop == size:
@@ -161,7 +151,7 @@ class _Range(RawIOBase):
         return True
 
     def readinto(self, target: Any) -> int:
-        size: int = self._left and self._file.readinto(target[: self._left])
+        size: int = self._left and self._file.readinto(memoryview(target)[: self._left])
         if self._left and not size:
             raise EOFError("it has become shorter since the job began")
         self._left -= size

@@ -8,7 +8,7 @@ from typing import Any
 from mrfast.context import MB
 from mrfast.errors import InputError, reporting_full_disk
 from mrfast.io.listing import InputFile
-from mrfast.io.reading import open_input
+from mrfast.io.opening import open_input
 from mrfast.kernels.buffer import Buffer
 
 _IN_MEMORY = 16 * MB

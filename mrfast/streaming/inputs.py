@@ -12,7 +12,8 @@ from mrfast.errors import InputError
 from mrfast.io.framing import Delimited, Lines
 from mrfast.io.hadoop import to_hadoop
 from mrfast.io.listing import InputFile
-from mrfast.io.reading import Format, Split, open_input, read_split
+from mrfast.io.opening import open_input
+from mrfast.io.reading import Format, Split, read_split
 from mrfast.kernels.batch import Batch
 from mrfast.kernels.column import Column
 from mrfast.kernels.fields import line_offsets, split_pairs

@@ -1,5 +1,6 @@
 """The methods of a Frame that write files."""
 
+import codecs
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -8,12 +9,19 @@ import pyarrow as pa
 
 from mrfast.io.compression import check_compression
 from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
-from mrfast.io.replacing import Overwrite, check_overwrite
+from mrfast.io.replacing import Extras, Overwrite, check_overwrite
 from mrfast.io.tables.cells import has_text_form
 from mrfast.io.tables.csv_layout import Dialect
 from mrfast.io.tables.notes import Note
-from mrfast.io.tables.parquet_writing import PARQUET_CODECS, as_parquet
-from mrfast.io.tables.text_writing import as_csv, as_json, csv_header, has_json_form
+from mrfast.io.tables.parquet_writing import PARQUET_CODECS, as_parquet, without_rows
+from mrfast.io.tables.text_writing import (
+    as_csv,
+    as_json,
+    as_spreadsheet_csv,
+    csv_header,
+    has_json_form,
+    spreadsheet_name,
+)
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.file_sink import Encode, print_tables, write_tables
 from mrfast.plan.nodes import Node
@@ -49,7 +57,8 @@ class TableWriters:
             raise ValueError(f"compression must be one of {choices} or None, not {compression!r}")
         if path == STANDARD_STREAM:
             raise ValueError("Parquet needs an output folder")
-        note, encode = self._note("parquet", partition_by), partial(as_parquet, compression)
+        note = self._note("parquet", partition_by)
+        encode = partial(as_parquet, compression, note)
         self._write(note, encode, locate(path, filesystem), overwrite, None)
 
     def write_csv(
@@ -58,6 +67,7 @@ class TableWriters:
         *,
         delimiter: str = ",",
         header: bool = True,
+        for_spreadsheet: bool = False,
         overwrite: Overwrite = False,
         compression: str | None = None,
         partition_by: str | Sequence[str] = (),
@@ -65,15 +75,20 @@ class TableWriters:
     ) -> None:
         """As `write_parquet`, in UTF-8, with a header in each part. "-" is standard output.
 
-        Strings are quoted, and a null is an empty cell.
+        Strings are quoted, and a null is an empty cell. Values are written exactly, unless
+        `for_spreadsheet`: then each part starts with a byte order mark, which Excel needs to read
+        UTF-8, and text that would run as a formula, such as =1+1, gets an apostrophe before it.
         """
         if Dialect(delimiter).delimiter and (delimiter.isalnum() or delimiter in ".+-: "):
             raise ValueError(f"{delimiter!r} cannot be the delimiter: numbers and times hold it")
         note = self._note("csv", partition_by)
         _check_types(note.stored, has_text_form, "cannot be written as CSV")
-        first_line = csv_header(note.stored.names, delimiter) if header else b""
+        names, mark = note.stored.names, b""
+        if for_spreadsheet:
+            names, mark = list(map(spreadsheet_name, names)), codecs.BOM_UTF8
+        first_line = mark + (csv_header(names, delimiter) if header else b"")
         note.options.update(delimiter=delimiter, header=bool(header))
-        encode = partial(as_csv, delimiter)
+        encode = partial(as_spreadsheet_csv if for_spreadsheet else as_csv, delimiter)
         self._write(note, encode, locate(path, filesystem), overwrite, compression, first_line)
 
     def write_json(
@@ -120,7 +135,7 @@ class TableWriters:
                 check_compression(compression),
                 holders=1 + bool(keys),
                 extension=_EXTENSIONS[note.format],
-                note=note.to_json(),
+                extras=_extras(note),
             )
         elif compression or keys:
             raise ValueError("compression and partition_by need an output folder")
@@ -136,6 +151,13 @@ def names_of(option: str, names: str | Iterable[str]) -> tuple[str, ...]:
     if not all(isinstance(name, str) for name in several):
         raise TypeError(f"{option} takes a str or a list of them, not {names!r}")
     return (names,) if isinstance(names, str) else several
+
+
+def _extras(note: Note) -> Extras:
+    if note.format != "parquet":
+        return Extras(note=note.to_json())
+    # The note is in the parts, since Polars refuses a folder whose _SUCCESS is not empty.
+    return Extras(no_rows=without_rows(note.schema) if note.partition_by else b"")
 
 
 def _check_types(schema: pa.Schema, allowed: Callable[[pa.DataType], bool], problem: str) -> None:

@@ -6,19 +6,28 @@ A run works in a hidden staging folder beside the output, and holds a lock on it
                       attempts/   what tasks write
                       new/        the winning parts; renamed to NAME to commit
                       old/        the output being replaced, where paths cannot be swapped
+    .NAME.mrfast-lock             held while a run starts or commits, so that runs take turns
 """
 
-import fcntl
 import glob
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 from mrfast.errors import OutputError, reporting_full_disk
-from mrfast.io.locations import Remote, is_local, locate
-from mrfast.io.replacing import SUCCESS, Overwrite, Replacement, success_content
+from mrfast.io import local_folders, locks
+from mrfast.io.local_folders import copy_access, sync
+from mrfast.io.locations import Remote, locate
+from mrfast.io.replacing import (
+    ABANDONED_SECONDS,
+    PART,
+    SUCCESS,
+    Extras,
+    Overwrite,
+    Replacement,
+)
 from mrfast.io.writing import PartFile
 from mrfast.kernels.system import exchange
 
@@ -44,27 +53,22 @@ class Output:
         self._path = os.path.realpath(path)
         self._replacement = Replacement(path, overwrite)
         self._portable = portable
-        parent, name = os.path.split(self._path)
-        self._parent = parent
-        # Truncated so that the name stays legal; runs that then share a prefix share only sweeps.
-        self._prefix = os.path.join(parent, f".{name[:48]}.mrfast-")
-        self._staging = ""
+        self._parent, name = os.path.split(self._path)
+        # Truncated so that the name stays legal. Outputs that then share a prefix take turns.
+        self._prefix = os.path.join(self._parent, f".{name[:48]}.mrfast-")
+        self._staging = self._prefix + os.urandom(8).hex()
+        self.attempts_folder = os.path.join(self._staging, "attempts")
         self._lock: BinaryIO | None = None
-
-    def refuse_overlap(self, inputs: Iterable[str]) -> None:
-        for name in filter(is_local, inputs):
-            path = os.path.realpath(name)
-            if os.path.commonpath([path, self._path]) in (path, self._path):
-                raise OutputError(f"the output {self.name!r} overlaps the input {name!r}")
 
     def __enter__(self) -> "Output":
         try:
             with self._reporting():
+                self._refuse_mount_points()
                 os.makedirs(self._parent, exist_ok=True)
-                self._sweep()
-                self._existing()
-                while not self._open_staging():
-                    pass
+                with self._turn():
+                    self._sweep()
+                    self._existing()
+                    self._open_staging()
             return self
         except BaseException:  # Ctrl-C can come between any two steps.
             self.__exit__()
@@ -77,62 +81,88 @@ class Output:
             self._leave()
             raise
 
-    def commit(
-        self, parts: Iterable[PartFile], extras: Mapping[str, bytes], note: object = None
-    ) -> None:
-        """`extras` are small files to put beside the parts, by name. _SUCCESS keeps `note`."""
+    def commit(self, parts: Iterable[PartFile], extras: Extras) -> None:
+        """Builds the new output in the staging folder, and puts it in place of the old."""
         new = os.path.join(self._staging, "new")
         staged = {name: private_path for private_path, name in parts}
-        with self._reporting(), self._taking_turns():
-            kept = self._replacement.kept(self._existing(), staged)
-            folders = {"", *(above for name in (*staged, *kept) for above in _folders_above(name))}
-            for folder in sorted(folders):
+        with self._reporting(), self._turn():
+            existing = self._existing()
+            kept = self._replacement.kept(existing, staged)
+            extra_files = extras.files(self._success() if kept else b"", staged, kept)
+            folders = sorted({"", *(f for name in (*staged, *kept) for f in _folders_above(name))})
+            for folder in folders:
                 os.mkdir(os.path.join(new, folder))
             for name, private_path in staged.items():
                 os.rename(private_path, os.path.join(new, name))
             for name in kept:
-                _link(os.path.join(self._path, name), os.path.join(new, name))
-            success = success_content(self._success() if kept else b"", note, staged, kept)
-            for name, content in {**extras, SUCCESS: success}.items():
+                local_folders.link_or_copy(os.path.join(self._path, name), os.path.join(new, name))
+            for name, content in extra_files.items():
                 with open(os.path.join(new, name), "wb") as file:
-                    file.write(content)
-            for name in [*extras, *folders, *([SUCCESS] if success else [])]:
-                _sync(os.path.join(new, name))
+                    file.writelines(content())
+            self._keep_access(new, existing, [*staged, *extra_files], folders)
+            for name in [*extra_files, *folders]:
+                # An empty file is only an entry of its folder.
+                if name not in extra_files or os.path.getsize(os.path.join(new, name)):
+                    sync(os.path.join(new, name))
             self._publish(new)
-            _sync(self._parent)
+            sync(self._parent)
 
     @contextmanager
-    def _taking_turns(self) -> Iterator[None]:
-        """Two runs that kept what they saw at the same moment would drop each other's parts."""
-        fd = os.open(self._parent, os.O_RDONLY)
-        try:
-            if self._replacement.overwrite:
-                fcntl.flock(fd, fcntl.LOCK_EX)
+    def _turn(self) -> Iterator[None]:
+        """Runs to one output take turns, or two would drop each other's partitions."""
+        with locks.exclusively(self._prefix + "lock"):
+            for staging in self._stagings():
+                self._restore(staging)
             yield
-        finally:
-            os.close(fd)
 
-    def _leave(self) -> None:
-        if self._staging:
-            self._clear(self._staging)
-        if self._lock:
-            self._lock.close()
+    def _refuse_mount_points(self) -> None:
+        point = local_folders.mount_point_in(self._path) if os.path.isdir(self._path) else None
+        if point == self._path:
+            raise OutputError(
+                f"the output {self.name!r} is a mount point, which cannot be replaced in one step; "
+                f"write to a folder in it, such as {os.path.join(self.name, 'result')!r}"
+            )
+        if point and self._replacement.overwrite:
+            raise OutputError(
+                f"{self.name!r} holds the mount point {point!r}, so it is not replaced"
+            )
+
+    def _existing(self) -> list[str]:
+        """The files of the present output. Raises unless they may be replaced."""
+        if not os.path.lexists(self._path):
+            return []
+        if not self._replacement.overwrite or not os.path.isdir(self._path):
+            self._replacement.check(None)
+        files = dict(sorted(local_folders.entries_below(self._path)))
+        self._replacement.check(files)
+        for name, regular in files.items():
+            if not regular:  # Jobs write no links.
+                raise self._replacement.foreign(name)
+        return list(files)
 
     def _success(self) -> bytes:
         with open(os.path.join(self._path, SUCCESS), "rb") as file:
             return file.read()
 
-    def _open_staging(self) -> bool:
-        """Fails if another run's sweep takes the new folder in the moment before it is locked."""
-        self._staging = self._prefix + os.urandom(8).hex()
-        self.attempts_folder = os.path.join(self._staging, "attempts")
+    def _open_staging(self) -> None:
         os.mkdir(self._staging)
-        try:
-            self._lock = _lock(self._staging)
-        except (FileNotFoundError, BlockingIOError):
-            return False
+        if os.path.isdir(self._path):  # A private output's new parts are private from the start.
+            copy_access(self._path, self._staging)
+            local_folders.make_writable(self._staging)
+        self._lock = locks.open_lock(os.path.join(self._staging, "lock"))
+        locks.lock(self._lock, wait=False)
         os.mkdir(self.attempts_folder)
-        return True
+
+    def _keep_access(
+        self, new: str, existing: list[str], written: list[str], folders: list[str]
+    ) -> None:
+        """Gives folders their old permissions, and files those of the parts that they replace."""
+        old_parts = {os.path.dirname(p): p for p in existing if PART.fullmatch(os.path.basename(p))}
+        models = {name: old_parts.get(os.path.dirname(name)) for name in written}
+        models.update((folder, folder) for folder in reversed(folders))
+        for name, model in models.items():
+            if model is not None and os.path.exists(old := os.path.join(self._path, model)):
+                copy_access(old, os.path.join(new, name))
 
     def _publish(self, new: str) -> None:
         if self._replacement.overwrite and os.path.lexists(self._path):
@@ -140,35 +170,32 @@ class Output:
                 return
             os.mkdir(old := os.path.join(self._staging, "old"))
             os.rename(self._path, os.path.join(old, os.path.basename(self._path)))
-        try:
-            os.rename(new, self._path)
-        except OSError:
-            self._existing()  # Another run may just have won.
-            raise
+        os.rename(new, self._path)
 
-    def _existing(self) -> list[str]:
-        """The files of the present output, if they may be replaced."""
-        if not os.path.lexists(self._path):
-            return []
-        if not self._replacement.overwrite or not os.path.isdir(self._path):
-            self._replacement.check(None)
-        files = sorted(_files_in(self._path))
-        self._replacement.check(files)
-        return files
+    def _leave(self) -> None:
+        self._restore(self._staging)
+        local_folders.remove_tree(self._staging)
+        if self._lock:
+            self._lock.close()
+
+    def _stagings(self) -> list[str]:
+        return glob.glob(glob.escape(self._prefix) + "[0-9a-f]" * 16)
+
+    def _restore(self, staging: str) -> None:
+        """Puts back the old output of a run that stopped between the two renames of its commit."""
+        old = os.path.join(staging, "old")
+        with suppress(FileNotFoundError):
+            for name in os.listdir(old) if os.path.isdir(os.path.join(staging, "new")) else ():
+                if not os.path.lexists(home := os.path.join(self._parent, name)):
+                    os.rename(os.path.join(old, name), home)
 
     def _sweep(self) -> None:
-        """Clears the staging of runs that were killed."""
-        for staging in glob.glob(glob.escape(self._prefix) + "[0-9a-f]" * 16):
-            with suppress(OSError), _lock(staging):
-                self._clear(staging)
-
-    def _clear(self, staging: str) -> None:
-        old = os.path.join(staging, "old")
-        for name in os.listdir(old) if os.path.isdir(old) else ():
-            if not os.path.lexists(home := os.path.join(self._parent, name)):
-                # The run stopped between its two renames.
-                os.rename(os.path.join(old, name), home)
-        shutil.rmtree(staging, ignore_errors=True)
+        """Clears the staging of runs that were killed. Without locks, only its age shows that."""
+        for staging in self._stagings():
+            with suppress(OSError), locks.open_lock(os.path.join(staging, "lock")) as file:
+                age = time.time() - os.stat(staging).st_mtime
+                if locks.lock(file, wait=False) or age > ABANDONED_SECONDS:
+                    local_folders.remove_tree(staging)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
@@ -179,43 +206,6 @@ class Output:
             raise OutputError(f"cannot write {self.name!r}: {error.strerror}") from error
 
 
-def _files_in(folder: str) -> Iterator[str]:
-    """Links count as files."""
-    with os.scandir(folder) as entries:
-        for entry in list(entries):
-            if entry.is_dir(follow_symlinks=False):
-                yield from (f"{entry.name}/{name}" for name in _files_in(entry.path))
-            else:
-                yield entry.name
-
-
 def _folders_above(name: str) -> Iterator[str]:
     while name := os.path.dirname(name):
         yield name
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # Not every file system has hard links, or lets one link another's file.
-        shutil.copy2(source, target)
-        _sync(target)
-
-
-def _lock(staging: str) -> BinaryIO:
-    """The lock lasts until the file is closed, or its process dies."""
-    path = os.path.join(staging, "lock")
-    with ExitStack() as on_failure:
-        file = on_failure.enter_context(open(path, "wb"))
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        os.stat(path)  # Whoever held it before may have cleared the folder.
-        on_failure.pop_all()
-    return file
-
-
-def _sync(path: str) -> None:
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)

@@ -1,19 +1,41 @@
-"""Decides what a commit may delete, on any file system, from the names of the files alone."""
+"""Decides what a commit may delete and what it keeps, on any file system.
+
+A folder may be replaced only if it is what a job leaves: `_SUCCESS` at the top, and otherwise only
+files with exactly the names that mrfast gives. Paths here are relative to the output folder.
+"""
 
 import json
 import posixpath
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from mrfast.errors import OutputError
 from mrfast.io.locations import is_hidden
+from mrfast.io.tables.folders import partition_of, respelled
 
 SUCCESS = "_SUCCESS"
 INCOMPLETE = "_INCOMPLETE"
 """Stands in for _SUCCESS on an object store while parts are being moved into place."""
+SKIPPED = "_SKIPPED.jsonl"
+NO_ROWS = "part-00000-no-rows.parquet"
+"""Holds the schema of a partitioned Parquet output until it has a partition."""
+
+PART = re.compile(
+    r"part-(?P<number>[0-9]{5,})(-empty[01]+|-no-rows)?"
+    r"(?P<extension>(\.parquet|\.csv|\.jsonl)?(\.gz|\.bz2|\.zst|\.deflate)?)"
+)
+"""The whole name of any part that mrfast writes."""
+
+ABANDONED_SECONDS = 7 * 24 * 3600
+"""Where no lock shows whether a run is alive, its staging is cleared at this age."""
+
+_MARKERS = (SUCCESS, INCOMPLETE, SKIPPED)
 
 Overwrite = bool | Literal["partitions"]
+Content = Callable[[], Iterable[bytes]]
+"""Gives a file's bytes in pieces, from the start each time that it is called."""
 
 
 def check_overwrite(overwrite: object, partitioned: bool) -> None:
@@ -25,13 +47,13 @@ def check_overwrite(overwrite: object, partitioned: bool) -> None:
 
 @dataclass(frozen=True)
 class Replacement:
-    """Paths are relative to the output folder."""
+    """The rules for writing to an output that exists."""
 
     output: str
     overwrite: Overwrite
 
     def check(self, existing: Collection[str] | None) -> None:
-        """For an output that exists: the files in it, or None if it is not a folder."""
+        """Raises unless it may be replaced. Takes its files, or None if it is not a folder."""
         if not self.overwrite:
             raise OutputError(
                 f"the output {self.output!r} already exists; "
@@ -43,16 +65,15 @@ class Replacement:
             )
         marked = SUCCESS in existing or INCOMPLETE in existing
         for path in existing:
-            if not (marked and _is_written_by_jobs(posixpath.basename(path))):
-                raise OutputError(
-                    f"{self.output!r} holds {path!r}, which is not a job's output, "
-                    "so it is not replaced"
-                )
+            if not (marked and _has_our_name(path)):
+                raise self.foreign(path)
+        if self.overwrite != "partitions":
+            self._check_erasable(existing, torn=SUCCESS not in existing)
 
     def kept(self, existing: Collection[str], parts: Collection[str]) -> list[str]:
-        """The files that outlive a commit of these parts: those of the folders it leaves alone."""
-        written = set(map(posixpath.dirname, parts))
-        held = {posixpath.dirname(path) for path in existing if not is_hidden(path)}
+        """The files that outlive a commit of these parts: those of the other partitions."""
+        written = set(map(partition_of, parts))
+        held = {partition_of(path) for path in existing if not is_hidden(path) and path != NO_ROWS}
         others = held - written
         if self.overwrite != "partitions":
             if lost := sorted(others - {""}):
@@ -64,46 +85,97 @@ class Replacement:
                 )
             return []
         layouts = set(map(_columns_of, written))
-        for folder in sorted(others) if layouts else ():
-            if not folder or _columns_of(folder) not in layouts:
+        for partition in sorted(others) if layouts else ():
+            if not partition or _columns_of(partition) not in layouts:
                 raise OutputError(
                     f"{self.output!r} is not partitioned as this job's output is: it holds "
-                    f"{folder or 'parts outside any folder'!r}, and the job writes {min(written)!r}"
+                    f"{partition or 'parts outside any folder'!r}, "
+                    f"and the job writes {min(written)!r}"
                 )
-        return [
-            path
-            for path in existing
-            if posixpath.dirname(path) in others and path not in (SUCCESS, INCOMPLETE)
-        ]
+        kept = {path for path in existing if partition_of(path) in others}.difference(_MARKERS)
+        self._check_erasable(sorted(set(existing) - kept), torn=SUCCESS not in existing)
+        return sorted(kept)
+
+    def foreign(self, path: str) -> OutputError:
+        return OutputError(
+            f"{self.output!r} holds {path!r}, which is not a job's output as mrfast writes it, "
+            "so nothing is replaced; move that away, or delete the output first"
+        )
+
+    def _check_erasable(self, files: Collection[str], torn: bool) -> None:
+        """Refuses files that have our names, but cannot all be from the job that wrote the output.
+
+        One job names all the parts of a partition alike. A torn commit holds the parts of two.
+        """
+        styles: dict[str, tuple[int, str]] = {}
+        for path in files:
+            folder, name = posixpath.split(path)
+            if folder and name in _MARKERS:
+                raise OutputError(
+                    f"{self.output!r} holds {folder!r}, which is another job's output, so nothing "
+                    "is replaced; move that away, or delete it first"
+                )
+            if not torn and (part := PART.fullmatch(name)):
+                style = len(part["number"]), part["extension"]
+                if styles.setdefault(partition_of(path), style) != style:
+                    raise self.foreign(path)
 
 
-def success_content(old: bytes, note: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
-    """Each folder of an output keeps the note of the job that wrote it. Text jobs leave none."""
-    surviving = set(map(posixpath.dirname, kept))
+@dataclass(frozen=True)
+class Extras:
+    """What a commit writes besides the parts."""
+
+    skipped: Content | None = None
+    """The content of _SKIPPED.jsonl, if any record was skipped."""
+    note: Any = None
+    """What _SUCCESS is to say about the parts, as JSON values."""
+    no_rows: bytes = b""
+    """The content of NO_ROWS, for an output that would otherwise have no part."""
+
+    def files(
+        self, old_success: bytes, parts: Collection[str], kept: Collection[str]
+    ) -> dict[str, Content]:
+        """The files by name, with _SUCCESS last."""
+        success = _success(old_success, self.note, parts, kept)
+        files = {SKIPPED: self.skipped} if self.skipped else {}
+        if self.no_rows and not (parts or kept):
+            files[NO_ROWS] = lambda: [self.no_rows]
+        return {**files, SUCCESS: lambda: [success]}
+
+
+def _success(old: bytes, note: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
+    """The new _SUCCESS: `note` for the partitions written, and their old notes for those kept."""
+    surviving = set(map(partition_of, kept))
     try:
-        notes = [(n, [f for f in folders if f in surviving]) for n, folders in parse_notes(old)]
+        notes = [(n, [p for p in covered if p in surviving]) for n, covered in parse_notes(old)]
     except (ValueError, TypeError):
         raise OutputError(
             f"the output's {SUCCESS} is damaged, so nothing is replaced; restore it, or empty it "
             f"to have the types of kept partitions such as {min(surviving)!r} inferred"
         ) from None
-    written = sorted(set(map(posixpath.dirname, parts)))
-    alike = [folder for earlier, folders in notes if earlier == note for folder in folders]
-    notes = [(earlier, folders) for earlier, folders in notes if folders and earlier != note]
+    written = sorted(set(map(partition_of, parts)))
+    alike = [partition for earlier, covered in notes if earlier == note for partition in covered]
+    notes = [(earlier, covered) for earlier, covered in notes if covered and earlier != note]
     if note is not None and (alike or written or not notes):
         notes.append((note, sorted(alike + written)))
     return json.dumps({"mrfast": notes}).encode() if notes else b""
 
 
 def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
-    """Other engines write nothing in _SUCCESS, or JSON of their own."""
-    return list(json.loads(success)["mrfast"]) if success.startswith(b'{"mrfast":') else []
+    """Each note in a _SUCCESS, with its partitions. Other engines leave none that is ours."""
+    entries = json.loads(success)["mrfast"] if success.startswith(b'{"mrfast":') else []
+    return [(note, list(map(respelled, partitions))) for note, partitions in entries]
 
 
-def _columns_of(folder: str) -> tuple[str, ...]:
-    return tuple(name.partition("=")[0] if "=" in name else "" for name in folder.split("/"))
+def _columns_of(partition: str) -> tuple[str, ...]:
+    return tuple(name.partition("=")[0] if "=" in name else "" for name in partition.split("/"))
 
 
-def _is_written_by_jobs(name: str) -> bool:
-    checksum = name.startswith(".") and name.endswith(".crc")
-    return checksum or name.startswith(("part-", SUCCESS, INCOMPLETE, "_SKIPPED", ".DS_Store"))
+def _has_our_name(path: str) -> bool:
+    """Also true of what Hadoop's tools and the Finder derive from our files."""
+    folder, name = posixpath.split(path)
+    if name.startswith(".") and name.endswith(".crc"):
+        name = name[1:].removesuffix(".crc")
+    return not is_hidden(folder) and (
+        name in (*_MARKERS, ".DS_Store") or bool(PART.fullmatch(name))
+    )

@@ -37,14 +37,14 @@ class PartWriter:
     extension: str = ""
 
     def write(
-        self, contents: Iterable[bytes | Buffer], folder: str = "", serial: int = 0
+        self, contents: Iterable[bytes | Buffer], folder: str = "", serial: int = 0, tag: str = ""
     ) -> PartFile:
-        """Writes and syncs the running task's part of `folder`."""
+        """Writes and syncs the running task's part of `folder`. A `tag` follows its number."""
         context = task()
         codec = CODECS[self.compression] if self.compression else None
         digits = max(5, len(str(context.task_count - 1)))
         extension = self.extension + (codec.extensions[0] if codec else "")
-        name = f"part-{context.index:0{digits}}{extension}"
+        name = f"part-{context.index:0{digits}}{tag}{extension}"
         path = inside(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
         create = _uploading if isinstance(path, Remote) else _creating
         with (

@@ -1,6 +1,5 @@
 """The ways in which a plan is run: for summaries, for records, into a folder, or to print."""
 
-import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +11,8 @@ from typing import Any
 from mrfast import shipping
 from mrfast.errors import RecordError, reporting_full_disk
 from mrfast.io.commit import open_output
-from mrfast.io.replacing import Overwrite
+from mrfast.io.overlap import refuse_overlap
+from mrfast.io.replacing import Extras, Overwrite
 from mrfast.io.writing import PartFile, PartWriter
 from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
@@ -22,14 +22,13 @@ from mrfast.plan.planner import input_paths, plan, prepare
 from mrfast.plan.storing import Stored, store, summaries
 from mrfast.plan.streams import Function, Stream
 from mrfast.runtime.engine import Engine, current_engine
-from mrfast.runtime.report import skipped_entry
+from mrfast.runtime.reruns import forbid_rerun, rerunnable
 from mrfast.runtime.scheduler import Scheduler
 from mrfast.runtime.tasks import diagnose
 from mrfast.shuffle.fetch import fetch_content, fetch_rows
 
-SKIPPED = "_SKIPPED.jsonl"
 
-
+@rerunnable
 def summarise(node: Node, action: str, summary: Callable[[Stream], Any]) -> list[Any]:
     """What `summary` makes of each partition, in order."""
     shipping.pack(summary, what=action)
@@ -46,17 +45,26 @@ def finish(summary: Callable[[list[Any]], list[Any]], partial_results: list[Any]
         raise diagnose(error, None).error from error.__cause__
 
 
+@rerunnable
 def count_partitions(node: Node) -> int:
     with _planned(node, "count_partitions") as (_, _, flow):
         return len(flow.parts)
 
 
+@rerunnable
 def records(node: Node, action: str) -> Iterator[Any]:
     """Runs the whole job, then decodes its stored result a segment at a time."""
     with _planned(node, action) as (engine, scheduler, flow):
         return _read_back(engine, scheduler, store(scheduler, flow, action))
 
 
+@rerunnable
+def collect(node: Node, action: str) -> list[Any]:
+    """All the records. Unlike an iterator, it can start over if a block changes while it reads."""
+    return list(records(node, action))
+
+
+@rerunnable
 def first_records(node: Node, action: str, count: int) -> list[Any]:
     """Tries one partition, then ever more at once. Each task stops when it has enough."""
     found: list[Iterator[Any]] = []
@@ -92,6 +100,7 @@ def write(
     write_with(node, action, sink, path, overwrite, compression, holders=folder_of is not None)
 
 
+@rerunnable
 def write_with(
     node: Node,
     action: str,
@@ -102,27 +111,29 @@ def write_with(
     *,
     holders: int = 0,
     extension: str = "",
-    note: dict[str, Any] | None = None,
+    extras: Extras | None = None,
 ) -> None:
     """Each task's `sink` writes its stream as any number of parts, which are then committed."""
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)
-    output.refuse_overlap(input_paths(node))
+    refuse_overlap(output.name, input_paths(node))
     with (
         output,
         _planned(node, action, (output.name, output.attempts_folder)) as (_, scheduler, flow),
     ):
         writer = PartWriter(str(output.name), output.attempts_folder, compression, extension)
         parts = summaries(scheduler, flow.stage(action, partial(sink, writer), holders))
-        skipped = "".join(json.dumps(skipped_entry(s)) + "\n" for s in scheduler.report.skipped)
-        output.commit(chain(*parts), {SKIPPED: skipped.encode()} if skipped else {}, note)
+        skipped = scheduler.report.skipped.json_lines if scheduler.report.skipped else None
+        output.commit(chain(*parts), replace(extras or Extras(), skipped=skipped))
 
 
+@rerunnable
 def print_out(node: Node, action: str, render: sinks.Render) -> None:
     """Nothing is printed unless the whole job succeeds."""
     with _planned(node, action) as (engine, scheduler, flow):
         stage = flow.stage(action, partial(sinks.store_rendered, render), holders=1)
         summaries(scheduler, stage)
         contents = engine.read(scheduler, stage, fetch_content)
+    forbid_rerun()
     with reporting_full_disk("standard output"):
         sys.stdout.flush()
         for content in contents:
@@ -138,8 +149,9 @@ def _planned(
     node: Node, action: str, output: tuple[str, str] | None = None
 ) -> Iterator[tuple[Engine, Scheduler, Flow]]:
     engine = current_engine()
-    prepare(node, engine.cache)
+    notes = prepare(node, engine.cache)
     with engine.job(action) as scheduler:
+        scheduler.report.notes += notes
         if output:
             scheduler.require_shared(*output)
         yield engine, scheduler, plan(node, scheduler, engine.cache)

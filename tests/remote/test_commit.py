@@ -9,8 +9,9 @@ from types import SimpleNamespace
 import pytest
 
 import mrfast
-from mrfast.io import remote_commit
+from mrfast.io import remote_commit, remote_folder
 from mrfast.io.commit import open_output
+from mrfast.io.replacing import Extras
 from mrfast.io.writing import PartFile
 from tests.support import first_time, reported
 
@@ -129,18 +130,18 @@ def test_a_damaged_incomplete_file_loses_nothing(through_fsspec, inline_engine):
     assert read(store) == ["a2", "b1"]
 
 
-@pytest.mark.parametrize("step", ["_make_folder", "_put"])
+@pytest.mark.parametrize("step", ["make_folder", "write"])
 def test_an_interrupt_as_a_run_begins_leaves_no_staging(
     through_fsspec, inline_engine, tmp_path, monkeypatch, step
 ):
-    original = getattr(remote_commit.RemoteOutput, step)
+    original = getattr(remote_folder.RemoteFolder, step)
 
     def interrupted(output, place):
         original(output, place)
         assert list(tmp_path.rglob("_mrfast-*"))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(remote_commit.RemoteOutput, step, interrupted)
+    monkeypatch.setattr(remote_folder.RemoteFolder, step, interrupted)
     with pytest.raises(KeyboardInterrupt):
         write(through_fsspec, "a")
     assert not list(tmp_path.rglob("_mrfast-*"))
@@ -148,10 +149,10 @@ def test_an_interrupt_as_a_run_begins_leaves_no_staging(
 
 def test_of_two_runs_at_once_one_wins_whole(s3):
     def commit(output, letter):
-        parts = [PartFile(output.attempts_folder / str(n), f"part-{n}") for n in range(3)]
+        parts = [PartFile(output.attempts_folder / str(n), f"part-0000{n}") for n in range(3)]
         for path, _ in parts:
             s3.put(path.path.removeprefix(f"{s3.root}/"), letter)
-        output.commit(parts, {})
+        output.commit(parts, Extras())
         return letter
 
     with (
@@ -193,7 +194,7 @@ def test_what_a_killed_run_left_expires(store, inline_engine, monkeypatch):
 
 
 def test_a_part_too_large_to_copy_is_streamed(s3, inline_engine, monkeypatch):
-    monkeypatch.setattr(remote_commit, "LARGEST_COPY", 1)
+    monkeypatch.setattr(remote_folder, "LARGEST_COPY", 1)
     write(s3, "abc")
     assert read(s3) == ["a", "b", "c"]
 

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from mrfast.io import commit
+from mrfast.io import commit, local_folders
+from mrfast.io.replacing import Extras
 
 pytestmark = pytest.mark.local
 
@@ -59,7 +60,7 @@ def interrupting(step):
     steps = itertools.count()
 
     def profile(frame, event, _):
-        in_commit = frame.f_code.co_filename == commit.__file__
+        in_commit = frame.f_code.co_filename in (commit.__file__, local_folders.__file__)
         if event == "c_return" and in_commit and next(steps) == step:
             raise KeyboardInterrupt
 
@@ -71,7 +72,7 @@ def test_an_interrupt_at_any_step_leaves_no_staging(tmp_path):
         sys.setprofile(interrupting(step))
         try:
             with commit.Output(str(tmp_path / "out"), overwrite=True) as output:
-                output.commit([], {})
+                output.commit([], Extras())
             break
         except KeyboardInterrupt:
             assert os.listdir(tmp_path) in ([], ["out"]), step

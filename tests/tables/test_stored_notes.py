@@ -37,7 +37,7 @@ def test_an_output_of_the_first_release_reads_back(tmp_path, more):
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
-        ('"version": 1', '"version": 2', "later mrfast"),
+        ('"version": 1', '"version": 3', "later mrfast"),
         ("]]]}", "", "damaged"),
         ("/////+", "AAAA", "damaged"),
         ('"header"', '"heading"', "damaged"),

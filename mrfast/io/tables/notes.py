@@ -1,10 +1,16 @@
-"""What a Frame's writer leaves in _SUCCESS, so that its output reads back with the same types."""
+"""The note that a Frame's writer leaves, so that its output reads back with the same types.
+
+It is in _SUCCESS for CSV and JSON, and in the footer of each part for Parquet. Format version 1 had
+it in _SUCCESS for Parquet too.
+"""
 
 import base64
+import json
 import posixpath
-import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -13,13 +19,15 @@ from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import Remote, inside, parent_of
 from mrfast.io.reading import open_input
-from mrfast.io.replacing import SUCCESS, parse_notes
+from mrfast.io.replacing import PART, SUCCESS, parse_notes
+from mrfast.io.tables.folders import partition_of
 
-_VERSION = 1
+_VERSION = 2
 """Raised only for a change that earlier releases would misread. They ignore new keys."""
 
 _OPTIONS = {"parquet": (), "json": (), "csv": ("delimiter", "header")}
-_OUR_PART = re.compile(r"part-\d{5,}\.")
+_FOOTER_KEY = b"mrfast"
+_REQUESTS_AT_ONCE = 32
 
 
 class Note(NamedTuple):
@@ -34,8 +42,17 @@ class Note(NamedTuple):
         return pa.schema([field for field in self.schema if field.name not in self.partition_by])
 
     def to_json(self) -> dict[str, Any]:
-        schema = base64.b64encode(self.schema.serialize()).decode()
-        return {"version": _VERSION, **self._asdict(), "schema": schema}
+        return {
+            "version": _VERSION,
+            "format": self.format,
+            "schema": base64.b64encode(self.schema.serialize()).decode(),
+            "partition_by": list(self.partition_by),
+            "options": self.options,
+        }
+
+    def to_footer(self) -> dict[bytes, str]:
+        """The note as a Parquet file's key-value metadata."""
+        return {_FOOTER_KEY: json.dumps(self.to_json())}
 
 
 class Notes:
@@ -45,46 +62,113 @@ class Notes:
         self._follows = follows
         self._by_output: dict[tuple[str, int], dict[str | None, Note]] = {}
 
+    def about_each(self, files: Sequence[InputFile]) -> list[Note | None]:
+        """The note of each file of one listing. Only one part of each partition is opened."""
+        groups = list(map(_group_of, files))
+        asked = {group: file for group, file in zip(groups, files, strict=True) if group}
+        if len(asked) > 1 and isinstance(files[0].location, Remote):
+            self._about(next(iter(asked.values())))  # All threads would fetch the top _SUCCESS.
+            with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+                notes = dict(zip(asked, pool.map(self._about, asked.values()), strict=True))
+        else:
+            notes = {group: self._about(file) for group, file in asked.items()}
+        return [notes[group] if group else None for group in groups]
+
     def about(self, file: InputFile) -> Note | None:
-        if not _OUR_PART.match(posixpath.basename(file.location)):
-            return None
-        places = [(parent_of(file.location), "")]
-        while "=" in (name := posixpath.basename(places[0][0])):
-            output, folder = places[0]
-            places.insert(0, (parent_of(output), f"{name}/{folder}".rstrip("/")))
-        # From the top down, since each look may be a request, and all folders share the top's.
-        return next(filter(None, (self._in(output).get(folder) for output, folder in places)), None)
+        return self.about_each([file])[0]
 
     def of_empty(self, output: str) -> Note | None:
         return self._in(output).get(None)
+
+    def _about(self, part: InputFile) -> Note | None:
+        # Each look may be a request, so the top _SUCCESS, which all partitions share, comes first.
+        in_success = (self._in(top).get(partition_of(path)) for top, path in _outputs_above(part))
+        if note := next(in_success):
+            return note
+        if part.location.endswith(".parquet") and (note := _read_footer(part)):
+            return note if self._follows(note) else None
+        return next(filter(None, in_success), None)
 
     def _in(self, output: str) -> dict[str | None, Note]:
         key = output, id(output.connection) if isinstance(output, Remote) else 0
         if key not in self._by_output:
             self._by_output[key] = {
-                folder: note
-                for note, folders in _read(inside(output, SUCCESS))
+                partition: note
+                for note, partitions in _read_success(inside(output, SUCCESS))
                 if self._follows(note)
-                for folder in folders or [None]
+                for partition in partitions or [None]
             }
         return self._by_output[key]
 
 
-def _read(success: str) -> list[tuple[Note, list[Any]]]:
+def _group_of(file: InputFile) -> tuple[str, str] | None:
+    """The same for files that share a note, and None for a file that is no part of ours."""
+    folder, _, name = file.location.rpartition("/")
+    part = PART.fullmatch(name)
+    return (folder, name[part.end("number") :]) if part and part["extension"] else None
+
+
+def _outputs_above(part: InputFile) -> list[tuple[str, str]]:
+    """The folders that may be a part's output, from the top down, with its path in each."""
+    places = [(parent_of(part.location), posixpath.basename(part.location))]
+    while "=" in (name := posixpath.basename(places[0][0])):
+        folder, path = places[0]
+        places.insert(0, (parent_of(folder), f"{name}/{path}"))
+    return places
+
+
+def _read_success(success: str) -> list[tuple[Note, list[Any]]]:
     content = b""
     with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
         content = file.read()
-    try:
-        return [(_parsed(saved, success), list(folders)) for saved, folders in parse_notes(content)]
-    except (ValueError, LookupError, TypeError, OSError):
-        raise InputError(f"{success} is damaged; without it, types are inferred") from None
+    with _reporting(success, "empty it to have types inferred"):
+        return [(_parsed(saved), partitions) for saved, partitions in parse_notes(content)]
 
 
-def _parsed(saved: Any, success: str) -> Note:
-    if saved["version"] != _VERSION:
-        raise InputError(
-            f"{success} was written by a later mrfast; upgrade, or remove it to have types inferred"
-        )
-    schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(saved["schema"], validate=True)))
+def _read_footer(part: InputFile) -> Note | None:
+    import pyarrow.parquet as pq
+
+    with open_input(part) as file:
+        try:
+            footer = pq.read_metadata(file).metadata or {}
+        except (pa.ArrowInvalid, OSError) as error:
+            if getattr(error, "errno", None):
+                raise InputError(f"cannot read {part.name!r}: {error}") from None
+            return None  # The Parquet reader says what is wrong with the file.
+    if _FOOTER_KEY not in footer or b"ARROW:schema" not in footer:
+        return None
+    with _reporting(part.name, "write it again"):
+        return _parsed_footer(footer[_FOOTER_KEY], footer[b"ARROW:schema"])
+
+
+@lru_cache(maxsize=16)
+def _parsed_footer(saved: bytes, file_schema: bytes) -> Note | None:
+    """None if the note is of other columns: pyarrow copies it to any file made from our part."""
+    note = _parsed(json.loads(saved))
+    return note if note.stored.equals(_decoded_schema(file_schema)) else None
+
+
+def _parsed(saved: Any) -> Note:
+    if saved["version"] not in (1, _VERSION):
+        raise _LaterVersionError
     options = {name: saved["options"][name] for name in _OPTIONS[saved["format"]]}
+    schema = _decoded_schema(saved["schema"])
     return Note(saved["format"], schema, tuple(saved["partition_by"]), options)
+
+
+def _decoded_schema(text: str | bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text, validate=True)))
+
+
+class _LaterVersionError(Exception):
+    """A note has a version that this release does not know."""
+
+
+@contextmanager
+def _reporting(name: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except _LaterVersionError:
+        raise InputError(f"{name} was written by a later mrfast; upgrade, or {remedy}") from None
+    except (ValueError, LookupError, TypeError, OSError):
+        raise InputError(f"{name} is damaged; restore it, or {remedy}") from None

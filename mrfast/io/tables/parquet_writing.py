@@ -12,6 +12,7 @@ from pyarrow import types
 
 from mrfast.context import MB, task
 from mrfast.io.tables.cells import has_text_form
+from mrfast.io.tables.notes import Note
 
 PARQUET_CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli")
 
@@ -39,18 +40,29 @@ class _Pipe(io.RawIOBase):
 
 
 def as_parquet(
-    compression: str | None, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+    compression: str | None, note: Note, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[bytes]:
+    """The content of one part, with checksums for its pages and the note in its footer."""
     groups, pipe = _row_groups(batches), _Pipe()
     group = next(groups, None)
     options = {"compression": compression or "none", "use_dictionary": _repetitive(group)}
-    with pq.ParquetWriter(pipe, schema, **options) as writer:
+    schema = schema.with_metadata(note.to_footer())
+    with pq.ParquetWriter(pipe, schema, write_page_checksum=True, **options) as writer:
         while group is not None:
             writer.write_table(group, len(group))
             del group
             yield from pipe.take()
             group = next(groups, None)
     yield from pipe.take()
+
+
+def without_rows(schema: pa.Schema) -> bytes:
+    """The content of a part that has every column and no rows."""
+    pipe = _Pipe()
+    pq.ParquetWriter(
+        pipe, schema.with_metadata(Note("parquet", schema, (), {}).to_footer())
+    ).close()
+    return b"".join(pipe.take())
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

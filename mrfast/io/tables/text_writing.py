@@ -1,7 +1,9 @@
 """Renders Arrow batches as CSV and as JSON Lines, a column at a time."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +19,8 @@ Pieces = list[bytes | pa.Array]
 
 _CSV_ESCAPES = {ord('"'): b'""'}
 _JSON_ESCAPES = {code: json.dumps(chr(code))[1:-1].encode() for code in (*range(32), *b'"\\')}
+# What a spreadsheet would run as a formula, with the full-width signs that some locales accept.
+_FORMULA = "^([\t\r\n]|[ \t\r\n]*[-=+@\uff0d\uff1d\uff0b\uff20])"
 
 
 def csv_header(names: Iterable[str], delimiter: str) -> bytes:
@@ -32,6 +36,24 @@ def as_csv(
     for batch in batches:
         pieces = [piece for c in batch.columns for piece in (delimiter.encode(), *_csv_cell(c))]
         yield _lines(pieces[1:], len(batch))
+
+
+def as_spreadsheet_csv(
+    delimiter: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.Buffer]:
+    """As `as_csv`, with an apostrophe before each string that would be taken for a formula."""
+
+    def guarded(values: pa.Array) -> pa.Array:
+        is_text = _is_string(values.type)
+        return pc.replace_substring_regex(values, _FORMULA, r"'\1") if is_text else values
+
+    safe = (pa.record_batch(list(map(guarded, b.columns)), schema=b.schema) for b in batches)
+    return as_csv(delimiter, schema, safe)
+
+
+def spreadsheet_name(name: str) -> str:
+    """A column's name, guarded as `as_spreadsheet_csv` guards a string."""
+    return re.sub(_FORMULA, r"'\1", name)
 
 
 def as_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Buffer]:
@@ -65,12 +87,15 @@ def _object(names: list[str], columns: list[pa.Array]) -> Pieces:
 def _json_value(name: str, values: pa.Array) -> Pieces:
     kind = values.type
     if types.is_map(kind):
-        entries = pa.list_(pa.struct([kind.key_field, kind.item_field]))
-        return _json_value(name, values.cast(entries))
-    if types.is_struct(kind):
+        entries = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
+        if not _is_string(kind.key_type):  # An object's keys can only be strings.
+            return _json_value(name, entries)
+        pieces = [b"{", _items(entries, partial(_member, name)), b"}"]
+    elif types.is_struct(kind):
         pieces = _object([field.name for field in kind], values.flatten())
     elif is_list(kind):
-        pieces = [b"[", _items(name, values.cast(pa.list_(kind.value_type))), b"]"]
+        lists = values.cast(pa.list_(kind.value_type))
+        pieces = [b"[", _items(lists, partial(_json_value, name)), b"]"]
     elif _is_string(kind):
         pieces = _quoted(values, _JSON_ESCAPES)
     elif types.is_timestamp(kind):
@@ -84,10 +109,16 @@ def _json_value(name: str, values: pa.Array) -> Pieces:
     return _or_null(pieces, values, b"null")
 
 
-def _items(name: str, lists: pa.ListArray) -> pa.Array:
+def _member(name: str, entries: pa.StructArray) -> Pieces:
+    keys, values = entries.flatten()
+    return [*_quoted(keys, _JSON_ESCAPES), b":", *_json_value(name, values)]
+
+
+def _items(lists: pa.ListArray, render: Callable[[pa.Array], Pieces]) -> pa.Array:
+    """The items of each list as text, with commas between them."""
     first, last = lists.offsets[0], lists.offsets[-1]
     items = lists.values[first.as_py() : last.as_py()]
-    text = joined(_json_value(name, items), len(items))
+    text = joined(render(items), len(items))
     regrouped = pa.ListArray.from_arrays(pc.subtract(lists.offsets, first), text)
     return pc.binary_join(regrouped, strings([","])[0])
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mrfast.context import task
 from mrfast.io.tables.cells import to_text
-from mrfast.io.tables.folders import folder_for
+from mrfast.io.tables.folders import place_for
 from mrfast.io.writing import PartFile, PartWriter
 from mrfast.plan.frames.ordering import sorted_within
 from mrfast.plan.frames.streams import record_batches
@@ -38,8 +38,8 @@ def write_tables(
     ordered = sorted_within((batch.cast(sortable) for batch in batches), sortable, keys)
     runs = (run for batch in ordered for run in _folder_runs(batch, keys))
     return [
-        writer.write(chain([header], encode(stored, map(itemgetter(1), run))), folder, serial)
-        for serial, (folder, run) in enumerate(groupby(runs, key=itemgetter(0)))
+        writer.write(chain([header], encode(stored, map(itemgetter(1), run))), folder, serial, tag)
+        for serial, ((folder, tag), run) in enumerate(groupby(runs, key=itemgetter(0)))
     ]
 
 
@@ -55,12 +55,15 @@ def _sortable(key: pa.Field) -> pa.Field:
     return key.with_type(pa.string()) if as_text else key
 
 
-def _folder_runs(batch: pa.RecordBatch, keys: Sequence[str]) -> Iterator[tuple[str, Any]]:
+def _folder_runs(
+    batch: pa.RecordBatch, keys: Sequence[str]
+) -> Iterator[tuple[tuple[str, str], Any]]:
+    """Each run of rows with equal keys, after its folder and the tag of its part."""
     ends = {end for key in keys for end in pc.run_end_encode(batch[key]).run_ends.to_pylist()}
     rows = batch.drop_columns(keys)
     for start, stop in pairwise([0, *sorted(ends)]):
-        values = (to_text(batch[key][start : start + 1])[0].as_py() for key in keys)
-        yield "/".join(map(folder_for, keys, values)), rows[start:stop]
+        values = [to_text(batch[key][start : start + 1])[0].as_py() for key in keys]
+        yield place_for(keys, values), rows[start:stop]
 
 
 def _counted(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,80 @@
+"""What a commit needs from this machine's folders, beyond what `os` and `shutil` give."""
+
+import os
+import re
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+
+MOUNT_TABLE = "/proc/self/mountinfo"
+
+
+def entries_below(folder: str) -> Iterator[tuple[str, bool]]:
+    """The relative path of everything but folders, and whether it is a regular file."""
+    with os.scandir(folder) as entries:
+        for entry in list(entries):
+            if entry.is_dir(follow_symlinks=False):
+                for name, regular in entries_below(entry.path):
+                    yield f"{entry.name}/{name}", regular
+            else:
+                yield entry.name, entry.is_file(follow_symlinks=False)
+
+
+def mount_point_in(folder: str) -> str | None:
+    """The folder itself if it is a mount point, or else any mount point below it."""
+    if os.path.ismount(folder):
+        return folder
+    # Only Linux's table shows a bind mount within one file system.
+    with suppress(OSError), open(MOUNT_TABLE, "rb") as table:
+        points = (os.fsdecode(_unescaped(line.split(b" ")[4])) for line in table)
+        return min((at for at in points if f"{at}/".startswith(f"{folder}/")), default=None)
+    return None
+
+
+def copy_access(model: str, path: str) -> None:
+    """Gives `path` the owner, group, mode and ACL of `model`, as far as we are allowed to."""
+    wanted = os.stat(model)
+    for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
+        with suppress(OSError):
+            os.chown(path, owner, group)
+    with suppress(OSError):  # A file system without modes has none to keep.
+        shutil.copystat(model, path)
+        os.utime(path)
+        if os.stat(path).st_gid != wanted.st_gid:  # Our group gets no more than everyone had.
+            mode = stat.S_IMODE(wanted.st_mode)
+            os.chmod(path, mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3)
+
+
+def make_writable(folder: str) -> None:
+    with suppress(OSError):
+        os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)
+
+
+def remove_tree(folder: str) -> None:
+    """Removes as much as it can, read-only folders included."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if os.path.isdir(folder):
+        for below, _, _ in os.walk(folder):
+            make_writable(below)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # Not every file system has hard links, or lets one link another's file.
+        shutil.copy2(source, target)
+        sync(target)
+
+
+def sync(path: str) -> None:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def _unescaped(field: bytes) -> bytes:
+    return re.sub(rb"\\([0-7]{3})", lambda found: bytes([int(found[1], 8)]), field)

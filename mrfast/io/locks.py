@@ -1,0 +1,113 @@
+"""Locks between runs, on files of our own, so that they also hold between the hosts of NFS."""
+
+import errno
+import fcntl
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
+
+STALE_SECONDS = 60.0
+"""Without `flock`, a lock that its holder has not touched for so long is a dead run's."""
+
+_POLL_SECONDS = 0.02
+_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
+
+
+def open_lock(path: str) -> BinaryIO:
+    """Opens a lock file, which is created if need be."""
+    return open(path, "ab", opener=_open_for_everyone)
+
+
+def lock(file: BinaryIO, *, wait: bool) -> bool:
+    """Locks a file until it is closed or its process dies. False if the file system cannot.
+
+    Unless it may `wait`, it raises BlockingIOError while another run holds the lock.
+    """
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno not in _UNSUPPORTED:
+            raise
+        return False
+    return True
+
+
+@contextmanager
+def exclusively(path: str) -> Iterator[None]:
+    """Waits until no other run holds the lock file at `path`, and removes the file afterwards."""
+    while True:
+        with open_lock(path) as file, ExitStack() as held:
+            if not lock(file, wait=True):
+                held.enter_context(_holding_folder(f"{path}-held"))
+            elif not _is_at(file, path):
+                continue  # The last holder removed this file while we waited for it.
+            try:
+                yield
+            finally:
+                with suppress(OSError):
+                    os.unlink(path)
+            return
+
+
+@contextmanager
+def heartbeat(renew: Callable[[], None], seconds: float) -> Iterator[None]:
+    """Calls `renew` every so many seconds, to show other runs that a lock's holder is alive."""
+    finished = threading.Event()
+
+    def beat() -> None:
+        while not finished.wait(seconds):
+            with suppress(OSError):
+                renew()
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        thread.join()
+
+
+@contextmanager
+def _holding_folder(path: str) -> Iterator[None]:
+    """A lock for file systems without `flock`: only one run can create a folder."""
+    _wait_to_create(path)
+    try:
+        with heartbeat(lambda: os.utime(path), STALE_SECONDS / 6):
+            yield
+    finally:
+        with suppress(OSError):
+            os.rmdir(path)
+
+
+def _wait_to_create(path: str) -> None:
+    # Staleness is timed on our own clock, since a file server's may differ.
+    last_touch, seen_at = None, time.monotonic()
+    while True:
+        with suppress(FileExistsError):
+            os.mkdir(path)
+            return
+        with suppress(FileNotFoundError):
+            if (touch := os.stat(path).st_mtime_ns) != last_touch:
+                last_touch, seen_at = touch, time.monotonic()
+            elif time.monotonic() - seen_at > STALE_SECONDS:
+                os.rmdir(path)
+        time.sleep(_POLL_SECONDS)
+
+
+def _is_at(file: BinaryIO, path: str) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), os.stat(path))
+    except FileNotFoundError:
+        return False
+
+
+def _open_for_everyone(path: str, flags: int) -> int:
+    """Another user's run must be able to lock the file too. It never has any content."""
+    fd = os.open(path, flags | os.O_NOFOLLOW, 0o666)
+    with suppress(OSError):
+        os.fchmod(fd, 0o666)
+    return fd

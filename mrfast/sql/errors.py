@@ -9,9 +9,24 @@ class SqlError(MrfastError, ValueError):
     """A query is wrong, or uses something that is not supported."""
 
 
+class UnsupportedError(SqlError):
+    """A query uses something that is not supported."""
+
+
+class UnknownNameError(SqlError):
+    """A query names something that does not exist."""
+
+    kind = ""
+    """What sort of thing that is, such as "table" or "column"."""
+
+
 def unsupported(construct: str, advice: str = "") -> SqlError:
-    return SqlError(f"{construct} is not supported{advice and '; '}{advice}")
+    return UnsupportedError(f"{construct} is not supported{advice and '; '}{advice}")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> SqlError:
-    return SqlError(f"no {kind} is called {name!r}; there are {', '.join(known) or 'none'}")
+    error = UnknownNameError(
+        f"no {kind} is called {name!r}; there are {', '.join(known) or 'none'}"
+    )
+    error.kind = kind
+    return error

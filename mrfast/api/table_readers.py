@@ -27,7 +27,8 @@ def read_parquet(
 
     Only the columns that the job uses are read, and only the files and row groups that can pass
     its filters. A dict as `schema` sets the types of some columns; a `pyarrow.Schema` is the
-    whole of it. The rest is inferred from a sample of the files, or with `infer_all` from all.
+    whole of it. The rest is inferred from a sample, and widened if a later value needs it;
+    `infer_all` reads everything first.
     """
     from mrfast.io.tables.parquet import Parquet
 
@@ -42,11 +43,14 @@ def read_csv(
     infer_all: bool = False,
     delimiter: str | None = None,
     quote: str | None = '"',
+    escape: str | None = None,
+    comment: str | None = None,
     header: bool | None = None,
     names: Sequence[str] | None = None,
     skip_rows: int = 0,
-    skip_blank_rows: bool = True,
+    skip_blank_rows: bool | None = None,
     skip_bad_rows: bool = False,
+    pad_rows: bool = False,
     null_values: Sequence[str] = (),
     decimal: str | None = None,
     thousands: str | None = None,
@@ -56,31 +60,47 @@ def read_csv(
     split: bool = True,
     filesystem: FileSystem = None,
 ) -> Frame:
-    """As `read_parquet`, for CSV. A value that its column's type would change is an error.
+    """As `read_parquet`, for CSV. A column gets a type only if that changes none of its values.
 
-    Each file's `delimiter` is found among comma, semicolon, tab and bar. Its first row, after
-    `skip_rows` lines, is the header, unless `header` is false or the columns are given `names`.
-    `skip_bad_rows` drops, and counts, rows with too many or too few cells. `null_values` are
-    null in any column. `decimal` and `thousands` are the marks in numbers, and `date_format`,
-    such as "%d/%m/%Y", is for dates or times that are not in ISO 8601.
+    Each file's `delimiter` is found among comma, semicolon, tab, bar and Hive's Ctrl-A. Inside
+    quotes, `escape` may stand before a quote. Lines that start with `comment` are left out.
+
+    The first row, after `skip_rows` lines, is the header, unless `header` is false or the columns
+    are given `names`. Blank rows are left out, except in a file of one column, where they are
+    nulls; `skip_blank_rows` decides otherwise. `pad_rows` fills short rows with nulls, and
+    `skip_bad_rows` leaves out rows with too many or too few cells. Rows left out are counted.
+
+    `null_values` are null in any column. `decimal` and `thousands` are the marks in numbers, and
+    `date_format`, such as "%d/%m/%Y", is for dates or times that are not in ISO 8601.
     """
     from mrfast.io.tables.cells import MISSING, Spelling
     from mrfast.io.tables.csv import Csv
-    from mrfast.io.tables.csv_layout import Dialect
+    from mrfast.io.tables.csv_dialect import Dialect
+    from mrfast.io.tables.csv_rows import RowRules
+    from mrfast.io.tables.date_formats import DateFormat
 
     if names is None and header is False and isinstance(schema, pa.Schema):
         names = schema.names
     if names is not None:
         check_unique(names := names_of("names", names))
     nulls = names_of("null_values", null_values)
+    if escape == quote:  # That is standard CSV, as Spark's option escape='"' asks for.
+        escape = None
+    dates = DateFormat(date_format) if date_format else None
     format = Csv(
         encoding=Encoding.checked(encoding, errors),
-        dialect=Dialect(delimiter, quote, header, names, record_count(skip_rows)),
-        spelling=Spelling(decimal or ".", thousands, MISSING + nulls, date_format),
+        dialect=Dialect(
+            delimiter, quote, header, names, record_count(skip_rows), escape, comment, pad_rows
+        ),
+        spelling=Spelling(decimal or ".", thousands, MISSING + nulls, dates),
         decimal_is_known=bool(decimal or thousands),
         null_values=nulls,
-        skip_blank_rows=skip_blank_rows,
-        skip_bad_rows=skip_bad_rows,
+        rules=RowRules(
+            skip_blank_rows,
+            skip_bad_rows,
+            pad_rows,
+            keep_repeated_headers=header is not None and not skip_bad_rows,
+        ),
         same_columns=columns is None and not isinstance(schema, pa.Schema),
         split=split,
     )
@@ -93,17 +113,28 @@ def read_json(
     columns: Sequence[str] | None = None,
     schema: SchemaLike | None = None,
     infer_all: bool = False,
+    multiline: bool | None = None,
+    skip_bad_rows: bool = False,
     encoding: str = "utf-8",
     errors: str = "strict",
     filesystem: FileSystem = None,
 ) -> Frame:
-    """As `read_parquet`, for JSON Lines: an object a line, whose keys are the columns.
+    """As `read_parquet`, for JSON. Each object is a row, and its keys are the columns.
 
-    A column of mixed values, or of integers too long for any other type, is their JSON text.
+    A file is JSON Lines, an array of objects, or indented objects. Each file shows which, unless
+    `multiline` says whether objects may span lines. `skip_bad_rows` leaves out, and counts, rows
+    that are not JSON objects. A column of mixed values, or of integers too long for any other
+    type, is their JSON text.
     """
-    from mrfast.io.tables.json import JsonLines
+    from mrfast.io.tables.json import Json
 
-    format = JsonLines(encoding=Encoding.checked(encoding, errors))
+    chosen = schema.names if columns is None and isinstance(schema, pa.Schema) else columns
+    format = Json(
+        encoding=Encoding.checked(encoding, errors),
+        multiline=multiline,
+        skip_bad_rows=skip_bad_rows,
+        chosen=None if chosen is None else frozenset(names_of("columns", chosen)),
+    )
     return _scan(format, as_names(path, filesystem), columns, schema, infer_all)
 
 

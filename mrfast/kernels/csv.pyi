@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import NamedTuple
 
 from mrfast.kernels.buffer import Buffer
 
@@ -7,8 +8,25 @@ class Watch(IntEnum):
     INTEGER = 1
     FLOAT = 2
     NOTHING = 3
+    BASE_TEN = 4
+
+class Oddity(IntEnum):
+    BLANK = 0
+    COMMENT = -1
+    HEADER = -2
+
+class Survey(NamedTuple):
+    used: int
+    stray_quote: bool
+    doubted: list[int]
+    odd: list[tuple[int, int, int]]
+    empty_lines: int
 
 def survey(
-    text: Buffer, delimiter: int, quote: int, watches: bytes = b""
-) -> tuple[int, bool, list[int], list[tuple[int, int, int]]]: ...
-def row_start(text: Buffer, delimiter: int, quote: int, final: bool) -> int | None: ...
+    text: Buffer,
+    marks: tuple[int, int, int, int],
+    watches: bytes = b"",
+    header: bytes | None = None,
+) -> Survey: ...
+def unescaped(text: Buffer, marks: tuple[int, int, int, int]) -> Buffer: ...
+def row_start(text: Buffer, marks: tuple[int, int, int, int], final: bool) -> int | None: ...

@@ -1,12 +1,16 @@
 """Walks the rows and cells of CSV, to find what a parser would pass over without a word.
 
-A quote is special only at the start of a cell. Inside quotes, two of them stand for one.
+A quote is special only at the start of a cell. Inside quotes, two of them stand for one, and so
+does a quote after the escape character. The `marks` of a file are the bytes of its delimiter,
+quote, escape character and comment sign, with -1 for each that it lacks.
 """
 
-from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memchr
+from collections import namedtuple
 
-from .buffer cimport Buffer, advance, new_buffer
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memchr, memcmp
+
+from .buffer cimport Buffer, advance, append, append_byte, new_buffer
 from .raw cimport trailing_zeros
 
 
@@ -22,6 +26,16 @@ cpdef enum Watch:
     INTEGER  # doubts 007, 0x7, +7 and padding
     FLOAT  # the same, and more digits or a longer exponent than a float holds
     NOTHING  # doubts any cell that is not blank
+    BASE_TEN  # doubts 0x7, and padding that would hide it
+
+
+cpdef enum Oddity:
+    BLANK = 0
+    COMMENT = -1
+    HEADER = -2
+
+
+Survey = namedtuple("Survey", ["used", "stray_quote", "doubted", "odd", "empty_lines"])
 
 
 cdef enum Outcome:
@@ -39,30 +53,39 @@ cdef struct Walk:
     size_t size
     size_t at  # where the next row starts
     uint8_t delimiter
-    int quote  # -1 for none
+    int quote
+    int escape
+    int comment
     const uint64_t* marks  # delimiters, quotes, CR and LF, and the end of the text
     size_t word
     uint64_t unvisited
 
 
 cdef struct Row:
-    size_t cells
+    size_t cells  # 0 for a comment
     bint blank
 
 
-def survey(Buffer text not None, uint8_t delimiter, int quote, bytes watches not None=b""):
+def survey(Buffer text not None, tuple marks, bytes watches not None=b"", bytes header=None):
     """Walks the whole rows of a text that ends with a line. `watches` has a Watch per column.
 
-    Returns the bytes that those rows use; whether a quote amid a cell is what stopped the walk;
-    the columns with a doubtful cell; and (start, stop, cells) for each row that is not as wide as
-    `watches`, where a blank one has 0 cells. Empty lines are left out of that.
+    Returns a Survey:
+
+    used         the bytes that those rows take
+    stray_quote  whether text after a closing quote is what stopped the walk
+    doubted      the columns in which a watch saw something
+    odd          (start, stop, cells) for each row that is not as wide as `watches`. `cells` is
+                 an Oddity for a blank row, a comment, or a row that is the same as `header`
+    empty_lines  how many there are. They are not among the odd rows
     """
     cdef Walk walk
-    cdef Buffer marks = begin(&walk, text, delimiter, quote)
+    cdef Buffer memory = begin(&walk, text, marks)
     cdef bytearray doubts = bytearray(len(watches))
     cdef const uint8_t* watch = watches
     cdef uint8_t* doubt = doubts
-    cdef size_t start, width = len(watches)
+    cdef const uint8_t* names = header if header else b""
+    cdef size_t start, empty_lines = 0, width = len(watches), names_size = len(header or b"")
+    cdef Py_ssize_t cells
     cdef Outcome outcome = WHOLE
     cdef Row row
     odd = []
@@ -72,24 +95,64 @@ def survey(Buffer text not None, uint8_t delimiter, int quote, bytes watches not
             outcome = read_row(&walk, False, &row, width, watch, doubt)
             if outcome != WHOLE:
                 break
-            if (row.blank or row.cells != width) and not is_line_end(walk.text[start]):
-                with gil:
-                    odd.append((start, walk.at, 0 if row.blank else row.cells))
-    del marks
+            if is_line_end(walk.text[start]):
+                empty_lines += 1
+                continue
+            if not row.cells:
+                cells = COMMENT
+            elif row.blank:
+                cells = BLANK
+            elif row.cells != width:
+                cells = row.cells
+            elif names_size and repeats(walk.text + start, walk.at - start, names, names_size):
+                cells = HEADER
+            else:
+                continue
+            with gil:
+                odd.append((start, walk.at, cells))
+    del memory
     doubted = [column for column, flag in enumerate(doubts) if flag]
-    return walk.at, outcome == STRAY_QUOTE, doubted, odd
+    return Survey(walk.at, outcome == STRAY_QUOTE, doubted, odd, empty_lines)
 
 
-def row_start(Buffer text not None, uint8_t delimiter, int quote, bint final):
+def unescaped(Buffer text not None, tuple marks):
+    """Rewrites whole rows in standard CSV, which has doubled quotes and no escape character.
+
+    That character is special only inside quotes, and only before a quote or itself.
+    """
+    cdef Buffer out = new_buffer(text.size)
+    cdef const uint8_t* data = text.data
+    cdef int delimiter = marks[0], quote = marks[1], escape = marks[2], byte, following
+    cdef size_t at = 0, copied = 0
+    cdef bint quoted = False
+    while at < text.size:
+        byte = data[at]
+        following = data[at + 1] if at + 1 < text.size else 0
+        if quoted and byte == escape and (following == quote or following == escape):
+            append(out, data + copied, at - copied)
+            if following == quote:
+                append_byte(out, quote)
+            at = copied = at + 1
+        elif quoted and byte == quote:
+            quoted = following == quote
+            at += quoted
+        elif byte == quote:
+            quoted = not at or data[at - 1] == delimiter or is_line_end(data[at - 1])
+        at += 1
+    append(out, data + copied, text.size - copied)
+    return out
+
+
+def row_start(Buffer text not None, tuple marks, bint final):
     """For text from the start of some line: where a row starts, or None if that is still open.
 
     The line may begin inside a quoted cell or outside. Both readings are followed until one
     proves malformed, or until they agree.
     """
-    if not memchr(text.data, quote, text.size):
+    if not memchr(text.data, marks[1], text.size):
         return 0 if final else None
     cdef Walk[2] walks
-    cdef Buffer marks = begin(&walks[0], text, delimiter, quote)
+    cdef Buffer memory = begin(&walks[0], text, marks)
     cdef Row row
     walks[1] = walks[0]
     cdef int behind = 1
@@ -98,7 +161,7 @@ def row_start(Buffer text not None, uint8_t delimiter, int quote, bint final):
     while outcome == WHOLE and walks[0].at != walks[1].at:
         behind = walks[1].at < walks[0].at
         outcome = read_row(&walks[behind], False, &row, 0, NULL, NULL)
-    del marks
+    del memory
     if outcome == WHOLE:
         return walks[0].at if final or walks[0].at < text.size else None
     if not final and (outcome == UNCLOSED or first_rows[1] == text.size):
@@ -106,8 +169,10 @@ def row_start(Buffer text not None, uint8_t delimiter, int quote, bint final):
     return first_rows[1 - behind]
 
 
-cdef Buffer begin(Walk* walk, Buffer text, uint8_t delimiter, int quote):
+cdef Buffer begin(Walk* walk, Buffer text, tuple signs):
     """Returns the memory that the walk uses."""
+    cdef uint8_t delimiter = signs[0]
+    cdef int quote = signs[1]
     cdef size_t word, words = text.size // 64 + 1
     cdef Buffer memory = new_buffer(16 * words)
     cdef uint64_t* marks = <uint64_t*>advance(memory, 16 * words)
@@ -120,7 +185,7 @@ cdef Buffer begin(Walk* walk, Buffer text, uint8_t delimiter, int quote):
     for word in range(words):
         marks[word] |= marks[words + word]
     marks[words - 1] = (marks[words - 1] & (end - 1)) | end
-    walk[0] = Walk(text.data, text.size, 0, delimiter, quote, marks, 0, marks[0])
+    walk[0] = Walk(text.data, text.size, 0, delimiter, quote, signs[2], signs[3], marks, 0, marks[0])
     return memory
 
 
@@ -145,7 +210,12 @@ cdef inline Outcome read_row(
     cdef Walk walk = shared[0]  # A copy stays in registers.
     cdef size_t stop, end, cells = 0, start = walk.at
     cdef bint blank = True
-    while True:
+    cdef bint is_comment = not quoted and holds(&walk, start, walk.comment)
+    if is_comment:
+        end = next_mark(&walk)
+        while end < walk.size and not is_line_end(walk.text[end]):
+            end = next_mark(&walk)
+    while not is_comment:
         if not quoted and holds(&walk, start, walk.quote):
             start, quoted = next_mark(&walk) + 1, True
         if quoted:
@@ -178,7 +248,7 @@ cdef inline Outcome read_row(
 cdef inline size_t closing_quote(Walk* walk) noexcept nogil:
     cdef size_t at = next_mark(walk)
     while at < walk.size:
-        if walk.text[at] == walk.quote:
+        if walk.text[at] == walk.quote and not is_escaped(walk, at):
             if not holds(walk, at + 1, walk.quote):
                 break
             next_mark(walk)
@@ -186,10 +256,31 @@ cdef inline size_t closing_quote(Walk* walk) noexcept nogil:
     return at
 
 
+cdef inline bint is_escaped(const Walk* walk, size_t at) noexcept nogil:
+    """Whether an odd number of escape characters stands before this byte."""
+    cdef size_t first = at
+    while first and walk.text[first - 1] == walk.escape:
+        first -= 1
+    return (at - first) % 2
+
+
+cdef inline bint repeats(
+    const uint8_t* row, size_t size, const uint8_t* header, size_t header_size
+) noexcept nogil:
+    """Whether a row is the header, but for its line end and a byte order mark."""
+    if row[0] == 0xEF and size > 3 and not memcmp(row, b"\xef\xbb\xbf", 3):
+        row, size = row + 3, size - 3
+    if row[0] != header[0] or size < header_size or memcmp(row, header, header_size):
+        return False
+    return size == header_size or is_line_end(row[header_size])
+
+
 cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) noexcept nogil:
     """It may read a few bytes past the cell."""
     if watch == NOTHING:
         return not is_blank(cell, size)
+    if watch == BASE_TEN:
+        return (cell[0] <= c" ") | (cell[1] | 0x20 == c"x")
     cdef bint negative = cell[0] == c"-"
     cell, size = cell + negative, size - negative
     if (cell[0] == c"0") & (size > 1) & (cell[1] != c".") | (cell[0] <= c"+"):

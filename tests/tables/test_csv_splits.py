@@ -10,7 +10,7 @@ import mrfast
 from mrfast.io.listing import list_files
 from mrfast.io.reading import open_input
 from mrfast.io.tables import csv_rows
-from mrfast.io.tables.csv_layout import Layout
+from mrfast.io.tables.csv_dialect import Layout
 
 FRAGMENTS = ["x", "é", ",", '"', '""', "\n", "\r\n", "\r", "\n1,2,3\n", '\n"1","2",', "\ufeff"]
 

@@ -17,7 +17,7 @@ def test_csv_rows_are_those_of_the_csv_module():
     draw = random.Random(0)
     for _ in range(3000):
         text = "a" * draw.randint(50, 70) + "," + jumble(draw, 'aé,,"""\n\r', 20)
-        used, stray, _, odd = survey(Buffer(text.encode()), ord(","), ord('"'))
+        used, stray, _, odd, _ = survey(Buffer(text.encode()), (ord(","), ord('"'), -1, -1))
         try:
             rows = [row for row in csv.reader(io.StringIO(text, newline=""), strict=True) if row]
         except csv.Error:

@@ -1,15 +1,16 @@
 """Gives types to values that were written as text, without changing any of them."""
 
-import re
 from array import array
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.io.tables.date_formats import DateFormat
 from mrfast.kernels import texts
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
@@ -20,11 +21,15 @@ _MANTISSA = r"((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)"
 _EXPONENT = r"e([-+]?([0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
 _PLAINLY = {
     pa.bool_(): r"(?i)^(true|false)$",
-    pa.int64(): r"^-?(0|[1-9]\d*)$",
-    pa.float64(): rf"(?i)^-?({_MANTISSA}({_EXPONENT})?|nan|inf|infinity)$",
+    # Dates come before numbers, for a date_format such as %Y%m%d.
     pa.date32(): r"^\d{4}-",
     **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
+    pa.int64(): r"^-?(0|[1-9]\d*)$",
+    pa.float64(): rf"(?i)^-?({_MANTISSA}({_EXPONENT})?|nan|inf|infinity)$",
 }
+"""The types that are inferred, best first, and what the text of each must look like."""
+
+_FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _GLANCE = 256
 _TEXT_IDS = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 _SPELLERS: dict[pa.DataType, Callable[[pa.Array], pa.Array | None]] = {
@@ -66,7 +71,7 @@ def to_text(values: pa.Array) -> pa.Array:
 
 
 def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """The inverse of `to_text`, also for the types that pyarrow cannot cast back."""
+    """The inverse of `to_text`. Raises ArrowInvalid for a value that the type would change."""
     if types.is_null(kind):
         if text.null_count < len(text):
             raise pa.ArrowInvalid("a value is not null")
@@ -76,8 +81,40 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_date64(kind):
         return text.cast(pa.date32()).cast(kind)
     if types.is_time(kind):
-        return pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ").cast(pa.timestamp("ns")).cast(kind)
-    return text.cast(kind)
+        moments = pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ")
+        return _timestamps(moments, pa.timestamp("ns")).cast(kind)
+    if types.is_timestamp(kind):
+        return _timestamps(text, kind)
+    values = text.cast(kind)
+    if types.is_floating(kind) and _overflows(text, values):
+        raise pa.ArrowInvalid(f"a value is too large for {kind}")
+    if types.is_decimal(kind) and _wraps_around(text, values):
+        raise pa.ArrowInvalid(f"a value has too many digits for {kind}")
+    return values
+
+
+def _timestamps(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    """pyarrow refuses more digits than the unit has, even if they are zeros."""
+    try:
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        digits = _FRACTION_DIGITS[kind.unit]
+        zeros = rf"(:\d\d\.\d{{{digits}}})0+(\D|$)" if digits else r"(:\d\d)\.0+(\D|$)"
+        return pc.replace_substring_regex(text, zeros, r"\1\2").cast(kind)
+
+
+def _overflows(text: pa.Array, floats: pa.Array) -> bool:
+    wide = floats.cast(pa.float32()) if types.is_float16(floats.type) else floats
+    infinite = pc.is_inf(wide)
+    return bool(infinite.true_count) and not all_match(text.filter(infinite), "(?i)inf")
+
+
+def _wraps_around(text: pa.Array, decimals: pa.Array) -> bool:
+    """pyarrow does not notice when the digits of a decimal overflow its 128 bits."""
+    room = max(1, 38 - decimals.type.scale)
+    long = pc.match_substring_regex(text, rf"(?i)e|\d{{{room + 1}}}|^.{{39}}")
+    pairs = zip(text.filter(long).to_pylist(), decimals.filter(long).to_pylist(), strict=True)
+    return any(Decimal(written) != read for written, read in pairs)
 
 
 @dataclass(frozen=True)
@@ -87,7 +124,7 @@ class Spelling:
     decimal: str = "."
     thousands: str | None = None
     missing: tuple[str, ...] = MISSING
-    date_format: str | None = None
+    date_format: DateFormat | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (".", ","):
@@ -105,15 +142,14 @@ class Spelling:
         if is_number(kind):
             text = self._with_point(text)
         elif self.date_format and is_moment(kind):
-            text = _in_iso(text, self.date_format)
+            text = self.date_format.in_iso(text)
         if guessed and kind in _PLAINLY and not all_match(text, _PLAINLY[kind]):
             raise pa.ArrowInvalid(f"a value is not plainly {kind}")
         if types.is_integer(kind) and not guessed:
+            if pc.match_substring_regex(text, "^0[xX]").true_count:
+                raise pa.ArrowInvalid("pyarrow would read a hexadecimal number as raw bits")
             text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
-        values = cast_text(text, kind)
-        if guessed and types.is_floating(kind) and _overflows(text, values):
-            raise pa.ArrowInvalid(f"a value is too large for {kind}")
-        return values
+        return cast_text(text, kind)
 
     def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
         try:
@@ -155,12 +191,17 @@ class Guess:
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
         self._kinds = list(_PLAINLY)
-        self._has_values = False
+        self.has_values = False
 
     def see(self, cells: pa.Array) -> None:
         if self._kinds and len(values := self._spelling.present(cells).drop_null()):
-            self._has_values = True
+            self.has_values = True
             self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
+
+    def merge(self, other: "Guess") -> None:
+        """Adds what another guess has seen."""
+        self.has_values |= other.has_values
+        self._kinds = [kind for kind in self._kinds if kind in other._kinds]
 
     def _fits(self, values: pa.Array, kind: pa.DataType) -> bool:
         if is_moment(kind) and not (self._spelling.date_format or "-" in values[0].as_py()[1:]):
@@ -170,25 +211,7 @@ class Guess:
 
     @property
     def kind(self) -> pa.DataType:
-        return self._kinds[0] if self._kinds and self._has_values else pa.string()
-
-
-def _overflows(text: pa.Array, floats: pa.Array) -> bool:
-    return not all_match(text.filter(pc.is_inf(floats)), "(?i)inf")
-
-
-def _in_iso(text: pa.Array, format: str) -> pa.Array:
-    """Rewrites the values that are in the format, and leaves the others."""
-
-    def loosely(text: pa.Array) -> pa.Array:
-        return pc.replace_substring_regex(pc.ascii_lower(text), r"\b0(\d)\b", r"\1")
-
-    moments = pc.strptime(text, format, "s", error_is_null=True)
-    # strptime takes 31 February for a day in March.
-    exact = pc.equal(loosely(pc.strftime(moments, format)), loosely(text))
-    if not re.search("%[HIRTXc]", format):
-        moments = moments.cast(pa.date32())
-    return pc.coalesce(pc.if_else(exact, to_text(moments), text), text)
+        return self._kinds[0] if self._kinds and self.has_values else pa.string()
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:

@@ -7,23 +7,28 @@ from typing import Any
 
 import pyarrow as pa
 
-from mrfast.context import KB, MB
+from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES
-from mrfast.io.reading import Split, open_input, read_split
+from mrfast.io.opening import open_input
+from mrfast.io.reading import Split, read_split
 from mrfast.io.tables.cells import Spelling
 from mrfast.io.tables.csv_columns import Converter, Parser
-from mrfast.io.tables.csv_layout import Dialect, Layout, read_layout
-from mrfast.io.tables.csv_rows import Malformed, RowCutter, Rows, row_boundary
-from mrfast.io.tables.csv_sample import Sample
+from mrfast.io.tables.csv_dialect import Dialect, Layout
+from mrfast.io.tables.csv_evidence import CsvEvidence
+from mrfast.io.tables.csv_layout import read_layout
+from mrfast.io.tables.csv_rows import Malformed, RowCutter, RowRules, Rows, row_boundary
 from mrfast.io.tables.format import Prune, Wanted, check_known, chunk_bytes, sample_share
 from mrfast.io.tables.lines import LineFormat, first_bytes
 from mrfast.io.tables.notes import Note
 from mrfast.io.tables.text_writing import csv_header
+from mrfast.kernels import scan
+from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
 
 _HEAD_BYTES = 64 * KB
+_MOST_PADDED_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,33 +38,26 @@ class Csv(LineFormat):
     decimal_is_known: bool
     null_values: tuple[str, ...]
     """Null in every column, text too."""
-    skip_blank_rows: bool
-    skip_bad_rows: bool
+    rules: RowRules
     same_columns: bool
     """Whether it is an error for files to differ in their columns."""
     split: bool
 
     name = "csv"
 
-    def infer(
-        self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
-    ) -> Iterator[tuple[InputFile, pa.Schema]]:
-        sample = Sample(
-            self.spelling,
-            declared=frozenset(declared.names),
-            same_columns=self.same_columns,
-            header_is_known=self.dialect.header is not None,
-            decimal_is_known=self.decimal_is_known,
-        )
-        limit = None if everything else sample_share(files)
+    def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> CsvEvidence:
+        evidence, limit = self._new_evidence(declared), sample_share(files)
         for file in files:
             piece = Split(file)
-            layout, chunks = self._begin(piece, None, min(limit or MB, MB), limit or REQUEST_BYTES)
-            sample.add_columns(file, layout.columns)
-            parser, watches = self._parser(layout), bytes(len(layout.names))
-            for rows in first_bytes(self._rows(piece, layout, chunks, watches), limit):
-                sample.add_rows(file, layout, parser.text(rows))
-        yield files[0], sample.schema()
+            layout, chunks = self._begin(piece, None, min(limit, MB), limit)
+            self._gather(evidence, piece, layout, chunks, limit)
+        return evidence.settled()
+
+    def survey(self, pieces: Sequence[Split], declared: pa.Schema) -> CsvEvidence:
+        evidence = self._new_evidence(declared)
+        for piece in pieces:
+            self._gather(evidence, *self._open(piece, None), None)
+        return evidence.settled()
 
     def follows(self, note: Note) -> bool:
         dialect = self.dialect
@@ -78,19 +76,48 @@ class Csv(LineFormat):
     def read(
         self, piece: Split, wanted: Wanted, note: Note | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
-        if note and self.skip_blank_rows:  # Its blank rows are rows of nulls.
-            yield from replace(self, skip_blank_rows=False).read(piece, wanted, note, prune)
+        # In a Frame's own output, a blank row is a row of nulls, and any other is data.
+        as_written = note and replace(self.rules, skip_blank_rows=False, keep_repeated_headers=True)
+        if as_written and as_written != self.rules:
+            yield from replace(self, rules=as_written).read(piece, wanted, note, prune)
             return
+        piece, layout, chunks = self._open(piece, note)
+        if wanted.evidence and not note:
+            wanted.evidence.check_columns(piece.file, layout.named)
+        check_known(piece.file, layout.named, wanted)
+        converter = Converter(self._parser(layout), piece, wanted)
+        for rows in self._rows(piece, layout, chunks, converter.watches):
+            for name, count in rows.skipped.items():
+                task().effects.counters["read_csv", name] += count
+            yield converter.convert(rows)
+
+    def _new_evidence(self, declared: pa.Schema) -> CsvEvidence:
+        names = frozenset(declared.names)
+        return CsvEvidence(self.spelling, names, self.same_columns, self.decimal_is_known)
+
+    def _gather(
+        self,
+        evidence: CsvEvidence,
+        piece: Split,
+        layout: Layout,
+        chunks: Iterable[Column],
+        limit: int | None,
+    ) -> None:
+        evidence.add_columns(piece.file, layout)
+        parser, watches = self._parser(layout), bytes(len(layout.names))
+        for rows in first_bytes(self._rows(piece, layout, chunks, watches), limit):
+            evidence.add_rows(piece.file, layout, parser.text(rows))
+
+    def _parser(self, layout: Layout) -> Parser:
+        return Parser(layout, self.spelling, self.null_values, self.rules.keeps_empty_lines(layout))
+
+    def _open(self, piece: Split, note: Note | None) -> tuple[Split, Layout, Iterable[Column]]:
+        """In a task: the piece with its ends moved to those of rows, its layout and its lines."""
         layout, chunks = self._begin(piece, note, chunk_bytes())
         if not piece.is_whole:
             piece = self._on_rows(piece, layout)
             chunks = read_split(piece, self.lines, chunk_bytes())
-        check_known(piece.file, layout.columns, wanted)
-        converter = Converter(self._parser(layout), piece, wanted)
-        yield from map(converter.convert, self._rows(piece, layout, chunks, converter.watches))
-
-    def _parser(self, layout: Layout) -> Parser:
-        return Parser(layout, self.spelling, self.null_values, self.skip_blank_rows)
+        return piece, layout, chunks
 
     def _on_rows(self, piece: Split, layout: Layout) -> Split:
         file = piece.file
@@ -124,7 +151,9 @@ class Csv(LineFormat):
         self, piece: Split, layout: Layout, chunks: Iterable[Column], watches: bytes
     ) -> Iterator[Rows]:
         file = piece.file
-        cutter = RowCutter(layout, watches, self.skip_blank_rows, self.skip_bad_rows)
+        cutter = RowCutter(layout, watches, self.rules)
+        if self.rules.pad_rows:
+            chunks = _with_bounded_cells(chunks, len(layout.names))
         try:
             yield from cutter.cut(chunks, 0 if piece.start else layout.offset, file.name)
             return
@@ -135,6 +164,18 @@ class Csv(LineFormat):
         for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB), watches):
             pass
         raise _wrongly_split(file)
+
+
+def _with_bounded_cells(chunks: Iterable[Column], width: int) -> Iterator[Column]:
+    """Cuts the chunks smaller where short rows would be padded to very many cells."""
+    most = max(1, _MOST_PADDED_CELLS // max(1, width))
+    for chunk in chunks:
+        if len(chunk) <= most:
+            yield chunk
+            continue
+        lines = bytes(chunk.buffer).splitlines(keepends=True)
+        for start in range(0, len(lines), most):
+            yield scan.split_lines(Buffer(b"".join(lines[start : start + most])), True)[0]
 
 
 def _wrongly_split(file: InputFile) -> InputError:

@@ -2,7 +2,7 @@
 
 from codecs import BOM_UTF8
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,10 +11,11 @@ from pyarrow import types
 
 from mrfast.errors import InputError, abbreviate
 from mrfast.io.reading import Split, lines_before
-from mrfast.io.tables.cells import Spelling, is_moment, is_number, is_text
-from mrfast.io.tables.csv_layout import Layout
+from mrfast.io.tables.cells import Spelling, is_moment, is_number, is_text, strings
+from mrfast.io.tables.csv_dialect import Layout
+from mrfast.io.tables.csv_evidence import first_filled
 from mrfast.io.tables.csv_rows import Rows
-from mrfast.io.tables.format import Wanted, misfit
+from mrfast.io.tables.format import UnforeseenError, Wanted, misfit_error, unexpected_error
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.csv import Watch
 from mrfast.shuffle.frames.batches import empty_batch
@@ -29,20 +30,15 @@ class Parser:
     layout: Layout
     spelling: Spelling
     null_values: tuple[str, ...]
-    skip_blank_rows: bool
-
-    @property
-    def keeps_empty_lines(self) -> bool:
-        """Only in a file of one column can an empty line be a row."""
-        return not self.skip_blank_rows and len(self.layout.names) == 1
+    keeps_empty_lines: bool
 
     def text(self, rows: Rows) -> pa.RecordBatch:
         """Every column, as strings."""
-        return self.parse(rows, dict.fromkeys(self.layout.columns, pa.string()))
+        return self.parse(rows, dict.fromkeys(self.layout.names, pa.string()))
 
     def parse(self, rows: Rows, kinds: dict[str, pa.DataType]) -> pa.RecordBatch:
         """Raises ArrowInvalid if a cell is not of its column's type."""
-        content = rows.content()
+        content = rows.content(self.layout)
         if bytes(memoryview(content)[:3]) == BOM_UTF8:  # The parser drops one, even from a cell.
             content = Buffer(BOM_UTF8 + bytes(content))
         if not len(content) or not len(table := self._table(content, kinds)):
@@ -55,8 +51,7 @@ class Parser:
         return batch if kinds else batch.select([])
 
     def _table(self, content: Buffer, kinds: dict[str, pa.DataType]) -> pa.Table:
-        layout = self.layout
-        names = [f"\0{at}" if name is None else name for at, name in enumerate(layout.names)]
+        layout, names = self.layout, list(self.layout.names)
         kinds = kinds or {names[0]: pa.binary()}  # Asked for no column, it would convert them all.
         return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(content)),
@@ -88,27 +83,61 @@ class Converter:
 
     def __init__(self, parser: Parser, piece: Split, wanted: Wanted) -> None:
         self._parser, self._piece, self._guessed = parser, piece, wanted.guessed
-        present = set(parser.layout.names)
+        layout, self._evidence = parser.layout, wanted.evidence
+        present = set(layout.names)
         self._kinds = {field.name: field.type for field in wanted.schema if field.name in present}
         self._careful = {name for name, kind in self._kinds.items() if not self._parser_reads(kind)}
-        self.watches = bytes(map(self._watch, parser.layout.names))
+        # The columns without a name that were left out of the schema, since they had no values.
+        self._left_out = set() if wanted.known is None else layout.unnamed - wanted.known
+        # The columns that are text only because they had no values.
+        self._undecided = (
+            [
+                name
+                for name, kind in self._kinds.items()
+                if name in self._guessed and is_text(kind) and self._evidence.is_undecided(name)
+            ]
+            if self._evidence
+            else []
+        )
+        self._given_floats = [
+            name
+            for name, kind in self._kinds.items()
+            if name not in self._guessed and types.is_floating(kind)
+        ]
+        self.watches = bytes(map(self._watch, layout.names))
 
     def convert(self, rows: Rows) -> pa.RecordBatch:
         """Those of the wanted columns that the file has."""
-        careful = set(self._careful)
-        for column in rows.doubted:
-            if (name := self._parser.layout.names[column]) is None:
-                raise InputError(
-                    f"{self._piece.file.name}: column {column + 1} has values but no name; "
-                    "pass names= with header=True"
-                )
-            careful.add(name)
-        with suppress(pa.ArrowInvalid):
-            return self._convert(rows, careful)
-        batch = self._convert(rows, set(self._kinds))
-        # Most often a word such as NA stopped the parser, and would stop it again.
-        self._careful.update(name for name in self._kinds if batch.column(name).null_count)
+        doubted = {self._parser.layout.names[column] for column in rows.doubted}
+        if doubted & self._left_out:
+            self._check_left_out(rows)
+        try:
+            batch = self._convert(rows, self._careful | doubted)
+        except pa.ArrowInvalid:
+            batch = self._convert(rows, set(self._kinds))
+            # Most often a word such as NA stopped the parser, and would stop it again.
+            self._careful.update(name for name in self._kinds if batch.column(name).null_count)
+        for name in self._undecided[:]:
+            self._check_undecided(rows, name, batch.column(name))
         return batch
+
+    def _check_left_out(self, rows: Rows) -> None:
+        batch = self._parser.parse(rows, dict.fromkeys(sorted(self._left_out), pa.string()))
+        for name in batch.schema.names:
+            if (row := first_filled(batch.column(name))) is not None:
+                raise unexpected_error(self._place(rows, row), name)
+
+    def _check_undecided(self, rows: Rows, name: str, cells: pa.Array) -> None:
+        if cells.null_count == len(cells):
+            return
+        if (row := first_filled(self._parser.spelling.present(cells))) is None:
+            return
+        if not self._evidence.proves_text(self._parser.layout, cells):
+            raise UnforeseenError(
+                f"{self._place(rows, row)}: column {name!r} holds "
+                f"{abbreviate(cells[row].as_py())}, but its first rows had no values"
+            )
+        self._undecided.remove(name)
 
     def _parser_reads(self, kind: pa.DataType) -> bool:
         spelling = self._parser.spelling
@@ -116,22 +145,33 @@ class Converter:
             return not self._parser.layout.padded
         if (spelling.thousands and is_number(kind)) or (spelling.date_format and is_moment(kind)):
             return False
+        if (nulls := self._parser.null_values) and _any_fits(nulls, kind, spelling):
+            return False  # The parser would take -999 for a number if it were quoted or padded.
         plain = (pa.bool_(), pa.float32(), pa.float64(), pa.date32())
         return bool(types.is_integer(kind) or types.is_timestamp(kind) or kind in plain)
 
-    def _watch(self, name: str | None) -> Watch:
-        if name is None:
+    def _watch(self, name: str) -> Watch:
+        if name in self._left_out:
             return Watch.NOTHING
-        guessed_kind = self._kinds.get(name) if name in self._guessed else None
-        return _WATCHES.get(guessed_kind, Watch.ANYTHING)
+        if (kind := self._kinds.get(name)) is None:
+            return Watch.ANYTHING
+        if name in self._guessed and kind in _WATCHES:
+            return _WATCHES[kind]
+        return Watch.BASE_TEN if types.is_integer(kind) else Watch.ANYTHING
 
     def _convert(self, rows: Rows, careful: set[str]) -> pa.RecordBatch:
         kinds = {name: pa.string() if name in careful else k for name, k in self._kinds.items()}
         batch = self._parser.parse(rows, kinds)
-        for index, name in enumerate(kinds):
-            if name in careful:
-                batch = batch.set_column(index, name, self._typed(rows, name, batch.column(index)))
-        return batch
+        for name in self._given_floats:
+            if name not in careful and pc.is_inf(batch.column(name)).true_count:
+                raise pa.ArrowInvalid("the parser reads a number that is too large as infinity")
+        if careful.isdisjoint(kinds):
+            return batch
+        columns = [
+            self._typed(rows, name, cells) if name in careful else cells
+            for name, cells in zip(kinds, batch.columns, strict=True)
+        ]
+        return pa.RecordBatch.from_arrays(columns, names=list(kinds))
 
     def _typed(self, rows: Rows, name: str, cells: pa.Array) -> pa.Array:
         parser, kind, guessed = self._parser, self._kinds[name], name in self._guessed
@@ -141,14 +181,25 @@ class Converter:
             raise InputError(f"column {name!r} cannot be {kind}: CSV holds no such type") from None
         except pa.ArrowInvalid:
             row = parser.spelling.first_misfit(cells, kind, guessed)
-        file = self._piece.file
+        found = abbreviate(cells[row].as_py())
+        raise misfit_error(self._place(rows, row), name, found, kind, guessed)
+
+    def _place(self, rows: Rows, row: int) -> str:
+        file, parser = self._piece.file, self._parser
         line = rows.line_of(row, parser.layout, parser.keeps_empty_lines)
-        problem = misfit(name, abbreviate(cells[row].as_py()), kind, guessed)
-        raise InputError(
-            f"{file.name}, line {lines_before(file, self._piece.start) + line}: {problem}"
-        )
+        return f"{file.name}, line {lines_before(file, self._piece.start) + line}"
+
+
+def _any_fits(texts: tuple[str, ...], kind: pa.DataType, spelling: Spelling) -> bool:
+    literal = replace(spelling, missing=())
+    with suppress(pa.ArrowNotImplementedError):
+        return any(literal.fits(strings([text]), kind, guessed=False) for text in texts)
+    return False
 
 
 def _unpadded(cells: pa.Array) -> pa.Array:
+    """Drops the spaces before each cell, and the quotes that those hid from the parser."""
     bare = pc.replace_substring_regex(cells, r'^ +(?:"(.*)"$)?', r"\1")
+    was_quoted = pc.match_substring_regex(cells, r'^ +".*"$')
+    bare = pc.if_else(was_quoted, pc.replace_substring(bare, '""', '"'), bare)
     return pc.if_else(pc.match_substring_regex(cells, "^ +$"), pa.nulls(1, cells.type)[0], bare)

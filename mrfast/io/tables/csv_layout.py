@@ -4,62 +4,28 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple, NoReturn
 
 from mrfast.context import MB
-from mrfast.errors import InputError
+from mrfast.errors import InputError, abbreviate
+from mrfast.io.tables.csv_advice import count_cells, quote_problem
+from mrfast.io.tables.csv_dialect import Dialect, Layout
+from mrfast.io.tables.csv_header import Verdict, is_word, judge, unique_names
 from mrfast.io.tables.lines import count_lines
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
-from mrfast.kernels.csv import survey
+from mrfast.kernels.csv import Oddity, survey, unescaped
 
-DELIMITERS = (",", ";", "\t", "|")
+_HIVE_DELIMITER = "\x01"
+DELIMITERS = (",", ";", "\t", "|", _HIVE_DELIMITER)
 
 _LINES_STUDIED = 100
 _BYTES_STUDIED = 1 * MB
 _EVIDENT_LINES = 2000  # Past that, walking them all costs more than studying the first.
 _EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]+')
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """What the user has said of the files. None is for what each file should show."""
-
-    delimiter: str | None = None
-    quote: str | None = '"'
-    header: bool | None = None
-    names: tuple[str, ...] | None = None
-    skip_rows: int = 0
-
-    def __post_init__(self) -> None:
-        for option, mark in (("delimiter", self.delimiter), ("quote", self.quote)):
-            if mark is not None and not re.fullmatch(r"[\x01-\x09\x0b\x0c\x0e-\x7f]", mark):
-                raise ValueError(f"{option} must be one ASCII character, not {mark!r}")
-        if self.delimiter is not None and self.delimiter == self.quote:
-            raise ValueError("delimiter and quote must differ")
-
-
-class Layout(NamedTuple):
-    delimiter: str
-    quote: str | None
-    names: tuple[str | None, ...]
-    """None is for a column with neither a name nor values, as a trailing delimiter makes."""
-    offset: int
-    """Where the first row starts, in the decoded text."""
-    padded: bool = False
-    """Whether a space follows each delimiter."""
-
-    @property
-    def columns(self) -> list[str]:
-        return [name for name in self.names if name is not None]
-
-    @property
-    def marks(self) -> tuple[int, int]:
-        return ord(self.delimiter), ord(self.quote) if self.quote else -1
 
 
 class _Row(NamedTuple):
@@ -76,13 +42,13 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> Layout
         return layout
     lines = chain.from_iterable(map(_lines_of, chain(first, chunks)))
     above = b"".join(islice(lines, dialect.skip_rows))
-    text = _studied(lines, _LINES_STUDIED)
+    text = _studied(lines, _LINES_STUDIED, dialect)
     if hint := _EXCEL_HINT.match(text):
         dialect = replace(dialect, delimiter=dialect.delimiter or hint[1].decode())
         above, text = above + hint[0], text[hint.end() :]
     head = _Head(file, dialect, above, text)
     if not head.rows:  # The first may have a quoted cell of many lines.
-        head = _Head(file, dialect, above, text + _studied(lines, _BYTES_STUDIED))
+        head = _Head(file, dialect, above, text + _studied(lines, _BYTES_STUDIED, dialect))
     return head.layout()
 
 
@@ -94,8 +60,8 @@ def _evident_layout(chunk: Column, dialect: Dialect) -> Layout | None:
     layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
     if layout is None:
         return None
-    used, _, _, odd = survey(chunk.buffer, *layout.marks, bytes(len(layout.names)))
-    return layout if used == len(chunk.buffer) and not odd else None
+    found = survey(chunk.buffer, layout.marks, bytes(len(layout.names)))
+    return layout if found.used == len(chunk.buffer) and not found.odd else None
 
 
 @lru_cache(maxsize=1)
@@ -104,76 +70,99 @@ def _layout_of_line(line: bytes, dialect: Dialect) -> Layout | None:
         layout = (head := _Head("", dialect, b"", line)).layout()
     except InputError:
         return None
-    is_hint = _EXCEL_HINT.match(line)
+    if not head.rows or _EXCEL_HINT.match(line) or layout.unnamed:
+        return None
     has_delimiter = dialect.delimiter or len(layout.names) > 1
-    return layout if has_delimiter and head.rows and all(layout.names) and not is_hint else None
+    # Whether other cells are names depends on the rows below them.
+    is_plain = dialect.header is not None or all(map(is_word, layout.names))
+    return layout if has_delimiter and is_plain and not line.startswith(b"#") else None
 
 
 def _lines_of(chunk: Column) -> list[bytes]:
     return bytes(chunk.buffer).splitlines(keepends=True)
 
 
-def _studied(lines: Iterable[bytes], most: int) -> bytes:
-    """That many that are not blank, or a few if they are very long."""
-    text, count = bytearray(), 0
+def _studied(lines: Iterable[bytes], most: int, dialect: Dialect) -> bytes:
+    """That many lines that are neither blank nor comments, or a few if they are very long."""
+    text, count, comment = bytearray(), 0, (dialect.comment or "#").encode()
     for line in lines:
         text += line
-        count += bool(line.strip(b' \t\r\n,;|"'))
+        is_comment = line.startswith(comment) and (dialect.comment or len(text) < _BYTES_STUDIED)
+        count += bool(line.strip(b' \t\r\n,;|"')) and not (is_comment and not count)
         if count == most or (count > 2 and len(text) > _BYTES_STUDIED):
             break
     return bytes(text)
 
 
 class _Head:
+    """The first lines of a file, after those that the user skips."""
+
     def __init__(self, file: str, dialect: Dialect, above: bytes, text: bytes) -> None:
         self._file, self._dialect, self._above, self._text = file, dialect, above, text
         if b"\0" in text[:4]:
             self._refuse(0, "it has NUL bytes; if it is UTF-16, pass encoding='utf-16-le'")
-        self._delimiter = dialect.delimiter or self._find_delimiter()
-        self.rows, _ = self._split(self._delimiter)
+        self._bare = self._bare_layout(dialect.delimiter or self._find_delimiter())
+        self.rows, _ = self._split(self._bare)
 
     def layout(self) -> Layout:
-        dialect, start = self._dialect, len(self._above)
-        layout = Layout(self._delimiter, dialect.quote, dialect.names or (), start)
+        dialect = self._dialect
         if not self.rows:
-            if (used := survey(Buffer(self._text), *layout.marks)[0]) < len(self._text):
-                self._refuse(used, "its quotes do not pair up; if they are text, pass quote=None")
-            return layout._replace(offset=start + len(self._text))
+            return self._layout_without_rows()
         first = self.rows[0]
-        cells = self._cells(first)
-        spare = self._check_widths()
-        names = [cell.strip() for cell in cells] + [""] * spare
-        padded = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
-        has_header = dialect.header
-        if has_header is None:
-            has_header = dialect.names is None or tuple(names) == dialect.names
-        final: Iterable[str | None]
+        self._refuse_comments()
+        width = self._width()
+        raw = self._cells(first)
+        cells = ([cell.strip() for cell in raw] + [""] * width)[:width]
+        has_header = self._has_header(cells)
         if dialect.names is not None:
-            if len(final := dialect.names) != len(names):
-                self._refuse(first.start, f"it has {len(names)} cells, for {len(final)} names")
-        elif has_header:
-            final = self._header(names)
-        else:
-            final = map(_by_position, range(len(names)))
-        offset = start + (first.stop if has_header else 0)
-        return layout._replace(names=tuple(final), offset=offset, padded=padded)
+            cells = self._given_names(dialect.names, cells)
+        elif not has_header:
+            cells = unique_names([""] * width)
+        names = unique_names(cells)
+        return self._bare._replace(
+            names=tuple(names),
+            offset=len(self._above) + (first.stop if has_header else 0),
+            padded=len(raw) > 1 and all(cell.startswith(" ") for cell in raw[1:]),
+            unnamed=frozenset(name for name, cell in zip(names, cells, strict=True) if not cell),
+            header=self._line(first) if has_header else b"",
+        )
 
-    def _split(self, delimiter: str) -> tuple[list[_Row], bool]:
-        """The rows that are not blank, and whether a misplaced quote cut them short."""
-        marks = Layout(delimiter, self._dialect.quote, (), 0).marks
-        _, stray, _, rows = survey(Buffer(self._text), *marks)
-        return [_Row(*row) for row in rows if row[2]], stray
+    def _bare_layout(self, delimiter: str) -> Layout:
+        dialect = self._dialect
+        return Layout(
+            delimiter, dialect.quote, (), 0, escape=dialect.escape, comment=dialect.comment
+        )
+
+    def _layout_without_rows(self) -> Layout:
+        found = survey(Buffer(self._text), self._bare.marks)
+        if found.used < len(self._text):
+            problem = quote_problem(self._text, found.used, found.stray_quote, self._bare)
+            self._refuse(found.used, problem)
+        names = self._dialect.names or ()
+        # Blank lines are rows if there is one column and no header.
+        skipped = len(self._text) if self._dialect.header or len(names) != 1 else 0
+        return self._bare._replace(names=names, offset=len(self._above) + skipped)
+
+    def _split(self, layout: Layout) -> tuple[list[_Row], bool]:
+        """The rows that are neither blank nor comments, and whether a stray quote ended them."""
+        found = survey(Buffer(self._text), layout.marks)
+        return [_Row(*row) for row in found.odd if row[2] > Oddity.BLANK], found.stray_quote
 
     def _find_delimiter(self) -> str:
-        scores, regular = {}, []
-        for delimiter in (mark for mark in DELIMITERS if mark.encode() in self._text):
-            rows, stray = self._split(delimiter)
+        scores, regular, dialect = {}, [], self._dialect
+        for delimiter in DELIMITERS:
+            is_taken = delimiter in (dialect.quote, dialect.escape, dialect.comment)
+            if is_taken or delimiter.encode() not in self._text:
+                continue
+            rows, stray = self._split(self._bare_layout(delimiter))
             table = _table_in(rows)
             count = sum(row.width == table[0].width for row in table)
             if table and (rows[0].width > 1 or count >= max(2, 0.8 * len(table))):
-                scores[delimiter] = count, table[0].width
+                scores[delimiter] = count, rows[0].width > 1, table[0].width
             if rows and count == len(rows) and not stray:
                 regular.append(delimiter)
+        if _HIVE_DELIMITER in regular:  # No text holds it by chance.
+            return _HIVE_DELIMITER
         if len(regular) > 1 and not ("\t" in regular and ".tsv" in self._file.lower()):
             choices = " or ".join(map(repr, regular))
             self._refuse(0, f"its cells may be separated by {choices}; choose with delimiter=")
@@ -181,57 +170,160 @@ class _Head:
             return "\t" if "\t" in regular else regular[0]
         return max(scores, key=scores.__getitem__, default=",")
 
-    def _check_widths(self) -> int:
-        """Refuses a title. Returns 1 if the rows end with a delimiter that the header lacks."""
-        first, table = self.rows[0], _table_in(self.rows)
-        if not table or table[0] == first or any(row.width != table[0].width for row in table):
-            return 0
-        one_wider = table == self.rows[1:] and table[0].width == first.width + 1 > 2
-        if one_wider and not any(self._cells(row)[-1].strip() for row in table):
-            return 1
+    def _refuse_comments(self) -> None:
+        """Refuses lines that start with # above the table. A header may start with # too."""
+        first, dialect = self.rows[0], self._dialect
+        marked = [row for row in self.rows if self._text.startswith(b"#", row.start)]
+        rest = [row for row in self.rows if not self._text.startswith(b"#", row.start)]
+        if dialect.comment or first not in marked or not rest:
+            return
+        above = marked[: self.rows.index(rest[0])]
+        verdict = self._judge(rest)
+        if all(row.width == rest[0].width for row in above):
+            is_note = re.match(rb"#+ ", self._line(first)) and verdict is Verdict.UNKNOWN
+            if dialect.header is not None or not (is_note or verdict is Verdict.HEADER):
+                return
+        elif len(above) == 1 and first.width > rest[0].width and dialect.pad_rows:
+            return
+        if any(row.width == rest[0].width > 1 for row in marked[len(above) :]):
+            skip = f"skip_rows={self._lines_above(rest[0].start)}"  # Rows start with # as well.
+        else:
+            skip = "comment='#'"
+        advice = f"if the lines that start with # are comments, pass {skip}"
+        if verdict is Verdict.DATA:
+            advice += " with header=False or names="
+        if (last := above[-1]).width == rest[0].width and verdict is not Verdict.HEADER:
+            lines = self._lines_above(last.start)
+            keep = f"skip_rows={lines} with header=True" if lines else "header=True"
+            advice = f"if {self._shown(last)} is the header, pass {keep}; {advice}"
+        self._refuse(first.start, f"it starts with #; {advice}")
+
+    def _width(self) -> int:
+        """The cells in each row. Refuses a first row that does not belong with the others."""
+        first, dialect = self.rows[0], self._dialect
+        if dialect.pad_rows and dialect.names:
+            return max(first.width, len(dialect.names))
+        if dialect.pad_rows and dialect.header is False:
+            return max(row.width for row in self.rows)
+        table = _table_in(self.rows)
+        if len(self.rows) == 2 and self._ends_blank(self.rows[1:], first.width):
+            table = self.rows[1:]
+        if not table or table[0] == first:
+            return first.width
+        width = table[0].width
+        is_regular = all(row.width == width for row in table)
+        if is_regular and table == self.rows[1:] and first.width > 1:
+            # Either the header or the rows may end with delimiters that the other lacks.
+            longer, least = ([first] if first.width > width else table), min(first.width, width)
+            if self._ends_blank(longer, least):
+                return width
+        if width < first.width and self._judge(table) is not Verdict.HEADER:
+            return first.width  # The rows are short, and the first of them will be named.
+        if width > first.width and any(row.width == first.width for row in table[:-1]):
+            return first.width  # Some rows are too long, and the first of them will be named.
+        self._refuse_title(table)
+
+    def _refuse_title(self, table: list[_Row]) -> NoReturn:
+        first, verdict, delimiter = self.rows[0], self._judge(table), self._bare.delimiter
+        skip = f"skip_rows={self._lines_above(table[0].start)}"
+        advice = []
+        if verdict is not Verdict.DATA:
+            advice.append(
+                f"if a title stands above the header {self._shown(table[0])}, pass {skip}"
+            )
+        if verdict is not Verdict.HEADER:
+            row = "that" if advice else self._shown(table[0])
+            advice.append(f"if {row} is data, pass {skip} with names= or header=False")
+            if first.width == 1:
+                unused = next((d for d in DELIMITERS if d.encode() not in self._text), None)
+                advice.append(f"if the file has one column, pass delimiter={unused!r}")
+        if first.width > table[0].width:
+            advice.append("if the rows are short, pass pad_rows=True with names= and header=True")
         self._refuse(
             first.start,
-            f"it has {first.width} cell{'s' * (first.width > 1)} separated by {self._delimiter!r}, "
-            f"but the rows below have {table[0].width}; if a title stands above the header, pass "
-            f"skip_rows={self._lines_above(table[0].start)}, or else check delimiter=",
+            f"it has {count_cells(first.width)} separated by {delimiter!r}, but the rows below "
+            f"have {table[0].width}; {'; '.join(advice)}",
         )
 
-    def _header(self, names: list[str]) -> list[str | None]:
-        first = self.rows[0]
-        if self._dialect.header is None and all(map(_NUMBER.fullmatch, names)):
-            self._refuse(
-                first.start, "a header of numbers looks like data; say header=True or False"
-            )
-        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-            self._refuse(
-                first.start,
-                f"two columns are called {repeated[0]!r}; pass names= with header=True, "
-                "or header=False if this is data",
-            )
-        if all(names):
-            return list(names)
+    def _has_header(self, cells: list[str]) -> bool:
+        dialect = self._dialect
+        if dialect.names is not None and dialect.header is None:
+            return tuple(cells[: len(dialect.names)]) == dialect.names
+        if dialect.names is None and dialect.header is not False:
+            self._refuse_padded_title(cells)
+        if dialect.header is not None:
+            return dialect.header
+        verdict = self._judge(self.rows)
+        is_hive = self._bare.delimiter == _HIVE_DELIMITER  # Hive writes no header.
+        if verdict is Verdict.HEADER or (verdict is Verdict.UNKNOWN and not is_hive):
+            return True
+        if verdict is Verdict.DATA and is_hive:
+            return False
+        self._refuse(
+            self.rows[0].start,
+            f"{self._shown(self.rows[0])} looks like data; if it is, pass header=False or "
+            "names=; if it is the header, pass header=True",
+        )
+
+    def _refuse_padded_title(self, cells: list[str]) -> None:
+        """A spreadsheet pads a title with empty cells, which makes it as wide as the header."""
+        if all(cells[1:]):
+            return
         rows = [[cell.strip() for cell in self._cells(row)] for row in self.rows]
-        filled = {column for row in rows for column, cell in enumerate(row) if cell}
-        # pandas and R leave the first column, their index, without a name.
-        if unnamed := [at for at in range(1, len(names)) if not names[at] and at in filled]:
-            fullest = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at][1:])))
+        fullest = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at][1:])))
+        if not fullest:
+            return
+        verdict = judge(rows[fullest], rows[fullest + 1 :])
+        has_one_name = sum(map(bool, cells)) == 1
+        if verdict is Verdict.HEADER or (has_one_name and verdict is Verdict.UNKNOWN):
             self._refuse(
-                first.start,
-                f"column {unnamed[0] + 1} has no name; if a title stands above the header, pass "
-                f"skip_rows={self._lines_above(self.rows[fullest].start)}, or else names= "
-                "with header=True",
+                self.rows[0].start,
+                f"column {cells.index('', 1) + 1} has no name; if a title stands above the header "
+                f"{self._shown(self.rows[fullest])}, pass "
+                f"skip_rows={self._lines_above(self.rows[fullest].start)}; if that is data, pass "
+                "names= with header=True",
             )
-        return [
-            name or (_by_position(at) if at in filled else None) for at, name in enumerate(names)
-        ]
+
+    def _given_names(self, names: tuple[str, ...], cells: list[str]) -> list[str]:
+        """The user's names, and a blank for each delimiter that ends the rows."""
+        if len(names) != len(cells) and not self._ends_blank(
+            self._of_width(len(cells)), len(names)
+        ):
+            advice = "; if its last cells are left off, pass pad_rows=True"
+            self._refuse(
+                self.rows[0].start,
+                f"it has {count_cells(len(cells))}, for {len(names)} names"
+                + advice * (len(names) > len(cells)),
+            )
+        return [*names, *[""] * (len(cells) - len(names))]
+
+    def _of_width(self, width: int) -> list[_Row]:
+        return [row for row in self.rows if row.width == width]
+
+    def _ends_blank(self, rows: list[_Row], width: int) -> bool:
+        """Whether each row has more than `width` cells, and only blank ones past those."""
+        beyond = (self._cells(row)[width:] for row in rows)
+        return all(cells and not any(map(str.strip, cells)) for cells in beyond)
+
+    def _judge(self, rows: list[_Row]) -> Verdict:
+        first, *below = ([cell.strip() for cell in self._cells(row)] for row in rows)
+        return judge(first, [row for row in below if row != first])
 
     def _cells(self, row: _Row) -> list[str]:
-        text = self._text[row.start : row.stop].decode(errors="replace")
-        rows = csv.reader([text], delimiter=self._delimiter, quotechar=self._dialect.quote)
+        line, layout = self._line(row), self._bare
+        if layout.escape:
+            line = bytes(unescaped(Buffer(line), layout.marks))
+        rows = csv.reader([line.decode()], delimiter=layout.delimiter, quotechar=layout.quote)
         try:
             return next(rows)
         except csv.Error:  # A cell is too long for Python's parser, and so for a name.
-            return ["..."] * row.width
+            return ["0"] * row.width
+
+    def _line(self, row: _Row) -> bytes:
+        return self._text[row.start : row.stop].rstrip(b"\r\n")
+
+    def _shown(self, row: _Row) -> str:
+        return abbreviate(self._line(row).decode())
 
     def _lines_above(self, offset: int) -> int:
         return count_lines(self._above + self._text[:offset])
@@ -244,7 +336,3 @@ def _table_in(rows: list[_Row]) -> list[_Row]:
     """The rows from the first one that has the commonest width, of two cells or more."""
     widths = Counter(row.width for row in rows if row.width > 1).most_common(1)
     return rows[[row.width for row in rows].index(widths[0][0]) :] if widths else []
-
-
-def _by_position(index: int) -> str:
-    return f"column_{index + 1}"

@@ -1,24 +1,27 @@
 """Cuts a stretch of a CSV file into runs of whole, well-formed rows."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
-from mrfast.context import KB, MB, running_task
+from mrfast.context import KB, MB
 from mrfast.io.framing import Lines, too_large
 from mrfast.io.listing import InputFile
-from mrfast.io.tables.csv_layout import Layout
+from mrfast.io.tables.csv_advice import quote_problem, width_problem
+from mrfast.io.tables.csv_dialect import Layout
 from mrfast.io.tables.lines import count_lines
 from mrfast.kernels import scan
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import RECORD_LIMIT, Column
-from mrfast.kernels.csv import row_start, survey
+from mrfast.kernels.csv import Oddity, row_start, survey, unescaped
 
 LOOKAHEAD = 4 * MB
 """A line that no quote follows within so many bytes is taken not to lie in a quoted cell."""
 
 _BOM_BYTES = 3
+_SKIPPED = {Oddity.BLANK.value: "blank rows skipped", Oddity.COMMENT.value: "comments skipped"}
 
 
 @dataclass
@@ -29,44 +32,72 @@ class Malformed(Exception):
 
 
 class Rows(NamedTuple):
+    """A run of whole rows, as they stand in the file."""
+
     text: Buffer
     doubted: list[int]
     """The columns in which a watch has seen something."""
     lines_above: int
-    odd: list[tuple[int, int, int]]
-    """The rows to leave out."""
+    edits: list[tuple[int, int, int]]
+    """(start, stop, cells to add) for each row that is padded. A row to leave out has 0 to add."""
+    skipped: Counter[str]
+    """The rows that are left out, by the name of their counter."""
 
     @property
     def nbytes(self) -> int:
         return len(self.text)
 
-    def content(self) -> Buffer:
-        if not self.odd:
-            return self.text
-        kept, view, at = Buffer(), memoryview(self.text), 0
-        for start, stop, _ in self.odd:
-            kept.extend(view[at:start])
-            at = stop
-        kept.extend(view[at:])
-        return kept
+    def content(self, layout: Layout) -> Buffer:
+        """The rows to parse, in standard CSV."""
+        content = self._edited(layout.delimiter.encode()) if self.edits else self.text
+        return unescaped(content, layout.marks) if layout.escape else content
 
     def line_of(self, row: int, layout: Layout, keeps_empty_lines: bool) -> int:
-        """For a row of the content that is not an empty line."""
-        view, left_out, end = memoryview(self.text), {start for start, _, _ in self.odd}, 0
-        for start, stop, _ in survey(self.text, *layout.marks)[3]:
+        """The line on which a row of the content starts. That row must not be an empty line."""
+        view, end = memoryview(self.text), 0
+        left_out = {start for start, _, added in self.edits if not added}
+        for start, stop, _ in survey(self.text, layout.marks).odd:
             row -= (start not in left_out) + keeps_empty_lines * count_lines(view[end:start])
             if row < 0:
                 break
             end = stop
         return self.lines_above + count_lines(view[:start]) + 1
 
+    def _edited(self, delimiter: bytes) -> Buffer:
+        text, pieces, at = bytes(self.text), [], 0
+        for start, stop, added in self.edits:
+            pieces.append(text[at:start])
+            if added:
+                pieces += text[start:stop].rstrip(b"\r\n"), delimiter * added, b"\n"
+            at = stop
+        return Buffer(b"".join([*pieces, text[at:]]))
+
+
+@dataclass(frozen=True)
+class RowRules:
+    """What becomes of the rows that are not like the others."""
+
+    skip_blank_rows: bool | None
+    """None is for skipping them unless the file has one column, where they are its nulls."""
+    skip_bad_rows: bool
+    pad_rows: bool
+    keep_repeated_headers: bool
+
+    def keeps_blank_rows(self, layout: Layout) -> bool:
+        if self.skip_blank_rows is None:
+            return len(layout.names) == 1
+        return not self.skip_blank_rows
+
+    def keeps_empty_lines(self, layout: Layout) -> bool:
+        """Only in a file of one column can an empty line be a row."""
+        return len(layout.names) == 1 and self.keeps_blank_rows(layout)
+
 
 @dataclass(frozen=True)
 class RowCutter:
     layout: Layout
     watches: bytes
-    skip_blank_rows: bool
-    skip_bad_rows: bool
+    rules: RowRules
 
     def cut(self, chunks: Iterable[Column], skip: int, name: str) -> Iterator[Rows]:
         """`skip` bytes at the start are no rows. Raises Malformed."""
@@ -93,30 +124,40 @@ class RowCutter:
         def malformed(offset: int, problem: str) -> Malformed:
             return Malformed(lines_above + count_lines(memoryview(text)[:offset]) + 1, problem)
 
-        used, stray, doubted, odd = survey(text, *self.layout.marks, self.watches)
-        width, delimiter = len(self.watches), self.layout.delimiter
-        if not self.skip_blank_rows:
-            odd = [row for row in odd if row[2] or not self._is_full(text, *row[:2])]
-        for start, _, cells in odd:
-            if cells and not self.skip_bad_rows:
-                raise malformed(
-                    start,
-                    f"it has {cells} cell{'s' * (cells > 1)} separated by {delimiter!r}, not "
-                    f"{width}; check delimiter= and skip_rows=, or pass skip_bad_rows=True",
-                )
-        if stray or (final and used < len(text)):
-            problem = "text follows a closing quote" if stray else "a quote is never closed"
-            raise malformed(used, f"{problem}; if quotes are only text here, pass quote=None")
-        if odd and (context := running_task()):
-            kinds = ("bad rows skipped" if cells else "blank rows skipped" for _, _, cells in odd)
-            context.effects.counters.update(("read_csv", kind) for kind in kinds)
-        rest = Buffer(memoryview(text)[used:])
-        text.truncate(used)
-        return Rows(text, doubted, lines_above, odd), rest
+        layout, rules, width = self.layout, self.rules, len(self.watches)
+        header = None if rules.keep_repeated_headers or width < 2 else layout.header
+        found = survey(text, layout.marks, self.watches, header)
+        edits, skipped = [], Counter[str]()
+        if found.empty_lines and not rules.keeps_empty_lines(layout):
+            skipped[_SKIPPED[Oddity.BLANK]] = found.empty_lines
+        for start, stop, cells in found.odd:
+            if rules.pad_rows and 0 < cells < width:
+                edits.append((start, stop, width - cells))
+                continue
+            row = bytes(memoryview(text)[start:stop])
+            if cells == Oddity.BLANK and rules.keeps_blank_rows(layout) and self._is_full(row):
+                continue
+            if cells not in _SKIPPED and not rules.skip_bad_rows:
+                raise malformed(start, self._problem(row, cells))
+            edits.append((start, stop, 0))
+            skipped[_SKIPPED.get(cells, "bad rows skipped")] += 1
+        if found.stray_quote or (final and found.used < len(text)):
+            problem = quote_problem(bytes(text), found.used, found.stray_quote, layout)
+            raise malformed(found.used, problem)
+        rest = Buffer(memoryview(text)[found.used :])
+        text.truncate(found.used)
+        return Rows(text, found.doubted, lines_above, edits, skipped), rest
 
-    def _is_full(self, text: Buffer, start: int, stop: int) -> bool:
-        blank = bytes(memoryview(text)[start:stop])
+    def _is_full(self, blank: bytes) -> bool:
         return blank.count(self.layout.delimiter.encode()) == len(self.watches) - 1
+
+    def _problem(self, row: bytes, cells: int) -> str:
+        if cells != Oddity.HEADER:
+            return width_problem(row, cells, self.layout)
+        return (
+            "it repeats its header, as joined files do; to leave such rows out, "
+            "pass skip_bad_rows=True"
+        )
 
 
 def row_boundary(stream: Any, file: InputFile, cut: int, layout: Layout) -> int:
@@ -134,7 +175,7 @@ def row_boundary(stream: Any, file: InputFile, cut: int, layout: Layout) -> int:
     ahead, wanted = Buffer(), min(16 * KB, LOOKAHEAD)
     while len(ahead) < LOOKAHEAD:
         final = ahead.fill(stream.readinto, wanted) < wanted
-        if (offset := row_start(ahead, *layout.marks, final)) is not None:
+        if (offset := row_start(ahead, layout.marks, final)) is not None:
             return start + offset
         wanted = min(8 * wanted, LOOKAHEAD - len(ahead))
     return start

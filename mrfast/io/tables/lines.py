@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from mrfast.io import splits
+from mrfast.io.compression import compression_of
 from mrfast.io.decoding import Encoding
 from mrfast.io.framing import Lines
 from mrfast.io.listing import InputFile
 from mrfast.io.reading import Format
-from mrfast.io.tables.format import Prune, TableFormat, Wanted
+from mrfast.io.tables.format import Prune, TableFormat, Wanted, sample_share
 
 _USUAL_LINE_BYTES = 100
 
@@ -30,6 +31,17 @@ class LineFormat(TableFormat):
     @property
     def lines(self) -> Format:
         return Format(Lines(), self.encoding)
+
+    def infer(self, files: Sequence[InputFile], everything: bool, declared: Any) -> Any:
+        return self.sample(files, declared).schemas()
+
+    def sample_is_whole(self, files: Sequence[InputFile]) -> bool:
+        # Text in another encoding takes up to three times its size in UTF-8.
+        limit = sample_share(files) // (1 if self.encoding.is_native else 3) if files else 0
+        return all(
+            file.size is not None and file.size < limit and not compression_of(file.name)
+            for file in files
+        )
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         return sum(map(splits.weight, files)) / _USUAL_LINE_BYTES

@@ -1,7 +1,14 @@
 """A fast MapReduce engine for Python."""
 
+# ruff: noqa: E402
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from mrfast.installation import built_copy
+
+# Set before any other module is imported, so that all of them come from one place.
+__path__[0] = built_copy(__path__[0])
 
 from mrfast.accumulators import Accumulator
 from mrfast.api.dataset import Dataset

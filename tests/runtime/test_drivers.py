@@ -153,6 +153,25 @@ def test_an_unbuilt_checkout_does_not_shadow_the_installed_copy(run_script, tmp_
     assert printed == f"1\t{CHECKOUT}/mrfast/cli/__init__.py\n"
 
 
+def test_an_unbuilt_checkout_is_never_mixed_with_another_version(driver, run_script, tmp_path):
+    unbuilt = shutil.ignore_patterns("*.so", "*.c", "__pycache__")
+    shutil.copytree(CHECKOUT / "mrfast", tmp_path / "mrfast", ignore=unbuilt)
+    script = """
+        import mrfast, os
+        def homes(_):
+            from mrfast import errors
+            from mrfast.kernels import buffer
+            return os.path.commonpath([errors.__file__, buffer.__file__])
+        print(homes(0), *mrfast.parallelize([0]).map(homes))
+    """
+    assert run_script(script).split() == [f"{CHECKOUT}/mrfast"] * 2
+
+    with open(tmp_path / "mrfast" / "errors.py", "a") as source:
+        source.write("# A later version.\n")
+    _, complaints = driver(script).communicate(timeout=120)
+    assert f"ImportError: mrfast in {tmp_path}/mrfast has not been compiled" in complaints
+
+
 HELD = """
     import os, pathlib, subprocess, sys, time, mrfast
     name = sys.argv[1]

@@ -1,0 +1,45 @@
+"""Finds a built copy of the package, for when an unbuilt checkout comes first on the path.
+
+That happens to anyone who runs `pip install .` and then starts Python inside the clone.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from importlib.machinery import EXTENSION_SUFFIXES
+
+
+def built_copy(package: str) -> str:
+    """Returns the folder to import mrfast from: `package` itself, if it has been built.
+
+    Otherwise it is an installed copy with the very same source, so two versions are never mixed.
+    """
+    if _is_built(package):
+        return package
+    for entry in sys.path:
+        folder = os.path.abspath(os.path.join(entry, "mrfast"))
+        if _is_built(folder) and _sources(folder) == _sources(package):
+            return folder
+    raise ImportError(
+        f"mrfast in {package} has not been compiled for this Python, and no installed copy has "
+        f"the same source; run `pip install .` in {os.path.dirname(package)}, or start Python "
+        "in another folder"
+    )
+
+
+def _is_built(package: str) -> bool:
+    return any(_files(package, EXTENSION_SUFFIXES[0]))
+
+
+def _sources(package: str) -> dict[str, bytes]:
+    sources = {}
+    for path in _files(package, ".py"):
+        with open(path, "rb") as file:
+            sources[os.path.relpath(path, package)] = file.read()
+    return sources
+
+
+def _files(package: str, suffix: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(package):
+        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+        yield from (os.path.join(folder, name) for name in names if name.endswith(suffix))

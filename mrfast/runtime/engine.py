@@ -24,7 +24,7 @@ from mrfast.runtime.process import reserve_standard_descriptors
 from mrfast.runtime.progress import watching
 from mrfast.runtime.report import Report
 from mrfast.runtime.reruns import current_action
-from mrfast.runtime.scheduler import Scheduler
+from mrfast.runtime.scheduler import Scheduler, private_inputs
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Backend
 
@@ -171,13 +171,17 @@ class Engine:
     ) -> None:
         """Recomputes a block of a result that is being read."""
         assert lost.producer
-        can_rerun = scheduler.action.can_rerun
-        if is_unread and not (can_rerun or scheduler.has_counted):
-            # The reader has seen nothing of this partition, so any version of it will do.
-            self._lineage.forget(stage, lost.producer[1])
+        task, can_rerun = lost.producer[1], scheduler.action.can_rerun
+        # If the reader has seen nothing of a partition, not even a count, any version will do.
+        may_differ = is_unread and not (can_rerun or scheduler.has_counted)
         try:
             with self._turn():
-                scheduler.recover(stage, lost)
+                if may_differ:
+                    self._lineage.forget(stage, task)
+                # Another iterator may have given out records that came from the same inputs.
+                is_alone = may_differ and len(self._readers) == 1
+                with self._lineage.replacing(private_inputs(stage, task) if is_alone else ()):
+                    scheduler.recover(stage, lost)
         except BlockChangedError as error:
             if can_rerun:
                 raise

@@ -1,6 +1,8 @@
 """What an engine remembers about the stages that it has run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
 from mrfast.kernels.buffer import Buffer
@@ -14,32 +16,57 @@ def extend_fingerprint(fingerprint: int, segment: Buffer) -> int:
     return hash((fingerprint, int.from_bytes(memoryview(checksum))))
 
 
+def with_upstream(stages: Iterable[Stage]) -> set[Stage]:
+    """Returns these stages, and all whose blocks they read, directly or through others."""
+    pending = list(stages)
+    found = set(pending)
+    for stage in pending:
+        pending += stage.inputs - found
+        found |= stage.inputs
+    return found
+
+
+class Version(NamedTuple):
+    """Hashes of what one run of a task gave: its block, and its summary for the planner."""
+
+    block: int
+    summary: int
+
+
 class Lineage:
     """Knows which stages hold blocks, and whether a recomputed block equals the original."""
 
     def __init__(self) -> None:
         self.stored: set[Stage] = set()
-        self._fingerprints: WeakKeyDictionary[Stage, dict[int, int]] = WeakKeyDictionary()
+        self._versions: WeakKeyDictionary[Stage, dict[int, Version]] = WeakKeyDictionary()
         self._changed: WeakSet[Stage] = WeakSet()
+        self._replaceable: set[tuple[Stage, int]] = set()
 
-    def accepts(self, stage: Stage, task: int, fingerprint: int) -> bool:
-        """Whether this is the task's first block, or one with the same bytes as the first."""
-        if self._fingerprints.setdefault(stage, {}).setdefault(task, fingerprint) == fingerprint:
+    def accepts(self, stage: Stage, task: int, version: Version) -> bool:
+        """Whether this is the task's first block, or may stand in for the earlier one."""
+        versions = self._versions.setdefault(stage, {})
+        earlier = versions.setdefault(task, version)
+        if version.block == earlier.block:
             return True
         self._changed.add(stage)
+        if (stage, task) in self._replaceable and version.summary == earlier.summary:
+            versions[task] = version
+            return True
         return False
 
     def forget(self, stage: Stage, task: int) -> None:
-        """Lets the task's next block differ, because nothing has relied on the first."""
-        del self._fingerprints[stage][task]
+        """Lets the task's next block differ in any way, because nothing relies on the last."""
+        del self._versions[stage][task]
+
+    @contextmanager
+    def replacing(self, blocks: Iterable[tuple[Stage, int]]) -> Iterator[None]:
+        """Meanwhile these blocks may change, provided that the planner would see no difference."""
+        self._replaceable = set(blocks)
+        try:
+            yield
+        finally:
+            self._replaceable = set()
 
     def is_outdated(self, stages: Iterable[Stage]) -> bool:
         """Whether any of these stages, or any upstream of them, has failed to repeat a block."""
-        pending = list(stages) if self._changed else []
-        seen = set(pending)
-        for stage in pending:
-            if stage in self._changed:
-                return True
-            pending += stage.inputs - seen
-            seen |= stage.inputs
-        return False
+        return bool(self._changed) and not with_upstream(stages).isdisjoint(self._changed)

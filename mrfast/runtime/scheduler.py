@@ -13,7 +13,7 @@ from mrfast.errors import BlockChangedError, BlockLostError, TaskError
 from mrfast.io.child import CommandError
 from mrfast.plan.flow import Stage
 from mrfast.plan.sources import describe_part
-from mrfast.runtime.lineage import Lineage
+from mrfast.runtime.lineage import Lineage, Version, with_upstream
 from mrfast.runtime.report import AttemptReport, StageReport
 from mrfast.runtime.reruns import Action
 from mrfast.runtime.settings import Settings
@@ -173,7 +173,8 @@ class Scheduler:
                 cut = len(outcome.block) - outcome.skipped_extents
                 block, skipped[attempt.task] = outcome.block[:cut], outcome.block[cut:]
                 unwanted += skipped[attempt.task]
-                if self._lineage.accepts(stage, attempt.task, outcome.fingerprint):
+                version = Version(outcome.fingerprint, hash(outcome.summary))
+                if self._lineage.accepts(stage, attempt.task, version):
                     stage.blocks[attempt.task] = block
                 else:
                     unwanted += block
@@ -260,6 +261,18 @@ def claims_of(stage: Stage) -> list[list[Claim]]:
     claimed = {claim.stage for own in claims for claim in own}
     whole = [Claim(needed.number) for needed in stage.inputs if needed.number not in claimed]
     return [own + whole for own in claims]
+
+
+def private_inputs(stage: Stage, task: int) -> Iterator[tuple[Stage, int]]:
+    """Yields the blocks that reach the stage through this one task, and in no other way."""
+    claims = claims_of(stage)
+    shared = {(c.stage, c.task) for t, own in enumerate(claims) if t != task for c in own}
+    indirect = with_upstream(further for needed in stage.inputs for further in needed.inputs)
+    direct = {needed.number: needed for needed in stage.inputs - indirect}
+    for number, maker, _ in claims[task]:
+        is_shared = (number, maker) in shared or (number, None) in shared
+        if number in direct and maker is not None and not is_shared:
+            yield direct[number], maker
 
 
 def found_in(part: object, kind: type[T]) -> Iterator[T]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from mrfast.context import KB, increment_counter
+from mrfast.errors import printable
 from mrfast.io.child import Log
 
 _LONGEST_LINE = 64 * KB
@@ -50,4 +51,11 @@ class Reporter(Log):
                 statuses[line] = report["status"].strip()
         others = [line for line in lines if line not in counters]
         self._status = next((statuses[s] for s in reversed(others) if s in statuses), self._status)
-        return b"".join(line for line in others if self._shows_status or line not in statuses)
+        shown = {line: _escaped(line) if self._shows_status else b"" for line in statuses}
+        return b"".join(shown.get(line, line) for line in others)
+
+
+def _escaped(line: bytes) -> bytes:
+    """Makes a status line safe for a terminal, since it often quotes a record or a file's name."""
+    text = line.rstrip(b"\r\n")
+    return printable(text.decode(errors="backslashreplace")).encode() + line[len(text) :]

@@ -1,6 +1,8 @@
 """Nodes that die, join, lag, or are not fit to run tasks."""
 
+import errno
 import os
+import random
 import threading
 import time
 from collections import Counter
@@ -165,7 +167,43 @@ def test_a_node_that_others_keep_busy_is_worked_around(on_cluster, monkeypatch, 
     assert used == [*(living_nodes() - {taken})] * 4
 
 
-def test_a_node_with_another_mrfast_or_none_is_named(cluster, on_cluster, tmp_path):
+def test_random_keys_survive_a_lost_node(cluster, on_cluster, tmp_path):
+    def random_key(number):
+        if number % 1000 == 0 and not (tmp_path / "doomed").exists():
+            meet(tmp_path)
+        return random.random()
+
+    def reduce(partition, pairs):
+        if partition == 3:
+            doom_this_node(tmp_path / "doomed")
+        return (number for _, number in pairs)
+
+    shuffled = mrfast.parallelize(range(24_000), 4).key_by(random_key).partition_by(4)
+    with on_cluster(tuning=MERGING), killing_the_doomed_node(cluster, tmp_path / "doomed"):
+        shuffled.map_partitions_with_index(reduce).write_text(tmp_path / "out")
+    assert sorted(map(int, content_of(tmp_path / "out").split())) == list(range(24_000))
+    assert "different records" in mrfast.last_report().notes[0]
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO])
+def test_a_retry_avoids_the_node_that_failed(on_cluster, code):
+    def work(broken):
+        if this_node() in broken:
+            raise OSError(code, os.strerror(code))
+        return this_node()
+
+    # The first is the one that would get a lone task.
+    first, second = sorted(living_nodes())
+    with on_cluster():
+        assert mrfast.parallelize([{first}]).map(work).collect() == [second]
+        assert reported("retries") == 1
+        expected = mrfast.DiskFullError if code == errno.ENOSPC else mrfast.TaskError
+        with pytest.raises(expected, match=os.strerror(code)):
+            mrfast.parallelize([{first, second}]).map(work).collect()
+
+
+def add_node_with_other_mrfast(cluster, tmp_path):
+    """Adds a node on which `import mrfast` runs the file `other.py` in this folder."""
     # Ray starts each worker with this node's PYTHONPATH, where a hook stands in for the package.
     (tmp_path / "sitecustomize.py").write_text(
         "import pathlib, sys\n"
@@ -176,7 +214,47 @@ def test_a_node_with_another_mrfast_or_none_is_named(cluster, on_cluster, tmp_pa
         f"            return spec_from_file_location(name, {str(tmp_path / 'other.py')!r})\n"
         "sys.meta_path.insert(0, Finder())\n"
     )
-    node = cluster.add_node(num_cpus=1, env_vars={"PYTHONPATH": str(tmp_path)}, **NODE)
+    return cluster.add_node(num_cpus=1, env_vars={"PYTHONPATH": str(tmp_path)}, **NODE)
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        ("raise ModuleNotFoundError('none here')", "has no working mrfast"),
+        ("import time; time.sleep(3600)", "did not answer"),
+    ],
+)
+def test_an_unfit_node_that_joins_is_passed_over(
+    cluster, on_cluster, tmp_path, monkeypatch, caplog, source, complaint
+):
+    def work(_):
+        (tmp_path / "started").touch()
+        wait_until((tmp_path / "noticed").exists, 120)
+        return this_node()
+
+    def join():
+        wait_until((tmp_path / "started").exists, 120)
+        monkeypatch.setattr("mrfast.runtime.cluster.nodes._PROBE_SECONDS", seconds)
+        joined.append(add_node_with_other_mrfast(cluster, tmp_path))
+        wait_until(lambda: complaint in caplog.text, 120)
+        monkeypatch.setattr("mrfast.runtime.cluster.nodes._PROBE_SECONDS", 60)
+        (tmp_path / "noticed").touch()
+
+    (tmp_path / "other.py").write_text(source)
+    fit, joined, seconds = living_nodes(), [], 1 if "sleep" in source else 60
+    (joiner := threading.Thread(target=join)).start()
+    try:
+        with on_cluster():
+            for _ in range(2):
+                assert set(mrfast.parallelize(range(6), 6).map(work).collect()) <= fit
+    finally:
+        joiner.join()
+        kill_node(cluster, joined[0].node_id)
+    assert caplog.text.count(joined[0].node_id[:8]) == 1
+
+
+def test_a_node_with_another_mrfast_or_none_is_named(cluster, on_cluster, tmp_path):
+    node = add_node_with_other_mrfast(cluster, tmp_path)
     try:
         for source, complaint in [
             ("raise ModuleNotFoundError('none here')", r"no working mrfast \(none here\)"),

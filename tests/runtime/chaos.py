@@ -6,6 +6,8 @@ import signal
 from pathlib import Path
 
 import mrfast
+from tests.processes import open_files
+from tests.support import first_time
 
 PHASES = {
     "map": "tests.runtime.chaos.split",
@@ -50,6 +52,20 @@ class Index(mrfast.Job):
     def reducer(self, word, runs):
         self.increment_counter("index", "words")
         yield word, " ".join(runs)
+
+
+def losing_blocks(temp_dir, marker, partition):
+    """A step that empties the spill files once, when it has read all of this partition."""
+
+    def step(index, records):
+        records = list(records)
+        if index == partition and first_time(marker):
+            for fd, target in open_files().items():
+                if target.startswith(str(temp_dir)):
+                    os.ftruncate(fd, 0)
+        return records
+
+    return step
 
 
 def _intercept(phase, name):

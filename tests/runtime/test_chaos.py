@@ -1,4 +1,5 @@
 """Workers die while they map, spill, merge and commit, and the output's bytes stay the same.
+Blocks with random keys are lost at random moments, and each row still arrives once.
 
 MRFAST_CHAOS_ROUNDS sets the number of rounds. A round's number is its seed.
 """
@@ -11,7 +12,8 @@ import pytest
 
 import mrfast
 from tests import oracle
-from tests.runtime.chaos import PHASES, Index
+from tests.processes import needs_proc
+from tests.runtime.chaos import PHASES, Index, losing_blocks
 from tests.support import ENGINES, content_of, files_in, reported
 
 ROUNDS = int(os.environ.get("MRFAST_CHAOS_ROUNDS", 5))
@@ -63,3 +65,27 @@ def test_killed_workers_change_no_byte(run, undisturbed, seed):
         b"\n"
     )
     assert sorted(os.listdir(folder)) == sorted([*PHASES, "out"])
+
+
+@needs_proc
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_random_keys_survive_lost_blocks(tmp_path, seed):
+    rng = random.Random(seed)
+    (temp := tmp_path / "temp").mkdir()
+    # One worker, so that the losses fall on the same tasks in every run of this test.
+    with mrfast.Engine(**{**ENGINES["tiny"], "workers": 1}, temp_dir=temp):
+        rows = mrfast.parallelize(range(4000), 3).map(lambda n: f"{n:>300}")
+        doomed = rng.sample(range(3), 2)
+        for step in range(3):
+            keyed = rows.key_by(lambda _: random.random())
+            rows = rng.choice([keyed.partition_by(4), keyed.sort(partitions=4)]).values()
+            if step in doomed:
+                lose = losing_blocks(temp, tmp_path / f"lost-{step}", partition=rng.randrange(3))
+                rows = rows.map_partitions_with_index(lose)
+            if rng.random() < 0.3:
+                rows = rows.cache()
+        counted = rows.map(lambda row: mrfast.increment_counter("test", "rows") or row)
+        counted.write_text(tmp_path / "out")
+    assert sorted(map(int, content_of(tmp_path / "out").split())) == list(range(4000))
+    assert mrfast.last_report().counters == {"test": {"rows": 4000}}
+    assert mrfast.last_report().notes

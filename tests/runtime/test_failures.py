@@ -175,6 +175,22 @@ def test_four_attempts_then_an_error_that_names_task_input_and_cause(
     assert (tmp_path / "attempts").read_text() == "xxxx"
 
 
+@pytest.mark.parametrize(("error", "waits"), [(ConnectionError, True), (FileNotFoundError, False)])
+@pytest.mark.local
+def test_retries_wait_out_an_outage_while_other_tasks_run(inline_engine, monkeypatch, error, waits):
+    monkeypatch.setattr("mrfast.runtime.scheduler.BACKOFF_SECONDS", (0.2, 0.3, 0.4))
+    starts = []
+
+    def flaky(number):
+        starts.append((number, time.monotonic()))
+        if number == 0 and mrfast.context.task().attempt < 3:
+            raise error("service unavailable")
+
+    parallelize([0, 1], 2).foreach(flaky)
+    assert [number for number, _ in starts] == ([0, 1, 0, 0, 0] if waits else [0, 0, 0, 0, 1])
+    assert not waits or starts[-1][1] - starts[0][1] >= 0.9
+
+
 def test_a_task_that_passes_its_timeout_is_run_again(tmp_path):
     marker = str(tmp_path / "hung")
     with mrfast.Engine(workers=1, task_timeout=2):

@@ -48,6 +48,8 @@ UNLIMITED_1 = VERSION_1 | {
         ("0::/", {"cpu.max": "50000 100000"}, 1, HOST_MEMORY // 2),
         ("0::/", {"cpu.max": "max 100000", "memory.max": "max"}, HOST_CPUS, HOST_MEMORY // 2),
         ("0::/", {"memory.max": 512 * MB}, 2, 256 * MB),
+        ("0::/", {"memory.max": 4 * GB, "memory.high": GB}, 4, GB // 2),
+        ("0::/", {"memory.max": GB, "memory.high": "max"}, 4, GB // 2),
         ("0::/pod/app", {"pod/memory.max": GB, "pod/app/memory.max": 4 * GB}, 4, GB // 2),
         ("4:cpu,cpuacct:/docker/1\n3:memory:/docker/1", VERSION_1, 2, GB // 2),
         ("4:cpu,cpuacct:/\n3:memory:/", UNLIMITED_1, HOST_CPUS, HOST_MEMORY // 2),

@@ -8,7 +8,13 @@ import sys
 from contextlib import suppress
 from html.parser import HTMLParser
 
+import pytest
+from rich.console import Console
+
 import mrfast
+from mrfast.cli.summary import summary
+from mrfast.runtime.progress import progress_table
+from mrfast.streaming.reporter import Reporter
 from tests.support import first_time
 
 SLOW_JOB = """
@@ -18,6 +24,7 @@ mrfast.configure(workers=0)
 mrfast.parallelize([0.3] * 3).foreach(time.sleep)
 """
 HOSTILE = '<script>alert("&")</script>\udcff'
+ESCAPES, ESCAPED = "\x1b]0;title\x07\x9b2J\r\u202e", r"\x1b]0;title\x07\x9b2J\r\u202e"
 
 
 class Page(HTMLParser):
@@ -75,3 +82,35 @@ def test_a_command_sums_up_and_saves_its_report(tmp_path):
     assert re.fullmatch(rb"mrfast: [\d.]+ s, records out: 2 \(8 B\)\n", ran.stderr)
     assert "flat_map(str.split)" in Page((tmp_path / "run.html").read_text()).text
     assert subprocess.run([*command, "--quiet"], **options).stderr == b""
+
+
+def test_names_in_reports_cannot_control_the_terminal(inline_engine):
+    def count(_):
+        mrfast.increment_counter(ESCAPES, "café")
+
+    count.__qualname__ = ESCAPES
+    mrfast.parallelize([1]).map(count).count()
+    report = mrfast.last_report()
+    report.notes.append(ESCAPES)
+    with (console := Console(width=200, color_system=None)).capture() as progress:
+        console.print(progress_table(report))
+    assert [text.count(ESCAPED) for text in (str(report), summary([report]), progress.get())] == [
+        3,
+        2,
+        1,
+    ]
+    assert report.counters == {ESCAPES: {"café": 1}}
+    assert f"{ESCAPED}.café = 1" in str(report)
+
+
+def test_names_in_errors_cannot_control_the_terminal(default_engine, tmp_path):
+    (tmp_path / ESCAPES).write_text("seven")
+    with pytest.raises(mrfast.TaskError) as caught:
+        mrfast.read_text(tmp_path).map(lambda line: int(line)).collect()
+    assert ESCAPED in str(caught.value).partition("\n")[0]
+    assert "int(line)" in str(caught.value).partition("\n")[2]
+
+
+def test_a_commands_status_cannot_control_the_terminal(capfd):
+    Reporter(b"reporter:", shows_status=True).write("reporter:status:é\x1b[2J\n".encode())
+    assert capfd.readouterr().err == "reporter:status:é\\x1b[2J\n"

@@ -15,13 +15,14 @@ from ray.exceptions import RayError, RayTaskError, TaskUnschedulableError
 
 from mrfast import shipping
 from mrfast.context import KB, Extent
-from mrfast.errors import BlockLostError, ClusterError, TaskError
+from mrfast.errors import BlockLostError, DiskFullError, TaskError
 from mrfast.kernels.buffer import Buffer
 from mrfast.runtime.cluster import worker
-from mrfast.runtime.cluster.nodes import Nodes, on_node
+from mrfast.runtime.cluster.nodes import Nodes, SharedPath, on_node
 from mrfast.runtime.cluster.objects import Excerpt, Feed, Shard, fetch
 from mrfast.runtime.cluster.placement import Queues
 from mrfast.runtime.cluster.program import Program
+from mrfast.runtime.scheduler import ATTEMPTS
 from mrfast.runtime.settings import ClusterSettings, Settings
 from mrfast.runtime.tasks import Attempt, Failure, Finished, Launch, Success
 
@@ -81,6 +82,7 @@ class RayBackend:
         self._idle_since: dict[str, float] = {}
         self._rows: dict[Cpu, int] = {}
         self._stalls = Counter[str]()
+        self._failed_on: dict[tuple[int, int], list[str]] = {}
         self._refreshed = self._had_nodes = 0.0
         self._program = Program.here(None)
         self._broadcasts: WeakKeyDictionary[shipping.Broadcast[Any], Any] = WeakKeyDictionary()
@@ -94,10 +96,11 @@ class RayBackend:
         return self._cluster.workers or sum(node.cpus for node in self.nodes.alive.values())
 
     def begin_job(self) -> None:
-        self.nodes.shared.clear()
-        self.refresh()
+        self._failed_on.clear()
+        self.nodes.begin_job()
+        self._update_cpus()
         if not self.nodes.alive:
-            raise ClusterError("the Ray cluster has no node with a CPU")
+            raise self.nodes.none_left()
         self._program = Program.here(self._program)
 
     def has_room(self) -> bool:
@@ -105,7 +108,10 @@ class RayBackend:
 
     def start(self, attempt: Attempt) -> None:
         assert isinstance(attempt.launch, ClusterLaunch)
-        self._queues.add(attempt, attempt.launch.feed(attempt.task), self._tuning.piece_bytes)
+        if failed_on := self._failed_on.get((attempt.launch.stage.number, attempt.task)):
+            self._queues.add_retry(attempt, failed_on)
+        else:
+            self._queues.add(attempt, attempt.launch.feed(attempt.task), self._tuning.piece_bytes)
 
     def wait(self) -> list[Finished]:
         if time.perf_counter() - self._refreshed > _REFRESH_SECONDS:
@@ -147,14 +153,22 @@ class RayBackend:
 
     def refresh(self) -> None:
         self.nodes.refresh()
+        self._update_cpus()
+
+    def require(self, paths: Iterable[SharedPath]) -> None:
+        """Raises unless the nodes see these paths. A node that does not answer is passed over."""
+        self.nodes.require(paths)
+        self._update_cpus()
+
+    def _update_cpus(self) -> None:
         nodes = self.nodes.alive.values()
         self._cpus = sorted(Cpu(nth, node.id) for node in nodes for nth in range(node.cpus))
-        self._queues.abandon(self.nodes.dead)
+        self._queues.abandon(self.nodes.dead | self.nodes.passed_over.keys())
         self._refreshed = time.perf_counter()
         if self.nodes.alive:
             self._had_nodes = self._refreshed
         elif self._queues and self._refreshed - self._had_nodes > _NODELESS_SECONDS:
-            raise ClusterError("the Ray cluster has lost all of its nodes")
+            raise self.nodes.none_left()
 
     def _free_cpus(self) -> list[Cpu]:
         """Taking the nodes in turn, and last those on which tasks have been kept waiting."""
@@ -166,10 +180,13 @@ class RayBackend:
         return len(self._flights) == self._cluster.workers
 
     def _dispatch(self) -> None:
-        for take in (self._queues.take, self._steal):
+        for take in (self._take_retry, self._queues.take, self._steal):
             for cpu in self._free_cpus():
                 if not self._is_full() and (attempt := take(cpu.node)):
                     self._send(attempt, cpu)
+
+    def _take_retry(self, node: str) -> Attempt | None:
+        return self._queues.take_retry(node, self.nodes.alive)
 
     def _steal(self, node: str) -> Attempt | None:
         idle = time.perf_counter() - self._idle_since.setdefault(node, time.perf_counter())
@@ -248,11 +265,22 @@ class RayBackend:
             self._abort(twin)
         if reply:
             row = self._rows.setdefault(flight.cpu, len(self._rows))
-            self._report(
-                Finished(flight.attempt, reply.outcome, row, reply.peak_memory, flight.sent)
-            )
+            outcome = reply.outcome
+            if isinstance(outcome, Failure):
+                outcome = self._note_failure(flight, outcome)
+            self._report(Finished(flight.attempt, outcome, row, reply.peak_memory, flight.sent))
         else:
             self.start(flight.attempt)
+
+    def _note_failure(self, flight: Flight, failure: Failure) -> Failure:
+        """Keeps retries away from the node. A full disk is retried while nodes are untried."""
+        if isinstance(failure.error, BlockLostError) and failure.error.producer:
+            return failure  # The fault lies where the block was.
+        nodes = self._failed_on.setdefault((flight.launch.stage.number, flight.attempt.task), [])
+        nodes.append(flight.cpu.node)
+        if isinstance(failure.error, DiskFullError) and len(nodes) < ATTEMPTS:
+            return failure._replace(retryable=bool(self.nodes.alive.keys() - nodes))
+        return failure
 
     def _report(self, finished: Finished) -> None:
         self._finished.append(finished)
@@ -268,7 +296,7 @@ class RayBackend:
     def _supervise(self) -> None:
         """Deals with attempts that are taking long, to start or to finish."""
         now = time.perf_counter()
-        spare = self._free_cpus() if self._is_full() or not self._queues else []
+        spare = self._free_cpus() if self._is_full() or not self._queues.has_fresh() else []
         usual_duration = cache(lambda launch: statistics.median(launch.durations))
         for flight in [f for f in self._flights.values() if now - f.sent > _POLL_SECONDS]:
             elsewhere = next((cpu for cpu in spare if cpu.node != flight.cpu.node), None)

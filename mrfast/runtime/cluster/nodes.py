@@ -3,13 +3,14 @@
 import logging
 import os
 import socket
+import time
 import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayError, RayTaskError, RuntimeEnvSetupError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 import mrfast
@@ -17,7 +18,9 @@ from mrfast.errors import ClusterError, InputError, MrfastError, OutputError
 from mrfast.runtime.settings import hash_seed
 
 _CONNECT_SECONDS = 10
+_PROBE_SECONDS = 60
 _HEAD_BYTES = 4096
+_log = logging.getLogger("mrfast")
 _connected_to: list[str] = []
 
 
@@ -64,40 +67,128 @@ class SharedPath(NamedTuple):
         )
 
 
+class Probe(NamedTuple):
+    """A small task that asks one node a question."""
+
+    node: Node
+    ref: Any
+    deadline: float
+
+    @classmethod
+    def send(cls, node: Node, function: Any, *arguments: object) -> "Probe":
+        ref = function.options(num_cpus=0, **on_node(node.id)).remote(*arguments)
+        return cls(node, ref, time.monotonic() + _PROBE_SECONDS)
+
+    def is_over(self) -> bool:
+        """Whether `answer` would return or raise at once."""
+        return time.monotonic() > self.deadline or bool(ray.wait([self.ref], timeout=0)[0])
+
+    def answer(self) -> Any:
+        """Waits until the deadline. Raises NoAnswerError if the node has hung or died."""
+        try:
+            return ray.get(self.ref, timeout=max(0.0, self.deadline - time.monotonic()))
+        except GetTimeoutError:
+            ray.cancel(self.ref, force=True)
+            raise NoAnswerError(f"{self.node.name} did not answer in {_PROBE_SECONDS} s") from None
+        except (RayTaskError, RuntimeEnvSetupError) as error:
+            reason = str(error).strip().splitlines()[-1]
+            raise ClusterError(f"{self.node.name} cannot run tasks: {reason}") from error
+        except RayError as error:
+            raise NoAnswerError(f"{self.node.name} was lost ({type(error).__name__})") from None
+
+
+class NoAnswerError(ClusterError):
+    """A node has hung or died while it was being examined."""
+
+
 class Nodes:
-    """The living nodes that have CPUs. None is listed before it has been examined."""
+    """The living nodes that have CPUs and are fit to run the current job.
+
+    An unfit node that is there when the engine starts is an error, since the user can mend it
+    before any work is done. One that joins later is passed over, and so is one that is silent.
+    """
 
     def __init__(self, address: str) -> None:
         _connect(address)
         self.alive: dict[str, Node] = {}
         self.dead: set[str] = set()
-        self.shared: list[SharedPath] = []
-        """What the running job needs, and so what a node that joins it must see."""
+        self.passed_over: dict[str, str] = {}
+        """The reason for each node that the current job does not use."""
+        self._shared: list[SharedPath] = []
+        self._probes: dict[str, Probe] = {}
+        self._warnings: set[str] = set()
+        self._find_nodes()
+        self._admit(list(self._probes.values()), tolerated=NoAnswerError)
+
+    def begin_job(self) -> None:
+        """Examines the nodes that are not in use again, in case they have been mended."""
+        self._shared.clear()
+        # A node that was unfit before must not hold up every job: `refresh` collects its answer.
+        suspects, self.passed_over = self.passed_over.keys() | self._probes.keys(), {}
+        self._find_nodes()
+        self._admit([p for id, p in self._probes.items() if id not in suspects or not self.alive])
 
     def refresh(self) -> None:
+        """Notes which nodes have died or joined, without waiting for any to start a worker."""
+        self._find_nodes()
+        self._admit([probe for probe in self._probes.values() if probe.is_over()])
+
+    def require(self, paths: Iterable[SharedPath]) -> None:
+        """Raises unless every node in use sees these paths. Nodes that join must see them too."""
+        known = set(self._shared)
+        if not (fresh := [path for path in paths if path not in known]):
+            return
+        for probe in [Probe.send(n, _REMOTE_FIRST_UNSEEN, fresh) for n in self.alive.values()]:
+            try:
+                _check_paths(probe)
+            except NoAnswerError as error:
+                self._pass_over(probe.node, error)
+        self._shared += fresh
+
+    def none_left(self) -> ClusterError:
+        reasons = "".join(f"; {reason}" for reason in list(self.passed_over.values())[:3])
+        return ClusterError(f"the Ray cluster has no node with a CPU that can run tasks{reasons}")
+
+    def _find_nodes(self) -> None:
+        """Drops the dead nodes, and asks each new one which mrfast it has."""
         entries = ray.nodes()  # type: ignore[no-untyped-call]
         self.dead = {entry["NodeID"] for entry in entries if not entry["Alive"]}
         self.alive = {id: node for id, node in self.alive.items() if id not in self.dead}
-        living = (_node(entry) for entry in entries if entry["Alive"])
-        joined = [node for node in living if node.cpus and node.id not in self.alive]
-        for node, found in _ask(joined, _version_probe()):
-            if found != f"mrfast {mrfast.__version__}":
-                raise ClusterError(
-                    f"{node.name} has {found}; install mrfast {mrfast.__version__} on every node"
-                )
-            self._check([node], self.shared)
-            self.alive[node.id] = node
+        known = self.alive.keys() | self.passed_over.keys() | self._probes.keys()
+        for node in (_node(entry) for entry in entries if entry["Alive"]):
+            if node.cpus and node.id not in known:
+                self._probes[node.id] = Probe.send(node, _version_probe())
 
-    def require(self, paths: Iterable[SharedPath]) -> None:
-        known = set(self.shared)
-        fresh = [path for path in paths if path not in known]
-        self._check(list(self.alive.values()), fresh)
-        self.shared += fresh
+    def _admit(self, probes: list[Probe], tolerated: type[MrfastError] = MrfastError) -> None:
+        for probe in probes:
+            node = self._probes.pop(probe.node.id).node
+            try:
+                _check_version(probe)
+                if self._shared:
+                    _check_paths(Probe.send(node, _REMOTE_FIRST_UNSEEN, self._shared))
+            except tolerated as error:
+                self._pass_over(node, error)
+            else:
+                self.alive[node.id] = node
 
-    def _check(self, nodes: Sequence[Node], paths: Sequence[SharedPath]) -> None:
-        for node, unseen in _ask(nodes if paths else [], _REMOTE_FIRST_UNSEEN, paths):
-            if unseen:
-                raise unseen.error(node)
+    def _pass_over(self, node: Node, error: MrfastError) -> None:
+        self.alive.pop(node.id, None)
+        reason = self.passed_over[node.id] = str(error)
+        if reason not in self._warnings:
+            self._warnings.add(reason)
+            _log.warning("mrfast is passing over a node: %s", reason)
+
+
+def _check_version(probe: Probe) -> None:
+    if (found := probe.answer()) != f"mrfast {mrfast.__version__}":
+        raise ClusterError(
+            f"{probe.node.name} has {found}; install mrfast {mrfast.__version__} on every node"
+        )
+
+
+def _check_paths(probe: Probe) -> None:
+    if unseen := probe.answer():
+        raise unseen.error(probe.node)
 
 
 def on_node(node: str) -> dict[str, Any]:
@@ -139,21 +230,6 @@ def _node(entry: dict[str, Any]) -> Node:
     name = f"node {entry['NodeManagerHostname']} ({entry['NodeName']}, {entry['NodeID'][:8]})"
     amounts = (entry["Resources"].get(kind, 0) for kind in ("CPU", "memory", "object_store_memory"))
     return Node(entry["NodeID"], name, *map(int, amounts))
-
-
-def _ask(nodes: Sequence[Node], function: Any, *arguments: object) -> list[tuple[Node, Any]]:
-    """Each node's answer. One that dies meanwhile gives none."""
-    asked = [function.options(num_cpus=0, **on_node(n.id)).remote(*arguments) for n in nodes]
-    answers = []
-    for node, answer in zip(nodes, asked, strict=True):
-        try:
-            answers.append((node, ray.get(answer)))
-        except (RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
-            reason = str(error).strip().splitlines()[-1]
-            raise ClusterError(f"{node.name} cannot run tasks: {reason}") from error
-        except RayError:
-            continue
-    return answers
 
 
 def _version_probe() -> Any:

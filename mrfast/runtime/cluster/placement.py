@@ -1,7 +1,7 @@
 """Which node runs which task: the one that holds its input, unless that leaves another idle."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from mrfast.runtime.cluster.objects import Feed
 from mrfast.runtime.tasks import Attempt
@@ -17,8 +17,13 @@ class Queues:
         self._anywhere: deque[Attempt] = deque()
         self._preferring: defaultdict[str, deque[Attempt]] = defaultdict(deque)
         self._anchored: defaultdict[str, deque[Attempt]] = defaultdict(deque)
+        self._retries: deque[tuple[Attempt, Counter[str]]] = deque()
 
     def __bool__(self) -> bool:
+        return self.has_fresh() or bool(self._retries)
+
+    def has_fresh(self) -> bool:
+        """Whether an attempt is waiting that any idle node may get."""
         return any(self._all())
 
     def add(self, attempt: Attempt, feed: Feed, least_to_anchor: int) -> None:
@@ -32,8 +37,20 @@ class Queues:
             ((home, nbytes),) = held.most_common(1)
             anchors = nbytes >= max(least_to_anchor, _ANCHORING_SHARE * held.total())
             queue = (self._anchored if anchors else self._preferring)[home]
-        # A retry goes first, so that a task that cannot succeed ends its job soon.
+        # A task that has been started before goes first, as others may be waiting for its block.
         (queue.appendleft if attempt.number else queue.append)(attempt)
+
+    def add_retry(self, attempt: Attempt, failed_on: Iterable[str]) -> None:
+        """Adds an attempt at a task that has failed on these nodes."""
+        self._retries.append((attempt, Counter(failed_on)))
+
+    def take_retry(self, node: str, nodes: Collection[str]) -> Attempt | None:
+        """Gives a retry whose task has failed no more often on this node than on any other."""
+        for index, (attempt, failures) in enumerate(self._retries):
+            if all(failures[node] <= failures[other] for other in nodes):
+                del self._retries[index]
+                return attempt
+        return None
 
     def take(self, node: str) -> Attempt | None:
         queues = self._anchored[node], self._preferring[node], self._anywhere
@@ -52,6 +69,8 @@ class Queues:
                 self._anywhere.extendleft(queues.pop(node))
 
     def drain(self) -> Iterator[Attempt]:
+        while self._retries:
+            yield self._retries.popleft()[0]
         for queue in self._all():
             while queue:
                 yield queue.popleft()

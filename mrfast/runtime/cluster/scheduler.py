@@ -40,7 +40,7 @@ class ClusterScheduler(Scheduler):
 
     def require_shared(self, name: str, folder: str) -> None:
         if is_local(folder):
-            self.backend.nodes.require([SharedPath.output(name, folder)])
+            self.backend.require([SharedPath.output(name, folder)])
 
     def recover(self, stage: Stage, lost: BlockLostError) -> None:
         self.backend.refresh()
@@ -58,7 +58,7 @@ class ClusterScheduler(Scheduler):
                     del stage.blocks[task]
 
     def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
-        self.backend.nodes.require(_sample_of_files(stage.parts[task] for task in tasks))
+        self.backend.require(_sample_of_files(stage.parts[task] for task in tasks))
         claims, inputs = claims_of(stage), {needed.number: needed for needed in stage.inputs}
         feeds: dict[int, dict[int, Sequence[Shard]]] = {task: {} for task in tasks}
         for number, needed in sorted(inputs.items()):

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from mrfast.errors import RecordError
 from mrfast.plan.frames.expressions import Expr, lit
+from mrfast.plan.frames.interchange.objects import from_objects, to_objects
 from mrfast.plan.frames.schemas import as_type
 from mrfast.sql.errors import SqlError
 
@@ -44,13 +45,13 @@ class RowFunction:
 
     def __call__(self, *arrays: pa.Array) -> pa.Array:
         results = []
-        for _, *row in zip(*(array.to_pylist() for array in arrays), strict=True):
+        for _, *row in zip(*map(to_objects, arrays), strict=True):
             try:
                 results.append(self._function(*row))
             except Exception as error:
                 raise RecordError(tuple(row)) from error
-        # Converting straight to the type would cut 1.5 to 1; the caller's cast refuses to.
-        return pa.array(results)
+        # The caller casts these to the declared type, which may also parse or print them.
+        return from_objects(results)
 
 
 def _arrow_type(name: str, returns: Any) -> pa.DataType:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
 from typing import Any
@@ -16,6 +16,7 @@ from mrfast.kernels.batch import Batch
 from mrfast.kernels.table import KeyTable
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.frames import schemas
+from mrfast.plan.frames.interchange.columns import is_table, to_table
 from mrfast.plan.frames.partitioning import ByColumns
 from mrfast.plan.frames.relations import Batches
 from mrfast.plan.frames.streams import keying, record_batches, table_reducer, table_step
@@ -30,19 +31,26 @@ Function = Callable[[Any], Any]
 
 
 def _as_numpy(batch: pa.RecordBatch) -> dict[str, Any]:
-    arrays = (column.to_numpy(zero_copy_only=False) for column in batch.columns)
-    return dict(zip(batch.schema.names, arrays, strict=True))
+    from mrfast.plan.frames.interchange.numpy_arrays import to_numpy
+
+    return dict(zip(batch.schema.names, map(to_numpy, batch.columns), strict=True))
+
+
+def _as_pandas(batch: pa.RecordBatch) -> Any:
+    from mrfast.plan.frames.interchange.pandas_frames import to_pandas_and_back
+
+    return to_pandas_and_back(batch)
 
 
 FORMATS: dict[str, Function] = {
     "arrow": lambda batch: batch,
     "numpy": _as_numpy,
-    "pandas": lambda batch: batch.to_pandas(),
+    "pandas": _as_pandas,
 }
 
 
 def mapping_batches(parent: Node, function: Function, format: str, schema: Any) -> Node:
-    """Without a schema, batches may differ in theirs. So it is with groups."""
+    """When no schema is given, each batch or group may come back with different column types."""
     run = partial(_map_batches, _caller(function, format, schema))
     return Apply(parent, table_step(labelled("map_batches", function), run, native=False))
 
@@ -71,7 +79,7 @@ def _caller(function: Function, format: str, schema: Any) -> Callable[[Any], Bat
 
 
 def _call(function: Function, format: str, schema: Any, batch: pa.RecordBatch) -> Batches:
-    for result in _as_batches(function(FORMATS[format](batch))):
+    for result in _as_batches(function(FORMATS[format](batch)), schema, batch.schema):
         if schema is None:
             yield schemas.conformed(result, schemas.plain_schema(result.schema))
         elif set(result.schema.names) == set(schema.names):
@@ -83,17 +91,16 @@ def _call(function: Function, format: str, schema: Any, batch: pa.RecordBatch) -
             )
 
 
-def _as_batches(result: Any) -> Batches:
-    if result is None or isinstance(result, pa.RecordBatch):
-        return [] if result is None else [result]
-    if type(result).__module__.partition(".")[0] == "pandas":
-        table = pa.Table.from_pandas(result, preserve_index=False)
-    elif isinstance(result, Mapping) or hasattr(result, "__arrow_c_stream__"):
-        table = pa.table(dict(result) if isinstance(result, Mapping) else result)
-    else:
+def _as_batches(result: Any, schema: pa.Schema | None, origin: pa.Schema) -> Batches:
+    if result is None:
+        return []
+    if isinstance(result, pa.RecordBatch) and (schema is None or result.schema == schema):
+        return [result]
+    if not is_table(result):
         raise TypeError(
             f"the function must return a table, a dict of columns or None, not {abbreviate(result)}"
         )
+    table = to_table(result, schema, origin)
     batches: list[pa.RecordBatch] = table.to_batches()
     return batches or [schemas.empty_batch(table.schema)]
 

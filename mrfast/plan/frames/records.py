@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from decimal import Decimal
 from functools import partial
 from itertools import chain, islice
 from typing import Any
@@ -15,16 +14,17 @@ from mrfast.kernels.column import Column
 from mrfast.kernels.gathering import gather
 from mrfast.kernels.vectors import column_as_array
 from mrfast.plan.frames import schemas
-from mrfast.plan.frames.functions import REFUSALS
+from mrfast.plan.frames.interchange.columns import column_error
+from mrfast.plan.frames.interchange.objects import CONVERSION_ERRORS, from_objects, to_objects
 from mrfast.plan.frames.streams import Tables, record_batches
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator
 from mrfast.plan.streams import Objects, Stream, Text
-from mrfast.shuffle.frames.batches import resized, slices, weight
+from mrfast.shuffle.frames.batches import resized, slices
 
 
 def tabulating(parent: Node, schema: pa.Schema | None) -> Node:
-    """Without a schema, batches may differ in theirs."""
+    """When no schema is given, each batch may have different column types."""
     return Apply(parent, Operator("to_frame", partial(_tabulated, schema), Tables))
 
 
@@ -41,14 +41,14 @@ def as_pairs(widths: Sequence[int | None], batch: pa.RecordBatch) -> Iterable[An
     """The key and the value each take so many columns as a tuple or, for None, one as it is."""
     columns = iter(batch.columns)
     key, value = (
-        next(columns).to_pylist() if width is None else _tuples(islice(columns, width), len(batch))
+        to_objects(next(columns)) if width is None else _tuples(islice(columns, width), len(batch))
         for width in widths
     )
     return zip(key, value, strict=True)
 
 
 def _tuples(columns: Iterable[pa.Array], count: int) -> Iterable[tuple[Any, ...]]:
-    lists = [column.to_pylist() for column in columns]
+    lists = list(map(to_objects, columns))
     return zip(*lists, strict=True) if lists else [()] * count
 
 
@@ -71,10 +71,10 @@ def _lines(schema: pa.Schema, lines: Column) -> pa.RecordBatch:
 
 
 def _gathered(schema: pa.Schema | None, records: Iterator[Any]) -> Iterator[pa.RecordBatch]:
-    fields_of, limit = partial(_fields, names=None if schema is None else schema.names), 16
-    while (some := gather(records, limit, fields_of))[1]:
-        yield (batch := _table_of(*some, schema))
-        limit = max(1, min(8 * limit, task().batch_bytes * len(batch) // weight(batch)))
+    fields_of = partial(_fields, names=None if schema is None else schema.names)
+    width = 0 if schema is None else len(schema)
+    while (some := gather(records, task().batch_bytes, width, fields_of))[1]:
+        yield _table_of(*some, schema)
 
 
 def _table_of(
@@ -106,25 +106,6 @@ def _fields(record: Any, names: Sequence[str] | None) -> Mapping[str, Any]:
 
 def _array(name: str, values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
     try:
-        if kind is not None:
-            _refuse_fractions(values, kind)
-        return pa.array(values, kind)
-    except (*REFUSALS, OverflowError, TypeError) as error:
-        wanted = "of one type" if kind is None else kind
-        raise ValueError(f"the values of column {name!r} are not {wanted}: {error}") from None
-
-
-def _refuse_fractions(values: Sequence[Any], kind: pa.DataType) -> None:
-    """Asked for an integer, pyarrow would drop them."""
-    if pa.types.is_integer(kind) and not set(map(type, values)) <= {int, type(None)}:
-        for value in values:
-            if isinstance(value, float | Decimal) and value % 1:
-                raise pa.ArrowInvalid(f"{value} is not a whole number")
-    elif pa.types.is_struct(kind):
-        for place, field in enumerate(kind):
-            inside = [v.get(field.name) for v in values if isinstance(v, Mapping)]
-            inside += [v[place] for v in values if isinstance(v, tuple) and place < len(v)]
-            _refuse_fractions(inside, field.type)
-    elif kind.num_fields == 1:
-        lists = (v.items() if isinstance(v, Mapping) else v for v in values if v is not None)
-        _refuse_fractions(list(chain.from_iterable(lists)), kind.field(0).type)
+        return from_objects(values, kind)
+    except CONVERSION_ERRORS as error:
+        raise column_error(name, kind, error) from None

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.io.tables.uuids import is_uuid
 from mrfast.kernels.arrow_codec import can_be_key
+from mrfast.plan.frames.interchange.casts import CAST_ERRORS, exact_cast
 from mrfast.shuffle.frames.batches import empty_batch as empty_batch
 from mrfast.shuffle.frames.batches import narrowed as narrowed
 from mrfast.shuffle.frames.batches import record_batch as record_batch
@@ -16,18 +17,20 @@ from mrfast.shuffle.frames.batches import record_batch as record_batch
 SchemaLike: TypeAlias = pa.Schema | Mapping[str, pa.DataType | str]
 
 
+class UnknownColumnError(ValueError):
+    """A plan names a column that its input does not have."""
+
+
 def as_type(given: pa.DataType | str) -> pa.DataType:
     return given if isinstance(given, pa.DataType) else pa.type_for_alias(given)
 
 
-def plain_type(kind: pa.DataType, keep_codes: bool = False) -> pa.DataType:
+def plain_type(kind: pa.DataType) -> pa.DataType:
     """Without the dictionary, run-end and view layouts, which few compute functions take."""
 
     def plain(field: pa.Field) -> pa.Field:
-        return field.with_type(plain_type(field.type, keep_codes))
+        return field.with_type(plain_type(field.type))
 
-    if types.is_dictionary(kind) and keep_codes:
-        return pa.dictionary(kind.index_type, plain_type(kind.value_type), kind.ordered)
     if types.is_dictionary(kind) or types.is_run_end_encoded(kind):
         return plain_type(kind.value_type)
     if types.is_string_view(kind):
@@ -63,7 +66,9 @@ def check_names(names: Iterable[str], schema: pa.Schema) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a column is named by a str, not by {type(name).__name__}")
         if schema.get_field_index(name) < 0:
-            raise ValueError(f"no column is called {name!r}; there are {', '.join(schema.names)}")
+            raise UnknownColumnError(
+                f"no column is called {name!r}; there are {', '.join(schema.names)}"
+            )
 
 
 def check_keys(names: Sequence[str], schema: pa.Schema) -> None:
@@ -79,12 +84,20 @@ def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
     if not others:
         return first
     known = [kind for kind in distinct if not types.is_null(kind)]
+    if len(known) > 1 and all(map(types.is_struct, known)):
+        return pa.struct(_common_fields([field for kind in known for field in kind]))
+    if len(known) > 1 and all(map(types.is_list, known)):
+        return pa.list_(common_type(kind.value_type for kind in known))
+    if any(map(is_uuid, known)) and len(known) > 1:
+        distinct = [pa.string() if is_uuid(kind) else kind for kind in distinct]
     if pa.uint64() in known and any(map(types.is_signed_integer, known)):
         distinct.append(pa.decimal128(20))
     if any(map(types.is_decimal, distinct)):
         distinct = [pa.decimal128(20) if types.is_integer(k) else k for k in distinct]
     if any(map(types.is_timestamp, known)):
         distinct = [pa.timestamp("s") if types.is_date(k) else k for k in distinct]
+    if len({kind.tz for kind in known if types.is_timestamp(kind)}) > 1:
+        distinct = [pa.timestamp(k.unit, "UTC") if getattr(k, "tz", None) else k for k in distinct]
     try:
         schemas = [pa.schema([("", kind)]) for kind in distinct]
         return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
@@ -92,16 +105,23 @@ def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
         raise TypeError(f"no one type holds {' and '.join(map(str, known))}") from None
 
 
-def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
-    """Every column of any of them, in a type that holds all its values."""
-    fields = []
-    for name in dict.fromkeys(name for schema in schemas for name in schema.names):
+def _common_fields(fields: Iterable[pa.Field]) -> list[pa.Field]:
+    """One field for each name, in a type that holds the values of all fields of that name."""
+    kinds: dict[str, list[pa.DataType]] = {}
+    for field in fields:
+        kinds.setdefault(field.name, []).append(field.type)
+    common = []
+    for name, found in kinds.items():
         try:
-            kind = common_type(s.field(name).type for s in schemas if name in s.names)
+            common.append(pa.field(name, common_type(found)))
         except TypeError as error:
             raise TypeError(f"column {name!r}: {error}") from None
-        fields.append((name, kind))
-    return pa.schema(fields)
+    return common
+
+
+def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Every column of any of them, in a type that holds all its values."""
+    return pa.schema(_common_fields(field for schema in schemas for field in schema))
 
 
 def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -119,12 +139,7 @@ def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def _cast(column: pa.Array, field: pa.Field) -> pa.Array:
-    if column.type == field.type:
-        return column
-    if types.is_run_end_encoded(column.type):
-        column = pc.run_end_decode(column)
     try:
-        # pyarrow cannot decode a dictionary of views in one step.
-        return column.cast(plain_type(column.type, keep_codes=True)).cast(field.type)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        return exact_cast(column, field.type)
+    except CAST_ERRORS as error:
         raise ValueError(f"column {field.name!r} cannot be {field.type}: {error}") from None

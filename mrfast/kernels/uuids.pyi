@@ -1,0 +1,3 @@
+from typing import Any
+
+def hyphenated(content: Any, first: int, count: int) -> bytearray: ...

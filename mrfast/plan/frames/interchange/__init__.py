@@ -1,0 +1,1 @@
+"""Exact conversions: between Arrow types, and to and from Python, NumPy and pandas."""

@@ -1,0 +1,113 @@
+"""Casts that keep every value or fail.
+
+pyarrow's "safe" cast still changes some values: it drops the time of a timestamp that becomes a
+date, makes 2 true, and rounds between floats and decimals. Those casts are checked here.
+"""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.io.tables.nested import child_fields, children, is_list, with_children
+from mrfast.io.tables.uuids import is_uuid, uuids_from_text, uuids_to_text
+
+CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
+
+_INTEGER_DIGITS = 20
+
+
+def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The values in another type, at any depth. Raises one of CAST_ERRORS if one would change.
+
+    A float may be rounded to a narrower float. A struct's fields are matched by name, and a time
+    without a zone counts as UTC; `check_keeps_meaning` refuses what those two rules would lose.
+    """
+    found = values.type
+    if found == kind:
+        return values
+    if types.is_run_end_encoded(found):
+        return exact_cast(pc.run_end_decode(values), kind)
+    if types.is_dictionary(found):
+        return exact_cast(_without_views(values.dictionary).take(values.indices), kind)
+    if types.is_null(found):
+        return pa.nulls(len(values), kind)
+    if _is_same_shape(found, kind):
+        return _cast_children(values, kind).cast(kind)
+    return _cast_flat(_without_views(values), kind)
+
+
+def check_keeps_meaning(found: pa.DataType, kind: pa.DataType) -> None:
+    """Refuses a cast that would drop a struct's field, or drop or invent a time zone."""
+    if types.is_timestamp(found) and types.is_timestamp(kind) and bool(found.tz) != bool(kind.tz):
+        raise pa.ArrowInvalid(f"its times have {'a' if found.tz else 'no'} time zone")
+    if not _is_same_shape(found, kind):
+        return
+    for place, field in enumerate(child_fields(found)):
+        if types.is_struct(kind) and (place := kind.get_field_index(field.name)) < 0:
+            raise pa.ArrowInvalid(f"the field {field.name!r} is not in the schema")
+        check_keeps_meaning(field.type, child_fields(kind)[place].type)
+
+
+def _is_same_shape(found: pa.DataType, kind: pa.DataType) -> bool:
+    return any(test(found) and test(kind) for test in (types.is_struct, types.is_map, is_list))
+
+
+def _without_views(values: pa.Array) -> pa.Array:
+    if types.is_string_view(values.type):
+        return values.cast(pa.large_string())
+    return values.cast(pa.large_binary()) if types.is_binary_view(values.type) else values
+
+
+def _cast_children(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    fields, inner = child_fields(kind), children(values)
+    if types.is_struct(kind):
+        if not fields:
+            return values
+        by_name = dict(zip((field.name for field in values.type), inner, strict=True))
+        inner = [by_name.get(field.name, pa.nulls(len(values))) for field in fields]
+    cast = [exact_cast(child, field.type) for child, field in zip(inner, fields, strict=True)]
+    return with_children(values, cast, fields)
+
+
+def _cast_flat(values: pa.Array, kind: pa.DataType) -> pa.Array:
+    found = values.type
+    if is_uuid(found) and _is_text(kind):
+        return uuids_to_text(values).cast(kind)
+    if _is_text(found) and is_uuid(kind):
+        return uuids_from_text(values, kind)
+    if types.is_integer(found) and types.is_decimal(kind):
+        # pyarrow refuses a decimal that is too narrow for the type, even if the values fit.
+        return values.cast(pa.decimal128(_INTEGER_DIGITS)).cast(kind)
+    if types.is_floating(found) and types.is_decimal(kind):
+        return _through_text(values, kind)
+    if types.is_decimal(found) and types.is_floating(kind):
+        floats = _through_text(values, kind)
+        _refuse(pc.not_equal(_through_text(floats, found), values), values, kind)
+        return floats
+    if types.is_timestamp(found) and found.tz and types.is_date(kind):
+        return _cast_flat(pc.local_timestamp(values), kind)
+    cast = values.cast(kind)
+    if types.is_timestamp(found) and types.is_time(kind):
+        _refuse(values.is_valid(), values, kind)
+    elif types.is_floating(found) and types.is_floating(kind) and kind.bit_width < found.bit_width:
+        _refuse(pc.and_not(pc.is_inf(cast.cast(found)), pc.is_inf(values)), values, kind)
+    elif (types.is_timestamp(found) and types.is_date(kind)) or (
+        types.is_boolean(kind) and types.is_primitive(found)
+    ):
+        _refuse(pc.not_equal(cast.cast(found), values), values, kind)
+    return cast
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind))
+
+
+def _through_text(numbers: pa.Array, kind: pa.DataType) -> pa.Array:
+    """A float stands for the digits that it prints as, so 0.1 and Decimal("0.1") are one value."""
+    return numbers.cast(pa.string()).cast(kind)
+
+
+def _refuse(changed: pa.BooleanArray, values: pa.Array, kind: pa.DataType) -> None:
+    if changed.true_count:
+        example = values.filter(changed)[:1].cast(pa.string())[0]
+        raise pa.ArrowInvalid(f"{example} would change if it were {kind}")

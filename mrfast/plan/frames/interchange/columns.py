@@ -1,0 +1,147 @@
+"""Makes Arrow columns and tables of whatever a user passes or a user's function returns.
+
+NumPy and pandas are imported only when one of their objects is met.
+"""
+
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+
+from mrfast.plan.frames.interchange.casts import check_keeps_meaning, exact_cast
+from mrfast.plan.frames.interchange.objects import CONVERSION_ERRORS, from_objects
+
+Column = pa.Array | pa.ChunkedArray
+
+
+def is_table(data: Any) -> bool:
+    """Whether `to_table` takes it."""
+    return isinstance(data, Mapping) or is_pandas(data) or hasattr(data, "__arrow_c_stream__")
+
+
+def is_pandas(data: Any) -> bool:
+    return _is_instance(data, "pandas", "DataFrame", "Series")
+
+
+def to_table(
+    data: Any, schema: pa.Schema | None = None, origin: pa.Schema | None = None
+) -> pa.Table:
+    """A table of a dict of columns, a DataFrame or an Arrow stream. No value is changed.
+
+    The columns that `schema` names get its types. `origin` is the schema of the table that the
+    data was made from: a column of it that went through Python objects gets its type back.
+    """
+    named: Iterable[tuple[str, Any]]
+    if is_pandas(data):
+        from mrfast.plan.frames.interchange.pandas_frames import columns_of
+
+        named = columns_of(data, None if schema is None else schema.names)
+    elif isinstance(data, Mapping):
+        named = data.items()
+    else:
+        table = pa.table(data)
+        named = zip(table.column_names, table.columns, strict=True)
+    kinds, earlier = ({field.name: field.type for field in s or ()} for s in (schema, origin))
+    names, columns = [], []
+    for name, values in named:
+        names.append(name)
+        try:
+            columns.append(_column_like(values, kinds.get(name), earlier.get(name)))
+        except CONVERSION_ERRORS as error:
+            raise column_error(name, kinds.get(name), error) from None
+    return pa.table(columns, names)
+
+
+def column_error(name: str, kind: pa.DataType | None, error: Exception) -> ValueError:
+    wanted = "of one type" if kind is None else kind
+    return ValueError(f"the values of column {name!r} are not {wanted}: {error}")
+
+
+def to_column(values: Any, kind: pa.DataType | None = None) -> pa.Array:
+    """An array of the given type, or of one that holds all the values.
+
+    Raises one of CONVERSION_ERRORS if a value would change.
+    """
+    column = _chunks(values, kind)
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def _column_like(values: Any, kind: pa.DataType | None, earlier: pa.DataType | None) -> Column:
+    dtype = getattr(values, "dtype", None)
+    are_objects = getattr(dtype, "kind", None) == "O" and str(dtype) != "category"
+    if earlier is not None and kind is None:
+        if are_objects:
+            # Objects cannot say that they were int8 or a map, or what an all-null column was.
+            with suppress(*CONVERSION_ERRORS):
+                return _restored(values, earlier)
+        elif _is_instance(values, "numpy", "ndarray") and getattr(earlier, "tz", None):
+            column = _chunks(values, None)
+            is_naive = types.is_timestamp(column.type) and not column.type.tz
+            return column.view(pa.timestamp(column.type.unit, earlier.tz)) if is_naive else column
+    if kind is None or not (are_objects or isinstance(values, list | tuple | range)):
+        return _chunks(values, kind)
+    try:
+        return _chunks(values, kind)
+    except CONVERSION_ERRORS:
+        # A function may leave it to its schema to parse text, or to print numbers.
+        with suppress(*CONVERSION_ERRORS):
+            return _chunks(_chunks(values, None), kind)
+        raise
+
+
+def _restored(values: Any, earlier: pa.DataType) -> Column:
+    """The values in the type that they had before, if they still are that sort of value."""
+    if types.is_nested(earlier) or earlier == pa.uint64():
+        return _chunks(values, earlier)
+    column = _chunks(values, None)
+    if types.is_null(column.type) or _family(column.type) == _family(earlier):
+        return _chunks(column, earlier)
+    return column
+
+
+def _family(kind: pa.DataType) -> object:
+    """Types are of one family if their values are of one Python class."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _family(kind.storage_type)
+    families = [
+        (types.is_integer,),
+        (types.is_decimal,),
+        (types.is_date,),
+        (types.is_time,),
+        (types.is_string, types.is_large_string),
+        (types.is_binary, types.is_large_binary, types.is_fixed_size_binary),
+    ]
+    return next((tests for tests in families if any(test(kind) for test in tests)), kind)
+
+
+def _chunks(values: Any, kind: pa.DataType | None) -> Column:
+    if isinstance(values, Column):
+        column = values
+    elif _is_instance(values, "pandas", "Series", "Index"):
+        from mrfast.plan.frames.interchange.pandas_frames import from_pandas
+
+        column = from_pandas(values, kind)
+    elif _is_instance(values, "numpy", "ndarray"):
+        from mrfast.plan.frames.interchange.numpy_arrays import from_numpy
+
+        column = from_numpy(values, kind)
+    elif hasattr(values, "__arrow_c_stream__"):
+        column = pa.chunked_array(values)
+    elif any(hasattr(values, name) for name in ("__arrow_c_array__", "__arrow_array__", "dtype")):
+        column = pa.array(values)
+    else:
+        column = from_objects(list(values), kind)
+    if kind is None or column.type == kind:
+        return column
+    check_keeps_meaning(column.type, kind)
+    if isinstance(column, pa.Array):
+        return exact_cast(column, kind)
+    return pa.chunked_array([exact_cast(chunk, kind) for chunk in column.chunks], kind)
+
+
+def _is_instance(value: Any, library: str, *classes: str) -> bool:
+    module = sys.modules.get(library)
+    return any(isinstance(value, getattr(module, name, ())) for name in classes)

@@ -1,14 +1,15 @@
-"""The arithmetic that pyarrow lacks: Python's `//` and `%`, and long decimals.
+"""The arithmetic that pyarrow lacks: Python's `/`, `//`, `%` and comparisons, and long decimals.
 
 pyarrow refuses any operation whose result might have more than 38 digits. These refuse only a
 result that does.
 """
 
 cimport cython
-from libc.math cimport copysign, fmod
-from libc.stdint cimport int64_t
+from libc.math cimport copysign, fmod, ldexp
+from libc.stdint cimport int64_t, uint64_t
 
 from .buffer cimport Buffer
+from .raw cimport leading_zeros
 from .vectors cimport (
     Vector,
     all_valid,
@@ -100,6 +101,64 @@ def float_modulo(left, right, size_t count):
             elif (rest < 0) != (divisor < 0):
                 rest += divisor
         (<double*>values.data)[row] = rest
+    return new_array(pa.float64(), count, validity, [values])
+
+
+def true_divide(left, right, size_t count):
+    """Python's `/` on integers: the exact quotient, rounded once.
+
+    Operands are int64 or decimal128 arrays of at most 64 bits a value, as for `calculate`.
+    """
+    cdef Vector a = view(left), b = view(right)
+    cdef size_t row, a_step = a.count == count, b_step = b.count == count
+    cdef Buffer values = sized_buffer(8 * count), validity = all_valid(count)
+    cdef double* quotients = <double*>values.data
+    cdef int128 divisor
+    for row in range(count):
+        if is_null(&a, row * a_step) or is_null(&b, row * b_step):
+            quotients[row] = 0
+            clear_bit(validity.data, row)
+            continue
+        divisor = integer_at(&b, row * b_step)
+        if not divisor:
+            raise pa.ArrowInvalid("divide by zero")
+        quotients[row] = nearest_quotient(integer_at(&a, row * a_step), divisor)
+    return new_array(pa.float64(), count, validity, [values])
+
+
+cdef inline double nearest_quotient(int128 x, int128 y) noexcept nogil:
+    cdef double sign = -1 if (x < 0) != (y < 0) else 1
+    x, y = -x if x < 0 else x, -y if y < 0 else y
+    if not x or not (x | y) >> 53:
+        return sign * (<double><int64_t>x / <int64_t>y)
+    # The quotient gets more bits than a double has, and its last one marks a remainder.
+    cdef int shift = 63 + leading_zeros(<uint64_t>x)
+    x <<= shift
+    cdef int128 quotient = x // y
+    return sign * ldexp(<double>(quotient | (quotient * y != x)), -shift)
+
+
+def compare_with_floats(integers, floats, size_t count):
+    """A float64 with the sign of each exact difference, or NaN, as Python would compare them.
+
+    `integers` is an int64 or decimal128 array, and `floats` a float64 one, as for `calculate`.
+    """
+    cdef Vector a = view(integers), b = view(floats)
+    cdef size_t row, a_step = a.count == count, b_step = b.count == count
+    cdef Buffer values = sized_buffer(8 * count), validity = all_valid(count)
+    cdef double* signs = <double*>values.data
+    cdef int128 x
+    cdef double y
+    for row in range(count):
+        if is_null(&a, row * a_step) or is_null(&b, row * b_step):
+            signs[row] = 0
+            clear_bit(validity.data, row)
+            continue
+        x, y = integer_at(&a, row * a_step), (<const double*>b.values)[row * b_step]
+        # Rounding keeps the order, so only a tie needs a closer look.
+        signs[row] = (<double><int64_t>x if x == <int64_t>x else <double>x) - y
+        if not signs[row]:
+            signs[row] = <int64_t>(x > <int128>y) - (x < <int128>y)
     return new_array(pa.float64(), count, validity, [values])
 
 

@@ -102,6 +102,38 @@ def escaped(array, dict escapes not None):
     return with_nulls_of(array, offsets, content)
 
 
+def non_ascii_characters(array):
+    """The characters of two or three bytes that are in an array of strings, each once."""
+    cdef Vector text = view(array)
+    cdef size_t stop = end_of(&text), at = stop - content_size(&text)
+    cdef const uint8_t* data = text.values
+    cdef bytearray seen = bytearray(0x10000)
+    cdef list found = []
+    cdef uint64_t word
+    cdef uint32_t code
+    while at + 1 < stop:
+        if at + 8 <= stop:
+            memcpy(&word, data + at, 8)
+            word &= <uint64_t>0x8080_8080_8080_8080
+            if not word:
+                at += 8
+                continue
+            at += trailing_zeros(word) // 8
+        if data[at] >> 5 == 0b110 and at + 1 < stop:
+            code = (data[at] & 0x1f) << 6 | data[at + 1] & 0x3f
+            at += 2
+        elif data[at] >> 4 == 0b1110 and at + 2 < stop:
+            code = (data[at] & 0xf) << 12 | (data[at + 1] & 0x3f) << 6 | data[at + 2] & 0x3f
+            at += 3
+        else:
+            at += 1
+            continue
+        if not seen[code]:
+            seen[code] = True
+            found.append(chr(code))
+    return found
+
+
 cdef struct Piece:
     const uint8_t* constant  # comes before the text
     size_t size

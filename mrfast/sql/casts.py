@@ -1,38 +1,30 @@
 """CAST, and the conversions that SQL makes unasked. Workers import this module too."""
 
-import re
-from datetime import datetime
-from decimal import ROUND_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Context, Decimal
-from functools import partial
-from typing import Any
+from decimal import Decimal
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.plan.frames.expressions import Expr, Literal, lit
+from mrfast.plan.frames.casts import CastRules
+from mrfast.plan.frames.comparisons import time_literal
+from mrfast.plan.frames.expressions import Call, Expr, Literal, lit
+from mrfast.plan.frames.operands import is_moment, is_number, is_text, is_whole, zone_of
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.values import (
-    by_array,
-    by_row,
-    each_row,
-    folded,
-    is_moment,
-    is_number,
-    is_text,
-    type_of,
-)
+from mrfast.sql.values import by_row, folded, type_of
 
 TIMESTAMP = pa.timestamp("us")
-_ROOMY = Context(prec=400)
-_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1"], True)
-_TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0"], False)
-_LONE_DIGIT = re.compile(r"(?<![\d.])\d(?!\d)")
+_STRICT = CastRules()
 _DECIMAL_PLACES_ARROW_SPELLS_OUT = 6
 
 
-def cast(value: Expr, kind: pa.DataType, *, lenient: bool = False, truncates: bool = False) -> Expr:
-    """If `lenient`, a value that does not fit is null. `truncates` is for casts to integers."""
+class _CastLiteral(Literal):
+    """A constant timestamp that remembers the cast that gave it. See `_in_zone`."""
+
+    def __init__(self, value: pa.Scalar, origin: Call) -> None:
+        self.value, self.origin = value, origin
+
+
+def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
     source = type_of(value)
     if source == kind or (is_text(source) and is_text(kind)):
         return value
@@ -41,24 +33,24 @@ def cast(value: Expr, kind: pa.DataType, *, lenient: bool = False, truncates: bo
     if is_text(kind) and not types.is_nested(source):
         return as_text(value)
     if types.is_boolean(source) and is_number(kind):
-        return cast(value.cast(pa.int8()), kind, lenient=lenient)
+        return cast(value.cast(pa.int8()), kind, rules)
     if is_number(source) and types.is_boolean(kind):
         return folded(value != 0)
-    if is_number(source) and types.is_floating(kind):
-        # Only the Frame's cast of a 128-bit decimal to a double is right to the last bit.
-        by_text = types.is_decimal(source) and (source.bit_width, kind) != (128, pa.float64())
-        return (value.cast(pa.string()) if by_text else value).cast(kind, safe=False)
-    if is_moment(source) and is_moment(kind):
-        zoned = types.is_timestamp(source) and source.tz
-        return (folded(value.local_timestamp()) if zoned else value).cast(kind, safe=False)
-    if types.is_signed_integer(source) and kind == pa.int64():
-        return value.cast(kind)
-    if not (is_text(source) or (is_number(source) and is_number(kind))):
+    if not (is_text(source) or any(f(source) and f(kind) for f in (is_number, is_moment))):
         raise unsupported(f"a cast from {source} to {kind}")
-    rounding = ROUND_HALF_UP
-    if types.is_integer(kind) and (truncates or types.is_floating(source)):
-        rounding = ROUND_DOWN if truncates else ROUND_HALF_EVEN
-    return by_array(partial(_converted, kind, rounding, lenient), kind, value)
+    if (types.is_floating(kind) and is_number(source)) or _is_widening(source, kind):
+        rules = rules._replace(lenient=True)  # It cannot fail, and so the planner may move it.
+    call = Call("sql_cast", (value,), (kind, rules))
+    result = folded(call)
+    if isinstance(result, Literal) and kind == TIMESTAMP:
+        return _CastLiteral(result.value, call)
+    return result
+
+
+def _is_widening(source: pa.DataType, kind: pa.DataType) -> bool:
+    if types.is_signed_integer(source) and types.is_signed_integer(kind):
+        return bool(source.bit_width < kind.bit_width)
+    return is_moment(source) and bool(types.is_date(kind))
 
 
 def as_text(value: Expr) -> Expr:
@@ -67,17 +59,12 @@ def as_text(value: Expr) -> Expr:
         return value
     if types.is_decimal(kind) and kind.scale > _DECIMAL_PLACES_ARROW_SPELLS_OUT:
         return by_row("{:f}".format, pa.string(), value)
-    text = value.cast(pa.string())
+    text = (folded(value.local_timestamp()) if zone_of(kind) else value).cast(pa.string())
     if types.is_floating(kind):
         return folded(text.replace_substring_regex(r"^(-?\d+)$", r"\1.0"))
     if types.is_timestamp(kind):
         return folded(text.replace_substring_regex(r"(\.\d*[1-9])0+$|\.0+$", r"\1"))
     return text
-
-
-def as_moment(value: Expr) -> Expr:
-    """A date or a timestamp."""
-    return value if is_moment(type_of(value)) else cast(value, TIMESTAMP)
 
 
 def as_number(value: Expr) -> Expr:
@@ -99,19 +86,40 @@ def as_float(value: Expr) -> Expr:
 
 
 def comparable(*values: Expr) -> list[Expr]:
-    """Text literals are read as the numbers or dates beside them; numbers meet floats as floats."""
+    """Text literals are read as the numbers or dates beside them, and times in the zone of any."""
     kinds = list(map(type_of, values))
     read = [
         _read_as(kinds, value) if isinstance(value, Literal) and is_text(kind) else value
         for value, kind in zip(values, kinds, strict=True)
     ]
-    return floats_together(*read)
+    if zone := next(filter(None, map(zone_of, kinds)), None):
+        return [_in_zone(value, zone) for value in read]
+    return _fractions_as_floats(read)
 
 
 def alternatives(*values: Expr) -> list[Expr]:
     """The results of a CASE or a COALESCE, among which a date can be written as text."""
     has_moments = any(is_moment(type_of(value)) for value in values)
-    return comparable(*values) if has_moments else floats_together(*values)
+    return comparable(*values) if has_moments else _fractions_as_floats(list(values))
+
+
+def _fractions_as_floats(values: list[Expr]) -> list[Expr]:
+    """A decimal such as 0.1 meets a float as a float. A whole number is never rounded for it."""
+    pairs = zip(values, floats_together(*values), strict=True)
+    return [value if is_whole(type_of(value)) else rounded for value, rounded in pairs]
+
+
+def _in_zone(value: Expr, zone: str) -> Expr:
+    """Casts again, to a timestamp in the zone, what was cast to a timestamp without one.
+
+    The first cast dropped the operand's own zone or offset, if it had one, and so its instant.
+    """
+    origin = value.origin if isinstance(value, _CastLiteral) else value
+    if isinstance(origin, Call) and origin.function == "sql_cast":
+        kind, rules = origin.options
+        if kind == TIMESTAMP:
+            return cast(origin.args[0], pa.timestamp("us", zone), rules)
+    return value
 
 
 def floats_together(*values: Expr) -> list[Expr]:
@@ -126,14 +134,11 @@ def _read_as(kinds: list[pa.DataType], text: Literal) -> Expr:
             return number_literal(text.value.as_py())
         except ArithmeticError:
             raise SqlError(f"{text} is compared with a number, and is not one") from None
-    for kind in filter(types.is_timestamp, kinds):
-        if kind.tz and datetime.fromisoformat(text.value.as_py()).tzinfo:
-            return text
-        moment = cast(text, TIMESTAMP)
-        return folded(moment.assume_timezone(kind.tz)) if kind.tz else moment
-    if any(map(types.is_date, kinds)):
-        day, moment = cast(text, pa.date32()), cast(text, TIMESTAMP)
-        return day if repr(cast(day, TIMESTAMP)) == repr(moment) else moment
+    if any(map(is_moment, kinds)):
+        moment = Literal(time_literal(text.value, next(filter(None, map(zone_of, kinds)), None)))
+        day = cast(moment, pa.date32())
+        is_day = not any(map(types.is_timestamp, kinds)) and (day == moment).evaluate(None).as_py()
+        return day if is_day else moment
     return text
 
 
@@ -142,33 +147,3 @@ def number_literal(text: str) -> Expr:
     if "e" in text.lower() or not number.is_finite():
         return lit(float(text))
     return lit(number if "." in text else int(number))
-
-
-def _converted(kind: pa.DataType, rounding: str, lenient: bool, array: pa.Array) -> pa.Array:
-    if is_text(array.type):
-        array = pc.utf8_trim_whitespace(array)
-    elif types.is_floating(array.type) and types.is_decimal(kind):
-        array = array.cast(pa.string())
-    try:
-        if types.is_floating(array.type):
-            mode = "towards_zero" if rounding == ROUND_DOWN else "half_to_even"
-            return pc.round(array, 0, mode).cast(kind)
-        return array.cast(kind)
-    except pa.ArrowInvalid:
-        return each_row(partial(_converted_value, kind, rounding, lenient), kind, array)
-
-
-def _converted_value(kind: pa.DataType, rounding: str, lenient: bool, value: Any) -> Any:
-    try:
-        if types.is_integer(kind) or types.is_decimal(kind):
-            step = Decimal(1).scaleb(-kind.scale if types.is_decimal(kind) else 0)
-            number = Decimal(value).quantize(step, rounding, _ROOMY)
-            return pa.scalar(int(number) if types.is_integer(kind) else number, kind).as_py()
-        if is_moment(kind):
-            moment = datetime.fromisoformat(_LONE_DIGIT.sub(r"0\g<0>", value))
-            return moment.date() if types.is_date(kind) else moment
-        return _TRUTHS[value.lower()] if types.is_boolean(kind) else float(value)
-    except (ArithmeticError, KeyError, ValueError):
-        if lenient:
-            return None
-        raise SqlError(f"cannot cast {value!r} to {kind}") from None

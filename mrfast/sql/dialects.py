@@ -5,6 +5,8 @@ from typing import NamedTuple
 from sqlglot import Dialect
 from sqlglot.dialects import BigQuery, Hive, MySQL, Postgres, SQLite
 
+from mrfast.plan.frames.casts import CastRules
+
 
 class Habits(NamedTuple):
     is_hive: bool
@@ -24,3 +26,6 @@ class Habits(NamedTuple):
             like_escape="\\" if isinstance(dialect, BigQuery | Hive | MySQL | Postgres) else "",
             substrings_count_back=not isinstance(dialect, Postgres),
         )
+
+    def cast_rules(self, *, lenient: bool) -> CastRules:
+        return CastRules(lenient, self.casts_truncate, self.like_hive)

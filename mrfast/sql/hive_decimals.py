@@ -13,7 +13,8 @@ from pyarrow import types
 
 from mrfast.kernels.rounded import Operation, rounded
 from mrfast.plan.frames.expressions import Call, Expr, Literal
-from mrfast.plan.frames.functions import MOST_DIGITS, Datum
+from mrfast.plan.frames.functions import MOST_DIGITS
+from mrfast.plan.frames.operands import Datum
 from mrfast.sql.values import type_of
 
 _FEWEST_PLACES = 6

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mrfast.api.frame import Frame
 from mrfast.plan.frames.expressions import Call, Expr, Logic, all_of, lit, operands
 from mrfast.plan.frames.relations import split_by
+from mrfast.sql.values import is_harmless
 
 # The share of rows that a condition is guessed to keep.
 _KEPT_BY = {"equal": 0.05, "match_like": 0.1, "is_in": 0.2, "not_equal": 0.9, "invert": 0.9}
@@ -49,6 +50,15 @@ def within(conditions: Iterable[Expr], *frames: Frame) -> tuple[list[Expr], list
     return split_by(conditions, lambda condition: condition.columns() <= names)
 
 
+def may_run_early(condition: Expr) -> bool:
+    """Whether a condition may be tested on rows that a later join would drop.
+
+    One that can fail must wait for the joins, unless it is an equality that they need as a key.
+    """
+    tables = {name.rpartition(".")[0] or name for name in condition.columns()}
+    return is_harmless(condition) or (bool(_both_ways(condition)) and len(tables) > 1)
+
+
 def find_keys(
     conditions: Iterable[Expr], right: Collection[str]
 ) -> tuple[list[Expr], list[Expr], list[Expr]]:
@@ -83,6 +93,7 @@ def join(left: Frame, right: Frame, how: str, conditions: Iterable[Expr]) -> Fra
 def join_all(inputs: Sequence[Input], conditions: Sequence[Expr]) -> Input:
     """Inner joins, taking next the pair that should give fewest rows, and a cross join last."""
     distinct = _distinct_values(inputs, conditions)
+    conditions, last = split_by(conditions, may_run_early)
     parts = []
     for source in inputs:
         own, conditions = within(conditions, source.frame)
@@ -104,7 +115,7 @@ def join_all(inputs: Sequence[Input], conditions: Sequence[Expr]) -> Input:
         ready, conditions = within(conditions, large.frame, small.frame)
         joined = join(large.frame, small.frame, "inner", ready)
         parts.append(Input(joined, rows, max(large.unfiltered, small.unfiltered)))
-    return parts[0]
+    return parts[0].filtered(last)
 
 
 def _distinct_values(inputs: Sequence[Input], conditions: Sequence[Expr]) -> dict[str, float]:

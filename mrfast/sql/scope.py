@@ -37,7 +37,8 @@ class Statement:
     habits: Habits
     params: Mapping[str, object]
     functions: Mapping[str, RowFunction]
-    now: datetime = field(default_factory=datetime.now)
+    now: datetime = field(default_factory=lambda: datetime.now().astimezone())
+    """In the local offset, so that it is both an instant and what the local clock shows."""
     _names: set[str] = field(default_factory=set)
 
     def new_field(self, hint: str, kind: pa.DataType) -> Field:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.plan.frames.expressions import Col, Expr, Literal, lit
+from mrfast.plan.frames.operands import is_number as is_number
 from mrfast.sql.errors import SqlError, unsupported
 
 
@@ -28,19 +29,16 @@ def type_of(value: Expr) -> pa.DataType:
         return value.kind
     if isinstance(value, Literal):
         return value.value.type
-    return value.type_in(pa.schema([(f.name, f.kind) for f in fields_of([value]).values()]))
+    return value.type_in(_schema_read_by(value))
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return bool(types.is_string(kind) or types.is_large_string(kind))
+def is_harmless(value: Expr) -> bool:
+    """Whether it neither fails nor runs user code, whatever rows it is given."""
+    return value.is_harmless(_schema_read_by(value))
 
 
-def is_number(kind: pa.DataType) -> bool:
-    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
-
-
-def is_moment(kind: pa.DataType) -> bool:
-    return bool(types.is_date(kind) or types.is_timestamp(kind))
+def _schema_read_by(value: Expr) -> pa.Schema:
+    return pa.schema([(field.name, field.kind) for field in fields_of([value]).values()])
 
 
 def folded(value: Expr) -> Expr:

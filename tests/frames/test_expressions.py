@@ -49,8 +49,9 @@ def test_operators(name, left, right):
         b, repeated = value.as_py(), pa.repeat(value, len(left))
         expected = [in_python(name, a, b) for a in left.to_pylist()]
         assert evaluated(function(col("a"), col("b")), a=left, b=repeated) == expected
-        assert evaluated(function(col("a"), b), a=left) == expected
-        assert evaluated(function(b, col("a")), a=left) == [
+        literal = lit(None) if b is None else b
+        assert evaluated(function(col("a"), literal), a=left) == expected
+        assert evaluated(function(literal, col("a")), a=left) == [
             in_python(name, b, a) for a in left.to_pylist()
         ]
 

@@ -8,18 +8,14 @@ from typing import Any, NoReturn
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import types
 
 from mrfast.errors import abbreviate, name_of
 from mrfast.plan.frames import schemas
-from mrfast.plan.frames.functions import (
-    FUNCTIONS,
-    NEVER_FAIL,
-    QUICKER,
-    REFUSALS,
-    Datum,
-    alike,
-    as_mask,
-)
+from mrfast.plan.frames.casts import HIVE_RULES
+from mrfast.plan.frames.comparisons import COMPARISONS, chosen, key_or_null, key_type, meeting_type
+from mrfast.plan.frames.functions import CORRECTED, FUNCTIONS, NEVER_FAIL, QUICKER, as_mask
+from mrfast.plan.frames.operands import REFUSALS, Datum, as_array, is_text
 
 _SYMBOLS = {
     "add": "+",
@@ -40,6 +36,10 @@ _SYMBOLS = {
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Expr, object], Expr]:
     def method(self: Expr, other: object) -> Expr:
+        if other is None and name in COMPARISONS:
+            raise TypeError(
+                f"{self} {_SYMBOLS[name]} None is null in every row; use is_null() or is_valid()"
+            )
         return Call(name, (lit(other), self) if reflected else (self, lit(other)))
 
     return method
@@ -97,12 +97,16 @@ class Expr:
         cast = Call("cast", (self,), (schemas.plain_type(schemas.as_type(type)), safe))
         return Literal(cast.evaluate(None)) if isinstance(self, Literal) else cast
 
+    def try_cast(self, type: pa.DataType | str) -> Expr:
+        """Hive's and Spark's CAST, from text or between numbers: a bad value becomes null."""
+        return Call("sql_cast", (self,), (schemas.plain_type(schemas.as_type(type)), HIVE_RULES))
+
     def is_in(self, values: Iterable[object]) -> Expr:
         """As SQL's IN: null for a null, and for a value not found among values that hold None."""
         if isinstance(values, str | bytes):
             raise TypeError("is_in takes a collection of values, not one string")
-        listed = values if isinstance(values, pa.Array) else pa.array(list(values))
-        return Call("is_in", (self,), (listed,))
+        lists = [values] if isinstance(values, pa.Array) else _arrays_by_type(values)
+        return reduce(Expr.__or__, (Call("is_in", (self,), (listed,)) for listed in lists))
 
     def between(self, low: object, high: object) -> Expr:
         """Both ends are included."""
@@ -110,6 +114,11 @@ class Expr:
 
     def fill_null(self, value: object) -> Expr:
         return Call("coalesce", (self, lit(value)))
+
+    def coalesce(self, *others: object) -> Expr:
+        """The first of these that is not null."""
+        values = (_BareText(pa.scalar(o)) if isinstance(o, str) else lit(o) for o in others)
+        return Call("coalesce", (self, *values))
 
     def apply(self, function: Callable[..., Any], *others: object, type: pa.DataType | str) -> Expr:
         """Calls `function` with an Arrow array of this and of each other, for a value a row."""
@@ -128,10 +137,7 @@ class Expr:
         return twin
 
     def array(self, batch: pa.RecordBatch) -> pa.Array:
-        value = self.evaluate(batch)
-        if not isinstance(value, pa.Scalar):
-            return value
-        return pa.repeat(value, len(batch)) if len(batch) else pa.nulls(0, value.type)
+        return as_array(self.evaluate(batch), len(batch))
 
     def type_in(self, schema: pa.Schema) -> pa.DataType:
         """Raises if a column is missing, or if a function does not take its operands."""
@@ -139,6 +145,9 @@ class Expr:
         schemas.check_names(names, schema)
         if isinstance(self, Col):
             return schema.field(self.name).type
+        for part in self.walk():
+            if isinstance(part, _BareText):
+                part.check_is_no_column(schema)
         try:
             return self.evaluate(schemas.empty_batch(schemas.narrowed(schema, names))).type
         except (*REFUSALS, TypeError) as error:
@@ -159,10 +168,16 @@ class Expr:
             return replacements.get(self.name, self)
         return self.with_args(tuple(arg.substitute(replacements) for arg in self.args))
 
-    def is_harmless(self) -> bool:
-        """Whether it neither fails nor runs user code, whatever rows it is given."""
-        calls = (part for part in self.walk() if isinstance(part, Call))
-        return self.is_native() and all(c.function in NEVER_FAIL or not c.columns() for c in calls)
+    def is_harmless(self, schema: pa.Schema | None = None) -> bool:
+        """Whether it neither fails nor runs user code, whatever rows it is given.
+
+        Without the schema of those rows, whatever might convert a value is taken to fail.
+        """
+        return not any(part.can_fail(schema) for part in self.walk())
+
+    def can_fail(self, schema: pa.Schema | None) -> bool:
+        """Whether this one operation might fail on some row, its operands aside."""
+        return False
 
     def is_native(self) -> bool:
         return not any(isinstance(part, UserCall) for part in self.walk())
@@ -191,6 +206,20 @@ class Literal(Expr):
         return self.value
 
 
+class _BareText(Literal):
+    """A str in a place where PySpark and Polars would take it for the name of a column."""
+
+    def check_is_no_column(self, schema: pa.Schema) -> None:
+        if self.value.as_py() in schema.names:
+            raise TypeError(
+                f"{self} could be a column or a text here; write col({self}) or lit({self})"
+            )
+
+    def substitute(self, replacements: Mapping[str, Expr]) -> Expr:
+        # It has been checked, and may now move to a place where other columns are in sight.
+        return Literal(self.value)
+
+
 class Call(Expr):
     """A function of ours or of pyarrow.compute. `options` follow the operands in the call."""
 
@@ -215,8 +244,20 @@ class Call(Expr):
         values = [arg.evaluate(batch) for arg in self.args]
         if self.function in QUICKER and len(self.options) == 1 and not any(self.named.values()):
             return QUICKER[self.function](*values, *self.options)
-        function = FUNCTIONS.get(self.function) or getattr(pc, self.function)
-        return function(*values, *self.options, **self.named)
+        ours = FUNCTIONS.get(self.function) or CORRECTED.get(self.function)
+        return (ours or getattr(pc, self.function))(*values, *self.options, **self.named)
+
+    def can_fail(self, schema: pa.Schema | None) -> bool:
+        if self.function in NEVER_FAIL or not self.columns():
+            return False
+        if self.function in ("coalesce", "greatest", "least"):
+            return _might_not_convert(self.args, schema)
+        if self.function == "sql_cast":
+            kind, rules = self.options
+            # Even a lenient cast refuses a time that is out of range.
+            from_text = schema is not None and is_text(self.args[0].type_in(schema))
+            return not (rules.lenient and (from_text or not types.is_timestamp(kind)))
+        return True
 
 
 class UserCall(Expr):
@@ -237,6 +278,9 @@ class UserCall(Expr):
         if len(values) != len(batch):
             raise ValueError(f"{self} gave {len(values)} values for {len(batch)} rows")
         return values
+
+    def can_fail(self, schema: pa.Schema | None) -> bool:
+        return True
 
 
 class Logic(Expr):
@@ -285,10 +329,11 @@ class Case(Expr):
             masks.append(pc.and_(remaining, pc.coalesce(holds, False)))
             values.append(_where_needed(value, batch, masks[-1]))
             remaining = pc.and_not(remaining, masks[-1])
-        *values, result = alike(*values, _where_needed(self.args[-1], batch, remaining))
-        for mask, chosen in zip(masks, values, strict=True):
-            result = pc.if_else(mask, chosen, result)
-        return result
+        values.append(_where_needed(self.args[-1], batch, remaining))
+        return chosen([*masks, remaining], values)
+
+    def can_fail(self, schema: pa.Schema | None) -> bool:
+        return _might_not_convert([*self.args[1::2], self.args[-1]], schema)
 
 
 def col(name: str) -> Expr:
@@ -304,6 +349,8 @@ def lit(value: object, type: pa.DataType | str | None = None) -> Expr:
         return value if type is None else value.cast(type)
     if type is None and isinstance(value, int) and not -(2**63) <= value < 2**63:
         type = pa.uint64() if 0 <= value < 2**64 else pa.decimal128(38)
+    if type is None and getattr(value, "nanosecond", 0):  # pyarrow would drop pandas' last digits.
+        type = pa.timestamp("ns", pa.scalar(value).type.tz)
     return Literal(pa.scalar(value, None if type is None else schemas.as_type(type)))
 
 
@@ -322,9 +369,51 @@ def all_of(conditions: Iterable[Expr]) -> Expr:
     return reduce(Expr.__and__, conditions)
 
 
+def comparable_keys(keys: Sequence[Expr], kinds: Sequence[pa.DataType]) -> Sequence[Expr]:
+    """Two join keys of these types, converted so that equal values are encoded alike."""
+    if all(map(types.is_integer, kinds)) or all(map(is_text, kinds)):
+        return keys
+    pairs = zip(keys, kinds, strict=True)
+    if shared := key_type(kinds):
+        return [key if k == shared else Call("key_or_null", (key,), (shared,)) for key, k in pairs]
+    common = schemas.common_type(kinds)
+    return [key if kind == common else key.cast(common) for key, kind in pairs]
+
+
+def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
+    """In one array, integers would become floats, and times would lose their zone or hour."""
+    groups: dict[object, list[object]] = {}
+    for value in values:
+        is_wide = isinstance(value, int) and not -(2**63) <= value < 2**63
+        traits = type(value), getattr(value, "tzinfo", None), bool(getattr(value, "nanosecond", 0))
+        groups.setdefault((*traits, is_wide), []).append(value)
+    nulls = groups.pop((type(None), None, False, False), [])
+    return [_array_of([*group, *nulls[:1]]) for group in groups.values()] or [pa.array(nulls)]
+
+
+def _array_of(values: list[Any]) -> pa.Array:
+    first = values[0]
+    if isinstance(first, int) and not -(2**63) <= first < 2**63:
+        return pa.array(values, pa.decimal128(38))
+    return pa.array(values, lit(first).evaluate(None).type if hasattr(first, "tzinfo") else None)
+
+
+def _might_not_convert(values: Sequence[Expr], schema: pa.Schema | None) -> bool:
+    """Whether bringing the values to one type can fail, as for a large integer beside a float."""
+    if schema is None:
+        return True
+    kinds = [value.type_in(schema) for value in values]
+    kind = meeting_type(kinds)
+    for value, own in zip(values, kinds, strict=True):
+        if own != kind and not types.is_floating(own) and key_type([own, kind]):
+            if not (isinstance(value, Literal) and key_or_null(value.value, kind).is_valid):
+                return True
+    return False
+
+
 def _call(name: str, *args: object, **named: object) -> Expr:
     if name in FUNCTIONS:
-        return Call(name, tuple(map(lit, args)))
+        return Call(name, tuple(map(lit, args)), (), named)
     function = pc.get_function(name.rstrip("_"))
     if function.kind != "scalar":
         raise TypeError(f"{name} is not element-wise; use group_by(...).agg or map_batches")

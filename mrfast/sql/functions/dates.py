@@ -1,8 +1,6 @@
 """Dates and times."""
 
-import calendar
 import re
-from datetime import date
 from functools import partial
 from typing import NamedTuple
 
@@ -10,16 +8,17 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.plan.frames.expressions import Expr, Literal, lit
-from mrfast.sql.casts import TIMESTAMP, as_integer, as_moment, cast
+from mrfast.plan.frames.expressions import Call, Expr, Literal, lit
+from mrfast.plan.frames.operands import is_moment, is_text
+from mrfast.sql.casts import TIMESTAMP, as_integer, cast
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import by_row, constant, folded, is_text, type_of
+from mrfast.sql.values import constant, folded, type_of
 
 _MONTHS = {"YEAR": 12, "QUARTER": 3, "MONTH": 1}
 _DAYS = {"WEEK": 7, "DAY": 1}
-_SECONDS = {"WEEK": 604_800, "DAY": 86_400, "HOUR": 3600, "MINUTE": 60, "SECOND": 1}
+_SECONDS = {"HOUR": 3600, "MINUTE": 60, "SECOND": 1}
 _SPELLINGS = {"MM": "MONTH", "MON": "MONTH", "Q": "QUARTER", "YY": "YEAR", "YYYY": "YEAR"}
 _PARTS = {
     **{name: name.lower() for name in ("YEAR", "QUARTER", "MONTH", "DAY")},
@@ -53,79 +52,84 @@ def _interval(this: Expr, unit: str) -> Interval:
     return Interval(this, _unit(unit))
 
 
-def shifted(value: Expr, step: Interval, *, keeps_month_end: bool = False) -> Expr:
-    moment, count = as_moment(value), as_integer(step.amount)
-    kind = type_of(moment)
+def _as_moment(habits: Habits, value: Expr, kind: pa.DataType = TIMESTAMP) -> Expr:
+    """A date or a timestamp. Text is read as `kind`."""
+    if is_moment(type_of(value)):
+        return value
+    return cast(value, kind, habits.cast_rules(lenient=habits.like_hive))
+
+
+def _as_timestamp(habits: Habits, value: Expr) -> Expr:
+    moment = _as_moment(habits, value)
+    return cast(moment, TIMESTAMP) if types.is_date(type_of(moment)) else moment
+
+
+def shifted(habits: Habits, value: Expr, step: Interval) -> Expr:
+    """Days and months are those of the calendar, and smaller units are time that passes."""
+    count = as_integer(step.amount)
     if step.unit in _MONTHS:
-
-        def later(day: date, months: int) -> date:
-            year, month = divmod(12 * day.year + day.month - 1 + months, 12)
-            last = calendar.monthrange(year, month + 1)[1]
-            at_end = keeps_month_end and day.day == calendar.monthrange(day.year, day.month)[1]
-            return day.replace(year, month + 1, last if at_end else min(day.day, last))
-
-        months = folded(count * _MONTHS[step.unit])
-        if isinstance(months, Literal) and months.value.is_valid:
-            return by_row(partial(later, months=months.value.as_py()), kind, moment)
-        return by_row(later, kind, moment, months)
-    if types.is_date(kind) and step.unit in _DAYS:
-        days = cast(moment, pa.date32()).cast(pa.int32()) + folded(count * _DAYS[step.unit])
-        return folded(days).cast(pa.int32()).cast(pa.date32())
+        return _as_moment(habits, value).add_months(folded(count * _MONTHS[step.unit]))
+    if step.unit in _DAYS:
+        return _as_moment(habits, value).add_days(folded(count * _DAYS[step.unit]))
     if step.unit not in _SECONDS:
         raise unsupported(f"an interval of {step.unit}")
     seconds = folded(count * _SECONDS[step.unit]).cast(pa.duration("s"))
-    return (cast(moment, TIMESTAMP) if types.is_date(kind) else moment) + seconds
+    return _as_timestamp(habits, value) + seconds
 
 
 @rule(exp.TsOrDsToDate, exp.Date)
-def _to_date(this: Expr, safe: bool = True) -> Expr:
-    return cast(this, pa.date32(), lenient=True)
+def _to_date(habits: Habits, this: Expr, safe: bool = True) -> Expr:
+    return cast(this, pa.date32(), habits.cast_rules(lenient=True))
 
 
 @rule(exp.TimeStrToTime)
-def _to_timestamp(this: Expr) -> Expr:
-    return cast(this, TIMESTAMP, lenient=True)
+def _to_timestamp(habits: Habits, this: Expr) -> Expr:
+    return cast(this, TIMESTAMP, habits.cast_rules(lenient=True))
 
 
 @rule(exp.TsOrDsAdd)
-def _add_to_date(this: Expr, expression: Expr, unit: str = "DAY") -> Expr:
-    return shifted(_to_date(this), Interval(expression, _unit(unit)))
+def _add_to_date(habits: Habits, this: Expr, expression: Expr, unit: str = "DAY") -> Expr:
+    return shifted(habits, _to_date(habits, this), Interval(expression, _unit(unit)))
 
 
 @rule(exp.DateAdd)
-def _add_interval(this: Expr, expression: Expr | Interval, unit: str = "DAY") -> Expr:
-    return shifted(
-        this, expression if isinstance(expression, Interval) else _interval(expression, unit)
-    )
+def _add_interval(
+    habits: Habits, this: Expr, expression: Expr | Interval, unit: str = "DAY"
+) -> Expr:
+    step = expression if isinstance(expression, Interval) else _interval(expression, unit)
+    return shifted(habits, this, step)
 
 
 @rule(exp.AddMonths)
 def _add_months(habits: Habits, this: Expr, expression: Expr) -> Expr:
-    return shifted(_to_date(this), Interval(expression, "MONTH"), keeps_month_end=habits.is_hive)
+    return _to_date(habits, this).add_months(as_integer(expression), keep_month_end=habits.is_hive)
 
 
 @rule(exp.LastDay)
-def _last_day(this: Expr) -> Expr:
-    return by_row(
-        lambda day: day.replace(day=calendar.monthrange(day.year, day.month)[1]),
-        pa.date32(),
-        _to_date(this),
-    )
+def _last_day(habits: Habits, this: Expr) -> Expr:
+    return _to_date(habits, this).floor_temporal(unit="month").add_months(1).add_days(-1)
 
 
 @rule(exp.DateDiff)
 def _days_between(
-    this: Expr, expression: Expr, unit: str = "DAY", date_part_boundary: bool = False
+    habits: Habits,
+    this: Expr,
+    expression: Expr,
+    unit: str = "DAY",
+    date_part_boundary: bool = False,
 ) -> Expr:
     if _unit(unit) != "DAY":
         raise unsupported(f"DATEDIFF by {unit}")
-    return _to_date(expression).days_between(_to_date(this))
+    return _to_date(habits, expression).days_between(_to_date(habits, this))
 
 
-def _part(unit: str, this: Expr) -> Expr:
-    moment = as_moment(this)
-    if unit in ("HOUR", "MINUTE", "SECOND"):
-        moment = cast(moment, TIMESTAMP)
+def _part(unit: str, habits: Habits, this: Expr) -> Expr:
+    if unit not in _SECONDS:
+        moment = _as_moment(habits, this, pa.date32())
+    elif habits.like_hive and is_text(type_of(this)):
+        moment = folded(Call("time_of_day", (this,)))
+    else:
+        moment = _as_timestamp(habits, this)
     part: Expr = getattr(moment, _PARTS[unit])()
     return part
 
@@ -145,20 +149,36 @@ for _kinds, _name in {
 
 
 @rule(exp.Extract)
-def _extract(this: Expr | str, expression: Expr) -> Expr:
-    return _part(_unit(this), expression)
+def _extract(habits: Habits, this: Expr | str, expression: Expr) -> Expr:
+    return _part(_unit(this), habits, expression)
 
 
 @rule(exp.DayOfWeek)
-def _day_of_week(this: Expr, zero_based: bool = False) -> Expr:
-    return as_moment(this).day_of_week(count_from_zero=zero_based, week_start=7)
+def _day_of_week(habits: Habits, this: Expr, zero_based: bool = False) -> Expr:
+    day = _as_moment(habits, this, pa.date32())
+    return day.day_of_week(count_from_zero=zero_based, week_start=7)
 
 
-@rule(exp.DateTrunc, exp.TimestampTrunc)
 def _truncate(
-    this: Expr, unit: Expr | str, unzip: bool = False, input_type_preserved: bool = False
+    node: type[exp.Expr],
+    habits: Habits,
+    this: Expr,
+    unit: Expr | str,
+    unzip: bool = False,
+    input_type_preserved: bool = False,
 ) -> Expr:
-    return as_moment(this).floor_temporal(unit=_unit(unit).lower())
+    # TRUNC gives a date, unlike DATE_TRUNC. sqlglot's classes for the two are swapped in Hive.
+    is_trunc = habits.like_hive and node is (
+        exp.TimestampTrunc if habits.is_hive else exp.DateTrunc
+    )
+    if is_trunc and _unit(unit) in _SECONDS:
+        raise unsupported(f"TRUNC to the {_unit(unit)}", "use DATE_TRUNC")
+    moment = _to_date(habits, this) if is_trunc else _as_moment(habits, this)
+    return moment.floor_temporal(unit=_unit(unit).lower())
+
+
+for _node in (exp.DateTrunc, exp.TimestampTrunc):
+    rule(_node)(partial(_truncate, _node))
 
 
 @rule(exp.TimeToStr)
@@ -166,5 +186,4 @@ def _format(this: Expr, format: Expr) -> Expr:
     pattern = constant(format, str, "a date format").replace("strict", "")
     if re.search("[A-Za-z%']", re.sub("%[YymdHIMSjbBaAp]", "", pattern)):
         raise unsupported(f"the date format {pattern!r}")
-    seconds = cast(this, TIMESTAMP).floor_temporal(unit="second").cast(pa.timestamp("s"))
-    return seconds.strftime(pattern)
+    return cast(this, pa.timestamp("s")).strftime(pattern)

@@ -8,14 +8,15 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.plan.frames.expressions import Expr, Literal, lit, when
+from mrfast.plan.frames.comparisons import meeting_type
+from mrfast.plan.frames.expressions import Call, Expr, Literal, lit, when
 from mrfast.plan.frames.schemas import common_type
 from mrfast.sql.casts import TIMESTAMP, alternatives, as_integer, cast, comparable
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions.rules import rule
 from mrfast.sql.syntax import shown
-from mrfast.sql.values import by_array, by_row, folded, items_at, same, type_of
+from mrfast.sql.values import by_array, by_row, folded, is_harmless, items_at, same, type_of
 
 Comparison = Callable[[Expr, Expr], Expr]
 
@@ -56,7 +57,7 @@ for _kind, _comparison in COMPARISONS.items():
 @rule(exp.NullSafeEQ)
 def _not_distinct(this: Expr, expression: Expr) -> Expr:
     left, right = comparable(this, expression)
-    return same(left, right, common_type(map(type_of, (left, right))))
+    return same(left, right, meeting_type([type_of(left), type_of(right)]))
 
 
 @rule(exp.NullSafeNEQ)
@@ -85,12 +86,18 @@ def _between(this: Expr, low: Expr, high: Expr) -> Expr:
 def _in(this: Expr, expressions: list[Expr] | None = None) -> Expr:
     value, *choices = comparable(this, *expressions or [])
     literals = [choice.value for choice in choices if isinstance(choice, Literal)]
-    kind = common_type([pa.null(), *(literal.type for literal in literals)])
-    # A hash set tells 0.0 from -0.0, which are equal.
-    has_zero = types.is_floating(kind) and any(literal.as_py() == 0 for literal in literals)
-    if choices and (len(literals) < len(choices) or has_zero or types.is_null(kind)):
-        return reduce(operator.or_, (value == choice for choice in choices))
-    return value.is_in(pa.array([literal.as_py() for literal in literals], kind))
+    if len(literals) < len(choices) or not any(literal.is_valid for literal in literals):
+        return reduce(operator.or_, [value == c for c in choices] or [value.is_in([])])
+    # Only decimals can all be given one type without a change to any of them.
+    by_type: dict[object, list[pa.Scalar]] = {}
+    for literal in literals:
+        by_type.setdefault(types.is_decimal(literal.type) or literal.type, []).append(literal)
+    return reduce(operator.or_, (value.is_in(_as_array(some)) for some in by_type.values()))
+
+
+def _as_array(literals: list[pa.Scalar]) -> pa.Array:
+    kind = common_type(literal.type for literal in literals)
+    return pa.array([literal.cast(kind) for literal in literals], kind)
 
 
 @rule(exp.If)
@@ -104,7 +111,7 @@ def _coalesce(
     this: Expr, expressions: list[Expr] | None = None, is_nvl: bool = False, is_null: bool = False
 ) -> Expr:
     first, *others = alternatives(this, *expressions or [])
-    if all(other.is_harmless() for other in others):
+    if all(map(is_harmless, others)):
         return first.coalesce(*others)
     # What is not needed must not be able to fail.
     return when(first.is_valid(), first).otherwise(_coalesce(others[0], others[1:]))
@@ -116,27 +123,21 @@ def _nullif(this: Expr, expression: Expr) -> Expr:
 
 
 def _extreme(
-    beats: Comparison,
-    habits: Habits,
-    this: Expr,
-    expressions: list[Expr],
-    ignore_nulls: bool = False,
+    name: str, habits: Habits, this: Expr, expressions: list[Expr], ignore_nulls: bool = False
 ) -> Expr:
-    best, *others = comparable(this, *expressions)
-    for other in others:
-        decided = when(beats(other, best), other).when(~beats(other, best), best)
-        skips_nulls = ignore_nulls and not habits.is_hive
-        best = decided.otherwise(best.fill_null(other)) if skips_nulls else decided
-    return best
+    skip_nulls = ignore_nulls and not habits.is_hive
+    return Call(name, tuple(comparable(this, *expressions)), named={"skip_nulls": skip_nulls})
 
 
-rule(exp.Greatest)(partial(_extreme, operator.gt))
-rule(exp.Least)(partial(_extreme, operator.lt))
+rule(exp.Greatest)(partial(_extreme, "greatest"))
+rule(exp.Least)(partial(_extreme, "least"))
 
 
 @rule(exp.Cast)
 def _cast(habits: Habits, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
-    return cast(this, _arrow_type(to, habits), lenient=safe, truncates=habits.casts_truncate)
+    # In Hive, only a typed literal such as DATE '2024-02-30' is an error when it is wrong.
+    rules = habits.cast_rules(lenient=safe or (habits.like_hive and not isinstance(this, Literal)))
+    return cast(this, _arrow_type(to, habits), rules)
 
 
 @rule(exp.TryCast)

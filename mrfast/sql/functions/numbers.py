@@ -10,13 +10,14 @@ from sqlglot import exp
 
 from mrfast.plan.frames.expressions import Expr, Literal, lit, when
 from mrfast.plan.frames.functions import MOST_DIGITS
+from mrfast.plan.frames.operands import is_moment
 from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.dates import Interval, shifted
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import by_array, constant, folded, is_moment, type_of
+from mrfast.sql.values import by_array, constant, folded, type_of
 
 Operator = Callable[[Expr, Expr], Expr]
 
@@ -45,22 +46,22 @@ rule(exp.Mul)(partial(_arithmetic, operator.mul))
 def _add(habits: Habits, this: Expr | Interval, expression: Expr | Interval) -> Expr:
     for moment, step in ((this, expression), (expression, this)):
         if isinstance(moment, Expr) and isinstance(step, Interval):
-            return shifted(moment, step)
+            return shifted(habits, moment, step)
     if isinstance(this, Interval) or isinstance(expression, Interval):
         raise unsupported("a sum of two intervals", "add each to the date in turn")
     if types.is_date(type_of(this)):
-        return shifted(this, Interval(expression, "DAY"))
+        return shifted(habits, this, Interval(expression, "DAY"))
     return _arithmetic(operator.add, habits, this, expression)
 
 
 @rule(exp.Sub)
 def _subtract(habits: Habits, this: Expr, expression: Expr | Interval) -> Expr:
     if isinstance(expression, Interval):
-        return shifted(this, Interval(_negate(expression.amount), expression.unit))
+        return shifted(habits, this, Interval(_negate(expression.amount), expression.unit))
     if is_moment(type_of(expression)):
         raise unsupported("subtracting a date or a time", "use DATEDIFF")
     if types.is_date(type_of(this)):
-        return shifted(this, Interval(_negate(expression), "DAY"))
+        return shifted(habits, this, Interval(_negate(expression), "DAY"))
     return _arithmetic(operator.sub, habits, this, expression)
 
 

@@ -1,0 +1,55 @@
+"""What the functions of expressions take and give: an Arrow array, or one value for all rows."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import pyarrow as pa
+from pyarrow import types
+
+Datum: TypeAlias = pa.Array | pa.Scalar
+
+REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(types.is_string(kind) or types.is_large_string(kind))
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def is_whole(kind: pa.DataType) -> bool:
+    """Whether it is an integer, or a decimal with no places, as large ids often are."""
+    return bool(types.is_integer(kind) or (types.is_decimal128(kind) and not kind.scale))
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    """Whether it is a date or a timestamp."""
+    return bool(types.is_date(kind) or types.is_timestamp(kind))
+
+
+def zone_of(kind: pa.DataType) -> str | None:
+    return kind.tz if types.is_timestamp(kind) else None
+
+
+def on_arrays(function: Callable[..., pa.Array], *operands: Datum) -> Datum:
+    """Calls a function that takes only arrays, all of one length."""
+    lengths = [len(value) for value in operands if isinstance(value, pa.Array)]
+    count = lengths[0] if lengths else 1
+    result = function(*(as_array(value, count) for value in operands))
+    return result if lengths else result[0]
+
+
+def by_kernel(kernel: Callable[..., pa.Array], *operands: Datum) -> Datum:
+    """Calls a kernel that takes a scalar as an array of one row, and then the number of rows."""
+    lengths = [len(value) for value in operands if isinstance(value, pa.Array)]
+    result = kernel(*(as_array(value, 1) for value in operands), lengths[0] if lengths else 1)
+    return result if lengths else result[0]
+
+
+def as_array(value: Datum, count: int) -> pa.Array:
+    """A scalar is repeated `count` times."""
+    if not isinstance(value, pa.Scalar):
+        return value
+    return pa.repeat(value, count) if count else pa.nulls(0, value.type)

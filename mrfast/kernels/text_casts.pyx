@@ -247,7 +247,7 @@ cdef inline Text trimmed(const Vector* rows, size_t row) noexcept nogil:
         text.end = text.at
     while text.at < text.end and is_blank(text.at[0]):
         text.at += 1
-    while text.at < text.end and is_blank(text.end[-1]):
+    while text.at < text.end and is_blank((text.end - 1)[0]):
         text.end -= 1
     return text
 

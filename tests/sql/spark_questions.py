@@ -87,7 +87,7 @@ TIME_ZONES = [
 WORDS = [
     "straße",
     "ǆ ﬁn ŉ",
-    "İstanbul ıi",
+    "İstanbul \u0131i",
     "ΟΔΟΣ ΟΔΟΣ. Σ ΑΣΑ",
     "ᾳ ΐ",
     "Ünï",
@@ -188,7 +188,7 @@ def record(scale):
 
 
 def recorded():
-    """Each is a table's description, an expression, its type in Spark, and its value in each row."""
+    """Each is a table's description, an expression, its type in Spark, and its values."""
     for line in map(json.loads, RECORDED.read_text().splitlines()):
         if isinstance(line, dict):
             table = line

@@ -404,11 +404,12 @@ def _might_not_convert(values: Sequence[Expr], schema: pa.Schema | None) -> bool
         return True
     kinds = [value.type_in(schema) for value in values]
     kind = meeting_type(kinds)
-    for value, own in zip(values, kinds, strict=True):
-        if own != kind and not types.is_floating(own) and key_type([own, kind]):
-            if not (isinstance(value, Literal) and key_or_null(value.value, kind).is_valid):
-                return True
-    return False
+    at_risk = (
+        value
+        for value, own in zip(values, kinds, strict=True)
+        if own != kind and not types.is_floating(own) and key_type([own, kind])
+    )
+    return not all(isinstance(v, Literal) and key_or_null(v.value, kind).is_valid for v in at_risk)
 
 
 def _call(name: str, *args: object, **named: object) -> Expr:

@@ -12,6 +12,9 @@ from mrfast.kernels.vectors import indices_as_array
 _UNCHECKED = pc.TakeOptions(boundscheck=False)
 _ROW_BYTES = 16
 _ARRAY_BYTES = 256
+# A small batch that was made from a large one splits the free space that the large one leaves, so
+# the heap grows by a large batch for each small one that is kept.
+_MOST_PENDING = 16
 
 
 def record_batch(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
@@ -74,5 +77,7 @@ def resized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         else:
             pending.append(batch)
             size += added + _ARRAY_BYTES * batch.num_columns
+            if len(pending) == _MOST_PENDING:
+                pending = [concatenated(pending)]
     if pending:
         yield concatenated(pending)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -20,13 +21,16 @@ from mrfast.shuffle.frames.batches import (
     record_batch,
     resized,
     taken,
-    weight,
     working_bytes,
 )
 from mrfast.shuffle.frames.keyed import RowCodec, key_runs
+from mrfast.shuffle.frames.row_sizes import RowSizes, bounded_ranges, null_bytes
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 from mrfast.shuffle.sorting import in_one_piece
+
+# Two row numbers, which are held for each pair before its columns are.
+_PAIR_BYTES = 8
 
 
 class Side(NamedTuple):
@@ -57,6 +61,10 @@ class Table:
         self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys))
         groups = self.keys.insert(rows.keys)
         self.members = Members(groups, len(self.keys))
+
+    @cached_property
+    def sizes(self) -> RowSizes:
+        return RowSizes(self.columns.columns)
 
 
 Tables = Callable[[], Iterable[Table]]
@@ -150,48 +158,74 @@ class Joiner:
             if held_marks is not None:
                 table.members.mark(found, held_marks)
             return
-        for ours, theirs in table.members.pairs(found, _pairs_at_a_time(rows, table)):
-            whole = table.members.unique and len(ours) == len(found)
-            if self.condition is not None and len(ours):
-                pairs = _paired(self.condition.schema, rows, None if whole else ours, table, theirs)
+        for ours, theirs in _matches(found, rows, table):
+            if self.condition is not None:
+                pairs = _paired(self.condition.schema, rows, ours, table, theirs)
                 passed = self.condition.test(pairs)
                 ours, theirs = _filtered(ours, passed), _filtered(theirs, passed)
-                whole = whole and len(ours) == len(found)
             if marks is not None:
                 marks.mark(ours)
             if held_marks is not None:
                 held_marks.mark(theirs)
             if self.gives_pairs and len(ours):
-                yield _paired(self.schema, rows, None if whole else ours, table, theirs)
+                yield _paired(self.schema, rows, ours, table, theirs)
 
     def _alone(self, columns: pa.RecordBatch, rows: Indices) -> Iterator[pa.RecordBatch]:
-        if len(rows):
-            own = set(columns.schema.names)
+        """These rows of one side, with nulls for the columns of the other."""
+        if not len(rows):
+            return
+        own = set(columns.schema.names)
+        padding = sum(size for name, size in self._null_sizes.items() if name not in own)
+        for start, stop in bounded_ranges(len(rows), [padding], _output_bytes()):
+            chosen = _sliced(rows, start, stop)
             arrays = [
-                taken(columns.column(f.name), rows)
+                taken(columns.column(f.name), chosen)
                 if f.name in own
-                else pa.nulls(len(rows), f.type)
+                else pa.nulls(len(chosen), f.type)
                 for f in self.schema
             ]
-            yield record_batch(arrays, self.schema, len(rows))
+            yield record_batch(arrays, self.schema, len(chosen))
+
+    @cached_property
+    def _null_sizes(self) -> dict[str, int]:
+        return {field.name: null_bytes(field.type) for field in self.schema}
+
+
+def _output_bytes() -> int:
+    return 2 * working_bytes()
+
+
+def _matches(found: Indices, rows: Rows, table: Table) -> Iterator[tuple[Indices, Indices]]:
+    """The streamed and held row numbers of each pair, in runs that each make a bounded batch."""
+    nbytes = _output_bytes()
+    # If the held keys are unique, no streamed row is repeated, so only held columns add bytes.
+    streamed_sizes = RowSizes([] if table.members.unique else rows.columns.columns)
+    for ours, theirs in table.members.pairs(found, max(1, nbytes // _PAIR_BYTES)):
+        sizes = [streamed_sizes.of(ours), table.sizes.of(theirs)]
+        for start, stop in bounded_ranges(len(ours), sizes, nbytes):
+            yield _sliced(ours, start, stop), _sliced(theirs, start, stop)
 
 
 def _paired(
-    schema: pa.Schema, rows: Rows, ours: Indices | None, table: Table, theirs: Indices
+    schema: pa.Schema, rows: Rows, ours: Indices, table: Table, theirs: Indices
 ) -> pa.RecordBatch:
-    """Without `ours`, each streamed row is paired once."""
+    # Where neighbouring streamed rows are each paired once, they need no copy.
+    in_a_row = table.members.unique and ours[len(ours) - 1] - ours[0] == len(ours) - 1
     held, arrays = set(table.columns.schema.names), []
     for name in schema.names:
-        source, chosen = (table.columns, theirs) if name in held else (rows.columns, ours)
-        arrays.append(source.column(name) if chosen is None else taken(source.column(name), chosen))
+        if name in held:
+            arrays.append(taken(table.columns.column(name), theirs))
+        elif in_a_row:
+            arrays.append(rows.columns.column(name).slice(ours[0], len(ours)))
+        else:
+            arrays.append(taken(rows.columns.column(name), ours))
     return record_batch(arrays, schema, len(theirs))
 
 
-def _pairs_at_a_time(rows: Rows, table: Table) -> int:
-    if table.members.unique:
-        return len(rows.keys)
-    width = sum(weight(side) // max(1, len(side)) for side in (rows.columns, table.columns))
-    return max(1, 2 * working_bytes() // width)
+def _sliced(rows: Indices, start: int, stop: int) -> Indices:
+    if stop - start == len(rows):
+        return rows
+    return array_as_indices(indices_as_array(rows)[start:stop])
 
 
 def _filtered(rows: Indices, passed: pa.Array) -> Indices:

@@ -290,7 +290,7 @@ cdef struct Choice:
 
 @cython.final
 cdef class Choices(Totals):
-    """Keeps the least rank, or the greatest, and the row beside it if rows are given.
+    """Keeps the least rank, or the greatest, and the row beside it if `has_rows`.
 
     Both are arrays of strings or bytes. Null ranks are passed over; rows have no nulls.
     """
@@ -299,7 +299,8 @@ cdef class Choices(Totals):
     cdef int tie, sign
     cdef bint has_rows
 
-    def __init__(self, bint later_wins, bint greatest=False):
+    def __init__(self, bint later_wins, bint greatest=False, bint has_rows=False):
+        self.has_rows = has_rows
         self.heap, self.tie, self.sign = new_buffer(0), later_wins, -1 if greatest else 1
 
     @property
@@ -307,7 +308,6 @@ cdef class Choices(Totals):
         return self.storage.size + self.heap.size
 
     def update(self, Indices groups not None, size_t count, rank_array, row_array=None):
-        self.has_rows = row_array is not None
         cdef Vector ranks = viewed(rank_array, groups)
         cdef Vector rows = viewed(row_array, groups) if self.has_rows else ranks
         cdef size_t row, start, size, first = self.grow(count, sizeof(Choice))

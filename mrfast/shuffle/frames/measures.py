@@ -122,7 +122,7 @@ class Pick(Measure):
         return [self._rank.pack(columns[:cut], count), self._row.pack(columns[cut:], count)]
 
     def totals(self) -> Totals:
-        return Choices(self._later_wins)
+        return Choices(self._later_wins, has_rows=True)
 
     def results(self, states: Arrays) -> Arrays:
         return self._row.unpack(states[1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
@@ -15,6 +16,8 @@ T = TypeVar("T")
 
 _serial = itertools.count()
 _on_driver: WeakValueDictionary[int, Accumulator[Any]] = WeakValueDictionary()
+# A task may add from threads of its own. Reentrant, since `add` may add to another accumulator.
+_adding = threading.RLock()
 
 
 class Accumulator(Generic[T]):
@@ -41,17 +44,27 @@ class Accumulator(Generic[T]):
         self._value = value
 
     def add(self, term: Any) -> None:
-        if (context := running_task()) is None:
-            self._value = self._add(self._value, term)
-            return
-        totals = context.effects.accumulated
-        if self._number not in totals:
-            totals[self._number] = copy.deepcopy(self._zero)
-        totals[self._number] = self._add(totals[self._number], term)
+        """Adds a term. Any thread of a task or of the driver may call it."""
+        context = running_task()
+        with _adding:
+            if context is None:
+                self._value = self._add(self._value, term)
+                return
+            totals = context.effects.accumulated
+            if self._number not in totals:
+                totals[self._number] = copy.deepcopy(self._zero)
+            totals[self._number] = self._add(totals[self._number], term)
+
+
+def merge(into: dict[int, Any], totals: Mapping[int, Any]) -> None:
+    """Adds a finished task's totals to those of earlier tasks, by accumulator number."""
+    for number, total in totals.items():
+        if (accumulator := _on_driver.get(number)) is not None:
+            into[number] = accumulator._add(into[number], total) if number in into else total
 
 
 def credit(totals: Mapping[int, Any]) -> None:
-    """Adds a finished task's totals to the driver's accumulators."""
+    """Adds the totals of finished tasks to the driver's accumulators."""
     for number, total in totals.items():
         if (accumulator := _on_driver.get(number)) is not None:
             accumulator.add(total)

@@ -10,6 +10,9 @@ import io
 import itertools
 import marshal
 import pickle
+import pkgutil
+import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -24,8 +27,12 @@ from mrfast.errors import MrfastError, ShippingError, abbreviate, name_of
 
 T = TypeVar("T")
 
-_serial = itertools.count(1)
+_broadcast_numbers = itertools.count(1)
+# From 256 on, tokens encode to one width, so the size of a record does not depend on which it has.
+_token_numbers = itertools.count(256)
 _tokens: WeakKeyDictionary[type, int] = WeakKeyDictionary()
+_names: WeakKeyDictionary[type, str] = WeakKeyDictionary()
+_namesakes: Counter[str] = Counter()
 _classes: WeakValueDictionary[int, type] = WeakValueDictionary()
 _recorded: ContextVar[set[type] | None] = ContextVar("mrfast_classes", default=None)
 _broadcasts: WeakValueDictionary[int, Broadcast[Any]] = WeakValueDictionary()
@@ -63,7 +70,7 @@ class Broadcast(Generic[T]):
 
 def broadcast(value: T) -> Broadcast[T]:
     """Wraps side data, such as a lookup table, so that it is sent once to each worker."""
-    shared = Broadcast[T](next(_serial), pack(value, what="the broadcast value"))
+    shared = Broadcast[T](next(_broadcast_numbers), pack(value, what="the broadcast value"))
     shared._loaded.append(value)
     return shared
 
@@ -74,7 +81,7 @@ def pack(content: object, classes: Iterable[type] = (), what: str | None = None)
     pickler = _ParcelPickler(stream, classes)
     try:
         pickler.dump(content)
-        pickler.dump({_register(kind): kind for kind in list(pickler.classes)})
+        pickler.dump([(kind, _register(kind), _names[kind]) for kind in list(pickler.classes)])
     except Exception as error:
         raise ShippingError(
             f"{what or name_of(content)} cannot be sent to the workers: {error}; "
@@ -86,8 +93,8 @@ def pack(content: object, classes: Iterable[type] = (), what: str | None = None)
 def unpack(data: bytes) -> Any:
     unpickler = pickle.Unpickler(io.BytesIO(data))
     content = unpickler.load()
-    for token, kind in unpickler.load().items():
-        _tokens[kind], _classes[token] = token, kind
+    for kind, token, name in unpickler.load():
+        _tokens[kind], _classes[token], _names[kind] = token, kind, name
     return content
 
 
@@ -101,6 +108,19 @@ def pickle_value(value: object) -> bytes:
     return stream.getvalue()
 
 
+def global_generators() -> dict[str, object]:
+    """The generators behind the functions of `random` and `numpy.random`, by importable name.
+
+    `from random import random` captures one. It must not be copied, or all tasks would draw the
+    same numbers.
+    """
+    return {
+        f"{module}:{name}": getattr(sys.modules[module], name)
+        for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand"))
+        if module in sys.modules
+    }
+
+
 def class_token(kind: type) -> int:
     """A class's token, or 0 if it has none. One that workers can import never has."""
     if (recorded := _recorded.get()) is None:
@@ -109,6 +129,14 @@ def class_token(kind: type) -> int:
         return 0
     recorded.add(kind)
     return _register(kind)
+
+
+def class_name(kind: type) -> str:
+    """A name for the class that all processes agree on, and that no other class has.
+
+    Unlike a token, it does not depend on which unrelated classes were sent earlier.
+    """
+    return _names[kind] if class_token(kind) else _plain_name(kind)
 
 
 @contextmanager
@@ -128,9 +156,17 @@ def _is_importable(kind: type) -> bool:
 
 def _register(kind: type) -> int:
     if kind not in _tokens:
-        _tokens[kind] = next(_serial)
+        name = _plain_name(kind)
+        _namesakes[name] += 1
+        _names[kind] = f"{name} {_namesakes[name]}"
+        _tokens[kind] = next(_token_numbers)
         _classes[_tokens[kind]] = kind
     return _tokens[kind]
+
+
+def _plain_name(kind: type) -> str:
+    # cloudpickle does not keep the function that a local class was defined in.
+    return f"{kind.__module__}.{kind.__qualname__.rpartition('<locals>.')[2]}"
 
 
 def class_numbered(token: int) -> type:
@@ -147,14 +183,18 @@ class _ParcelPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, stream: io.BytesIO, classes: Iterable[type]) -> None:
         super().__init__(stream)
         self.classes = set(classes)
+        self._generator_names = {id(g): name for name, g in global_generators().items()}
         self.broadcasts: set[Broadcast[Any]] = set()
 
     def reducer_override(self, item: object) -> object:
         if isinstance(item, CodeType):
             # cloudpickle drops the file's name, without which a traceback shows no source.
             return marshal.loads, (marshal.dumps(item),)
+        if name := self._generator_names.get(id(item)):
+            return pkgutil.resolve_name, (name,)
         reduced = super().reducer_override(item)
         if isinstance(item, type) and reduced is not NotImplemented:
+            _register(item)  # Now, so that namesakes are numbered in the order they are met.
             self.classes.add(item)
         elif isinstance(item, Broadcast):
             self.broadcasts |= {item, *item.parcel.broadcasts}

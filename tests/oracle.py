@@ -19,12 +19,10 @@ def map_reduce(pairs, mapper, reducer=None):
 
 
 def join(left, right, how="inner"):
+    """A result has its left pair's key, if it has a left pair."""
     lefts, rights = group(left), group(right)
-    no_left = [None] if how in ("right", "outer") else []
     no_right = [None] if how in ("left", "outer") else []
-    return [
-        (key, (ours, theirs))
-        for key in rights | lefts
-        for ours in lefts.get(key, no_left)
-        for theirs in rights.get(key, no_right)
-    ]
+    joined = [(key, (ours, theirs)) for key, ours in left for theirs in rights.get(key, no_right)]
+    if how in ("right", "outer"):
+        joined += [(key, (None, theirs)) for key, theirs in right if key not in lefts]
+    return joined

@@ -57,7 +57,7 @@ class Actions(Generic[T]):
         >>> parallelize("abc").collect()
         ['a', 'b', 'c']
         """
-        return list(jobs.records(self._node, "collect"))
+        return jobs.collect(self._node, "collect")
 
     def take(self, count: int) -> list[T]:
         """The first records. It reads no further than it must.

@@ -196,13 +196,14 @@ class Dataset(Actions[T]):
     ) -> Dataset[tuple[K, V]]:
         """Places each pair by its key's hash, or in partition `function(key) % partitions`.
 
-        Later operations by key leave the pairs where they are.
+        Later operations by key leave the pairs where the hash put them. After `function` they
+        shuffle again, since it may have put equal keys in different partitions.
         """
         count = partition_count(partitions)
-        if function is not None:
-            labelled("partition_by", function)
-        placing = ByHash(count, exact=True) if function is None else ByFunction(count, function)
-        return self._pairs()._exchange(placing, reducers.concatenate(Pairs))
+        if function is None:
+            return self._partitioned(ByHash(count, exact=True))
+        labelled("partition_by", function)
+        return self._partitioned(ByFunction(count, function))
 
     def zip_with_index(self) -> Dataset[tuple[T, int]]:
         """
@@ -249,7 +250,8 @@ class Dataset(Actions[T]):
         """
         ranges = ByRange(optional_partition_count(partitions))
         if key is None and not reverse:
-            return self._then(operators.as_keys())._exchange(ranges, reducers.sort(Keys))
+            keys = self._then(operators.for_sorting(operators.as_keys()))
+            return keys._exchange(ranges, reducers.sort(Keys))
         ranking = operators.ranked(key, bool(reverse))
         if key is not None and not reverse:
             ranking = known.rewritten(ranking, "key", key, self._node.form)
@@ -265,7 +267,8 @@ class Dataset(Actions[T]):
         if reverse:
             return self._pairs().sort(itemgetter(0), True, partitions)
         ranges = ByRange(optional_partition_count(partitions))
-        return self._pairs()._exchange(ranges, reducers.sort(Pairs))
+        pairs = self._then(operators.for_sorting(operators.as_pairs()))
+        return pairs._exchange(ranges, reducers.sort(Pairs))
 
     # By key
 
@@ -370,7 +373,7 @@ class Dataset(Actions[T]):
         count = optional_partition_count(partitions)
         if sort_by is None:
             return self._pairs()._exchange(ByHash(count), reducers.group())
-        keyed = self._then(operators.compound(None, sort_by))
+        keyed = self._then(operators.compound(None, sort_by, sorts_keys=False))
         return keyed._exchange(ByHash(count, group_parts), reducers.group(group_parts))
 
     def group_by(
@@ -406,6 +409,8 @@ class Dataset(Actions[T]):
     ) -> Dataset[tuple[K, tuple[Any, Any]]]:
         """`how` is "inner", "left", "right" or "outer". None stands in for a missing side.
 
+        Each result has the key of its left pair, or of its right pair if it has no left one.
+
         >>> parallelize([("a", 1)]).join(parallelize([("b", 2)]), how="left").collect()
         [('a', (1, None))]
         """
@@ -420,7 +425,8 @@ class Dataset(Actions[T]):
         [('b', 2)]
         """
         sides = self.cogroup(other, partitions=partitions)
-        return sides.flat_map_values(per_partition.left_unless_right)
+        unmatched = per_partition.unmatched_left
+        return sides._then(operators.per_partition("subtract", unmatched, keeps_keys=True))
 
     def subtract(self, other: Dataset[T], partitions: int | None = None) -> Dataset[T]:
         """The records, repeats included, that the other dataset lacks.
@@ -456,6 +462,9 @@ class Dataset(Actions[T]):
 
     def _exchange(self, placing: Partitioning, reducer: reducers.Reducer) -> Dataset[Any]:
         return Dataset(Exchange([self._node], placing, reducer))
+
+    def _partitioned(self, placing: Partitioning) -> Dataset[Any]:
+        return self._pairs()._exchange(placing, reducers.concatenate(Pairs))
 
     def _fold(
         self, values: Fold, states: Fold, partitions: int | None, form: type[Keys | Pairs] = Pairs

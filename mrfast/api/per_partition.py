@@ -10,7 +10,8 @@ from typing import Any
 
 from mrfast.kernels import steps
 from mrfast.kernels.column import Column
-from mrfast.kernels.keys import encode_key
+from mrfast.kernels.join import with_own_keys
+from mrfast.kernels.keys import encode_key, encode_sort_key
 from mrfast.kernels.values import decode_values, encode_value, snapshot
 
 Function = Callable[..., Any]
@@ -51,7 +52,7 @@ def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[An
     arrivals = count(0, -1)
 
     def consider(record: Any) -> None:
-        rank = encode_key(record if key is None else key(record))
+        rank = encode_sort_key(record if key is None else key(record))
         if len(best) < limit:
             heapq.heappush(best, (rank, next(arrivals), snapshot(record)))
         elif limit and rank > best[0][0]:
@@ -108,5 +109,8 @@ def on_both_sides(pair: tuple[Any, int]) -> bool:
     return pair[1] == 3
 
 
-def left_unless_right(sides: tuple[Any, ...]) -> Any:
-    return () if len(sides[1]) else sides[0]
+def unmatched_left(cogroups: Iterable[Any]) -> Iterator[Any]:
+    """The left side's pairs whose keys the right side lacks."""
+    for key, (lefts, rights) in cogroups:
+        if not len(rights):
+            yield from with_own_keys(key, lefts)

@@ -79,13 +79,16 @@ class Step:
             # A sum is its own combiner. With NaN about, min and max are not associative.
             combiner = combiner or reducer
         combining = _combining(combiner) if combiner else None
-        if combining or not compound:
+        if not compound:
+            node = Apply(node, operators.for_sorting(operators.as_pairs()))
+        elif combining:
             node = Apply(node, operators.as_pairs())
         if reducer_fold:
             return Exchange([node], placing, reducers.fold_and_sort(reducer_fold), combining)
         if compound:
             node = Apply(node, combining) if combining else node
-            node, combining = Apply(node, operators.compound(self.sort_key, self.sort_value)), None
+            keying = operators.compound(self.sort_key, self.sort_value, sorts_keys=True)
+            node, combining = Apply(node, keying), None
         groups = reducers.group(grouping, across=not self.total_order)
         reducing = operators.per_partition(labelled("reducer", reducer.function), reducer)
         return Apply(Exchange([node], placing, groups, combining), reducing)

@@ -1,16 +1,21 @@
 """Pairs up the values that two sides hold for a key."""
 
-from .column cimport Column, Indices
-from .pairs cimport key_at
-from .values cimport new_values, value_at
+from libc.stdint cimport uint8_t
+from libc.string cimport memcmp
 
+from .column cimport Column, Indices, row_at
+from .pairs cimport key_at, key_of
+from .values cimport Values, new_values, preface_size, value_at
+
+from mrfast.kernels.keys import encode_key
 from mrfast.kernels.table import ABSENT
 
 
 def join_groups(groups, bint keep_left, bint keep_right):
     """Yields (key, (left, right)) from (key, (lefts, rights)). None stands in for a lacking side.
 
-    The right side is decoded afresh for each left value, so neither has to fit in memory.
+    A result has the key that its left value came with, or else its right value's. The right side
+    is decoded afresh for each left value, so neither has to fit in memory.
     """
     cdef tuple lacking = (None,)
     for key, (lefts, rights) in groups:
@@ -19,12 +24,49 @@ def join_groups(groups, bint keep_left, bint keep_right):
                 continue
             rights = lacking
         elif not len(lefts):
-            if not keep_right:
-                continue
-            lefts = lacking
-        for left in lefts:
-            for right in rights:
-                yield key, (left, right)
+            if keep_right:
+                for own_key, right in with_own_keys(key, rights):
+                    yield own_key, (None, right)
+            continue
+        if shares_key(lefts):
+            for left in lefts:
+                for right in rights:
+                    yield key, (left, right)
+        else:
+            for own_key, left in with_own_keys(key, lefts):
+                for right in rights:
+                    yield own_key, (left, right)
+
+
+def with_own_keys(key, values):
+    """Pairs each of a group's values with the key that it came with: 1, 1.0 or True, for example.
+
+    `key` is that of the first value.
+    """
+    if shares_key(values):
+        for value in values:
+            yield key, value
+        return
+    cdef Column encoded_key = Column([encode_key(key)]), column
+    cdef size_t row
+    for column in values.columns():
+        for row in range(column.count):
+            yield key_of(encoded_key, 0, row_at(column, row)), value_at(column, row)
+
+
+cdef bint shares_key(object values) except -1:
+    """Whether it is quick to see that all values came with the same key as the first."""
+    if type(values) is not Values:
+        return len(values) == 1
+    cdef Values group = <Values>values
+    cdef const uint8_t* first = row_at(group.column, group.start)
+    cdef const uint8_t* other
+    cdef size_t row, size = preface_size(first)
+    for row in range(group.start + 1, group.stop):
+        other = row_at(group.column, row)
+        if preface_size(other) != size or memcmp(first, other, size):
+            return False
+    return True
 
 
 def probe_groups(
@@ -39,4 +81,8 @@ def probe_groups(
             held, bounds.at[group], bounds.at[group + 1]
         )
         own = (value_at(values, row),)
-        yield key_at(keys, values, row), (matched, own) if held_left else (own, matched)
+        if held_left and group != absent:
+            key = key_of(keys, row, row_at(held, bounds.at[group]))
+        else:
+            key = key_at(keys, values, row)
+        yield key, (matched, own) if held_left else (own, matched)

@@ -8,22 +8,32 @@ import sys
 from collections.abc import Callable
 from decimal import Decimal
 from functools import lru_cache
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple, NoReturn
 from uuid import UUID
 
 from mrfast.errors import KeyTypeError, abbreviate
 from mrfast.kernels.values import Values
-from mrfast.shipping import class_token
+from mrfast.shipping import class_name
+
+Restater = Callable[[Any], object]
 
 _MICROSECOND = dt.timedelta(microseconds=1)
 _EPOCH = dt.datetime(1970, 1, 1)
 _EPOCH_DAY = _EPOCH.toordinal()
 # str() of a subclass, such as an Enum, need not be its value.
-_BUILT_IN: dict[Any, Callable[[Any], object]] = {
+_BUILT_IN: dict[type, Restater] = {
     str: str.__str__,
     **{base: base for base in (int, float, bytes, tuple, list, frozenset)},
 }
+_ORDERING = ("__lt__", "__gt__")  # What `sorted` calls.
+# Fractions of a microsecond are counted in attoseconds, NumPy's smallest unit.
+_ATTOSECONDS = {
+    **{unit: 1000**power for power, unit in enumerate(["as", "fs", "ps", "ns", "us", "ms", "s"])},
+    **{unit: n * 10**18 for unit, n in {"m": 60, "h": 3600, "D": 86400, "W": 604800}.items()},
+}
+_NOT_A_TIME = (math.nan,)
 
 
 class Family(enum.IntEnum):
@@ -35,6 +45,7 @@ class Family(enum.IntEnum):
     TIME = enum.auto()
     AWARE_TIME = enum.auto()
     TIMEDELTA = enum.auto()
+    MONTHS = enum.auto()
     UUID = enum.auto()
     ENUM = enum.auto()
     DATACLASS = enum.auto()
@@ -55,6 +66,12 @@ class Number(NamedTuple):
     digits: bytes
 
 
+class OwnOrder(NamedTuple):
+    """A key that is equal to what `plain` is equal to, but is ordered by its own `__lt__`."""
+
+    plain: object
+
+
 def restate(key: Any) -> object:
     """A simpler key that equals, and sorts against, what this one does."""
     kind: type = type(key)
@@ -62,27 +79,92 @@ def restate(key: Any) -> object:
 
 
 @lru_cache(maxsize=256)
-def _restater(kind: Any) -> Callable[[Any], object]:
-    for base, restater in _RESTATERS.items():
-        if issubclass(kind, base):
-            return restater
+def _restater(kind: Any) -> Restater:
     if kind is int:
         return lambda number: _restate_number(Decimal(number))
     if (numpy := sys.modules.get("numpy")) and issubclass(kind, numpy.generic):
         return _restate_numpy
-    for base, plain in _BUILT_IN.items():
-        if issubclass(kind, base) and kind.__eq__ is base.__eq__:
-            return plain
-    name = f"{kind.__module__}.{kind.__name__}"
+    for base, restater in (_RESTATERS | _BUILT_IN).items():
+        if issubclass(kind, base):
+            # pandas' times compare in their own way only to take nanoseconds into account.
+            is_pandas = kind.__module__.partition(".")[0] == "pandas"
+            return restater if is_pandas else _subclass_restater(kind, base, restater)
     if issubclass(kind, enum.Enum):
-        member = attrgetter("_value_" if issubclass(kind, enum.Flag) else "_name_")
-        return lambda key: Member(Family.ENUM, (name, class_token(kind), member(key)))
+        return _enum_restater(kind)
     if getattr(getattr(kind, "__dataclass_params__", None), "frozen", False):
-        compared = [field.name for field in dataclasses.fields(kind) if field.compare]
-        return lambda key: Member(
-            Family.DATACLASS, (name, class_token(kind), *[getattr(key, n) for n in compared])
-        )
+        return _dataclass_restater(kind)
     return _refuse
+
+
+def _subclass_restater(kind: type, base: type, restater: Restater) -> Restater:
+    """Applies the restater of `base`, as far as `kind` still compares as `base` does."""
+    if _overrides(kind, base, "__eq__"):
+        return _refuse_equality
+    return _with_own_order(restater) if _overrides(kind, base, *_ORDERING) else restater
+
+
+def _enum_restater(kind: type[enum.Enum]) -> Restater:
+    if _overrides(kind, object, "__eq__"):
+        return _refuse_equality
+    is_flag = issubclass(kind, enum.Flag)
+    if not is_flag and (ranks := _member_ranks(kind)):
+        return lambda key: Member(Family.ENUM, (class_name(kind), ranks[key._name_]))
+    identity = attrgetter("_value_" if is_flag else "_name_")
+    return _subclass_restater(
+        kind, object, lambda key: Member(Family.ENUM, (class_name(kind), identity(key)))
+    )
+
+
+def _member_ranks(kind: Any) -> dict[str, int] | None:
+    """The position of each member, if the Enum defines an order without ties."""
+    try:
+        members = sorted(kind)
+        is_strict = all(a < b for a, b in pairwise(members))
+    except Exception:  # Most Enums have no order, and a user's __lt__ may raise anything.
+        return None
+    return {member._name_: rank for rank, member in enumerate(members)} if is_strict else None
+
+
+def _dataclass_restater(kind: Any) -> Restater:
+    # A subclass may inherit an __eq__ that looks at only some of its fields.
+    owner: Any = next(base for base in kind.__mro__ if "__eq__" in vars(base))
+    if not dataclasses.is_dataclass(owner):
+        return _refuse_equality
+    names = [field.name for field in dataclasses.fields(owner) if field.compare]
+    # Nothing marks a method as generated, so it is compared with one that is.
+    reference = dataclasses.make_dataclass("Reference", names, frozen=True, order=True)
+
+    def is_hand_written(method: str) -> bool:
+        return _overrides(kind, object, method) and (
+            _bytecode(getattr(kind, method)) != _bytecode(getattr(reference, method))
+        )
+
+    def restater(key: object) -> Member:
+        return Member(Family.DATACLASS, (class_name(kind), *[getattr(key, n) for n in names]))
+
+    if is_hand_written("__eq__"):
+        return _refuse_equality
+    return _with_own_order(restater) if any(map(is_hand_written, _ORDERING)) else restater
+
+
+def _overrides(kind: type, base: type, *methods: str) -> bool:
+    return any(getattr(kind, method) is not getattr(base, method) for method in methods)
+
+
+def _bytecode(function: object) -> object:
+    code = getattr(function, "__code__", None)
+    return code and (code.co_code, code.co_names)
+
+
+def _with_own_order(restater: Restater) -> Restater:
+    return lambda key: OwnOrder(restater(key))
+
+
+def _refuse_equality(key: object) -> NoReturn:
+    raise KeyTypeError(
+        f"a {type(key).__name__} cannot be a key: {abbreviate(key)}; keys are compared by their "
+        "contents, and its __eq__ compares in another way. Use the values that it compares"
+    )
 
 
 def _refuse(key: object) -> NoReturn:
@@ -93,16 +175,19 @@ def _refuse(key: object) -> NoReturn:
 
 
 def _restate_datetime(moment: dt.datetime) -> Member:
+    if moment != moment:  # pandas' NaT.
+        return Member(Family.DATETIME, _NOT_A_TIME)
     minutes = (moment.toordinal() - _EPOCH_DAY) * 1440 + moment.hour * 60 + moment.minute
     elapsed = (minutes * 60 + moment.second) * 1_000_000 + moment.microsecond
-    nanoseconds = getattr(moment, "nanosecond", 0)  # pandas' Timestamp has them.
+    fraction = getattr(moment, "nanosecond", 0) * _ATTOSECONDS["ns"]  # pandas' Timestamp has them.
     if (offset := moment.utcoffset()) is None:
-        return Member(Family.DATETIME, (elapsed, nanoseconds))
-    return Member(Family.AWARE_DATETIME, (elapsed - offset // _MICROSECOND, nanoseconds))
+        return Member(Family.DATETIME, (elapsed, fraction))
+    return Member(Family.AWARE_DATETIME, (elapsed - offset // _MICROSECOND, fraction))
 
 
 def _restate_timedelta(span: dt.timedelta) -> Member:
-    return Member(Family.TIMEDELTA, (span // _MICROSECOND, getattr(span, "nanoseconds", 0)))
+    fraction = getattr(span, "nanoseconds", 0) * _ATTOSECONDS["ns"]
+    return Member(Family.TIMEDELTA, (span // _MICROSECOND, fraction))
 
 
 def _restate_time(time: dt.time) -> Member:
@@ -113,14 +198,28 @@ def _restate_time(time: dt.time) -> Member:
 
 
 def _restate_numpy(scalar: Any) -> object:
+    if scalar.dtype.kind in "Mm":
+        return _restate_numpy_time(scalar)
     plain = scalar.item()
     if type(plain) is type(scalar):
         _refuse(scalar)
-    if scalar.dtype.kind not in "Mm" or not isinstance(plain, int):
-        return plain
-    # Units that datetime lacks come back as a bare count.
+    return plain
+
+
+def _restate_numpy_time(scalar: Any) -> Member:
+    """A datetime64 or timedelta64 by the instant or span that it stands for, whatever its unit."""
     family = Family.DATETIME if scalar.dtype.kind == "M" else Family.TIMEDELTA
-    return Member(family, divmod(scalar.astype(f"{scalar.dtype.kind}8[ns]").item(), 1000))
+    if scalar != scalar:
+        return Member(family, _NOT_A_TIME)
+    unit, step = sys.modules["numpy"].datetime_data(scalar.dtype)
+    count = int(scalar.view("int64")) * step
+    if unit in ("Y", "M"):
+        if family == Family.TIMEDELTA:
+            return Member(Family.MONTHS, (12 * count if unit == "Y" else count,))
+        return _restate_numpy_time(scalar.astype("datetime64[D]"))
+    if unit not in _ATTOSECONDS:
+        raise KeyTypeError(f"a timedelta64 without a unit cannot be a key: {scalar!r}")
+    return Member(family, divmod(count * _ATTOSECONDS[unit], _ATTOSECONDS["us"]))
 
 
 def _restate_number(number: Decimal) -> Number | float:
@@ -144,7 +243,7 @@ def _restate_number(number: Decimal) -> Number | float:
     return Number(number < 0, floor, exponent + digits + b"\0")
 
 
-_RESTATERS: dict[type, Callable[[Any], object]] = {
+_RESTATERS: dict[type, Restater] = {
     dt.datetime: _restate_datetime,
     dt.date: lambda date: Member(Family.DATE, (date.toordinal(),)),
     dt.time: _restate_time,

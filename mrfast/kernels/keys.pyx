@@ -16,9 +16,9 @@ from .column cimport Column, ColumnBuilder, append_row, copy_spans, end_row, row
 from .raw cimport leading_zeros, load64, store64, swap_bytes
 from .strings cimport str_from, utf8_of
 
-from mrfast.errors import KeyTypeError
+from mrfast.errors import KeyTypeError, abbreviate
 
-cdef object Member, Number, restate
+cdef object Member, Number, OwnOrder, restate
 
 
 cdef enum Tag:
@@ -74,6 +74,13 @@ def encode_key(key):
     return (<const char*>out.data)[:out.size]
 
 
+def encode_sort_key(key):
+    """As encode_key, but refuses a key whose bytes would not sort as the key does."""
+    cdef Buffer out = new_buffer(32)
+    require_sortable(put_key(out, key), key)
+    return (<const char*>out.data)[:out.size]
+
+
 def strings_as_keys(Column rows not None, bint text):
     """Encodes rows of UTF-8 as str keys if `text`, else as bytes keys."""
     if not text:
@@ -114,7 +121,16 @@ cdef inline bint needs_lead(const uint8_t* text, size_t size) noexcept nogil:
     return not size or not text[0]
 
 
-cdef bint put_key(Buffer out, object key) except -1:
+cdef int require_sortable(int flags, object key) except -1:
+    if flags & UNSORTABLE:
+        raise KeyTypeError(
+            f"cannot sort by {abbreviate(key)}: its class, or that of a part, defines its own "
+            "__lt__; give a sort key function that returns plain values, such as a tuple"
+        )
+    return 0
+
+
+cdef int put_key(Buffer out, object key) except -1:
     cdef type kind = type(key)
     cdef const char* data
     cdef size_t size
@@ -131,16 +147,18 @@ cdef bint put_key(Buffer out, object key) except -1:
     elif key is not None:
         if is_written_directly(kind):
             return put_part(out, key, DEEPEST)
-        put_key(out, simplify(key))
-        return True
-    return False
+        key = simplify(key)
+        if type(key) is OwnOrder:
+            return ALTERED | UNSORTABLE | put_key(out, key.plain)
+        return ALTERED | put_key(out, key)
+    return 0
 
 
-cdef bint put_key_part(Buffer out, object key) except -1:
+cdef int put_key_part(Buffer out, object key) except -1:
     return put_part(out, key, DEEPEST)
 
 
-cdef bint put_descending(Buffer out, object key) except -1:
+cdef int put_descending(Buffer out, object key) except -1:
     return put_inverted(out, key, DEEPEST)
 
 
@@ -152,14 +170,14 @@ cdef inline bint is_written_directly(type kind):
 
 
 cdef object simplify(object key):
-    global Member, Number, restate
+    global Member, Number, OwnOrder, restate
     if restate is None:
         # Imported late: most jobs never need decimal and uuid, which are slow to load.
-        from mrfast.kernels.key_forms import Member, Number, restate
+        from mrfast.kernels.key_forms import Member, Number, OwnOrder, restate
     return restate(key)
 
 
-cdef bint put_part(Buffer out, object key, int depth) except -1:
+cdef int put_part(Buffer out, object key, int depth) except -1:
     cdef type kind = type(key)
     cdef const char* data
     cdef size_t size
@@ -170,24 +188,24 @@ cdef bint put_part(Buffer out, object key, int depth) except -1:
         integer = PyLong_AsLongLongAndOverflow(key, &overflow)
         if not overflow:
             put_whole(out, integer < 0, -<uint64_t>integer if integer < 0 else integer, None)
-            return kind is bool
+            return ALTERED if kind is bool else 0
         if overflow > 0 and key.bit_length() == 64:
             put_whole(out, False, key, None)
-            return False
+            return 0
     elif kind is str:
         _owner = utf8_of(key, &data, &size)
         put_escaped(out, STR, <const uint8_t*>data, size)
-        return False
+        return 0
     elif kind is float:
         number = key
         put_number(out, number < 0, NAN if isnan(number) else fabs(number), 0, None)
-        return fabs(number) < TWO_TO_64 and floor(number) == number
+        return ALTERED if fabs(number) < TWO_TO_64 and floor(number) == number else 0
     elif kind is bytes:
         put_escaped(out, BYTES, <const uint8_t*><const char*>key, len(<bytes>key))
-        return False
+        return 0
     elif key is None:
         append_byte(out, NONE)
-        return False
+        return 0
     elif not depth:
         raise KeyTypeError(f"a key is nested more than {DEEPEST} levels deep")
     elif kind is tuple or kind is list:
@@ -195,23 +213,26 @@ cdef bint put_part(Buffer out, object key, int depth) except -1:
         return put_parts(out, key, depth - 1)
     elif is_written_directly(kind):
         return put_rare(out, key, depth - 1)
-    put_part(out, simplify(key), depth)
-    return True
+    key = simplify(key)
+    if type(key) is OwnOrder:
+        return ALTERED | UNSORTABLE | put_part(out, key.plain, depth)
+    return ALTERED | put_part(out, key, depth)
 
 
-cdef bint put_parts(Buffer out, object parts, int depth) except -1:
-    cdef bint altered = False
+cdef int put_parts(Buffer out, object parts, int depth) except -1:
+    cdef int flags = 0
     for part in parts:
-        altered |= put_part(out, part, depth)
+        flags |= put_part(out, part, depth)
     append_byte(out, END)
-    return altered
+    return flags
 
 
-cdef bint put_rare(Buffer out, object key, int depth) except -1:
+cdef int put_rare(Buffer out, object key, int depth) except -1:
     cdef type kind = type(key)
     cdef Buffer member
+    cdef int flags = ALTERED
     if kind is desc:
-        put_inverted(out, (<desc>key).key, depth)
+        flags |= put_inverted(out, (<desc>key).key, depth)
     elif kind is frozenset:
         members = set()
         for part in key:
@@ -224,20 +245,20 @@ cdef bint put_rare(Buffer out, object key, int depth) except -1:
     elif kind is Member:
         append_byte(out, MEMBER)
         append_byte(out, key.family)
-        put_parts(out, key.parts, depth)
+        flags |= put_parts(out, key.parts, depth)
     elif type(key.floor) is int:
         put_whole(out, key.negative, key.floor, key.digits)
     else:
         put_number(out, key.negative, key.floor, 0, key.digits)
-    return True
+    return flags
 
 
-cdef bint put_inverted(Buffer out, object key, int depth) except -1:
+cdef int put_inverted(Buffer out, object key, int depth) except -1:
     append_byte(out, DESCENDING)
     cdef size_t start = out.size
-    put_part(out, key, depth)
+    cdef int flags = put_part(out, key, depth)
     invert(out.data + start, out.size - start)
-    return True
+    return ALTERED | flags
 
 
 cdef inline int put_whole(Buffer out, bint negative, uint64_t magnitude, bytes digits) except -1:
@@ -297,7 +318,7 @@ cdef int put_escaped(Buffer out, uint8_t tag, const uint8_t* data, size_t size) 
 
 
 cdef object take_key(const uint8_t* data, size_t size):
-    """Decodes a key for which put_key returned False."""
+    """Decodes a key for which put_key returned 0."""
     if not size:
         return None
     if data[0] < NUMBER:

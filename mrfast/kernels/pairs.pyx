@@ -8,9 +8,9 @@ cimport cython
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
-from .buffer cimport Buffer, advance, append
+from .buffer cimport Buffer, advance, append, append_byte
 from .column cimport ColumnBuilder, Indices, end_row
-from .keys cimport put_descending, put_key, put_key_part
+from .keys cimport UNSORTABLE, put_descending, put_key, put_key_part, require_sortable
 from .steps cimport call
 from .values cimport new_values, preface_size, put_value, value_at
 
@@ -28,13 +28,18 @@ cdef class Writer:
         self.keys, self.values, self.nbytes = ColumnBuilder(), ColumnBuilder(), nbytes
 
     cdef inline int add_key(self, key) except -1:
-        return self.add_original(key) if put_key(self.keys.buffer, key) else 0
+        cdef int flags = put_key(self.keys.buffer, key)
+        return self.add_original(key, flags) if flags else 0
 
-    cdef int add_original(self, key) except -1:
+    cdef inline int add_sort_part(self, part) except -1:
+        return require_sortable(put_key_part(self.keys.buffer, part), part)
+
+    cdef int add_original(self, key, int flags) except -1:
         cdef Buffer out = self.values.buffer
         advance(out, 5)[0] = ORIGINAL_KEY
         cdef size_t start = out.size
         put_value(out, key)
+        append_byte(out, flags)
         cdef uint32_t size = out.size - start
         memcpy(out.data + start - 4, &size, 4)
         return 0
@@ -80,32 +85,36 @@ def encode_ranked(records, rank, bint descending, size_t nbytes):
     for record in records:
         key = record if rank is None else call(rank, record)
         if descending:
-            put_descending(out.keys.buffer, key)
+            require_sortable(put_descending(out.keys.buffer, key), key)
         else:
-            put_key(out.keys.buffer, key)
+            require_sortable(put_key(out.keys.buffer, key), key)
         if out.end_with(record):
             yield out.batch()
     if out.keys.count:
         yield out.batch()
 
 
-def encode_compound(pairs, sort_key, sort_value, size_t nbytes):
+def encode_compound(pairs, sort_key, sort_value, bint sorts_keys, size_t nbytes):
     """Yields batches with compound keys: `sort_key(key)` and key, then `sort_value(value)`.
 
     The first two are the part that groups, and a compound key ends with that part's size.
+    `sorts_keys` says that the order of the groups matters, and not only that within each.
     """
     cdef Writer out = Writer(nbytes)
     cdef uint32_t group_size
+    cdef int flags
     for record in pairs:
         key, value = as_pair(record)
         if sort_key is not None:
-            put_key_part(out.keys.buffer, call(sort_key, key))
-        put_key_part(out.keys.buffer, key)
+            out.add_sort_part(call(sort_key, key))
+        flags = put_key_part(out.keys.buffer, key)
+        if sorts_keys and sort_key is None:
+            require_sortable(flags, key)
         group_size = out.keys.buffer.size - out.keys.row_start
         if sort_value is not None:
-            put_key_part(out.keys.buffer, call(sort_value, value))
+            out.add_sort_part(call(sort_value, value))
         append(out.keys.buffer, &group_size, 4)
-        out.add_original(key)
+        out.add_original(key, flags)
         if out.end_with(value):
             yield out.batch()
     if out.keys.count:
@@ -163,6 +172,17 @@ def has_original_keys(Column values not None):
         if preface_size(row_at(values, row)):
             return True
     return False
+
+
+def sortable(batch):
+    """Returns the batch, or raises KeyTypeError if its key bytes do not sort as its keys do."""
+    cdef Column values = batch.values
+    cdef size_t row, size
+    for row in range(<size_t>1 if values.constant and values.count else values.count):
+        size = preface_size(row_at(values, row))
+        if size and row_at(values, row)[size - 1] & UNSORTABLE:
+            require_sortable(UNSORTABLE, key_at(batch.keys, values, row))
+    return batch
 
 
 cdef tuple other_pair(object record):

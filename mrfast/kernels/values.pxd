@@ -28,7 +28,8 @@ cdef enum Tag:
     REFERENCE
     INSTANCE
     PICKLE
-    # Not a value but a preface to one: a size of 4 bytes, then the pair's key as a value.
+    # Not a value but a preface to one: a size of 4 bytes, then the pair's key as a value, then
+    # a byte with the flags that the key codec returned.
     ORIGINAL_KEY
 
 

@@ -76,6 +76,10 @@ cdef class Values:
         """The values as they lie in the shuffle."""
         return self.column.slice(self.start, self.stop)
 
+    def columns(self):
+        """The encoded values, in pieces that each fit in memory."""
+        return (self.encoded(),)
+
 
 @cython.final
 @cython.no_gc

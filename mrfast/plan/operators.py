@@ -1,7 +1,7 @@
 """Steps that work within one partition. Neighbouring ones are fused into one task."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -15,8 +15,8 @@ from mrfast.io.reading import Format, Undecodable, read_text
 from mrfast.io.writing import encode_text
 from mrfast.kernels import steps
 from mrfast.kernels.column import Column
-from mrfast.kernels.pairs import encode_compound
-from mrfast.plan.streams import Function, Keys, Objects, Pairs, Records, Stream, Text
+from mrfast.kernels.pairs import encode_compound, sortable
+from mrfast.plan.streams import Encoded, Function, Keys, Objects, Pairs, Records, Stream, Text
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,11 @@ def as_keys() -> Operator:
     return Operator("", _as_keys, Keys, native=True)
 
 
+def for_sorting(encoding: Operator) -> Operator:
+    """Makes `as_pairs` or `as_keys` refuse the keys that can be grouped, but not sorted."""
+    return replace(encoding, run=partial(_for_sorting, encoding.run))
+
+
 def paired_with(value: object) -> Operator:
     return Operator("", methodcaller("paired_with", value), Pairs, native=True)
 
@@ -93,10 +98,13 @@ def ranked(rank: Function | None, descending: bool) -> Operator:
     return Operator(label, methodcaller("ranked", rank, descending), Records, native=rank is None)
 
 
-def compound(sort_key: Function | None, sort_value: Function | None) -> Operator:
+def compound(
+    sort_key: Function | None, sort_value: Function | None, *, sorts_keys: bool
+) -> Operator:
     """Pairs under keys that group by the key, and sort by `sort_key`, then by `sort_value`."""
     label = " ".join(labelled("key", f) for f in (sort_key, sort_value) if f is not None)
-    return Operator(label, partial(_compound, sort_key, sort_value), Pairs, keeps_keys=True)
+    run = partial(_compound, sort_key, sort_value, sorts_keys)
+    return Operator(label, run, Pairs, keeps_keys=True)
 
 
 def _objects_from(function: Callable[..., Iterable[Any]], *arguments: Any) -> Stream:
@@ -126,5 +134,12 @@ def _as_keys(stream: Stream) -> Stream:
     return Keys(stream.paired_with(None).batches)
 
 
-def _compound(sort_key: Function | None, sort_value: Function | None, stream: Stream) -> Stream:
-    return Pairs(encode_compound(stream, sort_key, sort_value, task().batch_bytes))
+def _for_sorting(encode: Callable[[Stream], Encoded], stream: Stream) -> Stream:
+    encoded = encode(stream)
+    return type(encoded)(map(sortable, encoded.batches))
+
+
+def _compound(
+    sort_key: Function | None, sort_value: Function | None, sorts_keys: bool, stream: Stream
+) -> Stream:
+    return Pairs(encode_compound(stream, sort_key, sort_value, sorts_keys, task().batch_bytes))

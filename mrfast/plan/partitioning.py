@@ -64,7 +64,7 @@ class ByHash(Partitioning):
 
     @property
     def reusable(self) -> bool:
-        return self.grouping is whole_keys
+        return self.grouping is whole_keys and self.partition_key is None
 
     def largest(self, runner: Runner) -> int | None:
         return runner.task_memory // 4 if self.sorted_whole else None
@@ -96,11 +96,13 @@ class ByHash(Partitioning):
 class ByFunction(Partitioning):
     partitions: int
     function: Callable[[Any], int]
+    consistent: bool = False
+    """Whether equal keys are known to get one partition. A user's function may salt or split."""
     label = "function"
 
     @property
     def reusable(self) -> bool:
-        return True
+        return self.consistent
 
     def inherited_layout(self, runner: Runner, flows: Sequence[Flow]) -> Layout | None:
         layout = flows[0].layout

@@ -33,10 +33,12 @@ class LongValues(Values[Any]):
         return self._count
 
     def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(map(decode_values, self.columns()))
+
+    def columns(self) -> Iterable[Column]:
         if len(self._recent):
             self._held = [self._recent.finish()]
-        batches = chain(self._parked, self._held)
-        return chain.from_iterable(decode_values(batch.values) for batch in batches)
+        return (batch.values for batch in chain(self._parked, self._held))
 
     def extend(self, values: Values[Any]) -> None:
         self._count += len(values)

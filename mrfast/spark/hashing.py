@@ -2,18 +2,19 @@
 
 import sys
 import zlib
-from numbers import Number
+from decimal import Decimal
 
-from mrfast.kernels.keys import encode_key
+from mrfast.kernels.key_forms import OwnOrder, restate
+from mrfast.kernels.keys import desc, encode_key
 
 
 def portable_hash(x: object) -> int:
-    """A hash that every worker agrees on. Key 0, 1, 2... goes to partition 0, 1, 2...
+    """A hash that is the same for equal keys, in every worker. Key n goes to partition n.
 
     >>> portable_hash(7), portable_hash(None)
     (7, 0)
     """
-    if isinstance(x, (int, str, bytes)):
+    if type(x) in (int, str, bytes, bool):
         return hash(x)
     if isinstance(x, tuple):
         mixed = 0x345678
@@ -21,6 +22,19 @@ def portable_hash(x: object) -> int:
             mixed = (mixed ^ portable_hash(item)) * 1000003 & sys.maxsize
         return mixed ^ len(x)
     # Python hashes None and NaN by address, and with them whatever holds one.
-    if x is None or x != x:
+    if x is None:
         return 0
-    return hash(x) if isinstance(x, Number) else zlib.crc32(encode_key(x))
+    if type(x) in (float, Decimal):
+        return hash(x) if x == x else 0
+    return zlib.crc32(encode_key(x)) if (plain := _built_in(x)) is x else portable_hash(plain)
+
+
+def _built_in(key: object) -> object:
+    """The number, str, bytes or tuple that a NumPy scalar or a subclass equals, or else the key."""
+    if isinstance(key, Decimal):
+        return Decimal(key)
+    if type(key) in (list, frozenset, desc):
+        return key
+    plain = restate(key)
+    plain = plain.plain if isinstance(plain, OwnOrder) else plain
+    return plain if type(plain) in (int, float, bool, str, bytes, tuple) else key

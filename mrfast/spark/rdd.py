@@ -8,10 +8,12 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from operator import itemgetter
+from operator import index, itemgetter
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from mrfast import Dataset
+from mrfast.api.arguments import partition_count
+from mrfast.plan.partitioning import ByFunction
 from mrfast.spark import sampling, unsupported
 from mrfast.spark.actions import Actions, BoundedFloat
 from mrfast.spark.closures import Function, frozen
@@ -151,6 +153,8 @@ class RDD(Actions[T]):
         self, numPartitions: int | None, partitionFunc: PartitionFunc = portable_hash
     ) -> RDD[T]:
         count = self._default_partitions() if numPartitions is None else numPartitions
+        if partitionFunc is portable_hash:
+            return self._of(_copartitioned(self.dataset, count, portable_hash))
         return self._of(self.dataset.partition_by(count, frozen(partitionFunc)))
 
     def zipWithIndex(self) -> RDD[tuple[T, int]]:
@@ -283,9 +287,15 @@ class RDD(Actions[T]):
         numPartitions: int | None = None,
         partitionFunc: PartitionFunc = portable_hash,
     ) -> RDD[tuple[K, Iterable[V]]]:
-        # Placed before they are grouped, since a group need not fit in memory.
-        pairs = self._placed(self.dataset, numPartitions, partitionFunc)
-        return self._of(pairs.dataset.group_by_key(numPartitions))
+        groups = self.dataset.group_by_key(numPartitions)
+        if partitionFunc is portable_hash:
+            return self._of(groups)
+        # The function is asked once for each key, so it cannot split a group. The values move one
+        # by one and are grouped again, since a group need not fit in memory.
+        count = numPartitions or self._default_partitions()
+        addressed = groups.flat_map(partial(_addressed, frozen(partitionFunc)))
+        regrouped = _copartitioned(addressed, count, itemgetter(0)).group_by_key(count)
+        return self._of(regrouped.map(_without_address))
 
     def groupBy(
         self,
@@ -366,6 +376,21 @@ def dataset_of(rdd: object) -> Dataset[Any]:
     if not isinstance(rdd, RDD):
         raise TypeError(f"expected an RDD, not {type(rdd).__name__}; see SparkContext.parallelize")
     return rdd.dataset
+
+
+def _copartitioned(pairs: Dataset[Any], count: int, function: PartitionFunc) -> Dataset[Any]:
+    """Partitions by a function that gives equal keys one number, so later shuffles can be saved."""
+    return pairs._partitioned(ByFunction(partition_count(count), function, consistent=True))
+
+
+def _addressed(function: PartitionFunc, group: Any) -> Iterator[Any]:
+    key, values = group
+    return zip(itertools.repeat((index(function(key)), key)), values, strict=False)
+
+
+def _without_address(group: Any) -> Any:
+    (_, key), values = group
+    return key, values
 
 
 def _of_key(function: Callable[[Any], Any], pair: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import os
 import random
-from collections import Counter
 from collections.abc import Callable
 from itertools import product
 from operator import add, itemgetter
@@ -64,7 +63,7 @@ def cogrouped(a, b):
 
 def without_keys(a, b):
     unwanted = dict(b)
-    return [(k, v) for k, values in oracle.group(a).items() if k not in unwanted for v in values]
+    return [(k, v) for k, v in a if k not in unwanted]
 
 
 def without(a, b):
@@ -185,10 +184,7 @@ def check(name, a, b):
     operation = OPERATIONS[name]
     dataset = operation.on_datasets(a[0], b[0])
     got, expected = dataset.collect(), operation.on_lists(a[1], b[1])
-    if name.startswith("join"):  # Either of two equal keys may name a joined row.
-        assert Counter(got) == Counter(expected), name
-    else:
-        assert bag(got) == bag(expected), name
+    assert bag(got) == bag(expected), name
     assert got == expected or not operation.ordered, name
     return dataset, got
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mrfast
@@ -72,10 +73,19 @@ EQUAL_KEYS = [
     [[1, 2], [True, 2.0]],
     [frozenset([1, 2]), frozenset([2, 1.0])],  # A str's place in a set differs from run to run.
     [dt.date(2020, 1, 1)],
-    [dt.datetime(2020, 1, 1)],
+    [
+        dt.datetime(2020, 1, 1),
+        *(np.datetime64("2020", unit) for unit in ["Y", "M", "D", "s", "ns"]),
+    ],
+    [np.datetime64("12020-01-01"), np.datetime64("12020-01-01T00:00:00")],
+    [np.datetime64(1, "ns"), np.datetime64(1000, "ps"), pd.Timestamp(1)],
+    [np.datetime64(1001, "ps")],
+    [np.datetime64("NaT", "D"), np.datetime64("NaT", "ns"), pd.NaT],
     [dt.datetime(2020, 1, 1, 2, tzinfo=EAST), dt.datetime(2020, 1, 1, tzinfo=dt.UTC)],
     [dt.time(1)],
-    [dt.timedelta(days=1), dt.timedelta(hours=24)],
+    [dt.timedelta(days=1), dt.timedelta(hours=24), np.timedelta64(1, "D")],
+    [np.timedelta64(2, "W"), np.timedelta64(1, "14D"), np.timedelta64(14 * 86400 * 10**9, "ns")],
+    [np.timedelta64(1, "Y"), np.timedelta64(12, "M")],
     [UUID(int=1)],
     [Colour.GREEN, Colour.GREEN],
     [Version(1, "a"), Version(1.0, "a")],
@@ -89,6 +99,9 @@ ASCENDING = {
     "dates": [None, dt.date.min, dt.date(1969, 12, 31), dt.date(1970, 1, 1), dt.date.max],
     "moments": [dt.datetime(2020, 1, 1, 1, tzinfo=EAST), dt.datetime(2020, 1, 1, tzinfo=dt.UTC)],
     "durations": [dt.timedelta.min, dt.timedelta(0), dt.timedelta.resolution, dt.timedelta.max],
+    "datetime64": [
+        *map(np.datetime64, ["2019-12-31T23", "2020", "2020-01-01T01", "2020-02", "NaT"])
+    ],
     "dataclasses": [Version(1, "b"), Version(2, "a"), Version(10, "a")],
 }
 

@@ -1,7 +1,6 @@
 """What the planner saves: shuffles, recomputation and stack. The report shows each."""
 
 import gc
-from collections import Counter
 from operator import add
 
 import pytest
@@ -66,7 +65,7 @@ def test_a_small_side_is_broadcast_unless_its_unmatched_rows_are_kept(
     engine, left, right, how, broadcast
 ):
     joined = parallelize(left).join(parallelize(right), how).collect()
-    assert Counter(joined) == Counter(oracle.join(left, right, how))
+    assert bag(joined) == bag(oracle.join(left, right, how))
     assert shuffles() == (0 if broadcast else 2)
 
 

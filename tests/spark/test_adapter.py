@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from operator import add
 
+import numpy as np
 import pytest
 
 import mrfast
@@ -15,6 +16,7 @@ from mrfast.runtime.engine import current_engine
 from mrfast.spark import SparkConf, SparkContext, SparkFiles, SparkSession
 from mrfast.spark.rdd import portable_hash
 from mrfast.spark.statcounter import StatCounter
+from tests.support import stage_names
 
 
 @pytest.fixture
@@ -57,8 +59,35 @@ def test_equal_keys_meet_after_partition_by(sc):
     def pairs(one):
         return [(key, 1) for key in [None, "a", float("nan"), one, (None, one), Box(None)]]
 
-    rdd = sc.parallelize([1, 1.0, True, Decimal(1)] * 2, 8).flatMap(pairs)
+    rdd = sc.parallelize(
+        [1, 1.0, True, Decimal(1), np.True_, np.int8(1), np.float32(1), 1], 8
+    ).flatMap(pairs)
     assert rdd.partitionBy(11).reduceByKey(add).values().collect() == [8] * 6
+
+
+def test_a_salting_partition_function_splits_no_group(sc):
+    def salt(key):
+        return random.randrange(4)
+
+    pairs = sc.parallelize([("hot", n) for n in range(200)], 4)
+    assert pairs.partitionBy(4, salt).reduceByKey(add).collect() == [("hot", 19900)]
+    assert pairs.reduceByKey(add, 4, salt).collect() == [("hot", 19900)]
+    assert pairs.groupByKey(4, salt).collect() == [("hot", list(range(200)))]
+    assert pairs.partitionBy(4, salt).join(pairs.partitionBy(4, salt)).count() == 200**2
+
+
+def test_groups_go_where_the_partition_function_says(sc):
+    groups = sc.parallelize([(n % 4, n) for n in range(8)]).groupByKey(2, lambda key: key // 2)
+    assert list(map(sorted, groups.glom().collect())) == [
+        [(0, [0, 4]), (1, [1, 5])],
+        [(2, [2, 6]), (3, [3, 7])],
+    ]
+
+
+def test_rdds_partitioned_by_the_default_hash_are_joined_in_place(sc):
+    left, right = (sc.range(100).keyBy(int).partitionBy(4).cache() for _ in range(2))
+    assert left.count() == right.count() == left.fullOuterJoin(right).count()
+    assert not any(name.endswith("scatter") for name in stage_names())
 
 
 def test_workers_agree_on_hashes(sc):

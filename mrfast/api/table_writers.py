@@ -83,10 +83,10 @@ class TableWriters:
             raise ValueError(f"{delimiter!r} cannot be the delimiter: numbers and times hold it")
         note = self._note("csv", partition_by)
         _check_types(note.stored, has_text_form, "cannot be written as CSV")
-        names, mark = note.stored.names, b""
         if for_spreadsheet:
-            names, mark = list(map(spreadsheet_name, names)), codecs.BOM_UTF8
-        first_line = mark + (csv_header(names, delimiter) if header else b"")
+            note = _with_spreadsheet_names(note)
+        mark = codecs.BOM_UTF8 if for_spreadsheet else b""
+        first_line = mark + (csv_header(note.stored.names, delimiter) if header else b"")
         note.options.update(delimiter=delimiter, header=bool(header))
         encode = partial(as_spreadsheet_csv if for_spreadsheet else as_csv, delimiter)
         self._write(note, encode, locate(path, filesystem), overwrite, compression, first_line)
@@ -129,7 +129,7 @@ class TableWriters:
             jobs.write_with(
                 self._planned(),
                 action,
-                partial(write_tables, encode, header, note.schema, keys),
+                partial(write_tables, encode, header, self.schema, keys),
                 path,
                 overwrite,
                 check_compression(compression),
@@ -141,7 +141,7 @@ class TableWriters:
             raise ValueError("compression and partition_by need an output folder")
         else:
             jobs.print_out(
-                self._planned(), action, partial(print_tables, encode, header, note.schema)
+                self._planned(), action, partial(print_tables, encode, header, self.schema)
             )
 
 
@@ -151,6 +151,16 @@ def names_of(option: str, names: str | Iterable[str]) -> tuple[str, ...]:
     if not all(isinstance(name, str) for name in several):
         raise TypeError(f"{option} takes a str or a list of them, not {names!r}")
     return (names,) if isinstance(names, str) else several
+
+
+def _with_spreadsheet_names(note: Note) -> Note:
+    """The header is text too, and the note must name the columns as the header does."""
+    fields = [
+        field if field.name in note.partition_by else field.with_name(spreadsheet_name(field.name))
+        for field in note.schema
+    ]
+    schemas.check_unique([field.name for field in fields])
+    return note._replace(schema=pa.schema(fields))
 
 
 def _extras(note: Note) -> Extras:

@@ -9,6 +9,8 @@ from contextlib import suppress
 
 MOUNT_TABLE = "/proc/self/mountinfo"
 
+_ACLS = ("system.posix_acl_access", "system.posix_acl_default")
+
 
 def entries_below(folder: str) -> Iterator[tuple[str, bool]]:
     """The relative path of everything but folders, and whether it is a regular file."""
@@ -38,12 +40,14 @@ def copy_access(model: str, path: str) -> None:
     for owner, group in ((-1, wanted.st_gid), (wanted.st_uid, -1)):
         with suppress(OSError):
             os.chown(path, owner, group)
+    for name in _ACLS if hasattr(os, "getxattr") else ():
+        with suppress(OSError):
+            os.setxattr(path, name, os.getxattr(model, name))
+    mode = stat.S_IMODE(wanted.st_mode)
+    if os.stat(path).st_gid != wanted.st_gid:  # Another group gets no more than everyone had.
+        mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
     with suppress(OSError):  # A file system without modes has none to keep.
-        shutil.copystat(model, path)
-        os.utime(path)
-        if os.stat(path).st_gid != wanted.st_gid:  # Our group gets no more than everyone had.
-            mode = stat.S_IMODE(wanted.st_mode)
-            os.chmod(path, mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3)
+        os.chmod(path, mode)
 
 
 def make_writable(folder: str) -> None:

@@ -24,6 +24,9 @@ class Shipment(Node):
     def __init__(self, sides: Sequence[SideFile]) -> None:
         self._sides = sides
 
+    def input_names(self) -> Iterable[str]:
+        return [side.path for side in self._sides]
+
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         if not self._sides:
             return Flow(self.form, [], self.form, 0, ())

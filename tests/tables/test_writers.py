@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import random
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -15,7 +16,7 @@ import pytest
 
 import mrfast
 from mrfast import OutputError, from_arrow
-from tests.support import files_in, reported
+from tests.support import content_of, files_in, reported
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
@@ -243,3 +244,86 @@ def test_standard_input_can_be_read_again_and_again(tmp_path, monkeypatch, tiny_
     frame = getattr(mrfast, f"read_{format}")("-")
     assert frame.to_arrow().to_pydict() == table.to_pydict()
     assert frame.count() == 2000
+
+
+def test_maps_with_string_keys_are_json_objects(tmp_path):
+    maps = [{'a"': [1], "b": None}, {}, None]
+    table = pa.table({"m": pa.array(maps, pa.map_(pa.string(), pa.list_(pa.int64())))})
+    from_arrow(table).write_json(tmp_path / "out")
+    assert [json.loads(line)["m"] for line in content_of(tmp_path / "out").splitlines()] == maps
+    assert read("json", tmp_path / "out").equals(table)
+
+
+@pytest.mark.parametrize(("format", "compression"), [("parquet", None), ("csv", "zstd")])
+def test_a_flipped_bit_is_an_error(tmp_path, format, compression):
+    draw = random.Random(1)
+    table = pa.table({"n": [draw.getrandbits(60) for _ in range(2000)]})
+    write(from_arrow(table), format, tmp_path / "out", compression=compression)
+    (part,) = (tmp_path / "out").glob("part-*")
+    whole = part.read_bytes()
+    for position in draw.sample(range(500, len(whole) * 2 // 3), 20):
+        part.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
+        with pytest.raises(mrfast.InputError):
+            read(format, tmp_path / "out")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_empty_and_null_keys_are_different_partitions(tmp_path, format):
+    def night(a, b, v):
+        frame = from_arrow(pa.table({"a": a, "b": b, "v": v}, schema))
+        write(frame, format, tmp_path / "out", partition_by=["a", "b"], overwrite="partitions")
+
+    schema = pa.schema({"a": pa.string(), "b": pa.string(), "v": pa.int8()})
+    keys = {"a": ["", "", None, None], "b": ["", None, "", None]}
+    night(**keys, v=[1, 2, 3, 4])
+    night([None], [""], [5])
+    night([None], [None], [6])
+    assert read(format, tmp_path / "out").sort_by("v").to_pydict() == {**keys, "v": [1, 2, 5, 6]}
+    below = read(format, tmp_path / "out/a=__HIVE_DEFAULT_PARTITION__").sort_by("v")
+    assert below["b"].to_pylist() == keys["b"]
+
+
+def test_the_part_that_holds_an_empty_table_s_schema_goes_when_rows_come(tmp_path):
+    table, nightly = (
+        pa.table({"k": [1], "v": [2]}),
+        {"partition_by": "k", "overwrite": "partitions"},
+    )
+    for rows in [0, 0, 1, 0]:
+        from_arrow(table.slice(0, rows)).write_parquet(tmp_path / "out", **nightly)
+    assert list(files_in(tmp_path / "out")) == ["_SUCCESS", "k=1/part-00000.parquet"]
+
+
+def test_a_part_that_pyarrow_has_rewritten_is_read_as_it_is_now(tmp_path):
+    from_arrow(pa.table({"a": [1]})).write_parquet(tmp_path / "out")
+    edited = pq.read_table(part := tmp_path / "out/part-00000.parquet")
+    pq.write_table(edited.set_column(0, "a", pa.array(["007"])), part)
+    assert read("parquet", tmp_path / "out").to_pydict() == {"a": ["007"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["3.1", "3.10"], "string"),
+        (["3.10"], "string"),
+        (["1", "1.5"], "string"),
+        (["0", "-0"], "string"),
+        (["1e3"], "string"),
+        (["true", "TRUE"], "string"),
+        ([" 1"], "string"),
+        (["", "1"], "string"),
+        (["2024-01-01", "2024-01-01 00:00:00"], "string"),
+        (["2024-01-01 10:00:00", "2024-01-01 10:00:00.0"], "string"),
+        (["3.1", "3.11"], "double"),
+        (["-1", "20"], "int64"),
+        (["true", "false"], "bool"),
+        (["2024-01-01"], "date32[day]"),
+        (["2024-01-01 10:00:00", "2024-01-01 10:00:00.5"], "timestamp[us]"),
+    ],
+    ids=str,
+)
+def test_a_folder_s_value_is_typed_only_if_it_is_written_back_the_same(tmp_path, values, kind):
+    for value in values:
+        (tmp_path / f"py={value}").mkdir()
+        pq.write_table(pa.table({"v": [1]}), tmp_path / f"py={value}/data.parquet")
+    column = read("parquet", tmp_path)["py"]
+    assert (str(column.type), len(set(column.to_pylist()))) == (kind, len(values))

@@ -18,7 +18,7 @@ import pyarrow as pa
 from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import Remote, inside, parent_of
-from mrfast.io.reading import open_input
+from mrfast.io.opening import open_input
 from mrfast.io.replacing import PART, SUCCESS, parse_notes
 from mrfast.io.tables.folders import partition_of
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.plan.frames.casts import CastRules
+from mrfast.plan.frames.casts import HIVE_RULES, CastRules
 from mrfast.plan.frames.comparisons import time_literal
 from mrfast.plan.frames.expressions import Call, Expr, Literal, lit
 from mrfast.plan.frames.operands import is_moment, is_number, is_text, is_whole, zone_of
@@ -15,13 +15,6 @@ from mrfast.sql.values import by_row, folded, type_of
 TIMESTAMP = pa.timestamp("us")
 _STRICT = CastRules()
 _DECIMAL_PLACES_ARROW_SPELLS_OUT = 6
-
-
-class _CastLiteral(Literal):
-    """A constant timestamp that remembers the cast that gave it. See `_in_zone`."""
-
-    def __init__(self, value: pa.Scalar, origin: Call) -> None:
-        self.value, self.origin = value, origin
 
 
 def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
@@ -38,19 +31,25 @@ def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
         return folded(value != 0)
     if not (is_text(source) or any(f(source) and f(kind) for f in (is_number, is_moment))):
         raise unsupported(f"a cast from {source} to {kind}")
-    if (types.is_floating(kind) and is_number(source)) or _is_widening(source, kind):
-        rules = rules._replace(lenient=True)  # It cannot fail, and so the planner may move it.
-    call = Call("sql_cast", (value,), (kind, rules))
-    result = folded(call)
-    if isinstance(result, Literal) and kind == TIMESTAMP:
-        return _CastLiteral(result.value, call)
-    return result
+    if _always_fits(source, kind):
+        rules = rules._replace(lenient=True)  # The planner moves only filters that cannot fail.
+    return folded(Call("sql_cast", (value,), (kind, rules)))
 
 
-def _is_widening(source: pa.DataType, kind: pa.DataType) -> bool:
+def _always_fits(source: pa.DataType, kind: pa.DataType) -> bool:
     if types.is_signed_integer(source) and types.is_signed_integer(kind):
         return bool(source.bit_width < kind.bit_width)
-    return is_moment(source) and bool(types.is_date(kind))
+    return not is_text(source) and bool(types.is_floating(kind) or types.is_date(kind))
+
+
+def is_constant_instant(value: Expr) -> bool:
+    """Whether it is a literal time that has a zone, or a text that spells one."""
+    if not isinstance(value, Literal):
+        return False
+    if not is_text(kind := type_of(value)):
+        return bool(zone_of(kind))
+    here, there = (cast(value, pa.timestamp("us", zone), HIVE_RULES) for zone in ("UTC", "+01:00"))
+    return bool((here == there).evaluate(None).as_py())
 
 
 def as_text(value: Expr) -> Expr:
@@ -114,11 +113,10 @@ def _in_zone(value: Expr, zone: str) -> Expr:
 
     The first cast dropped the operand's own zone or offset, if it had one, and so its instant.
     """
-    origin = value.origin if isinstance(value, _CastLiteral) else value
-    if isinstance(origin, Call) and origin.function == "sql_cast":
-        kind, rules = origin.options
+    if isinstance(value, Call) and value.function == "sql_cast":
+        kind, rules = value.options
         if kind == TIMESTAMP:
-            return cast(origin.args[0], pa.timestamp("us", zone), rules)
+            return cast(value.args[0], pa.timestamp("us", zone), rules)
     return value
 
 

@@ -144,7 +144,7 @@ class Lookups:
         keys = [self.new_field("key", type_of(value)) for value in ours]
         groups = inner.group_by(**{key.name: value for key, value in zip(keys, ours, strict=True)})
         pairs = zip(theirs, keys, strict=True)
-        equal = [same(value, key, key.kind) if rest else value == key for value, key in pairs]
+        equal = [same(value, key) if rest else value == key for value, key in pairs]
         conditions = [part for condition in equal for part in operands("and", condition)]
         joined = join(outer, groups.agg(**totals.requests), "left" if keys else "inner", conditions)
         return joined.drop(*(key.name for key in keys))

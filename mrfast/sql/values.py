@@ -10,6 +10,7 @@ from pyarrow import types
 
 from mrfast.plan.frames.expressions import Col, Expr, Literal, lit
 from mrfast.plan.frames.operands import is_number as is_number
+from mrfast.plan.frames.operands import zone_of
 from mrfast.sql.errors import SqlError, unsupported
 
 
@@ -62,14 +63,21 @@ def or_null(condition: Expr) -> Expr:
     return condition & lit(None, pa.bool_())
 
 
-def same(left: Expr, right: Expr, kind: pa.DataType) -> Expr:
+def same(left: Expr, right: Expr) -> Expr:
     """Equality under which null equals null, as two plain equalities that a join can hash."""
     nulls_agree = left.is_null() == right.is_null()
-    if types.is_null(kind):
+    kinds = type_of(left), type_of(right)
+    if any(map(types.is_null, kinds)):
         return nulls_agree
-    zeros = [pa.py_buffer(bytes(32))] * (kind.num_buffers - 1)
-    filler = Literal(pa.Array.from_buffers(kind, 1, [None, *zeros])[0])
-    return nulls_agree & (left.fill_null(filler) == right.fill_null(filler))
+    if not all(map(zone_of, kinds)):  # Zero must then be the same on the clock, not as an instant.
+        kinds = tuple(pa.timestamp(kind.unit) if zone_of(kind) else kind for kind in kinds)
+    left_zero, right_zero = map(_zero, kinds)
+    return nulls_agree & (left.fill_null(left_zero) == right.fill_null(right_zero))
+
+
+def _zero(kind: pa.DataType) -> Literal:
+    buffers = [pa.py_buffer(bytes(32))] * (kind.num_buffers - 1)
+    return Literal(pa.Array.from_buffers(kind, 1, [None, *buffers])[0])
 
 
 def by_array(function: Callable[..., Any], kind: pa.DataType, *args: Expr) -> Expr:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from functools import partial, reduce
+from types import NoneType
 from typing import Any, NoReturn
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +18,8 @@ from mrfast.plan.frames import schemas
 from mrfast.plan.frames.casts import HIVE_RULES
 from mrfast.plan.frames.comparisons import COMPARISONS, chosen, key_or_null, key_type, meeting_type
 from mrfast.plan.frames.functions import CORRECTED, FUNCTIONS, NEVER_FAIL, QUICKER, as_mask
+from mrfast.plan.frames.interchange.casts import exact_cast
+from mrfast.plan.frames.interchange.columns import to_column
 from mrfast.plan.frames.operands import REFUSALS, Datum, as_array, is_text
 
 _SYMBOLS = {
@@ -271,10 +276,7 @@ class UserCall(Expr):
         operands = [arg.array(batch) for arg in self.args]
         if not len(batch):
             return pa.nulls(0, self.kind)
-        result = self.function(*operands)
-        if isinstance(result, pa.ChunkedArray):
-            result = result.combine_chunks()
-        values = pa.array(result).cast(self.kind)
+        values = exact_cast(to_column(self.function(*operands)), self.kind)
         if len(values) != len(batch):
             raise ValueError(f"{self} gave {len(values)} values for {len(batch)} rows")
         return values
@@ -349,9 +351,14 @@ def lit(value: object, type: pa.DataType | str | None = None) -> Expr:
         return value if type is None else value.cast(type)
     if type is None and isinstance(value, int) and not -(2**63) <= value < 2**63:
         type = pa.uint64() if 0 <= value < 2**64 else pa.decimal128(38)
-    if type is None and getattr(value, "nanosecond", 0):  # pyarrow would drop pandas' last digits.
-        type = pa.timestamp("ns", pa.scalar(value).type.tz)
-    return Literal(pa.scalar(value, None if type is None else schemas.as_type(type)))
+    kind = None if type is None else schemas.as_type(type)
+    if isinstance(value, pa.Scalar):
+        return Literal(value) if kind is None else Literal(value).cast(kind)
+    if isinstance(value, UUID):
+        value = str(value)
+    # pyarrow's own conversion would drop nanoseconds, and cut a value short to fit the type.
+    is_plain = kind is None and isinstance(value, str | int | float | NoneType)
+    return Literal(pa.scalar(value) if is_plain else to_column([value], kind)[0])
 
 
 def when(condition: Expr, value: object) -> Case:
@@ -381,21 +388,15 @@ def comparable_keys(keys: Sequence[Expr], kinds: Sequence[pa.DataType]) -> Seque
 
 
 def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
-    """In one array, integers would become floats, and times would lose their zone or hour."""
+    """No one array holds large integers beside floats, or times with and without a zone."""
     groups: dict[object, list[object]] = {}
     for value in values:
-        is_wide = isinstance(value, int) and not -(2**63) <= value < 2**63
-        traits = type(value), getattr(value, "tzinfo", None), bool(getattr(value, "nanosecond", 0))
-        groups.setdefault((*traits, is_wide), []).append(value)
-    nulls = groups.pop((type(None), None, False, False), [])
-    return [_array_of([*group, *nulls[:1]]) for group in groups.values()] or [pa.array(nulls)]
-
-
-def _array_of(values: list[Any]) -> pa.Array:
-    first = values[0]
-    if isinstance(first, int) and not -(2**63) <= first < 2**63:
-        return pa.array(values, pa.decimal128(38))
-    return pa.array(values, lit(first).evaluate(None).type if hasattr(first, "tzinfo") else None)
+        value = str(value) if isinstance(value, UUID) else value
+        if isinstance(value, int) and not -(2**63) <= value < 2**63:
+            value = Decimal(value)
+        groups.setdefault((type(value), getattr(value, "tzinfo", None)), []).append(value)
+    nulls = groups.pop((NoneType, None), [])
+    return [to_column([*group, *nulls[:1]]) for group in groups.values()] or [pa.array(nulls)]
 
 
 def _might_not_convert(values: Sequence[Expr], schema: pa.Schema | None) -> bool:

@@ -8,10 +8,17 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.plan.frames.comparisons import meeting_type
 from mrfast.plan.frames.expressions import Call, Expr, Literal, lit, when
+from mrfast.plan.frames.operands import zone_of
 from mrfast.plan.frames.schemas import common_type
-from mrfast.sql.casts import TIMESTAMP, alternatives, as_integer, cast, comparable
+from mrfast.sql.casts import (
+    TIMESTAMP,
+    alternatives,
+    as_integer,
+    cast,
+    comparable,
+    is_constant_instant,
+)
 from mrfast.sql.dialects import Habits
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions.rules import rule
@@ -56,8 +63,7 @@ for _kind, _comparison in COMPARISONS.items():
 
 @rule(exp.NullSafeEQ)
 def _not_distinct(this: Expr, expression: Expr) -> Expr:
-    left, right = comparable(this, expression)
-    return same(left, right, meeting_type([type_of(left), type_of(right)]))
+    return same(*comparable(this, expression))
 
 
 @rule(exp.NullSafeNEQ)
@@ -137,7 +143,10 @@ rule(exp.Least)(partial(_extreme, "least"))
 def _cast(habits: Habits, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
     # In Hive, only a typed literal such as DATE '2024-02-30' is an error when it is wrong.
     rules = habits.cast_rules(lenient=safe or (habits.like_hive and not isinstance(this, Literal)))
-    return cast(this, _arrow_type(to, habits), rules)
+    kind = _arrow_type(to, habits)
+    if habits.like_hive and kind == TIMESTAMP and is_constant_instant(this):
+        kind = pa.timestamp("us", zone_of(type_of(this)) or "UTC")
+    return cast(this, kind, rules)
 
 
 @rule(exp.TryCast)

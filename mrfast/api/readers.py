@@ -54,9 +54,9 @@ def read_text(
 ) -> Dataset[Any]:
     """The lines of files, folders or globs, or with `with_path` pairs of path and line.
 
-    "-" is standard input. Files named .gz, .bz2 or .zst are decompressed. LF, CRLF and CR end a
-    line, and a byte order mark is dropped. `partitions` is met as far as the files can be split.
-    Paths may be URIs, or lie in a pyarrow or fsspec `filesystem`.
+    "-" is standard input. Compressed files are recognized by their extension, such as .gz. LF,
+    CRLF and CR end a line, and a byte order mark is dropped. `partitions` is met as far as the
+    files can be split. Paths may be URIs, or lie in a pyarrow or fsspec `filesystem`.
     """
     format = Format(Lines(), Encoding.checked(encoding, errors))
     return _read("read_text", as_names(path, filesystem), format, with_path, partitions)

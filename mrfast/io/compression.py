@@ -1,39 +1,64 @@
 """Compressed files. The extension, in either case, decides how one is read."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from io import BufferedReader
 from typing import Any, BinaryIO, NamedTuple
 
 from zlib_ng import zlib_ng
 
+from mrfast.io import compressed_streams as streams
+from mrfast.io.compressed_streams import PieceReader
+
 DAMAGE: tuple[Any, ...] = (EOFError, OSError, zlib_ng.error)
 """What decompressors raise. Their OSErrors have no errno."""
+
+_LZ4_FRAME = b"\x04\x22\x4d\x18"
 
 
 class Codec(NamedTuple):
     extensions: tuple[str, ...]
-    wrap: Callable[[BinaryIO, str], Any]
-    """Opens a file object in mode "rb" or "wb"."""
+    reader: Callable[[BufferedReader], Any]
+    """Gives a file object of the decompressed bytes."""
+    writer: Callable[[BinaryIO], Any] | None = None
+
+    def wrap(self, file: BinaryIO, mode: str) -> Any:
+        assert self.writer and mode == "wb"
+        return self.writer(file)
 
 
-def _gzip(file: BinaryIO, mode: str) -> Any:
+def _gzip_reader(file: BinaryIO) -> Any:
+    from zlib_ng.gzip_ng import GzipNGFile
+
+    return GzipNGFile("", "rb", fileobj=file)  # type: ignore[no-untyped-call]
+
+
+def _gzip_writer(file: BinaryIO) -> Any:
     from zlib_ng.gzip_ng import GzipNGFile
 
     # No name and no time in the header: the same records give the same bytes.
-    return GzipNGFile("", mode, compresslevel=6, fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
+    return GzipNGFile("", "wb", compresslevel=6, fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
 
 
-def _bzip2(file: BinaryIO, mode: str) -> Any:
+def _bzip2_reader(file: BinaryIO) -> Any:
     import bz2
 
-    return bz2.open(file, mode)
+    return PieceReader(streams.joined_streams(file, bz2.BZ2Decompressor))
 
 
-def _zstd(file: BinaryIO, mode: str) -> Any:
-    if mode == "rb":
-        import pyarrow
+def _bzip2_writer(file: BinaryIO) -> Any:
+    import bz2
 
-        return pyarrow.CompressedInputStream(pyarrow.PythonFile(file, "r"), "zstd")
+    return bz2.open(file, "wb")
+
+
+def _arrow_reader(file: BinaryIO, codec: str) -> Any:
+    import pyarrow
+
+    return pyarrow.CompressedInputStream(pyarrow.PythonFile(file, "r"), codec)
+
+
+def _zstd_writer(file: BinaryIO) -> Any:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
@@ -41,22 +66,46 @@ def _zstd(file: BinaryIO, mode: str) -> Any:
 
     # pyarrow cannot write the checksum, without which a flipped bit reads back as other data.
     setting = zstd.CompressionParameter
-    return zstd.ZstdFile(
-        file, "wb", options={setting.checksum_flag: 1, setting.compression_level: 1}
-    )
+    options: dict[int, int] = {setting.checksum_flag: 1, setting.compression_level: 1}
+    return zstd.ZstdFile(file, "wb", options=options)
 
 
-def _deflate(file: BinaryIO, mode: str) -> Any:
-    from mrfast.io.deflate import DeflateReader, DeflateWriter
+def _deflate_reader(file: BinaryIO) -> Any:
+    return PieceReader(streams.joined_streams(file, streams.ZlibDecompressor))
 
-    return DeflateReader(file) if mode == "rb" else DeflateWriter(file)
+
+def _xz_reader(file: BinaryIO) -> Any:
+    import lzma
+
+    def pieces() -> Iterator[bytes]:
+        try:
+            yield from streams.joined_streams(file, lzma.LZMADecompressor)
+        except lzma.LZMAError as error:
+            raise OSError(str(error)) from None
+
+    return PieceReader(pieces())
+
+
+def _lz4_reader(file: BufferedReader) -> Any:
+    """The lz4 command and Hadoop use one extension for two formats."""
+    if file.peek().startswith(_LZ4_FRAME):
+        return _arrow_reader(file, "lz4")
+    return PieceReader(streams.hadoop_blocks(file, streams.lz4_chunk))
+
+
+def _snappy_reader(file: BufferedReader) -> Any:
+    return PieceReader(streams.hadoop_blocks(file, streams.snappy_chunk))
 
 
 CODECS = {
-    "gzip": Codec((".gz", ".gzip"), _gzip),
-    "bzip2": Codec((".bz2", ".bzip2"), _bzip2),
-    "zstd": Codec((".zst", ".zstd"), _zstd),
-    "deflate": Codec((".deflate",), _deflate),
+    "gzip": Codec((".gz", ".gzip"), _gzip_reader, _gzip_writer),
+    "bzip2": Codec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
+    "zstd": Codec((".zst", ".zstd"), lambda file: _arrow_reader(file, "zstd"), _zstd_writer),
+    "deflate": Codec((".deflate",), _deflate_reader, streams.DeflateWriter),
+    "xz": Codec((".xz", ".lzma"), _xz_reader),
+    "lz4": Codec((".lz4",), _lz4_reader),
+    "snappy": Codec((".snappy",), _snappy_reader),
+    "brotli": Codec((".br",), lambda file: _arrow_reader(file, "brotli")),
 }
 _ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}
 _EXTENSIONS = tuple(f".{alias}" for alias in _ALIASES)
@@ -69,6 +118,7 @@ def compression_of(path: str) -> str | None:
 
 def check_compression(name: str | None) -> str | None:
     """The canonical name of a writer's `compression=`."""
-    if name is not None and name not in _ALIASES:
-        raise ValueError(f"compression must be one of {', '.join(CODECS)} or None, not {name!r}")
+    written = [known for known, codec in CODECS.items() if codec.writer]
+    if name is not None and _ALIASES.get(name) not in written:
+        raise ValueError(f"compression must be one of {', '.join(written)} or None, not {name!r}")
     return name and _ALIASES[name]

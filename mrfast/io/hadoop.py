@@ -1,13 +1,12 @@
 """How Hadoop and Spark name paths and codecs."""
 
 import getpass
+import glob
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 
-from mrfast.errors import InputError
-from mrfast.io.listing import matches
+from mrfast.io.listing import MissingInputError, matches
 from mrfast.io.locations import PathLike, is_local, locate
 
 CODEC_CLASSES = {
@@ -20,7 +19,9 @@ CODEC_CLASSES = {
 
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:/")
 _FILE_SCHEME = re.compile(r"^file:(?://)?(?=/)")
-_BRACES = re.compile(r"\{([^{}]*)\}")
+_NO_HOST = re.compile(r"(?P<scheme>hdfs|viewfs):(?://)?(?=/(?!/))")
+_BRACES = re.compile(r"(?<!\\)\{((?:[^{}\\]|\\.)*)\}")
+_GLOB_TOKEN = re.compile(r"\\(?P<escaped>.)|\[(?P<not>[!^]?)(?P<members>(?:[^]\\]|\\.)+)\]|\*\*+")
 
 
 def to_hadoop(location: str) -> str:
@@ -35,6 +36,8 @@ def from_hadoop(path: PathLike, file_system: str = "") -> str:
     ('/data/100%25', 'hdfs://namenode/data')
     """
     path = os.fspath(path)
+    if (uri := _NO_HOST.match(path)) and file_system.startswith(f"{uri['scheme']}://"):
+        path = path[uri.end() :]
     if _SCHEME.match(path) or is_local(file_system):
         return _FILE_SCHEME.sub("", path)
     root, mark, options = file_system.partition("?")
@@ -43,35 +46,71 @@ def from_hadoop(path: PathLike, file_system: str = "") -> str:
 
 
 def input_names(paths: PathLike, file_system: str = "") -> list[str]:
-    """The names and globs in a comma list. Of the choices in braces, only one has to exist."""
+    """The names and globs in a comma list of Hadoop's globs, as the engine spells them."""
     if is_local(whole := from_hadoop(paths, file_system)) and os.path.exists(whole):
         return [whole]
-    names = []
-    for listed in _comma_list(os.fspath(paths)):
-        pattern = from_hadoop(listed, file_system)
-        choices = map(locate, _alternatives(pattern)) if _BRACES.search(pattern) else ()
-        names += list(filter(_exists, choices)) or [locate(pattern)]
-    return names
+    patterns = (from_hadoop(listed, file_system) for listed in _comma_list(os.fspath(paths)))
+    return [name for pattern in patterns for name in _glob_names(pattern)]
+
+
+def _glob_names(pattern: str) -> list[str]:
+    """Of the choices in braces, only one has to exist. A file that several match is read once."""
+    choices = [locate(_as_python_glob(choice)) for choice in _alternatives(pattern)]
+    if not _BRACES.search(pattern):
+        return choices
+    found = {choice: paths for choice in choices if (paths := _matches_if_any(choice))}
+    paths = [path for some in found.values() for path in some]
+    if len(set(paths)) < len(paths):
+        return sorted(set(paths))
+    return list(found) or [locate(pattern)]
 
 
 def _comma_list(text: str) -> Iterator[str]:
+    """Cuts at the commas that are neither escaped nor in braces."""
     start = depth = 0
-    for at, character in enumerate(f"{text},"):
-        depth += (character == "{") - (character == "}")
-        if (character == "," and depth <= 0) or at == len(text):
-            yield text[start:at]
-            start = at + 1
+    for token in re.finditer(r"\\.|[{},]", text):
+        depth += (token[0] == "{") - (token[0] == "}")
+        if token[0] == "," and depth <= 0:
+            yield text[start : token.start()]
+            start = token.end()
+    yield text[start:]
 
 
 def _alternatives(pattern: str) -> list[str]:
     if not (braces := _BRACES.search(pattern)):
         return [pattern]
     before, after = pattern[: braces.start()], pattern[braces.end() :]
-    expanded = (_alternatives(before + choice + after) for choice in braces[1].split(","))
+    expanded = (_alternatives(before + choice + after) for choice in _comma_list(braces[1]))
     return list(dict.fromkeys(name for names in expanded for name in names))
 
 
-def _exists(name: str) -> bool:
-    with suppress(InputError):
-        return bool(matches(name))
-    return False
+def _as_python_glob(pattern: str) -> str:
+    r"""Hadoop escapes with a backslash, also negates a set with ^, and reads ** as *.
+
+    >>> _as_python_glob(r"**/[^a]\*")
+    '*/[!a][*]'
+    """
+
+    def translated(token: re.Match[str]) -> str:
+        if token["escaped"]:
+            return glob.escape(token["escaped"])
+        return _character_set(token["members"], bool(token["not"])) if token["members"] else "*"
+
+    return _GLOB_TOKEN.sub(translated, pattern)
+
+
+def _character_set(members: str, negated: bool) -> str:
+    """Python has no escapes in a set: ] is plain only in first place, and - only in last."""
+    escaped = set(re.findall(r"\\(.)", members))
+    text = re.sub(r"\\.", "", members) + "".join(sorted(escaped - {"]", "-"}, reverse=True))
+    text = "]" * ("]" in escaped) + text + "-" * ("-" in escaped)
+    if text.startswith("!") and not negated:
+        return f"[{text[1:]}!]" if text[1:] else "!"
+    return f"[{'!' * negated}{text}]"
+
+
+def _matches_if_any(name: str) -> list[str]:
+    try:
+        return matches(name)
+    except MissingInputError:
+        return []

@@ -22,6 +22,10 @@ FINGERPRINTED_FILES = 1000
 _PRIVATE = ("/dev/std", "/dev/fd/", "/proc/", "/sys/")
 
 
+class MissingInputError(InputError):
+    """Nothing has the name or matches the glob, as opposed to a failure to find out."""
+
+
 class InputFile(NamedTuple):
     """A file as it was when it was listed. `mrfast.io.opening` checks that it still is."""
 
@@ -45,7 +49,7 @@ def matches(name: str) -> list[str]:
         if _exists(name):
             return [name]
         if not glob.has_magic(name):
-            raise InputError(f"input {name!r} does not exist")
+            raise MissingInputError(f"input {name!r} does not exist")
         if isinstance(name, Remote):
             from mrfast.io import remote_listing
 
@@ -53,7 +57,7 @@ def matches(name: str) -> list[str]:
         else:
             found = local_matches(name)
     if not found:
-        raise InputError(f"no file matches {name!r}")
+        raise MissingInputError(f"no file matches {name!r}")
     return found
 
 

@@ -82,12 +82,13 @@ def _has_same_ends(file: InputFile, opened: Any) -> bool:
 
 
 def _is_same_remote(file: InputFile, opened: Any) -> bool:
-    assert file.size is not None
+    assert file.size is not None and file.modified is not None
     try:
         size, modified = opened.version()
     except FileNotFoundError:
         return False
-    if size == file.size and modified == file.modified:
+    # A listing and a request for one file may round its time differently.
+    if size == file.size and abs(modified - file.modified) <= 1:
         return not file.fingerprint or opened.fingerprint(size) == file.fingerprint
     return bool(size > file.size and opened.fingerprint(file.size) == file.fingerprint)
 

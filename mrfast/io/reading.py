@@ -1,22 +1,27 @@
 """Reads the records of one stretch of a file."""
 
 import codecs
+import os
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from io import BufferedReader, RawIOBase
+from io import BufferedReader, BytesIO, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
-from mrfast.context import MB
+from mrfast.context import KB, MB
 from mrfast.errors import InputError
 from mrfast.io.compression import CODECS, DAMAGE, compression_of
 from mrfast.io.decoding import Encoding, Transcoder, check_utf8
-from mrfast.io.framing import Framing, Lines, ReadInto, Whole, cut_records, too_large
+from mrfast.io.framing import Fixed, Framing, Lines, ReadInto, Whole, cut_records, too_large
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES, Remote
 from mrfast.io.opening import open_input
+from mrfast.io.signatures import HEAD_BYTES, refuse_binary_format
 from mrfast.kernels import scan
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import RECORD_LIMIT, Column
+
+_COMPRESSED_BUFFER = 64 * KB
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,15 @@ class Format:
     framing: Framing
     encoding: Encoding | None = None
     """None for bytes."""
+    decompresses: bool = True
+
+    @property
+    def refuses_binary_files(self) -> bool:
+        """Any file may be read as bytes, whole or in records of one size. Lines need plain data."""
+        return self.encoding is not None or not isinstance(self.framing, Whole | Fixed)
+
+    def compression_of(self, file: InputFile) -> str | None:
+        return compression_of(file.name) if self.decompresses and file.size != 0 else None
 
     def can_split(self, file: InputFile) -> bool:
         if file.size is None or compression_of(file.name):
@@ -48,22 +62,32 @@ def read_split(
 ) -> Iterator[Column]:
     """Yields columns of about `nbytes`. Text comes as valid UTF-8, whatever it was."""
     name, size = split.file.name, split.file.size
-    compression = compression_of(name) if size != 0 else None
+    compression = format.compression_of(split.file)
     if isinstance(format.framing, Whole) and not compression and (size or 0) > RECORD_LIMIT:
         raise too_large(name)
-    with open_input(split.file) as file:
+    is_remote = isinstance(split.file.location, Remote)
+    is_plain_local = size is not None and not (is_remote or compression)
+    with open_input(split.file) as file, ExitStack() as stack:
+        if format.refuses_binary_files and is_plain_local:
+            refuse_binary_format(name, os.pread(file.fileno(), HEAD_BYTES, 0))
         start, source = 0, file
-        if split.stop is not None and size is not None and not compression:
-            start, stop = _aligned(file, split.start, split.stop, size, format.framing)
-            source, nbytes = _Range(file, start, stop), min(nbytes, stop - start + 1)
-        elif size is not None:
-            source = _Range(file, 0, size)  # What has been appended since the listing is left.
-        if isinstance(split.file.location, Remote):
-            source = BufferedReader(source, min(read_ahead, size or 1))
-        if compression:
-            source = CODECS[compression].wrap(source, "rb")
-        read_into = source.readinto
+        if size is not None:
+            stop = size  # What has been appended since the listing is left unread.
+            if split.stop is not None and not compression:
+                start, stop = _aligned(file, split.start, split.stop, size, format.framing)
+                nbytes = min(nbytes, stop - start + 1)
+            source = _Range(file, start, stop)
+            if is_remote or compression:
+                buffered = min(read_ahead if is_remote else _COMPRESSED_BUFFER, size or 1)
+                source = BufferedReader(source, buffered)
+        elif compression:
+            source = BufferedReader(source)
         try:
+            if compression:
+                source = stack.enter_context(CODECS[compression].reader(source))
+            read_into = source.readinto
+            if format.refuses_binary_files and not (is_plain_local or start):
+                read_into = _unless_binary(read_into, name)
             if format.encoding is None:
                 yield from cut_records(read_into, format.framing, nbytes, name)
             else:
@@ -74,10 +98,17 @@ def read_split(
         except DAMAGE as error:
             if getattr(error, "errno", None):  # It is the system's, and is retried.
                 raise
-            raise InputError(f"{name} is truncated or damaged: {error}") from None
-        finally:
-            if compression:
-                source.close()
+            other = f", or is not {compression} data" if compression else ""
+            raise InputError(f"{name} is truncated or damaged{other}: {error}") from None
+
+
+def _unless_binary(read_into: ReadInto, name: str) -> ReadInto:
+    """Checks the first bytes of a stream, and returns a way to read it from its start."""
+    buffer = Buffer()
+    buffer.fill(read_into, HEAD_BYTES)
+    refuse_binary_format(name, bytes(buffer))
+    head = BytesIO(bytes(buffer))
+    return lambda target: head.readinto(target) or read_into(target)
 
 
 def lines_before(file: InputFile, offset: int) -> int:

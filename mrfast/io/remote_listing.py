@@ -74,11 +74,13 @@ def _versions(found: Mapping[Remote, Any]) -> list[Version]:
 
 def _to_fingerprint(found: Mapping[Remote, Any]) -> list[Remote]:
     """The files that their size and time may not be enough to recognize. Each costs a request."""
-    if found and _is_object_store(next(iter(found))):
-        # Times are in whole seconds, so a fresh object can be replaced by one of the same time.
-        fresh = time.time() - _FRESH_SECONDS
-        return [place for place, info in found.items() if remote.modified(info) > fresh]
-    return heapq.nlargest(FINGERPRINTED_FILES, found, lambda place: remote.modified(found[place]))
+    times = {place: remote.modified(info) for place, info in found.items()}
+    # Times are in whole seconds, so a fresh file can be replaced by one of the same time.
+    now = time.time()
+    chosen = {place for place in times if now - times[place] < _FRESH_SECONDS}
+    if times and not _is_object_store(next(iter(times))):
+        chosen.update(heapq.nlargest(FINGERPRINTED_FILES, times, times.__getitem__))
+    return sorted(chosen)
 
 
 def _is_object_store(place: Remote) -> bool:
@@ -102,6 +104,10 @@ class _RemoteFolders:
         return bool(_if_allowed(remote.exists, path))
 
     def names_in(self, folder: str) -> list[str]:
+        if folder == self._root:
+            return [path.partition("/")[0] for path in self._files]
+        if isinstance(folder, Remote) and "/" not in folder.path:
+            return []  # On an object store, this would be another bucket.
         return _if_allowed(remote.names_in, folder) or []
 
 

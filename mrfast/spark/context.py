@@ -13,8 +13,11 @@ from functools import partial
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import mrfast
+from mrfast.io.framing import Whole
 from mrfast.io.hadoop import from_hadoop, input_names, to_hadoop
 from mrfast.io.locations import PathLike
+from mrfast.io.reading import Format
+from mrfast.plan.sources import ReadFiles
 from mrfast.runtime.engine import current_engine
 from mrfast.spark import files, pickle_files, unsupported
 from mrfast.spark.accumulators import Accumulator, AccumulatorParam, default_param
@@ -173,8 +176,7 @@ class SparkContext:
     def binaryFiles(
         self, path: PathLike, minPartitions: int | None = None
     ) -> RDD[tuple[str, bytes]]:
-        contents = self._read(partial(mrfast.read_files, encoding=None), path, minPartitions)
-        return contents.map(_with_hadoop_path)
+        return self._read(_read_stored_bytes, path, minPartitions).map(_with_hadoop_path)
 
     def binaryRecords(self, path: PathLike, recordLength: int) -> RDD[bytes]:
         return self._read(partial(mrfast.read_bytes, record_size=recordLength), path, None)
@@ -271,6 +273,12 @@ def _workers_of(master: str) -> int | None:
             "for a cluster, leave it out and set MRFAST_CLUSTER"
         )
     return None if local[1] == "*" else int(local[1] or 1)
+
+
+def _read_stored_bytes(paths: list[str], partitions: int | None = None) -> mrfast.Dataset[Any]:
+    """Like `read_files` without an encoding, except that Spark does not decompress."""
+    format = Format(Whole(), decompresses=False)
+    return mrfast.Dataset(ReadFiles("binaryFiles", tuple(paths), format, True, partitions))
 
 
 def _with_hadoop_path(file: tuple[str, T]) -> tuple[str, T]:

@@ -11,10 +11,10 @@ from typing import IO, Any, NamedTuple
 
 from mrfast.context import MB
 from mrfast.errors import InputError
-from mrfast.io.hadoop import from_hadoop
+from mrfast.io.hadoop import input_names
 from mrfast.io.listing import InputFile, list_files, matches
 from mrfast.io.locations import is_local
-from mrfast.io.reading import open_input
+from mrfast.io.opening import open_input
 
 Entry = tuple[str, str, Any]
 """What to do at which relative path: "folder", "link" to a target, or "write" or "append" bytes."""
@@ -33,7 +33,8 @@ def side_files(
     """From comma lists of `path` or `path#name`."""
     for item in (item for argument in arguments for item in argument.split(",") if item):
         pattern, _, alias = item.partition("#")
-        for path in sorted(matches(from_hadoop(pattern, file_system))):
+        found = (path for glob in input_names(pattern, file_system) for path in matches(glob))
+        for path in sorted(found):
             name = posixpath.normpath(alias or os.path.basename(os.path.abspath(path)))
             if "/" in name or name in (".", ".."):
                 raise InputError(f"the name {alias!r} after # must be a plain file name")

@@ -1,0 +1,122 @@
+"""File objects for the compressed formats that no library opens safely as a whole file."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import Any, BinaryIO
+
+from zlib_ng import zlib_ng
+
+_READ_BYTES = 1 << 16
+_PIECE_BYTES = 1 << 18
+
+# Hadoop's chunks are 256 KB unless it is configured otherwise.
+_LARGEST_CHUNK = 1 << 26
+
+# The start of an LZ4 frame with independent blocks of up to 4 MB and no checksums, and its end.
+_LZ4_HEADER, _LZ4_END = bytes.fromhex("04224d18607073"), bytes(4)
+
+
+class PieceReader(io.RawIOBase):
+    """Reads the bytes that an iterator yields."""
+
+    def __init__(self, pieces: Iterator[Any]) -> None:
+        self._pieces = filter(len, pieces)
+        self._ready = memoryview(b"")
+
+    def readinto(self, target: Any) -> int:
+        self._ready = self._ready or memoryview(next(self._pieces, b""))
+        size = min(len(target), len(self._ready))
+        target[:size], self._ready = self._ready[:size], self._ready[size:]
+        return size
+
+
+def joined_streams(file: BinaryIO, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
+    """Decompresses one stream after another, to the end of the file. Zero padding may part them.
+
+    `BZ2File` and `LZMAFile` take a later stream that is damaged for trailing garbage, and stop
+    there without an error.
+    """
+    raw = file.read(_READ_BYTES)
+    while raw:
+        stream = new_decompressor()
+        while not stream.eof:
+            if stream.needs_input and not (raw := raw or file.read(_READ_BYTES)):
+                raise EOFError("it ends in the middle of a compressed stream")
+            yield stream.decompress(raw, _PIECE_BYTES)
+            raw = b""
+        raw = stream.unused_data.lstrip(b"\0")
+        while not raw and (more := file.read(_READ_BYTES)):
+            raw = more.lstrip(b"\0")
+
+
+class ZlibDecompressor:
+    """Gives zlib the interface that the decompressors of bz2 and lzma have."""
+
+    def __init__(self) -> None:
+        self._stream = zlib_ng.decompressobj()
+        self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def decompress(self, raw: bytes, most: int) -> bytes:
+        stream = self._stream
+        data = stream.decompress(stream.unconsumed_tail + raw, most)
+        self.eof, self.unused_data = stream.eof, stream.unused_data
+        self.needs_input = len(data) < most
+        return data
+
+
+class DeflateWriter(io.RawIOBase):
+    """Writes a bare zlib stream, as Hadoop does by default."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._stream = zlib_ng.compressobj()
+
+    def write(self, data: Any) -> int:
+        self._file.write(self._stream.compress(data))
+        return len(data)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._file.write(self._stream.flush())
+
+
+def hadoop_blocks(file: io.BufferedIOBase, decompress: Callable[[bytes], bytes]) -> Iterator[bytes]:
+    """Decompresses what Hadoop's SnappyCodec and Lz4Codec write.
+
+    A block is its decompressed size, and then chunks until that size is reached. A chunk is its
+    compressed size and its bytes. Sizes are four bytes, big-endian.
+    """
+
+    def read(size: int) -> bytes:
+        if size > _LARGEST_CHUNK or len(data := file.read(size)) < size:
+            raise EOFError("a block is cut short, or is not in Hadoop's block format")
+        return data
+
+    while first := file.read(1):
+        left = int.from_bytes(first + read(3))
+        while left:
+            data = decompress(read(int.from_bytes(read(4))))
+            if not 0 < len(data) <= left:
+                raise OSError("a block is not of the size that its header gives")
+            left -= len(data)
+            yield data
+
+
+def snappy_chunk(raw: bytes) -> bytes:
+    import pyarrow
+
+    size = 0  # A chunk starts with its decompressed size, seven bits to a byte.
+    for index, byte in enumerate(raw[:4]):
+        size |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return bytes(pyarrow.decompress(raw, size, "snappy", asbytes=True))
+    raise OSError("a block is not Snappy data")
+
+
+def lz4_chunk(raw: bytes) -> bytes:
+    import pyarrow
+
+    # pyarrow must be told the decompressed size of a bare block, but not that of a frame.
+    frame = _LZ4_HEADER + len(raw).to_bytes(4, "little") + raw + _LZ4_END
+    return bytes(pyarrow.CompressedInputStream(pyarrow.BufferReader(frame), "lz4").read())

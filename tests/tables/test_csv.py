@@ -30,6 +30,9 @@ def rows(path, **options):
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\r\r\n", ",\n", "\n,,\n", "\n \n")),
         "\n" * 500 + CLEAN,
         "id,name,price\n1,Zoë,1.5,\n2,Al,,\n",
+        "id\tname\tprice\n1\tZoë\t1.5\t\t\n2\tAl\t\t\t\n",
+        "id,name,price,,\n1,Zoë,1.5\n2,Al,\n",
+        CLEAN.replace(",", "\x01"),
         '"id","name","price"\n"1","Zoë","1.5"\n"2","Al",""\n',
         " id ,name,price\n 1,Zoë,1.5 \n2,Al,NA\n",
     ],
@@ -54,16 +57,11 @@ def test_extensions_in_upper_case_and_compression(saved):
         (CLEAN.encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
         ("a,b\n1,2\n".encode("utf-16-le"), "encoding=", None),
         ("id;name;price\n1;Zoë;1,5\n2;Al;\n", "'1,5'; pass decimal=','", {"decimal": ","}),
-        (
-            CLEAN.replace("name", "id"),
-            "two columns are called 'id'.*names=",
-            {"names": ["id", "name", "price"], "header": True},
-        ),
-        (CLEAN + CLEAN, "repeats its header", None),
+        (CLEAN + CLEAN, "line 4: it repeats its header", None),
         ("1,2\n3,4\n", "header=", None),
         ("a,b;c\n1,2;3\n", "',' or ';'.*delimiter=", None),
         (CLEAN + '3,"open,2\n4,x,1\n', "line 4: a quote is never closed.*quote=None", None),
-        (CLEAN + '3,"a\\"b",2\n', "line 4: text follows a closing quote", None),
+        (CLEAN + '3,"a\\"b",2\n', "line 4: text follows a closing quote.*escape=", None),
         ('"a,b\n1,2\n', "line 1: .*quote=None", None),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
@@ -119,21 +117,82 @@ def test_a_type_is_chosen_only_if_it_changes_no_value(saved, cells, values):
         ("2024-01-01 10:00", "2024-01-01 10:00Z"),
     ],
 )
-def test_a_type_that_changes_late_is_an_error(saved, small_sample, tiny_engine, early, late):
+def test_a_type_that_changes_late_is_widened(saved, small_sample, tiny_engine, early, late):
     path = saved("k,v\n\n" + f'"a\nb",{early}\n' * 700 + f",\nk,{late}\n")
-    with pytest.raises(InputError, match=r"table.csv, line 1404: column 'v'.*infer_all.*schema="):
-        rows(path)
-    assert len(rows(path, infer_all=True)) == 701
-    assert rows(path, schema={"v": "string"})[-1]["v"] == late.strip('"')
+    table = read_csv(path).to_arrow()
+    at_once = read_csv(saved(f"k,v\nk,{early}\nk,{late}\n", "both.csv")).to_arrow()
+    assert table.equals(read_csv(path, infer_all=True).to_arrow())
+    assert len(table) == 701 and table["v"][-2:].equals(at_once["v"])
 
 
-def test_a_column_that_starts_empty_is_text(saved, small_sample):
-    assert rows(saved("k,v\n" + "k,\n" * 900 + "k,007\n"))[-1] == {"k": "k", "v": "007"}
+def test_a_type_that_was_given_is_not_widened(saved, tiny_engine):
+    path = saved("k,v\n\n" + '"a\nb",1\n' * 700 + ",\nk,x\n")
+    with pytest.raises(InputError, match=r"table.csv, line 1404: column 'v' holds 'x'.*schema="):
+        rows(path, schema={"v": "int64"})
 
 
-def test_values_do_not_vanish_into_a_column_without_a_name(saved):
-    with pytest.raises(InputError, match="column 3 has values but no name"):
-        rows(saved("a,b,\n" + "1,2,\n" * 200 + "1,2,3\n"))
+@pytest.mark.parametrize("blank", ["", "NA", '""'])
+def test_a_column_that_starts_empty_gets_the_type_of_its_values(saved, small_sample, blank):
+    start = "k,v\n" + f"k,{blank}\n" * 900
+    assert [row["v"] for row in rows(saved(start + "k,9\nk,10\n"))[-3:]] == [None, 9, 10]
+    assert rows(saved(start + "k,007\n"))[-1] == {"k": "k", "v": "007"}
+    with pytest.raises(InputError, match="decimal=','"):
+        rows(saved(start.replace(",", ";") + "k;1,5\n"))
+
+
+def test_a_late_value_in_a_column_without_a_name(saved, small_sample):
+    start = "a,,b\n" + "1,,2\n" * 900
+    assert read_csv(saved(start)).to_arrow().column_names == ["a", "b"]
+    assert list(rows(saved(start + "1,3,2\n"))[-1].items()) == [("a", 1), ("column_2", 3), ("b", 2)]
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("id,q,", ["id", "q", "column_3"]),
+        ("a,a,a", ["a", "a_2", "a_3"]),
+        ("a,a,a_2", ["a", "a_3", "a_2"]),
+        ("column_2,,b", ["column_2", "column_2_2", "b"]),
+        ("#id,q,r", ["#id", "q", "r"]),
+    ],
+)
+def test_names_are_made_for_blank_and_repeated_cells(saved, header, names):
+    assert rows(saved(f"{header}\n1,a,b")) == [dict(zip(names, [1, "a", "b"], strict=True))]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "land,2019,2020\nDE,5,6\n",
+        "land,2024-01-01,2024-01-02\nDE,5,6\n",
+        "id,400.5,401.0\n1,0.5,0.25\n",
+        ",0,1\n0,1.5,2.5\n",
+        "land,0-14,15-64\nDE,5,6\n",
+    ],
+)
+def test_a_header_may_have_numbers_and_dates(saved, text):
+    assert read_csv(saved(text)).to_arrow().column_names[1:] == text.split()[0].split(",")[1:]
+
+
+def test_hive_text_has_no_header(saved):
+    assert rows(saved("1\x01a,b\n2\x01c,d\n")) == [
+        {"column_1": 1, "column_2": "a,b"},
+        {"column_1": 2, "column_2": "c,d"},
+    ]
+
+
+@pytest.mark.parametrize("text", ["c\n1\n\n3\n", 'c\n1.0\n""\n3.0\n', "c\r\n1\r\n\r\n3"])
+def test_a_blank_row_of_one_column_is_a_null(saved, text):
+    assert [row["c"] for row in rows(saved(text))] == [1, None, 3]
+    assert read_csv(saved(text), skip_blank_rows=True).count() == 2
+    assert mrfast.last_report().counters["read_csv"] == {"blank rows skipped": 1}
+
+
+def test_a_header_that_is_repeated_late_among_text(saved, small_sample, tiny_engine):
+    path = saved("a,b\n" + "x,y\n" * 900 + "\ufeffa,b\nx,y\n")
+    with pytest.raises(InputError, match="line 902: it repeats its header"):
+        read_csv(path).select("a").count()
+    assert read_csv(path, header=True).count() == 902
 
 
 def test_files_are_joined_by_column_name_in_a_type_that_holds_all(saved, tmp_path):
@@ -185,13 +244,76 @@ def test_dates_in_another_format(saved):
     ]
 
 
+@pytest.mark.parametrize(
+    ("format", "text", "value"),
+    [
+        ("%Y%m%d", "20240131", date(2024, 1, 31)),
+        ("%Y%m%d", "20240231", 20240231),
+        ("%Y%m%d", "2024131", 2024131),
+        ("%Y%m%d%H%M%S%f", "20240131100001250", datetime(2024, 1, 31, 10, 0, 1, 250000)),
+        ("%d.%m.%Y %H:%M:%S.%f", "31.01.2024 10:00:01.25", datetime(2024, 1, 31, 10, 0, 1, 250000)),
+        ("%d/%b/%Y:%T %z", "31/Jan/2024:10:00:01 -0700", datetime(2024, 1, 31, 17, 0, 1, 0, UTC)),
+        ("%d/%m/%Y %R%z", "31/01/2024 10:00+05:30", datetime(2024, 1, 31, 4, 30, 0, 0, UTC)),
+        ("%d %b %Y %T %Z", "31 Jan 2024 10:00:01 GMT", datetime(2024, 1, 31, 10, 0, 1, 0, UTC)),
+        ("%d %b %Y %T %Z", "31 Jan 2024 10:00:01 CET", "31 Jan 2024 10:00:01 CET"),
+        ("%m/%d/%Y %I:%M %p", "1/31/2024 1:05 PM", datetime(2024, 1, 31, 13, 5)),
+    ],
+)
+def test_date_formats(saved, format, text, value):
+    assert rows(saved(f"t,n\n{text},5\n,6\n"), date_format=format) == [
+        {"t": value, "n": 5},
+        {"t": None, "n": 6},
+    ]
+
+
+@pytest.mark.parametrize("format", ["dd/MM/yyyy", "%Q", "%f%f"])
+def test_a_date_format_that_cannot_apply_is_refused(saved, format):
+    with pytest.raises(ValueError, match="date_format"):
+        read_csv(saved(CLEAN), date_format=format)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "value"),
+    [
+        ("9999-12-31 00:00:00.0000000", pa.timestamp("us"), datetime(9999, 12, 31)),
+        ("2024-01-01 00:00:00.000Z", pa.timestamp("s", "UTC"), datetime(2024, 1, 1, tzinfo=UTC)),
+        ("2024-01-01 00:00:00.0000001", pa.timestamp("us"), None),
+        ("9999-12-31 00:00:00", pa.timestamp("ns"), None),
+        ("0xFF", pa.int8(), None),
+        (" 0x10", pa.int64(), None),
+        ("1e50", pa.float32(), None),
+        ("1e999", pa.float64(), None),
+        ("1" * 45, pa.decimal128(38), None),
+        ("1.25", pa.decimal128(3, 1), None),
+    ],
+    ids=str,
+)
+def test_a_given_type_holds_a_value_exactly_or_refuses_it(saved, text, kind, value):
+    frame = read_csv(saved(f"k,v\nk,{text}\n"), schema={"v": kind})
+    if value is not None:
+        assert frame.to_arrow()["v"].to_pylist() == [value]
+        return
+    with pytest.raises(InputError, match="line 2: column 'v' holds"):
+        frame.to_arrow()
+
+
+def test_a_number_that_means_null_is_null_however_it_is_written(saved):
+    path = saved('k,v\nk,"-999"\nk,-999 \nk,1\n')
+    assert [row["v"] for row in rows(path, null_values=["-999"])] == [None, None, 1]
+
+
 def test_skipped_rows_are_counted_and_blank_ones_can_be_kept(saved):
-    path = saved("a,b\n1,2\n,\n3\n4,5\n")
-    assert read_csv(path, skip_bad_rows=True).count() == 2
+    path = saved("a,b\n1,2\n,\n\n3\n#,\"\n4,5\n")
+    assert read_csv(path, skip_bad_rows=True, comment="#").count() == 2
     counters = mrfast.last_report().counters["read_csv"]
-    assert counters == {"blank rows skipped": 1, "bad rows skipped": 1}
-    assert read_csv(path, skip_bad_rows=True, skip_blank_rows=False).count() == 3
-    assert [row["a"] for row in rows(saved("a\n1\n\n2\n"), skip_blank_rows=False)] == [1, None, 2]
+    assert counters == {"blank rows skipped": 2, "bad rows skipped": 1, "comments skipped": 1}
+    assert read_csv(path, skip_bad_rows=True, comment="#", skip_blank_rows=False).count() == 3
+
+
+def test_a_misfit_among_padded_rows_and_comments_is_given_its_line(saved):
+    path = saved("a,b\n1\n# note\n\n2\nx\n")
+    with pytest.raises(InputError, match="line 6: column 'a' holds 'x'"):
+        rows(path, pad_rows=True, comment="#", schema={"a": "int64"})
 
 
 def test_files_without_rows(saved):

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.io.tables.date_formats import DateFormat
+from mrfast.io.tables.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.kernels import texts
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
@@ -52,7 +53,7 @@ def is_moment(kind: pa.DataType) -> bool:
 
 
 def has_text_form(kind: pa.DataType) -> bool:
-    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null)
+    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null, is_uuid)
     return any(test(kind) for test in (*tests, types.is_primitive)) and not types.is_interval(kind)
 
 
@@ -62,6 +63,8 @@ def _in_utc(kind: pa.DataType) -> pa.DataType:
 
 
 def to_text(values: pa.Array) -> pa.Array:
+    if is_uuid(values.type):
+        return uuids_to_text(values)
     spell = _SPELLERS.get(values.type)
     if spell is None and types.is_integer(values.type) and values.type.bit_width < 64:
         return texts.from_integers(values.cast(pa.int64()))
@@ -76,6 +79,8 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
         if text.null_count < len(text):
             raise pa.ArrowInvalid("a value is not null")
         return pa.nulls(len(text))
+    if is_uuid(kind):
+        return uuids_from_text(text, kind)
     if types.is_duration(kind):
         return text.cast(pa.int64()).cast(kind)
     if types.is_date64(kind):

@@ -14,7 +14,8 @@ from mrfast.io.listing import InputFile
 from mrfast.io.tables.cells import Guess, Spelling, all_match
 from mrfast.io.tables.csv_dialect import Layout
 
-_NUMBER_WITH_COMMA = r"^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$"
+_GROUP_MARK = "[. \u00a0\u202f]"
+_NUMBER_WITH_COMMA = rf"^-?(0|[1-9]\d*|[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+)(,\d+)?$"
 _THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 
 
@@ -29,13 +30,13 @@ class _Commas:
     def see(self, file: str, values: pa.Array) -> None:
         pattern = _NUMBER_WITH_COMMA
         self.possible = all_match(values[:8], pattern) and all_match(values, pattern)
-        if not self.possible or not pc.match_substring_regex(values, "[.,]").true_count:
+        if not self.possible or not pc.match_substring_regex(values, r"[^-\d]").true_count:
             return
         commas = values.filter(pc.match_substring(values, ","))
         ways = {
             "comma": commas,
             "decimal comma": commas.filter(pc.invert(pc.match_substring_regex(commas, _THOUSANDS))),
-            "point": values.filter(pc.match_substring(values, ".")),
+            "groups": values.filter(pc.match_substring_regex(values, _GROUP_MARK)),
         }
         for way, found in ways.items():
             if len(found):
@@ -51,7 +52,9 @@ class _Commas:
 
     def refusal(self, column: str) -> InputError:
         file, value = self.examples.get("decimal comma", self.examples["comma"])
-        advice = "decimal=',' with thousands='.'" if "point" in self.examples else "decimal=','"
+        advice = "decimal=','"
+        if mark := re.search(_GROUP_MARK, self.examples.get("groups", ("", ""))[1]):
+            advice += f" with thousands={mark[0]!r}"
         if re.match(_THOUSANDS, value):
             advice += " if that is a fraction, or thousands=',' if it is a whole number"
         return InputError(

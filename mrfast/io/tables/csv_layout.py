@@ -185,7 +185,7 @@ class _Head:
                 return
         elif len(above) == 1 and first.width > rest[0].width and dialect.pad_rows:
             return
-        if any(row.width == rest[0].width > 1 for row in marked[len(above) :]):
+        if any(row.width == rest[0].width for row in marked[len(above) :]):
             skip = f"skip_rows={self._lines_above(rest[0].start)}"  # Rows start with # as well.
         else:
             skip = "comment='#'"
@@ -217,28 +217,29 @@ class _Head:
             longer, least = ([first] if first.width > width else table), min(first.width, width)
             if self._ends_blank(longer, least):
                 return width
-        if width < first.width and self._judge(table) is not Verdict.HEADER:
-            return first.width  # The rows are short, and the first of them will be named.
-        if width > first.width and any(row.width == first.width for row in table[:-1]):
-            return first.width  # Some rows are too long, and the first of them will be named.
-        self._refuse_title(table)
+        verdict = self._judge(table)
+        if verdict is not Verdict.HEADER:
+            is_ragged = any(row.width == first.width > 1 for row in self.rows[1:])
+            if is_ragged or (width < first.width and (dialect.pad_rows or not is_regular)):
+                return first.width  # Each row of another width is dealt with when it is read.
+        self._refuse_other_width(table, verdict)
 
-    def _refuse_title(self, table: list[_Row]) -> NoReturn:
-        first, verdict, delimiter = self.rows[0], self._judge(table), self._bare.delimiter
+    def _refuse_other_width(self, table: list[_Row], verdict: Verdict) -> NoReturn:
+        """For a first row that is wider or narrower than the table below it."""
+        first, delimiter, shown = self.rows[0], self._bare.delimiter, self._shown(table[0])
         skip = f"skip_rows={self._lines_above(table[0].start)}"
         advice = []
-        if verdict is not Verdict.DATA:
-            advice.append(
-                f"if a title stands above the header {self._shown(table[0])}, pass {skip}"
-            )
-        if verdict is not Verdict.HEADER:
-            row = "that" if advice else self._shown(table[0])
-            advice.append(f"if {row} is data, pass {skip} with names= or header=False")
-            if first.width == 1:
-                unused = next((d for d in DELIMITERS if d.encode() not in self._text), None)
-                advice.append(f"if the file has one column, pass delimiter={unused!r}")
         if first.width > table[0].width:
-            advice.append("if the rows are short, pass pad_rows=True with names= and header=True")
+            named = " with names= and header=True" * (verdict is Verdict.HEADER)
+            advice.append(f"if their last cells are left off, pass pad_rows=True{named}")
+        if verdict is not Verdict.DATA:
+            title = f"if a title stands above the header {shown}, pass {skip}"
+            advice.insert(0 if verdict is Verdict.HEADER else len(advice), title)
+        if verdict is not Verdict.HEADER and first.width < table[0].width:
+            advice.append(f"if {shown} is data, pass {skip} with names= or header=False")
+            unused = [mark for mark in DELIMITERS if mark.encode() not in self._text]
+            if first.width == 1 and unused:
+                advice.append(f"if the file has one column, pass delimiter={unused[0]!r}")
         self._refuse(
             first.start,
             f"it has {count_cells(first.width)} separated by {delimiter!r}, but the rows below "

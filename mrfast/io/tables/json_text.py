@@ -79,11 +79,18 @@ class Chunk:
             advice = "if it is UTF-16, pass encoding='utf-16-le'"
         elif error and not self.is_document and self._spans_lines(index, text):
             advice = f"expected {expected}; if objects span or share lines, pass multiline=True"
-        elif error or any(line.lstrip().startswith(b"{") for line in self.lines.to_list()):
+        elif self._has_sound_rows():
             advice = f"expected {expected}; to leave such rows out, pass skip_bad_rows=True"
         else:
-            advice = f"expected {expected}, whose keys are the columns"
+            advice = f"expected {expected}, and no other text"
         return InputError(f"{self.place(index, lines_into_row)}: {problem}; {advice}")
+
+    def _has_sound_rows(self) -> bool:
+        """Whether leaving out the bad lines would leave rows, and not pieces of a document."""
+        lines = [line.rstrip() for line in self.lines.to_list()]
+        if not self.is_document and not {b"[", b"]", b"{"}.isdisjoint(lines):
+            return False
+        return any(line.startswith(b"{") and line.endswith(b"}") for line in lines)
 
     def _spans_lines(self, index: int, text: str) -> bool:
         """Whether a line that is not JSON is part of a sound document, which must not be cut up."""

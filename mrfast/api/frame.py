@@ -4,29 +4,44 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
-from typing import Any, NoReturn
+from functools import partial, wraps
+from typing import Any, Concatenate, NoReturn, ParamSpec
 
 import pyarrow as pa
 
+from mrfast.api import frame_operations as operations
 from mrfast.api.actions import Plan
 from mrfast.api.arguments import record_count
 from mrfast.api.dataset import Dataset
 from mrfast.api.frame_joins import joined
+from mrfast.api.frame_runs import SettledNode, run
+from mrfast.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
 from mrfast.api.table_writers import TableWriters
+from mrfast.errors import printable
 from mrfast.kernels.arrow_codec import Order
 from mrfast.plan.explain import explain
-from mrfast.plan.frames import mapping, records, relations, rewrites, schemas
-from mrfast.plan.frames.aggregates import Request, aggregated, deduplicated, spare_names
+from mrfast.plan.frames import mapping, records, rewrites, schemas
+from mrfast.plan.frames.aggregates import Request, aggregated
 from mrfast.plan.frames.expressions import Col, Expr, all_of, col, lit
+from mrfast.plan.frames.file_source import FileSource
 from mrfast.plan.frames.held import Held
+from mrfast.plan.frames.interchange.columns import is_pandas, to_table
 from mrfast.plan.frames.joins import KINDS
-from mrfast.plan.frames.ordering import Limit, Sort, SortKey
-from mrfast.plan.frames.relations import Opaque, Relation, extended, projected, selected
+from mrfast.plan.frames.ordering import Limit
+from mrfast.plan.frames.relations import (
+    Explode,
+    Filter,
+    Opaque,
+    Relation,
+    Scan,
+    Shared,
+    extended,
+    projected,
+)
 from mrfast.plan.frames.schemas import SchemaLike
 from mrfast.plan.frames.source import Source
-from mrfast.plan.frames.streams import row_count, table_step
-from mrfast.plan.nodes import Apply, Node
+from mrfast.plan.frames.streams import row_count
+from mrfast.plan.nodes import Node
 from mrfast.runtime import frame_jobs, jobs
 from mrfast.runtime.engine import current_engine
 from mrfast.shuffle.frames.keyed import RowCodec
@@ -35,31 +50,59 @@ Value = str | Expr
 """A column's name, or an expression."""
 Values = Value | Sequence[Value]
 Flags = bool | Sequence[bool]
+P = ParamSpec("P")
 
 
-class Frame(TableWriters):
+class _PlannedWriters(TableWriters):
+    """Writes one plan of a Frame, in the schema that it has for this run."""
+
+    def __init__(self, node: Node, schema: pa.Schema) -> None:
+        self._node, self._schema = node, schema
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def _planned(self) -> Node:
+        return self._node
+
+
+def _writer(
+    write: Callable[Concatenate[TableWriters, P], None],
+) -> Callable[Concatenate[Frame, P], None]:
+    """Makes a writer into a method of Frame, which calls it again if the schema widens."""
+
+    @wraps(write)
+    def method(frame: Frame, /, *args: P.args, **options: P.kwargs) -> None:
+        run(frame._recipe, lambda *plan: write(_PlannedWriters(*plan), *args, **options))
+
+    return method
+
+
+class Frame:
     """Its methods only extend a plan, until an action such as `to_arrow` or `count` runs it.
 
     Names and types are checked as the plan is built.
     """
 
-    def __init__(self, relation: Relation) -> None:
-        self._relation = relation
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
 
     @classmethod
     def scan(cls, source: Source) -> Frame:
-        return cls(relations.Scan(source))
+        return cls(reading(source) if isinstance(source, FileSource) else fixed(Scan(source)))
 
     @property
     def schema(self) -> pa.Schema:
-        return self._relation.schema
+        """Where it was inferred from a sample, a later action may widen it."""
+        return self._recipe.relation.schema
 
     @property
     def columns(self) -> list[str]:
         return list(self.schema.names)
 
     def __repr__(self) -> str:
-        return f"<Frame: {', '.join(f'{f.name} {f.type}' for f in self.schema)}>"
+        return printable(f"<Frame: {', '.join(f'{f.name} {f.type}' for f in self.schema)}>")
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Frame cannot be used inside a function; join it, or use its to_arrow()")
@@ -72,23 +115,18 @@ class Frame(TableWriters):
         >>> from_arrow({"a": [1, 2], "b": [3, 4]}).select("b", c=col("a") * 2).head().to_pydict()
         {'b': [3, 4], 'c': [2, 4]}
         """
-        return Frame(projected(self._relation, _named(columns, computed)))
+        return self._then(partial(projected, columns=_named(columns, computed)), NewColumns.IGNORED)
 
     def with_columns(self, **computed: object) -> Frame:
         """Adds or replaces columns. Each expression sees the Frame as it was."""
-        return Frame(extended(self._relation, _named((), computed)))
+        return self._then(partial(extended, columns=_named((), computed)))
 
     def drop(self, *names: str) -> Frame:
-        schemas.check_names(names, self.schema)
-        return Frame(selected(self._relation, (n for n in self.columns if n not in names)))
+        return self._then(partial(operations.dropped, names=names))
 
     def rename(self, names: Mapping[str, str]) -> Frame:
         """From old names to new."""
-        schemas.check_names(names, self.schema)
-        renamed = [names.get(name, name) for name in self.columns]
-        schemas.check_unique(renamed)
-        columns = dict(zip(renamed, map(Col, self.columns), strict=True))
-        return Frame(projected(self._relation, columns))
+        return self._then(partial(operations.renamed, names=dict(names)))
 
     def filter(self, condition: Value, *more: Value) -> Frame:
         """The rows for which every condition is true, rather than false or null.
@@ -96,7 +134,7 @@ class Frame(TableWriters):
         >>> from_arrow({"a": [1, None, 3]}).filter(col("a") != 1).head().to_pydict()
         {'a': [3]}
         """
-        return Frame(relations.Filter(self._relation, all_of(_values([condition, *more]))))
+        return self._then(partial(Filter, predicate=all_of(_values([condition, *more]))))
 
     def explode(self, column: str, *, outer: bool = False) -> Frame:
         """A row for each item of a list column. With `outer`, a null for a list that has none.
@@ -104,7 +142,7 @@ class Frame(TableWriters):
         >>> from_arrow({"k": [1, 2], "v": [[5, 6], []]}).explode("v").head().to_pydict()
         {'k': [1, 1], 'v': [5, 6]}
         """
-        return Frame(relations.Explode(self._relation, column, outer))
+        return self._then(partial(Explode, name=column, outer=outer))
 
     def map_batches(
         self,
@@ -122,23 +160,21 @@ class Frame(TableWriters):
         >>> from_arrow({"a": [1, 2]}).map_batches(twice, format="numpy").head().to_pydict()
         {'b': [2, 4]}
         """
-        return _typed(partial(mapping.mapping_batches, self._planned(), function, format), schema)
+        node = SettledNode(self._recipe, rewrites.planned)
+        return _typed(partial(mapping.mapping_batches, node, function, format), schema)
 
     def union(self, *others: Frame) -> Frame:
         """All the rows of all. Columns are matched by name, in types that hold every value."""
-        parts = [_relation_of(frame, "union") for frame in (self, *others)]
-        for part in parts:
-            if odd := set(part.schema.names) ^ set(self.columns):
-                raise ValueError(f"union needs the same columns, and {min(odd)!r} is not in all")
-        schema = schemas.common_schema([part.schema for part in parts])
-        return Frame(relations.Union([_cast(part, schema) for part in parts]))
+        parts = [_recipe_of(frame, "union") for frame in (self, *others)]
+        return Frame(derived(operations.united, parts, NewColumns.PASSED_ON))
 
     # Across partitions
 
     def group_by(self, *keys: Values, **computed: object) -> Groups:
         """Nulls are one key. With no keys the whole Frame is one group, even if it is empty."""
         columns = _named(keys, computed)
-        return Groups(extended(self._relation, columns), list(columns))
+        keyed = self._then(partial(operations.with_keys, keys=columns))
+        return Groups(keyed._recipe, list(columns))
 
     def agg(self, **aggregates: tuple[Value | None, str]) -> Frame:
         """The same as `group_by().agg(...)`."""
@@ -161,13 +197,10 @@ class Frame(TableWriters):
         """
         if keep not in ("first", "last"):
             raise ValueError(f"keep must be 'first' or 'last', not {keep!r}")
-        keys = self.columns if on is None else [on] if isinstance(on, str) else list(on)
-        if not keys:
-            raise ValueError("distinct needs at least one column")
-        source, names = self._with_values(_values([] if order_by is None else [order_by]))
-        order = [SortKey(name, Order(keep == "last", nulls_last=True)) for name in names]
-        unique = deduplicated(source, list(dict.fromkeys(keys)), order, keep)
-        return Frame(selected(unique, self.columns))
+        keys = None if on is None else [on] if isinstance(on, str) else list(on)
+        order = _values([] if order_by is None else [order_by])
+        distinct = partial(operations.distinct, keys=keys, order_by=order, keep=keep)
+        return self._then(distinct, NewColumns.USED if keys is None else NewColumns.PASSED_ON)
 
     def sort(
         self, *by: Values, descending: Flags = False, nulls_last: Flags | None = None
@@ -179,18 +212,17 @@ class Frame(TableWriters):
         >>> from_arrow({"a": [1, None, 2]}).sort("a", descending=True).head().to_pydict()
         {'a': [2, 1, None]}
         """
-        source, names = self._with_values(_values(by))
-        if not names:
+        if not (values := _values(by)):
             raise ValueError("sort needs at least one column")
-        downwards = _flags("descending", descending, len(names))
-        last = downwards if nulls_last is None else _flags("nulls_last", nulls_last, len(names))
-        keys = list(map(SortKey, names, map(Order, downwards, last)))
-        return Frame(selected(Sort(source, keys), self.columns))
+        downwards = _flags("descending", descending, len(values))
+        last = downwards if nulls_last is None else _flags("nulls_last", nulls_last, len(values))
+        orders = list(map(Order, downwards, last))
+        return self._then(partial(operations.ordered, values=values, orders=orders))
 
     def limit(self, count: int, offset: int = 0) -> Frame:
         """The first rows after `offset`. It reads, and sorts, no more than it must."""
         start = record_count(offset)
-        return Frame(Limit(self._relation, start, start + record_count(count)))
+        return self._then(partial(Limit, start=start, stop=start + record_count(count)))
 
     def join(
         self,
@@ -217,31 +249,33 @@ class Frame(TableWriters):
             raise ValueError(f"how must be one of {', '.join(KINDS)}, cross, not {how!r}")
         if on is not None and (left_on is not None or right_on is not None):
             raise ValueError("join takes either on, or left_on and right_on")
-        shared = [] if on is None else [on] if isinstance(on, str) else list(on)
-        keys = [_values([shared if given is None else given]) for given in (left_on, right_on)]
-        schemas.check_names(shared, self.schema)
+        both = [] if on is None else [on] if isinstance(on, str) else list(on)
+        keys = [_values([both if given is None else given]) for given in (left_on, right_on)]
         if len(keys[0]) != len(keys[1]):
             raise ValueError("left_on and right_on must have as many keys as each other")
         if how == "cross" and keys[0]:
             raise ValueError("a cross join has no keys")
         if how != "cross" and not keys[0] and condition is None:
             raise ValueError("join needs keys or a condition, unless how='cross'")
-        sides = [self._relation, _relation_of(other, "join")]
+        kind = "inner" if how == "cross" else how
         test = None if condition is None else lit(condition)
-        return Frame(joined(sides, keys, shared, "inner" if how == "cross" else how, test, suffix))
+
+        def join(*sides: Relation) -> Relation:
+            return joined(sides, keys, both, kind, test, suffix)
+
+        # A new column on the left would take its name from one on the right.
+        return Frame(derived(join, [self._recipe, _recipe_of(other, "join")], NewColumns.USED))
 
     def cache(self) -> Frame:
         """A Frame that keeps these rows once an action has made them, for as long as it lives."""
-        relation = rewrites.optimised(self._relation)
-        node = Apply(rewrites.lowered(relation), table_step("", iter))
-        node.cached = True
-        return Frame(Opaque(node, self.schema, relation.keyed_by))
+        return self._then(operations.cached, NewColumns.USED)
 
     # As a Dataset
 
     def rows(self) -> Dataset[dict[str, Any]]:
         """Each row as a dict."""
-        return Dataset(records.as_records(self._planned(), "rows", records.as_dicts))
+        node = SettledNode(self._recipe, rewrites.planned)
+        return Dataset(records.as_records(node, "rows", records.as_dicts))
 
     def pairs(self, key: Values, value: Values) -> Dataset[tuple[Any, Any]]:
         """Each row as a (key, value) pair. A list of columns gives a tuple.
@@ -250,23 +284,24 @@ class Frame(TableWriters):
         [(1, (2, 3))]
         """
         widths = [None if isinstance(part, Value) else len(part) for part in (key, value)]
-        source, names = self._with_values(_values([key, value]))
-        columns = {str(place): Col(name) for place, name in enumerate(names)}
-        node = Frame(projected(source, columns))._planned()
+        columns = {str(place): part for place, part in enumerate(_values([key, value]))}
+        chosen = self._then(partial(projected, columns=columns), NewColumns.IGNORED)
+        node = SettledNode(chosen._recipe, rewrites.planned)
         return Dataset(records.as_records(node, "pairs", partial(records.as_pairs, widths)))
 
     # Actions
 
     def explain(self) -> str:
         """The steps of the plan, after its rewrites. No job is run."""
-        return Plan(explain(self._planned()))
+        return Plan(explain(rewrites.planned(self._recipe.relation)))
 
     def estimated_rows(self) -> float:
         """Roughly the rows of its largest input, for ordering joins. No job is run."""
-        return rewrites.estimated_rows(self._relation)
+        return rewrites.estimated_rows(self._recipe.relation)
 
     def count(self) -> int:
-        return sum(jobs.summarise(self.select()._planned(), "count", row_count))
+        nothing = self.select()._recipe
+        return sum(run(nothing, lambda node, _: jobs.summarise(node, "count", row_count)))
 
     def head(self, count: int = 10) -> pa.Table:
         """The first rows."""
@@ -280,41 +315,38 @@ class Frame(TableWriters):
 
         Integer columns with nulls get pandas' nullable types, since floats would round them.
         """
-        table = self._table("to_pandas")
-        frame = table.to_pandas(**options)
-        for name, column in zip(table.column_names, table.columns, strict=True):
-            if not options and column.null_count and pa.types.is_integer(column.type):
-                nullable = str(column.type).replace("uint", "UInt").replace("int", "Int")
-                frame[name] = column.fill_null(0).to_numpy()
-                frame[name] = frame[name].astype(nullable).mask(column.is_null().to_numpy())
-        return frame
+        from mrfast.plan.frames.interchange.pandas_frames import to_pandas
+
+        return to_pandas(self._table("to_pandas"), **options)
+
+    write_parquet = _writer(TableWriters.write_parquet)
+    write_csv = _writer(TableWriters.write_csv)
+    write_json = _writer(TableWriters.write_json)
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Runs the job, then streams its result, which need not fit in memory."""
-        batches = frame_jobs.batches(self._planned(), "stream", kept=False)
-        reader = pa.RecordBatchReader.from_batches(self.schema, batches)
-        return reader.__arrow_c_stream__(requested_schema)
+
+        def stream(node: Node, schema: pa.Schema) -> pa.RecordBatchReader:
+            batches = frame_jobs.batches(node, "stream", kept=False)
+            return pa.RecordBatchReader.from_batches(schema, batches)
+
+        return run(self._recipe, stream).__arrow_c_stream__(requested_schema)
 
     def _table(self, action: str) -> pa.Table:
-        batches = frame_jobs.batches(self._planned(), action, kept=True)
-        return pa.Table.from_batches(batches, self.schema)
+        def table(node: Node, schema: pa.Schema) -> pa.Table:
+            return pa.Table.from_batches(frame_jobs.batches(node, action, kept=True), schema)
 
-    def _planned(self) -> Node:
-        return rewrites.lowered(rewrites.optimised(self._relation))
+        return run(self._recipe, table)
 
-    def _with_values(self, values: Sequence[Expr]) -> tuple[Relation, list[str]]:
-        """With a column for each value that is not one yet; and the values' columns."""
-        spare = spare_names(*self.columns)
-        names = [value.name if isinstance(value, Col) else next(spare) for value in values]
-        return extended(self._relation, dict(zip(names, values, strict=True))), names
+    def _then(self, build: Build, new_columns: NewColumns = NewColumns.PASSED_ON) -> Frame:
+        return Frame(derived(build, [self._recipe], new_columns))
 
 
 class Groups:
     """What `Frame.group_by` returns."""
 
-    def __init__(self, relation: Relation, keys: Sequence[str]) -> None:
-        schemas.check_keys(keys, relation.schema)
-        self._relation, self._keys = relation, keys
+    def __init__(self, recipe: Recipe, keys: Sequence[str]) -> None:
+        self._recipe, self._keys = recipe, keys
 
     def agg(self, **aggregates: tuple[Value | None, str]) -> Frame:
         """A row for each group: its keys, then each `name=(column or expression, how)`.
@@ -332,7 +364,10 @@ class Groups:
                 raise TypeError(f"write an aggregate as {name}=(column, how), not {aggregate!r}")
             value, how = aggregate
             requests[name] = Request(None if value is None else _value(value), how)
-        return Frame(aggregated(self._relation, self._keys, requests))
+        keys = self._keys
+        return Frame(self._recipe)._then(
+            lambda r: aggregated(r, keys, requests), NewColumns.IGNORED
+        )
 
     def map_groups(
         self,
@@ -342,8 +377,12 @@ class Groups:
         format: str = "arrow",
     ) -> Frame:
         """As `Frame.map_batches`, with all the rows of one group at a time, in input order."""
-        node, codec = Frame(self._relation)._planned(), RowCodec(self._relation.schema, self._keys)
-        return _typed(partial(mapping.mapping_groups, node, codec, function, format), schema)
+
+        def lower(result: pa.Schema | None, relation: Relation) -> Node:
+            node, codec = rewrites.planned(relation), RowCodec(relation.schema, self._keys)
+            return mapping.mapping_groups(node, codec, function, format, result)
+
+        return _typed(lambda result: SettledNode(self._recipe, partial(lower, result)), schema)
 
 
 def from_arrow(data: Any) -> Frame:
@@ -353,8 +392,8 @@ def from_arrow(data: Any) -> Frame:
     """
     if isinstance(data, Frame):
         return data
-    if isinstance(data, Mapping | pa.RecordBatch):
-        data = pa.table(data)
+    if isinstance(data, Mapping | pa.RecordBatch) or is_pandas(data):
+        data = to_table(data)
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
             "from_arrow needs a dict of columns or an object with __arrow_c_stream__, "
@@ -372,18 +411,37 @@ def from_records(node: Node, schema: SchemaLike | None) -> Frame:
     return _typed(partial(records.tabulating, node), schema)
 
 
+def composed(
+    build: Callable[..., Frame],
+    frames: Sequence[Frame],
+    new_columns: NewColumns,
+    doubt: Callable[[Exception], Doubt],
+) -> Frame:
+    """The Frame that `build` makes of these. It is called again if one of their schemas widens."""
+
+    def relation(*sources: Relation) -> Relation:
+        return build(*(Frame(fixed(source)) for source in sources))._recipe.relation
+
+    return Frame(derived(relation, [frame._recipe for frame in frames], new_columns, doubt))
+
+
+def shared(frame: Frame) -> Frame:
+    """As `Frame.cache`, but each action computes the rows afresh."""
+    return frame._then(lambda source: Shared(rewrites.optimised(source)), NewColumns.USED)
+
+
 def _typed(make: Callable[[pa.Schema | None], Node], given: SchemaLike | None) -> Frame:
     """User code must not run twice, so what it gives while its schema is sought is kept."""
     if given is not None:
         schema = schemas.plain_schema(given)
-        return Frame(Opaque(make(schema), schema))
+        return Frame(fixed(Opaque(make(schema), schema)))
     node = make(None)
     node.cached = True
     found = jobs.summarise(node, "find schema", mapping.schemas_of)
     if not any(found):
         raise ValueError("there are no rows to take a schema from; pass schema=")
     schema = schemas.common_schema([schema for some in found for schema in some])
-    return Frame(Opaque(mapping.conforming(node, schema), schema))
+    return Frame(fixed(Opaque(mapping.conforming(node, schema), schema)))
 
 
 def _value(given: object) -> Expr:
@@ -416,15 +474,7 @@ def _flags(option: str, given: Flags, count: int) -> list[bool]:
     return list(map(bool, flags))
 
 
-def _relation_of(frame: Frame, verb: str) -> Relation:
+def _recipe_of(frame: Frame, verb: str) -> Recipe:
     if not isinstance(frame, Frame):
         raise TypeError(f"{verb} needs a Frame, not {type(frame).__name__}")
-    return frame._relation
-
-
-def _cast(source: Relation, schema: pa.Schema) -> Relation:
-    columns = {
-        f.name: Col(f.name) if source.schema.field(f.name) == f else Col(f.name).cast(f.type)
-        for f in schema
-    }
-    return projected(source, columns)
+    return frame._recipe

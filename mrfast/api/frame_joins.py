@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import pyarrow as pa
-from pyarrow import types
 
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.aggregates import spare_names
-from mrfast.plan.frames.expressions import Col, Expr
+from mrfast.plan.frames.expressions import Col, Expr, comparable_keys
 from mrfast.plan.frames.joins import KINDS, Join
 from mrfast.plan.frames.relations import Relation, projected
 
@@ -21,6 +20,7 @@ def joined(
     suffix: str,
 ) -> Relation:
     """`shared` names the keys that appear once in the result."""
+    schemas.check_names(shared, sides[0].schema)
     left, right = (side.schema.names for side in sides)
     suffixed = {name: name + suffix if name in left else name for name in right}
     given = [name for name in right if name not in shared] if KINDS[how].gives_pairs else []
@@ -57,15 +57,12 @@ def joined(
 
 
 def _alike(keys: Sequence[Expr], sides: Sequence[pa.Schema]) -> Sequence[Expr]:
-    """Integers of any width are encoded alike as they are, and so are strings."""
+    """A pair of keys in types whose equal values have equal encodings."""
     kinds = [key.type_in(schema) for key, schema in zip(keys, sides, strict=True)]
-    if all(map(types.is_integer, kinds)) or set(kinds) == {pa.string(), pa.large_string()}:
-        return keys
     try:
-        common = schemas.common_type(kinds)
+        return comparable_keys(keys, kinds)
     except TypeError:
         raise TypeError(
             f"cannot join {keys[0]}, which is {kinds[0]}, to {keys[1]}, which is {kinds[1]}; "
             "cast one of them"
         ) from None
-    return [key if k == common else key.cast(common) for key, k in zip(keys, kinds, strict=True)]

@@ -1,5 +1,6 @@
 """Describes a plan without running it."""
 
+from mrfast.errors import printable
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Node, upstream_first
 
@@ -15,7 +16,7 @@ def explain(root: Node) -> str:
         for position, text in enumerate(_steps(node)):
             elsewhere = not position and sources and sources != [len(lines)]
             reads = f" <- {', '.join(map(str, sources))}" if elsewhere else ""
-            lines.append(f"{len(lines) + 1:>3} {text}{reads}")
+            lines.append(f"{len(lines) + 1:>3} {printable(text)}{reads}")
             sources = [len(lines)]
         last_line[node] = sources[0]
     return "\n".join(lines)
@@ -32,7 +33,7 @@ def outline(node: Node) -> str:
         node = node.parents[0]
     if len(labels) > _OUTLINE_STEPS:
         labels[_OUTLINE_STEPS - 2 : -1] = ["..."]
-    return " > ".join(reversed(labels))
+    return printable(" > ".join(reversed(labels)))
 
 
 def _steps(node: Node) -> list[str]:

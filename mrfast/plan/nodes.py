@@ -7,7 +7,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 from mrfast.plan.flow import Flow, Runner, merged
 from mrfast.plan.operators import Operator
@@ -43,12 +43,8 @@ class Node:
         """The paths and globs that it reads."""
         return ()
 
-    def prepare(self) -> Sequence[str]:
-        """Called before each job. It may run jobs of its own, and replace the node's parents.
-
-        Returns notes for the job's report.
-        """
-        return ()
+    def prepare(self) -> None:
+        """Called before each job. It may run jobs of its own, and replace the node's parents."""
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         """Its flow, given its parents'. This runs whatever stages that flow will read."""
@@ -118,10 +114,20 @@ def even_ranges(total: int, count: int) -> Iterator[tuple[int, int]]:
     return pairwise(total * index // count for index in range(count + 1))
 
 
-def upstream_first(root: Node, stop_at: Callable[[Node], bool] = lambda node: False) -> list[Node]:
+class _HasParents(Protocol):
+    @property
+    def parents(self) -> Sequence[Self]: ...
+
+
+Vertex = TypeVar("Vertex", bound=_HasParents)
+
+
+def upstream_first(
+    root: Vertex, stop_at: Callable[[Vertex], bool] = lambda node: False
+) -> list[Vertex]:
     """The nodes of a plan, each after its parents. Plans can be too deep for recursion."""
-    order: list[Node] = []
-    seen: set[Node] = set()
+    order: list[Vertex] = []
+    seen: set[Vertex] = set()
     pending = [(root, False)]
     while pending:
         node, parents_done = pending.pop()

@@ -17,16 +17,15 @@ _MOST_HOLDERS = 4
 
 
 def prepare(root: Node, cache: Container[Node]) -> list[str]:
-    """Prepares the nodes that a job will run, each before its parents. Returns their notes."""
-    notes: list[str] = []
+    """Prepares the nodes that a job will run, each before its parents."""
     pending, seen = [root], {root}
     while pending:
         if (node := pending.pop()) not in cache:
-            notes += node.prepare()
+            node.prepare()
             parents = [parent for parent in dict.fromkeys(node.parents) if parent not in seen]
             pending += parents
             seen.update(parents)
-    return notes
+    return []
 
 
 def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:

@@ -10,7 +10,7 @@ from mrfast.context import Segment, task
 from mrfast.kernels.arrow_codec import serialized
 from mrfast.plan.frames.streams import record_batches
 from mrfast.plan.nodes import Node
-from mrfast.plan.planner import plan
+from mrfast.plan.planner import plan, prepare
 from mrfast.plan.storing import summaries
 from mrfast.plan.streams import Stream
 from mrfast.runtime.engine import current_engine
@@ -22,6 +22,7 @@ from mrfast.shuffle.frames.batches import resized
 def batches(node: Node, action: str, *, kept: bool) -> Iterator[pa.RecordBatch]:
     """Runs the whole job. Unless its result is to be `kept`, it is read a little at a time."""
     engine = current_engine()
+    prepare(node, engine.cache)
     with engine.job(action) as scheduler:
         stage = plan(node, scheduler, engine.cache).stage(action, partial(_store, kept))
         summaries(scheduler, stage)

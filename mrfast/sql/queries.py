@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.api.frame import from_arrow
+from mrfast.api.frame import from_arrow, shared
 from mrfast.plan.frames.expressions import Expr, Literal, col, when
 from mrfast.plan.frames.schemas import common_type
 from mrfast.sql.aggregates import Totals, find_aggregates
@@ -70,7 +70,7 @@ class Catalog:
                 if uses > 1 and cte.find(
                     exp.Group, exp.AggFunc, exp.Distinct, exp.Limit, exp.Anonymous
                 ):
-                    table = table._replace(frame=table.frame.cache())
+                    table = table._replace(frame=shared(table.frame))
                 catalog = replace(catalog, tables={**catalog.tables, cte.alias: table})
         return catalog
 
@@ -107,7 +107,7 @@ class Catalog:
             cells = [cell for value in values if isinstance(cell := value.cast(kind), Literal)]
             if len(cells) < len(values):
                 raise unsupported("a cell of VALUES that is not a constant")
-            columns[f"_col_{place}"] = pa.array([cell.value.as_py() for cell in cells], kind)
+            columns[f"_col_{place}"] = pa.array([cell.value for cell in cells], kind)
         return Table(from_arrow(columns), list(columns), len(rows))
 
 

@@ -12,7 +12,7 @@ from sqlglot import exp
 from mrfast.api.frame import Frame, from_arrow
 from mrfast.plan.frames.expressions import Expr, operands
 from mrfast.sql.errors import SqlError, unknown, unsupported
-from mrfast.sql.joins import KEPT_BY_ANY_OTHER, Input, join, join_all, within
+from mrfast.sql.joins import KEPT_BY_ANY_OTHER, Input, join, join_all, may_run_early, within
 from mrfast.sql.scope import Scope
 from mrfast.sql.subqueries import Rows, Step, check_local, semi_join
 from mrfast.sql.syntax import check_parts, conjuncts, refusal, shown, unwrapped
@@ -181,7 +181,8 @@ class Sources:
                 on += conditions or []
                 continue
             if not any(link.how in _PAD_THE_LEFT for link in chain[place:]):
-                early, where = within(where, *(part.frame for part in run))
+                early, _ = within(list(filter(may_run_early, where)), *(part.frame for part in run))
+                where = [term for term in where if not any(term is moved for moved in early)]
                 on += early
             left, on = self._inner(run, on), []
             if isinstance(source, Step):

@@ -1,15 +1,19 @@
 """From a statement's text to its Frame."""
 
-from collections.abc import Iterable, Mapping
+import copy
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import TypeVar
 
-from sqlglot import exp
+from sqlglot import Dialect, exp
 
-from mrfast.api.frame import Frame
+from mrfast.api.frame import Frame, composed
+from mrfast.api.recipes import Doubt, NewColumns
 from mrfast.sql import parsing
 from mrfast.sql.dialects import Habits
-from mrfast.sql.errors import SqlError, unknown
+from mrfast.sql.errors import SqlError, UnknownNameError, UnsupportedError, unknown
 from mrfast.sql.queries import Catalog
 from mrfast.sql.scope import Statement, blaming
 from mrfast.sql.sources import Table
@@ -18,6 +22,9 @@ from mrfast.sql.tables import as_frame
 from mrfast.sql.udfs import RowFunction, Udf
 
 Value = TypeVar("Value")
+
+_HIVE_VARIABLE = re.compile(r"\$\{(hiveconf:|hivevar:)?([\w.]+)\}")
+_OTHER_PARAMETER = re.compile(r"(?:[:$@]|\{+ ?)(\w+)(?: ?\}+)?")
 
 
 def translate(
@@ -31,11 +38,31 @@ def translate(
         raise TypeError(f"a query is a str, not {type(query).__name__}")
     dialect = parsing.find_dialect(dialect_name)
     udfs = {n: RowFunction(n, udf) for n, udf in _folded("functions", functions or {}).items()}
+    # The query may be translated again later, when the caller's own objects may have changed.
+    values = {name: copy.copy(value) for name, value in (params or {}).items()}
     tree = parsing.parse(query, dialect, udfs)
+    _refuse_quoted_parameters(tree, values)
     aliases = [node.alias for node in tree.find_all(exp.Alias)]
     tree = parsing.lowercased(tree, dialect)
+    opened = _opened(tree, _folded("tables", tables))
+    statement = Statement(Habits.of(dialect), values, udfs)
 
-    frames = _opened(tree, _folded("tables", tables))
+    def build(*frames: Frame) -> Frame:
+        named = dict(zip(opened, frames, strict=True))
+        return _frame_of(tree.copy(), dialect, statement, named, aliases)
+
+    return composed(build, list(opened.values()), _new_columns(tree), _doubt)
+
+
+def _frame_of(
+    tree: exp.Query,
+    dialect: Dialect,
+    statement: Statement,
+    frames: Mapping[str, Frame],
+    aliases: Sequence[str],
+) -> Frame:
+    if empty := [name for name, frame in frames.items() if not frame.columns]:
+        raise SqlError(f"table {empty[0]!r} has no columns; read it with schema= and pass that in")
     columns = {
         name: list(_folded(f"columns of {name}", dict.fromkeys(frame.columns)))
         for name, frame in frames.items()
@@ -44,7 +71,7 @@ def translate(
 
     def translated(tree: exp.Query) -> Table:
         with blaming(tree):
-            return Catalog(Statement(Habits.of(dialect), params or {}, udfs), stored).table(tree)
+            return Catalog(replace(statement, _names=set()), stored).table(tree)
 
     tree = parsing.qualified(tree, dialect, columns)
     # The query as written is translated in any case, so that errors are about what the user wrote.
@@ -56,6 +83,34 @@ def translate(
     spelled = {name.lower(): name for name in spellings}
     names = _distinct(spelled.get(name, name) for name in result.names)
     return result.frame.rename(dict(zip(result.frame.columns, names, strict=True)))
+
+
+def _new_columns(tree: exp.Query) -> NewColumns:
+    """A further column in a table matters to `*`, to NATURAL JOIN and to a subquery's names."""
+    has_star = any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star))
+    is_natural = any(join.method for join in tree.find_all(exp.Join))
+    is_nested = len(list(tree.find_all(exp.Select))) > 1
+    return NewColumns.USED if has_star or is_natural or is_nested else NewColumns.IGNORED
+
+
+def _doubt(error: Exception) -> Doubt:
+    if isinstance(error, UnknownNameError):
+        return Doubt.COLUMN_LIST if error.kind == "column" else Doubt.NONE
+    return Doubt.NONE if isinstance(error, UnsupportedError) else Doubt.TYPES
+
+
+def _refuse_quoted_parameters(tree: exp.Query, params: Collection[str]) -> None:
+    """Hive would put the value into '${name}'. Here it would be plain text, and match nothing."""
+    used = {node.name for node in tree.find_all(exp.Placeholder, exp.Parameter)}
+    for text in (node.name for node in tree.find_all(exp.Literal) if node.is_string):
+        names = [name for space, name in _HIVE_VARIABLE.findall(text) if space or name in params]
+        if (whole := _OTHER_PARAMETER.fullmatch(text)) and whole[1] in params:
+            names += {whole[1]} - used
+        if names:
+            raise SqlError(
+                f"the string {text!r} is plain text, and parameters are not put into it; write "
+                f":{names[0]} without quotes, and use concat() to join it to other text"
+            )
 
 
 def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
@@ -70,10 +125,7 @@ def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
             used[node.name] = tables[node.name]
         elif node.name not in defined:
             raise unknown("table", node.name, [*tables, *defined])
-    frames = {name: as_frame(table) for name, table in used.items()}
-    if empty := [name for name, frame in frames.items() if not frame.columns]:
-        raise SqlError(f"table {empty[0]!r} has no columns; read it with schema= and pass that in")
-    return frames
+    return {name: as_frame(table) for name, table in used.items()}
 
 
 def _folded(kind: str, named: Mapping[str, Value]) -> dict[str, Value]:

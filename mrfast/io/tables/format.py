@@ -19,8 +19,19 @@ LEAST_SAMPLE_BYTES = 64 * KB
 class UnforeseenError(InputError):
     """A reader met a value or a column that the inferred schema does not hold.
 
-    The action that gets it infers the schema from the whole input, and runs again.
+    The action that gets it infers the schema from the whole input, and runs again. So a user
+    sees it only if the files have changed since they were checked.
     """
+
+    source: int | None = None
+    """The number of the FileSource that was being read."""
+
+    @property
+    def problem(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.problem}; if the input has changed, call its reader again"
 
 
 class Evidence(Protocol):
@@ -86,6 +97,8 @@ class TableFormat:
     columnar: ClassVar[bool] = False
     lists_columns: ClassVar[bool] = True
     """Whether a file says, ahead of its rows, which columns it has."""
+    same_columns: bool = False
+    """Whether it is an error for files to differ in their columns."""
 
     def follows(self, note: Note) -> bool:
         """Whether a part is to be read as the note of its writer says."""
@@ -135,9 +148,12 @@ def chunk_bytes() -> int:
 
 
 def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None:
-    for column in columns:
-        if wanted.known is not None and column not in wanted.known:
-            raise UnforeseenError(f"{file.name}: {unexpected(column)}")
+    """Raises for a column that is unforeseen, or differs only in case from a wanted one."""
+    if new := [column for column in columns if wanted.whole.get_field_index(column) < 0]:
+        folded = {name.casefold() for name in wanted.schema.names}
+        for column in new:
+            if wanted.known is not None or column.casefold() in folded:
+                raise unexpected_error(file.name, column)
 
 
 def sample_share(files: Sequence[InputFile]) -> int:
@@ -169,21 +185,4 @@ def unexpected_error(place: str, column: str) -> UnforeseenError:
     """The error for a column, or a nested field, that the inferred schema lacks."""
     return UnforeseenError(
         f"{place}: column {column!r} is not in the rows that the schema was inferred from"
-    )
-
-
-def misfit(column: str, found: str, kind: pa.DataType, guessed: bool) -> str:
-    """Says that a column holds something that its type does not."""
-    if not guessed:
-        return f"column {column!r} holds {found}, which is not {kind}; change its type in schema="
-    return (
-        f"column {column!r} holds {found}, but its first rows were {kind}; "
-        f"pass infer_all=True, or give its type as in schema={{{column!r}: 'string'}}"
-    )
-
-
-def unexpected(column: str) -> str:
-    return (
-        f"column {column!r} is not in the rows that the schema was inferred from; "
-        "pass infer_all=True, add it to schema=, or choose with columns="
     )

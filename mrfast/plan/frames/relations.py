@@ -20,6 +20,7 @@ from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.frames import schemas
 from mrfast.plan.frames.expressions import Col, Expr, Logic, all_of, operands
 from mrfast.plan.frames.functions import as_mask
+from mrfast.plan.frames.sizing import ComputedBytes, bounded, exploded_bytes, in_growing_steps
 from mrfast.plan.frames.source import Source
 from mrfast.plan.frames.streams import Tables, table_step
 from mrfast.plan.nodes import Apply, Node
@@ -112,22 +113,22 @@ class Scan(Relation):
         return self.source.estimated_rows()
 
     def lower(self, *parents: Node) -> Node:
-        return _ScanNode(self)
+        return ScanNode(self)
 
 
-class _ScanNode(Node):
+class ScanNode(Node):
     form, native = Tables, True
 
     def __init__(self, scan: Scan) -> None:
-        self._scan = scan
+        self.scan = scan
         where = f" where {all_of(scan.hints)}" if scan.hints else ""
         self.label = f"{scan.source.label} columns({', '.join(scan.schema.names)}){where}"
 
     def input_names(self) -> Iterable[str]:
-        return self._scan.source.input_names()
+        return self.scan.source.input_names()
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        scan = self._scan
+        scan = self.scan
         read, parts, nbytes = scan.source.scan(runner, scan.schema.names, scan.hints)
         return Flow(partial(_read, read, scan.schema), parts, Tables, nbytes, (scan.source.label,))
 
@@ -154,6 +155,26 @@ class Opaque(Relation):
 
     def lower(self, *parents: Node) -> Node:
         return self.node
+
+
+class Shared(Relation):
+    """Rows that several parts of a plan read. Each job computes them once, and then drops them."""
+
+    def __init__(self, relation: Relation) -> None:
+        self.relation, self.schema, self.keyed_by = relation, relation.schema, relation.keyed_by
+
+    def rebuilt(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return self
+
+    def lower(self, *parents: Node) -> Node:
+        return caching(parents[0])
+
+
+def caching(parent: Node) -> Node:
+    """A node whose rows the engine keeps for as long as the node lives."""
+    node = Apply(parent, table_step("", iter))
+    node.cached = True
+    return node
 
 
 class Project(Relation):
@@ -186,7 +207,7 @@ class Project(Relation):
 
     def lower(self, *parents: Node) -> Node:
         shown = (n if repr(e) == n else f"{n}={e}" for n, e in self.columns.items())
-        run = partial(map, partial(_computed, list(self.columns.values()), self.schema))
+        run = partial(_projected, list(self.columns.values()), self.inputs[0].schema, self.schema)
         label = f"select({', '.join(shown)})"
         return Apply(parents[0], table_step(label, run, native=self._native))
 
@@ -213,6 +234,21 @@ def extended(source: Relation, columns: Mapping[str, Expr]) -> Relation:
     return projected(source, {name: Col(name) for name in source.schema.names} | dict(columns))
 
 
+def _projected(
+    columns: Sequence[Expr], source: pa.Schema, schema: pa.Schema, batches: Batches
+) -> Batches:
+    compute = partial(_computed, columns, schema)
+    if all(isinstance(column, Col) for column in columns):
+        return map(compute, batches)
+    pieces = _bounded(batches, ComputedBytes(columns, schema.types, source))
+    is_native = all(column.is_native() for column in columns)
+    return map(compute, pieces) if is_native else in_growing_steps(compute, pieces)
+
+
+def _bounded(batches: Batches, cost: Callable[[pa.RecordBatch], float]) -> Batches:
+    return (piece for batch in batches for piece in bounded(batch, cost))
+
+
 def _computed(columns: Sequence[Expr], schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
     return record_batch([column.array(batch) for column in columns], schema, len(batch))
 
@@ -237,13 +273,13 @@ class Filter(Relation):
         return Filter(inputs[0], self.predicate, self.among(wanted))
 
     def pushed(self, predicates: Sequence[Expr]) -> Pushed:
-        harmless, others = split_by(operands("and", self.predicate), Expr.is_harmless)
-        source = self.inputs[0]
+        source, terms = self.inputs[0], operands("and", self.predicate)
+        harmless, others = split_by(terms, lambda term: term.is_harmless(source.schema))
         rest = Filter(source, all_of(others)) if others else _Unchanged(source)
         return Pushed(rest, [[*harmless, *predicates]], [])
 
     def lower(self, *parents: Node) -> Node:
-        run = partial(_filtered, self.predicate, self.schema)
+        run = partial(_filtered, self.predicate, self.inputs[0].schema, self.schema)
         label = f"filter({self.predicate})"
         return Apply(parents[0], table_step(label, run, native=self.predicate.is_native()))
 
@@ -266,14 +302,14 @@ def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
     return as_mask(predicate.array(batch))
 
 
-def _filtered(predicate: Expr, schema: pa.Schema, batches: Batches) -> Batches:
+def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Batches) -> Batches:
     """Once few rows are left, the others are dropped before any more conditions are tested."""
     chain, given = Logic("and", (predicate,)), schema.names
     needed = [
         sorted(set(given).union(*(later.columns() for later in chain.args[place:])))
         for place in range(len(chain.args))
     ]
-    for batch in batches:
+    for batch in _bounded(batches, ComputedBytes([predicate], [pa.bool_()], source)):
         mask = mask_of(chain.args[0], batch)
         for condition, names in zip(chain.args[1:], needed[1:], strict=True):
             if mask.true_count < _FEW_ROWS * len(batch):
@@ -322,7 +358,7 @@ class Explode(Relation):
 
 
 def _exploded(name: str, outer: bool, schema: pa.Schema, batches: Batches) -> Batches:
-    for batch in batches:
+    for batch in _bounded(batches, partial(exploded_bytes, name)):
         lists, others = batch.column(name), batch.drop_columns([name])
         lengths = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
         items = lists.flatten()

@@ -5,13 +5,17 @@ from functools import partial
 from typing import Any, TypeVar
 
 from mrfast.plan.frames.expressions import Expr, all_of
-from mrfast.plan.frames.relations import Filter, Relation, selected
+from mrfast.plan.frames.relations import Filter, Relation, Shared, selected
 from mrfast.plan.nodes import Node
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
 Visit = tuple[Iterable[tuple[Relation, Given]], Callable[[Sequence[Made]], Made]]
 """The inputs to visit, each with what it is given, and how to go on from what they make."""
+
+
+def planned(root: Relation) -> Node:
+    return lowered(optimised(root))
 
 
 def optimised(root: Relation) -> Relation:
@@ -24,7 +28,7 @@ def pruned(root: Relation, wanted: Collection[str]) -> Relation:
 
 
 def lowered(root: Relation) -> Node:
-    return _rewritten(_lower, root, None)
+    return _rewritten(partial(_lower, {}), root, None)
 
 
 def estimated_rows(root: Relation) -> float:
@@ -52,7 +56,13 @@ def _prune(relation: Relation, wanted: Collection[str]) -> Visit[Collection[str]
     return zip(relation.inputs, relation.needs(wanted), strict=True), make
 
 
-def _lower(relation: Relation, _: None) -> Visit[None, Node]:
+def _lower(shared: dict[Relation, Node], relation: Relation, _: None) -> Visit[None, Node]:
+    """`shared` holds the one node that each Shared relation becomes."""
+    if relation in shared:
+        return (), lambda nodes: shared[relation]
+    if isinstance(relation, Shared):
+        inner = relation.relation
+        return [(inner, None)], lambda nodes: shared.setdefault(relation, relation.lower(*nodes))
     return ((source, None) for source in relation.inputs), lambda nodes: relation.lower(*nodes)
 
 

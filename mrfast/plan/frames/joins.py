@@ -101,7 +101,7 @@ class Join(Relation):
         below: list[list[Expr]] = [[], []]
         conditions = [] if self.condition is None else list(operands("and", self.condition))
         for side in (0, 1):
-            own = partial(_is_about, set(self.inputs[side].schema.names))
+            own = partial(_is_about, self.inputs[side].schema)
             if not self._is_padded(side):
                 passed, predicates = split_by(predicates, own)
                 below[side] += [*passed, *_implied(predicates, own)]
@@ -131,8 +131,8 @@ class Join(Relation):
         return [p.substitute(twins) for p in predicates if p.columns() <= twins.keys()]
 
 
-def _is_about(names: Collection[str], predicate: Expr) -> bool:
-    return predicate.is_harmless() and all(name in names for name in predicate.columns())
+def _is_about(schema: pa.Schema, predicate: Expr) -> bool:
+    return predicate.columns() <= set(schema.names) and predicate.is_harmless(schema)
 
 
 def _implied(predicates: Sequence[Expr], is_own: partial[bool]) -> Iterator[Expr]:

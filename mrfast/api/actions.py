@@ -18,7 +18,7 @@ from mrfast.io.compression import check_compression
 from mrfast.io.decoding import Encoding
 from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
 from mrfast.io.replacing import Overwrite, check_overwrite
-from mrfast.kernels import steps
+from mrfast.kernels import summaries
 from mrfast.plan import sinks
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
@@ -109,15 +109,13 @@ class Actions(Generic[T]):
         return totals[0] if totals else zero
 
     def sum(self) -> Any:
-        return builtins.sum(jobs.summarise(self._node, "sum", builtins.sum))
+        return self._sum_and_count("sum")[0]
 
     def mean(self) -> Any:
-        sums, counts = zip(
-            *jobs.summarise(self._node, "mean", per_partition.sum_and_count), strict=True
-        )
-        if not any(counts):
+        total, count = self._sum_and_count("mean")
+        if not count:
             raise _empty("mean")
-        return builtins.sum(sums) / builtins.sum(counts)
+        return total / count
 
     def min(self, key: Callable[[T], Any] | None = None) -> T:
         return self._extreme("min", key)
@@ -217,8 +215,13 @@ class Actions(Generic[T]):
         totals = self._gather(labelled(verb, add), partial(per_partition.reduced, add, start))
         return jobs.finish(partial(per_partition.reduced, merge, None), totals)
 
+    def _sum_and_count(self, action: str) -> tuple[Any, int]:
+        partitions = jobs.summarise(self._node, action, per_partition.sum_and_count)
+        sums, counts = zip(*partitions, strict=True)
+        return builtins.sum(sums), builtins.sum(counts)
+
     def _extreme(self, action: str, key: Callable[[T], Any] | None) -> T:
-        extreme = partial(steps.extreme, action == "max", key)
+        extreme = partial(summaries.extreme, action == "max", key)
         found: list[T] = jobs.finish(extreme, self._gather(action, extreme))
         return self._only(found, action)
 

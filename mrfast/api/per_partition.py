@@ -5,13 +5,13 @@ import random
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import count, repeat
-from operator import itemgetter
 from typing import Any
 
 from mrfast.kernels import steps
 from mrfast.kernels.column import Column
 from mrfast.kernels.join import with_own_keys
 from mrfast.kernels.keys import encode_key, encode_sort_key
+from mrfast.kernels.summaries import Numbers
 from mrfast.kernels.values import decode_values, encode_value, snapshot
 
 Function = Callable[..., Any]
@@ -67,8 +67,8 @@ def call_on_each(function: Function, records: Iterable[Any]) -> None:
 
 
 def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:
-    counter = count()
-    return sum(map(itemgetter(0), zip(records, counter, strict=False))), next(counter)
+    numbers = Numbers(records)
+    return sum(numbers), numbers.count
 
 
 def values_of_key(key: Any, pairs: Iterable[Any]) -> Iterator[Any]:

@@ -6,7 +6,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from operator import mul
 from typing import Any
+
+from mrfast.kernels.summaries import Numbers
 
 _CHUNK = 4096
 
@@ -24,11 +27,10 @@ class Stats:
 
     @classmethod
     def of(cls, numbers: Iterable[Any]) -> Stats:
-        stats, remaining = cls(), iter(numbers)
+        stats, remaining = cls(), Numbers(numbers)
         while chunk := list(islice(remaining, _CHUNK)):
             total = sum(chunk)
-            mean = total / len(chunk)
-            error = sum([float(number - mean) ** 2 for number in chunk])
+            error = _squared_error(chunk, total)
             stats = stats.merge(cls(len(chunk), total, *_extremes(chunk, total), error))
         return stats
 
@@ -36,7 +38,11 @@ class Stats:
         if not (self.count and other.count):
             return self if self.count else other
         count, total = self.count + other.count, self.sum + other.sum
-        between = (float(other.mean) - float(self.mean)) ** 2 * self.count * other.count / count
+        if isinstance(total, int):  # Large integers lose their last digits as floats.
+            gap = (other.sum * self.count - self.sum * other.count) / (self.count * other.count)
+        else:
+            gap = float(other.mean) - float(self.mean)
+        between = gap * gap * self.count * other.count / count
         return Stats(
             count,
             total,
@@ -68,6 +74,15 @@ class Stats:
     def __repr__(self) -> str:
         shown = ("count", "sum", "mean", "stdev", "min", "max")
         return f"Stats({', '.join(f'{name}={getattr(self, name)!r}' for name in shown)})"
+
+
+def _squared_error(numbers: list[Any], total: Any) -> float:
+    count = len(numbers)
+    if isinstance(total, int):  # Exact, however large they are.
+        return float((count * sum(map(mul, numbers, numbers)) - total * total) / count)
+    mean = total / count
+    errors = [float(number - mean) for number in numbers]
+    return float(sum(map(mul, errors, errors)))
 
 
 def _extremes(numbers: list[Any], total: Any) -> tuple[Any, Any]:

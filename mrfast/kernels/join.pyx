@@ -14,10 +14,13 @@ from mrfast.kernels.table import ABSENT
 def join_groups(groups, bint keep_left, bint keep_right):
     """Yields (key, (left, right)) from (key, (lefts, rights)). None stands in for a lacking side.
 
-    A result has the key that its left value came with, or else its right value's. The right side
-    is decoded afresh for each left value, so neither has to fit in memory.
+    A result has the key that its left value came with, or else its right value's. Both values are
+    decoded afresh for each result, so user code may change them, and no side has to fit in memory.
     """
     cdef tuple lacking = (None,)
+    cdef Column column, encoded_key
+    cdef size_t row
+    cdef bint one_key
     for key, (lefts, rights) in groups:
         if not len(rights):
             if not keep_left:
@@ -28,14 +31,18 @@ def join_groups(groups, bint keep_left, bint keep_right):
                 for own_key, right in with_own_keys(key, rights):
                     yield own_key, (None, right)
             continue
-        if shares_key(lefts):
+        one_key = shares_key(lefts)
+        if one_key and len(rights) == 1:
             for left in lefts:
                 for right in rights:
                     yield key, (left, right)
-        else:
-            for own_key, left in with_own_keys(key, lefts):
+            continue
+        encoded_key = None if one_key else Column([encode_key(key)])
+        for column in lefts.columns():
+            for row in range(column.count):
+                own_key = key if one_key else key_of(encoded_key, 0, row_at(column, row))
                 for right in rights:
-                    yield own_key, (left, right)
+                    yield own_key, (value_at(column, row), right)
 
 
 def with_own_keys(key, values):
@@ -80,7 +87,8 @@ def probe_groups(
         matched = () if group == absent else new_values(
             held, bounds.at[group], bounds.at[group + 1]
         )
-        own = (value_at(values, row),)
+        # A value that is paired only once can be decoded now, which is quicker.
+        own = new_values(values, row, row + 1) if len(matched) > 1 else (value_at(values, row),)
         if held_left and group != absent:
             key = key_of(keys, row, row_at(held, bounds.at[group]))
         else:

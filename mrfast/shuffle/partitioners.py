@@ -84,6 +84,7 @@ class RoundRobin:
     buckets: int
 
     def router(self) -> Router:
-        first = task().index * self.buckets // task().task_count
+        # Neighbouring tasks begin at different buckets, in case only a few of them have rows.
+        first = task().index * max(1, self.buckets // task().task_count) % self.buckets
         turns: Iterator[int] = islice(cycle(range(self.buckets)), first, None)
         return lambda batch: Indices(islice(turns, len(batch)))

@@ -4,6 +4,7 @@ from collections import Counter
 from decimal import Decimal
 from operator import add
 
+import numpy as np
 import pytest
 
 import mrfast
@@ -110,3 +111,24 @@ def test_other_jobs_can_run_while_a_result_is_being_read(engine):
     head = [next(numbers) for _ in range(10)]
     assert parallelize(NUMBERS * 5).map(str).sort().count() == 5 * len(NUMBERS)
     assert [*head, *numbers] == sorted(NUMBERS * 5)
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_numpy_integers_do_not_wrap(default_engine, partitions):
+    numbers = parallelize([1, *np.array([100, 100, 99], np.int8)], partitions)
+    assert (numbers.sum(), numbers.mean(), numbers.stats().sum) == (300, 75, 300)
+
+
+@pytest.mark.parametrize("kind", [float, Decimal, np.float32])
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_extremes_pass_over_any_kind_of_nan(default_engine, kind, partitions):
+    numbers = parallelize(map(kind, ["nan", "2", "nan", "1"]), partitions)
+    assert (numbers.min(), numbers.max()) == (1, 2)
+
+
+@pytest.mark.parametrize("partitions", [1, 3])
+def test_the_variance_of_large_numbers(default_engine, partitions):
+    nanoseconds = [10**18 + n for n in (1, 2, 6)]
+    variance = parallelize(nanoseconds, partitions).stats().variance
+    assert variance == pytest.approx(statistics.pvariance(nanoseconds))
+    assert parallelize([1e200, -1e200], partitions).stats().variance == float("inf")

@@ -348,3 +348,8 @@ def test_parallelize_takes_the_records_as_they_are_now(engine):
 def test_misuse_is_explained(default_engine, misuse, error, message):
     with pytest.raises(error, match=message):
         misuse(parallelize([1, 2]))
+
+
+def test_repartition_spreads_records_that_only_the_first_partitions_have(default_engine):
+    few = parallelize(range(40), 40).filter(lambda n: n < 8)
+    assert list(map(len, partitions_of(few.repartition(4)))) == [2] * 4

@@ -73,3 +73,20 @@ def test_threads_of_a_task_lose_no_count(default_engine):
     parallelize([None]).foreach(in_threads)
     assert total.value == 2400
     assert mrfast.last_report().counters == {"threads": {"calls": 2400}}
+
+
+@pytest.mark.parametrize("partitions", [None, 2])
+@pytest.mark.parametrize("lists_first", [False, True])
+@pytest.mark.parametrize("lists_are_many", [False, True])
+def test_changing_a_joined_value_leaves_other_rows_alone(
+    default_engine, partitions, lists_first, lists_are_many
+):
+    def grown(values):
+        items = values[0 if lists_first else 1]
+        items.append(None)
+        return len(items)
+
+    lists = parallelize((key, []) for key in range(500 if lists_are_many else 1))
+    numbers = parallelize((key // 3, 0) for key in range(3 if lists_are_many else 1500))
+    left, right = (lists, numbers) if lists_first else (numbers, lists)
+    assert left.join(right, partitions=partitions).values().map(grown).collect() == [1, 1, 1]

@@ -1,0 +1,13 @@
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, final
+
+_T = TypeVar("_T")
+
+@final
+class Numbers(Iterator[Any]):
+    def __init__(self, records: Iterable[Any]) -> None: ...
+    def __next__(self) -> Any: ...
+    @property
+    def count(self) -> int: ...
+
+def extreme(greatest: bool, key: Callable[[_T], Any] | None, records: Iterable[_T]) -> list[_T]: ...

@@ -209,7 +209,7 @@ def _form_of(kind: pa.DataType) -> _Form:
         return _Nulls(kind, pa.bool_())
     if types.is_struct(kind):
         return _Struct(kind)
-    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if isinstance(kind, pa.ListType | pa.MapType | pa.LargeListType | pa.FixedSizeListType):
         return _List(kind)
     views = types.is_string_view(kind) or types.is_binary_view(kind)
     if (

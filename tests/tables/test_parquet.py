@@ -101,14 +101,22 @@ def test_files_share_a_schema_that_holds_them_all(stored, tmp_path):
     assert as_text["a"].to_pylist() == ["1", "0.5", str(2**53 + 1), "007"]
 
 
-@pytest.mark.parametrize(
-    "odd", [{"a": ["007"]}, {"a": [1], "new": [1]}, {"s": [{"x": 1, "new": 2}]}], ids=str
-)
+@pytest.mark.parametrize("odd", [{"a": [0.5]}, {"new": [1]}, {"s": [{"x": 1, "new": 2}]}], ids=str)
 def test_a_file_outside_the_sample_cannot_lose_anything(stored, tmp_path, small_sample, odd):
     usual = {"a": [1], "s": [{"x": 1}]}
     for name, columns in enumerate([usual, odd, usual]):
         stored(columns, f"t/{name}")
-    with pytest.raises(InputError, match=r"t/1: column .*infer_all=True"):
+    found = read_parquet(tmp_path / "t").to_arrow()
+    assert found == read_parquet(tmp_path / "t", infer_all=True).to_arrow()
+    assert found.slice(1, 1).select(list(odd)).to_pydict() == odd
+
+
+def test_a_file_outside_the_sample_cannot_turn_text_into_numbers(stored, tmp_path, small_sample):
+    for name, value in enumerate([1, "007", 1]):
+        stored({"a": [value]}, f"t/{name}")
+    with pytest.raises(
+        InputError, match="t/1: column 'a' is string, but in other files it is int64"
+    ):
         read_parquet(tmp_path / "t").to_arrow()
 
 

@@ -1,11 +1,10 @@
 """Reads Parquet files, a run of row groups to a task."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,28 +16,26 @@ from mrfast.context import KB, task
 from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import REQUEST_BYTES, Remote
-from mrfast.io.reading import open_input
+from mrfast.io.opening import open_for_arrow
 from mrfast.io.splits import OPENING_COST
 from mrfast.io.tables.format import (
+    SAMPLE_BYTES,
+    FileSchemas,
     Prune,
     TableFormat,
     Wanted,
     check_known,
-    chunk_bytes,
     spread,
 )
 from mrfast.io.tables.notes import Note
+from mrfast.io.tables.parquet_batches import RowGroupReader, leaves_of
 from mrfast.io.tables.parquet_statistics import passing_groups
-from mrfast.kernels.texts import from_codes
-from mrfast.shuffle.frames.batches import record_batch
+from mrfast.io.tables.parquet_values import Corrections
 
 T = TypeVar("T")
 
 _FOOTERS_AT_ONCE = 16
-_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
-_PROBE_ROWS = 256
-_MOST_EMPTY_ROWS = 1 << 16
-_FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
+_SAMPLED_ROWS = 64
 
 
 class RowGroups(NamedTuple):
@@ -50,10 +47,11 @@ class RowGroups(NamedTuple):
 class Parquet(TableFormat):
     name, sampled_files, columnar = "parquet", 64, True
 
-    def infer(
-        self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
-    ) -> list[tuple[InputFile, pa.Schema]]:
-        return list(_from_footers(_schema, files).items())
+    def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> FileSchemas:
+        return FileSchemas(_from_footers(_schema, files).items())
+
+    def survey(self, pieces: Sequence[RowGroups], declared: pa.Schema) -> FileSchemas:
+        return self.sample(list(dict.fromkeys(piece.file for piece in pieces)), declared)
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         return _extrapolated(files, lambda parquet: parquet.metadata.num_rows)
@@ -89,78 +87,36 @@ class Parquet(TableFormat):
     def read(
         self, piece: RowGroups, wanted: Wanted, note: Note | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
-        with _opener(piece.file, wanted.schema, task().memory) as open_parquet:
+        with _opener(piece.file, len(wanted.schema), task().memory) as open_parquet:
             parquet = open_parquet()
             check_known(piece.file, parquet.schema_arrow.names, wanted)
             numbers = passing_groups(parquet, prune) if piece.numbers is None else piece.numbers
-            groups = [parquet.metadata.row_group(number) for number in numbers]
-            if not (leaves := _leaves(parquet, wanted.schema.names)):
-                total = sum(group.num_rows for group in groups)
-                for start in range(0, total, _MOST_EMPTY_ROWS):
-                    yield record_batch([], pa.schema([]), min(_MOST_EMPTY_ROWS, total - start))
-                return
-            coded = [leaf for leaf in leaves if _is_coded_text(parquet, groups, leaf)]
-            if coded:
-                parquet = open_parquet(metadata=parquet.metadata, read_dictionary=coded)
-            # A file's sizes say little where values are stored in a dictionary, so the rows read
-            # so far decide how many are read next.
-            rows = _PROBE_ROWS
-            for number, group in zip(numbers, groups, strict=True):
-                stored = sum(group.column(leaf).total_uncompressed_size for leaf in leaves)
-                stored //= max(1, group.num_rows)
-                rows = min(rows, _batch_rows(stored))
-                for batch in parquet.reader.iter_batches(rows, [number], leaves, use_threads=False):
-                    batch = _decoded(batch) if coded else batch
-                    rows = _batch_rows(max(stored, batch.nbytes // max(1, len(batch))))
-                    parquet.reader.set_batch_size(rows)
-                    yield batch
-
-
-def _is_coded_text(parquet: Any, groups: Sequence[Any], leaf: int) -> bool:
-    """Whether it is many rows of a few strings, which we decode three times as fast as pyarrow."""
-    column, chunks = parquet.schema.column(leaf), [group.column(leaf) for group in groups]
-    return (
-        column.logical_type.type == "STRING"
-        and len(parquet.reader.column_paths[leaf]) == 1
-        and not column.max_repetition_level
-        and sum(chunk.num_values for chunk in chunks) >= _FEWEST_ROWS
-        and all(chunk.has_dictionary_page for chunk in chunks)
-        # Outside a dictionary, a string takes four bytes for its length alone.
-        and all(chunk.total_uncompressed_size < 4 * chunk.num_values for chunk in chunks)
-    )
-
-
-def _decoded(batch: pa.RecordBatch) -> pa.RecordBatch:
-    columns = [from_codes(array) if array.type == _CODED_TEXT else array for array in batch.columns]
-    return pa.RecordBatch.from_arrays(columns, batch.schema.names)
-
-
-def _batch_rows(row_bytes: int) -> int:
-    rows = max(chunk_bytes() // max(8, row_bytes), _FEWEST_ROWS)
-    return max(1, min(rows, task().memory // 4 // max(8, row_bytes)))
+            yield from RowGroupReader(piece.file, open_parquet, parquet, wanted.schema).read(
+                numbers
+            )
 
 
 @contextmanager
 def _opened(file: InputFile) -> Iterator[Any]:
-    with _opener(file, pa.schema([]), 0) as open_parquet:
+    with _opener(file, 0, 0) as open_parquet:
         yield open_parquet()
 
 
 @contextmanager
-def _opener(file: InputFile, wanted: pa.Schema, memory: int) -> Iterator[Callable[..., Any]]:
-    kinds, remote = wanted.types, isinstance(file.location, Remote)
+def _opener(file: InputFile, columns: int, memory: int) -> Iterator[partial[Any]]:
+    """Yields a function that makes a ParquetFile. Its first argument is the open file."""
+    remote = isinstance(file.location, Remote)
     # Each column is read through a buffer, so that a row group need not fit in memory.
-    buffer_size = min(REQUEST_BYTES if remote else 0, memory // 2 // max(1, len(kinds)))
-    # Spark and Hive write times such as 9999-12-31 as INT96, which nanoseconds would wrap round.
-    unit = "ns" if pa.timestamp("ns") in kinds else "us"
-    with open_input(file) if remote else pa.OSFile(os.fsencode(file.location)) as source:
+    buffer_size = min(REQUEST_BYTES if remote else 0, memory // 2 // max(1, columns))
+    with open_for_arrow(file) as source:
         try:
             yield partial(
                 pq.ParquetFile,
                 source,
                 buffer_size=max(buffer_size, 32 * KB),
                 pre_buffer=False,
-                coerce_int96_timestamp_unit=unit,
+                # Spark and Hive write 9999-12-31 as INT96, which nanoseconds would wrap round.
+                coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
             )
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
@@ -180,16 +136,10 @@ def _from_footers(read: Callable[[InputFile], T], files: Sequence[InputFile]) ->
 
 def _schema(file: InputFile) -> pa.Schema:
     with _opened(file) as parquet:
-        schema = parquet.schema_arrow
-    if len(set(schema.names)) < len(schema):
-        raise InputError(f"{file.name} has two columns of one name: {', '.join(schema.names)}")
-    return schema
-
-
-def _leaves(parquet: Any, names: Sequence[str]) -> list[int]:
-    """By number, since pyarrow would take a name with a dot in it for a struct's field."""
-    chosen = set(names)
-    return [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in chosen]
+        names = parquet.schema_arrow.names
+        if len(set(names)) < len(names):
+            raise InputError(f"{file.name} has two columns of one name: {', '.join(names)}")
+        return Corrections(file, parquet, pa.schema([])).schema()
 
 
 def _extrapolated(files: Sequence[InputFile], measure: Callable[[Any], int]) -> int:
@@ -208,10 +158,19 @@ def _decoded_size(wanted: pa.Schema, parquet: Any) -> int:
         if types.is_primitive(f.type) and f.type != pa.null()
     }
     size = rows * sum(fixed.values()) // 8
-    if rows and (leaves := _leaves(parquet, [name for name in wanted.names if name not in fixed])):
-        for first in islice(parquet.reader.iter_batches(_PROBE_ROWS, [0], leaves, False), 1):
-            size += rows * first.nbytes // max(1, len(first))
-    return int(size)
+    leaves = leaves_of(parquet, [name for name in wanted.names if name not in fixed])
+    return int(size + (rows * _sampled_row_bytes(parquet, leaves) if rows and leaves else 0))
+
+
+def _sampled_row_bytes(parquet: Any, leaves: Sequence[int]) -> float:
+    """The mean size of the first rows. They are read a few at a time, as they may be huge."""
+    rows = nbytes = 0
+    for batch in parquet.reader.iter_batches(1, [0], leaves, use_threads=False):
+        rows, nbytes = rows + len(batch), nbytes + batch.nbytes
+        if rows >= _SAMPLED_ROWS or nbytes >= SAMPLE_BYTES:
+            break
+        parquet.reader.set_batch_size(min(4 * rows, _SAMPLED_ROWS // 4))
+    return nbytes / max(1, rows)
 
 
 def _total_size(files: Sequence[InputFile]) -> int:

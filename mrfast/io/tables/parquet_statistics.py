@@ -5,9 +5,12 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.io.tables.format import Bounds, Prune
+from mrfast.io.tables.parquet_calendar import LegacyCalendar
+from mrfast.io.tables.uuids import uuids_to_text
 
 
 def passing_groups(parquet: Any, prune: Prune | None) -> Sequence[int]:
@@ -27,14 +30,27 @@ def _bounds(parquet: Any, name: str) -> Bounds | None:
     groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
     statistics = [group.column(leaf).statistics for group in groups]
     nulls = [s.null_count if s and s.has_null_count else None for s in statistics]
-    # As Python objects, times would lose their nanoseconds.
-    ends = ("min_raw", "max_raw") if types.is_temporal(kind) else ("min", "max")
     try:
-        least, greatest = (
-            pa.array([getattr(s, end) if s and s.has_min_max else None for s in statistics], kind)
-            for end in ends
-        )
-    except (ValueError, TypeError, NotImplementedError):
+        least, greatest = _ends(parquet, leaf, kind, statistics)
+    except (ValueError, TypeError, OverflowError, NotImplementedError):
         least = greatest = pa.nulls(len(groups), kind)
     has_values = [count != group.num_rows for count, group in zip(nulls, groups, strict=True)]
     return Bounds(least, greatest, [count != 0 for count in nulls], has_values)
+
+
+def _ends(parquet: Any, leaf: int, kind: pa.DataType, statistics: list[Any]) -> list[pa.Array]:
+    """Each row group's least and greatest value, as the reader would give them, or null."""
+    is_uuid = parquet.schema.column(leaf).logical_type.type == "UUID"
+    # As Python objects, times would lose their nanoseconds.
+    names = ("min_raw", "max_raw") if types.is_temporal(kind) or is_uuid else ("min", "max")
+    values = [[getattr(s, n) if s and s.has_min_max else None for s in statistics] for n in names]
+    if is_uuid:
+        return [uuids_to_text(pa.array(end, pa.binary(16))) for end in values]
+    # Parquet has no type for milliseconds of whole days, so a date64 is stored as days.
+    ends = [pa.array(end, pa.date32() if types.is_date(kind) else kind) for end in values]
+    if types.is_floating(kind):
+        # Some writers let a NaN into their comparisons, and then neither end can be trusted.
+        unknown = pc.or_(*map(pc.is_nan, ends))
+        return [pc.if_else(unknown, pa.scalar(None, kind), end) for end in ends]
+    calendar = LegacyCalendar.of(parquet.metadata.metadata or {})
+    return list(map(calendar.rebased, ends)) if calendar.applies_to(kind, False) else ends

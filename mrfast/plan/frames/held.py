@@ -8,13 +8,14 @@ import pyarrow as pa
 
 from mrfast.context import KB, MB
 from mrfast.io.spool import Chunk, Spool
+from mrfast.io.tables.dictionaries import decoded_slices
 from mrfast.kernels.arrow_codec import serialized
 from mrfast.plan.flow import Runner
 from mrfast.plan.frames.expressions import Expr
 from mrfast.plan.frames.source import Parts
 from mrfast.plan.nodes import even_ranges
 from mrfast.plan.sources import task_count
-from mrfast.shuffle.frames.batches import slices, weight
+from mrfast.shuffle.frames.batches import slices, weight, working_bytes
 
 # The data travels with its task and is held whole, so the tasks are kept small.
 _LARGEST_TASK = 8 * MB
@@ -69,4 +70,6 @@ class _Piece:
 
 
 def _read(columns: Sequence[str], pieces: Sequence[Any]) -> Iterator[pa.RecordBatch]:
-    return (batch.select(columns) for p in pieces for batch in pa.ipc.open_stream(bytes(p)))
+    for piece in pieces:
+        for batch in pa.ipc.open_stream(bytes(piece)):
+            yield from decoded_slices(batch.select(columns), working_bytes())

@@ -49,8 +49,10 @@ def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | No
         return None
     if function in ("is_null", "is_valid") and not (predicate.options or predicate.named):
         return bounds.has_nulls if function == "is_null" else bounds.has_values
+    if _depends_on_clock_changes(predicate, field.type):
+        return None
     if bounds.least.type != field.type:
-        if not all(map(_keeps_order, (bounds.least.type, field.type))):
+        if not _keeps_order(bounds.least.type, field.type):
             return None
         bounds = bounds._replace(
             least=bounds.least.cast(field.type), greatest=bounds.greatest.cast(field.type)
@@ -75,5 +77,15 @@ def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | No
     return list(map(any, zip(*(holds("equal", Literal(c)) for c in choices), strict=True)))
 
 
-def _keeps_order(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_timestamp(kind))
+def _depends_on_clock_changes(predicate: Call, kind: pa.DataType) -> bool:
+    """Times without a zone are read in the literal's, where their order can change with DST."""
+    if not pa.types.is_timestamp(kind) or kind.tz:
+        return False
+    values = [arg.value for arg in predicate.args if isinstance(arg, Literal)]
+    values += [option for option in predicate.options if isinstance(option, pa.Array)]
+    return any(getattr(value.type, "tz", None) not in (None, "UTC") for value in values)
+
+
+def _keeps_order(found: pa.DataType, kind: pa.DataType) -> bool:
+    families = (pa.types.is_integer, pa.types.is_timestamp, pa.types.is_date)
+    return any(is_member(found) and is_member(kind) for is_member in families)

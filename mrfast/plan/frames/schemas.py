@@ -7,6 +7,7 @@ from typing import TypeAlias
 import pyarrow as pa
 from pyarrow import types
 
+from mrfast.errors import printable
 from mrfast.io.tables.uuids import is_uuid
 from mrfast.kernels.arrow_codec import can_be_key
 from mrfast.plan.frames.interchange.casts import CAST_ERRORS, exact_cast
@@ -66,9 +67,8 @@ def check_names(names: Iterable[str], schema: pa.Schema) -> None:
         if not isinstance(name, str):
             raise TypeError(f"a column is named by a str, not by {type(name).__name__}")
         if schema.get_field_index(name) < 0:
-            raise UnknownColumnError(
-                f"no column is called {name!r}; there are {', '.join(schema.names)}"
-            )
+            names_there = ", ".join(map(printable, schema.names))
+            raise UnknownColumnError(f"no column is called {name!r}; there are {names_there}")
 
 
 def check_keys(names: Sequence[str], schema: pa.Schema) -> None:

@@ -1,7 +1,8 @@
 """Casts that keep every value or fail.
 
-pyarrow's "safe" cast still changes some values: it drops the time of a timestamp that becomes a
-date, makes 2 true, and rounds between floats and decimals. Those casts are checked here.
+They are for data on its way in, where nobody has asked for a value to change. So they refuse some
+of what a `cast` in an expression allows: dropping the time of a timestamp that becomes a date,
+making 2 true, and rounding between floats and decimals.
 """
 
 import pyarrow as pa
@@ -10,10 +11,10 @@ from pyarrow import types
 
 from mrfast.io.tables.nested import child_fields, children, is_list, with_children
 from mrfast.io.tables.uuids import is_uuid, uuids_from_text, uuids_to_text
+from mrfast.plan.frames.conversions import convert
+from mrfast.plan.frames.operands import is_number, is_text
 
 CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
-
-_INTEGER_DIGITS = 20
 
 
 def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -71,43 +72,36 @@ def _cast_children(values: pa.Array, kind: pa.DataType) -> pa.Array:
 
 def _cast_flat(values: pa.Array, kind: pa.DataType) -> pa.Array:
     found = values.type
-    if is_uuid(found) and _is_text(kind):
+    if is_uuid(found) and is_text(kind):
         return uuids_to_text(values).cast(kind)
-    if _is_text(found) and is_uuid(kind):
+    if is_text(found) and is_uuid(kind):
         return uuids_from_text(values, kind)
-    if types.is_integer(found) and types.is_decimal(kind):
-        # pyarrow refuses a decimal that is too narrow for the type, even if the values fit.
-        return values.cast(pa.decimal128(_INTEGER_DIGITS)).cast(kind)
     if types.is_floating(found) and types.is_decimal(kind):
         return _through_text(values, kind)
-    if types.is_decimal(found) and types.is_floating(kind):
-        floats = _through_text(values, kind)
-        _refuse(pc.not_equal(_through_text(floats, found), values), values, kind)
-        return floats
-    if types.is_timestamp(found) and found.tz and types.is_date(kind):
-        return _cast_flat(pc.local_timestamp(values), kind)
-    cast = values.cast(kind)
-    if types.is_timestamp(found) and types.is_time(kind):
-        _refuse(values.is_valid(), values, kind)
-    elif types.is_floating(found) and types.is_floating(kind) and kind.bit_width < found.bit_width:
-        _refuse(pc.and_not(pc.is_inf(cast.cast(found)), pc.is_inf(values)), values, kind)
-    elif (types.is_timestamp(found) and types.is_date(kind)) or (
-        types.is_boolean(kind) and types.is_primitive(found)
-    ):
-        _refuse(pc.not_equal(cast.cast(found), values), values, kind)
+    cast = convert(values, kind)
+    changed = _changed(values, cast)
+    if changed is not None and changed.true_count:
+        example = convert(values.filter(changed)[:1], pa.string())[0]
+        raise pa.ArrowInvalid(f"{example} would change if it were {kind}")
     return cast
 
 
-def _is_text(kind: pa.DataType) -> bool:
-    return bool(types.is_string(kind) or types.is_large_string(kind))
+def _changed(values: pa.Array, cast: pa.Array) -> pa.BooleanArray | None:
+    """Which values the cast has changed, or None if it is one that `convert` does exactly."""
+    found, kind = values.type, cast.type
+    if types.is_decimal(found) and found.scale and types.is_floating(kind):
+        return pc.not_equal(_through_text(cast, found), values)
+    if types.is_floating(found) and types.is_floating(kind) and kind.bit_width < found.bit_width:
+        return pc.and_not(pc.is_inf(cast.cast(found)), pc.is_inf(values))
+    if types.is_timestamp(found) and types.is_time(kind):
+        return values.is_valid()
+    if (types.is_timestamp(found) and types.is_date(kind)) or (
+        is_number(found) and types.is_boolean(kind)
+    ):
+        return pc.not_equal(convert(cast, found), values)
+    return None
 
 
 def _through_text(numbers: pa.Array, kind: pa.DataType) -> pa.Array:
     """A float stands for the digits that it prints as, so 0.1 and Decimal("0.1") are one value."""
     return numbers.cast(pa.string()).cast(kind)
-
-
-def _refuse(changed: pa.BooleanArray, values: pa.Array, kind: pa.DataType) -> None:
-    if changed.true_count:
-        example = values.filter(changed)[:1].cast(pa.string())[0]
-        raise pa.ArrowInvalid(f"{example} would change if it were {kind}")

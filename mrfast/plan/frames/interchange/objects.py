@@ -100,6 +100,8 @@ def _from_one_class(values: Sequence[Any], cls: type, kind: pa.DataType | None) 
         return _lists(values, kind)
     if kind is None:
         return _scalars(values, cls)
+    if types.is_nested(kind):
+        raise pa.ArrowTypeError(f"a {cls.__name__} is not {kind}")
     if issubclass(cls, int | str | bytes) and not isinstance(kind, pa.BaseExtensionType):
         # pyarrow is exact here, and unlike a cast it neither parses text nor prints numbers.
         return _whole(pa.array(values, kind))

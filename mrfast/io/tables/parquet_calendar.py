@@ -1,0 +1,72 @@
+"""Reads the dates that Spark wrote in its legacy calendar, which is Julian before 1582-10-15.
+
+Spark 2 always wrote that calendar, and later versions do if their rebase mode is LEGACY. Arrow's
+calendar is Gregorian all the way back, so the same count of days is up to ten days apart.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+_FIRST_GREGORIAN_DAY = -141_427
+_FIRST_DAY_OF_1900 = -25_567
+_JULIAN_MARCH_OF_YEAR_0 = -719_470
+_DAYS_IN_JULIAN_CENTURY = 36_525
+_TICKS_IN_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
+_UTC = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
+
+
+class LegacyCalendar(NamedTuple):
+    """Which of a file's columns are in the legacy calendar, and the zone that Spark was in."""
+
+    dates_and_times: bool
+    int96: bool
+    zone: str | None
+
+    @classmethod
+    def of(cls, footer: Mapping[bytes, bytes]) -> "LegacyCalendar":
+        version = footer.get(b"org.apache.spark.version", b"later")
+        return cls(
+            b"org.apache.spark.legacyDateTime" in footer or version.startswith((b"1.", b"2.")),
+            b"org.apache.spark.legacyINT96" in footer
+            or version.startswith((b"1.", b"2.", b"3.0.")),
+            footer.get(b"org.apache.spark.timeZone", b"").decode(errors="replace") or None,
+        )
+
+    def applies_to(self, kind: pa.DataType, is_int96: bool) -> bool:
+        if is_int96:
+            return self.int96
+        # Spark never rebases a timestamp that has no zone.
+        return self.dates_and_times and (types.is_date32(kind) or bool(getattr(kind, "tz", None)))
+
+    def rebased(self, values: pa.Array) -> pa.Array:
+        """The dates or times as Spark shows them. Raises ValueError if that cannot be known."""
+        is_date = types.is_date32(values.type)
+        per_day = 1 if is_date else _TICKS_IN_A_DAY[values.type.unit]
+        counts = values.view(pa.int32() if is_date else pa.int64())
+        first_day = (pc.min(counts).as_py() or 0) // per_day
+        if not (is_date or self.zone in _UTC or first_day >= _FIRST_DAY_OF_1900):
+            # Until 1900, the two calendars of Java also disagree about each zone's offset.
+            raise ValueError(
+                "holds times before 1900 in Spark's legacy calendar, which depend on Java's rules "
+                f"for {self.zone or 'the zone of the writer'}; leave the column out, or have Spark "
+                "rewrite the file with spark.sql.parquet.datetimeRebaseModeInWrite and "
+                "int96RebaseModeInWrite set to CORRECTED"
+            )
+        if first_day >= _FIRST_GREGORIAN_DAY:
+            return values
+        distinct = pc.unique(counts).drop_null()
+        moved = [n - per_day * _days_ahead(n // per_day) for n in distinct.to_pylist()]
+        return pa.array(moved, counts.type).take(pc.index_in(counts, distinct)).view(values.type)
+
+
+def _days_ahead(day: int) -> int:
+    """How much later a Julian date falls than the Gregorian date that is written the same."""
+    if day >= _FIRST_GREGORIAN_DAY:
+        return 0
+    # The Julian calendar has three more leap days in four centuries. They agreed in the 200s.
+    century = (day - _JULIAN_MARCH_OF_YEAR_0) // _DAYS_IN_JULIAN_CENTURY
+    return century - century // 4 - 2

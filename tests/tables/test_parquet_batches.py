@@ -1,0 +1,82 @@
+"""A batch from Parquet is bounded by what it decodes to, however small the file is."""
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import mrfast
+from mrfast import col
+from mrfast.context import KB, MB
+from mrfast.io.tables.parquet_pages import widest_value
+from tests.frames.memory import run_within_budget
+
+
+def late_wide(short, wide, size, kind="string"):
+    """A dictionary array of empty strings and then long ones."""
+    codes = pa.array([0] * short + [1] * wide, pa.int32())
+    return pa.DictionaryArray.from_arrays(codes, pa.array(["", "x" * size]).cast(kind))
+
+
+def in_lists(items):
+    return pa.ListArray.from_arrays(pa.array(range(len(items) + 1), pa.int32()), items)
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "zstd", "brotli", "lz4"])
+def test_the_widest_value_is_found_in_the_pages(tmp_path, codec, version):
+    texts = [str(n) for n in range(2048)] + ["x" * 3000] * 1024
+    options = {"compression": codec, "data_page_version": version, "data_page_size": 1}
+    table = pa.table({"coded": texts, "plain": texts})
+    pq.write_table(table, tmp_path / "t", use_dictionary=["coded"], **options)
+    group = pq.read_metadata(tmp_path / "t").row_group(0)
+    with open(tmp_path / "t", "rb") as source:
+        assert widest_value(source, group.column(0), 100 * MB) == 3000
+        assert widest_value(source, group.column(1), 100 * MB) == 0
+        assert widest_value(source, group.column(1), 1 * MB) == 3004
+
+
+@pytest.mark.parametrize("keeps_codes", [False, True])
+def test_rows_keep_their_order_when_batches_are_cut(tiny_engine, tmp_path, keeps_codes):
+    texts = late_wide(9000, 40, 2 * KB)
+    table = pa.table({"n": range(len(texts)), "text": texts, "inner": in_lists(texts)})
+    pq.write_table(table, tmp_path / "t", store_schema=keeps_codes, row_group_size=9020)
+    assert mrfast.read_parquet(tmp_path / "t").to_arrow().to_pydict() == table.to_pydict()
+
+
+@pytest.mark.local
+def test_long_strings_in_a_dictionary_stay_within_the_budget(tmp_path):
+    late = late_wide(1000, 16_000, 50_000)
+    cases = {
+        "late": late,
+        "few rows": late_wide(1000, 7000, 100_000),
+        "huge": late_wide(0, 400, 2_000_000),
+        "binary": late_wide(1000, 16_000, 50_000, "binary"),
+        "nested": in_lists(late),
+    }
+    for name, column in cases.items():
+        pq.write_table(pa.table({"v": column}), tmp_path / name, store_schema=False)
+    pq.write_table(pa.table({"v": late}), tmp_path / "categorical")
+    counts = run_within_budget(f"""
+        import pyarrow.parquet as pq
+
+        folder, names = {str(tmp_path)!r}, {[*cases, "categorical"]}
+        frames = [mrfast.read_parquet(f"{{folder}}/{{name}}") for name in names]
+        frames.append(mrfast.from_arrow(pq.read_table(f"{{folder}}/categorical")))
+        sizes = [f.map_batches(lambda b: {{"n": [len(b)]}}, {{"n": "int64"}}) for f in frames]
+        print([sum(f.to_arrow()["n"].to_pylist()) for f in sizes])
+    """)
+    assert counts == [*map(len, cases.values()), len(late), len(late)]
+
+
+def test_a_run_of_long_strings_outside_a_dictionary(tmp_path):
+    table = pa.table({"v": late_wide(50_000, 1024, 20 * KB).dictionary_decode()})
+    pq.write_table(table, tmp_path / "t", use_dictionary=False, write_batch_size=16)
+
+    def bytes_in_batch(texts):
+        return pa.repeat(texts.get_total_buffer_size(), len(texts))
+
+    with mrfast.Engine(0, "16MB"):
+        frame = mrfast.read_parquet(tmp_path / "t").select(
+            n=col("v").apply(bytes_in_batch, type="int64")
+        )
+        assert frame.agg(n=("n", "max")).to_arrow()["n"][0].as_py() < 8 * MB

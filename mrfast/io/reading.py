@@ -3,8 +3,8 @@
 import codecs
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cached_property
 from io import BufferedReader, BytesIO, RawIOBase
 from typing import Any, BinaryIO, NamedTuple
 
@@ -31,7 +31,7 @@ class Format:
     """None for bytes."""
     decompresses: bool = True
 
-    @property
+    @cached_property
     def refuses_binary_files(self) -> bool:
         """Any file may be read as bytes, whole or in records of one size. Lines need plain data."""
         return self.encoding is not None or not isinstance(self.framing, Whole | Fixed)
@@ -67,7 +67,7 @@ def read_split(
         raise too_large(name)
     is_remote = isinstance(split.file.location, Remote)
     is_plain_local = size is not None and not (is_remote or compression)
-    with open_input(split.file) as file, ExitStack() as stack:
+    with open_input(split.file) as file:
         if format.refuses_binary_files and is_plain_local:
             refuse_binary_format(name, os.pread(file.fileno(), HEAD_BYTES, 0))
         start, source = 0, file
@@ -84,7 +84,7 @@ def read_split(
             source = BufferedReader(source)
         try:
             if compression:
-                source = stack.enter_context(CODECS[compression].reader(source))
+                source = CODECS[compression].reader(source)
             read_into = source.readinto
             if format.refuses_binary_files and not (is_plain_local or start):
                 read_into = _unless_binary(read_into, name)
@@ -100,6 +100,9 @@ def read_split(
                 raise
             other = f", or is not {compression} data" if compression else ""
             raise InputError(f"{name} is truncated or damaged{other}: {error}") from None
+        finally:
+            if compression:
+                source.close()
 
 
 def _unless_binary(read_into: ReadInto, name: str) -> ReadInto:

@@ -38,13 +38,13 @@ _FORMATS = {
     rb"Obj\x01.*?avro\.(?:schema|codec)": ("an Avro file", _CONVERT),
     rb"ARROW1\0\0": ("an Arrow file", "open it with pyarrow, and pass that to from_arrow"),
 }
-_SIGNATURE = re.compile(b"|".join(b"(%b)" % pattern for pattern in _FORMATS), re.DOTALL)
+_SIGNATURE = re.compile(b"|".join(_FORMATS), re.DOTALL)
 
 
 def refuse_binary_format(name: str, head: bytes) -> None:
     """Raises InputError if a file's name or first bytes show a format that is not plain records."""
-    if found := _SIGNATURE.match(head):
-        kind, advice = list(_FORMATS.values())[(found.lastindex or 0) - 1]
+    if _SIGNATURE.match(head):
+        kind, advice = next(_FORMATS[sign] for sign in _FORMATS if re.match(sign, head, re.DOTALL))
     elif name.endswith(".lzo_deflate"):  # Hadoop's LzoCodec writes no signature.
         kind, advice = "LZO data", _UNPACK
     else:

@@ -75,3 +75,9 @@ def test_pickle_files_read_back_and_can_be_overwritten(copies):
     assert records == [("a", 1), (None, [2.5]), b"x"]
     mrfast.parallelize(["new"], 1).write_text(copies / "pickle", overwrite=True)
     assert files_in(copies / "pickle") == {"_SUCCESS": b"", "part-00000": b"new\n"}
+
+
+def test_a_map_that_was_written_as_a_list_of_pairs_reads_back():
+    maps = mrfast.read_json(STORED / "json_map").to_arrow()["m"]
+    assert maps.type == pa.map_(pa.string(), pa.int8())
+    assert maps.to_pylist() == [[("a", 1)], [], None]

@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
+from uuid import UUID
 
 import duckdb
 import pyarrow as pa
@@ -327,3 +328,18 @@ def test_a_folder_s_value_is_typed_only_if_it_is_written_back_the_same(tmp_path,
         pq.write_table(pa.table({"v": [1]}), tmp_path / f"py={value}/data.parquet")
     column = read("parquet", tmp_path)["py"]
     assert (str(column.type), len(set(column.to_pylist()))) == (kind, len(values))
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="pyarrow has had a UUID type since 18")
+@pytest.mark.parametrize("keys", [[], ["id"]])
+@pytest.mark.parametrize("format", FORMATS)
+def test_uuids_are_written_as_hyphenated_text(tmp_path, format, keys):
+    text = "123e4567-e89b-12d3-a456-426614174000"
+    ids = pa.array([UUID(text).bytes, None] * 10_000, pa.uuid())
+    table = pa.table({"id": ids, "n": range(len(ids))})
+    write(from_arrow(table), format, tmp_path / "out", partition_by=keys)
+    assert read(format, tmp_path / "out").sort_by("n").equals(table)
+    if keys:
+        assert (tmp_path / "out" / f"id={text}").is_dir()
+    elif format != "parquet":
+        assert text.encode() in content_of(tmp_path / "out")

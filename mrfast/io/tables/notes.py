@@ -18,7 +18,7 @@ import pyarrow as pa
 from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
 from mrfast.io.locations import Remote, inside, parent_of
-from mrfast.io.opening import open_input
+from mrfast.io.opening import open_for_arrow, open_input
 from mrfast.io.replacing import PART, SUCCESS, parse_notes
 from mrfast.io.tables.folders import partition_of
 
@@ -60,7 +60,7 @@ class Notes:
 
     def __init__(self, follows: Callable[[Note], bool]) -> None:
         self._follows = follows
-        self._by_output: dict[tuple[str, int], dict[str | None, Note]] = {}
+        self._by_output: dict[tuple[str, object], dict[str | None, Note]] = {}
 
     def about_each(self, files: Sequence[InputFile]) -> list[Note | None]:
         """The note of each file of one listing. Only one part of each partition is opened."""
@@ -85,12 +85,13 @@ class Notes:
         in_success = (self._in(top).get(partition_of(path)) for top, path in _outputs_above(part))
         if note := next(in_success):
             return note
-        if part.location.endswith(".parquet") and (note := _read_footer(part)):
+        is_parquet = part.location.endswith(".parquet")
+        if is_parquet and (note := _read_footer(part, _connection_of(part.location))):
             return note if self._follows(note) else None
         return next(filter(None, in_success), None)
 
     def _in(self, output: str) -> dict[str | None, Note]:
-        key = output, id(output.connection) if isinstance(output, Remote) else 0
+        key = output, _connection_of(output)
         if key not in self._by_output:
             self._by_output[key] = {
                 partition: note
@@ -99,6 +100,11 @@ class Notes:
                 for partition in partitions or [None]
             }
         return self._by_output[key]
+
+
+def _connection_of(place: str) -> object:
+    """Tells apart equal paths on different file systems."""
+    return place.connection if isinstance(place, Remote) else None
 
 
 def _group_of(file: InputFile) -> tuple[str, str] | None:
@@ -125,10 +131,12 @@ def _read_success(success: str) -> list[tuple[Note, list[Any]]]:
         return [(_parsed(saved), partitions) for saved, partitions in parse_notes(content)]
 
 
-def _read_footer(part: InputFile) -> Note | None:
+@lru_cache(maxsize=1 << 14)
+def _read_footer(part: InputFile, connection: object) -> Note | None:
+    """Cached, since each job lists its input again. A file that has changed is another `part`."""
     import pyarrow.parquet as pq
 
-    with open_input(part) as file:
+    with open_for_arrow(part) as file:
         try:
             footer = pq.read_metadata(file).metadata or {}
         except (pa.ArrowInvalid, OSError) as error:

@@ -13,6 +13,7 @@ from pyarrow import types
 from mrfast.context import MB, task
 from mrfast.io.tables.cells import has_text_form
 from mrfast.io.tables.notes import Note
+from mrfast.io.tables.uuids import is_uuid
 
 PARQUET_CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli")
 
@@ -89,5 +90,7 @@ def _repetitive(group: pa.Table | None) -> bool | list[str]:
     return [
         field.name
         for field, column in zip(sample.schema, sample.columns, strict=True)
-        if not has_text_form(field.type) or len(pc.unique(column)) < 0.9 * len(sample)
+        if is_uuid(field.type)
+        or not has_text_form(field.type)
+        or len(pc.unique(column)) < 0.9 * len(sample)
     ]

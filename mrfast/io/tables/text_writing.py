@@ -12,6 +12,7 @@ from pyarrow import types
 from mrfast.errors import OutputError
 from mrfast.io.tables.cells import has_text_form, strings, to_text
 from mrfast.io.tables.json_types import is_list
+from mrfast.io.tables.uuids import is_uuid
 from mrfast.kernels.texts import escaped, joined
 
 Pieces = list[bytes | pa.Array]
@@ -100,7 +101,7 @@ def _json_value(name: str, values: pa.Array) -> Pieces:
         pieces = _quoted(values, _JSON_ESCAPES)
     elif types.is_timestamp(kind):
         pieces = _quoted(to_text(values), {ord(" "): b"T"})
-    elif types.is_decimal(kind) or types.is_date(kind) or types.is_time(kind):
+    elif types.is_decimal(kind) or types.is_date(kind) or types.is_time(kind) or is_uuid(kind):
         pieces = [b'"', to_text(values), b'"']
     elif types.is_floating(kind) and pc.is_finite(values).false_count:
         raise OutputError(f"JSON cannot hold the NaN or infinity in {name!r}; make it null first")

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from mrfast.context import task
 from mrfast.io.tables.cells import to_text
 from mrfast.io.tables.folders import place_for
+from mrfast.io.tables.uuids import is_uuid
 from mrfast.io.writing import PartFile, PartWriter
 from mrfast.plan.frames.ordering import sorted_within
 from mrfast.plan.frames.streams import record_batches
@@ -35,7 +36,7 @@ def write_tables(
     # Sorted by folder, so that one file is open at a time however many folders there are.
     stored = pa.schema([field for field in schema if field.name not in keys])
     sortable = pa.schema([_sortable(field) if field.name in keys else field for field in schema])
-    ordered = sorted_within((batch.cast(sortable) for batch in batches), sortable, keys)
+    ordered = sorted_within((_with_types(batch, sortable) for batch in batches), sortable, keys)
     runs = (run for batch in ordered for run in _folder_runs(batch, keys))
     return [
         writer.write(chain([header], encode(stored, map(itemgetter(1), run))), folder, serial, tag)
@@ -50,9 +51,17 @@ def print_tables(encode: Encode, header: bytes, schema: pa.Schema, stream: Strea
 
 
 def _sortable(key: pa.Field) -> pa.Field:
-    """0.0 and -0.0 sort as one value, but name two folders."""
-    as_text = pa.types.is_floating(key.type) or pa.types.is_null(key.type)
+    """Some keys are sorted as text. For one, 0.0 and -0.0 are equal, but name two folders."""
+    as_text = pa.types.is_floating(key.type) or pa.types.is_null(key.type) or is_uuid(key.type)
     return key.with_type(pa.string()) if as_text else key
+
+
+def _with_types(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    columns = [
+        to_text(column) if is_uuid(column.type) and column.type != kind else column.cast(kind)
+        for column, kind in zip(batch.columns, schema.types, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 
 def _folder_runs(

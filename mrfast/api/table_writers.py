@@ -11,7 +11,7 @@ from mrfast.io.compression import check_compression
 from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
 from mrfast.io.replacing import Extras, Overwrite, check_overwrite
 from mrfast.io.tables.cells import has_text_form
-from mrfast.io.tables.csv_layout import Dialect
+from mrfast.io.tables.csv_dialect import Dialect
 from mrfast.io.tables.notes import Note
 from mrfast.io.tables.parquet_writing import PARQUET_CODECS, as_parquet, without_rows
 from mrfast.io.tables.text_writing import (

@@ -15,6 +15,7 @@ from mrfast.io.compression import CODECS
 from mrfast.io.decoding import Encoding, check_utf8
 from mrfast.io.direct import DirectFile
 from mrfast.io.locations import Remote, inside
+from mrfast.io.tables.folders import escaped_name
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.system import start_writeback
 
@@ -50,7 +51,7 @@ class PartWriter:
         with (
             reporting_full_disk(f"the output folder {self.output}"),
             create(path) as (file, write_back),
-            codec.wrap(file, "wb") if codec else nullcontext(file) as stream,
+            codec.writer(file) if codec and codec.writer else nullcontext(file) as stream,
         ):
             unsynced = 0
             for content in contents:
@@ -90,7 +91,7 @@ def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
 
 def folder_name(label: object) -> str:
     """A name for one folder, different for every text, that cannot lead anywhere else."""
-    return _UNSAFE_IN_NAME.sub(lambda found: f"%{ord(found[0]):02X}", str(label)) or "%empty"
+    return escaped_name(str(label), _UNSAFE_IN_NAME) or "%empty"
 
 
 def encode_text(texts: Iterable[Buffer], encoding: Encoding) -> Iterator[bytes | Buffer]:

@@ -112,6 +112,8 @@ def test_partition_by_names_never_lead_elsewhere(engine, tmp_path, out):
         "a%2Fb",
         "_SUCCESS",
         "part-00000",
+        "a._COPYING_",
+        "a_$folder$",
         "\0",
     ]
     parallelize(labels * 2, 2).write_json(out, partition_by=str)

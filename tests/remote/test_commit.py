@@ -7,6 +7,7 @@ from operator import itemgetter
 from types import SimpleNamespace
 
 import pytest
+from pyarrow import fs
 
 import mrfast
 from mrfast.io import remote_commit, remote_folder
@@ -47,6 +48,13 @@ def test_output_cannot_overlap_input(store, inline_engine, output):
     lines = mrfast.read_text(store("data/out"), **store.options)
     with pytest.raises(mrfast.OutputError, match="overlaps"):
         lines.write_text(store(output), overwrite=True, **store.options)
+
+
+def test_an_overlap_is_seen_through_a_file_system_that_wraps_another(s3, inline_engine):
+    write(s3, "a")
+    lines = mrfast.read_text("out", filesystem=fs.SubTreeFileSystem(s3.root, s3.filesystem))
+    with pytest.raises(mrfast.OutputError, match="overlaps"):
+        lines.write_text(s3("out"), overwrite=True)
 
 
 def test_a_failed_job_changes_nothing(store, default_engine):

@@ -343,3 +343,9 @@ def test_uuids_are_written_as_hyphenated_text(tmp_path, format, keys):
         assert (tmp_path / "out" / f"id={text}").is_dir()
     elif format != "parquet":
         assert text.encode() in content_of(tmp_path / "out")
+
+
+def test_no_value_makes_a_folder_that_readers_skip(tmp_path):
+    table = pa.table({"k": ["a._COPYING_", "a_$folder$"], "v": [1, 2]})
+    from_arrow(table).write_parquet(tmp_path / "out", partition_by="k")
+    assert read("parquet", tmp_path / "out").equals(table)

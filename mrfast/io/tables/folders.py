@@ -9,6 +9,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from mrfast.io.locations import is_hidden
+
 NULL = "__HIVE_DEFAULT_PARTITION__"
 
 _UNSAFE_IN_VALUE = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\\[\]^{}]""")
@@ -69,15 +71,21 @@ def values_in(folders: str) -> dict[str, str | None]:
     return keys_of(f"{folders}/")
 
 
+def escaped_name(text: str, unsafe: re.Pattern[str]) -> str:
+    """Percent-encodes the `unsafe` characters, and any ending that would hide a folder."""
+    name = unsafe.sub(lambda found: _escaped(found[0]), text)
+    return name[:-1] + _escaped(name[-1]) if is_hidden(f"x{name}") else name
+
+
 def _spell_key(key: str) -> str:
-    return _UNSAFE_IN_KEY.sub(_escaped, key)
+    return escaped_name(key, _UNSAFE_IN_KEY)
 
 
 def _spell_value(value: str | None) -> str:
     if not value:
         return NULL
-    return "%5F" + NULL[1:] if value == NULL else _UNSAFE_IN_VALUE.sub(_escaped, value)
+    return _escaped(NULL[0]) + NULL[1:] if value == NULL else escaped_name(value, _UNSAFE_IN_VALUE)
 
 
-def _escaped(found: re.Match[str]) -> str:
-    return f"%{ord(found[0]):02X}"
+def _escaped(character: str) -> str:
+    return f"%{ord(character):02X}"

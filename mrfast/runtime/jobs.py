@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from mrfast import shipping
-from mrfast.errors import RecordError, reporting_full_disk
+from mrfast.errors import OutputError, RecordError, reporting_full_disk
 from mrfast.io.commit import open_output
 from mrfast.io.overlap import refuse_overlap
 from mrfast.io.replacing import Extras, Overwrite
@@ -129,6 +129,8 @@ def write_with(
 @rerunnable
 def print_out(node: Node, action: str, render: sinks.Render) -> None:
     """Nothing is printed unless the whole job succeeds."""
+    if sys.stdout is None:
+        raise OutputError("the output '-' cannot be written, since standard output is closed")
     with _planned(node, action) as (engine, scheduler, flow):
         stage = flow.stage(action, partial(sinks.store_rendered, render), holders=1)
         summaries(scheduler, stage)
@@ -149,9 +151,8 @@ def _planned(
     node: Node, action: str, output: tuple[str, str] | None = None
 ) -> Iterator[tuple[Engine, Scheduler, Flow]]:
     engine = current_engine()
-    notes = prepare(node, engine.cache)
+    prepare(node, engine.cache)
     with engine.job(action) as scheduler:
-        scheduler.report.notes += notes
         if output:
             scheduler.require_shared(*output)
         yield engine, scheduler, plan(node, scheduler, engine.cache)

@@ -182,3 +182,9 @@ def test_a_cached_dataset_is_written_after_its_file_has_gone(default_engine, tmp
     (tmp_path / "in").unlink()
     cached.write_text(out)
     assert content_of(out) == b"kept\n"
+
+
+def test_a_closed_standard_output_is_an_error(inline_engine, monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    with pytest.raises(OutputError, match="standard output is closed"):
+        parallelize(["a"]).write_text("-")

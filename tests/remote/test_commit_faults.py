@@ -43,17 +43,17 @@ def public(files):
     return {name: content for name, content in files.items() if not name.startswith("_mrfast-")}
 
 
-def each_request_failing(s3, server, fault, lasting):
-    """Commits again and again, with a fault at a later request each time.
+def each_request_failing(s3, server, faults):
+    """Commits again and again, and each time the faults begin one request later.
 
-    Yields the folder, and the error if there was one.
+    `faults` gives the fault for the nth request from there on. Yields each folder, with the error
+    if there was one.
     """
     for step in itertools.count():
         folder, numbers, error = f"out{step}", itertools.count(), None
 
         def refuse(*_, step=step, numbers=numbers):
-            number = next(numbers)
-            return fault if number == step or (lasting and number > step) else None
+            return faults(number - step) if (number := next(numbers)) >= step else None
 
         put_old(s3, folder)
         try:
@@ -67,9 +67,9 @@ def each_request_failing(s3, server, fault, lasting):
         yield folder, error
 
 
-@pytest.mark.parametrize("fault", [Fault(503), Fault(500, applied=True)], ids=["busy", "applied"])
-def test_a_passing_fault_at_any_request_changes_nothing(s3, server, fault):
-    for folder, error in each_request_failing(s3, server, fault, lasting=False):
+def test_a_passing_fault_at_any_request_changes_nothing(s3, server):
+    lost_answer_then_busy = {0: Fault(500, applied=True), 1: Fault(503)}
+    for folder, error in each_request_failing(s3, server, lost_answer_then_busy.get):
         assert (error, s3.files(folder)) == (None, NEW)
 
 
@@ -77,7 +77,7 @@ def test_an_outage_from_any_request_on_loses_nothing(s3, server, monkeypatch, in
     monkeypatch.setattr(remote_commit, "COMMIT_PATIENCE", 0)
     monkeypatch.setattr(remote_commit, "BRIEF_PATIENCE", 0)
     outcomes = set()
-    for folder, error in each_request_failing(s3, server, Fault(503), lasting=True):
+    for folder, error in each_request_failing(s3, server, lambda _: Fault(503)):
         files = s3.files(folder)
         whole = {name: files[name] for name in public(files) if name != "_INCOMPLETE"}
         outcomes.add("old" if whole == OLD else "new" if whole == NEW else "torn")

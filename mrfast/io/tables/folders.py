@@ -67,10 +67,6 @@ def keys_of(path: str) -> dict[str, str | None]:
     }
 
 
-def values_in(folders: str) -> dict[str, str | None]:
-    return keys_of(f"{folders}/")
-
-
 def escaped_name(text: str, unsafe: re.Pattern[str]) -> str:
     """Percent-encodes the `unsafe` characters, and any ending that would hide a folder."""
     name = unsafe.sub(lambda found: _escaped(found[0]), text)

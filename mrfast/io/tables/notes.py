@@ -74,9 +74,6 @@ class Notes:
             notes = {group: self._about(file) for group, file in asked.items()}
         return [notes[group] if group else None for group in groups]
 
-    def about(self, file: InputFile) -> Note | None:
-        return self.about_each([file])[0]
-
     def of_empty(self, output: str) -> Note | None:
         return self._in(output).get(None)
 

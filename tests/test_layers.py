@@ -20,7 +20,7 @@ LAYERS = [
     {"io"},
     {"shuffle"},
     {"kernels"},
-    {"accumulators", "context", "errors", "shipping"},
+    {"accumulators", "context", "errors", "installation", "shipping"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

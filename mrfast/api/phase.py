@@ -13,6 +13,7 @@ from mrfast.kernels.column import Column
 from mrfast.kernels.steps import Emit
 from mrfast.kernels.values import Values, decode_values, encode_values
 from mrfast.runtime.skipped import save_skipped
+from mrfast.shipping import global_generators
 from mrfast.shuffle.grouping import LongValues
 
 Function = Callable[..., Any]
@@ -32,7 +33,9 @@ class Phase:
 
     def _outputs(self, pairs: Iterable[Any]) -> Iterator[Iterable[Any]]:
         # Methods that are copied together are bound to one fresh instance of their job.
-        init, function, final = copy.deepcopy((self.init, self.function, self.final))
+        # The global random generators are not copied, or every partition would draw alike.
+        shared = {id(generator): generator for generator in global_generators().values()}
+        init, function, final = copy.deepcopy((self.init, self.function, self.final), shared)
         yield _hook_outputs(init)
         yield self.drive(function, pairs)
         yield _hook_outputs(final)

@@ -158,7 +158,7 @@ class Engine:
                 try:
                     loaded = load(Segment(scheduler.backend, block[position], (stage.number, task)))
                 except BlockLostError as lost:
-                    self._recover(scheduler, stage, lost, is_unread=position == 0)
+                    self._recover(scheduler, stage, lost, task, position)
                     continue
                 position += 1
                 yield loaded
@@ -167,21 +167,24 @@ class Engine:
             self.tidy()
 
     def _recover(
-        self, scheduler: Scheduler, stage: Stage, lost: BlockLostError, is_unread: bool
+        self, scheduler: Scheduler, stage: Stage, lost: BlockLostError, task: int, position: int
     ) -> None:
-        """Recomputes a block of a result that is being read."""
-        assert lost.producer
-        task, can_rerun = lost.producer[1], scheduler.action.can_rerun
-        # If the reader has seen nothing of a partition, not even a count, any version will do.
-        may_differ = is_unread and not (can_rerun or scheduler.has_counted)
+        """Recomputes the lost blocks of a result, from the one that is being read onwards."""
+        can_rerun = scheduler.action.can_rerun
         try:
             with self._turn():
-                if may_differ:
-                    self._lineage.forget(stage, task)
+                scheduler.drop_lost(stage, lost)
+                lacking = [t for t in range(task, len(stage.parts)) if t not in stage.blocks]
+                # If the reader has seen nothing of a partition, not even a count, any version of
+                # it will do. An action that can start over does that instead.
+                may_differ = not (can_rerun or scheduler.has_counted)
+                unseen = {t for t in lacking if may_differ and (t > task or position == 0)}
+                for unseen_task in unseen:
+                    self._lineage.forget(stage, unseen_task)
                 # Another iterator may have given out records that came from the same inputs.
-                is_alone = may_differ and len(self._readers) == 1
-                with self._lineage.replacing(private_inputs(stage, task) if is_alone else ()):
-                    scheduler.recover(stage, lost)
+                inputs = private_inputs(stage, unseen) if len(self._readers) == 1 else ()
+                with self._lineage.replacing(inputs):
+                    scheduler.recompute(stage, lacking)
         except BlockChangedError as error:
             if can_rerun:
                 raise

@@ -5,7 +5,7 @@ partitions, a sample of keys. So when a lost block is recomputed and comes out d
 the tasks that read it is not enough, and the action is planned and run afresh.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Action:
 
     report: Report
     can_rerun: bool = False
-    accumulated: list[Mapping[int, Any]] = field(default_factory=list)
+    accumulated: dict[int, Any] = field(default_factory=dict)
     """The tasks' totals. They reach the accumulators when the action ends."""
     undo: list[Callable[[], None]] = field(default_factory=list)
 
@@ -42,9 +42,8 @@ class Action:
     def end(self) -> None:
         self.can_rerun = False
         self.undo.clear()
-        accumulated, self.accumulated = self.accumulated, []
-        for totals in accumulated:
-            accumulators.credit(totals)
+        accumulated, self.accumulated = self.accumulated, {}
+        accumulators.credit(accumulated)
 
 
 _current: ContextVar[Action | None] = ContextVar("mrfast_action", default=None)

@@ -4,10 +4,10 @@ import heapq
 import pickle
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any, TypeVar
 
-from mrfast import shipping
+from mrfast import accumulators, shipping
 from mrfast.context import Claim, Extent
 from mrfast.errors import BlockChangedError, BlockLostError, TaskError
 from mrfast.io.child import CommandError
@@ -79,11 +79,13 @@ class Scheduler:
     def require_shared(self, name: str, folder: str) -> None:
         """Raises unless tasks can write in `folder`, as they can on one machine."""
 
-    def recover(self, stage: Stage, lost: BlockLostError) -> None:
-        """Recomputes a block that the driver itself has failed to read."""
-        assert lost.producer
+    def drop_lost(self, stage: Stage, lost: BlockLostError) -> None:
+        """Drops a block that the driver has failed to read, and any that were lost with it."""
         self._forget(lost, [stage])
-        self._complete(stage, [lost.producer[1]], None)
+
+    def recompute(self, stage: Stage, tasks: Iterable[int]) -> None:
+        """Makes these tasks' blocks again. What the tasks count is not counted again."""
+        self._complete(stage, tasks, None)
 
     def _complete(self, stage: Stage, wanted: Iterable[int], absorb: Absorb | None) -> None:
         """Runs the wanted tasks that have no block, after any upstream whose blocks they need."""
@@ -226,8 +228,7 @@ class Scheduler:
         effects = outcome.effects
         self.report.credit(report, effects)
         self.has_counted |= bool(effects.counters or effects.accumulated)
-        if effects.accumulated:
-            self.action.accumulated.append(effects.accumulated)
+        accumulators.merge(self.action.accumulated, effects.accumulated)
         absorb(task, pickle.loads(outcome.summary))
 
     def _failed(self, stage: Stage, task: int, failure: Failure) -> float:
@@ -263,13 +264,13 @@ def claims_of(stage: Stage) -> list[list[Claim]]:
     return [own + whole for own in claims]
 
 
-def private_inputs(stage: Stage, task: int) -> Iterator[tuple[Stage, int]]:
-    """Yields the blocks that reach the stage through this one task, and in no other way."""
+def private_inputs(stage: Stage, tasks: Set[int]) -> Iterator[tuple[Stage, int]]:
+    """Yields the blocks that reach the stage through these tasks, and in no other way."""
     claims = claims_of(stage)
-    shared = {(c.stage, c.task) for t, own in enumerate(claims) if t != task for c in own}
+    shared = {(c.stage, c.task) for t, own in enumerate(claims) if t not in tasks for c in own}
     indirect = with_upstream(further for needed in stage.inputs for further in needed.inputs)
     direct = {needed.number: needed for needed in stage.inputs - indirect}
-    for number, maker, _ in claims[task]:
+    for number, maker, _ in (claim for task in tasks for claim in claims[task]):
         is_shared = (number, maker) in shared or (number, None) in shared
         if number in direct and maker is not None and not is_shared:
             yield direct[number], maker

@@ -179,10 +179,11 @@ def test_random_keys_survive_a_lost_node(cluster, on_cluster, tmp_path):
         return (number for _, number in pairs)
 
     shuffled = mrfast.parallelize(range(24_000), 4).key_by(random_key).partition_by(4)
-    with on_cluster(tuning=MERGING), killing_the_doomed_node(cluster, tmp_path / "doomed"):
+    on_nodes = replace(MERGING, inline_bytes=0)  # The driver would keep such small blocks safe.
+    with on_cluster(tuning=on_nodes), killing_the_doomed_node(cluster, tmp_path / "doomed"):
         shuffled.map_partitions_with_index(reduce).write_text(tmp_path / "out")
     assert sorted(map(int, content_of(tmp_path / "out").split())) == list(range(24_000))
-    assert "different records" in mrfast.last_report().notes[0]
+    assert "different records" in str(mrfast.last_report())
 
 
 @pytest.mark.parametrize("code", [errno.ENOSPC, errno.EIO])

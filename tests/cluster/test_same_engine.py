@@ -8,5 +8,7 @@ from tests.api.test_job import *
 from tests.api.test_keys_and_values import *
 from tests.frames.test_against_duckdb import *
 from tests.plan.test_planner import *
+from tests.runtime.test_changed_blocks import *
 from tests.runtime.test_failures import *
+from tests.runtime.test_skipped import *
 from tests.shuffle.test_overflow import *

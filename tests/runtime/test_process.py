@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -91,6 +92,22 @@ def test_a_command_is_refused_where_its_status_cannot_be_known(inline_engine):
             thread.submit(run).result()
     finally:
         signal.signal(signal.SIGCHLD, previous)
+
+
+def test_a_job_that_holds_a_random_function_draws_differently_in_each_partition(engine):
+    class Drawing(mrfast.Job):
+        reducers = 0
+
+        def __init__(self):
+            super().__init__()
+            self.draw = random.random
+            self.pick = random.randrange
+
+        def mapper(self, *_):
+            yield self.draw(), self.pick(2**60)
+
+    drawn = Drawing().apply(parallelize(range(8), 8).key_by(abs)).collect()
+    assert [len(set(column)) for column in zip(*drawn, strict=True)] == [8, 8]
 
 
 def test_threads_of_one_task_lose_no_counts(engine):

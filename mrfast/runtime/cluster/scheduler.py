@@ -42,9 +42,10 @@ class ClusterScheduler(Scheduler):
         if is_local(folder):
             self.backend.require([SharedPath.output(name, folder)])
 
-    def recover(self, stage: Stage, lost: BlockLostError) -> None:
+    def drop_lost(self, stage: Stage, lost: BlockLostError) -> None:
+        super().drop_lost(stage, lost)
         self.backend.refresh()
-        super().recover(stage, lost)
+        self._drop_blocks_of_dead_nodes([stage])
 
     def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
         self._drop_blocks_of_dead_nodes(stage.inputs)

@@ -303,7 +303,7 @@ def test_a_number_that_means_null_is_null_however_it_is_written(saved):
 
 
 def test_skipped_rows_are_counted_and_blank_ones_can_be_kept(saved):
-    path = saved("a,b\n1,2\n,\n\n3\n#,\"\n4,5\n")
+    path = saved('a,b\n1,2\n,\n\n3\n#,"\n4,5\n')
     assert read_csv(path, skip_bad_rows=True, comment="#").count() == 2
     counters = mrfast.last_report().counters["read_csv"]
     assert counters == {"blank rows skipped": 2, "bad rows skipped": 1, "comments skipped": 1}

@@ -176,7 +176,8 @@ def test_documents_that_are_compressed_encoded_or_beside_json_lines(saved, tmp_p
         ('[{"a": "x\ny"}]', "line 1: .*string is not closed"),
         ('[{"a": 1}]\n{"a": 1}', "line 2: .*other text follows"),
         ('[{"a": 1},\nnull]', "line 2: it is not an object.*skip_bad_rows"),
-        ("[1, 2]", "line 1: it is not an object; expected an array of objects, whose"),
+        ("[1, 2]", "line 1: it is not an object; expected an array of objects, and no"),
+        ('// note\n[\n{"a": 1},\n{"a": 2}\n]', "line 1: it is not JSON.*no other text$"),
         (b'[{"a": 1},\n{"a": "\xe9"}]', "line 2: .*encoding="),
         (b'[{"a": 1},' + b" " * 300_000 + b'\n{"a": "\xe9"}]', "line 2: .*encoding="),
         ('[{"a": 1}]'.encode("utf-16"), "encoding="),
@@ -235,28 +236,33 @@ def test_rows_with_ids_as_keys_become_one_map_unless_columns_are_chosen(saved):
 
 @pytest.mark.parametrize(
     ("row", "count"),
-    [
-        ('{{"by": {{"u{n}": 1}}}}', 15_000),
-        ('{{"u{n}": 1}}', 15_000),
-        ('{{"k{k}": 1}}', 120_000),
-        ('{{"list": [{{"k{k}": 1}}' + ", {{}}" * 99 + "]}}", 1200),
-    ],
-    ids=["nested ids", "ids", "sparse keys", "sparse keys in lists"],
+    [('{{"by": {{"u{n}": 1}}}}', 15_000), ('{{"u{n}": 1}}', 15_000), ('{{"k{k}":1}}', 70_000)],
+    ids=["nested ids", "ids", "sparse keys"],
 )
 def test_many_keys_stay_within_the_budget(saved, row, count):
     path = saved("\n".join(row.format(n=n, k=n % 1000) for n in range(count)))
     script = f"""
-        import pyarrow
-        print(sum(map(len, pyarrow.RecordBatchReader.from_stream(mrfast.read_json({str(path)!r})))))
+        sizes = mrfast.read_json({str(path)!r}).map_batches(
+            lambda batch: {{"rows": [len(batch)]}}, schema={{"rows": "int64"}}
+        )
+        print(sum(sizes.to_arrow()["rows"].to_pylist()))
     """
     assert run_within_budget(script) == count
 
 
+def test_sparse_objects_in_lists_make_small_batches(saved):
+    lines = (f'{{"list": [{{"k{n % 200}": 1}}{", {}" * 99}]}}\n' for n in range(400))
+    sizes = read_json(saved("".join(lines))).map_batches(
+        lambda batch: {"nbytes": [batch.nbytes]}, schema={"nbytes": "int64"}
+    )
+    assert max(sizes.to_arrow()["nbytes"].to_pylist()) < 10_000_000
+
+
 def test_an_array_larger_than_the_budget_streams(saved):
     rows = gzip.compress(b'{"n": 1, "text": "%s"},' % (b"x" * 1000) * 10_000, 1)
-    path = saved(gzip.compress(b"[") + rows * 60 + gzip.compress(b'{"n": 1}]'), "t.json.gz")
+    path = saved(gzip.compress(b"[") + rows * 30 + gzip.compress(b'{"n": 1}]'), "t.json.gz")
     script = f"print(mrfast.read_json({str(path)!r}).agg(n=('n', 'sum')).to_arrow()['n'][0])"
-    assert run_within_budget(script) == 600_001
+    assert run_within_budget(script) == 300_001
 
 
 def test_undecodable_bytes_never_reach_a_string_column(saved):

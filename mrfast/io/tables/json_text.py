@@ -69,15 +69,16 @@ class Chunk:
         return Chunk(self.piece, lines, self.starts[start:stop], self.is_document)
 
     def _refusal(self, index: int, text: str, error: Exception | None) -> InputError:
+        if "\0" in text[:4]:
+            advice = "if it is UTF-16, pass encoding='utf-16-le'"
+            return InputError(f"{self.place(index)}: it has NUL bytes; {advice}")
         lines_into_row = 0
         problem = f"it is not JSON ({error})" if error else "it is not an object"
         if isinstance(error, json.JSONDecodeError):
             problem = f"it is not JSON ({error.msg})"
             lines_into_row = text.count("\t", 0, error.pos) if self.is_document else 0
         expected = "an array of objects" if self.is_document else "an object a line"
-        if "\0" in text[:4]:
-            advice = "if it is UTF-16, pass encoding='utf-16-le'"
-        elif error and not self.is_document and self._spans_lines(index, text):
+        if error and not self.is_document and self._spans_lines(index, text):
             advice = f"expected {expected}; if objects span or share lines, pass multiline=True"
         elif self._has_sound_rows():
             advice = f"expected {expected}; to leave such rows out, pass skip_bad_rows=True"
@@ -107,7 +108,7 @@ def is_document(head: str) -> bool:
     [True, True, False]
     """
     head = head.lstrip("\ufeff \t\r\n")
-    if not head.startswith(("{", "[")) or _TWO_LINES_OF_OBJECTS.match(head):
+    if not head.startswith(("{", "[")) or "\0" in head[:4] or _TWO_LINES_OF_OBJECTS.match(head):
         return False
     if _ARRAY_OF_OBJECTS.match(head):
         return True

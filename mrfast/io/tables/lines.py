@@ -32,9 +32,6 @@ class LineFormat(TableFormat):
     def lines(self) -> Format:
         return Format(Lines(), self.encoding)
 
-    def infer(self, files: Sequence[InputFile], everything: bool, declared: Any) -> Any:
-        return self.sample(files, declared).schemas()
-
     def sample_is_whole(self, files: Sequence[InputFile]) -> bool:
         # Text in another encoding takes up to three times its size in UTF-8.
         limit = sample_share(files) // (1 if self.encoding.is_native else 3) if files else 0

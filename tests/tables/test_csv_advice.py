@@ -1,0 +1,95 @@
+"""Following the advice in an error gives the file's rows. The options are taken from its text."""
+
+import ast
+import re
+
+import pytest
+
+from mrfast import InputError, read_csv
+
+pytestmark = pytest.mark.usefixtures("inline_engine")
+
+OPTION = re.compile(r"(\w+)=('[^']*'|\d+|True|False|None)")
+
+
+def follow_first_advice(path):
+    """The rows after the first remedy of each error is applied, and the options that it took."""
+    options = {}
+    while True:
+        try:
+            table = read_csv(path, **options).to_arrow()
+            return [tuple(row.values()) for row in table.to_pylist()], set(options)
+        except InputError as error:
+            remedy = str(error).partition("pass ")[2].partition("; ")[0]
+            more = {name: ast.literal_eval(value) for name, value in OPTION.findall(remedy)}
+            assert more.items() - options.items(), f"there is nothing new to try: {error}"
+            options |= more
+
+
+TWO = [(1, 2), (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "rows"),
+    [
+        ("a1,7.4,225\na2,7.5,200\n", "header", [("a1", 7.4, 225), ("a2", 7.5, 200)]),
+        ("01/02/2024,x\n02/02/2024,y\n", "header", [("01/02/2024", "x"), ("02/02/2024", "y")]),
+        (".5,5\n.25,6\n", "header", [(0.5, 5), (0.25, 6)]),
+        ("1,true\n2,false\n", "header", [(1, True), (2, False)]),
+        ("ann,true\nbob,false\n", "header", [("ann", True), ("bob", False)]),
+        ("ann,1990,2020\nbob,1985,2021\n", "header", [("ann", 1990, 2020), ("bob", 1985, 2021)]),
+        ("ann,\nbob,5\n", "header", [("ann", None), ("bob", 5)]),
+        ("ann,NA\nbob,5\n", "header", [("ann", None), ("bob", 5)]),
+        ("ann,a@b.org\nbob,c@d.org\n", "header", [("ann", "a@b.org"), ("bob", "c@d.org")]),
+        ("ann\x01x\nbob\x01y\n", "header", [("ann", "x"), ("bob", "y")]),
+        ("Report\n1,2\n3,4\n", "skip_rows header", TWO),
+        ("Report, May, 2024\na,b\n1,2\n3,4\n", "skip_rows", TWO),
+        ("Report,\nMay,\na,b\n1,2\n3,4\n", "skip_rows", TWO),
+        ("# note\na,b\n1,2\n# more\n3,4\n", "comment", TWO),
+        ("# note, with a comma\na,b\n1,2\n3,4\n", "comment", TWO),
+        ("# note\n" * 300 + "a;b\n1;2\n3;4\n", "comment", TWO),
+        ("a,b\n1,2\n3,4\n# end\n", "comment", TWO),
+        ("# note\n1,2\n3,4\n", "comment header", TWO),
+        ("# graph\n# From\tTo\n1\t2\n3\t4\n", "skip_rows header", TWO),
+        ("# note\nhue,n\n#f00,1\nred,2\n", "skip_rows", [("#f00", 1), ("red", 2)]),
+        ("a,b,c\n1,2\n3,4\n", "pad_rows", [(1, 2, None), (3, 4, None)]),
+        ("a,b,c\nx,y\nz,w\n", "pad_rows", [("x", "y", None), ("z", "w", None)]),
+        ("a,b,c\n1\n3,4,5\n", "pad_rows", [(1, None, None), (3, 4, 5)]),
+        ('1,"say \\"hi\\" now"\n', "escape header", [(1, 'say "hi" now')]),
+        ('a,b\nC:\\d,"\\\\, \\""\n', "escape", [("C:\\d", '\\, "')]),
+        ('a,b\n1,"x\\",y"\n', "escape", [(1, 'x",y')]),
+        ('a\tb\n1\t"Weird Al" Y\n', "quote", [(1, '"Weird Al" Y')]),
+        ("a;b\n1;2,5\n", "decimal", [(1, 2.5)]),
+        ("a;b\n1;2,5\n2;1.000\n", "decimal thousands", [(1, 2.5), (2, 1000)]),
+        ("a;b\n1;1\xa0234,5\n", "decimal thousands", [(1, 1234.5)]),
+        ("a,b\n1,2\na,b\n3,4\n", "skip_bad_rows", TWO),
+    ],
+    ids=lambda value: repr(value[:40]) if isinstance(value, str) else "",
+)
+def test_the_advice_gives_the_rows(saved, text, options, rows):
+    assert follow_first_advice(saved(text)) == (rows, set(options.split()))
+
+
+@pytest.mark.parametrize(
+    ("text", "harmful"),
+    [
+        ("a,b\n1,2\n3,4,5\n6,7,8\n9,1,2\n", "skip_rows"),
+        ("a,b,c\n1,2\n3,4\n", "skip_rows|skip_bad_rows"),
+        ('"a","b"\n"1","x"\n"2","cut sho', "quote="),
+        ('a,b\n"1, 2",x\n3,"say "hi" now"\n', "quote="),
+        ('a,b\n1,"say \\"hi\\""\n', "quote="),
+        ("#a,b\nx,y\n# note\n", "comment="),
+    ],
+)
+def test_advice_that_would_misread_the_file_is_not_given(saved, text, harmful):
+    with pytest.raises(InputError) as raised:
+        read_csv(saved(text)).to_arrow()
+    assert not re.search(harmful, str(raised.value))
+
+
+def test_rows_that_are_too_long_are_read_with_more_names(saved):
+    path = saved("a,b\n1,2\n3,4,5\n")
+    with pytest.raises(InputError, match="pad_rows=True, header=True and names="):
+        read_csv(path).to_arrow()
+    table = read_csv(path, pad_rows=True, header=True, names=["a", "b", "c"]).to_arrow()
+    assert table.to_pydict() == {"a": [1, 3], "b": [2, 4], "c": [None, 5]}

@@ -1,7 +1,5 @@
 from libc.stdint cimport int32_t, int64_t
 
-from .buffer cimport Buffer
-
 
 cdef enum:
     DAY = 86_400  # in seconds
@@ -22,7 +20,7 @@ cdef struct Day:
 
 cdef class Timeline:
     cdef object _value_at
-    cdef Buffer _days
+    cdef Day* _days
     cdef int32_t _constant
 
     cdef int64_t at(self, int64_t second) except? -1

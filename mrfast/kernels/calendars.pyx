@@ -6,8 +6,9 @@ zone's clocks. They differ by the zone's offset at that instant.
 
 cimport cython
 from libc.stdint cimport INT64_MAX
-from libc.string cimport memset
+from libc.stdlib cimport calloc, free
 
+from .buffer cimport Buffer
 from .vectors cimport (
     Vector,
     all_valid,
@@ -37,16 +38,21 @@ cdef class Timeline:
     each day once, so a row costs one table look-up.
     """
 
-    def __init__(self, value_at):
+    def __cinit__(self, value_at):
         if not callable(value_at):
             self._constant = value_at
             return
         self._value_at = value_at
-        self._days = sized_buffer((END_DAY - FIRST_DAY) * sizeof(Day))
-        memset(self._days.data, 0, self._days.size)
+        # The system backs only the pages that are used, and data can name hundreds of zones.
+        self._days = <Day*>calloc(END_DAY - FIRST_DAY, sizeof(Day))
+        if not self._days:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self._days)
 
     cdef int64_t at(self, int64_t second) except? -1:
-        if self._days is None:
+        if not self._days:
             return self._constant
         cdef int64_t number = floor_divide(second, DAY)
         second -= number * DAY
@@ -54,7 +60,7 @@ cdef class Timeline:
             number = FIRST_DAY
         elif number >= END_DAY:
             number = END_DAY - DAYS_IN_400_YEARS + (number - END_DAY) % DAYS_IN_400_YEARS
-        cdef Day* day = <Day*>self._days.data + (number - FIRST_DAY)
+        cdef Day* day = self._days + (number - FIRST_DAY)
         if not day.change:
             self._look_up(number * DAY, day)
         return day.before if second < day.change else day.after

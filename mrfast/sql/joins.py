@@ -93,7 +93,7 @@ def join(left: Frame, right: Frame, how: str, conditions: Iterable[Expr]) -> Fra
 def join_all(inputs: Sequence[Input], conditions: Sequence[Expr]) -> Input:
     """Inner joins, taking next the pair that should give fewest rows, and a cross join last."""
     distinct = _distinct_values(inputs, conditions)
-    conditions, last = split_by(conditions, may_run_early)
+    conditions, waiting = split_by(conditions, may_run_early)
     parts = []
     for source in inputs:
         own, conditions = within(conditions, source.frame)
@@ -109,13 +109,16 @@ def join_all(inputs: Sequence[Input], conditions: Sequence[Expr]) -> Input:
 
     while len(parts) > 1:
         pair = min(combinations(range(len(parts)), 2), key=estimate)
-        _, rows = estimate(pair)
+        is_cross, rows = estimate(pair)
         # Of two sides that look alike, the Frame holds the right one in memory.
         large, small = sorted((parts.pop(pair[1]), parts.pop(pair[0])), key=lambda p: -p.rows)
         ready, conditions = within(conditions, large.frame, small.frame)
+        if is_cross or not parts:  # Every join by keys has been made, or this is the last one.
+            due, waiting = within(waiting, large.frame, small.frame)
+            ready += due
         joined = join(large.frame, small.frame, "inner", ready)
         parts.append(Input(joined, rows, max(large.unfiltered, small.unfiltered)))
-    return parts[0].filtered(last)
+    return parts[0].filtered(waiting)
 
 
 def _distinct_values(inputs: Sequence[Input], conditions: Sequence[Expr]) -> dict[str, float]:

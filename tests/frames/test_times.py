@@ -142,6 +142,16 @@ def test_a_date_or_a_time_without_a_zone_is_read_in_the_other_sides():
         assert evaluated(t < far, t=column) == [True]
 
 
+def test_the_last_nanosecond_compares_with_a_time_in_any_zone():
+    columns = {
+        "end": pa.array([pd.Timestamp.max], pa.timestamp("ns")),
+        "t": [datetime.now(CHICAGO)],
+    }
+    assert evaluated(col("t") < col("end"), **columns) == [True]
+    assert evaluated(col("end").is_in(columns["t"]), **columns) == [False]
+    assert evaluated(col("end") > "2262-04-11 23:47:16.854775806", **columns) == [True]
+
+
 def test_a_literal_keeps_all_of_its_digits():
     column = pa.array([1, 0], pa.timestamp("ns"))
     for literal in (pd.Timestamp(1), "1970-01-01 00:00:00.000000001"):

@@ -115,10 +115,18 @@ def _from_number(numbers: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.A
         return (whole if not fits.false_count else pc.if_else(fits, whole, None)).cast(kind, False)
     if not types.is_floating(source):
         try:
-            return convert(numbers, kind)
+            return convert(_with_places_of(kind, numbers, rules), kind)
         except pa.ArrowInvalid:
-            pass  # Some value must be rounded, or does not fit.
+            pass  # Some value does not fit.
     return _from_text(numbers.cast(pa.string()), kind, rules._replace(like_hive=False))
+
+
+def _with_places_of(kind: pa.DataType, numbers: pa.Array, rules: CastRules) -> pa.Array:
+    places = kind.scale if types.is_decimal(kind) else 0
+    if not types.is_decimal(numbers.type) or numbers.type.scale <= places:
+        return numbers
+    truncates = rules.truncates and types.is_integer(kind)
+    return pc.round(numbers, places, "towards_zero" if truncates else "half_towards_infinity")
 
 
 def _from_moment(value: Datum, kind: pa.DataType) -> Datum:

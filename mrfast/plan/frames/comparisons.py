@@ -82,13 +82,13 @@ def _adapted_literal(value: pa.Scalar, kind: pa.DataType) -> pa.Scalar:
 def _adapted_time(value: pa.Scalar, kind: pa.DataType) -> pa.Scalar:
     if zone_of(value.type) and not zone_of(kind):
         return value
-    value = _zoned_like(value, kind)
     try:
+        value = _zoned_like(value, kind)
         exact = convert(value, kind)
+        # A conversion to a date drops the time of day.
+        return exact if convert(exact, value.type).equals(value) else value
     except pa.ArrowInvalid:
         return value
-    # A conversion to a date drops the time of day.
-    return exact if convert(exact, value.type).equals(value) else value
 
 
 def time_literal(text: pa.Scalar, zone: str | None) -> pa.Scalar:
@@ -123,14 +123,20 @@ def _in_the_same_order(left: Datum, right: Datum) -> Sequence[Datum]:
             raise
     # A time is beyond the range of the finer unit. As a decimal number of seconds, any time fits.
     kind = meeting_type([left.type, right.type])
-    return alike(*(_decimal_seconds(_zoned_like(value, kind)) for value in (left, right)))
+    return alike(_decimal_seconds(left, kind), _decimal_seconds(right, kind))
 
 
-def _decimal_seconds(value: Datum) -> Datum:
+def _decimal_seconds(value: Datum, kind: pa.DataType) -> Datum:
+    """Since 1970, if it is a date or a time. One that has no zone is read in that of `kind`."""
     if types.is_date(value.type):
         value = value.cast(pa.timestamp("s"))
     places = len(str(TICKS_PER_SECOND[value.type.unit])) - 1
-    return on_arrays(partial(retyped, kind=pa.decimal128(19, places)), value.cast(pa.int64()))
+    seconds = on_arrays(partial(retyped, kind=pa.decimal128(19, places)), value.cast(pa.int64()))
+    if zone_of(value.type) or not zone_of(kind):
+        return seconds
+    wall = convert(value, pa.timestamp("s"), safe=False)
+    offsets = pc.subtract(wall.cast(pa.int64()), in_zone(wall, kind.tz).cast(pa.int64()))
+    return pc.subtract(seconds, as_decimal(offsets))
 
 
 def _unit(kind: pa.DataType) -> str:
@@ -151,14 +157,14 @@ def key_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
     """
     mixes_numbers = any(map(types.is_floating, kinds)) and any(map(is_whole, kinds))
     mixes_times = all(map(is_moment, kinds)) and any(map(types.is_timestamp, kinds))
-    return meeting_type(kinds) if mixes_numbers or mixes_times else None
+    mixes_units = mixes_times or all(map(types.is_duration, kinds))
+    return meeting_type(kinds) if mixes_numbers or mixes_units else None
 
 
 def key_or_null(value: Datum, kind: pa.DataType) -> Datum:
     """The equal value in the type that `key_type` gave, or null if there is none."""
-    value = _zoned_like(value, kind)
     try:
-        return convert(value, kind)
+        return convert(_zoned_like(value, kind), kind)
     except pa.ArrowInvalid:
         pass
     if types.is_floating(kind):
@@ -166,7 +172,7 @@ def key_or_null(value: Datum, kind: pa.DataType) -> Datum:
     else:
         ends = (pa.scalar(tick, kind) for tick in (-(2**63), 2**63 - 1))
         fits = pc.and_(*map(compare, ("greater_equal", "less_equal"), (value, value), ends))
-    return convert(pc.if_else(fits, value, None), kind)
+    return convert(_zoned_like(pc.if_else(fits, value, None), kind), kind)
 
 
 def is_in(value: Datum, choices: pa.Array) -> Datum:

@@ -128,7 +128,10 @@ def _in_case(case: str, text: Datum) -> Datum:
     """Python's `upper` or `lower`. pyarrow's give one character for each, so ß would not be SS."""
 
     def changed(texts: pa.Array) -> pa.Array:
-        for character in non_ascii_characters(texts) if is_text(texts.type) else ():
+        characters = non_ascii_characters(texts) if is_text(texts.type) else []
+        if characters is None:
+            return pc.call_function(f"ascii_{case}", [texts])
+        for character in characters:
             if len(replacement := getattr(character, case)()) > 1:
                 texts = pc.replace_substring(texts, character, replacement)
             elif character == "Σ" and case == "lower":

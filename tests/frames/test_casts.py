@@ -86,6 +86,15 @@ def test_integers_join_and_unite_with_floats_exactly(inline_engine):
             whole.union(floats).to_arrow()
 
 
+def test_only_a_filter_that_cannot_fail_goes_below_a_join(inline_engine):
+    joined = mrfast.from_arrow({"k": [1, 2], "a": [5, BIG]}).join(
+        mrfast.from_arrow({"k": [1]}), "k"
+    )
+    for value in (a.fill_null(0.0), when(a > 0, a).otherwise(0.5), a.greatest(0.5)):
+        assert joined.filter(value == 5).count() == 1
+    assert " where " in joined.filter(a.fill_null(0) == 5).explain()
+
+
 @pytest.mark.parametrize(
     "kind", ["int8", "uint64", "float32", "float64", "bool", "date32", "timestamp[ns]"]
 )

@@ -79,7 +79,7 @@ def seeded_ticks(random):
     return [*sizes, *(size // 10**9 * 10**9 for size in sizes[9:]), 2**63 - 1, -(2**63)]
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.product(PER_SECOND, repeat=2))
+@pytest.mark.parametrize(("source", "target"), [*itertools.product(PER_SECOND, repeat=2)])
 def test_a_cast_between_units_and_zones_is_exact_or_an_error(source, target):
     random = Random(3)
     for tick in seeded_ticks(random):
@@ -110,7 +110,7 @@ def test_dates_and_text_make_the_round_trip(name):
         evaluated(col("d").cast(pa.timestamp("ns", name)), d=[date.max])
 
 
-@pytest.mark.parametrize(("left", "right"), itertools.combinations(PER_SECOND, 2))
+@pytest.mark.parametrize(("left", "right"), [*itertools.combinations(PER_SECOND, 2)])
 def test_times_of_any_two_units_compare_exactly(left, right):
     values = seeded_ticks(Random(5))[::3]
     pairs = list(itertools.product(values, values))

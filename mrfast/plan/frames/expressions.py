@@ -111,7 +111,8 @@ class Expr:
         if isinstance(values, str | bytes):
             raise TypeError("is_in takes a collection of values, not one string")
         lists = [values] if isinstance(values, pa.Array) else _arrays_by_type(values)
-        return reduce(Expr.__or__, (Call("is_in", (self,), (listed,)) for listed in lists))
+        tests: list[Expr] = [Call("is_in", (self,), (listed,)) for listed in lists]
+        return reduce(Expr.__or__, tests)
 
     def between(self, low: object, high: object) -> Expr:
         """Both ends are included."""

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from mrfast.context import MB, task
 from mrfast.plan.frames.expressions import Call, Col, Expr, Literal
 from mrfast.shuffle.frames.batches import working_bytes
+from mrfast.shuffle.frames.row_sizes import RowSizes
 
 Size = Counter[str | None]
 """A number of bytes, as a linear function of a batch: so many times the bytes of each named
@@ -31,7 +32,7 @@ _PADDING = ("lpad", "rpad", "center", "zero_fill", "zfill")
 
 def output_limit() -> int:
     """The most bytes that one step of the running task should make at a time."""
-    return max(working_bytes(), min(task().memory // 16, _LARGEST_OUTPUT))
+    return max(working_bytes(), min(task().memory // 8, _LARGEST_OUTPUT))
 
 
 def bounded(
@@ -57,17 +58,9 @@ def fixed_width(kind: pa.DataType) -> int | None:
 
 
 def exploded_bytes(name: str, batch: pa.RecordBatch) -> float:
-    """What the other columns take, once each row is repeated for each item of list `name`."""
-    lengths = pc.max_element_wise(pc.list_value_length(batch.column(name)), 1).cast(pa.int64())
-    total = 0
-    for column in batch.drop_columns([name]).columns:
-        if (width := fixed_width(column.type)) is not None:
-            total += width * pc.sum(lengths).as_py()
-        elif column.type.num_fields or isinstance(column.type, pa.BaseExtensionType):
-            total += column.nbytes * pc.max(lengths).as_py()
-        else:
-            total += pc.sum(pc.multiply(lengths, pc.binary_length(column))).as_py() or 0
-    return total
+    """At most what the other columns take, once each row is repeated for each item of a list."""
+    rows = len(batch) + (pc.sum(pc.list_value_length(batch.column(name))).as_py() or 0)
+    return float(rows * RowSizes(batch.drop_columns([name]).columns).largest)
 
 
 def in_growing_steps(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import ClassVar
 
+from mrfast.context import task
 from mrfast.io.tables.format import Evidence, UnforeseenError
 from mrfast.plan.frames.file_source import FileSource
 from mrfast.plan.frames.relations import Scan
@@ -114,4 +115,6 @@ def _unforeseen_in(stream: Stream) -> str:
         row_count(stream)
     except UnforeseenError as error:
         return error.problem
+    finally:
+        task().effects.counters.clear()  # The job that follows counts the skipped rows.
     return ""

@@ -7,6 +7,7 @@ from mrfast.api.frame import Frame, from_arrow
 from mrfast.api.readers import read_text
 from mrfast.api.table_readers import read_csv, read_json, read_parquet
 from mrfast.io.listing import list_files
+from mrfast.io.locations import locate
 from mrfast.sql.errors import SqlError
 
 
@@ -41,7 +42,7 @@ def _format_of(path: str) -> str:
     formats = {_FORMATS.get(s.lower()) for some in suffixes for s in some[-2:]} - {None}
     if len(formats) != 1:
         raise SqlError(
-            f"the file names do not give one format for {path}; "
+            f"the file names do not give one format for {locate(path)}; "
             f"put one of {', '.join(f'{name}:' for name in READERS)} before the path"
         )
     return str(formats.pop())

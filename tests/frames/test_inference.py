@@ -205,6 +205,23 @@ def test_user_code_runs_once_and_sees_final_types(tmp_path):
     assert "column 'v' is string" in mrfast.last_report().notes[0]
 
 
+@pytest.mark.parametrize("late", [{}, {"v": "x"}])
+@pytest.mark.parametrize("action", [lambda f: f.to_arrow(), lambda f: f.rows().count()])
+def test_a_skipped_row_is_counted_once(tmp_path, late, action):
+    read = write(tmp_path, "csv", late)
+    (tmp_path / "bad.csv").write_text("k,v,n\n1,2,3\n1,2,3\n1,2,3,4\n")
+    action(read(skip_bad_rows=True))
+    assert list(mrfast.last_report().counters["read_csv"].values()) == [1]
+
+
+def test_a_file_that_is_added_later(tmp_path):
+    frame = write(tmp_path, "csv", {})(infer_all=True)
+    (tmp_path / "u.csv").write_text("k,v,n\n1,x,3\n")
+    with pytest.raises(InputError, match=r"u\.csv, line 2: column 'v'.*call its reader again"):
+        frame.rows().count()
+    assert frame.to_arrow()["v"][-1].as_py() == "x"
+
+
 def test_cached_rows_outlive_the_widening_of_another_column(tmp_path):
     frame = write(tmp_path, "csv", {"v": "x"})()
     noise = col("n").apply(lambda n: [random.random() for _ in n], type="double")

@@ -104,15 +104,9 @@ class TableFormat:
         """Whether a part is to be read as the note of its writer says."""
         return note.format == self.name
 
-    def infer(
-        self, files: Sequence[InputFile], everything: bool, declared: pa.Schema
-    ) -> Iterable[tuple[InputFile, pa.Schema]]:
-        """Schemas that cover the files' starts, or `everything`; each with a file to blame."""
-        raise NotImplementedError
-
     def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> Evidence:
         """In the driver: a quick look at the start, or the footer, of each of these files."""
-        return FileSchemas(self.infer(files, False, declared))
+        raise NotImplementedError
 
     def sample_is_whole(self, files: Sequence[InputFile]) -> bool:
         """Whether `sample` is certain to see all that `survey` would, in these files."""
@@ -120,8 +114,7 @@ class TableFormat:
 
     def survey(self, pieces: Sequence[Any], declared: pa.Schema) -> Evidence:
         """In a task: the evidence of every row of one list of pieces from `share_out`."""
-        files = list(dict.fromkeys(piece.file for piece in pieces))
-        return FileSchemas(self.infer(files, True, declared))
+        raise NotImplementedError
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         raise NotImplementedError

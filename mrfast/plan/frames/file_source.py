@@ -257,10 +257,11 @@ def _read(
     prune: Prune | None,
     part: Sequence[tuple[Any, Listed]],
 ) -> Iterator[pa.RecordBatch]:
+    as_noted = wanted._replace(guessed=frozenset())
     try:
         for piece, listed in part:
             task().file = listed.file.name
-            asked = wanted._replace(guessed=frozenset()) if listed.note else wanted
+            asked = as_noted if listed.note else wanted
             yield from _conformed(
                 format.read(piece, asked, listed.note, prune), listed, schema, asked
             )

@@ -1,6 +1,8 @@
 from collections.abc import Iterator
 from typing import final
 
+import pyarrow as pa
+
 from mrfast.kernels.column import Indices
 
 @final
@@ -18,3 +20,4 @@ class Members:
     def mark(self, found: Indices, marks: Marks) -> None: ...
 
 def hits(found: Indices) -> tuple[Indices, Indices]: ...
+def longest_value(array: pa.Array) -> int: ...

@@ -6,6 +6,7 @@ from libc.string cimport memset
 
 from .buffer cimport Buffer, new_buffer
 from .column cimport Indices, new_indices
+from .vectors cimport Vector, start_of, view
 
 from mrfast.kernels.group import order_by_group
 
@@ -110,3 +111,13 @@ def hits(Indices found not None):
             count += group != UINT32_MAX
     rows.count = groups.count = count
     return rows, groups
+
+
+def longest_value(array):
+    """The bytes in the longest value of a string or binary array."""
+    cdef Vector vector = view(array)
+    cdef size_t row, longest = 0
+    with nogil:
+        for row in range(vector.count):
+            longest = max(longest, start_of(&vector, row + 1) - start_of(&vector, row))
+    return longest

@@ -24,7 +24,7 @@ from mrfast.shuffle.frames.batches import (
     working_bytes,
 )
 from mrfast.shuffle.frames.keyed import RowCodec, key_runs
-from mrfast.shuffle.frames.row_sizes import RowSizes, bounded_ranges, null_bytes
+from mrfast.shuffle.frames.row_sizes import NARROW_BYTES, RowSizes, bounded_ranges, null_bytes
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 from mrfast.shuffle.sorting import in_one_piece
@@ -200,7 +200,9 @@ def _matches(found: Indices, rows: Rows, table: Table) -> Iterator[tuple[Indices
     nbytes = _output_bytes()
     # If the held keys are unique, no streamed row is repeated, so only held columns add bytes.
     streamed_sizes = RowSizes([] if table.members.unique else rows.columns.columns)
-    for ours, theirs in table.members.pairs(found, max(1, nbytes // _PAIR_BYTES)):
+    # Runs of narrow rows come out at the right length. Those of wide rows are cut again.
+    width = min(streamed_sizes.largest + table.sizes.largest, NARROW_BYTES)
+    for ours, theirs in table.members.pairs(found, max(1, nbytes // (width + _PAIR_BYTES))):
         sizes = [streamed_sizes.of(ours), table.sizes.of(theirs)]
         for start, stop in bounded_ranges(len(ours), sizes, nbytes):
             yield _sliced(ours, start, stop), _sliced(theirs, start, stop)

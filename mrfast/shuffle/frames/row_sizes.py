@@ -2,18 +2,20 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.kernels.column import Indices
+from mrfast.kernels.matches import longest_value
 from mrfast.shuffle.frames.batches import taken
 
 _OFFSET_BYTES = 4
+_STRING_TYPES = {k.id for k in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 # Where no row is larger, all are taken to be as large as the largest, which saves adding them up.
-_NARROW_BYTES = 256
+NARROW_BYTES = 256
 
 Sizes = int | pa.Array
 """Bytes: one number for all values, or an int64 for each."""
@@ -22,13 +24,19 @@ Sizes = int | pa.Array
 class RowSizes:
     """About how many bytes each row of some columns takes."""
 
-    def __init__(self, columns: Iterable[pa.Array]) -> None:
-        self._sizes = _added(map(_value_sizes, columns))
-        uniform = isinstance(self._sizes, int)
-        self.largest: int = self._sizes if uniform else pc.max(self._sizes).as_py() or 0
+    def __init__(self, columns: Sequence[pa.Array]) -> None:
+        self._columns = columns
+        self.largest = sum(map(_largest_value, columns))
+        """No row is larger."""
 
     def of(self, rows: Indices) -> Sizes:
-        return self.largest if self.largest <= _NARROW_BYTES else _at(self._sizes, rows)
+        if self.largest <= NARROW_BYTES or isinstance(self._sizes, int):
+            return self.largest
+        return taken(self._sizes, rows)
+
+    @cached_property
+    def _sizes(self) -> Sizes:
+        return _added(map(_value_sizes, self._columns))
 
 
 def bounded_ranges(count: int, parts: Sequence[Sizes], nbytes: int) -> Iterator[tuple[int, int]]:
@@ -53,7 +61,7 @@ def bounded_ranges(count: int, parts: Sequence[Sizes], nbytes: int) -> Iterator[
 
 def null_bytes(kind: pa.DataType) -> int:
     """What one null of this type takes."""
-    return RowSizes([pa.nulls(1, kind)]).largest
+    return _largest_value(pa.nulls(1, kind))
 
 
 def _added(parts: Iterable[Sizes]) -> Sizes:
@@ -62,8 +70,11 @@ def _added(parts: Iterable[Sizes]) -> Sizes:
     return reduce(pc.add, (part for part in parts if not isinstance(part, int)), uniform)
 
 
-def _at(sizes: Sizes, rows: Indices) -> Sizes:
-    return sizes if isinstance(sizes, int) else taken(sizes, rows)
+def _largest_value(array: pa.Array) -> int:
+    if array.type.id in _STRING_TYPES:
+        return _OFFSET_BYTES + longest_value(array)
+    sizes = _value_sizes(array)
+    return sizes if isinstance(sizes, int) else int(pc.max(sizes).as_py())
 
 
 def _value_sizes(array: pa.Array) -> Sizes:
@@ -72,13 +83,15 @@ def _value_sizes(array: pa.Array) -> Sizes:
         return _value_sizes(array.storage)
     if types.is_null(kind) or not len(array):
         return 0
-    if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+    if types.is_primitive(kind):
+        return max(1, int(kind.bit_width) // 8)
+    if kind.id in _STRING_TYPES:
         return _added([_OFFSET_BYTES, pc.binary_length(array).fill_null(0).cast(pa.int64())])
     if types.is_struct(kind):
         return _added(_value_sizes(array.field(index)) for index in range(kind.num_fields))
     if isinstance(kind, pa.ListType | pa.LargeListType | pa.MapType):
         return _added([_OFFSET_BYTES, _list_sizes(array)])
-    # Exact for fixed widths, and an average for the rare types that are left.
+    # Exact for decimals and other fixed sizes, and an average for the rare types that are left.
     return max(1, int(array.nbytes) // len(array))
 
 

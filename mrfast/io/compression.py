@@ -21,10 +21,7 @@ class Codec(NamedTuple):
     reader: Callable[[BufferedReader], Any]
     """Gives a file object of the decompressed bytes."""
     writer: Callable[[BinaryIO], Any] | None = None
-
-    def wrap(self, file: BinaryIO, mode: str) -> Any:
-        assert self.writer and mode == "wb"
-        return self.writer(file)
+    """None for a format that is only read."""
 
 
 def _gzip_reader(file: BinaryIO) -> Any:

@@ -1,5 +1,6 @@
 """Remote input that changes, is unfinished or is slow to come is read whole, or is an error."""
 
+import itertools
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -84,16 +85,21 @@ def test_an_object_that_is_replaced_between_two_ranges_of_one_task(s3):
         opened.read(9000)
 
 
-def test_a_parquet_object_that_is_replaced(s3, inline_engine):
+def test_a_parquet_object_that_is_replaced(s3, inline_engine, monkeypatch):
     def put(value):
-        pq.write_table(pa.table({"x": [value]}), f"{s3.root}/t/b", filesystem=s3.filesystem)
+        pq.write_table(pa.table({"x": [value]}), f"{s3.root}/t/a", filesystem=s3.filesystem)
 
-    pq.write_table(pa.table({"x": [1]}), f"{s3.root}/t/a", filesystem=s3.filesystem)
-    put(2)
-    change = by_name(lambda: put(3))
+    def search_and_replace(*arguments):
+        found = search(*arguments)
+        put(next(values))
+        return found
+
+    values, search = itertools.count(2), remote_listing.search
+    put(1)
     frame = mrfast.read_parquet(s3("t"))
-    with pytest.raises(InputError, match="t/b was replaced"):
-        frame.map_batches(lambda batch: change() or batch, schema=frame.schema).to_arrow()
+    monkeypatch.setattr(remote_listing, "search", search_and_replace)
+    with pytest.raises(InputError, match="t/a was replaced"):
+        frame.to_arrow()
 
 
 def test_a_file_that_only_grows(through_fsspec, inline_engine):

@@ -5,6 +5,7 @@ import math
 import operator
 from decimal import ROUND_DOWN, ROUND_HALF_UP, Context, Decimal
 from random import Random
+from uuid import UUID
 
 import pyarrow as pa
 import pytest
@@ -126,6 +127,16 @@ def test_numbers_are_rounded_or_null(source):
 def test_a_strict_cast_to_an_integer_takes_only_digits(text):
     with pytest.raises(pa.ArrowInvalid, match=f"cannot cast '{text}' to int8"):
         evaluated(a.cast("int8"), a=["1", text])
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="pyarrow 18 added the type")
+def test_a_uuid_meets_text_as_its_hyphenated_form():
+    key = UUID(int=255 << 64)
+    column = pa.array([key.bytes, None], pa.uuid())
+    assert evaluated(a.cast("string"), a=column) == [str(key), None]
+    assert evaluated(a.cast(pa.uuid()), a=[str(key)]) == [key]
+    for test in (a == key, a == str(key), a.is_in([key]), a == a):
+        assert evaluated(test, a=column) == [True, None]
 
 
 def test_case_changes_as_in_python():

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.io.tables.uuids import is_uuid
 from mrfast.kernels.arithmetic import retyped
 from mrfast.kernels.calendars import TICKS_PER_SECOND
 from mrfast.plan.frames.casts import CastRules, sql_cast
@@ -107,6 +108,8 @@ def compare(name: str, left: Datum, right: Datum) -> Datum:
         left, right = _in_the_same_order(left, right)
     if types.is_null(left.type):
         return left.cast(pa.bool_())
+    if is_uuid(left.type):
+        left, right = (value.cast(left.type.storage_type) for value in (left, right))
     return pc.call_function(name, [left, right])
 
 

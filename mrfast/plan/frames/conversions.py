@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.io.tables.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.kernels.arithmetic import compare_with_floats, retyped
 from mrfast.kernels.calendars import TICKS_PER_SECOND
 from mrfast.kernels.rounded import nearest_doubles
@@ -35,6 +36,10 @@ def convert(value: Datum, kind: pa.DataType, safe: bool = True) -> Datum:
     source = value.type
     if source == kind:
         return value
+    if is_uuid(source) and is_text(kind):
+        return on_arrays(uuids_to_text, value).cast(kind)
+    if is_text(source) and is_uuid(kind):
+        return on_arrays(lambda texts: uuids_from_text(texts, kind), value)
     if types.is_floating(kind) and is_number(source):
         return _to_float(value, kind, safe)
     if types.is_integer(source) and types.is_decimal(kind):

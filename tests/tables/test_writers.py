@@ -306,7 +306,8 @@ def test_a_part_that_pyarrow_has_rewritten_is_read_as_it_is_now(tmp_path):
     [
         (["3.1", "3.10"], "string"),
         (["3.10"], "string"),
-        (["1", "1.5"], "string"),
+        (["1", "1.0"], "string"),
+        (["1", "1.5"], "double"),
         (["0", "-0"], "string"),
         (["1e3"], "string"),
         (["true", "TRUE"], "string"),

@@ -16,7 +16,7 @@ from mrfast.plan.storing import stand_in, store
 _MOST_HOLDERS = 4
 
 
-def prepare(root: Node, cache: Container[Node]) -> list[str]:
+def prepare(root: Node, cache: Container[Node]) -> None:
     """Prepares the nodes that a job will run, each before its parents."""
     pending, seen = [root], {root}
     while pending:
@@ -25,7 +25,6 @@ def prepare(root: Node, cache: Container[Node]) -> list[str]:
             parents = [parent for parent in dict.fromkeys(node.parents) if parent not in seen]
             pending += parents
             seen.update(parents)
-    return []
 
 
 def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:

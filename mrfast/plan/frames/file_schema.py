@@ -64,6 +64,7 @@ def case_variants(schema: pa.Schema) -> list[set[tuple[str, ...]]]:
 
 def paths(fields: Sequence[pa.Field]) -> Iterator[tuple[str, ...]]:
     """The name of each column, and the names that lead to each field of a struct within one."""
+    pending: list[tuple[tuple[str, ...], pa.DataType]]
     pending = [((field.name,), field.type) for field in fields]
     while pending:
         path, kind = pending.pop()

@@ -170,7 +170,7 @@ def _added_by_options(call: Call, operand: Size) -> Size:
 def _for_each_byte(size: Size, added: int) -> Size:
     """So many bytes for each byte of the columns, or the literals, that a value is made from."""
     columns = [name for name in size if name is not None]
-    return Size(dict.fromkeys(columns, added) or {None: added * size[None]})
+    return Size(dict.fromkeys(columns, added)) if columns else Size({None: added * size[None]})
 
 
 def _or_short(size: Size) -> Size:

@@ -41,6 +41,8 @@ TWO = [(1, 2), (3, 4)]
         ("ann,\nbob,5\n", "header", [("ann", None), ("bob", 5)]),
         ("ann,NA\nbob,5\n", "header", [("ann", None), ("bob", 5)]),
         ("ann,a@b.org\nbob,c@d.org\n", "header", [("ann", "a@b.org"), ("bob", "c@d.org")]),
+        ("SKU-1,red\nSKU-22,blue\n", "header", [("SKU-1", "red"), ("SKU-22", "blue")]),
+        ("1 May 2024,x\n2 May 2024,y\n", "header", [("1 May 2024", "x"), ("2 May 2024", "y")]),
         ("ann\x01x\nbob\x01y\n", "header", [("ann", "x"), ("bob", "y")]),
         ("Report\n1,2\n3,4\n", "skip_rows header", TWO),
         ("Report, May, 2024\na,b\n1,2\n3,4\n", "skip_rows", TWO),

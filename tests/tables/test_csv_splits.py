@@ -8,7 +8,7 @@ import pytest
 
 import mrfast
 from mrfast.io.listing import list_files
-from mrfast.io.reading import open_input
+from mrfast.io.opening import open_input
 from mrfast.io.tables import csv_rows
 from mrfast.io.tables.csv_dialect import Layout
 

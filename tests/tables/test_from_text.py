@@ -12,8 +12,15 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from mrfast import read_csv, read_json
-from tests.support import jumble
+from mrfast import Engine, read_csv, read_json
+from tests.support import TINY, jumble
+
+
+@pytest.fixture
+def small_batches():
+    """Small batches and many tasks, without the cost of workers."""
+    with Engine(workers=0, tuning=TINY):
+        yield
 
 
 def any_float(draw):
@@ -129,7 +136,7 @@ JSON_VALUES = [
     ids=["csv", "json"],
 )
 def test_no_value_depends_on_its_neighbours(
-    saved, small_sample, tiny_engine, read, header, line, values
+    saved, small_sample, small_batches, read, header, line, values
 ):
     """Values in long runs, each with batches to itself, read as they do side by side."""
     draw, run = random.Random(0), 400

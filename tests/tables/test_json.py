@@ -191,6 +191,13 @@ def test_a_broken_document_is_named(saved, content, complaint):
         rows(saved(content))
 
 
+def test_what_is_nested_too_deeply_for_arrow_is_text(saved):
+    (row,) = rows(saved('{"v":' + "[" * 70 + "]" * 70 + "}"))
+    assert json.dumps(row["v"]) == "[" * 60 + '"' + "[" * 10 + "]" * 10 + '"' + "]" * 60
+    with pytest.raises(InputError, match="line 1: "):
+        rows(saved('{"v":' + "[" * 800 + "]" * 800 + "}"))
+
+
 def test_half_a_surrogate_pair(saved):
     path = saved('{"a": "\\ud83d\\ude00 \\\\ud83d"}\n{"a": "cut \\ud83d"}\n{"a": "\\udc00"}')
     with pytest.raises(InputError, match=r"line 2: .*errors='replace'"):

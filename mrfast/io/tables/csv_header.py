@@ -8,13 +8,17 @@ from mrfast.io.tables.cells import MISSING
 
 _VALUE = re.compile(
     r"""(?P<number> [-+]?[$€£]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?%? | -?(nan|inf|infinity) )
-      | (?P<moment> \d{1,4}[-/:]\d\d?[-+/:.\d\sT]*(Z|UTC|[AP]M)? )
+      | (?P<moment> \d{1,4}[-/:]\d\d?[-+/:.\d\sT]*(Z|UTC|[AP]M)?
+                 | \d\d?[-/ ][a-z]{3,9}[-/ ]\d\d[-+:.\d ]*
+                 | [a-z]{3,9}[ ]\d\d?,[ ]\d{4} )
       | (?P<boolean> true|false )
       | (?P<uuid> [\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12} )
+      | (?P<url> https?://\S+ )
       | (?P<email> [\w.+-]+@[\w-]+\.[\w.-]+ )""",
     re.VERBOSE | re.IGNORECASE,
 )
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
+_DIGITS = re.compile(r"\d+")
 _LEAST_NUMBERED_COLUMNS = 4
 
 
@@ -47,6 +51,12 @@ def judge(first: Sequence[str], below: Sequence[Sequence[str]]) -> Verdict:
 def is_word(cell: str) -> bool:
     """Whether a cell has letters, and is neither a value of a known form nor a word for null."""
     return cell not in MISSING and any(map(str.isalpha, cell)) and not _form(cell)
+
+
+def has_codes_like(names: Sequence[str], line: str) -> bool:
+    """A quick test, on one line below the names, of whether `judge` could take them for codes."""
+    codes = [_DIGITS.sub("0", name) for name in names if _DIGITS.search(name)]
+    return bool(codes) and any(map(_DIGITS.sub("0", line).__contains__, codes))
 
 
 def unique_names(cells: Sequence[str]) -> list[str]:
@@ -83,7 +93,9 @@ def _is_like(cell: str, column: list[str], position: int) -> bool:
         is_index = not position and not cell  # pandas and R leave their index without a name.
         return not is_index and _holds_values(column)
     if not (form := _form(cell)):
-        return False
+        # A code such as SKU-12 differs from those below it only in its digits.
+        code = _DIGITS.sub("0", cell)
+        return "0" in code and {_DIGITS.sub("0", other) for other in column} == {code}
     return form == "number" or not column or form in map(_form, column)
 
 

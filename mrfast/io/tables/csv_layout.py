@@ -13,7 +13,7 @@ from mrfast.context import MB
 from mrfast.errors import InputError, abbreviate
 from mrfast.io.tables.csv_advice import count_cells, quote_problem
 from mrfast.io.tables.csv_dialect import Dialect, Layout
-from mrfast.io.tables.csv_header import Verdict, is_word, judge, unique_names
+from mrfast.io.tables.csv_header import Verdict, has_codes_like, is_word, judge, unique_names
 from mrfast.io.tables.lines import count_lines
 from mrfast.kernels.buffer import Buffer
 from mrfast.kernels.column import Column
@@ -58,7 +58,7 @@ def _evident_layout(chunk: Column, dialect: Dialect) -> Layout | None:
         return None
     start = bytes(memoryview(chunk.buffer)[: len(chunk[0]) + 2])
     layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
-    if layout is None:
+    if layout is None or (layout.header and has_codes_like(layout.names, chunk[1].decode())):
         return None
     found = survey(chunk.buffer, layout.marks, bytes(len(layout.names)))
     return layout if found.used == len(chunk.buffer) and not found.odd else None

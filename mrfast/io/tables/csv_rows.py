@@ -1,6 +1,6 @@
 """Cuts a stretch of a CSV file into runs of whole, well-formed rows."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -40,7 +40,7 @@ class Rows(NamedTuple):
     lines_above: int
     edits: list[tuple[int, int, int]]
     """(start, stop, cells to add) for each row that is padded. A row to leave out has 0 to add."""
-    skipped: Counter[str]
+    skipped: dict[str, int]
     """The rows that are left out, by the name of their counter."""
 
     @property
@@ -127,7 +127,8 @@ class RowCutter:
         layout, rules, width = self.layout, self.rules, len(self.watches)
         header = None if rules.keep_repeated_headers or width < 2 else layout.header
         found = survey(text, layout.marks, self.watches, header)
-        edits, skipped = [], Counter[str]()
+        edits = []
+        skipped: dict[str, int] = defaultdict(int)
         if found.empty_lines and not rules.keeps_empty_lines(layout):
             skipped[_SKIPPED[Oddity.BLANK]] = found.empty_lines
         for start, stop, cells in found.odd:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 
 import pyarrow as pa
@@ -52,7 +53,7 @@ class Json(LineFormat):
             fields = [field for field in wanted.schema if field.name in stored]
             wanted = wanted._replace(schema=pa.schema(fields), known=None)
             reader = replace(self, multiline=False)
-        converter = Converter(wanted, self.encoding.errors, self.skip_bad_rows)
+        converter = _converter(wanted, id(wanted), self.encoding.errors, self.skip_bad_rows)
         for chunk in reader._chunks(piece, chunk_bytes(), REQUEST_BYTES):
             yield from converter.batches(chunk)
 
@@ -82,6 +83,12 @@ class Json(LineFormat):
             yield from line_chunks(piece, lines)
         elif not piece.start:
             yield from document_chunks(file, self.encoding, nbytes, read_ahead)
+
+
+@lru_cache(maxsize=1)
+def _converter(wanted: Wanted, scan_id: int, errors: str, skip_bad_rows: bool) -> Converter:
+    """One scan's files share a converter. An equal scan does not: its evidence may have grown."""
+    return Converter(wanted, errors, skip_bad_rows)
 
 
 def _exact_options(evidence: JsonEvidence) -> arrow_json.ParseOptions | None:

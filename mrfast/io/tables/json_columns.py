@@ -145,6 +145,10 @@ class Converter:
                     kept[name] = fit(value)
                 elif known is not None and name not in known:
                     raise Misfit(None)
+        except RecursionError:
+            raise InputError(
+                f"{chunk.place(index)}: it is nested hundreds of levels deep"
+            ) from None
         except Misfit as misfit:
             place = chunk.place(index)
             if misfit.value is None:

@@ -22,14 +22,15 @@ MAP_COLUMN = "entries"
 """The one column of rows that become a map."""
 
 _FEW_FIELDS = 32
+_DEEPEST = 60  # Arrow cannot pass on types that are nested much deeper.
 _SAME_CLASS: dict[type, type] = {Literal: float, MinusZero: int}
 
 
 class Shape:
     """All that has been seen at one place in the rows."""
 
-    def __init__(self, most_fields: float = MOST_FIELDS) -> None:
-        self._most_fields = most_fields
+    def __init__(self, depth: int, most_fields: float = MOST_FIELDS) -> None:
+        self._depth, self._most_fields = depth, most_fields
         self._classes: set[type] = set()
         self._has_long_integer = False  # one that a float would round
         self.fields: dict[str, Shape] = {}
@@ -47,6 +48,8 @@ class Shape:
             integers = [value for value in values if type(value) is int]
             self._see_range(min(integers), max(integers))
         if Literal in found and any(math.isinf(float(v)) for v in values if type(v) is Literal):
+            self._classes.add(str)
+        if self._depth > _DEEPEST and found & {list, dict}:
             self._classes.add(str)
         if self._classes == {list}:
             self._items().see([item for value in values if value for item in value])
@@ -131,12 +134,12 @@ class Shape:
         self.fields = {}
 
     def _items(self) -> "Shape":
-        self.items = self.items or Shape()
+        self.items = self.items or Shape(self._depth + 1)
         return self.items
 
     def _field(self, name: str) -> "Shape":
         if name not in self.fields:
-            self.fields[name] = Shape()
+            self.fields[name] = Shape(self._depth + 1)
         return self.fields[name]
 
 
@@ -146,7 +149,7 @@ class JsonEvidence:
     def __init__(self, file: InputFile | None, chosen: frozenset[str] | None) -> None:
         """`chosen` are the user's columns, which stay columns however many other keys there are."""
         self._file, self._chosen = file, chosen
-        self.rows = Shape(MOST_COLUMNS if chosen is None else math.inf)
+        self.rows = Shape(0, MOST_COLUMNS if chosen is None else math.inf)
 
     def see(self, rows: list[dict[str, Any]]) -> None:
         if (chosen := self._chosen) is not None and len(self.rows.fields) > MOST_COLUMNS:

@@ -185,7 +185,9 @@ cdef Buffer begin(Walk* walk, Buffer text, tuple signs):
     for word in range(words):
         marks[word] |= marks[words + word]
     marks[words - 1] = (marks[words - 1] & (end - 1)) | end
-    walk[0] = Walk(text.data, text.size, 0, delimiter, quote, signs[2], signs[3], marks, 0, marks[0])
+    walk[0] = Walk(
+        text.data, text.size, 0, delimiter, quote, signs[2], signs[3], marks, 0, marks[0]
+    )
     return memory
 
 

@@ -58,6 +58,7 @@ TWO = [(1, 2), (3, 4)]
         ("a,b,c\nx,y\nz,w\n", "pad_rows", [("x", "y", None), ("z", "w", None)]),
         ("a,b,c\n1\n3,4,5\n", "pad_rows", [(1, None, None), (3, 4, 5)]),
         ('1,"say \\"hi\\" now"\n', "escape header", [(1, 'say "hi" now')]),
+        ('1\t"say \\"hi\\""\n', "escape header", [(1, 'say "hi"')]),
         ('a,b\nC:\\d,"\\\\, \\""\n', "escape", [("C:\\d", '\\, "')]),
         ('a,b\n1,"x\\",y"\n', "escape", [(1, 'x",y')]),
         ('a\tb\n1\t"Weird Al" Y\n', "quote", [(1, '"Weird Al" Y')]),

@@ -159,6 +159,8 @@ class _Head:
             count = sum(row.width == table[0].width for row in table)
             if table and (rows[0].width > 1 or count >= max(2, 0.8 * len(table))):
                 scores[delimiter] = count, rows[0].width > 1, table[0].width
+            elif stray and not rows:  # Any other would read each line as one cell, silently.
+                scores[delimiter] = 0, False, 0
             if rows and count == len(rows) and not stray:
                 regular.append(delimiter)
         if _HIVE_DELIMITER in regular:  # No text holds it by chance.
@@ -183,7 +185,9 @@ class _Head:
             is_note = re.match(rb"#+ ", self._line(first)) and verdict is Verdict.UNKNOWN
             if dialect.header is not None or not (is_note or verdict is Verdict.HEADER):
                 return
-        elif len(above) == 1 and first.width > rest[0].width and dialect.pad_rows:
+        elif (
+            len(above) == 1 and first.width > rest[0].width and (dialect.pad_rows or dialect.header)
+        ):
             return
         if any(row.width == rest[0].width for row in marked[len(above) :]):
             skip = f"skip_rows={self._lines_above(rest[0].start)}"  # Rows start with # as well.

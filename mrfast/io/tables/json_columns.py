@@ -60,7 +60,7 @@ class Converter:
         self._schema = pa.schema([(name, parsed_type(kind)) for name, kind in kinds.items()])
         self._rows_are_maps = bool(seen) and wanted.evidence.rows.is_map
         guessed = [kind for name, kind in kinds.items() if name in wanted.guessed]
-        # pyarrow refuses unknown keys either everywhere or nowhere. To refuse, it needs all columns.
+        # pyarrow refuses unknown keys everywhere or nowhere. To refuse, it needs all columns.
         strict = wanted.known is not None or any(contains(k, types.is_struct) for k in guessed)
         others = [field for field in wanted.whole if strict and field.name not in kinds]
         parsed = [*self._schema, *(pa.field(f.name, parsed_type(as_seen(f))) for f in others)]

@@ -103,7 +103,7 @@ def _text(value: Any) -> str | None:
     return value if value is None or type(value) is str else as_json(value)
 
 
-def _integer(least: int, limit: int, value: Any) -> int | None:
+def _integer(least: int, limit: int, value: Any) -> Any:
     if value is None or (type(value) in (int, MinusZero) and least <= value < limit):
         return value
     raise Misfit(value)

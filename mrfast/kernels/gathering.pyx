@@ -2,6 +2,7 @@
 
 cimport cython
 
+from datetime import date, time, timedelta
 from itertools import repeat
 from sys import getsizeof
 
@@ -10,6 +11,8 @@ from mrfast.kernels.values import snapshot
 cdef enum:
     SLOT_BYTES = 8  # what a value takes in a column, besides its content
     DEEPEST = 64  # levels of nesting that are measured
+
+cdef tuple FIXED_WIDTH = (int, float, date, time, timedelta)
 
 
 def gather(records, size_t nbytes, size_t width, fields_of):
@@ -27,6 +30,17 @@ def gather(records, size_t nbytes, size_t width, fields_of):
     for column in lists.by_name.values():
         column.extend(repeat(None, lists.count - len(column)))
     return lists.by_name, lists.count
+
+
+def classes_in(list values not None):
+    """The classes of the values that are not None."""
+    cdef set classes = set()
+    cdef type last = None
+    for value in values:
+        if type(value) is not last and value is not None:
+            last = type(value)
+            classes.add(last)
+    return classes
 
 
 @cython.final
@@ -78,7 +92,7 @@ cdef class Lists:
 cdef Py_ssize_t content_size(value, int depth) except -1:
     """Roughly the bytes that a value adds to its slot in a column."""
     cdef Py_ssize_t size = 0
-    if value is None or isinstance(value, (int, float)) or depth > DEEPEST:
+    if value is None or isinstance(value, FIXED_WIDTH) or depth > DEEPEST:
         return 0
     if isinstance(value, (str, bytes, bytearray)):
         return len(value)

@@ -5,6 +5,7 @@ import random
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import permutations
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 import mrfast
-from mrfast import from_arrow, parallelize
+from mrfast import col, from_arrow, parallelize
 from mrfast.plan.frames.interchange.casts import exact_cast
 from mrfast.plan.frames.schemas import common_type
 from tests.frames.memory import run_within_budget
@@ -49,6 +50,7 @@ POOLS = {
         {"n": BIG, "t": BIG, "x": math.nan},
         {"n": None, "t": None, "x": None},
     ],
+    pa.struct({"x": pa.float32(), "l": pa.large_list(pa.int8())}): [{"x": 0.1, "l": [1]}],
     pa.map_(pa.int64(), pa.list_(pa.int64())): [[(BIG, [BIG, None]), (1, None)], []],
 }
 
@@ -95,6 +97,30 @@ def test_values_survive_a_new_name_and_a_filter(format):
 
     expected = table.slice(0, 2).rename_columns([f"new {name}" for name in table.column_names])
     assert_same(from_arrow(table).map_batches(renamed, format=format).to_arrow(), expected)
+
+
+def test_nulls_and_nans_stay_apart_in_arrays_taken_from_a_dataframe():
+    table = pa.table({"x": [math.nan, None, 0.5]})
+    for taken in (lambda df: {"x": df["x"].values}, lambda df: {"x": df["x"].array}):
+        assert_same(from_arrow(table).map_batches(taken, format="pandas").to_arrow(), table)
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "after"),
+    [
+        (pa.list_(pa.binary()), [b"x"], ["x"]),
+        (pa.list_(pa.date32()), [date(2024, 1, 1)], [5]),
+        (pa.list_(pa.float32()), [1.5], [0.1]),
+        (pa.list_(pa.int8(), 1), [1], [1, 1000]),
+        (pa.struct({"x": pa.int8(), "y": pa.int8()}), {"x": 1, "y": 2}, {"z": 1}),
+        (pa.decimal128(3, 1), Decimal("1.5"), Decimal("0.001")),
+    ],
+    ids=str,
+)
+def test_a_changed_column_is_not_forced_into_its_earlier_type(kind, before, after):
+    frame = from_arrow({"v": pa.array([before], kind)})
+    changed = frame.map_batches(lambda df: df.assign(v=[after]), format="pandas")
+    assert only_column(changed) == [after]
 
 
 def test_numpy_times_keep_their_zone_through_arithmetic():
@@ -294,3 +320,22 @@ def test_late_wide_records_stay_within_the_budget():
         print([count(str, pa.string()), count(lambda text: [{"text": text}], nested)])
     """)
     assert counts == [18_000, 18_000]
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no UUID type")
+def test_a_uuid_meets_text_as_its_hyphenated_text():
+    ids = [UUID(int=5), UUID(int=2**127), None]
+    texts = [each and str(each) for each in ids]
+    frame, u = (
+        from_arrow({"u": pa.array([each and each.bytes for each in ids], pa.uuid())}),
+        col("u"),
+    )
+    for condition in (u == ids[0], u == texts[0], u.is_in(ids[:1]), (u == u) & (u < ids[1])):
+        assert only_column(frame.filter(condition)) == ids[:1]
+    assert only_column(frame.select(s=u.cast("string"))) == texts
+    assert only_column(mrfast.sql("SELECT CAST(u AS STRING) FROM t", t=frame)) == texts
+    as_text = from_arrow({"u": texts})
+    assert only_column(as_text.select(u=u.cast(pa.uuid()))) == ids
+    assert only_column(frame.union(as_text)) == texts * 2
+    for other in (frame, as_text):
+        assert mrfast.sql("SELECT a.u FROM a JOIN b ON a.u = b.u", a=frame, b=other).count() == 2

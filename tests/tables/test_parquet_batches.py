@@ -30,7 +30,7 @@ def test_the_widest_value_is_found_in_the_pages(tmp_path, codec, version):
     pq.write_table(table, tmp_path / "t", use_dictionary=["coded"], **options)
     group = pq.read_metadata(tmp_path / "t").row_group(0)
     with open(tmp_path / "t", "rb") as source:
-        assert widest_value(source, group.column(0), 100 * MB) == 3000
+        assert widest_value(source, group.column(0), 1 * MB) == 3000
         assert widest_value(source, group.column(1), 100 * MB) == 0
         assert widest_value(source, group.column(1), 1 * MB) == 3004
 

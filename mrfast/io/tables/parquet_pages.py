@@ -46,7 +46,9 @@ def widest_value(source: Any, chunk: Any, harmless_bytes: int) -> int:
     if not (is_large or has_dictionary(chunk)):
         return 0
     for page in _pages(source, chunk):
-        if page.is_dictionary:
+        # A dictionary whose entries are hardly repeated is not worth decompressing twice.
+        uses = chunk.num_values - page.value_count + 1
+        if page.is_dictionary and not 0 < uses * page.size <= harmless_bytes // 16:
             widest = _longest_entry(source, page, chunk.compression)
         else:
             widest = max(widest, page.size // max(1, page.value_count))

@@ -12,6 +12,7 @@ from mrfast.io.tables.dictionaries import decoded_slices
 from mrfast.kernels.arrow_codec import serialized
 from mrfast.plan.flow import Runner
 from mrfast.plan.frames.expressions import Expr
+from mrfast.plan.frames.interchange.casts import without_views
 from mrfast.plan.frames.source import Parts
 from mrfast.plan.nodes import even_ranges
 from mrfast.plan.sources import task_count
@@ -32,7 +33,7 @@ class Held:
         self._batches: list[pa.RecordBatch] = []
         self._chunks: list[Chunk] = []
         spool = Spool(temp_dir)
-        for batch in reader:
+        for batch in map(_compact, reader):
             self._rows += len(batch)
             if (room := room - batch.nbytes) >= 0:
                 self._batches.append(batch)
@@ -54,6 +55,12 @@ class Held:
         pieces = [*(_Piece(p) for batch in batches for p in slices(batch, size)), *self._chunks]
         ranges = even_ranges(len(pieces), max(1, min(tasks, len(pieces))))
         return Parts(partial(_read, columns), [pieces[a:b] for a, b in ranges], nbytes)
+
+
+def _compact(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Without views, as Polars makes them: each slice of those would take all the text along."""
+    columns = list(map(without_views, batch.columns))
+    return pa.RecordBatch.from_arrays(columns, batch.schema.names) if columns else batch
 
 
 class _Piece:

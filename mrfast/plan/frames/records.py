@@ -78,7 +78,7 @@ def _gathered(schema: pa.Schema | None, records: Iterator[Any]) -> Iterator[pa.R
 
 
 def _table_of(
-    columns: Mapping[str, Sequence[Any]], count: int, schema: pa.Schema | None
+    columns: Mapping[str, list[Any]], count: int, schema: pa.Schema | None
 ) -> pa.RecordBatch:
     kinds = dict.fromkeys(columns) if schema is None else {f.name: f.type for f in schema}
     if extra := [name for name in columns if name not in kinds]:
@@ -104,7 +104,7 @@ def _fields(record: Any, names: Sequence[str] | None) -> Mapping[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def _array(name: str, values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
+def _array(name: str, values: list[Any], kind: pa.DataType | None) -> pa.Array:
     try:
         return from_objects(values, kind)
     except CONVERSION_ERRORS as error:

@@ -9,7 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.io.tables.nested import child_fields, children, is_list, with_children
+from mrfast.io.tables.nested import (
+    child_fields,
+    children,
+    is_list,
+    leaf_types,
+    map_leaves,
+    with_children,
+)
 from mrfast.io.tables.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.plan.frames.conversions import convert
 from mrfast.plan.frames.operands import is_number, is_text
@@ -29,19 +36,19 @@ def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_run_end_encoded(found):
         return exact_cast(pc.run_end_decode(values), kind)
     if types.is_dictionary(found):
-        return exact_cast(_without_views(values.dictionary).take(values.indices), kind)
+        return exact_cast(without_views(values.dictionary).take(values.indices), kind)
     if types.is_null(found):
         return pa.nulls(len(values), kind)
-    if _is_same_shape(found, kind):
+    if is_same_shape(found, kind):
         return _cast_children(values, kind).cast(kind)
-    return _cast_flat(_without_views(values), kind)
+    return _cast_flat(without_views(values), kind)
 
 
 def check_keeps_meaning(found: pa.DataType, kind: pa.DataType) -> None:
     """Refuses a cast that would drop a struct's field, or drop or invent a time zone."""
     if types.is_timestamp(found) and types.is_timestamp(kind) and bool(found.tz) != bool(kind.tz):
         raise pa.ArrowInvalid(f"its times have {'a' if found.tz else 'no'} time zone")
-    if not _is_same_shape(found, kind):
+    if not is_same_shape(found, kind):
         return
     for place, field in enumerate(child_fields(found)):
         if types.is_struct(kind) and (place := kind.get_field_index(field.name)) < 0:
@@ -49,14 +56,26 @@ def check_keeps_meaning(found: pa.DataType, kind: pa.DataType) -> None:
         check_keeps_meaning(field.type, child_fields(kind)[place].type)
 
 
-def _is_same_shape(found: pa.DataType, kind: pa.DataType) -> bool:
+def is_same_shape(found: pa.DataType, kind: pa.DataType) -> bool:
     return any(test(found) and test(kind) for test in (types.is_struct, types.is_map, is_list))
 
 
-def _without_views(values: pa.Array) -> pa.Array:
-    if types.is_string_view(values.type):
-        return values.cast(pa.large_string())
-    return values.cast(pa.large_binary()) if types.is_binary_view(values.type) else values
+def without_views(values: pa.Array) -> pa.Array:
+    """With plain strings and bytes in place of views, at any depth. Dictionaries stay coded."""
+    if not any(map(_is_view, leaf_types(values.type))):
+        return values
+    if types.is_dictionary(values.type):
+        return pa.DictionaryArray.from_arrays(values.indices, without_views(values.dictionary))
+    if child_fields(values.type):
+        return map_leaves(values, without_views)
+    return values.cast(
+        pa.large_string() if types.is_string_view(values.type) else pa.large_binary()
+    )
+
+
+def _is_view(kind: pa.DataType) -> bool:
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_string_view(kind) or types.is_binary_view(kind))
 
 
 def _cast_children(values: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -6,15 +6,17 @@ NumPy and pandas are imported only when one of their objects is met.
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 from pyarrow import types
 
+from mrfast.io.tables.nested import child_fields
 from mrfast.plan.frames.interchange.casts import check_keeps_meaning, exact_cast
 from mrfast.plan.frames.interchange.objects import CONVERSION_ERRORS, from_objects
+from mrfast.plan.frames.interchange.restoring import in_earlier_type
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def is_table(data: Any) -> bool:
@@ -93,34 +95,30 @@ def _column_like(values: Any, kind: pa.DataType | None, earlier: pa.DataType | N
 
 
 def _restored(values: Any, earlier: pa.DataType) -> Column:
-    """The values in the type that they had before, if they still are that sort of value."""
-    if types.is_nested(earlier) or earlier == pa.uint64():
+    """Converts Python objects, giving them their earlier type as far as they still fit it."""
+    if _needs_its_type(earlier):
         return _chunks(values, earlier)
-    column = _chunks(values, None)
-    if types.is_null(column.type) or _family(column.type) == _family(earlier):
-        return _chunks(column, earlier)
-    return column
+    try:
+        inferred = to_column(values)
+    except CONVERSION_ERRORS:
+        return _chunks(values, earlier)
+    return in_earlier_type(inferred, earlier)
 
 
-def _family(kind: pa.DataType) -> object:
-    """Types are of one family if their values are of one Python class."""
-    if isinstance(kind, pa.BaseExtensionType):
-        return _family(kind.storage_type)
-    families = [
-        (types.is_integer,),
-        (types.is_decimal,),
-        (types.is_date,),
-        (types.is_time,),
-        (types.is_string, types.is_large_string),
-        (types.is_binary, types.is_large_binary, types.is_fixed_size_binary),
-    ]
-    return next((tests for tests in families if any(test(kind) for test in tests)), kind)
+def _needs_its_type(kind: pa.DataType) -> bool:
+    """Whether its objects would be taken for plain lists, which cannot be cast to it."""
+    if types.is_map(kind) or types.is_list_view(kind) or types.is_large_list_view(kind):
+        return True
+    fields = child_fields(getattr(kind, "storage_type", kind))
+    return any(_needs_its_type(field.type) for field in fields)
 
 
 def _chunks(values: Any, kind: pa.DataType | None) -> Column:
     if isinstance(values, Column):
         column = values
-    elif _is_instance(values, "pandas", "Series", "Index"):
+    elif _is_instance(values, "pandas", "Series", "Index") or _is_instance(
+        values, "pandas.api.extensions", "ExtensionArray"
+    ):
         from mrfast.plan.frames.interchange.pandas_frames import from_pandas
 
         column = from_pandas(values, kind)
@@ -133,7 +131,7 @@ def _chunks(values: Any, kind: pa.DataType | None) -> Column:
     elif any(hasattr(values, name) for name in ("__arrow_c_array__", "__arrow_array__", "dtype")):
         column = pa.array(values)
     else:
-        column = from_objects(list(values), kind)
+        column = from_objects(values if type(values) is list else list(values), kind)
     if kind is None or column.type == kind:
         return column
     check_keeps_meaning(column.type, kind)

@@ -16,18 +16,26 @@ from mrfast.io.tables.nested import is_list, list_offsets
 from mrfast.plan.frames.interchange.casts import check_keeps_meaning, exact_cast
 from mrfast.plan.frames.interchange.objects import from_objects, to_objects
 
-# A NaN has spare bits, which survive copying and arithmetic. As in R, one pattern of them tells a
-# null from a NaN when the array comes back. These are the quiet NaNs of each width that bear it.
-_MARKED_NAN = {2: 0x7E5A, 4: 0x7FCB_4000, 8: 0x7FF9_6800_0000_0000}
+# A NaN has spare bits, which survive copying and arithmetic. As in R, patterns of them tell a null
+# from a true NaN when an array comes back. These are the quiet NaNs that bear them, by byte width.
+NULL_MARK = {2: 0x7E5A, 4: 0x7FCB_4000, 8: 0x7FF9_6800_0000_0000}
+NAN_MARK = {2: 0x7EA5, 4: 0x7FD4_A000, 8: 0x7FFA_9400_0000_0000}
 
 
-def marked_nan(dtype: Any) -> Any:
-    return np.array(_MARKED_NAN[dtype.itemsize], f"u{dtype.itemsize}").view(dtype)
-
-
-def is_marked_nan(floats: Any) -> Any:
+def marked(floats: Any, where: Any, mark: dict[int, int]) -> Any:
+    """A copy of the floats, with the mark's NaN wherever the mask is true."""
     width = floats.dtype.itemsize
-    return np.abs(floats).view(f"u{width}") == _MARKED_NAN[width]
+    return np.where(where, np.array(mark[width], f"u{width}").view(floats.dtype), floats)
+
+
+def has_mark(floats: Any, mark: dict[int, int]) -> Any:
+    width = floats.dtype.itemsize
+    return np.abs(floats).view(f"u{width}") == mark[width]
+
+
+def has_nan(values: Any) -> bool:
+    is_float = values.dtype.kind == "f" and values.dtype.itemsize in NAN_MARK
+    return bool(is_float and np.isnan(values.max(initial=0)))
 
 
 def to_numpy(array: pa.Array) -> Any:
@@ -39,7 +47,7 @@ def to_numpy(array: pa.Array) -> Any:
         return object_array(to_objects(array))
     values = array.to_numpy(zero_copy_only=False)
     if types.is_floating(kind) and array.null_count:
-        return np.where(array.is_null(), marked_nan(values.dtype), values)
+        return marked(values, array.is_null(), NULL_MARK)
     if types.is_timestamp(kind) and kind.tz:
         # The values are in UTC. The zone goes with the dtype, for the way back.
         return values.view(np.dtype(values.dtype, metadata={"zone": kind.tz}))
@@ -67,18 +75,23 @@ def from_numpy(values: Any, kind: pa.DataType | None = None) -> pa.Array:
         # As a list, since pyarrow would cut fixed-width text at its first zero byte.
         return from_objects(list(values) if values.ndim > 1 else values.tolist(), kind)
     zone = (values.dtype.metadata or {}).get("zone")
-    plain, nulls = np.asarray(values), np.ma.getmaskarray(values)
-    if plain.dtype.kind == "f" and plain.dtype.itemsize in _MARKED_NAN:
-        nulls = nulls | is_marked_nan(plain)
-    elif plain.dtype.kind in "mM":
-        nulls = nulls | np.isnat(plain)
-    array = pa.array(plain, mask=nulls if nulls.any() else None)
+    array = pa.array(np.asarray(values), mask=_nulls(values))
     if types.is_timestamp(array.type):
         array = array.view(pa.timestamp(array.type.unit, zone or getattr(kind, "tz", None)))
     if kind is None:
         return array
     check_keeps_meaning(array.type, kind)
     return exact_cast(array, kind)
+
+
+def _nulls(values: Any) -> Any:
+    """A mask of the nulls, or None if pyarrow finds them all by itself."""
+    plain, nulls = np.asarray(values), np.ma.getmask(values)
+    if has_nan(plain):
+        nulls = nulls | has_mark(plain, NULL_MARK)
+    elif plain.dtype.kind in "mM" and nulls is not np.ma.nomask:
+        nulls = nulls | np.isnat(plain)
+    return None if nulls is np.ma.nomask else nulls
 
 
 def from_numpy_cells(cells: Sequence[Any], kind: pa.DataType | None) -> pa.Array:

@@ -7,10 +7,12 @@ as separate batches are. So a value does not depend on which others are converte
 
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from itertools import accumulate, chain
+from operator import attrgetter
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -20,7 +22,10 @@ from pyarrow import types
 
 from mrfast.errors import abbreviate
 from mrfast.io.tables.nested import is_list, leaf_types, map_leaves
+from mrfast.io.tables.uuids import is_uuid
+from mrfast.kernels.gathering import classes_in
 from mrfast.plan.frames.interchange.casts import CAST_ERRORS, check_keeps_meaning, exact_cast
+from mrfast.plan.frames.operands import is_text
 from mrfast.plan.frames.schemas import common_type
 
 CONVERSION_ERRORS = (*CAST_ERRORS, OverflowError, TypeError, ValueError)
@@ -33,7 +38,7 @@ _PLAIN_TYPES = {
     bytes: pa.binary(),
     date: pa.date32(),
 }
-_SEQUENCES = (list, tuple, set, frozenset, type({}.values()))
+_NOT_SEQUENCES = (str, bytes, bytearray, memoryview, Mapping, Enum, pa.MonthDayNano)
 _NANOSECOND_TIME = pa.time64("ns")
 
 
@@ -49,17 +54,17 @@ def _in_microseconds(values: pa.Array) -> pa.Array:
     return values.cast(pa.time64("us")) if values.type == _NANOSECOND_TIME else values
 
 
-def from_objects(values: Sequence[Any], kind: pa.DataType | None = None) -> pa.Array:
+def from_objects(values: list[Any], kind: pa.DataType | None = None) -> pa.Array:
     """An array of the given type, or of one that holds all the values.
 
     Raises one of CONVERSION_ERRORS if a value would change.
     """
-    classes = set(map(type, values)) - {NoneType}
+    classes = classes_in(values)
     if not classes:
         return pa.nulls(len(values), kind)
-    if len(classes) == 1 and not _has_variants(only := next(iter(classes))):
+    if len(classes) == 1 and _is_one_variant(values, only := next(iter(classes))):
         return _from_one_class(values, only, kind)
-    places: defaultdict[Hashable, list[int]] = defaultdict(list)
+    places: defaultdict[object, list[int]] = defaultdict(list)
     for place, value in enumerate(values):
         places[_variant(value)].append(place)
     groups = [[values[place] for place in some] for some in places.values()]
@@ -72,12 +77,14 @@ def from_objects(values: Sequence[Any], kind: pa.DataType | None = None) -> pa.A
     return grouped.take(pa.array(sorted(range(len(order)), key=order.__getitem__), pa.int64()))
 
 
-def _has_variants(cls: type) -> bool:
-    """Whether two values of the class can have different Arrow types."""
-    return issubclass(cls, datetime) or hasattr(cls, "dtype")
+def _is_one_variant(values: list[Any], cls: type) -> bool:
+    """Whether these values of one class are sure to have one Arrow type."""
+    if issubclass(cls, datetime):
+        return len({id(value.tzinfo) for value in values if value is not None}) == 1
+    return not hasattr(cls, "dtype")
 
 
-def _variant(value: Any) -> Hashable:
+def _variant(value: Any) -> object:
     if isinstance(value, datetime):
         # By name, since some libraries' zones are not hashable, or are one object per offset.
         return type(value), str(value.tzinfo)
@@ -88,6 +95,8 @@ def _from_one_class(values: Sequence[Any], cls: type, kind: pa.DataType | None) 
     """The values are all of one variant of `cls`, or None."""
     if cls is NoneType or _is_pandas_null(cls):
         return pa.nulls(len(values), kind)
+    if issubclass(cls, pa.Scalar):
+        return pa.array(values) if kind is None else exact_cast(pa.array(values), kind)
     if isinstance(kind, pa.BaseExtensionType) and cls not in (UUID, str):
         return pa.ExtensionArray.from_storage(kind, _from_one_class(values, cls, kind.storage_type))
     if issubclass(cls, Mapping | tuple) and kind is not None and types.is_struct(kind):
@@ -96,7 +105,7 @@ def _from_one_class(values: Sequence[Any], cls: type, kind: pa.DataType | None) 
         return _structs(values, None)
     if issubclass(cls, Mapping) and types.is_map(kind):
         return _lists([None if value is None else value.items() for value in values], kind)
-    if issubclass(cls, _SEQUENCES) or cls.__name__ in ("ndarray", "MaskedArray"):
+    if _is_sequence(cls):
         return _lists(values, kind)
     if kind is None:
         return _scalars(values, cls)
@@ -106,12 +115,19 @@ def _from_one_class(values: Sequence[Any], cls: type, kind: pa.DataType | None) 
         # pyarrow is exact here, and unlike a cast it neither parses text nor prints numbers.
         return _whole(pa.array(values, kind))
     if cls is UUID:
-        return exact_cast(from_objects([value and str(value) for value in values]), kind)
+        plain = str if is_text(kind) or is_uuid(kind) else attrgetter("bytes")
+        return exact_cast(from_objects([value and plain(value) for value in values]), kind)
     array = _scalars(values, cls)
-    if not types.is_string(array.type) and kind in (pa.string(), pa.large_string()):
-        raise pa.ArrowTypeError(f"a {cls.__name__} is not text")
+    if (is_text(kind) and not is_text(array.type)) or (
+        types.is_temporal(array.type) and not types.is_temporal(kind)
+    ):
+        raise pa.ArrowTypeError(f"a {cls.__name__} is not {kind}")
     check_keeps_meaning(array.type, kind)
     return exact_cast(array, kind)
+
+
+def _is_sequence(cls: type) -> bool:
+    return issubclass(cls, Collection) and not issubclass(cls, _NOT_SEQUENCES)
 
 
 def _is_pandas_null(cls: type) -> bool:
@@ -129,6 +145,8 @@ def _scalars(values: Sequence[Any], cls: type) -> pa.Array:
         raise pa.ArrowInvalid(f"a decimal column cannot hold {odd[0]}")
     if cls.__name__ == "datetime64" and present[0].dtype == "datetime64[D]":
         return pa.array(sys.modules["numpy"].array(values))
+    if hasattr(cls, "nanosecond") and not all(1 <= value.year <= 9999 for value in present):
+        raise pa.ArrowInvalid("a pandas Timestamp is outside the years 1 to 9999")
     # pandas' times have nanoseconds, which pyarrow drops unless it is asked for them.
     if hasattr(cls, "nanosecond") and any(value.nanosecond for value in present):
         return pa.array(values, pa.timestamp("ns", pa.scalar(present[0]).type.tz))
@@ -148,7 +166,9 @@ def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 def _as_mapping(value: Any, kind: pa.StructType) -> Mapping[str, Any] | None:
     if not isinstance(value, tuple):
         return value  # type: ignore[no-any-return]
-    names = getattr(value, "_fields", None) or [field.name for field in kind]
+    names = [field.name for field in kind]
+    if set(own := getattr(value, "_fields", ())) == set(names):
+        names = list(own)
     if len(names) != len(value):
         raise pa.ArrowInvalid(f"{abbreviate(value)} does not have {len(names)} fields")
     return dict(zip(names, value, strict=True))

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.plan.frames.interchange.numpy_arrays import (
-    is_marked_nan,
-    marked_nan,
+    NAN_MARK,
+    has_mark,
+    has_nan,
+    marked,
     object_array,
     to_numpy,
 )
@@ -68,12 +69,10 @@ def to_pandas_and_back(batch: pa.RecordBatch) -> pd.DataFrame:
 
 
 def _with_marked_nans(column: pa.Array) -> pa.Array:
-    if column.type not in (pa.float32(), pa.float64()):
+    """Floats without nulls, in which each null and each NaN has its mark."""
+    if not (types.is_floating(column.type) and has_nan(floats := to_numpy(column))):
         return column
-    if not (nans := pc.is_nan(column)).true_count:
-        return column
-    mark = marked_nan(np.dtype(f"f{column.type.byte_width}"))
-    return pc.if_else(nans, pa.array(mark.reshape(1))[0], column)
+    return pa.array(marked(floats, np.isnan(floats) & np.asarray(column.is_valid()), NAN_MARK))
 
 
 def columns_of(frame: Any, wanted: Collection[str] | None = None) -> list[tuple[str, Any]]:
@@ -96,12 +95,13 @@ def columns_of(frame: Any, wanted: Collection[str] | None = None) -> list[tuple[
 
 
 def from_pandas(values: Any, kind: pa.DataType | None = None) -> pa.Array | pa.ChunkedArray:
-    """Converts a Series or an Index. `kind` says what type its Python objects are to have."""
+    """Converts a Series, Index or array. `kind` is the type that its Python objects are to have."""
+    if isinstance(values, pd.arrays.NumpyExtensionArray):
+        values = np.asarray(values)
     if values.dtype == object:
-        objects = np.where(pd.isna(values), None, values.to_numpy())
+        objects = np.array(values)
+        objects[pd.isna(objects)] = None
         return from_objects(objects.tolist(), kind)
-    if isinstance(values.dtype, np.dtype) and values.dtype.kind == "f":
-        floats = values.to_numpy()
-        nans = np.isnan(floats)
-        return pa.array(floats, mask=nans & ~is_marked_nan(floats) if nans.any() else None)
-    return pa.array(values)
+    if isinstance(values.dtype, np.dtype) and has_nan(floats := np.asarray(values)):
+        return pa.array(floats, mask=np.isnan(floats) & ~has_mark(floats, NAN_MARK))
+    return pa.array(values, from_pandas=True)

@@ -4,6 +4,7 @@ import datetime
 import math
 import random
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal
 
 import pyarrow as pa
@@ -76,8 +77,10 @@ NESTED = {
     ],
     pa.list_(pa.struct([("a", pa.string())])): [[], [None, {"a": None}, {"a": "z"}]],
     pa.map_(pa.string(), pa.int32()): [[], [("k", 1), ("l", None)]],
-    pa.list_view(pa.int8()): [[], [1, None]],
 }
+with suppress(pa.ArrowTypeError):  # Older versions of pyarrow cannot measure a list view.
+    if pa.array([[1]], pa.list_view(pa.int8())).nbytes:
+        NESTED[pa.list_view(pa.int8())] = [[], [1, None]]
 
 
 def drawn(rng, kind, count, choices=None, nulls=0.15):

@@ -133,6 +133,7 @@ def test_a_list_of_coded_views_as_polars_makes_them(inline_engine):
     assert rows(frame.sort("top")) == [("a", []), ("b", ["b", "a"])]
 
 
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no UUID type")
 def test_an_extension_type_is_kept(inline_engine):
     ids = pa.array([b"b" * 16, None, b"a" * 16], pa.binary(16)).cast(pa.uuid())
     assert from_arrow({"id": ids}).sort("id").to_arrow()["id"].chunk(0) == ids.take([1, 2, 0])

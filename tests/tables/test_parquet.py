@@ -149,6 +149,9 @@ def test_missing_input_and_columns_fail_at_once(stored, tmp_path):
 def test_strings_that_are_stored_in_dictionaries(tmp_path, kind):
     words = [None if n % 7 == 0 else f"é{n % 5 + n // 6000}" * (n % 3) for n in range(24_000)]
     table = pa.table({"few": pa.array(words, kind), "inner": [[word] for word in words]})
-    pq.write_table(table, tmp_path / "t.parquet", row_group_size=9000)
+    try:
+        pq.write_table(table, tmp_path / "t.parquet", row_group_size=9000)
+    except pa.ArrowNotImplementedError:
+        pytest.skip(f"this pyarrow cannot write {kind}")
     found = mrfast.read_parquet(tmp_path / "t.parquet").to_arrow()
     assert found.to_pydict() == table.to_pydict()

@@ -1,5 +1,8 @@
 """A batch from Parquet is bounded by what it decodes to, however small the file is."""
 
+import random
+from itertools import accumulate
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -7,7 +10,8 @@ import pytest
 import mrfast
 from mrfast import col
 from mrfast.context import KB, MB
-from mrfast.io.tables.parquet_pages import widest_value
+from mrfast.io.tables.parquet_batches import RowWidths
+from mrfast.io.tables.parquet_pages import Run, dictionary_width, page_runs
 from tests.frames.memory import run_within_budget
 
 
@@ -30,9 +34,23 @@ def test_the_widest_value_is_found_in_the_pages(tmp_path, codec, version):
     pq.write_table(table, tmp_path / "t", use_dictionary=["coded"], **options)
     group = pq.read_metadata(tmp_path / "t").row_group(0)
     with open(tmp_path / "t", "rb") as source:
-        assert widest_value(source, group.column(0), 1 * MB) == 3000
-        assert widest_value(source, group.column(1), 100 * MB) == 0
-        assert widest_value(source, group.column(1), 1 * MB) == 3004
+        assert dictionary_width(source, group.column(0), 1 * MB) == 3000
+        assert dictionary_width(source, group.column(1), 1 * MB) == 0
+        assert min(run.width for run in page_runs(source, group.column(0), 3000)) >= 3000
+        runs = page_runs(source, group.column(1), 3000)
+    widths = [width for length, width in runs for _ in range(length)]
+    assert (max(widths[:2048]), widths[2048:]) == (8, [3004] * 1024)
+
+
+def test_rows_within_a_number_of_bytes():
+    draw = random.Random(0)
+    for _ in range(50):
+        columns = [[Run(draw.randint(1, 9), draw.randrange(50)) for _ in range(4)] for _ in "ab"]
+        by_row = [[w for length, w in runs for _ in range(length)] + [0] * 300 for runs in columns]
+        sizes = [3 + a + b for a, b in zip(*by_row, strict=False)]
+        first, nbytes = draw.randrange(30), draw.randrange(400)
+        fitting = sum(total <= nbytes for total in accumulate(sizes[first:]))
+        assert RowWidths(3, columns).rows_within(first, nbytes) == max(1, fitting)
 
 
 @pytest.mark.parametrize("keeps_codes", [False, True])
@@ -80,3 +98,13 @@ def test_a_run_of_long_strings_outside_a_dictionary(tmp_path):
             n=col("v").apply(bytes_in_batch, type="int64")
         )
         assert frame.agg(n=("n", "max")).to_arrow()["n"][0].as_py() < 8 * MB
+
+
+@pytest.mark.parametrize("count", [20_000, 200_000], ids=["as a dictionary", "page by page"])
+def test_one_long_string_does_not_make_every_batch_short(tmp_path, count):
+    texts = ["x" * (200 * KB), *(f"{n:020}" for n in range(count))]
+    pq.write_table(pa.table({"v": texts}), tmp_path / "t", dictionary_pagesize_limit=100 * KB)
+    with mrfast.Engine(0, "32MB"):
+        frame = mrfast.read_parquet(tmp_path / "t")
+        sizes = frame.select(n=col("v").apply(lambda v: pa.repeat(len(v), len(v)), type="int64"))
+        assert sizes.filter(col("n") < 100).count() <= 2048

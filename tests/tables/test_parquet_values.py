@@ -157,6 +157,16 @@ def test_each_int96_column_has_its_own_unit(tmp_path):
     assert table["fine"].combine_chunks() == nanos
 
 
+def test_int96_nanoseconds_are_dropped_only_on_request(tmp_path):
+    pq.write_table(
+        pa.table({"t": pa.array([None, 1001], "timestamp[ns]")}), tmp_path / "t", **INT96
+    )
+    with pytest.raises(InputError, match=r"column 't' holds nanoseconds.*timestamp\[us\] to drop"):
+        read_parquet(tmp_path / "t").to_arrow()
+    coarse = read_parquet(tmp_path / "t", schema={"t": "timestamp[us]"})
+    assert values(coarse, "t") == [None, datetime(1970, 1, 1, microsecond=1)]
+
+
 @pytest.fixture
 def uuids(tmp_path):
     """A file from DuckDB with the columns n, id and ids, and the text of each id."""

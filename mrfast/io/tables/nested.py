@@ -60,6 +60,12 @@ def with_children(
     return type(array).from_arrays(list_offsets(array), *values, type=kind, mask=mask)
 
 
+def leaf_arrays(array: pa.Array) -> list[pa.Array]:
+    """The values of each of `leaf_types(array.type)`."""
+    inner = children(array)
+    return [leaf for child in inner for leaf in leaf_arrays(child)] if inner else [array]
+
+
 def map_leaves(array: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:
     """The array with `convert` applied to each of its leaves, in the order of `leaf_types`."""
     if not (fields := child_fields(array.type)):

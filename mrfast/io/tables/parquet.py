@@ -91,9 +91,7 @@ class Parquet(TableFormat):
             parquet = open_parquet()
             check_known(piece.file, parquet.schema_arrow.names, wanted)
             numbers = passing_groups(parquet, prune) if piece.numbers is None else piece.numbers
-            yield from RowGroupReader(piece.file, open_parquet, parquet, wanted.schema).read(
-                numbers
-            )
+            yield from RowGroupReader(piece.file, open_parquet, parquet, wanted).read(numbers)
 
 
 @contextmanager

@@ -21,11 +21,20 @@ _DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 # Thrift's types, and the numbers of the fields of Parquet's PageHeader.
 _BOOLEANS, _INTEGERS, _BINARY, _STRUCT = (1, 2), (4, 5, 6), 8, 12
 _SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
-_VALUE_COUNT = 1
+_VALUE_COUNT, _ENCODING, _ENCODING_V2 = 1, 2, 4
+_CODED = (2, 8)  # the numbers of the two dictionary encodings
+
+
+class Run(NamedTuple):
+    """So many consecutive values, which take at most `width` bytes each once decoded."""
+
+    length: int
+    width: int
 
 
 class _Page(NamedTuple):
     is_dictionary: bool
+    is_coded: bool
     value_count: int
     size: int
     start: int
@@ -37,24 +46,30 @@ def has_dictionary(chunk: Any) -> bool:
     return chunk.has_dictionary_page or not _DICTIONARY_ENCODINGS.isdisjoint(chunk.encodings)
 
 
-def widest_value(source: Any, chunk: Any, harmless_bytes: int) -> int:
-    """A bound on the bytes that each of a run of the chunk's values takes, once decoded.
+def dictionary_width(source: Any, chunk: Any, harmless_bytes: int) -> int:
+    """The size of the longest entry of the chunk's dictionary.
 
-    Values outside the dictionary are not looked at if they fit in `harmless_bytes` all together.
+    It is 0 if there is none, or if its entries repeat too little to decode to `harmless_bytes`.
     """
-    is_large, widest = chunk.total_uncompressed_size > harmless_bytes, 0
-    if not (is_large or has_dictionary(chunk)):
+    page = next(_pages(source, chunk), None) if has_dictionary(chunk) else None
+    if page is None or not page.is_dictionary:
         return 0
-    for page in _pages(source, chunk):
-        # A dictionary whose entries are hardly repeated is not worth decompressing twice.
-        uses = chunk.num_values - page.value_count + 1
-        if page.is_dictionary and not 0 < uses * page.size <= harmless_bytes // 16:
-            widest = _longest_entry(source, page, chunk.compression)
-        else:
-            widest = max(widest, page.size // max(1, page.value_count))
-        if not is_large:
-            break
-    return widest
+    most_uses = chunk.num_values - page.value_count + 1
+    if 0 < most_uses * page.size <= harmless_bytes:
+        return 0
+    return _longest_entry(source, page, chunk.compression)
+
+
+def page_runs(source: Any, chunk: Any, coded_width: int) -> list[Run]:
+    """A run for each page, where values from the dictionary count as `coded_width` bytes."""
+    runs = [
+        Run(page.value_count, page.size // page.value_count + coded_width * page.is_coded)
+        for page in _pages(source, chunk)
+        if not page.is_dictionary and page.value_count > 0
+    ]
+    unseen = chunk.num_values - sum(run.length for run in runs)
+    mean_width = chunk.total_uncompressed_size // max(1, chunk.num_values)
+    return [*runs, Run(unseen, mean_width + coded_width)] if unseen > 0 else runs
 
 
 def _longest_entry(source: Any, page: _Page, compression: str) -> int:
@@ -79,12 +94,13 @@ def _pages(source: Any, chunk: Any) -> Iterator[_Page]:
             header = _struct(stream)
             details = header.get(_DICTIONARY) or header.get(_DATA) or header[_DATA_V2]
             count, size, stored = details[_VALUE_COUNT], header[_SIZE], header[_STORED_SIZE]
+            is_coded = details[_ENCODING_V2 if _DATA_V2 in header else _ENCODING] in _CODED
             at += stream.tell()
             if not (0 <= size <= chunk.total_uncompressed_size and 0 <= stored <= end - at):
                 return
         except (LookupError, TypeError, OverflowError, RecursionError):
             return
-        yield _Page(_DICTIONARY in header, count, size, at, stored)
+        yield _Page(_DICTIONARY in header, is_coded, count, size, at, stored)
         at += stored
 
 

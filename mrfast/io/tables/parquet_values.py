@@ -1,15 +1,16 @@
 """Corrects the values that pyarrow reads from Parquet: UUIDs, INT96 times and legacy dates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.errors import InputError
 from mrfast.io.listing import InputFile
-from mrfast.io.tables.nested import leaf_types, map_leaves
+from mrfast.io.tables.nested import leaf_arrays, leaf_types, map_leaves
 from mrfast.io.tables.parquet_calendar import LegacyCalendar
 from mrfast.io.tables.uuids import uuids_to_text
 
@@ -21,7 +22,8 @@ class Corrections:
 
     def __init__(self, file: InputFile, parquet: Any, wanted: pa.Schema) -> None:
         self._file, self._parquet = file, parquet
-        self._calendar = LegacyCalendar.of(parquet.metadata.metadata or {})
+        self._footer = parquet.metadata.metadata or {}
+        self._calendar = LegacyCalendar.of(self._footer)
         self._schema = parquet.schema_arrow
         self._wanted = {field.name: field.type for field in wanted}
         paths = parquet.reader.column_paths
@@ -52,25 +54,40 @@ class Corrections:
         except ValueError as error:
             raise InputError(f"{self._file.name}: column {name!r} {error}") from None
 
-    def nanosecond_columns(self) -> list[str]:
-        """The columns of INT96 times that are wanted with all nine digits."""
+    def nanosecond_columns(self, guessed: Collection[str]) -> list[str]:
+        """The INT96 columns whose nanoseconds are wanted, or must be checked to be zero."""
+        # Spark's times end at microseconds, which saves reading its files twice.
+        may_be_finer = b"org.apache.spark.version" not in self._footer
         return [
             name
-            for name, wanted in self._wanted.items()
-            if any(getattr(kind, "unit", None) == "ns" for kind in leaf_types(wanted))
-            and any(map(self._is_int96, self._leaves.get(name, ())))
+            for name in self._wanted
+            if any(map(self._is_int96, self._leaves.get(name, ())))
+            and (self._wants_nanoseconds(name) or (may_be_finer and name in guessed))
         ]
 
-    def in_nanoseconds(self, name: str, micros: pa.Array, nanos: pa.Array) -> pa.Array:
-        """Takes a column as read in both units, since pyarrow lets nanoseconds wrap round."""
-        try:
-            map_leaves(micros, _check_nanoseconds_hold)
-        except pa.ArrowInvalid:
-            raise InputError(
-                f"{self._file.name}: column {name!r} holds a time outside the years 1678 to 2261, "
-                "which timestamp[ns] cannot hold; give it the type timestamp[us] with schema="
-            ) from None
-        return nanos
+    def in_wanted_unit(self, name: str, micros: pa.Array, nanos: pa.Array) -> pa.Array:
+        """Chooses between two readings of a column: pyarrow cuts one, and lets the other wrap."""
+        wants_nanoseconds = self._wants_nanoseconds(name)
+        for coarse, fine in zip(leaf_arrays(micros), leaf_arrays(nanos), strict=True):
+            if coarse.type == fine.type:
+                continue
+            ticks = coarse.view(pa.int64())
+            if wants_nanoseconds and (pc.max(pc.abs(ticks)).as_py() or 0) * 1000 >= 2**63:
+                raise InputError(
+                    f"{self._file.name}: column {name!r} holds a time outside the years 1678 to "
+                    "2261, which timestamp[ns] cannot hold; "
+                    "give it the type timestamp[us] with schema="
+                )
+            # This product wraps round just as pyarrow's does.
+            if not (wants_nanoseconds or pc.multiply(ticks, 1000) == fine.view(pa.int64())):
+                raise InputError(
+                    f"{self._file.name}: column {name!r} holds nanoseconds; with schema=, give it "
+                    "the type timestamp[ns] to keep them, or timestamp[us] to drop them"
+                )
+        return nanos if wants_nanoseconds else micros
+
+    def _wants_nanoseconds(self, name: str) -> bool:
+        return any(getattr(kind, "unit", None) == "ns" for kind in leaf_types(self._wanted[name]))
 
     def _is_int96(self, leaf: int) -> bool:
         return bool(self._parquet.schema.column(leaf).physical_type == "INT96")
@@ -96,11 +113,6 @@ class Corrections:
 
 def _unchanged(values: pa.Array) -> pa.Array:
     return values
-
-
-def _check_nanoseconds_hold(values: pa.Array) -> pa.Array:
-    is_time = types.is_timestamp(values.type)
-    return values.cast(pa.timestamp("ns", values.type.tz)) if is_time else values
 
 
 def _is_16_bytes(kind: pa.DataType) -> bool:

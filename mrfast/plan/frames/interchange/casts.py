@@ -68,9 +68,11 @@ def without_views(values: pa.Array) -> pa.Array:
         return pa.DictionaryArray.from_arrays(values.indices, without_views(values.dictionary))
     if child_fields(values.type):
         return map_leaves(values, without_views)
-    return values.cast(
-        pa.large_string() if types.is_string_view(values.type) else pa.large_binary()
-    )
+    kind = pa.large_string() if types.is_string_view(values.type) else pa.large_binary()
+    try:
+        return values.cast(kind)
+    except pa.ArrowNotImplementedError:  # pyarrow 17
+        return pa.array(values.to_pylist(), kind)
 
 
 def _is_view(kind: pa.DataType) -> bool:

@@ -31,13 +31,26 @@ def open_input(file: InputFile) -> AbstractContextManager[Any]:
     return _checked(file, FileIO, _is_same_local)
 
 
-def open_for_arrow(file: InputFile) -> AbstractContextManager[Any]:
+@contextmanager
+def open_for_arrow(file: InputFile) -> Iterator[Any]:
     """Like `open_input`, but pyarrow reads a local file without calling back into Python."""
     import pyarrow
 
     if isinstance(file.location, Remote):
-        return open_input(file)
-    return _checked(file, lambda path: pyarrow.OSFile(os.fsencode(path)), _is_same_local)
+        with open_input(file) as opened:
+            yield opened
+        return
+    # Older versions of pyarrow do not give an OSFile's descriptor, so a second one is checked. It
+    # is opened last, so that a file which is replaced in between does not pass.
+    with _opened(file, lambda path: pyarrow.OSFile(os.fsencode(path))) as opened, open_input(file):
+        yield opened
+
+
+def _opened(file: InputFile, opener: Callable[[Any], Any]) -> Any:
+    try:
+        return opener(file.location)
+    except FileNotFoundError:
+        raise _changed(file, "removed") from None
 
 
 @contextmanager
@@ -49,11 +62,7 @@ def _checked(
         with opener(file.location) as opened:
             yield opened
         return
-    try:
-        opened = opener(file.location)
-    except FileNotFoundError:
-        raise _changed(file, "removed") from None
-    with opened:
+    with _opened(file, opener) as opened:
         if not is_same(file, opened):
             raise _changed(file)
         try:

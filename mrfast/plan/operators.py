@@ -134,8 +134,8 @@ def _as_keys(stream: Stream) -> Stream:
     return Keys(stream.paired_with(None).batches)
 
 
-def _for_sorting(encode: Callable[[Stream], Encoded], stream: Stream) -> Stream:
-    encoded = encode(stream)
+def _for_sorting(encode: Callable[[Stream], Any], stream: Stream) -> Stream:
+    encoded: Encoded = encode(stream)
     return type(encoded)(map(sortable, encoded.batches))
 
 

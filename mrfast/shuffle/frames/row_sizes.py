@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, reduce
+from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +18,7 @@ _STRING_TYPES = {k.id for k in (pa.string(), pa.large_string(), pa.binary(), pa.
 # Where no row is larger, all are taken to be as large as the largest, which saves adding them up.
 NARROW_BYTES = 256
 
-Sizes = int | pa.Array
+Sizes: TypeAlias = int | pa.Array
 """Bytes: one number for all values, or an int64 for each."""
 
 

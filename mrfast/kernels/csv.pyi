@@ -9,6 +9,7 @@ class Watch(IntEnum):
     FLOAT = 2
     NOTHING = 3
     BASE_TEN = 4
+    NANOSECONDS = 5
 
 class Oddity(IntEnum):
     BLANK = 0

@@ -27,6 +27,7 @@ cpdef enum Watch:
     FLOAT  # the same, and more digits or a longer exponent than a float holds
     NOTHING  # doubts any cell that is not blank
     BASE_TEN  # doubts 0x7, and padding that would hide it
+    NANOSECONDS  # doubts a year outside 1700 to 2199, which such a timestamp may not hold
 
 
 cpdef enum Oddity:
@@ -281,6 +282,8 @@ cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) no
     """It may read a few bytes past the cell."""
     if watch == NOTHING:
         return not is_blank(cell, size)
+    if watch == NANOSECONDS:
+        return not (cell[0] == c"1" and cell[1] >= c"7" or cell[0] == c"2" and cell[1] <= c"1")
     if watch == BASE_TEN:
         return (cell[0] <= c" ") | (cell[1] | 0x20 == c"x")
     cdef bint negative = cell[0] == c"-"

@@ -99,9 +99,8 @@ def test_an_error_names_the_cause_and_the_option(saved, content, complaint, reme
 )
 def test_a_type_is_chosen_only_if_it_changes_no_value(saved, cells, values):
     path = saved("k,v\n" + "".join(f"k,{cell}\n" for cell in cells))
-    assert repr([row["v"] for row in rows(path)]).replace("zoneinfo.ZoneInfo(key='UTC')", "Z") == (
-        repr(values or cells).replace("datetime.timezone.utc", "Z")
-    )
+    found, expected = [row["v"] for row in rows(path)], values or cells
+    assert found == expected and list(map(type, found)) == list(map(type, expected))
 
 
 @pytest.mark.parametrize(
@@ -279,6 +278,8 @@ def test_a_date_format_that_cannot_apply_is_refused(saved, format):
         ("2024-01-01 00:00:00.000Z", pa.timestamp("s", "UTC"), datetime(2024, 1, 1, tzinfo=UTC)),
         ("2024-01-01 00:00:00.0000001", pa.timestamp("us"), None),
         ("9999-12-31 00:00:00", pa.timestamp("ns"), None),
+        ("2262-04-12 00:00:00", pa.timestamp("ns"), None),
+        ("2262-04-11 00:00:00", pa.timestamp("ns"), datetime(2262, 4, 11)),
         ("0xFF", pa.int8(), None),
         (" 0x10", pa.int64(), None),
         ("1e50", pa.float32(), None),

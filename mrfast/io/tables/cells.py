@@ -88,9 +88,9 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_time(kind):
         moments = pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ")
         return _timestamps(moments, pa.timestamp("ns")).cast(kind)
-    if types.is_timestamp(kind):
-        return _timestamps(text, kind)
-    values = text.cast(kind)
+    values = _timestamps(text, kind) if types.is_timestamp(kind) else text.cast(kind)
+    if types.is_timestamp(kind) and kind.unit == "ns" and _is_out_of_range(text, values):
+        raise pa.ArrowInvalid(f"a year is out of range for {kind}")
     if types.is_floating(kind) and _overflows(text, values):
         raise pa.ArrowInvalid(f"a value is too large for {kind}")
     if types.is_decimal(kind) and _wraps_around(text, values):
@@ -106,6 +106,16 @@ def _timestamps(text: pa.Array, kind: pa.DataType) -> pa.Array:
         digits = _FRACTION_DIGITS[kind.unit]
         zeros = rf"(:\d\d\.\d{{{digits}}})0+(\D|$)" if digits else r"(:\d\d)\.0+(\D|$)"
         return pc.replace_substring_regex(text, zeros, r"\1\2").cast(kind)
+
+
+def _is_out_of_range(text: pa.Array, nanoseconds: pa.Array) -> bool:
+    """Older versions of pyarrow let such a timestamp wrap around, by 584 years."""
+    far = pc.invert(pc.match_substring_regex(text, "^(1[789]|2[01])"))
+    if not far.true_count:
+        return False
+    written = pc.utf8_slice_codeunits(text.filter(far), 0, 4).cast(pa.int64())
+    read = pc.year(nanoseconds.filter(far).cast(pa.timestamp("ns")))
+    return bool(pc.max(pc.abs(pc.subtract(written, read))).as_py() > 1)
 
 
 def _overflows(text: pa.Array, floats: pa.Array) -> bool:

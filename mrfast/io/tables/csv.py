@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -85,7 +86,7 @@ class Csv(LineFormat):
         if wanted.evidence and not note:
             wanted.evidence.check_columns(piece.file, layout.named)
         check_known(piece.file, layout.named, wanted)
-        converter = Converter(self._parser(layout), piece, wanted)
+        converter = _converter(self._parser(layout), wanted, id(wanted))
         for rows in self._rows(piece, layout, chunks, converter.watches):
             for name, count in rows.skipped.items():
                 task().effects.counters["read_csv", name] += count
@@ -151,11 +152,11 @@ class Csv(LineFormat):
         self, piece: Split, layout: Layout, chunks: Iterable[Column], watches: bytes
     ) -> Iterator[Rows]:
         file = piece.file
-        cutter = RowCutter(layout, watches, self.rules)
+        cutter = RowCutter(piece, layout, watches, self.rules)
         if self.rules.pad_rows:
             chunks = _with_bounded_cells(chunks, len(layout.names))
         try:
-            yield from cutter.cut(chunks, 0 if piece.start else layout.offset, file.name)
+            yield from cutter.cut(chunks, 0 if piece.start else layout.offset)
             return
         except Malformed as error:
             if piece.is_whole:
@@ -164,6 +165,12 @@ class Csv(LineFormat):
         for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB), watches):
             pass
         raise _wrongly_split(file)
+
+
+@lru_cache(maxsize=1)
+def _converter(parser: Parser, wanted: Wanted, scan_id: int) -> Converter:
+    """Like files of one scan share a converter. An equal scan may have more evidence."""
+    return Converter(parser, wanted)
 
 
 def _with_bounded_cells(chunks: Iterable[Column], width: int) -> Iterator[Column]:

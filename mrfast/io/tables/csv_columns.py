@@ -10,7 +10,7 @@ import pyarrow.csv as arrow_csv
 from pyarrow import types
 
 from mrfast.errors import InputError, abbreviate
-from mrfast.io.reading import Split, lines_before
+from mrfast.io.reading import lines_before
 from mrfast.io.tables.cells import Spelling, is_moment, is_number, is_text, strings
 from mrfast.io.tables.csv_dialect import Layout
 from mrfast.io.tables.csv_evidence import first_filled
@@ -81,8 +81,8 @@ class Parser:
 class Converter:
     """Lets the parser convert a column until one of its cells needs a closer look."""
 
-    def __init__(self, parser: Parser, piece: Split, wanted: Wanted) -> None:
-        self._parser, self._piece, self._guessed = parser, piece, wanted.guessed
+    def __init__(self, parser: Parser, wanted: Wanted) -> None:
+        self._parser, self._guessed = parser, wanted.guessed
         layout, self._evidence = parser.layout, wanted.evidence
         present = set(layout.names)
         self._kinds = {field.name: field.type for field in wanted.schema if field.name in present}
@@ -157,6 +157,8 @@ class Converter:
             return Watch.ANYTHING
         if name in self._guessed and kind in _WATCHES:
             return _WATCHES[kind]
+        if types.is_timestamp(kind) and kind.unit == "ns":
+            return Watch.NANOSECONDS
         return Watch.BASE_TEN if types.is_integer(kind) else Watch.ANYTHING
 
     def _convert(self, rows: Rows, careful: set[str]) -> pa.RecordBatch:
@@ -185,9 +187,9 @@ class Converter:
         raise misfit_error(self._place(rows, row), name, found, kind, guessed)
 
     def _place(self, rows: Rows, row: int) -> str:
-        file, parser = self._piece.file, self._parser
+        file, parser = rows.piece.file, self._parser
         line = rows.line_of(row, parser.layout, parser.keeps_empty_lines)
-        return f"{file.name}, line {lines_before(file, self._piece.start) + line}"
+        return f"{file.name}, line {lines_before(file, rows.piece.start) + line}"
 
 
 def _any_fits(texts: tuple[str, ...], kind: pa.DataType, spelling: Spelling) -> bool:

@@ -63,7 +63,7 @@ class _Commas:
         )
 
 
-@dataclass
+@dataclass(eq=False)
 class CsvEvidence:
     """What the rows seen so far say about the columns.
 

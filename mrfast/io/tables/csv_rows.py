@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from mrfast.context import KB, MB
 from mrfast.io.framing import Lines, too_large
 from mrfast.io.listing import InputFile
+from mrfast.io.reading import Split
 from mrfast.io.tables.csv_advice import quote_problem, width_problem
 from mrfast.io.tables.csv_dialect import Layout
 from mrfast.io.tables.lines import count_lines
@@ -34,6 +35,7 @@ class Malformed(Exception):
 class Rows(NamedTuple):
     """A run of whole rows, as they stand in the file."""
 
+    piece: Split
     text: Buffer
     doubted: list[int]
     """The columns in which a watch has seen something."""
@@ -95,11 +97,12 @@ class RowRules:
 
 @dataclass(frozen=True)
 class RowCutter:
+    piece: Split
     layout: Layout
     watches: bytes
     rules: RowRules
 
-    def cut(self, chunks: Iterable[Column], skip: int, name: str) -> Iterator[Rows]:
+    def cut(self, chunks: Iterable[Column], skip: int) -> Iterator[Rows]:
         """`skip` bytes at the start are no rows. Raises Malformed."""
         text, lines_above, lines_read, unfinished = Buffer(), 0, 0, 0
         for chunk in chain(chunks, [None]):
@@ -115,7 +118,7 @@ class RowCutter:
                     continue
             rows, text = self._whole_rows(text, lines_above, final=chunk is None)
             if (unfinished := len(text)) > RECORD_LIMIT:
-                raise too_large(name)
+                raise too_large(self.piece.file.name)
             lines_above = lines_read - len(scan.split_lines(text, True)[0])
             if rows.nbytes:
                 yield rows
@@ -147,7 +150,7 @@ class RowCutter:
             raise malformed(found.used, problem)
         rest = Buffer(memoryview(text)[found.used :])
         text.truncate(found.used)
-        return Rows(text, found.doubted, lines_above, edits, skipped), rest
+        return Rows(self.piece, text, found.doubted, lines_above, edits, skipped), rest
 
     def _is_full(self, blank: bytes) -> bool:
         return blank.count(self.layout.delimiter.encode()) == len(self.watches) - 1

@@ -21,6 +21,7 @@ NARROW = 32
 """With up to so many fields, a chunk's columns are never much larger than its text."""
 
 _OPENS_OBJECT = re.compile(rb"\s*\{")
+_NULL_LINE = re.compile(rb"[\r\n][ \t]*null")
 _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
 
 
@@ -28,6 +29,10 @@ def parse_with_arrow(chunk: Chunk, options: arrow_json.ParseOptions) -> pa.Recor
     """None unless each line that is not empty is one object of the schema."""
     text = memoryview(chunk.lines.buffer)
     if not _OPENS_OBJECT.match(text):
+        return None
+    # Older versions of pyarrow take the line `null` for a row.
+    first_bytes = bytes(chunk.lines.substrings(0, 1).joined(b""))
+    if first_bytes.strip(b"{") and _NULL_LINE.search(text):
         return None
     try:
         table = arrow_json.read_json(

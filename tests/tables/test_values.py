@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import random
-import re
 
 import pyarrow as pa
 import pytest
@@ -47,10 +46,10 @@ def test_numbers_are_read_exactly(saved):
         *(("true", odd) for odd in ("1", "truer", "fals")),
     ],
 )
-def test_a_value_that_a_guessed_type_would_change_is_refused(saved, small_sample, usual, odd):
+def test_a_value_that_a_guessed_type_would_change_widens_it(saved, small_sample, usual, odd):
     path = saved("a\n" + f"{usual}\n" * ROWS_SAMPLED + odd)
-    with pytest.raises(InputError, match=f"line {ROWS_SAMPLED + 2}: .*{re.escape(odd)}"):
-        column(path)
+    expected = [1.0, 1.0] if odd == "1.0" else [usual, odd]
+    assert repr(column(path)[-2:]) == repr(expected)
 
 
 def test_booleans_and_nulls(saved):

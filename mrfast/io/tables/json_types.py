@@ -7,10 +7,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.io.tables.cells import cast_text
-
-
-def is_list(kind: pa.DataType) -> bool:
-    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+from mrfast.io.tables.nested import is_list
 
 
 def nested_types(kind: pa.DataType) -> Iterator[pa.DataType]:

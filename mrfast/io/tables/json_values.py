@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.io.tables.json_types import is_list
+from mrfast.io.tables.nested import is_list
 from mrfast.kernels.buffer import Buffer
 
 EXACT_IN_FLOAT = 2**53

@@ -11,7 +11,7 @@ from pyarrow import types
 
 from mrfast.errors import OutputError
 from mrfast.io.tables.cells import has_text_form, strings, to_text
-from mrfast.io.tables.json_types import is_list
+from mrfast.io.tables.nested import is_list
 from mrfast.io.tables.uuids import is_uuid
 from mrfast.kernels.texts import escaped, joined
 

@@ -36,6 +36,8 @@ T = TypeVar("T")
 
 _FOOTERS_AT_ONCE = 16
 _SAMPLED_ROWS = 64
+# In pyarrow 17 and 18, buffered reads can fail at the end of a column chunk (apache/arrow#43949).
+_CAN_BUFFER = pa.cpp_version_info.major >= 19
 
 
 class RowGroups(NamedTuple):
@@ -111,7 +113,7 @@ def _opener(file: InputFile, columns: int, memory: int) -> Iterator[partial[Any]
             yield partial(
                 pq.ParquetFile,
                 source,
-                buffer_size=max(buffer_size, 32 * KB),
+                buffer_size=max(buffer_size, 32 * KB) if _CAN_BUFFER else 0,
                 pre_buffer=False,
                 # Spark and Hive write 9999-12-31 as INT96, which nanoseconds would wrap round.
                 coerce_int96_timestamp_unit="us",

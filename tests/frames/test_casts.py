@@ -129,6 +129,12 @@ def test_a_strict_cast_to_an_integer_takes_only_digits(text):
         evaluated(a.cast("int8"), a=["1", text])
 
 
+@pytest.mark.parametrize("text", ["9999-12-31 00:00:00", "1500-01-01"])
+def test_text_that_nanoseconds_cannot_hold_is_refused(text):
+    with pytest.raises(pa.ArrowInvalid, match=r"timestamp\[ns\]"):
+        evaluated(a.cast(pa.timestamp("ns")), a=["2020-01-01", None, text])
+
+
 @pytest.mark.skipif(not hasattr(pa, "uuid"), reason="pyarrow 18 added the type")
 def test_a_uuid_meets_text_as_its_hyphenated_form():
     key = UUID(int=255 << 64)

@@ -89,8 +89,8 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
         moments = pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ")
         return _timestamps(moments, pa.timestamp("ns")).cast(kind)
     values = _timestamps(text, kind) if types.is_timestamp(kind) else text.cast(kind)
-    if types.is_timestamp(kind) and kind.unit == "ns" and _is_out_of_range(text, values):
-        raise pa.ArrowInvalid(f"a year is out of range for {kind}")
+    if types.is_timestamp(kind):
+        check_year_range(text, values)
     if types.is_floating(kind) and _overflows(text, values):
         raise pa.ArrowInvalid(f"a value is too large for {kind}")
     if types.is_decimal(kind) and _wraps_around(text, values):
@@ -108,14 +108,20 @@ def _timestamps(text: pa.Array, kind: pa.DataType) -> pa.Array:
         return pc.replace_substring_regex(text, zeros, r"\1\2").cast(kind)
 
 
-def _is_out_of_range(text: pa.Array, nanoseconds: pa.Array) -> bool:
-    """Older versions of pyarrow let such a timestamp wrap around, by 584 years."""
+def check_year_range(text: pa.Array, times: pa.Array) -> pa.Array:
+    """Returns the times that were cast from the text, or raises if one has wrapped around.
+
+    Older versions of pyarrow let a year that nanoseconds cannot hold do so, by 584 years.
+    """
+    if times.type.unit != "ns":
+        return times
     far = pc.invert(pc.match_substring_regex(text, "^(1[789]|2[01])"))
-    if not far.true_count:
-        return False
-    written = pc.utf8_slice_codeunits(text.filter(far), 0, 4).cast(pa.int64())
-    read = pc.year(nanoseconds.filter(far).cast(pa.timestamp("ns")))
-    return bool(pc.max(pc.abs(pc.subtract(written, read))).as_py() > 1)
+    if far.true_count:
+        written = pc.utf8_slice_codeunits(text.filter(far), 0, 4).cast(pa.int64())
+        read = pc.year(times.filter(far).cast(pa.timestamp("ns")))
+        if pc.max(pc.abs(pc.subtract(written, read))).as_py() > 1:
+            raise pa.ArrowInvalid(f"a year is out of range for {times.type}")
+    return times
 
 
 def _overflows(text: pa.Array, floats: pa.Array) -> bool:

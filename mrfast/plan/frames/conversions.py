@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.io.tables.cells import check_year_range
 from mrfast.io.tables.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.kernels.arithmetic import compare_with_floats, retyped
 from mrfast.kernels.calendars import TICKS_PER_SECOND
@@ -49,6 +50,8 @@ def convert(value: Datum, kind: pa.DataType, safe: bool = True) -> Datum:
     elif is_text(source) and types.is_integer(kind):
         # pyarrow would read hexadecimal, and 0xFF as -1 if that is all that fits.
         return parsed_exactly(value, kind)
+    elif is_text(source) and types.is_timestamp(kind):
+        return on_arrays(lambda texts: check_year_range(texts, texts.cast(kind, safe)), value)
     elif types.is_date(source) and types.is_timestamp(kind):
         return _rescaled(in_zone(value.cast(pa.timestamp("s")), kind.tz), kind, safe)
     elif types.is_timestamp(source):

@@ -1,14 +1,12 @@
 """Run mrfast and its peers in turn on the same files, check their results and print tables."""
 
 import argparse
-import json
 import math
 import os
 import platform
 import sys
 import tempfile
 from contextlib import closing
-from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks import suites
@@ -16,6 +14,7 @@ from benchmarks.harness import tables
 from benchmarks.harness.case import Case
 from benchmarks.harness.results import CaseResult
 from benchmarks.harness.runner import Options, Runner
+from benchmarks.harness.saved import Measurements
 from benchmarks.harness.store import Store
 
 
@@ -68,7 +67,12 @@ def argument_parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="a file or folder of English text (default: Debian's dict-gcide and linux-doc-6.1)",
     )
-    add("--json", type=Path, metavar="FILE", help="also save every measurement here")
+    add(
+        "--json",
+        type=Path,
+        metavar="FILE",
+        help="add the measurements to this file, and compare them with those that it already has",
+    )
     return parser
 
 
@@ -92,9 +96,9 @@ def measure(cases: list[Case], arguments: argparse.Namespace) -> dict[str, CaseR
     setting = {
         "machine": platform.machine(),
         "cores": options.cores,
-        "scale": options.scale,
         "python": platform.python_version(),
     }
+    saved = Measurements.load(filter(Path.exists, [arguments.json] if arguments.json else []))
     results: dict[str, CaseResult] = {}
     with (
         tempfile.TemporaryDirectory(prefix="scratch-", dir=store.folder) as scratch,
@@ -103,17 +107,20 @@ def measure(cases: list[Case], arguments: argparse.Namespace) -> dict[str, CaseR
         for case in cases:
             results[case.name] = runner.run(case)
             setting |= runner.versions
+            saved.setting |= setting
+            saved.add(case.name, results[case.name])
             if case.targets:
-                print(tables.case_section(case, results[case.name]), flush=True)
+                print(tables.case_section(case, saved.cases[case.name]), flush=True)
             if arguments.json:
-                measured = {name: asdict(result) for name, result in results.items()}
-                document = {"setting": setting, "cases": measured}
-                arguments.json.write_text(json.dumps(document, indent=1, default=str))
+                saved.save(arguments.json)
     for suite in suites.discover().values():
-        for shown in filter(None, (grid.render(results) for grid in suite.grids)):
-            print(shown, end="\n\n")
+        views = [*suite.grids, *filter(None, [suite.summary])]
+        if any(case.name in results for case in suite.cases):
+            for shown in filter(None, (view.render(saved.cases) for view in views)):
+                print(shown, end="\n\n")
     if any(case.targets for case in cases):
-        print(tables.targets_section(cases, results))
+        print(tables.targets_section(cases, saved.cases))
+    setting["scale"] = options.scale
     print("Setting:", ", ".join(f"{name} {value}" for name, value in setting.items()))
     return results
 

@@ -104,3 +104,30 @@ class Scores:
             and np.array_equal(self.rows[:, 0], other.rows[:, 0])
             and np.allclose(self.rows[:, 1], other.rows[:, 1], rtol=1e-9, atol=0)
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Amounts:
+    """Lines that end in an amount of money, which the order of summation may move by a cent."""
+
+    total: float
+    by_label: dict[bytes, list[float]] = field(repr=False)
+
+    @classmethod
+    def read(cls, parts: Sequence[Path]) -> "Amounts":
+        by_label: dict[bytes, list[float]] = {}
+        for line in itertools.chain.from_iterable(line_batches(parts)):
+            label, _, amount = line.rpartition(b"\t")
+            by_label.setdefault(label, []).append(float(amount))
+        return cls(sum(map(sum, by_label.values())), by_label)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Amounts)
+            and self.by_label.keys() == other.by_label.keys()
+            and all(
+                len(ours) == len(theirs := other.by_label[label])
+                and np.allclose(sorted(ours), sorted(theirs), rtol=0, atol=0.0101)
+                for label, ours in self.by_label.items()
+            )
+        )

@@ -1,11 +1,22 @@
 """The headline ratios as a bar chart in SVG."""
 
 from html import escape
+from statistics import geometric_mean
 from typing import NamedTuple
+from xml.etree import ElementTree
 
 from benchmarks.harness.targets import Results
+from benchmarks.suites.programs import SUMMARY
 
-ROW_HEIGHT, LABEL_WIDTH, BAR_WIDTH, WIDTH = 26, 270, 330, 760
+ROW_HEIGHT, LABEL_WIDTH, BAR_WIDTH, WIDTH = 26, 270, 330, 790
+PROGRAMS_LABEL = "Python programs, geometric mean"
+PROGRAMS_PEERS = ["pyspark", "duckdb", "tuplex"]
+
+
+class Bar(NamedTuple):
+    label: str
+    ratio: float
+    peer: str
 
 
 class Headline(NamedTuple):
@@ -33,8 +44,16 @@ HEADLINES = [
 ]
 
 
-def draw(results: Results) -> str:
-    bars = [bar for headline in HEADLINES if (bar := _bar(headline, results))]
+def draw(results: Results, published: str) -> str:
+    """Draw the chart. What was not measured keeps its bar from the `published` chart."""
+    earlier = _read_bars(published)
+    bars = _program_bars(results) or [bar for bar in earlier if bar.label == PROGRAMS_LABEL]
+    for headline in HEADLINES:
+        if headline.case in results:
+            bars += filter(None, [_bar(headline, results)])
+        else:
+            same_job = [bar for bar in earlier if bar.label == headline.label]
+            bars += [bar for bar in same_job if not headline.peers or bar.peer in headline.peers]
     unit = BAR_WIDTH / max([1, *(ratio for _, ratio, _ in bars)])
     height = ROW_HEIGHT * (len(bars) + 2)
     shapes = [
@@ -60,11 +79,27 @@ def draw(results: Results) -> str:
     )
 
 
-def _bar(headline: Headline, results: Results) -> tuple[str, float, str] | None:
-    if (result := results.get(headline.case)) is None:
-        return None
+def _read_bars(svg: str) -> list[Bar]:
+    _title, *texts = (each.text or "" for each in ElementTree.fromstring(svg).findall("{*}text"))
+    figures = (text.split("x ", 1) for text in texts[1::2])
+    return [
+        Bar(label, float(ratio), peer)
+        for label, (ratio, peer) in zip(texts[::2], figures, strict=True)
+    ]
+
+
+def _program_bars(results: Results) -> list[Bar]:
+    return [
+        Bar(PROGRAMS_LABEL, geometric_mean(ratios.values()), f"{peer}, {len(ratios)} programs")
+        for peer in PROGRAMS_PEERS
+        if (ratios := SUMMARY.ratios(peer, results))
+    ]
+
+
+def _bar(headline: Headline, results: Results) -> Bar | None:
+    result = results[headline.case]
     names = headline.peers or [name for name in result.outcomes if not name.startswith("mrfast")]
     if not (lead := result.lead(headline.subject, names)):
         return None
     ratio, peer = lead
-    return headline.label, ratio, "hadoop, local runner" if peer == "hadoop" else peer
+    return Bar(headline.label, ratio, "hadoop, local runner" if peer == "hadoop" else peer)

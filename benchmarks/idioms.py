@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from benchmarks.harness.case import Contender, Run
@@ -68,6 +70,27 @@ def polars_sink(run: Run, frame: Any) -> None:
 
 def spark_lines(run: Run, index: int = 0) -> Any:
     return run.engine.textFile(run.inputs[index], run.resources.cores)
+
+
+def spark_lines_by_core(run: Run, index: int = 0) -> Any:
+    """One partition for each core, which leaves the fewest partial results to shuffle."""
+    return spark_lines(run, index).coalesce(run.resources.cores)
+
+
+def spark_job(run: Run, job: Any, *, combine: bool = False) -> Any:
+    """Run the mapper and the reducer of a Job on Spark, and its combiner if asked."""
+
+    def combine_partition(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+        groups = defaultdict(list)
+        for key, value in pairs:
+            groups[key].append(value)
+        for key, values in groups.items():
+            yield from job.combiner(key, values)
+
+    pairs = spark_lines_by_core(run).flatMap(partial(job.mapper, run.input))
+    if combine:
+        pairs = pairs.mapPartitions(combine_partition)
+    return pairs.groupByKey().flatMap(lambda group: job.reducer(*group))
 
 
 def spark_save_pairs(run: Run, pairs: Any) -> None:

@@ -18,6 +18,7 @@ from benchmarks.harness.store import Store, files_under
 
 Bytes = NDArray[np.uint8]
 Rng = np.random.Generator
+Rows = NDArray[np.int64]
 
 ROWS_PER_CHUNK = 600_000
 RECORD_BYTES = 100
@@ -131,6 +132,20 @@ def shaped_lines(name: str, count: int, make: Callable[[random.Random, int], lis
     def generate(rng: Rng, scale: float) -> Iterator[Bytes]:
         lines = make(random.Random(rng.bytes(8)), _scaled(count, scale))
         yield np.frombuffer("\n".join([*lines, ""]).encode(), np.uint8)
+
+    return _generated(f"{name}-{count}", generate)
+
+
+def chunked_lines(
+    name: str, count: int, make: Callable[[Rng, Rows, float], Iterable[str]], header: str = ""
+) -> Input:
+    """The lines that `make` gives for a generator, each chunk of row numbers, and the scale."""
+
+    def generate(rng: Rng, scale: float) -> Iterator[Bytes]:
+        if header:
+            yield np.frombuffer(f"{header}\n".encode(), np.uint8)
+        for rows in _chunks(count, scale):
+            yield np.frombuffer("\n".join([*make(rng, rows, scale), ""]).encode(), np.uint8)
 
     return _generated(f"{name}-{count}", generate)
 

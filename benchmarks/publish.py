@@ -1,58 +1,52 @@
-"""Put saved measurements into docs/benchmarks.md, and draw the README's chart from them."""
+"""Put saved measurements into docs/benchmarks.md, and draw the README's chart from them.
+
+A suite that has no measurement in the files keeps its section of the page, and its bars.
+"""
 
 import argparse
-import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from benchmarks import chart, suites
 from benchmarks.harness import tables
 from benchmarks.harness.case import Case
 from benchmarks.harness.grid import Grid
-from benchmarks.harness.results import MB, CaseResult, Footprint, Outcome
+from benchmarks.harness.results import MB, Outcome
+from benchmarks.harness.saved import Measurements
 from benchmarks.harness.targets import Results
 
 DOCS = Path(__file__).parent.parent / "docs"
-LEADING_SUITES = ["words", "records", "python", "rdd", "pressure", "frames", "sql"]
+LEADING_SUITES = ["programs", "words", "records", "python", "rdd", "pressure", "frames", "sql"]
 CAVEATS = {"hadoop": " (local runner, JVM start included)"}
 MARK = "<!-- What follows is written by `python -m benchmarks.publish`. -->"
 
 
-def load(paths: Sequence[Path]) -> tuple[dict[str, Any], dict[str, CaseResult]]:
-    """Where files overlap, the later one wins."""
-    setting: dict[str, Any] = {}
-    results = {}
-    for path in paths:
-        document = json.loads(path.read_text())
-        setting |= document["setting"]
-        for name, saved in document["cases"].items():
-            outcomes = {
-                contender: Outcome(**outcome | {"peak": Footprint(**outcome["peak"] or {})})
-                for contender, outcome in saved["outcomes"].items()
-            }
-            results[name] = CaseResult(**saved | {"outcomes": outcomes, "scale": setting["scale"]})
-    del setting["scale"]  # Each row gives its own.
-    return setting, results
-
-
-def figures(setting: dict[str, Any], results: Results) -> str:
-    sections = []
+def figures(saved: Measurements, published: str) -> str:
+    """The published sections, with those of the measured suites written afresh."""
+    sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^### |\Z)", published, re.M | re.S))
     found = suites.discover()
-    for name in dict.fromkeys([*LEADING_SUITES, *found]):
-        suite = found[name]
-        rows = [_row(case, results) for case in suite.single_cases if case.name in results]
-        missing = [case.name for case in suite.single_cases if case.name not in results]
-        if gaps := sum(case.name not in results for case in suite.cases) - len(missing):
-            missing.append(f"{gaps} cases")
-        section = [f"### {name}", *(_grid(grid, results) for grid in suite.grids)]
-        if rows:
-            section.append(tables.table(["job", "mrfast, s", "peers, s", "target: measured"], rows))
-        if missing:
-            section.append(f"Not measured: {', '.join(missing)}.")
-        sections.append("\n\n".join(filter(None, section)))
-    versions = ", ".join(f"{name} {value}" for name, value in setting.items())
-    return "\n\n".join([*sections, f"Setting: {versions}."])
+    for name, suite in found.items():
+        if any(case.name in saved.cases for case in suite.cases):
+            sections[name] = _section(suite, saved)
+    names = [name for name in dict.fromkeys([*LEADING_SUITES, *found]) if name in sections]
+    return "\n\n".join(f"### {name}\n\n{sections[name].strip()}" for name in names)
+
+
+def _section(suite: suites.Suite, saved: Measurements) -> str:
+    results = saved.cases
+    rows = [_row(case, results) for case in suite.single_cases if case.name in results]
+    missing = [case.name for case in suite.single_cases if case.name not in results]
+    if gaps := sum(case.name not in results for case in suite.cases) - len(missing):
+        missing.append(f"{gaps} cases")
+    parts = [suite.summary.render(results)] if suite.summary else []
+    parts += [_grid(grid, results) for grid in suite.grids]
+    if rows:
+        parts.append(tables.table(["job", "mrfast, s", "peers, s", "target: measured"], rows))
+    if missing:
+        parts.append(f"Not measured: {', '.join(missing)}.")
+    versions = ", ".join(f"{name} {value}" for name, value in saved.setting.items())
+    return "\n\n".join(filter(None, [*parts, f"Setting: {versions}."]))
 
 
 def _grid(grid: Grid, results: Results) -> str:
@@ -96,11 +90,11 @@ def _verdicts(case: Case, results: Results) -> Iterator[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.publish", description=__doc__)
     parser.add_argument("files", nargs="+", type=Path, help="saved by --json")
-    setting, results = load(parser.parse_args().files)
-    page = DOCS / "benchmarks.md"
-    method = page.read_text().partition(MARK)[0]
-    page.write_text(f"{method}{MARK}\n\n{figures(setting, results)}\n")
-    (DOCS / "headline.svg").write_text(chart.draw(results))
+    saved = Measurements.load(parser.parse_args().files)
+    page, picture = DOCS / "benchmarks.md", DOCS / "headline.svg"
+    method, _, published = page.read_text().partition(MARK)
+    page.write_text(f"{method}{MARK}\n\n{figures(saved, published)}\n")
+    picture.write_text(chart.draw(saved.cases, picture.read_text()))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 import importlib.metadata
 import importlib.util
+import json
 import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -55,6 +56,13 @@ def _mrfast(resources: Resources, workers: int | None = None) -> Iterator[Any]:
     memory = f"{resources.memory_mb}MB" if resources.memory_mb else None
     with mrfast.Engine(workers=workers, memory=memory, temp_dir=str(resources.temp)):
         yield mrfast
+
+
+@contextmanager
+def _mrfast_interpreted(resources: Resources) -> Iterator[Any]:
+    os.environ["MRFAST_COMPILE"] = "0"
+    with _mrfast(resources) as package:
+        yield package
 
 
 def _mrfast_report() -> dict[str, Any] | None:
@@ -153,6 +161,43 @@ def _pyspark(resources: Resources) -> Iterator[Any]:
         yield context
 
 
+def _tuplex_version() -> str:
+    if not (python := os.environ.get("TUPLEX_PYTHON")):
+        raise Unavailable("set TUPLEX_PYTHON to a Python that has tuplex")
+    script = "import importlib.metadata as m; print(m.version('tuplex'))"
+    found = subprocess.run([python, "-c", script], capture_output=True, text=True, check=False)
+    if found.returncode:
+        raise Unavailable(f"{python} does not have tuplex")
+    return found.stdout.strip()
+
+
+@contextmanager
+def _tuplex(resources: Resources) -> Iterator[Callable[[str, Sequence[str], str], None]]:
+    """Yield a function that runs one of `tuplex_programs` and waits for it.
+
+    Tuplex pins old packages, so it has a Python of its own. It also contains a web server and a
+    client for AWS, so it runs with no network.
+    """
+    script = CHECKOUT / "benchmarks" / "tuplex_programs.py"
+    isolated = [sys.executable, "-P", str(script.with_name("loopback.py"))]
+    command = [os.environ["TUPLEX_PYTHON"], str(script), str(resources.cores), str(resources.temp)]
+    with subprocess.Popen(
+        [*isolated, *command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        cwd=resources.temp,
+        env=os.environ | {"AWS_EC2_METADATA_DISABLED": "true"},
+    ) as server:
+
+        def run(name: str, inputs: Sequence[str], output: str) -> None:
+            print(json.dumps([name, inputs, output]), file=server.stdin, flush=True)
+            if not server.stdout or not server.stdout.readline():
+                raise RuntimeError(f"Tuplex ended with status {server.wait()}")
+
+        yield run
+
+
 @contextmanager
 def _pool(resources: Resources) -> Iterator[ProcessPoolExecutor]:
     # Forked workers all start with the first task; spawned ones would start on demand.
@@ -173,6 +218,7 @@ def _dask(resources: Resources) -> Iterator[Any]:
 
 
 MRFAST = Tool("mrfast", lambda: package_version("mrfast"), _mrfast, report=_mrfast_report)
+MRFAST_INTERPRETED = replace(MRFAST, name="mrfast-interpreted", start=_mrfast_interpreted)
 MRFAST_CLI = _command("mrfast-cli", MRFAST.version)
 SPARK_ADAPTER = Tool("mrfast-spark", MRFAST.version, _spark_adapter)
 DUCKDB = _library("duckdb", _duckdb)
@@ -180,6 +226,7 @@ POLARS = _library("polars", _polars)
 DATAFUSION = _library("datafusion", _datafusion)
 DASK = _library("dask", _dask)
 PYSPARK = Tool("pyspark", _pyspark_version, _pyspark)
+TUPLEX = Tool("tuplex", _tuplex_version, _tuplex)
 POOL = Tool("pool", lambda: "(standard library)", _pool)
 GNU_SORT = _command("gnu-sort", lambda: command_version("sort"))
 PIPELINE = _command("pipeline", lambda: command_version("sort"))

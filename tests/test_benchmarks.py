@@ -1,14 +1,18 @@
 """The benchmarks' own logic, and that their programs still give what their oracles do."""
 
+from dataclasses import replace
+
 import pytest
 
 import mrfast
-from benchmarks import suites, tools
+from benchmarks import answers, chart, publish, suites, tools
 from benchmarks.harness import grid
 from benchmarks.harness.case import Resources, Run
 from benchmarks.harness.referee import Referee
 from benchmarks.harness.results import CaseResult, Outcome
+from benchmarks.harness.saved import Measurements
 from benchmarks.harness.store import Store
+from benchmarks.harness.summary import Comparison, Summary
 
 
 def refereed(case, program, folder):
@@ -62,3 +66,53 @@ def test_a_grid_marks_losses_and_failures():
 )
 def test_overlapping_tasks_are_counted_once(spans, seconds):
     assert tools.covered(spans) == seconds
+
+
+def test_every_ordinary_program_equals_its_sql(inline_engine, tmp_path):
+    for case in suites.select(["programs"], only=["mrfast"]):
+        outcome = refereed(replace(case, scale=0.001), case.contenders[0].program, tmp_path)
+        assert outcome.check == "equals the oracle", (case.name, outcome.failed)
+        assert any(part.stat().st_size for part in (tmp_path / case.name).glob("part-*"))
+
+
+def test_amounts_may_differ_by_a_cent_and_no_more(tmp_path):
+    def read(text):
+        (tmp_path / "part").write_text(text)
+        return answers.Amounts.read([tmp_path / "part"])
+
+    expected = read("a\t1.00\nb\t2.00\n")
+    assert read("b\t2.01\na\t1.00\n") == expected
+    for wrong in ["a\t1.00\nb\t2.02\n", "a\t1.00\n", "a\t1.00\na\t1.00\nb\t2.00\n"]:
+        assert read(wrong) != expected
+
+
+def timed(input_bytes=100, **seconds):
+    return CaseResult(input_bytes, outcomes={name: Outcome([s]) for name, s in seconds.items()})
+
+
+def test_runs_on_the_same_input_are_merged(tmp_path):
+    Measurements({}, {"job": timed(mrfast=9, pyspark=40)}).save(tmp_path / "run.json")
+    saved = Measurements.load([tmp_path / "run.json"])
+    saved.add("job", timed(mrfast=2))
+    saved.add("job", CaseResult(outcomes={"pyspark": Outcome(skipped="not installed")}))
+    assert saved.cases["job"].lead("mrfast", ["pyspark"]).ratio == 20
+    saved.add("job", timed(input_bytes=1, mrfast=2))
+    assert list(saved.cases["job"].outcomes) == ["mrfast"]
+
+
+def test_a_summary_gives_the_geometric_mean_and_the_minimum():
+    results = {"a": timed(mrfast=1, peer=2), "b": timed(mrfast=1, peer=8), "c": timed(mrfast=1)}
+    shown = Summary("abcd", [Comparison("peer", mean=3, least=3)]).render(results)
+    assert shown.endswith("| peer | 2 of 4 | 4.00x | 3x | 2.00x | 3x, **missed** | `a` |")
+
+
+def test_publishing_one_suite_keeps_the_others():
+    earlier = {"wordcount": timed(mrfast=1, duckdb=4), "tpch": timed(mrfast=1, pyspark=7, duckdb=2)}
+    later = {"program-bigrams": timed(mrfast=1, pyspark=30)}
+    page = publish.figures(Measurements({}, earlier), "")
+    svg = chart.draw(earlier, "<svg><text>title</text></svg>")
+    both = publish.figures(Measurements({}, later), page)
+    assert both.startswith("### programs")
+    assert both.endswith(page)
+    assert chart.draw(later, svg) == chart.draw(earlier | later, svg)
+    assert chart.draw({}, chart.draw(later, svg)) == chart.draw(later, svg) != svg

@@ -44,7 +44,7 @@ class CaseResult:
     input_bytes: int = 0
     memory_mb: int | None = None
     scale: float = 1
-    """The --scale of the run that it was loaded from."""
+    """The --scale of the run that measured it."""
     outcomes: dict[str, Outcome] = field(default_factory=dict)
 
     def median(self, contender: str) -> float | None:

@@ -43,7 +43,7 @@ class Runner:
 
     def run(self, case: Case) -> CaseResult:
         outcomes = {contender.name: self._enter(contender) for contender in case.contenders}
-        result = CaseResult(memory_mb=case.memory_mb, outcomes=outcomes)
+        result = CaseResult(memory_mb=case.memory_mb, scale=self._options.scale, outcomes=outcomes)
         if all(outcome.skipped for outcome in outcomes.values()):
             return result
         try:
@@ -103,7 +103,8 @@ class Runner:
                 timing = host.time(contender.program, inputs, self._output, kill_worker_after)
         except ContenderFailed as failure:
             outcome.failed = str(failure)
-            self.close()
+            resources = Resources(self._options.cores, case.memory_mb, self._scratch)
+            self._hosts.pop((contender.tool.name, resources)).close()
         else:
             outcome.seconds.append(timing.seconds)
             outcome.report = timing.report

@@ -48,6 +48,25 @@ class Speedup:
 
 
 @dataclass(frozen=True)
+class Overhead:
+    """At most `percent` slower than the contender `baseline`."""
+
+    percent: float
+    baseline: str
+    subject: str = "mrfast"
+
+    @property
+    def goal(self) -> str:
+        return f"at most {self.percent:g}% slower than {self.baseline}"
+
+    def judge(self, case: CaseResult, results: Results) -> Verdict | None:
+        if not (lead := case.lead(self.subject, [self.baseline])):
+            return None
+        percent = 100 / lead.ratio - 100
+        return Verdict(f"{percent:+.1f}%", percent <= self.percent)
+
+
+@dataclass(frozen=True)
 class Deadline:
     seconds: float
     subject: str = "mrfast"

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from benchmarks.harness.case import Case, Contender
 from benchmarks.harness.grid import Grid
+from benchmarks.harness.summary import Summary
 from benchmarks.harness.tables import table
 
 
 class Suite(NamedTuple):
     single_cases: Sequence[Case]
     grids: Sequence[Grid]
+    summary: Summary | None
 
     @property
     def cases(self) -> list[Case]:
@@ -27,7 +29,7 @@ def discover() -> dict[str, Suite]:
     names = [module.name for module in pkgutil.iter_modules(__path__)]
     modules = {name: vars(importlib.import_module(f"{__name__}.{name}")) for name in names}
     return {
-        name: Suite(module.get("CASES", ()), module.get("GRIDS", ()))
+        name: Suite(module.get("CASES", ()), module.get("GRIDS", ()), module.get("SUMMARY"))
         for name, module in modules.items()
     }
 

@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-KERNELS := $(wildcard mrfast/kernels/*.pyx mrfast/kernels/*.pxd csrc/*.h)
+KERNELS := $(shell find mrfast csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
 
 .NOTPARALLEL:
 .PHONY: demo test test-cluster test-oldest lint sanitize bench build clean
@@ -66,4 +66,5 @@ build: .venv/dev .venv/built
 	touch $@
 
 clean:
-	rm -rf .venv build *.egg-info mrfast/kernels/*.so
+	rm -rf .venv build *.egg-info
+	find mrfast -name '*.so' -delete

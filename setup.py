@@ -13,7 +13,7 @@ CORES = os.cpu_count() or 1
 
 kernels = Extension(
     "*",
-    ["mrfast/kernels/*.pyx"],
+    ["mrfast/**/*.pyx"],
     include_dirs=["csrc", str(Path(pyarrow.get_include(), "arrow", "vendored", "xxhash"))],
     depends=sorted(map(str, Path("csrc").glob("*.h"))),
     define_macros=[("MRFAST_SANITIZE", "1")] if SANITIZE else [],

@@ -28,18 +28,18 @@ from mrfast.errors import (
     ShippingError,
     TaskError,
 )
-from mrfast.kernels.keys import desc
-from mrfast.kernels.values import Values
+from mrfast.kernels.objects.keys import desc
+from mrfast.kernels.objects.values import Values
 from mrfast.runtime.engine import Engine, configure, last_report
-from mrfast.runtime.report import Report
+from mrfast.runtime.reporting.report import Report
 from mrfast.shipping import Broadcast, broadcast
 from mrfast.sql import sql  # The function takes the place of the package of that name.
 from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
-    from mrfast.api.frame import Frame, from_arrow
-    from mrfast.api.table_readers import read_csv, read_json, read_parquet
-    from mrfast.plan.frames.expressions import Expr, col, lit, when
+    from mrfast.frames.api.frame import Frame, from_arrow
+    from mrfast.frames.api.readers import read_csv, read_json, read_parquet
+    from mrfast.frames.expressions.tree import Expr, col, lit, when
 
 __version__ = "0.1.0"
 
@@ -87,9 +87,9 @@ __all__ = [
 
 # These import pyarrow, which a job on plain text should not have to wait for.
 _ON_FIRST_USE = {
-    "mrfast.api.table_readers": ("read_csv", "read_json", "read_parquet"),
-    "mrfast.api.frame": ("Frame", "from_arrow"),
-    "mrfast.plan.frames.expressions": ("Expr", "col", "lit", "when"),
+    "mrfast.frames.api.readers": ("read_csv", "read_json", "read_parquet"),
+    "mrfast.frames.api.frame": ("Frame", "from_arrow"),
+    "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "when"),
 }
 
 

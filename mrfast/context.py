@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from mrfast.errors import BlockLostError, MrfastError, TaskError
 
 if TYPE_CHECKING:
-    from mrfast.kernels.buffer import Buffer
+    from mrfast.kernels.memory.buffer import Buffer
 
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 
@@ -42,7 +42,7 @@ class Tuning:
 
 
 @dataclass
-class Tally:
+class TaskMetrics:
     """What a task did. Stages and jobs report the sums."""
 
     records_in: int = 0
@@ -60,7 +60,7 @@ class Tally:
     """On a cluster: of the blocks that it read, those that its own node had made."""
     remote_bytes: int = 0
 
-    def add(self, other: Tally) -> None:
+    def add(self, other: TaskMetrics) -> None:
         for name, amount in vars(other).items():
             setattr(self, name, getattr(self, name) + amount)
 
@@ -93,7 +93,7 @@ class Skips(NamedTuple):
 class Effects:
     """What a task adds to its job. Only one attempt's effects count."""
 
-    tally: Tally = field(default_factory=Tally)
+    metrics: TaskMetrics = field(default_factory=TaskMetrics)
     counters: Counter[tuple[str, str]] = field(default_factory=Counter)
     accumulated: dict[int, Any] = field(default_factory=dict)
     skipped: dict[str, Skips] = field(default_factory=dict)
@@ -113,7 +113,7 @@ Inputs = Mapping[int, Mapping[int, Block]]
 """The blocks that a task may read: by stage, then by task and in the order of tasks."""
 
 
-class Claim(NamedTuple):
+class Dependency(NamedTuple):
     """Says, from within a task's part, what the task reads of an earlier stage.
 
     A stage that no part claims may be read whole by every task. One that some part claims must
@@ -184,8 +184,8 @@ class TaskContext:
     counter_lock: threading.RLock = field(default_factory=threading.RLock)
 
     @property
-    def tally(self) -> Tally:
-        return self.effects.tally
+    def metrics(self) -> TaskMetrics:
+        return self.effects.metrics
 
     @property
     def batch_bytes(self) -> int:

@@ -1,7 +1,9 @@
-"""Imports go down the layers, never up."""
+"""The layout of the package: imports go down the layers, and never round in a circle."""
 
 import ast
 import re
+from collections import Counter, defaultdict
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import mrfast
@@ -14,9 +16,11 @@ LAYERS = [
     {"examples", "spark", "streaming"},
     {"__init__"},
     {"sql"},
+    {"frames"},
     {"api"},
     {"runtime"},
     {"plan"},
+    {"compiler"},
     {"io"},
     {"shuffle"},
     {"kernels"},
@@ -24,11 +28,29 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
+# The one import that goes up: Dataset.to_frame makes a Frame, and imports it only when called.
+TO_FRAME = ("mrfast.api.dataset", "mrfast.frames.api.frame")
+
+MOST_MODULES_IN_A_FOLDER = 17
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+
+
+SOURCES = [path for suffix in ("py", "pyx", "pxd") for path in PACKAGE.rglob(f"*.{suffix}")]
+MODULES = {module_name(path) for path in SOURCES}
+
 
 def imported_names(path):
     """Dotted names. Imports that only a type checker makes are left out."""
     if path.suffix != ".py":
-        yield from re.findall(r"^\s*(?:from|import) (mrfast\S*)", path.read_text(), re.MULTILINE)
+        text = path.read_text()
+        yield from re.findall(r"^\s*c?import ([\w.]+)", text, re.MULTILINE)
+        for module, names in re.findall(
+            r"^\s*from (\S+) c?import (\([^)]*|.*)", text, re.MULTILINE
+        ):
+            yield from (f"{module}.{name}" for name in re.findall(r"(?:^\(?|,)\s*(\w+)", names))
         return
     pending = [ast.parse(path.read_text())]
     for node in pending:
@@ -41,16 +63,44 @@ def imported_names(path):
             pending += ast.iter_child_nodes(node)
 
 
+def defining_module(name):
+    """The module that a dotted name is, or else the one that it is taken from."""
+    parent = name.rpartition(".")[0]
+    candidates = name, f"{name}.__init__", parent, f"{parent}.__init__"
+    return next(candidate for candidate in candidates if candidate in MODULES)
+
+
+def imports():
+    """Pairs of a module and one of ours that it imports."""
+    # A bare `import mrfast` names nothing above: any import of a submodule does as much.
+    pairs = {
+        (module_name(path), defining_module(name))
+        for path in SOURCES
+        for name in imported_names(path)
+        if name.startswith("mrfast.")
+    }
+    return {(user, used) for user, used in pairs if user != used}
+
+
+def depth(module):
+    return DEPTH[module.split(".")[1]]
+
+
+def test_every_module_has_a_layer():
+    assert {module.split(".")[1] for module in MODULES} <= set(DEPTH)
+
+
 def test_imports_only_go_down():
-    upward = []
-    for path in [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyx")]:
-        relative = path.relative_to(PACKAGE)
-        own = relative.parts[0].removesuffix(".py")
-        assert own in DEPTH, f"{own} has no place in LAYERS"
-        for name in imported_names(path):
-            package, _, inside = name.partition(".")
-            # A bare `import mrfast` names nothing above: any import of a submodule does as much.
-            target = DEPTH.get(inside.partition(".")[0], DEPTH["__init__"])
-            if package == "mrfast" and inside and target < DEPTH[own]:
-                upward.append(f"{relative} imports {name}")
-    assert not upward
+    assert {(user, used) for user, used in imports() if depth(used) < depth(user)} == {TO_FRAME}
+
+
+def test_no_modules_import_each_other_or_form_a_circle():
+    graph = defaultdict(set)
+    for user, used in imports() - {TO_FRAME}:
+        graph[user].add(used)
+    TopologicalSorter(graph).prepare()  # Raises CycleError, which lists the circle.
+
+
+def test_no_folder_is_crowded():
+    sizes = Counter(m.rpartition(".")[0] for m in MODULES if not m.endswith(".__init__"))
+    assert not {folder: n for folder, n in sizes.items() if n > MOST_MODULES_IN_A_FOLDER}

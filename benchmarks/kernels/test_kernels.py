@@ -7,19 +7,19 @@ from collections import deque
 import pytest
 from pytest_benchmark.fixture import BenchmarkFixture
 
-from mrfast.kernels import scan
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column
-from mrfast.kernels.fold import Operation, States
-from mrfast.kernels.hashing import hash_buckets
-from mrfast.kernels.merge import Merge
-from mrfast.kernels.pairs import decode_pairs, encode_pairs
-from mrfast.kernels.partition import RangeSearch
-from mrfast.kernels.rows import Scatter
-from mrfast.kernels.sort import sort_order
-from mrfast.kernels.table import KeyTable
-from mrfast.kernels.values import encode_value
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.memory.hashing import hash_buckets
+from mrfast.kernels.objects.pairs import decode_pairs, encode_pairs
+from mrfast.kernels.objects.values import encode_value
+from mrfast.kernels.shuffle.fold import Operation, States
+from mrfast.kernels.shuffle.merge import Merge
+from mrfast.kernels.shuffle.partition import RangeSearch
+from mrfast.kernels.shuffle.rows import Scatter
+from mrfast.kernels.shuffle.sort import sort_order
+from mrfast.kernels.shuffle.table import KeyTable
+from mrfast.kernels.text import scan
 
 ROWS = 20_000
 _random = random.Random(0)

@@ -15,9 +15,10 @@ from mrfast.api import arguments, per_partition
 from mrfast.api.per_partition import FromZero
 from mrfast.api.stats import Stats
 from mrfast.io.compression import check_compression
-from mrfast.io.decoding import Encoding
-from mrfast.io.locations import STANDARD_STREAM, FileSystem, PathLike, locate
-from mrfast.io.replacing import Overwrite, check_overwrite
+from mrfast.io.filesystems.locations import STANDARD_STREAM, PathLike, locate
+from mrfast.io.filesystems.remote_path import FileSystem
+from mrfast.io.reading.decoding import Encoding
+from mrfast.io.writing.replacing import Overwrite, check_overwrite
 from mrfast.kernels import summaries
 from mrfast.plan import sinks
 from mrfast.plan.explain import explain

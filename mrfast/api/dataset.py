@@ -13,10 +13,10 @@ from mrfast.api import per_partition
 from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
 from mrfast.api.per_partition import FromZero
-from mrfast.kernels.fold import Operation
-from mrfast.kernels.group import group_parts
-from mrfast.kernels.values import Values
-from mrfast.plan import known, operators, reducers
+from mrfast.kernels.objects.values import Values
+from mrfast.kernels.shuffle.fold import Operation
+from mrfast.kernels.shuffle.group import group_parts
+from mrfast.plan import known_functions, operators, reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.explain import outline
 from mrfast.plan.joins import Join
@@ -29,8 +29,8 @@ from mrfast.runtime.engine import tidy_engines
 from mrfast.shuffle.folding import Fold
 
 if TYPE_CHECKING:
-    from mrfast.api.frame import Frame
-    from mrfast.plan.frames.schemas import SchemaLike
+    from mrfast.frames.api.frame import Frame
+    from mrfast.frames.interchange.schemas import SchemaLike
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -187,8 +187,8 @@ class Dataset(Actions[T]):
 
     def repartition(self, partitions: int) -> Dataset[T]:
         """Deals the records out evenly."""
-        encoded = self._then(operators.as_encoded(self._node.form))
-        reducer = reducers.concatenate(self._node.form.stored_form())
+        encoded = self._then(operators.as_encoded(self._node.stream_type))
+        reducer = reducers.concatenate(self._node.stream_type.stored_type())
         return encoded._exchange(InTurn(partition_count(partitions)), reducer)
 
     def partition_by(
@@ -231,7 +231,7 @@ class Dataset(Actions[T]):
 
     def to_frame(self, schema: SchemaLike | None = None) -> Frame:
         """A Frame of records that are dicts, named tuples or, with a schema, plain tuples."""
-        from mrfast.api.frame import from_records
+        from mrfast.frames.api.frame import from_records
 
         return from_records(self._node, schema)
 
@@ -254,7 +254,7 @@ class Dataset(Actions[T]):
             return keys._exchange(ranges, reducers.sort(Keys))
         ranking = operators.ranked(key, bool(reverse))
         if key is not None and not reverse:
-            ranking = known.rewritten(ranking, "key", key, self._node.form)
+            ranking = known_functions.rewritten(ranking, "key", key, self._node.stream_type)
         return self._then(ranking)._exchange(ranges, reducers.sort(Records))
 
     def sort_by_key(
@@ -296,7 +296,7 @@ class Dataset(Actions[T]):
         [('a', 'xy')]
         """
         labelled("reduce_by_key", function)
-        fold = known.fold_of(function)
+        fold = known_functions.fold_of(function)
         return self._pairs()._fold(fold, fold, partitions)
 
     def fold_by_key(
@@ -342,7 +342,7 @@ class Dataset(Actions[T]):
         """
         for function in (create, add, merge):
             labelled("combine_by_key", function)
-        return self._pairs()._fold(Fold(add, create), known.fold_of(merge), partitions)
+        return self._pairs()._fold(Fold(add, create), known_functions.fold_of(merge), partitions)
 
     def count_by_key(self: Dataset[tuple[K, V]]) -> dict[K, int]:
         """
@@ -455,7 +455,9 @@ class Dataset(Actions[T]):
 
     def _per_record(self, verb: str, function: Function) -> Dataset[Any]:
         general = operators.per_record(verb, function)
-        return self._then(known.rewritten(general, verb, function, self._node.form))
+        return self._then(
+            known_functions.rewritten(general, verb, function, self._node.stream_type)
+        )
 
     def _pairs(self) -> Dataset[Any]:
         return self._then(operators.as_pairs())
@@ -467,11 +469,20 @@ class Dataset(Actions[T]):
         return self._pairs()._exchange(placing, reducers.concatenate(Pairs))
 
     def _fold(
-        self, values: Fold, states: Fold, partitions: int | None, form: type[Keys | Pairs] = Pairs
+        self,
+        values: Fold,
+        states: Fold,
+        partitions: int | None,
+        stream_type: type[Keys | Pairs] = Pairs,
     ) -> Dataset[Any]:
         placing = ByHash(optional_partition_count(partitions))
-        reducer, combiner = reducers.fold(states, form), reducers.combining(values, form)
-        return Dataset(Exchange([self._node], placing, reducer, combiner, keeps_keys=form is Pairs))
+        reducer, combiner = (
+            reducers.fold(states, stream_type),
+            reducers.combining(values, stream_type),
+        )
+        return Dataset(
+            Exchange([self._node], placing, reducer, combiner, keeps_keys=stream_type is Pairs)
+        )
 
 
 def _node_of(dataset: object) -> Node:

@@ -9,13 +9,13 @@ from difflib import get_close_matches
 from typing import Any
 
 from mrfast.api.dataset import Dataset
-from mrfast.api.phase import Function
 from mrfast.api.readers import parallelize, read_text
 from mrfast.api.step import ORDERING, SETTINGS, Step
 from mrfast.context import increment_counter
-from mrfast.io.locations import Paths
+from mrfast.io.filesystems.locations import Paths
+from mrfast.plan.streams import Function
 
-Input = Paths | Dataset[Any] | Iterable[tuple[Any, Any]]
+JobInput = Paths | Dataset[Any] | Iterable[tuple[Any, Any]]
 
 _OWN_FORMAT = "parse each line in the mapper, and write with write_text or write_json"
 _FROM_MRJOB = {
@@ -85,7 +85,7 @@ class Job:
         """Adds to a counter in `last_report().counters`. Retried tasks count once."""
         increment_counter(group, counter, amount)
 
-    def apply(self, input: Input, **read_options: Any) -> Dataset[tuple[Any, Any]]:
+    def apply(self, input: JobInput, **read_options: Any) -> Dataset[tuple[Any, Any]]:
         """The job's result. `input` is paths for `read_text`, or a Dataset or iterable of pairs."""
         for name, advice in _FROM_MRJOB.items():
             if getattr(self, name, None) or getattr(self, name.lower(), None):
@@ -109,7 +109,7 @@ class Job:
 
 
 def map_reduce(
-    input: Input,
+    input: JobInput,
     mapper: Function | None,
     reducer: Function | None = None,
     combiner: Function | None = None,
@@ -129,7 +129,7 @@ def map_reduce(
 
 
 def _run_steps(
-    steps: Sequence[Step], name: str, input: Input, read_options: dict[str, Any]
+    steps: Sequence[Step], name: str, input: JobInput, read_options: dict[str, Any]
 ) -> Dataset[tuple[Any, Any]]:
     node = _as_dataset(input, read_options)._node
     for number, step in enumerate(steps, 1):

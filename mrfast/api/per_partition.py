@@ -2,19 +2,18 @@
 
 import heapq
 import random
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import count, repeat
 from typing import Any
 
 from mrfast.kernels import steps
-from mrfast.kernels.column import Column
-from mrfast.kernels.join import with_own_keys
-from mrfast.kernels.keys import encode_key, encode_sort_key
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.keys import encode_key, encode_sort_key
+from mrfast.kernels.objects.values import decode_values, encode_value, snapshot
+from mrfast.kernels.shuffle.join import with_own_keys
 from mrfast.kernels.summaries import Numbers
-from mrfast.kernels.values import decode_values, encode_value, snapshot
-
-Function = Callable[..., Any]
+from mrfast.plan.streams import Function
 
 
 class FromZero:

@@ -9,14 +9,14 @@ from typing import Any
 
 from mrfast.context import SkippedRecord, increment_counter, task
 from mrfast.errors import MrfastError
-from mrfast.kernels.column import Column
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.values import Values, decode_values, encode_values
 from mrfast.kernels.steps import Emit
-from mrfast.kernels.values import Values, decode_values, encode_values
-from mrfast.runtime.skipped import save_skipped
+from mrfast.plan.streams import Function
+from mrfast.runtime.reporting.skipped import save_skipped
 from mrfast.shipping import global_generators
 from mrfast.shuffle.grouping import LongValues
 
-Function = Callable[..., Any]
 Drive = Callable[[Function, Iterable[Any]], Iterable[Any]]
 """Calls a function on each pair, and gives its outputs."""
 

@@ -7,11 +7,12 @@ from typing import Any, Literal, TypeVar, overload
 from mrfast.api.arguments import delimiter_bytes, optional_partition_count
 from mrfast.api.dataset import Dataset
 from mrfast.context import running_task
-from mrfast.io.decoding import Encoding
-from mrfast.io.framing import Delimited, Fixed, Framing, Lines, Whole
-from mrfast.io.locations import FileSystem, Paths, as_names
-from mrfast.io.reading import Format
-from mrfast.kernels.column import RECORD_LIMIT
+from mrfast.io.filesystems.locations import Paths, as_names
+from mrfast.io.filesystems.remote_path import FileSystem
+from mrfast.io.reading.decoding import Encoding
+from mrfast.io.reading.framing import Delimited, Fixed, Framing, Lines, Whole
+from mrfast.io.reading.records import Format
+from mrfast.kernels.memory.column import RECORD_LIMIT
 from mrfast.plan.sources import Collection, ReadFiles
 from mrfast.runtime import machine
 from mrfast.runtime.engine import current_engine

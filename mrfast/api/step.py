@@ -6,15 +6,16 @@ import operator
 from dataclasses import dataclass, fields
 from functools import partial
 
-from mrfast.api.phase import Drive, Function, Phase, each_value, same_pair, skipping
-from mrfast.kernels.fold import Operation
-from mrfast.kernels.group import group_parts
+from mrfast.api.phase import Drive, Phase, each_value, same_pair, skipping
+from mrfast.kernels.shuffle.fold import Operation
+from mrfast.kernels.shuffle.group import group_parts
 from mrfast.kernels.steps import Combine, Emit
-from mrfast.plan import known, operators, reducers
+from mrfast.plan import known_functions, operators, reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator, labelled
 from mrfast.plan.partitioning import ByHash, ByRange
+from mrfast.plan.streams import Function
 from mrfast.shuffle.folding import Fold
 from mrfast.shuffle.partitioners import whole_keys
 
@@ -101,7 +102,7 @@ class Step:
 def _fold_of(phase: Phase) -> Fold | None:
     if phase.init or phase.final or phase.drive not in (Emit, Combine):
         return None
-    return known.fold_of_reducer(phase.function)
+    return known_functions.fold_of_reducer(phase.function)
 
 
 def _combining(combiner: Phase) -> Operator:

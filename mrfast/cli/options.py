@@ -9,9 +9,9 @@ import click
 
 import mrfast
 from mrfast.cli.summary import summary_options
-from mrfast.io.locations import STANDARD_STREAM
+from mrfast.io.filesystems.locations import STANDARD_STREAM
 
-Command = Callable[..., None]
+CommandFunction = Callable[..., None]
 Assignments = Sequence[tuple[str, str]]
 
 
@@ -35,7 +35,7 @@ inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 
 def assignments(
     *names: str, metavar: str = "NAME=VALUE", help: str
-) -> Callable[[Command], Command]:
+) -> Callable[[CommandFunction], CommandFunction]:
     """A repeatable option, passed as pairs of a name and a value."""
 
     def parse(_: click.Context, option: click.Parameter, given: Sequence[str]) -> Assignments:
@@ -50,7 +50,7 @@ def assignments(
     return click.option(*names, metavar=metavar, multiple=True, callback=parse, help=help)
 
 
-def text_options(command: Command) -> Command:
+def text_options(command: CommandFunction) -> CommandFunction:
     """Passes `encoding` and `errors`."""
     return _stacked(
         click.option("--encoding", default="utf-8", help="Of the input. [default: utf-8]"),
@@ -58,7 +58,7 @@ def text_options(command: Command) -> Command:
     )(command)
 
 
-def engine_options(command: Command) -> Command:
+def engine_options(command: CommandFunction) -> CommandFunction:
     """Runs the command on an engine with the given settings, and sums up its jobs."""
 
     @_stacked(
@@ -82,7 +82,7 @@ def engine_options(command: Command) -> Command:
     return on_engine
 
 
-def output_options(command: Command) -> Command:
+def output_options(command: CommandFunction) -> CommandFunction:
     """Passes a Destination as `output`."""
 
     @_stacked(
@@ -101,5 +101,7 @@ def output_options(command: Command) -> Command:
     return to_destination
 
 
-def _stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def _stacked(
+    *decorators: Callable[[CommandFunction], CommandFunction],
+) -> Callable[[CommandFunction], CommandFunction]:
     return lambda command: functools.reduce(lambda c, d: d(c), reversed(decorators), command)

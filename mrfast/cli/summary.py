@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from mrfast.context import KB
-from mrfast.runtime.progress import collecting_reports
-from mrfast.runtime.report import Report, format_size
+from mrfast.runtime.reporting.progress import collecting_reports
+from mrfast.runtime.reporting.report import Report
+from mrfast.runtime.reporting.stages import format_size
 
 _PAGE_TITLE = b"<title>mrfast report</title>"
 
@@ -34,7 +35,7 @@ def summary_options(command: Callable[..., None]) -> Callable[..., None]:
                 command(**rest)
             finally:
                 if page_path and reports:
-                    from mrfast.runtime.report_page import page
+                    from mrfast.runtime.reporting.html_page import page
 
                     page_path.write_text(page(reports), encoding="utf-8")
         if reports and not quiet:
@@ -58,9 +59,9 @@ def summary(reports: Sequence[Report]) -> str:
     stages = [stage for report in reports for stage in report.stages]
     facts = [f"{sum(report.seconds for report in reports):.2f} s"]
     if stages:
-        written = stages[-1].tally
+        written = stages[-1].metrics
         facts.append(f"records out: {written.records_out:,} ({format_size(written.bytes_out)})")
-    if spilled := sum(stage.tally.spilled_bytes for stage in stages):
+    if spilled := sum(stage.metrics.spilled_bytes for stage in stages):
         facts.append(f"spilled: {format_size(spilled)}")
     if retries := sum(stage.retries + stage.recomputed for stage in stages):
         facts.append(f"retries: {retries:,}")

@@ -15,8 +15,8 @@ from typing import Any
 
 from mrfast.context import KB, MB
 from mrfast.errors import TaskError
-from mrfast.io.undertaker import undertaker
-from mrfast.kernels.buffer import Buffer
+from mrfast.io.cleanup import cleanup_process
+from mrfast.kernels.memory.buffer import Buffer
 
 _NOT_FOUND = 127
 _TAIL_BYTES = 2000
@@ -83,7 +83,7 @@ class Child:
         env = {**os.environ, **(env or {})}
         self._path = program or shutil.which(command[0], path=env.get("PATH")) or command[0]
         with ExitStack() as started:
-            group = started.enter_context(undertaker("kill -s KILL 0")).pid
+            group = started.enter_context(cleanup_process("kill -s KILL 0")).pid
             process = _start(command, self._path, env, folder, group)
             self._process = started.enter_context(process)
             started.callback(process.kill)

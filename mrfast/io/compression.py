@@ -16,7 +16,7 @@ DAMAGE: tuple[Any, ...] = (EOFError, OSError, zlib_ng.error)
 _LZ4_FRAME = b"\x04\x22\x4d\x18"
 
 
-class Codec(NamedTuple):
+class CompressionCodec(NamedTuple):
     extensions: tuple[str, ...]
     reader: Callable[[BufferedReader], Any]
     """Gives a file object of the decompressed bytes."""
@@ -95,14 +95,16 @@ def _snappy_reader(file: BufferedReader) -> Any:
 
 
 CODECS = {
-    "gzip": Codec((".gz", ".gzip"), _gzip_reader, _gzip_writer),
-    "bzip2": Codec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
-    "zstd": Codec((".zst", ".zstd"), lambda file: _arrow_reader(file, "zstd"), _zstd_writer),
-    "deflate": Codec((".deflate",), _deflate_reader, streams.DeflateWriter),
-    "xz": Codec((".xz", ".lzma"), _xz_reader),
-    "lz4": Codec((".lz4",), _lz4_reader),
-    "snappy": Codec((".snappy",), _snappy_reader),
-    "brotli": Codec((".br",), lambda file: _arrow_reader(file, "brotli")),
+    "gzip": CompressionCodec((".gz", ".gzip"), _gzip_reader, _gzip_writer),
+    "bzip2": CompressionCodec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
+    "zstd": CompressionCodec(
+        (".zst", ".zstd"), lambda file: _arrow_reader(file, "zstd"), _zstd_writer
+    ),
+    "deflate": CompressionCodec((".deflate",), _deflate_reader, streams.DeflateWriter),
+    "xz": CompressionCodec((".xz", ".lzma"), _xz_reader),
+    "lz4": CompressionCodec((".lz4",), _lz4_reader),
+    "snappy": CompressionCodec((".snappy",), _snappy_reader),
+    "brotli": CompressionCodec((".br",), lambda file: _arrow_reader(file, "brotli")),
 }
 _ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}
 _EXTENSIONS = tuple(f".{alias}" for alias in _ALIASES)

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from mrfast.io.listing import MissingInputError, matches
-from mrfast.io.locations import PathLike, is_local, locate
+from mrfast.io.filesystems.locations import PathLike, is_local, locate
+from mrfast.io.reading.listing import MissingInputError, matches
 
 CODEC_CLASSES = {
     "DefaultCodec": "deflate",

@@ -1,1 +1,1 @@
-"""Compiled kernels. They work on columns of bytes; only the codecs see Python objects."""
+"""Compiled kernels that every front door shares. Those of Frames and Streaming live with them."""

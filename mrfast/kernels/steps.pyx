@@ -8,20 +8,21 @@ cimport cython
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_DECREF
 
-from .column cimport Column, row_at
-from .pairs cimport as_pair
-from .strings cimport str_from
+from mrfast.kernels.memory.column cimport Column, row_at
+from mrfast.kernels.objects.calls cimport blame, call
+from mrfast.kernels.objects.pairs cimport as_pair
+from mrfast.kernels.objects.strings cimport str_from
 
-from mrfast.errors import MrfastError, RecordError, TaskError, abbreviate, name_of
-from mrfast.kernels.keys import encode_key
-from mrfast.kernels.values import snapshot
+from mrfast.errors import RecordError, TaskError, abbreviate, name_of
+from mrfast.kernels.objects.keys import encode_key
+from mrfast.kernels.objects.values import snapshot
 
 
 cdef extern from "Python.h":
     PyObject* PyIter_Next(object iterator) except? NULL
 
 
-cdef class Step:
+cdef class RecordIterator:
     cdef object function
     cdef object records
 
@@ -33,20 +34,20 @@ cdef class Step:
 
 
 @cython.final
-cdef class Map(Step):
+cdef class Map(RecordIterator):
     def __next__(self):
         return call(self.function, next(self.records))
 
 
 @cython.final
-cdef class KeyBy(Step):
+cdef class KeyBy(RecordIterator):
     def __next__(self):
         record = next(self.records)
         return call(self.function, record), record
 
 
 @cython.final
-cdef class MapValues(Step):
+cdef class MapValues(RecordIterator):
     def __next__(self):
         cdef tuple pair = as_pair(next(self.records))
         try:
@@ -56,7 +57,7 @@ cdef class MapValues(Step):
 
 
 @cython.final
-cdef class Filter(Step):
+cdef class Filter(RecordIterator):
     def __next__(self):
         while True:
             record = next(self.records)
@@ -67,7 +68,7 @@ cdef class Filter(Step):
                 blame(record, error)
 
 
-cdef class FlatMap(Step):
+cdef class FlatMap(RecordIterator):
     cdef object record
     cdef object outputs
 
@@ -188,23 +189,10 @@ def count(records):
     return total
 
 
-def counted(records, tally):
+def counted(records, metrics):
     """Passes records through, and adds their number to the tally's `records_out` at the end."""
     cdef size_t total = 0
     for record in records:
         total += 1
         yield record
-    tally.records_out += total
-
-
-cdef object call(object function, object record):
-    try:
-        return function(record)
-    except Exception as error:
-        blame(record, error)
-
-
-cdef int blame(object record, object error) except -1:
-    if isinstance(error, (RecordError, MrfastError)):
-        raise error
-    raise RecordError(record) from error
+    metrics.records_out += total

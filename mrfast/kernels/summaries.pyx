@@ -2,11 +2,11 @@
 
 cimport cython
 
-from .steps cimport blame
+from mrfast.kernels.objects.calls cimport blame
 
 import sys
 
-from mrfast.kernels.values import snapshot
+from mrfast.kernels.objects.values import snapshot
 
 
 @cython.final

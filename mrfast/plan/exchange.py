@@ -10,7 +10,7 @@ from itertools import accumulate, chain, pairwise
 from operator import add
 from typing import Any, NamedTuple
 
-from mrfast.context import MB, Claim, task
+from mrfast.context import MB, Dependency, task
 from mrfast.plan.flow import Flow, Layout, Runner, Stage, merged
 from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
@@ -35,7 +35,7 @@ class Scattered(NamedTuple):
 class BucketRange(NamedTuple):
     first: int
     weights: list[int]
-    claims: list[Claim]
+    dependencies: list[Dependency]
 
 
 class Exchange(Node):
@@ -53,7 +53,11 @@ class Exchange(Node):
     ) -> None:
         self.parents, self.partitioning = parents, partitioning
         self.reducer, self.combiner, self.keeps_keys = reducer, combiner, keeps_keys
-        self.form, self.label, self.native = reducer.form, reducer.label, reducer.native
+        self.stream_type, self.label, self.native = (
+            reducer.stream_type,
+            reducer.label,
+            reducer.native,
+        )
 
     def functions(self) -> object:
         return self.reducer, self.combiner, self.partitioning
@@ -108,17 +112,21 @@ class Exchange(Node):
             ]
             parts = list(zip(*(flow.parts for flow in flows), strict=True))
             source = merged(flows, partial(_one_bucket, reads), parts, Stream, "", at_once=True)
-            source = replace(source, holders=source.holders + bool(shuffled))
+            source = replace(source, memory_consumers=source.memory_consumers + bool(shuffled))
         reducer = self.reducer
-        flow = source.then(Operator(reducer.label, reducer.run, reducer.form, reducer.native))
+        flow = source.then(
+            Operator(reducer.label, reducer.run, reducer.stream_type, reducer.native)
+        )
         reusable = self.keeps_keys and self.partitioning.reusable
         return replace(
-            flow, holders=flow.holders + reducer.holders, layout=layout if reusable else None
+            flow,
+            memory_consumers=flow.memory_consumers + reducer.memory_consumers,
+            layout=layout if reusable else None,
         )
 
 
 def scattered(runner: Runner, flow: Flow, partitioner: Partitioner) -> Scattered:
-    stage = flow.stage("scatter", partial(_scatter, partitioner), holders=1)
+    stage = flow.stage("scatter", partial(_scatter, partitioner), memory_consumers=1)
     weights = [0] * partitioner.buckets
 
     def absorb(index: int, task_weights: list[int]) -> None:
@@ -129,7 +137,7 @@ def scattered(runner: Runner, flow: Flow, partitioner: Partitioner) -> Scattered
 
 
 def _marking(side: int, flow: Flow) -> Operator:
-    return Operator("", partial(_marked, side), flow.form, native=True, keeps_keys=True)
+    return Operator("", partial(_marked, side), flow.stream_type, native=True, keeps_keys=True)
 
 
 def _total_weights(sides: Sequence[Scattered]) -> list[int]:
@@ -150,8 +158,8 @@ def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
     parts = []
     for start, stop in pairwise(layout.bounds):
         buckets = range(start, stop) if layout.partitions > 1 else None
-        claims = [Claim(side.stage.number, buckets=buckets) for side in sides]
-        parts.append(BucketRange(start, weights[start:stop], claims))
+        dependencies = [Dependency(side.stage.number, buckets=buckets) for side in sides]
+        parts.append(BucketRange(start, weights[start:stop], dependencies))
     open: Any = _fetch
     inputs = frozenset(side.stage for side in sides)
     return Flow(open, parts, Stream, sum(weights) // 2, ("fetch",), inputs)
@@ -166,7 +174,9 @@ def _scatter(partitioner: Partitioner, stream: Encoded) -> list[int]:
 
 
 def _fetch(part: BucketRange) -> Iterator[Bucket]:
-    segments = [segment for claim in part.claims for segment in task().segments(claim.stage)]
+    segments = [
+        segment for dependency in part.dependencies for segment in task().segments(dependency.stage)
+    ]
     return fetch_buckets(segments, part.first, part.weights)
 
 

@@ -27,7 +27,7 @@ class Stage:
     run: Callable[[Any], Any]
     parts: Sequence[Any]
     inputs: frozenset[Stage]
-    holders: int
+    memory_consumers: int
     """How many tables, sorts and scatters share each task's memory."""
     number: int = field(default_factory=_stage_numbers.__next__)
     blocks: dict[int, Block] = field(default_factory=dict)
@@ -90,16 +90,16 @@ class Flow:
 
     open: Callable[[Any], Stream]
     parts: Sequence[Any]
-    form: type[Stream]
+    stream_type: type[Stream]
     nbytes: int
     """An estimate, from the sizes of what it reads."""
     labels: tuple[str, ...]
     inputs: frozenset[Stage] = frozenset()
     native: bool = True
     depth: int = 0
-    holders: int = 0
+    memory_consumers: int = 0
     layout: Layout | None = None
-    thin: Callable[[Any, int], Any] | None = None
+    sample_part: Callable[[Any, int], Any] | None = None
     """Where it is cheap and harmless: gives a part that reads n scattered bits of this one."""
 
     def then(self, operator: Operator) -> Flow:
@@ -110,44 +110,46 @@ class Flow:
             parts=[Numbered(*p) for p in enumerate(self.parts)]
             if operator.numbered
             else self.parts,
-            form=operator.form,
+            stream_type=operator.stream_type,
             labels=(*self.labels, operator.label) if operator.label else self.labels,
             native=self.native and operator.native,
             depth=self.depth + 1,
-            holders=self.holders + operator.holds_memory,
+            memory_consumers=self.memory_consumers + operator.holds_memory,
             layout=self.layout if operator.keeps_keys else None,
-            thin=self.thin if operator.native else None,
+            sample_part=self.sample_part if operator.native else None,
         )
 
-    def stage(self, label: str, sink: Callable[[Any], Any], holders: int = 0) -> Stage:
+    def stage(self, label: str, sink: Callable[[Any], Any], memory_consumers: int = 0) -> Stage:
         """The stage whose tasks each hand one partition's stream to `sink`."""
         name = " > ".join(filter(None, (*self.labels, label)))
         run = partial(_apply, self.open, sink)
-        return Stage(name, run, self.parts, self.inputs, max(1, self.holders + holders))
+        return Stage(
+            name, run, self.parts, self.inputs, max(1, self.memory_consumers + memory_consumers)
+        )
 
 
 def merged(
     flows: Sequence[Flow],
     open: Callable[[Any], Stream],
     parts: Sequence[Any],
-    form: type[Stream],
+    stream_type: type[Stream],
     label: str,
     *,
     at_once: bool,
 ) -> Flow:
     """A flow whose `open` opens other flows: all `at_once`, or one after another."""
-    holders = [flow.holders for flow in flows]
+    memory_consumers = [flow.memory_consumers for flow in flows]
     sources = dict.fromkeys(" > ".join(flow.labels) for flow in flows)
     return Flow(
         open,
         parts,
-        form,
+        stream_type,
         nbytes=sum(flow.nbytes for flow in flows),
         labels=(*flows[0].labels, label) if len(sources) == 1 else (_abridged(sources), label),
         inputs=frozenset().union(*(flow.inputs for flow in flows)),
         native=all(flow.native for flow in flows),
         depth=max(flow.depth for flow in flows) + 1,
-        holders=sum(holders) if at_once else max(holders),
+        memory_consumers=sum(memory_consumers) if at_once else max(memory_consumers),
     )
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from mrfast.context import task
-from mrfast.kernels.join import join_groups
+from mrfast.kernels.shuffle.join import join_groups
 from mrfast.plan import reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
@@ -62,7 +62,7 @@ class Join(Exchange):
 def _probing(large: Flow, small: Stored, held_left: bool) -> Flow:
     run = partial(_probe, small.stage.number, held_left)
     flow = large.then(Operator("probe", run, native=True, keeps_keys=True, holds_memory=True))
-    return replace(flow, inputs=flow.inputs | {small.stage}, thin=None)
+    return replace(flow, inputs=flow.inputs | {small.stage}, sample_part=None)
 
 
 def _probe(stage: int, held_left: bool, streamed: Any) -> Stream:

@@ -29,7 +29,7 @@ class Node:
     """One operation of a plan. Nodes are immutable, apart from the wish to be cached."""
 
     parents: Sequence[Node] = ()
-    form: type[Stream] = Objects
+    stream_type: type[Stream] = Objects
     label = ""
     native = False
     cached = False
@@ -54,7 +54,11 @@ class Node:
 class Apply(Node):
     def __init__(self, parent: Node, operator: Operator) -> None:
         self.parents, self.operator = (parent,), operator
-        self.form, self.label, self.native = operator.form, operator.label, operator.native
+        self.stream_type, self.label, self.native = (
+            operator.stream_type,
+            operator.label,
+            operator.native,
+        )
 
     def functions(self) -> object:
         return self.operator.run
@@ -68,8 +72,8 @@ class Union(Node):
 
     def __init__(self, parents: Sequence[Node]) -> None:
         self._members = parents
-        forms = {parent.form for parent in parents}
-        self.form = forms.pop() if len(forms) == 1 else Objects
+        stream_types = {parent.stream_type for parent in parents}
+        self.stream_type = stream_types.pop() if len(stream_types) == 1 else Objects
 
     @property
     def parents(self) -> Sequence[Node]:  # type: ignore[override]
@@ -83,11 +87,11 @@ class Union(Node):
         return flat
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        if len({flow.form for flow in flows}) > 1:
+        if len({flow.stream_type for flow in flows}) > 1:
             flows = tuple(flow.then(Operator("", Objects, native=True)) for flow in flows)
         parts = [(which, part) for which, flow in enumerate(flows) for part in flow.parts]
         open = partial(_open_one_of, [flow.open for flow in flows])
-        return merged(flows, open, parts, flows[0].form, self.label, at_once=False)
+        return merged(flows, open, parts, flows[0].stream_type, self.label, at_once=False)
 
 
 class Coalesce(Node):
@@ -95,7 +99,7 @@ class Coalesce(Node):
 
     def __init__(self, parent: Node, partitions: int) -> None:
         self.parents, self.partitions = (parent,), partitions
-        self.form, self.label = parent.form, f"coalesce({partitions})"
+        self.stream_type, self.label = parent.stream_type, f"coalesce({partitions})"
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         return coalesced(flows[0], self.partitions)
@@ -106,8 +110,10 @@ def coalesced(flow: Flow, partitions: int) -> Flow:
     if partitions >= len(flow.parts):
         return flow
     parts = [flow.parts[start:stop] for start, stop in even_ranges(len(flow.parts), partitions)]
-    open = partial(_open_in_turn, flow.open, flow.form)
-    return replace(flow, open=open, parts=parts, depth=flow.depth + 1, layout=None, thin=None)
+    open = partial(_open_in_turn, flow.open, flow.stream_type)
+    return replace(
+        flow, open=open, parts=parts, depth=flow.depth + 1, layout=None, sample_part=None
+    )
 
 
 def even_ranges(total: int, count: int) -> Iterator[tuple[int, int]]:
@@ -145,9 +151,11 @@ def _open_one_of(opens: Sequence[Callable[[Any], Stream]], part: tuple[int, Any]
     return opens[part[0]](part[1])
 
 
-def _open_in_turn(open: Callable[[Any], Any], form: type[Stream], parts: Sequence[Any]) -> Stream:
-    if issubclass(form, Encoded):
-        return form(chain.from_iterable(open(part).batches for part in parts))
-    if issubclass(form, Strings):
-        return form(chain.from_iterable(open(part).columns for part in parts))
+def _open_in_turn(
+    open: Callable[[Any], Any], stream_type: type[Stream], parts: Sequence[Any]
+) -> Stream:
+    if issubclass(stream_type, Encoded):
+        return stream_type(chain.from_iterable(open(part).batches for part in parts))
+    if issubclass(stream_type, Strings):
+        return stream_type(chain.from_iterable(open(part).columns for part in parts))
     return Objects(chain.from_iterable(iter(open(part)) for part in parts))

@@ -9,13 +9,13 @@ from typing import Any
 from mrfast.context import task
 from mrfast.errors import InputError, name_of
 from mrfast.io.child import Child
-from mrfast.io.decoding import Encoding
-from mrfast.io.framing import Lines
-from mrfast.io.reading import Format, Undecodable, read_text
-from mrfast.io.writing import encode_text
+from mrfast.io.reading.decoding import Encoding
+from mrfast.io.reading.framing import Lines
+from mrfast.io.reading.records import Format, Undecodable, read_text
+from mrfast.io.writing.parts import encode_text
 from mrfast.kernels import steps
-from mrfast.kernels.column import Column
-from mrfast.kernels.pairs import encode_compound, sortable
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.pairs import encode_compound, sortable
 from mrfast.plan.streams import Encoded, Function, Keys, Objects, Pairs, Records, Stream, Text
 
 
@@ -24,7 +24,7 @@ class Operator:
     label: str
     run: Callable[..., Stream]
     """Takes the stream, after the partition's number if `numbered`."""
-    form: type[Stream] = Objects
+    stream_type: type[Stream] = Objects
     native: bool = False
     """True if it calls no user code, so that running it twice does no harm."""
     keeps_keys: bool = False
@@ -72,8 +72,8 @@ def as_pairs() -> Operator:
     return Operator("", methodcaller("as_pairs"), Pairs, native=True, keeps_keys=True)
 
 
-def as_encoded(form: type[Stream]) -> Operator:
-    return Operator("", methodcaller("encoded"), form.stored_form(), native=True)
+def as_encoded(stream_type: type[Stream]) -> Operator:
+    return Operator("", methodcaller("encoded"), stream_type.stored_type(), native=True)
 
 
 def piped(command: Sequence[str], env: Mapping[str, str] | None, check: bool) -> Operator:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar
 
-from mrfast.kernels.batch import Batch
+from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Layout, Runner
 from mrfast.plan.sources import task_count
 from mrfast.plan.storing import store, summaries
@@ -157,11 +157,11 @@ class ByRange(Partitioning):
 
     def _sample_input(self, runner: Runner, flow: Flow) -> list[Sample] | None:
         """Reads bits of the files, if only kernels lie between them and the shuffle."""
-        if flow.thin is None or flow.nbytes < runner.tuning.segment_bytes:
+        if flow.sample_part is None or flow.nbytes < runner.tuning.segment_bytes:
             return None
         buckets = self._buckets(runner, flow)
         thinned = replace(
-            flow, parts=[flow.thin(p, 1 + buckets // len(flow.parts)) for p in flow.parts]
+            flow, parts=[flow.sample_part(p, 1 + buckets // len(flow.parts)) for p in flow.parts]
         )
         samples = self.take_samples(runner, thinned)
         return samples if sum(sample.rows for sample in samples) >= buckets else None

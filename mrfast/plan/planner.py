@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from mrfast import shipping
 from mrfast.errors import InputError
-from mrfast.io.listing import matches
+from mrfast.io.reading.listing import matches
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner, Stage
 from mrfast.plan.nodes import Node, upstream_first
-from mrfast.plan.storing import stand_in, store
+from mrfast.plan.storing import store, with_original_type
 
 # More than this in one task would leave each too little memory.
-_MOST_HOLDERS = 4
+_MOST_MEMORY_CONSUMERS = 4
 
 
 def prepare(root: Node, cache: Container[Node]) -> None:
@@ -38,10 +38,10 @@ def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:
         inputs = [flows[parent] for parent in node.parents]
         flow = node.expand(runner, *inputs)
         if node.cached:
-            flow = cache[node] = stand_in(flow, store(runner, flow, "cache").flow)
+            flow = cache[node] = with_original_type(flow, store(runner, flow, "cache").flow)
         elif _is_overgrown(flow, runner) and not isinstance(node, Exchange):
             # Never straight after a shuffle, where a record may be a group larger than memory.
-            flow = stand_in(flow, store(runner, flow, "stored").flow)
+            flow = with_original_type(flow, store(runner, flow, "stored").flow)
         flows[node] = flow
         for parent in node.parents:
             readers[parent] -= 1
@@ -63,7 +63,9 @@ def input_paths(root: Node) -> list[str]:
 
 
 def _is_overgrown(flow: Flow, runner: Runner) -> bool:
-    return flow.depth >= runner.tuning.deepest_fusion or flow.holders > _MOST_HOLDERS
+    return (
+        flow.depth >= runner.tuning.deepest_fusion or flow.memory_consumers > _MOST_MEMORY_CONSUMERS
+    )
 
 
 def _stages_read(flows: Iterable[Flow]) -> frozenset[Stage]:

@@ -6,8 +6,8 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.fold import Operation
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.shuffle.fold import Operation
 from mrfast.plan.operators import Operator, labelled
 from mrfast.plan.streams import Encoded, Objects, Pairs, Stream
 from mrfast.shuffle.fetch import Bucket
@@ -23,30 +23,32 @@ class Reducer:
 
     label: str
     run: Callable[[Iterable[Bucket]], Stream]
-    form: type[Stream]
+    stream_type: type[Stream]
     native: bool = True
-    holders: int = 1
+    memory_consumers: int = 1
 
 
-def concatenate(form: type[Encoded]) -> Reducer:
-    return Reducer("", partial(_each_bucket, form, iter), form)
+def concatenate(stream_type: type[Encoded]) -> Reducer:
+    return Reducer("", partial(_each_bucket, stream_type, iter), stream_type)
 
 
-def sort(form: type[Encoded]) -> Reducer:
+def sort(stream_type: type[Encoded]) -> Reducer:
     """Sorts each bucket. That sorts the partition, if its buckets are ranges."""
-    return Reducer("sort", partial(_each_bucket, form, sort_batches), form)
+    return Reducer("sort", partial(_each_bucket, stream_type, sort_batches), stream_type)
 
 
-def fold(states: Fold, form: type[Encoded] = Pairs) -> Reducer:
-    run = partial(_each_bucket, form, partial(fold_bucket, states))
-    return Reducer(_fold_label("fold", states), run, form, states.operation != Operation.CALL)
+def fold(states: Fold, stream_type: type[Encoded] = Pairs) -> Reducer:
+    run = partial(_each_bucket, stream_type, partial(fold_bucket, states))
+    return Reducer(
+        _fold_label("fold", states), run, stream_type, states.operation != Operation.CALL
+    )
 
 
 def fold_and_sort(states: Fold) -> Reducer:
     """As fold, with the whole partition in key order."""
     folding = fold(states)
     run = partial(_sort_partition, folding.run)
-    return Reducer(f"{folding.label} > sort", run, Pairs, folding.native, holders=2)
+    return Reducer(f"{folding.label} > sort", run, Pairs, folding.native, memory_consumers=2)
 
 
 def group(grouping: Grouping = whole_keys, sides: int = 0, *, across: bool = False) -> Reducer:
@@ -54,12 +56,12 @@ def group(grouping: Grouping = whole_keys, sides: int = 0, *, across: bool = Fal
     return Reducer("group", partial(_group, grouping, sides, across), Objects)
 
 
-def combining(states: Fold, form: type[Encoded] = Pairs) -> Operator:
+def combining(states: Fold, stream_type: type[Encoded] = Pairs) -> Operator:
     """The map side of `fold`."""
-    run = partial(_on_batches, form, partial(combine, states))
+    run = partial(_on_batches, stream_type, partial(combine, states))
     native = states.operation != Operation.CALL
     label = _fold_label("combine", states)
-    return Operator(label, run, form, native, keeps_keys=True, holds_memory=True)
+    return Operator(label, run, stream_type, native, keeps_keys=True, holds_memory=True)
 
 
 def combining_groups(label: str, combiner: Callable[[Groups], Iterable[Any]]) -> Operator:
@@ -73,15 +75,17 @@ def _fold_label(verb: str, states: Fold) -> str:
     return f"{verb}({Operation(states.operation).name.lower()})"
 
 
-Transform = Callable[[Iterable[Batch]], Iterable[Batch]]
+BatchTransform = Callable[[Iterable[Batch]], Iterable[Batch]]
 
 
-def _on_batches(form: type[Encoded], transform: Transform, stream: Encoded) -> Stream:
-    return form(transform(stream.batches))
+def _on_batches(stream_type: type[Encoded], transform: BatchTransform, stream: Encoded) -> Stream:
+    return stream_type(transform(stream.batches))
 
 
-def _each_bucket(form: type[Encoded], transform: Transform, buckets: Iterable[Bucket]) -> Stream:
-    return form(batch for bucket in buckets for batch in transform(bucket))
+def _each_bucket(
+    stream_type: type[Encoded], transform: BatchTransform, buckets: Iterable[Bucket]
+) -> Stream:
+    return stream_type(batch for bucket in buckets for batch in transform(bucket))
 
 
 def _sort_partition(reduce: Callable[[Any], Any], buckets: Iterable[Bucket]) -> Stream:

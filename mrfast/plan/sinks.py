@@ -6,11 +6,11 @@ from operator import itemgetter
 from typing import Any
 
 from mrfast.context import task
-from mrfast.io.decoding import Encoding
-from mrfast.io.writing import PartFile, PartWriter, encode_text, folder_name
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.group import group_bounds
+from mrfast.io.reading.decoding import Encoding
+from mrfast.io.writing.parts import PartFile, PartWriter, encode_text, folder_name
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.shuffle.group import group_bounds
 from mrfast.kernels.steps import Map, counted
 from mrfast.plan.streams import Encoded, Function, Objects, Records, Stream, Strings
 from mrfast.shuffle.sorting import sort_batches
@@ -28,7 +28,7 @@ def as_bytes(delimiter: bytes, stream: Stream) -> Iterable[bytes | Buffer]:
 
 
 def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
-    from mrfast.io.json_lines import to_json
+    from mrfast.io.writing.json_lines import to_json
 
     return as_text(Encoding(errors="backslashreplace"), Objects(Map(to_json, stream)))
 
@@ -38,7 +38,7 @@ def write_parts(
 ) -> list[PartFile]:
     if folder_of is None:
         part = writer.write(render(_counted(stream)))
-        return [part] if keep_empty or task().tally.records_out else []
+        return [part] if keep_empty or task().metrics.records_out else []
     # Sorted by folder, so that one file is open at a time however many folders there are.
     by_folder = stream.ranked(lambda record: folder_name(folder_of(record)))
     runs = groupby(_folder_runs(sort_batches(by_folder.batches)), key=itemgetter(0))
@@ -53,7 +53,7 @@ def store_rendered(render: Render, stream: Stream) -> None:
     context, pending = task(), Buffer()
     limit = min(context.tuning.segment_bytes, context.memory // 4)
     for content in render(_counted(stream)):
-        context.tally.bytes_out += len(content)
+        context.metrics.bytes_out += len(content)
         pending.extend(content)
         if len(pending) >= limit:
             context.block.append(context.store.write(pending))
@@ -69,15 +69,15 @@ def _folder_runs(batches: Iterable[Batch]) -> Iterator[tuple[str, Batch]]:
 
 
 def _counted(stream: Stream) -> Stream:
-    tally = task().tally
+    metrics = task().metrics
 
     def count(pieces: Iterable[Any]) -> Iterator[Any]:
         for piece in pieces:
-            tally.records_out += len(piece)
+            metrics.records_out += len(piece)
             yield piece
 
     if isinstance(stream, Encoded):
         return type(stream)(count(stream.batches))
     if isinstance(stream, Strings):
         return type(stream)(count(stream.columns))
-    return Objects(counted(stream, tally))
+    return Objects(counted(stream, metrics))

@@ -8,15 +8,24 @@ from typing import Any, NamedTuple
 
 from mrfast import shipping
 from mrfast.context import KB, MB, task
-from mrfast.io.listing import InputFile, list_files
-from mrfast.io.reading import Format, Split, read_split
-from mrfast.io.splits import OPENING_COST, Piece, Share, Source, Spooled, share_out, weight, windows
-from mrfast.io.spool import Chunk, Spool
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column
-from mrfast.kernels.rows import pack, unpack
-from mrfast.kernels.values import encode_values
+from mrfast.io.reading.listing import InputFile, list_files
+from mrfast.io.reading.records import Format, Split, read_split
+from mrfast.io.reading.splits import (
+    OPENING_COST,
+    InputSource,
+    Piece,
+    Share,
+    Spooled,
+    share_out,
+    weight,
+    windows,
+)
+from mrfast.io.reading.spool import Spool, SpoolChunk
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.values import encode_values
+from mrfast.kernels.shuffle.rows import pack, unpack
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node, even_ranges
 from mrfast.plan.streams import Bytes, Objects, Records, Stream, Strings, Text
@@ -48,7 +57,7 @@ class ReadFiles(Node):
         partitions: int | None = None,
     ) -> None:
         self.label, self.native = describe_read(label, names), True
-        self.form = Objects if with_path else _form_of(format)
+        self.stream_type = Objects if with_path else _stream_type_of(format)
         self._names, self._format, self._partitions = names, format, partitions
         self._open = partial(_read_part, _read_with_paths if with_path else _read, format)
         self._spooled: dict[InputFile, list[Spooled]] = {}
@@ -58,7 +67,7 @@ class ReadFiles(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         files = list_files(self._names)
-        sources: list[Source] = []
+        sources: list[InputSource] = []
         for file in files:
             sources += self._spool(file, runner.temp_dir) if file.size is None else [file]
         nbytes = sum(weights := list(map(weight, sources)))
@@ -69,8 +78,10 @@ class ReadFiles(Node):
         )
         parts = share_out(sources, weights, self._format, tasks, opening_cost)
         seekable = all(map(self._format.can_split, files))
-        thin = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
-        return Flow(self._open, parts, self.form, nbytes, (self.label,), thin=thin)
+        sample_part = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
+        return Flow(
+            self._open, parts, self.stream_type, nbytes, (self.label,), sample_part=sample_part
+        )
 
     def _spool(self, file: InputFile, temp_dir: str) -> list[Spooled]:
         if file not in self._spooled:
@@ -83,7 +94,7 @@ class ReadFiles(Node):
 class Slice(NamedTuple):
     """Some of the records in a run of chunks."""
 
-    chunks: list[Chunk]
+    chunks: list[SpoolChunk]
     skip: int
     size: int
 
@@ -98,9 +109,9 @@ class Collection(Node):
         self._range = records if isinstance(records, range) else None
         if self._range is not None:
             return
-        self.form = Records
+        self.stream_type = Records
         self._classes: set[type] = set()
-        self._chunks: list[Chunk] = []
+        self._chunks: list[SpoolChunk] = []
         self._starts = [0]
         spool = Spool(temp_dir)
         with shipping.recording(self._classes):
@@ -112,11 +123,13 @@ class Collection(Node):
         if (numbers := self._range) is not None:
             nbytes = 8 * len(numbers)
             parts = [numbers[a:b] for a, b in self._ranges(runner, len(numbers), nbytes, None)]
-            return Flow(_read_range, parts, self.form, nbytes, (self.label,))
+            return Flow(_read_range, parts, self.stream_type, nbytes, (self.label,))
         nbytes = sum(chunk.size for chunk in self._chunks)
         ranges = self._ranges(runner, self._starts[-1], nbytes, _LARGEST_SPOOLED_TASK)
         slices = [self._slice(start, stop) for start, stop in ranges]
-        return Flow(partial(_read_slice, self._classes), slices, self.form, nbytes, (self.label,))
+        return Flow(
+            partial(_read_slice, self._classes), slices, self.stream_type, nbytes, (self.label,)
+        )
 
     def _ranges(
         self, runner: Runner, count: int, nbytes: int, largest: int | None
@@ -152,7 +165,7 @@ def describe_part(part: object) -> str:
     return ", ".join(names) + (", ..." if len(names) == 3 else "")
 
 
-def _form_of(format: Format) -> type[Strings]:
+def _stream_type_of(format: Format) -> type[Strings]:
     return Bytes if format.encoding is None else Text
 
 
@@ -166,8 +179,8 @@ def read_columns(format: Format, piece: Piece) -> Iterator[Column]:
         context.file = piece.file.name
         columns = read_split(piece, format, context.batch_bytes)
     for column in columns:
-        context.tally.records_in += len(column)
-        context.tally.bytes_in += len(column.buffer)
+        context.metrics.records_in += len(column)
+        context.metrics.bytes_in += len(column.buffer)
         yield column
 
 
@@ -178,7 +191,9 @@ def _read_part(
 
 
 def _read(format: Format, pieces: Iterable[Piece]) -> Stream:
-    return _form_of(format)(column for piece in pieces for column in read_columns(format, piece))
+    return _stream_type_of(format)(
+        column for piece in pieces for column in read_columns(format, piece)
+    )
 
 
 def _read_with_paths(format: Format, pieces: Iterable[Piece]) -> Stream:
@@ -190,7 +205,7 @@ def _read_with_paths(format: Format, pieces: Iterable[Piece]) -> Stream:
 
 
 def _read_range(numbers: range) -> Stream:
-    task().tally.records_in += len(numbers)
+    task().metrics.records_in += len(numbers)
     return Objects(numbers)
 
 
@@ -198,13 +213,13 @@ def _read_slice(classes: set[type], part: Slice) -> Stream:
     """`classes` is passed only so that they travel with the stage."""
 
     def batches() -> Iterator[Batch]:
-        tally, start, left = task().tally, part.skip, part.size
+        metrics, start, left = task().metrics, part.skip, part.size
         for chunk in part.chunks:
             rows = Buffer(bytes(chunk))
             batch = unpack(rows, [(0, len(rows))]).slice(start, start + left)
             start, left = 0, left - len(batch)
-            tally.records_in += len(batch)
-            tally.bytes_in += batch.nbytes
+            metrics.records_in += len(batch)
+            metrics.bytes_in += batch.nbytes
             yield batch
 
     return Records(batches())

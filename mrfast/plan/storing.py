@@ -6,10 +6,10 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any, NamedTuple
 
-from mrfast.context import Claim, task
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
-from mrfast.kernels.values import values_as_strings
+from mrfast.context import Dependency, task
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.values import values_as_strings
 from mrfast.plan.flow import Flow, Runner, Stage, merged
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import per_partition
@@ -38,13 +38,13 @@ def summaries(runner: Runner, stage: Stage) -> list[Any]:
 
 
 def store(runner: Runner, flow: Flow, label: str, observer: Observer | None = None) -> Stored:
-    stage = flow.stage(label, partial(_store, observer), holders=1)
+    stage = flow.stage(label, partial(_store, observer), memory_consumers=1)
     sizes, counts, observations = zip(*summaries(runner, stage), strict=True)
-    form = flow.form.stored_form()
+    stream_type = flow.stream_type.stored_type()
     reread = Flow(
-        partial(_read_stored, form),
-        [Claim(stage.number, index) for index in range(len(flow.parts))],
-        form,
+        partial(_read_stored, stream_type),
+        [Dependency(stage.number, index) for index in range(len(flow.parts))],
+        stream_type,
         sum(sizes),
         (label,),
         inputs=frozenset([stage]),
@@ -53,14 +53,18 @@ def store(runner: Runner, flow: Flow, label: str, observer: Observer | None = No
     return Stored(stage, reread, list(counts), list(observations))
 
 
-def stand_in(flow: Flow, stored: Flow) -> Flow:
+def with_original_type(flow: Flow, stored: Flow) -> Flow:
     """The stored flow, in the very form that later operators were chosen for.
 
     Records that kernels cut from a file lie side by side; stored, they no longer do.
     """
-    if not issubclass(flow.form, Strings):
+    if not issubclass(flow.stream_type, Strings):
         return stored
-    return replace(stored, open=partial(_as_strings, flow.form, stored.open), form=flow.form)
+    return replace(
+        stored,
+        open=partial(_as_strings, flow.stream_type, stored.open),
+        stream_type=flow.stream_type,
+    )
 
 
 class ZipWithIndex(Node):
@@ -85,10 +89,12 @@ class Cartesian(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         left, right = flows[0], store(runner, flows[1], "stored")
-        open = partial(_product, left.open, right.stage.number, flows[1].form.stored_form())
+        open = partial(_product, left.open, right.stage.number, flows[1].stream_type.stored_type())
         flow = merged([left, right.flow], open, left.parts, Objects, self.label, at_once=True)
         nbytes = left.nbytes * max(1, sum(right.counts))
-        return replace(flow, nbytes=nbytes, native=False, holders=flow.holders + 1)
+        return replace(
+            flow, nbytes=nbytes, native=False, memory_consumers=flow.memory_consumers + 1
+        )
 
 
 def _store(observer: Observer | None, stream: Stream) -> tuple[int, int, Any]:
@@ -99,31 +105,33 @@ def _store(observer: Observer | None, stream: Stream) -> tuple[int, int, Any]:
     return totals.nbytes[0], totals.rows[0], observation
 
 
-def _read_stored(form: type[Encoded], part: Claim) -> Stream:
-    return form(fetch_rows(task().segments(part.stage, part.task)))
+def _read_stored(stream_type: type[Encoded], part: Dependency) -> Stream:
+    return stream_type(fetch_rows(task().segments(part.stage, part.task)))
 
 
-def _as_strings(form: type[Strings], open: Callable[[Any], Any], part: Any) -> Stream:
+def _as_strings(stream_type: type[Strings], open: Callable[[Any], Any], part: Any) -> Stream:
     def columns() -> Iterator[Column]:
         for batch in open(part).batches:
             for piece in batch.pieces(task().batch_bytes):
-                rows = values_as_strings(piece.values, form.is_text)
+                rows = values_as_strings(piece.values, stream_type.is_text)
                 assert rows is not None
-                yield form.side_by_side(rows)
+                yield stream_type.side_by_side(rows)
 
-    return form(columns())
+    return stream_type(columns())
 
 
 def _numbered(starts: Sequence[int], partition: int, records: Iterator[Any]) -> Iterator[Any]:
     return zip(records, count(starts[partition]), strict=False)
 
 
-def _product(open: Callable[[Any], Stream], stage: int, form: type[Encoded], part: Any) -> Stream:
+def _product(
+    open: Callable[[Any], Stream], stage: int, stream_type: type[Encoded], part: Any
+) -> Stream:
     segments = task().segments(stage)
     fits = sum(segment.extent.size for segment in segments) < task().memory // 8
     held = list(fetch_rows(segments)) if fits else None
     return Objects(
         (left, right)
         for left in open(part)
-        for right in form(fetch_rows(segments) if held is None else held)
+        for right in stream_type(fetch_rows(segments) if held is None else held)
     )

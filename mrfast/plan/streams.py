@@ -11,18 +11,20 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from mrfast.context import task
-from mrfast.kernels import pairs, render, steps
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column
-from mrfast.kernels.keys import keys_as_strings, strings_as_keys
-from mrfast.kernels.values import (
+from mrfast.kernels import steps
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects import pairs
+from mrfast.kernels.objects.keys import keys_as_strings, strings_as_keys
+from mrfast.kernels.objects.values import (
     decode_values,
     encode_value,
     encode_values,
     strings_as_values,
     values_as_strings,
 )
+from mrfast.kernels.text import render
 
 Function = Callable[..., Any]
 
@@ -32,7 +34,7 @@ class Stream:
         raise NotImplementedError
 
     @classmethod
-    def stored_form(cls) -> type[Encoded]:
+    def stored_type(cls) -> type[Encoded]:
         """The form that `encoded` returns."""
         return Records
 
@@ -137,7 +139,7 @@ class Encoded(Stream):
         return chain.from_iterable(map(self.decode, self.batches))
 
     @classmethod
-    def stored_form(cls) -> type[Encoded]:
+    def stored_type(cls) -> type[Encoded]:
         return cls
 
     def encoded(self) -> Encoded:

@@ -17,19 +17,19 @@ from mrfast.context import Segment, Tuning, running_task
 from mrfast.errors import BlockChangedError, BlockLostError, ClusterError, MrfastError, TaskError
 from mrfast.plan.flow import Flow, Stage
 from mrfast.plan.nodes import Node
-from mrfast.runtime.inline import InlineBackend
 from mrfast.runtime.lineage import Lineage
-from mrfast.runtime.pool import PoolBackend
+from mrfast.runtime.local.inline import InlineBackend
+from mrfast.runtime.local.pool import PoolBackend
 from mrfast.runtime.process import reserve_standard_descriptors
-from mrfast.runtime.progress import watching
-from mrfast.runtime.report import Report
+from mrfast.runtime.reporting.progress import watching
+from mrfast.runtime.reporting.report import Report
 from mrfast.runtime.reruns import current_action
 from mrfast.runtime.scheduler import Scheduler, private_inputs
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Backend
 
 if TYPE_CHECKING:
-    from mrfast.runtime.cluster.backend import RayBackend
+    from mrfast.runtime.ray.backend import RayBackend
 
 T = TypeVar("T")
 
@@ -243,8 +243,8 @@ def _start(settings: Settings) -> tuple[Backend, Callable[..., Scheduler]]:
     if not settings.cluster:
         return (PoolBackend if settings.workers else InlineBackend)(settings), Scheduler
     try:
-        from mrfast.runtime.cluster.backend import RayBackend
-        from mrfast.runtime.cluster.scheduler import ClusterScheduler
+        from mrfast.runtime.ray.backend import RayBackend
+        from mrfast.runtime.ray.scheduler import ClusterScheduler
     except ModuleNotFoundError as error:
         raise ClusterError(f"a cluster needs mrfast's extra 'ray': {error}") from None
     return RayBackend(settings, settings.cluster), ClusterScheduler

@@ -10,10 +10,10 @@ from typing import Any
 
 from mrfast import shipping
 from mrfast.errors import OutputError, RecordError, reporting_full_disk
-from mrfast.io.commit import open_output
-from mrfast.io.overlap import refuse_overlap
-from mrfast.io.replacing import Extras, Overwrite
-from mrfast.io.writing import PartFile, PartWriter
+from mrfast.io.writing.commit import open_output
+from mrfast.io.writing.overlap import refuse_overlap
+from mrfast.io.writing.parts import PartFile, PartWriter
+from mrfast.io.writing.replacing import Extras, Overwrite
 from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
 from mrfast.plan.nodes import Node
@@ -97,7 +97,9 @@ def write(
     """Unless `keep_empty`, a partition without records gives no part."""
     shipping.pack(folder_of, what="partition_by")
     sink = partial(sinks.write_parts, render, folder_of, keep_empty)
-    write_with(node, action, sink, path, overwrite, compression, holders=folder_of is not None)
+    write_with(
+        node, action, sink, path, overwrite, compression, memory_consumers=folder_of is not None
+    )
 
 
 @rerunnable
@@ -109,7 +111,7 @@ def write_with(
     overwrite: Overwrite,
     compression: str | None,
     *,
-    holders: int = 0,
+    memory_consumers: int = 0,
     extension: str = "",
     extras: Extras | None = None,
 ) -> None:
@@ -121,7 +123,7 @@ def write_with(
         _planned(node, action, (output.name, output.attempts_folder)) as (_, scheduler, flow),
     ):
         writer = PartWriter(str(output.name), output.attempts_folder, compression, extension)
-        parts = summaries(scheduler, flow.stage(action, partial(sink, writer), holders))
+        parts = summaries(scheduler, flow.stage(action, partial(sink, writer), memory_consumers))
         skipped = scheduler.report.skipped.json_lines if scheduler.report.skipped else None
         output.commit(chain(*parts), replace(extras or Extras(), skipped=skipped))
 
@@ -132,7 +134,7 @@ def print_out(node: Node, action: str, render: sinks.Render) -> None:
     if sys.stdout is None:
         raise OutputError("the output '-' cannot be written, since standard output is closed")
     with _planned(node, action) as (engine, scheduler, flow):
-        stage = flow.stage(action, partial(sinks.store_rendered, render), holders=1)
+        stage = flow.stage(action, partial(sinks.store_rendered, render), memory_consumers=1)
         summaries(scheduler, stage)
         contents = engine.read(scheduler, stage, fetch_content)
     forbid_rerun()
@@ -160,7 +162,7 @@ def _planned(
 
 def _read_back(engine: Engine, scheduler: Scheduler, stored: Stored) -> Iterator[Any]:
     batches = engine.read(scheduler, stored.stage, lambda segment: next(fetch_rows([segment])))
-    return iter(stored.flow.form.stored_form()(batches))
+    return iter(stored.flow.stream_type.stored_type()(batches))
 
 
 def _head(count: int, records: Iterator[Any]) -> Iterator[Any]:

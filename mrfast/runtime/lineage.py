@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.hashing import page_checksums
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.hashing import page_checksums
 from mrfast.plan.flow import Stage
 
 
@@ -26,7 +26,7 @@ def with_upstream(stages: Iterable[Stage]) -> set[Stage]:
     return found
 
 
-class Version(NamedTuple):
+class OutputHashes(NamedTuple):
     """Hashes of what one run of a task gave: its block, and its summary for the planner."""
 
     block: int
@@ -38,11 +38,11 @@ class Lineage:
 
     def __init__(self) -> None:
         self.stored: set[Stage] = set()
-        self._versions: WeakKeyDictionary[Stage, dict[int, Version]] = WeakKeyDictionary()
+        self._versions: WeakKeyDictionary[Stage, dict[int, OutputHashes]] = WeakKeyDictionary()
         self._changed: WeakSet[Stage] = WeakSet()
         self._replaceable: set[tuple[Stage, int]] = set()
 
-    def accepts(self, stage: Stage, task: int, version: Version) -> bool:
+    def accepts(self, stage: Stage, task: int, version: OutputHashes) -> bool:
         """Whether this is the task's first block, or may stand in for the earlier one."""
         versions = self._versions.setdefault(stage, {})
         earlier = versions.setdefault(task, version)

@@ -14,7 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from mrfast import accumulators
 from mrfast.errors import BlockChangedError, RerunError, TaskError
-from mrfast.runtime.report import Report
+from mrfast.runtime.reporting.report import Report
 
 P = ParamSpec("P")
 T = TypeVar("T")

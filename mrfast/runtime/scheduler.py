@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any, TypeVar
 
 from mrfast import accumulators, shipping
-from mrfast.context import Claim, Extent
+from mrfast.context import Dependency, Extent
 from mrfast.errors import BlockChangedError, BlockLostError, TaskError
 from mrfast.io.child import CommandError
 from mrfast.plan.flow import Stage
 from mrfast.plan.sources import describe_part
-from mrfast.runtime.lineage import Lineage, Version, with_upstream
-from mrfast.runtime.report import AttemptReport, StageReport
+from mrfast.runtime.lineage import Lineage, OutputHashes, with_upstream
+from mrfast.runtime.reporting.stages import AttemptReport, StageReport
 from mrfast.runtime.reruns import Action
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Backend, Failure, Finished, Launch, StageSetup, Success
@@ -103,8 +103,10 @@ class Scheduler:
         """The earliest stage that lacks blocks which these tasks read, and which blocks."""
         for needed in sorted(stage.inputs, key=lambda needed: needed.number):
             if len(needed.blocks) < len(needed.parts):
-                claims = claims_of(stage)
-                makers = {c.task for t in tasks for c in claims[t] if c.stage == needed.number}
+                dependencies = dependencies_of(stage)
+                makers = {
+                    c.task for t in tasks for c in dependencies[t] if c.stage == needed.number
+                }
                 read = (t for t in range(len(needed.parts)) if t in makers or None in makers)
                 if lacking := [task for task in read if task not in needed.blocks]:
                     return needed, lacking
@@ -175,7 +177,7 @@ class Scheduler:
                 cut = len(outcome.block) - outcome.skipped_extents
                 block, skipped[attempt.task] = outcome.block[:cut], outcome.block[cut:]
                 unwanted += skipped[attempt.task]
-                version = Version(outcome.fingerprint, hash(outcome.summary))
+                version = OutputHashes(outcome.fingerprint, hash(outcome.summary))
                 if self._lineage.accepts(stage, attempt.task, version):
                     stage.blocks[attempt.task] = block
                 else:
@@ -204,8 +206,8 @@ class Scheduler:
         start, end = began - self.report.started, time.perf_counter() - self.report.started
         if isinstance(outcome, Failure):
             return AttemptReport(task, worker, start, end, False, 0, 0)
-        tally = outcome.effects.tally
-        return AttemptReport(task, worker, start, end, True, tally.records_in, tally.bytes_in)
+        metrics = outcome.effects.metrics
+        return AttemptReport(task, worker, start, end, True, metrics.records_in, metrics.bytes_in)
 
     def _attempt(self, launch: Launch, task: int) -> Attempt:
         self._starts[launch.stage.number, task] += 1
@@ -216,7 +218,7 @@ class Scheduler:
         parcel = shipping.pack(stage.run, inherited, what=stage.name)
         stage.classes |= parcel.classes
         inputs = {s.number: dict(sorted(s.blocks.items())) for s in stage.inputs}
-        memory = self.task_memory // stage.holders
+        memory = self.task_memory // stage.memory_consumers
         return Launch(stage, parcel, StageSetup(len(stage.parts), memory, self.tuning, inputs))
 
     def _succeeded(
@@ -254,23 +256,27 @@ class Scheduler:
         self._failed(stage, task, Failure(lost, retryable=True))
 
 
-def claims_of(stage: Stage) -> list[list[Claim]]:
+def dependencies_of(stage: Stage) -> list[list[Dependency]]:
     """What each task reads."""
     if not stage.inputs:
         return [[]] * len(stage.parts)
-    claims = [list(found_in(part, Claim)) for part in stage.parts]
-    claimed = {claim.stage for own in claims for claim in own}
-    whole = [Claim(needed.number) for needed in stage.inputs if needed.number not in claimed]
-    return [own + whole for own in claims]
+    dependencies = [list(found_in(part, Dependency)) for part in stage.parts]
+    named_stages = {dependency.stage for own in dependencies for dependency in own}
+    whole = [
+        Dependency(needed.number) for needed in stage.inputs if needed.number not in named_stages
+    ]
+    return [own + whole for own in dependencies]
 
 
 def private_inputs(stage: Stage, tasks: Set[int]) -> Iterator[tuple[Stage, int]]:
     """Yields the blocks that reach the stage through these tasks, and in no other way."""
-    claims = claims_of(stage)
-    shared = {(c.stage, c.task) for t, own in enumerate(claims) if t not in tasks for c in own}
+    dependencies = dependencies_of(stage)
+    shared = {
+        (c.stage, c.task) for t, own in enumerate(dependencies) if t not in tasks for c in own
+    }
     indirect = with_upstream(further for needed in stage.inputs for further in needed.inputs)
     direct = {needed.number: needed for needed in stage.inputs - indirect}
-    for number, maker, _ in (claim for task in tasks for claim in claims[task]):
+    for number, maker, _ in (dependency for task in tasks for dependency in dependencies[task]):
         is_shared = (number, maker) in shared or (number, None) in shared
         if number in direct and maker is not None and not is_shared:
             yield direct[number], maker

@@ -30,11 +30,11 @@ from mrfast.errors import (
     is_disk_full,
 )
 from mrfast.io.child import CommandError
-from mrfast.kernels.buffer import Buffer, keep_for_reuse
-from mrfast.kernels.scan import allow_simd
+from mrfast.kernels.memory.buffer import Buffer, keep_for_reuse
+from mrfast.kernels.text.scan import allow_simd
 from mrfast.plan.flow import Stage
 from mrfast.runtime.process import is_engine_code, keeping_exit_statuses
-from mrfast.runtime.skipped import store_skipped
+from mrfast.runtime.reporting.skipped import store_skipped
 
 # An OSError of these kinds is not an outage, so waiting before a retry would not help.
 _NO_OUTAGE = (

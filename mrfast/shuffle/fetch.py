@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from mrfast.context import KB, Segment, running_task, task
 from mrfast.errors import BlockLostError
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.rows import unpack
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.shuffle.rows import unpack
 
 Bucket = Iterable[Batch]
 """Rows in input order, among them all the rows of their keys. It may not fit in memory."""
@@ -85,8 +85,8 @@ def _read_rows(segment: Segment, start: int, stop: int) -> Batch:
 def _unpack(rows: Buffer, ranges: list[tuple[int, int]]) -> Batch:
     batch = unpack(rows, ranges)
     if context := running_task():
-        context.tally.records_in += len(batch)
-        context.tally.bytes_in += sum(stop - start for start, stop in ranges)
+        context.metrics.records_in += len(batch)
+        context.metrics.bytes_in += sum(stop - start for start, stop in ranges)
     return batch
 
 

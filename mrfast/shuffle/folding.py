@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any, Protocol
 
 from mrfast.context import task
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Indices
-from mrfast.kernels.fold import Operation, States
-from mrfast.kernels.table import KeyTable
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Indices
+from mrfast.kernels.shuffle.fold import Operation, States
+from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.sorting import Runs
 
 # A larger map-side table misses the cache so often that shuffling the rows is quicker.
@@ -89,13 +89,13 @@ def combine(
 ) -> Iterator[Batch]:
     """The map side: turns values into states, fewer of them for as long as that pays."""
     context = task()
-    tally, table = context.tally, FoldTable(fold)
+    metrics, table = context.metrics, FoldTable(fold)
     capacity = min(most_groups, _MOST_GROUPS, context.memory // _GROUP_BYTES)
     judged, bypassing = False, 0
 
     def flush() -> Batch:
-        tally.combine_records_in += table.rows
-        tally.combine_records_out += len(table)
+        metrics.combine_records_in += table.rows
+        metrics.combine_records_out += len(table)
         return table.finish()
 
     # A state that Python code creates may be thousands of times larger than its value, so rows
@@ -109,7 +109,7 @@ def combine(
         for batch in whole.pieces(stride):
             if bypassing > 0:
                 bypassing -= len(batch)
-                tally.combine_bypassed += len(batch)
+                metrics.combine_bypassed += len(batch)
                 yield fold.as_states(batch)
                 continue
             table.add(batch)

@@ -5,12 +5,12 @@ from itertools import chain
 from typing import Any
 
 from mrfast.context import MB, task
-from mrfast.kernels.batch import Batch, BatchBuilder
-from mrfast.kernels.column import Column, ColumnBuilder, Indices
-from mrfast.kernels.group import group_bounds, order_by_group
-from mrfast.kernels.pairs import decode_cogroups, decode_groups, encode_pairs
-from mrfast.kernels.table import KeyTable
-from mrfast.kernels.values import Values, decode_values
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.memory.column import Column, ColumnBuilder, Indices
+from mrfast.kernels.objects.pairs import decode_cogroups, decode_groups, encode_pairs
+from mrfast.kernels.objects.values import Values, decode_values
+from mrfast.kernels.shuffle.group import group_bounds, order_by_group
+from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.partitioners import Grouping, whole_keys
 from mrfast.shuffle.scratch import ScratchFile
 
@@ -76,7 +76,7 @@ def combine_groups(
         pile, limit = _Pile(), min(context.memory // 2, _LARGEST_PILE)
         for batch in batches:
             pile.add(batch)
-            context.tally.combine_records_in += len(batch)
+            context.metrics.combine_records_in += len(batch)
             if pile.footprint > limit:
                 yield pile.groups()
                 pile = _Pile()
@@ -84,7 +84,7 @@ def combine_groups(
 
     groups = chain.from_iterable(piles())
     for combined in encode_pairs(combiner(groups), context.batch_bytes):
-        context.tally.combine_records_out += len(combined)
+        context.metrics.combine_records_out += len(combined)
         yield combined
 
 

@@ -7,11 +7,11 @@ from operator import index
 from typing import Any, Protocol
 
 from mrfast.context import GB, task
-from mrfast.kernels.batch import Batch, BatchBuilder
-from mrfast.kernels.column import Column, Indices
-from mrfast.kernels.hashing import hash_buckets
-from mrfast.kernels.pairs import decode_keys, encode_keys
-from mrfast.kernels.partition import RangeSearch
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.memory.hashing import hash_buckets
+from mrfast.kernels.objects.pairs import decode_keys, encode_keys
+from mrfast.kernels.shuffle.partition import RangeSearch
 from mrfast.kernels.steps import Map
 
 Grouping = Callable[[Column], Column]

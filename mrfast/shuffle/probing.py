@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from mrfast.context import task
-from mrfast.kernels.batch import Batch, BatchBuilder
-from mrfast.kernels.join import probe_groups
-from mrfast.kernels.table import KeyTable
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.shuffle.join import probe_groups
+from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.grouping import Groups, group_by_hash
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
-from mrfast.kernels.partition import rows_every
-from mrfast.kernels.sort import is_sorted, sort_order
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.shuffle.partition import rows_every
+from mrfast.kernels.shuffle.sort import is_sorted, sort_order
 from mrfast.shuffle.partitioners import Grouping
 
 SAMPLES_PER_BUCKET = 8

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from mrfast.context import KB, task
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.rows import Scatter
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.shuffle.rows import Scatter
 from mrfast.shuffle.partitioners import Partitioner
 
 ROW_OVERHEAD = 48
@@ -36,6 +36,6 @@ def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) ->
         context.block += map(context.store.write, segments)
     context.block += map(context.store.write, pending.finish())
     totals = BucketTotals(*pending.totals())
-    context.tally.bytes_out += sum(totals.nbytes)
-    context.tally.records_out += sum(totals.rows)
+    context.metrics.bytes_out += sum(totals.nbytes)
+    context.metrics.records_out += sum(totals.rows)
     return totals

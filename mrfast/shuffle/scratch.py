@@ -4,9 +4,9 @@ import weakref
 from collections.abc import Iterable, Iterator
 
 from mrfast.context import Extent, task
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.rows import pack, unpack
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.shuffle.rows import pack, unpack
 
 
 class ScratchFile:

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from mrfast.context import task
-from mrfast.kernels.batch import Batch, BatchBuilder
-from mrfast.kernels.merge import Merge
-from mrfast.kernels.sort import sort_order
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.shuffle.merge import Merge
+from mrfast.kernels.shuffle.sort import sort_order
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 
-Combine = Callable[[Iterable[Batch]], Iterable[Batch]]
+BatchCombiner = Callable[[Iterable[Batch]], Iterable[Batch]]
 
 
 def in_one_piece(bucket: Iterable[Batch]) -> Batch | None:
@@ -43,7 +43,7 @@ def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:
 class Runs:
     """Sorted runs on disk. `combine` shrinks a sorted stream each time that it is merged."""
 
-    def __init__(self, combine: Combine = iter) -> None:
+    def __init__(self, combine: BatchCombiner = iter) -> None:
         self._combine = combine
         self._runs: list[ScratchFile] = []
 
@@ -52,7 +52,7 @@ class Runs:
 
     def add(self, batch: Batch) -> None:
         if len(batch):
-            task().tally.sorted_runs += 1
+            task().metrics.sorted_runs += 1
             self._runs.append(ScratchFile([sort_batch(batch)]))
 
     def merged(self) -> Iterable[Batch]:
@@ -62,12 +62,12 @@ class Runs:
         fan_in = max(2, min(context.tuning.fan_in, context.memory // 2 // piece))
         while len(self._runs) > fan_in:
             self._shorten(fan_in)
-        context.tally.merge_passes += 1
+        context.metrics.merge_passes += 1
         return self._merge(self._runs)
 
     def _shorten(self, fan_in: int) -> None:
         """One pass over neighbouring runs, which stops once a single merge can finish."""
-        task().tally.merge_passes += 1
+        task().metrics.merge_passes += 1
         at = 0
         while (excess := len(self._runs) - fan_in) > 0 and at + 1 < len(self._runs):
             stop = at + min(fan_in, excess + 1)

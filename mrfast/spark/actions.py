@@ -11,8 +11,8 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from mrfast import Dataset
+from mrfast.io.filesystems.locations import PathLike
 from mrfast.io.hadoop import CODEC_CLASSES, from_hadoop
-from mrfast.io.locations import PathLike
 from mrfast.spark import pickle_files, sampling, unsupported
 from mrfast.spark.histogram import histogram
 from mrfast.spark.statcounter import StatCounter
@@ -35,7 +35,7 @@ class BoundedFloat(float):
         return estimate
 
 
-class Actions(Generic[T]):
+class RDDActions(Generic[T]):
     @property
     def dataset(self) -> Dataset[Any]:
         raise NotImplementedError

@@ -5,7 +5,6 @@ means that round's rate, however much later the step is run.
 """
 
 import re
-from collections.abc import Callable
 from functools import cached_property
 from operator import itemgetter
 from types import CodeType, FunctionType, MethodDescriptorType, ModuleType
@@ -13,8 +12,7 @@ from typing import Any
 
 from mrfast import shipping
 from mrfast.errors import name_of
-
-Function = Callable[..., Any]
+from mrfast.plan.streams import Function
 
 
 def frozen(function: Function) -> Function:

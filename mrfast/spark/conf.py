@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Self
 
-Pairs = Iterable[tuple[str, object]]
+ConfPairs = Iterable[tuple[str, object]]
 
 
 class SparkConf:
@@ -17,7 +17,7 @@ class SparkConf:
     def setIfMissing(self, key: str, value: object) -> Self:
         return self if self.contains(key) else self.set(key, value)
 
-    def setAll(self, pairs: Pairs) -> Self:
+    def setAll(self, pairs: ConfPairs) -> Self:
         for key, value in pairs:
             self.set(key, value)
         return self
@@ -32,7 +32,7 @@ class SparkConf:
         return self.set("spark.home", value)
 
     def setExecutorEnv(
-        self, key: str | None = None, value: str | None = None, pairs: Pairs | None = None
+        self, key: str | None = None, value: str | None = None, pairs: ConfPairs | None = None
     ) -> Self:
         if (key is None) == (pairs is None):
             raise ValueError("setExecutorEnv takes either a key and a value, or pairs")

@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any, ClassVar, NoReturn, Self, TypeVar
 
 import mrfast
-from mrfast.io.framing import Whole
+from mrfast.io.filesystems.locations import PathLike
 from mrfast.io.hadoop import from_hadoop, input_names, to_hadoop
-from mrfast.io.locations import PathLike
-from mrfast.io.reading import Format
+from mrfast.io.reading.framing import Whole
+from mrfast.io.reading.records import Format
 from mrfast.plan.sources import ReadFiles
 from mrfast.runtime.engine import current_engine
 from mrfast.spark import files, pickle_files, unsupported

@@ -4,9 +4,9 @@ import os
 import shutil
 from functools import cache
 
+from mrfast.io.cleanup import TemporaryFolder
+from mrfast.io.filesystems.locations import PathLike
 from mrfast.io.hadoop import from_hadoop
-from mrfast.io.locations import PathLike
-from mrfast.io.undertaker import TemporaryFolder
 
 # Every job takes the driver's environment to its tasks.
 _ROOT_VARIABLE = "MRFAST_SPARK_FILES"

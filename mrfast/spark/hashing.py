@@ -4,8 +4,8 @@ import sys
 import zlib
 from decimal import Decimal
 
-from mrfast.kernels.key_forms import OwnOrder, restate
-from mrfast.kernels.keys import desc, encode_key
+from mrfast.kernels.objects.key_forms import OwnOrder, restate
+from mrfast.kernels.objects.keys import desc, encode_key
 
 
 def portable_hash(x: object) -> int:

@@ -1,6 +1,7 @@
 """The files of `saveAsPickleFile`: each line is a pickled list of records, in Base64."""
 
 import base64
+import io
 import pickle
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+import mrfast
 from mrfast import InputError
 
 T = TypeVar("T")
@@ -29,4 +31,19 @@ def to_lines(batch_size: int, records: Iterable[Any]) -> Iterator[bytes]:
 def from_line(line: bytes) -> Any:
     if not line.startswith(_PICKLE_START):
         raise InputError("pickleFile reads only what mrfast.spark's saveAsPickleFile has written")
-    return pickle.loads(base64.b64decode(line, validate=True))
+    return _Unpickler(io.BytesIO(base64.b64decode(line, validate=True))).load()
+
+
+class _Unpickler(pickle.Unpickler):
+    """Finds mrfast's public names, such as `desc`, wherever this version defines them.
+
+    A pickle names the module that defined a class when the file was written.
+    """
+
+    def find_class(self, module: str, name: str) -> Any:
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            if module.startswith("mrfast.") and name in mrfast.__all__:
+                return getattr(mrfast, name)
+            raise

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 from mrfast import Dataset
 from mrfast.api.arguments import partition_count
 from mrfast.plan.partitioning import ByFunction
+from mrfast.plan.streams import Function
 from mrfast.spark import sampling, unsupported
-from mrfast.spark.actions import Actions, BoundedFloat
-from mrfast.spark.closures import Function, frozen
+from mrfast.spark.actions import BoundedFloat, RDDActions
+from mrfast.spark.closures import frozen
 from mrfast.spark.hashing import portable_hash
 from mrfast.spark.storagelevel import StorageLevel
 from mrfast.spark.unsupported import Unsupported
@@ -31,16 +32,16 @@ U = TypeVar("U")
 K = TypeVar("K")
 V = TypeVar("V")
 PartitionFunc = Callable[[Any], int]
-Step = tuple[Callable[[Dataset[Any], Any], Dataset[Any]], Function]
+PendingCall = tuple[Callable[[Dataset[Any], Any], Dataset[Any]], Function]
 
 _ids = itertools.count()
 
 
-class RDD(Actions[T]):
+class RDD(RDDActions[T]):
     """`preservesPartitioning` is accepted and not relied on: a wrong one would split groups."""
 
     def __init__(
-        self, dataset: Dataset[Any], ctx: SparkContext, steps: tuple[Step, ...] = ()
+        self, dataset: Dataset[Any], ctx: SparkContext, steps: tuple[PendingCall, ...] = ()
     ) -> None:
         self._source, self._steps = dataset, steps
         self.context = self.ctx = ctx

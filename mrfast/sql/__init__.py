@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
-    from mrfast.api.frame import Frame
+    from mrfast.frames.api.frame import Frame
     from mrfast.sql.udfs import Udf
 
 

@@ -6,16 +6,17 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.api.frame import from_arrow
-from mrfast.plan.frames.expressions import Expr, lit, when
+from mrfast.frames.api.frame import from_arrow
+from mrfast.frames.expressions.tree import Expr, lit, when
+from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_number
-from mrfast.sql.dialects import Habits
+from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported
 from mrfast.sql.syntax import check_parts, refusal, shown
-from mrfast.sql.values import Field, by_row, type_of
+from mrfast.sql.values import by_row
 
-NewField = Callable[[str, pa.DataType], Field]
+NewField = Callable[[str, pa.DataType], TypedColumn]
 
 _AS_THEY_ARE: dict[type[exp.Expr], str] = {
     exp.Min: "min",
@@ -41,7 +42,7 @@ def find_aggregates(nodes: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
         yield from (part for part in parts if isinstance(part, calls))
 
 
-class Totals:
+class AggregateCalls:
     """Collects the arguments of one `agg` call."""
 
     def __init__(self, new_field: NewField) -> None:
@@ -61,7 +62,7 @@ class Totals:
         return [value for value, _ in self.requests.values() if value is not None]
 
     def translate(
-        self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr], habits: Habits
+        self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr], dialect_rules: DialectRules
     ) -> Expr:
         condition = None
         if isinstance(node, exp.Filter):
@@ -83,9 +84,9 @@ class Totals:
             if isinstance(node, exp.First | exp.ArrayAgg):
                 raise unsupported(f"FILTER on {shown(node)}")
             value = when(condition, value)
-        return self._of(node, value, distinct, habits)
+        return self._of(node, value, distinct, dialect_rules)
 
-    def _of(self, node: exp.Expr, value: Expr, distinct: bool, habits: Habits) -> Expr:
+    def _of(self, node: exp.Expr, value: Expr, distinct: bool, dialect_rules: DialectRules) -> Expr:
         if type(node) in _AS_THEY_ARE:
             return self.add(value, _AS_THEY_ARE[type(node)])
         match node:
@@ -101,9 +102,9 @@ class Totals:
                 return self.add(value, "first")
             case exp.CountIf():
                 return self.add(when(value, 1), "count")
-            case exp.Sum() if habits.like_hive and hive_decimals.are_decimals(value):
+            case exp.Sum() if dialect_rules.like_hive and hive_decimals.are_decimals(value):
                 return self.add(value, "sum").cast(hive_decimals.sum_type(value))
-            case exp.Avg() if habits.like_hive and hive_decimals.are_decimals(value):
+            case exp.Avg() if dialect_rules.like_hive and hive_decimals.are_decimals(value):
                 return hive_decimals.mean(value, self.add(value, "sum"), self.add(value, "count"))
             case exp.VariancePop() | exp.StddevPop():
                 count, sample = self.add(value, "count"), self.add(as_number(value), "variance")

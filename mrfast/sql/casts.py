@@ -5,12 +5,13 @@ from decimal import Decimal
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.plan.frames.casts import HIVE_RULES, CastRules
-from mrfast.plan.frames.comparisons import time_literal
-from mrfast.plan.frames.expressions import Call, Expr, Literal, lit
-from mrfast.plan.frames.operands import is_moment, is_number, is_text, is_whole, zone_of
+from mrfast.frames.expressions.casts import HIVE_RULES, CastRules
+from mrfast.frames.expressions.comparisons import time_literal
+from mrfast.frames.expressions.operands import is_moment, is_number, is_text, is_whole, zone_of
+from mrfast.frames.expressions.tree import Call, Expr, Literal, lit
+from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.values import by_row, folded, type_of
+from mrfast.sql.values import by_row, folded
 
 TIMESTAMP = pa.timestamp("us")
 _STRICT = CastRules()

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from sqlglot import Dialect
 from sqlglot.dialects import BigQuery, Hive, MySQL, Postgres, SQLite
 
-from mrfast.plan.frames.casts import CastRules
+from mrfast.frames.expressions.casts import CastRules
 
 
-class Habits(NamedTuple):
+class DialectRules(NamedTuple):
     is_hive: bool
     """Hive itself, which Spark departs from in a few functions."""
     like_hive: bool
@@ -18,7 +18,7 @@ class Habits(NamedTuple):
     """Whether a negative start counts from the end."""
 
     @classmethod
-    def of(cls, dialect: Dialect) -> "Habits":
+    def of(cls, dialect: Dialect) -> "DialectRules":
         return cls(
             is_hive=type(dialect) is Hive,
             like_hive=isinstance(dialect, Hive),

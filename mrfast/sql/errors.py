@@ -9,7 +9,7 @@ class SqlError(MrfastError, ValueError):
     """A query is wrong, or uses something that is not supported."""
 
 
-class UnsupportedError(SqlError):
+class UnsupportedSqlError(SqlError):
     """A query uses something that is not supported."""
 
 
@@ -21,7 +21,7 @@ class UnknownNameError(SqlError):
 
 
 def unsupported(construct: str, advice: str = "") -> SqlError:
-    return UnsupportedError(f"{construct} is not supported{advice and '; '}{advice}")
+    return UnsupportedSqlError(f"{construct} is not supported{advice and '; '}{advice}")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> SqlError:

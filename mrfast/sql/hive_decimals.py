@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.kernels.rounded import Operation, rounded
-from mrfast.plan.frames.expressions import Call, Expr, Literal
-from mrfast.plan.frames.functions import MOST_DIGITS
-from mrfast.plan.frames.operands import Datum
-from mrfast.sql.values import type_of
+from mrfast.frames.expressions.functions import MOST_DIGITS
+from mrfast.frames.expressions.operands import Datum
+from mrfast.frames.expressions.tree import Call, Expr, Literal
+from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.kernels.decimal_rounding import Operation, rounded
 
 _FEWEST_PLACES = 6
 _MORE_DIGITS_IN_A_SUM = 10

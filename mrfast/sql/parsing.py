@@ -11,7 +11,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
 
-from mrfast.sql.dialects import Habits
+from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.syntax import refusal, unwrapped
 
@@ -34,7 +34,7 @@ def find_dialect(name: str) -> Dialect:
 
 def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
     # Under another name, a user's function is not taken for a built-in one.
-    is_hive = Habits.of(dialect).is_hive
+    is_hive = DialectRules.of(dialect).is_hive
     renamed = dict(_HIVE_NAMES if is_hive else {})
     renamed |= {name: UDF_PREFIX + name for name in udfs}
     try:

@@ -8,17 +8,18 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.api.frame import from_arrow, shared
-from mrfast.plan.frames.expressions import Expr, Literal, col, when
-from mrfast.plan.frames.schemas import common_type
-from mrfast.sql.aggregates import Totals, find_aggregates
+from mrfast.frames.api.frame import from_arrow, shared
+from mrfast.frames.expressions.tree import Expr, Literal, col, when
+from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
+from mrfast.frames.interchange.schemas import common_type
+from mrfast.frames.optimizer.join_order import find_keys, within
+from mrfast.sql.aggregates import AggregateCalls, find_aggregates
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.joins import find_keys, within
 from mrfast.sql.scope import Scope, Statement
-from mrfast.sql.sources import Sources, Table, renamed
-from mrfast.sql.subqueries import Rows, check_local
+from mrfast.sql.sources import Sources, SqlTable, renamed
+from mrfast.sql.subqueries import TranslatedQuery, check_local
 from mrfast.sql.syntax import check_parts, refusal, unwrapped
-from mrfast.sql.values import Field, constant, type_of
+from mrfast.sql.values import constant
 
 _ENDINGS = ("with_", "order", "limit", "offset")
 _SELECT_CLAUSES = ("expressions", "distinct", "from_", "joins", "laterals", "where", "group")
@@ -31,16 +32,16 @@ class Catalog:
     """The tables that a query can name."""
 
     statement: Statement
-    tables: Mapping[str, Table]
+    tables: Mapping[str, SqlTable]
 
-    def table(self, node: exp.Expr, outer: Scope | None = None) -> Table:
+    def table(self, node: exp.Expr, outer: Scope | None = None) -> SqlTable:
         """For a query that must stand by itself."""
         rows = self.rows(node, outer)
         check_local(rows.frame, [*rows.correlated, *rows.values], "FROM, WITH or UNION")
         frame = rows.frame.select(**{f"_{n}": value for n, value in enumerate(rows.values)})
-        return Table(frame, rows.names, rows.estimate)
+        return SqlTable(frame, rows.names, rows.estimate)
 
-    def rows(self, node: exp.Expr, outer: Scope | None) -> Rows:
+    def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery:
         catalog = self._with(node, outer)
         if isinstance(node, exp.Select):
             return _Select(catalog, outer).translate(node)
@@ -74,7 +75,7 @@ class Catalog:
                 catalog = replace(catalog, tables={**catalog.tables, cte.alias: table})
         return catalog
 
-    def _combined(self, node: exp.SetOperation, outer: Scope | None) -> Table:
+    def _combined(self, node: exp.SetOperation, outer: Scope | None) -> SqlTable:
         name, distinct = node.key.upper(), node.args.get("distinct")
         check_parts(node, "this", "expression", "distinct", *_ENDINGS)
         if isinstance(node, exp.Intersect) and type(node.this) in (exp.Union, exp.Except):
@@ -93,9 +94,9 @@ class Catalog:
             sides = both.group_by(left.frame.columns).agg(low=("side", "min"), high=("side", "max"))
             in_right = int(isinstance(node, exp.Intersect))
             frame = sides.filter(col("low") == 0, col("high") == in_right).drop("low", "high")
-        return Table(frame, left.names, left.estimate + right.estimate)
+        return SqlTable(frame, left.names, left.estimate + right.estimate)
 
-    def _values(self, node: exp.Values) -> Table:
+    def _values(self, node: exp.Values) -> SqlTable:
         check_parts(node, "expressions", "alias", "joins", *_ENDINGS)
         scope = Scope(self.statement, None, self.rows)
         rows = [list(map(scope.value, row.expressions)) for row in node.expressions]
@@ -108,7 +109,7 @@ class Catalog:
             if len(cells) < len(values):
                 raise unsupported("a cell of VALUES that is not a constant")
             columns[f"_col_{place}"] = pa.array([cell.value for cell in cells], kind)
-        return Table(from_arrow(columns), list(columns), len(rows))
+        return SqlTable(from_arrow(columns), list(columns), len(rows))
 
 
 class _Select:
@@ -118,7 +119,7 @@ class _Select:
         self._scope = Scope(catalog.statement, outer, catalog.rows)
         self._lookups, self._sources = self._scope.lookups, Sources(catalog, self._scope)
 
-    def translate(self, node: exp.Select) -> Rows:
+    def translate(self, node: exp.Select) -> TranslatedQuery:
         check_parts(node, *_SELECT_CLAUSES, "having", "hint", *_ENDINGS)
         if not node.selects:
             raise SqlError("SELECT needs at least one column")
@@ -134,26 +135,28 @@ class _Select:
         rows = self._selected(node, rows)
         if distinct := node.args.get("distinct"):
             check_parts(distinct)
-            rows, keys = self._group(rows, rows.values, Totals(self._new_field))
+            rows, keys = self._group(rows, rows.values, AggregateCalls(self._new_field))
             rows = replace(rows, values=keys)
             selected = (unwrapped(item.unalias()) for item in node.selects)
             self._scope.grouped = dict(zip(selected, keys, strict=True))
         return self._limited(node, self._ordered(node, rows))
 
-    def reorder(self, node: exp.Expr, table: Table) -> Rows:
+    def reorder(self, node: exp.Expr, table: SqlTable) -> TranslatedQuery:
         """For the ORDER BY and LIMIT of something other than a SELECT."""
         frame, fields = self._sources.with_own_fields(table, "")
-        rows = Rows(frame, table.names, fields, table.estimate)
+        rows = TranslatedQuery(frame, table.names, fields, table.estimate)
         return self._limited(node, self._ordered(node, rows))
 
     # GROUP BY
 
-    def _grouped(self, node: exp.Select, rows: Rows, aggregates: Sequence[exp.Expr]) -> Rows:
-        keys, totals = self._group_keys(node), Totals(self._new_field)
+    def _grouped(
+        self, node: exp.Select, rows: TranslatedQuery, aggregates: Sequence[exp.Expr]
+    ) -> TranslatedQuery:
+        keys, totals = self._group_keys(node), AggregateCalls(self._new_field)
         if not rows.correlated:
             rows = self._with_arguments(rows, aggregates)
         results = {
-            call: totals.translate(call, self._scope.value, self._catalog.statement.habits)
+            call: totals.translate(call, self._scope.value, self._catalog.statement.dialect_rules)
             for call in dict.fromkeys(aggregates)
         }
         values = list(map(self._scope.value, keys))
@@ -166,14 +169,16 @@ class _Select:
         self._scope.grouped = results
         return rows
 
-    def _with_arguments(self, rows: Rows, aggregates: Sequence[exp.Expr]) -> Rows:
+    def _with_arguments(
+        self, rows: TranslatedQuery, aggregates: Sequence[exp.Expr]
+    ) -> TranslatedQuery:
         """Computes each argument once, though it be repeated, or a part of a later one."""
         frame = rows.frame
         for call in aggregates:
             if not isinstance(call.this, exp.Binary | exp.Case):
                 continue
             value = self._scope.value(call.this)
-            if not isinstance(value, Field) and within([value], frame)[0]:
+            if not isinstance(value, TypedColumn) and within([value], frame)[0]:
                 field = self._scope.computed[call.this] = self._new_field("value", type_of(value))
                 frame = frame.with_columns(**{field.name: value})
         return replace(rows, frame=frame)
@@ -188,7 +193,9 @@ class _Select:
         keys = (selected[_place(k, len(selected))] if k.is_int else k for k in group.expressions)
         return list(dict.fromkeys(map(unwrapped, keys)))
 
-    def _group(self, rows: Rows, keys: Sequence[Expr], totals: Totals) -> tuple[Rows, list[Field]]:
+    def _group(
+        self, rows: TranslatedQuery, keys: Sequence[Expr], totals: AggregateCalls
+    ) -> tuple[TranslatedQuery, list[TypedColumn]]:
         """In a correlated query, the keys by which it is correlated are grouped by as well."""
         theirs, ours, rest = find_keys(rows.correlated, rows.frame.columns)
         if rest:
@@ -203,10 +210,12 @@ class _Select:
         groups = frame.group_by(**{f.name: value for f, value in zip(fields, values, strict=True)})
         correlated = [a == b for a, b in zip(theirs, fields[len(keys) :], strict=True)]
         estimate = rows.estimate / _ROWS_PER_GROUP if fields else 1
-        grouped = Rows(groups.agg(**totals.requests), rows.names, [], estimate, correlated)
+        grouped = TranslatedQuery(
+            groups.agg(**totals.requests), rows.names, [], estimate, correlated
+        )
         return grouped, fields[: len(keys)]
 
-    def _correlated_total(self, node: exp.Select, rows: Rows) -> Rows:
+    def _correlated_total(self, node: exp.Select, rows: TranslatedQuery) -> TranslatedQuery:
         if node.args.get("limit") or node.args.get("offset"):
             raise unsupported("LIMIT in a correlated subquery")
         values = [self._scope.value(item.unalias()) for item in node.selects]
@@ -218,7 +227,7 @@ class _Select:
 
     # SELECT, ORDER BY and LIMIT
 
-    def _selected(self, node: exp.Select, rows: Rows) -> Rows:
+    def _selected(self, node: exp.Select, rows: TranslatedQuery) -> TranslatedQuery:
         items, frame = [item.unalias() for item in node.selects], rows.frame
         if sum(isinstance(item, exp.Explode) for item in items) > 1:
             raise unsupported("more than one EXPLODE in a SELECT list", "use LATERAL VIEW")
@@ -233,13 +242,13 @@ class _Select:
             else:
                 value = self._scope.value(item)
                 frame = self._lookups.provide(frame, [value])
-            if not isinstance(value, Field) and within([value], frame)[0]:
+            if not isinstance(value, TypedColumn) and within([value], frame)[0]:
                 field = self._new_field(name, type_of(value))
                 computed[field.name], value = value, field
             values.append(value)
         return replace(rows, frame=frame.with_columns(**computed), names=names, values=values)
 
-    def _ordered(self, node: exp.Expr, rows: Rows) -> Rows:
+    def _ordered(self, node: exp.Expr, rows: TranslatedQuery) -> TranslatedQuery:
         if not (order := node.args.get("order")):
             return rows
         check_parts(order, "expressions")
@@ -257,7 +266,7 @@ class _Select:
         check_local(frame, keys, "ORDER BY")
         return replace(rows, frame=frame.sort(keys, descending=descending, nulls_last=nulls_last))
 
-    def _limited(self, node: exp.Expr, rows: Rows) -> Rows:
+    def _limited(self, node: exp.Expr, rows: TranslatedQuery) -> TranslatedQuery:
         limit, offset = node.args.get("limit"), node.args.get("offset")
         if not limit and not offset:
             return rows

@@ -13,17 +13,18 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.plan.frames.expressions import Expr, lit, when
+from mrfast.frames.expressions.tree import Expr, lit, when
+from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.sql.casts import alternatives, number_literal
-from mrfast.sql.dialects import Habits
+from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions import RULES
 from mrfast.sql.functions.general import COMPARISONS, compare
 from mrfast.sql.parsing import UDF_PREFIX
-from mrfast.sql.subqueries import Lookups, Rows
+from mrfast.sql.subqueries import Lookups, TranslatedQuery
 from mrfast.sql.syntax import check_parts, refusal, shown, terms, unwrapped
 from mrfast.sql.udfs import RowFunction
-from mrfast.sql.values import Field, folded, type_of
+from mrfast.sql.values import folded
 
 _OPPOSITES = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.GT: exp.LTE}
 _OPPOSITE: dict[Any, Any] = {**_OPPOSITES, **{b: a for a, b in _OPPOSITES.items()}}
@@ -34,17 +35,17 @@ _TAKE_INTERVALS = (exp.Add, exp.Sub, exp.DateAdd)
 class Statement:
     """What all the parts of one statement share."""
 
-    habits: Habits
+    dialect_rules: DialectRules
     params: Mapping[str, object]
     functions: Mapping[str, RowFunction]
     now: datetime = field(default_factory=lambda: datetime.now().astimezone())
     """In the local offset, so that it is both an instant and what the local clock shows."""
     _names: set[str] = field(default_factory=set)
 
-    def new_field(self, hint: str, kind: pa.DataType) -> Field:
+    def new_field(self, hint: str, kind: pa.DataType) -> TypedColumn:
         name = hint if "." in hint and hint not in self._names else f"{hint}#{len(self._names)}"
         self._names.add(name)
-        return Field(name, kind)
+        return TypedColumn(name, kind)
 
 
 class Scope:
@@ -52,7 +53,7 @@ class Scope:
         self,
         statement: Statement,
         outer: Scope | None,
-        translate_query: Callable[[exp.Expr, Scope], Rows],
+        translate_query: Callable[[exp.Expr, Scope], TranslatedQuery],
     ) -> None:
         self._statement, self.outer, self._translate_query = statement, outer, translate_query
         self.lookups = Lookups(statement.new_field)
@@ -64,7 +65,7 @@ class Scope:
         self.computed: dict[exp.Expr, Expr] = {}
         """Expressions that already have a column."""
 
-    def subquery(self, node: exp.Expr) -> Rows:
+    def subquery(self, node: exp.Expr) -> TranslatedQuery:
         return self._translate_query(node, self)
 
     def value(self, node: exp.Expr) -> Expr:
@@ -169,8 +170,8 @@ class Scope:
         build, signature = RULES[type(node)]
         check_parts(node, *signature.parameters)
         given = {name: self._part(node, part) for name, part in (node.args | more).items() if part}
-        if "habits" in signature.parameters:
-            given["habits"] = self._statement.habits
+        if "dialect_rules" in signature.parameters:
+            given["dialect_rules"] = self._statement.dialect_rules
         try:
             signature.bind(**given)
         except TypeError:

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.api.frame import Frame, from_arrow
-from mrfast.plan.frames.expressions import Expr, operands
+from mrfast.frames.api.frame import Frame, from_arrow
+from mrfast.frames.expressions.tree import Expr, operands
+from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
+from mrfast.frames.optimizer.join_order import (
+    KEPT_BY_ANY_OTHER,
+    JoinInput,
+    join,
+    join_all,
+    may_run_early,
+    within,
+)
 from mrfast.sql.errors import SqlError, unknown, unsupported
-from mrfast.sql.joins import KEPT_BY_ANY_OTHER, Input, join, join_all, may_run_early, within
-from mrfast.sql.scope import Scope
-from mrfast.sql.subqueries import Rows, Step, check_local, semi_join
+from mrfast.sql.scope import Scope, Statement
+from mrfast.sql.subqueries import PendingOperation, TranslatedQuery, check_local, semi_join
 from mrfast.sql.syntax import check_parts, conjuncts, refusal, shown, unwrapped
-from mrfast.sql.values import Field, type_of
-
-if TYPE_CHECKING:
-    from mrfast.sql.queries import Catalog
 
 _JOINS = {
     **{("", kind): "inner" for kind in ("", "INNER", "CROSS")},
@@ -30,7 +34,7 @@ _JOINS = {
 _PAD_THE_LEFT = ("right", "outer")
 
 
-class Table(NamedTuple):
+class SqlTable(NamedTuple):
     frame: Frame
     names: Sequence[str]
     """What SQL calls the frame's columns."""
@@ -41,35 +45,51 @@ class _Link(NamedTuple):
     """One item of FROM, and how it is joined to those before it."""
 
     how: str
-    source: Input | Step
+    source: JoinInput | PendingOperation
     on: list[Expr] | None
+
+
+class TableLookup(Protocol):
+    """What FROM needs of the catalog: tables by name, and the translation of a nested query."""
+
+    @property
+    def statement(self) -> Statement: ...
+
+    @property
+    def tables(self) -> Mapping[str, SqlTable]: ...
+
+    def table(self, node: exp.Expr, outer: Scope | None = None) -> SqlTable: ...
 
 
 class Sources:
     """Fills a scope with the tables of one SELECT."""
 
-    def __init__(self, catalog: Catalog, scope: Scope) -> None:
+    def __init__(self, catalog: TableLookup, scope: Scope) -> None:
         self._catalog, self._scope, self._lookups = catalog, scope, scope.lookups
         self._new_field = catalog.statement.new_field
 
-    def rows(self, node: exp.Select) -> Rows:
+    def rows(self, node: exp.Select) -> TranslatedQuery:
         if clause := node.args.get("from_"):
             chain = self._chain(clause.this, node)
         else:
-            chain = [_Link("inner", Input(from_arrow({"#": [0]}), 1, 1), None)]
+            chain = [_Link("inner", JoinInput(from_arrow({"#": [0]}), 1, 1), None)]
         where = node.args.get("where")
         conditions: list[Expr] = []
-        steps: list[Step] = []
+        steps: list[PendingOperation] = []
         for term in conjuncts(where and where.this):
             self._add_condition(term, conditions, steps, chain)
         source, conditions = self._joined(chain, conditions)
-        rows = Rows(source.frame, [], [], source.rows)
+        rows = TranslatedQuery(source.frame, [], [], source.rows)
         for step in steps:
             rows = replace(rows, frame=self._lookups.run(step, rows.frame))
         return self.filtered(rows, conditions)
 
     def _add_condition(
-        self, term: exp.Expr, conditions: list[Expr], steps: list[Step], chain: list[_Link]
+        self,
+        term: exp.Expr,
+        conditions: list[Expr],
+        steps: list[PendingOperation],
+        chain: list[_Link],
     ) -> None:
         scope, negated = self._scope, isinstance(term, exp.Not)
         test = unwrapped(term.this) if negated else term
@@ -108,7 +128,7 @@ class Sources:
                 self._scope.tables.pop(node.this.alias_or_name, None)
         return chain
 
-    def _source(self, node: exp.Expr) -> Input:
+    def _source(self, node: exp.Expr) -> JoinInput:
         if node.args.get("joins") or node.args.get("laterals"):
             raise refusal(node)
         if (
@@ -131,22 +151,22 @@ class Sources:
             twice = next(name for name in table.names if table.names.count(name) > 1)
             raise SqlError(f"a subquery has two columns called {twice!r}; give one an alias")
         self._scope.tables[node.alias] = dict(zip(table.names, fields, strict=True))
-        return Input(frame, table.estimate, table.estimate)
+        return JoinInput(frame, table.estimate, table.estimate)
 
-    def _parenthesised(self, first: exp.Expr) -> Input:
+    def _parenthesised(self, first: exp.Expr) -> JoinInput:
         """sqlglot hangs the joins inside parentheses on their first table."""
         bare = first.copy()
         bare.set("joins", None)
         bare.set("laterals", None)
         return self._joined(self._chain(bare, first), [])[0]
 
-    def with_own_fields(self, table: Table, alias: str) -> tuple[Frame, list[Field]]:
+    def with_own_fields(self, table: SqlTable, alias: str) -> tuple[Frame, list[TypedColumn]]:
         pairs = zip(table.names, table.frame.schema.types, strict=True)
         fields = [self._new_field(f"{alias}.{name}", kind) for name, kind in pairs]
         renames = dict(zip(table.frame.columns, (field.name for field in fields), strict=True))
         return table.frame.rename(renames), fields
 
-    def _lateral(self, node: exp.Lateral) -> Step:
+    def _lateral(self, node: exp.Lateral) -> PendingOperation:
         check_parts(node, "this", "view", "outer", "alias")
         if len(node.alias_column_names) != 1:
             raise refusal(node)
@@ -154,7 +174,7 @@ class Sources:
         self._scope.tables[node.alias] = {node.alias_column_names[0]: item}
         return step
 
-    def explosion(self, node: exp.Expr, outer: bool) -> tuple[Field, Step]:
+    def explosion(self, node: exp.Expr, outer: bool) -> tuple[TypedColumn, PendingOperation]:
         if type(node) not in (exp.Explode, exp.ExplodeOuter):
             raise refusal(node)
         check_parts(node, "this")
@@ -166,17 +186,17 @@ class Sources:
         def explode(frame: Frame) -> Frame:
             return frame.with_columns(**{item.name: lists}).explode(item.name, outer=keeps_empty)
 
-        return item, Step([lists], explode)
+        return item, PendingOperation([lists], explode)
 
-    def _joined(self, chain: Sequence[_Link], where: list[Expr]) -> tuple[Input, list[Expr]]:
+    def _joined(self, chain: Sequence[_Link], where: list[Expr]) -> tuple[JoinInput, list[Expr]]:
         """Also gives the conditions of WHERE that it could not apply.
 
         Inner joins are reordered within each run of them. Any other link ends a run.
         """
-        run: list[Input] = []
+        run: list[JoinInput] = []
         on: list[Expr] = []
         for place, (how, source, conditions) in enumerate(chain):
-            if how == "inner" and isinstance(source, Input):
+            if how == "inner" and isinstance(source, JoinInput):
                 run.append(source)
                 on += conditions or []
                 continue
@@ -185,24 +205,24 @@ class Sources:
                 where = [term for term in where if not any(term is moved for moved in early)]
                 on += early
             left, on = self._inner(run, on), []
-            if isinstance(source, Step):
+            if isinstance(source, PendingOperation):
                 run = [left._replace(frame=self._lookups.run(source, left.frame))]
                 continue
             if within(conditions or [], left.frame, source.frame)[1]:
                 raise unsupported(f"a subquery or an outer column in the ON of a {how} join")
             frame = join(left.frame, source.frame, how, conditions or [])
-            run = [Input(frame, left.rows, max(left.unfiltered, source.unfiltered))]
+            run = [JoinInput(frame, left.rows, max(left.unfiltered, source.unfiltered))]
         early, where = within(where, *(part.frame for part in run))
         return self._inner(run, on + early), where
 
-    def _inner(self, run: Sequence[Input], conditions: list[Expr]) -> Input:
+    def _inner(self, run: Sequence[JoinInput], conditions: list[Expr]) -> JoinInput:
         plain, others = within(conditions, *(part.frame for part in run))
         joined = join_all(run, plain)
         joined = joined._replace(frame=self._lookups.provide(joined.frame, others))
         check_local(joined.frame, others, "ON")
         return joined.filtered(others)
 
-    def filtered(self, rows: Rows, conditions: Sequence[Expr]) -> Rows:
+    def filtered(self, rows: TranslatedQuery, conditions: Sequence[Expr]) -> TranslatedQuery:
         for condition in conditions:
             frame = self._lookups.provide(rows.frame, [condition])
             rows = replace(rows, frame=frame, estimate=rows.estimate * KEPT_BY_ANY_OTHER)
@@ -217,12 +237,16 @@ def renamed(names: Sequence[str], node: exp.Expr) -> list[str]:
     return [*given, *names[len(given) :]]
 
 
-def _apply_early(step: Step, chain: list[_Link]) -> bool:
+def _apply_early(step: PendingOperation, chain: list[_Link]) -> bool:
     """Filters one table by a semi join before it is joined to the others, if that is safe."""
     if any(link.how in _PAD_THE_LEFT for link in chain):
         return False
     for place, (how, source, on) in enumerate(chain):
-        if how == "inner" and isinstance(source, Input) and not within(step.needs, source.frame)[1]:
+        if (
+            how == "inner"
+            and isinstance(source, JoinInput)
+            and not within(step.needs, source.frame)[1]
+        ):
             kept = source._replace(frame=step.apply(source.frame), rows=source.rows / 100)
             chain[place] = _Link(how, kept, on)
             return True

@@ -9,19 +9,19 @@ from typing import TypeVar
 
 from sqlglot import Dialect, exp
 
-from mrfast.api.frame import Frame, composed
-from mrfast.api.recipes import Doubt, NewColumns
+from mrfast.frames.api.frame import Frame, composed
+from mrfast.frames.api.recipes import Doubt, NewColumns
 from mrfast.sql import parsing
-from mrfast.sql.dialects import Habits
-from mrfast.sql.errors import SqlError, UnknownNameError, UnsupportedError, unknown
+from mrfast.sql.dialects import DialectRules
+from mrfast.sql.errors import SqlError, UnknownNameError, UnsupportedSqlError, unknown
 from mrfast.sql.queries import Catalog
 from mrfast.sql.scope import Statement, blaming
-from mrfast.sql.sources import Table
+from mrfast.sql.sources import SqlTable
 from mrfast.sql.syntax import check_parts, refusal
 from mrfast.sql.tables import as_frame
 from mrfast.sql.udfs import RowFunction, Udf
 
-Value = TypeVar("Value")
+Translated = TypeVar("Translated")
 
 _HIVE_VARIABLE = re.compile(r"\$\{(hiveconf:|hivevar:)?([\w.]+)\}")
 _OTHER_PARAMETER = re.compile(r"(?:[:$@]|\{+ ?)(\w+)(?: ?\}+)?")
@@ -45,7 +45,7 @@ def translate(
     aliases = [node.alias for node in tree.find_all(exp.Alias)]
     tree = parsing.lowercased(tree, dialect)
     opened = _opened(tree, _folded("tables", tables))
-    statement = Statement(Habits.of(dialect), values, udfs)
+    statement = Statement(DialectRules.of(dialect), values, udfs)
 
     def build(*frames: Frame) -> Frame:
         named = dict(zip(opened, frames, strict=True))
@@ -67,9 +67,9 @@ def _frame_of(
         name: list(_folded(f"columns of {name}", dict.fromkeys(frame.columns)))
         for name, frame in frames.items()
     }
-    stored = {name: Table(f, columns[name], f.estimated_rows()) for name, f in frames.items()}
+    stored = {name: SqlTable(f, columns[name], f.estimated_rows()) for name, f in frames.items()}
 
-    def translated(tree: exp.Query) -> Table:
+    def translated(tree: exp.Query) -> SqlTable:
         with blaming(tree):
             return Catalog(replace(statement, _names=set()), stored).table(tree)
 
@@ -96,7 +96,7 @@ def _new_columns(tree: exp.Query) -> NewColumns:
 def _doubt(error: Exception) -> Doubt:
     if isinstance(error, UnknownNameError):
         return Doubt.COLUMN_LIST if error.kind == "column" else Doubt.NONE
-    return Doubt.NONE if isinstance(error, UnsupportedError) else Doubt.TYPES
+    return Doubt.NONE if isinstance(error, UnsupportedSqlError) else Doubt.TYPES
 
 
 def _refuse_quoted_parameters(tree: exp.Query, params: Collection[str]) -> None:
@@ -128,8 +128,8 @@ def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
     return {name: as_frame(table) for name, table in used.items()}
 
 
-def _folded(kind: str, named: Mapping[str, Value]) -> dict[str, Value]:
-    folded: dict[str, Value] = {}
+def _folded(kind: str, named: Mapping[str, Translated]) -> dict[str, Translated]:
+    folded: dict[str, Translated] = {}
     for name, value in named.items():
         if name.lower() in folded:
             raise SqlError(f"two {kind} are called {name!r}, since SQL ignores case; rename one")

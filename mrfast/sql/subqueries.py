@@ -10,18 +10,19 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from mrfast.api.frame import Frame
-from mrfast.plan.frames.expressions import Expr, all_of, operands
-from mrfast.sql.aggregates import NewField, Totals
+from mrfast.frames.api.frame import Frame
+from mrfast.frames.expressions.tree import Expr, all_of, operands
+from mrfast.frames.expressions.typed_columns import TypedColumn, fields_of, type_of
+from mrfast.frames.optimizer.join_order import find_keys, join, within
+from mrfast.sql.aggregates import AggregateCalls, NewField
 from mrfast.sql.casts import comparable
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.functions.general import Comparison, compare
-from mrfast.sql.joins import find_keys, join, within
-from mrfast.sql.values import Field, fields_of, if_alone, or_null, same, type_of
+from mrfast.sql.values import if_alone, or_null, same
 
 
 @dataclass(frozen=True)
-class Rows:
+class TranslatedQuery:
     """A translated query. It may still depend on the row of an enclosing one."""
 
     frame: Frame
@@ -30,20 +31,20 @@ class Rows:
     estimate: float
     correlated: Sequence[Expr] = ()
     """Conditions that the frame's rows have yet to meet, since they read outer columns."""
-    totals: Totals | None = None
+    totals: AggregateCalls | None = None
     """If given, there is one row, whose values read these totals of the rows that meet them."""
 
-    def where(self, condition: Expr) -> "Rows":
+    def where(self, condition: Expr) -> "TranslatedQuery":
         own, outer = within(operands("and", condition), self.frame)
         frame = self.frame.filter(*own) if own else self.frame
         return replace(self, frame=frame, correlated=[*self.correlated, *outer])
 
-    def matching(self, values: Sequence[Expr]) -> "Rows":
+    def matching(self, values: Sequence[Expr]) -> "TranslatedQuery":
         if len(values) != len(self.values):
             raise SqlError(f"IN compares {len(values)} values with {len(self.values)} columns")
         return self.where(all_of(map(partial(compare, operator.eq), values, self.values)))
 
-    def outer_fields(self) -> list[Field]:
+    def outer_fields(self) -> list[TypedColumn]:
         own = set(self.frame.columns)
         return [f for name, f in fields_of(self.correlated).items() if name not in own]
 
@@ -53,7 +54,7 @@ class Rows:
         return self.values[0]
 
 
-class Step(NamedTuple):
+class PendingOperation(NamedTuple):
     """Something to do to the enclosing query's frame, once that has these columns."""
 
     needs: Sequence[Expr]
@@ -65,12 +66,14 @@ def check_local(frame: Frame, values: Sequence[Expr], place: str) -> None:
         raise unsupported(f"reading {min(outer)}, which is from another query, in {place}")
 
 
-def semi_join(rows: Rows, how: str) -> Step:
+def semi_join(rows: TranslatedQuery, how: str) -> PendingOperation:
     _check_plain(rows)
-    return Step(rows.outer_fields(), lambda outer: join(outer, rows.frame, how, rows.correlated))
+    return PendingOperation(
+        rows.outer_fields(), lambda outer: join(outer, rows.frame, how, rows.correlated)
+    )
 
 
-def _check_plain(rows: Rows) -> None:
+def _check_plain(rows: TranslatedQuery) -> None:
     if rows.totals is not None:
         raise unsupported("IN, ANY or EXISTS over a correlated aggregate", "compare with it")
 
@@ -80,7 +83,7 @@ class Lookups:
     """Gives expressions for subqueries, and adds the columns that they read when asked to."""
 
     new_field: NewField
-    _steps: dict[str, Step] = field(default_factory=dict)
+    _steps: dict[str, PendingOperation] = field(default_factory=dict)
 
     def provide(self, frame: Frame, values: Sequence[Expr]) -> Frame:
         for name in fields_of(values):
@@ -88,12 +91,12 @@ class Lookups:
                 frame = self.run(self._steps[name], frame)
         return frame
 
-    def run(self, step: Step, frame: Frame) -> Frame:
+    def run(self, step: PendingOperation, frame: Frame) -> Frame:
         frame = self.provide(frame, step.needs)
         check_local(frame, step.needs, "a subquery of a subquery")
         return step.apply(frame)
 
-    def scalar(self, rows: Rows, is_one_row: bool) -> Expr:
+    def scalar(self, rows: TranslatedQuery, is_one_row: bool) -> Expr:
         value = rows.only_value()
         if rows.totals is not None:
             self._look_up(rows, rows.totals)
@@ -103,18 +106,18 @@ class Lookups:
         first, count = self._totals(rows, (value, "first"), (None, "count"))
         return first.apply(if_alone, count, type=type_of(first))
 
-    def exists(self, rows: Rows) -> Expr:
+    def exists(self, rows: TranslatedQuery) -> Expr:
         return self._totals(rows, (None, "count"))[0] > 0
 
-    def is_in(self, value: Expr, rows: Rows) -> Expr:
+    def is_in(self, value: Expr, rows: TranslatedQuery) -> Expr:
         return self.exists(rows.matching([value])) | or_null(self.meets_null(value, rows))
 
-    def meets_null(self, value: Expr, rows: Rows) -> Expr:
+    def meets_null(self, value: Expr, rows: TranslatedQuery) -> Expr:
         """Whether comparing the value with each of the rows would give a null."""
         count, known = self._totals(rows, (None, "count"), (rows.only_value(), "count"))
         return (count > known) | (value.is_null() & (count > 0))
 
-    def any(self, comparison: Comparison, value: Expr, rows: Rows) -> Expr:
+    def any(self, comparison: Comparison, value: Expr, rows: TranslatedQuery) -> Expr:
         if comparison is operator.eq:
             return self.is_in(value, rows)
         value, theirs = comparable(value, rows.only_value())
@@ -122,19 +125,19 @@ class Lookups:
         holds = comparison(value, least) | comparison(value, most)
         return holds.fill_null(False) | or_null(self.meets_null(value, rows))
 
-    def _totals(self, rows: Rows, *requests: tuple[Expr | None, str]) -> list[Expr]:
+    def _totals(self, rows: TranslatedQuery, *requests: tuple[Expr | None, str]) -> list[Expr]:
         _check_plain(rows)
-        totals = Totals(self.new_field)
+        totals = AggregateCalls(self.new_field)
         results = [totals.add(*request) for request in requests]
         self._look_up(rows, totals)
         return results
 
-    def _look_up(self, rows: Rows, totals: Totals) -> None:
+    def _look_up(self, rows: TranslatedQuery, totals: AggregateCalls) -> None:
         check_local(rows.frame, totals.inputs, "a subquery's SELECT list")
-        step = Step(rows.outer_fields(), partial(self._joined, rows, totals))
+        step = PendingOperation(rows.outer_fields(), partial(self._joined, rows, totals))
         self._steps |= dict.fromkeys(totals.requests, step)
 
-    def _joined(self, rows: Rows, totals: Totals, outer: Frame) -> Frame:
+    def _joined(self, rows: TranslatedQuery, totals: AggregateCalls, outer: Frame) -> Frame:
         inner = rows.frame
         theirs, ours, rest = find_keys(rows.correlated, inner.columns)
         if rest:

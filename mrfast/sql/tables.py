@@ -3,11 +3,11 @@
 import os
 from pathlib import PurePosixPath
 
-from mrfast.api.frame import Frame, from_arrow
 from mrfast.api.readers import read_text
-from mrfast.api.table_readers import read_csv, read_json, read_parquet
-from mrfast.io.listing import list_files
-from mrfast.io.locations import locate
+from mrfast.frames.api.frame import Frame, from_arrow
+from mrfast.frames.api.readers import read_csv, read_json, read_parquet
+from mrfast.io.filesystems.locations import locate
+from mrfast.io.reading.listing import list_files
 from mrfast.sql.errors import SqlError
 
 

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias, Union, get_args, get_origin
 import pyarrow as pa
 
 from mrfast.errors import RecordError
-from mrfast.plan.frames.expressions import Expr, lit
-from mrfast.plan.frames.interchange.objects import from_objects, to_objects
-from mrfast.plan.frames.schemas import as_type
+from mrfast.frames.expressions.tree import Expr, lit
+from mrfast.frames.interchange.objects import from_objects, to_objects
+from mrfast.frames.interchange.schemas import as_type
 from mrfast.sql.errors import SqlError
 
 Udf: TypeAlias = Callable[..., Any] | tuple[Callable[..., Any], Any]

@@ -1,6 +1,6 @@
-"""Frame expressions that know their types. Workers import this module, so it needs no sqlglot."""
+"""Helpers for building Frame expressions. Workers import this module, so it needs no sqlglot."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,38 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.plan.frames.expressions import Col, Expr, Literal, lit
-from mrfast.plan.frames.operands import is_number as is_number
-from mrfast.plan.frames.operands import zone_of
+from mrfast.frames.expressions.operands import is_number as is_number
+from mrfast.frames.expressions.operands import zone_of
+from mrfast.frames.expressions.tree import Expr, Literal, lit
+from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql.errors import SqlError, unsupported
-
-
-class Field(Col):
-    """A column whose name is unique in its statement, so that joins never rename it."""
-
-    def __init__(self, name: str, kind: pa.DataType) -> None:
-        self.name, self.kind = name, kind
-
-
-def fields_of(values: Iterable[Expr]) -> dict[str, Field]:
-    return {part.name: part for value in values for part in value.walk() if isinstance(part, Field)}
-
-
-def type_of(value: Expr) -> pa.DataType:
-    if isinstance(value, Field):
-        return value.kind
-    if isinstance(value, Literal):
-        return value.value.type
-    return value.type_in(_schema_read_by(value))
-
-
-def is_harmless(value: Expr) -> bool:
-    """Whether it neither fails nor runs user code, whatever rows it is given."""
-    return value.is_harmless(_schema_read_by(value))
-
-
-def _schema_read_by(value: Expr) -> pa.Schema:
-    return pa.schema([(field.name, field.kind) for field in fields_of([value]).values()])
 
 
 def folded(value: Expr) -> Expr:

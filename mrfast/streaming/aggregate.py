@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.value_aggregators import Aggregator, Subtotals
-from mrfast.streaming.commands import Surroundings
+from mrfast.kernels.memory.batch import Batch
+from mrfast.streaming.commands import CommandEnvironment
+from mrfast.streaming.kernels.value_aggregators import Subtotals, ValueAggregator
 
 
-class Aggregate:
+class AggregateReducer:
     """On the map side it is a Folding of routed rows, whose sort keys end in the counted item."""
 
     def states(self) -> Subtotals:
@@ -16,7 +16,7 @@ class Aggregate:
     def as_states(self, batch: Batch) -> Batch:
         return batch
 
-    def run(self, around: Surroundings, batches: Iterable[Batch]) -> Iterator[Batch]:
-        aggregator = Aggregator()
+    def run(self, around: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
+        aggregator = ValueAggregator()
         yield from map(aggregator.add, batches)
         yield aggregator.finish()

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from mrfast.context import task
 from mrfast.errors import TaskError
 from mrfast.io.child import Child, CommandError
-from mrfast.io.framing import Lines, cut_records
-from mrfast.kernels.batch import Batch
-from mrfast.streaming.ahead import ahead
+from mrfast.io.reading.framing import Lines, cut_records
+from mrfast.kernels.memory.batch import Batch
 from mrfast.streaming.lines import LineFormat
 from mrfast.streaming.properties import Properties
+from mrfast.streaming.read_ahead import ahead
 from mrfast.streaming.reporter import Reporter
 from mrfast.streaming.workspace import Workspace
 
@@ -32,13 +32,13 @@ def split_command(command: str) -> list[str]:
     return list(filter(None, map("".join, _WORD.findall(command))))
 
 
-class Surroundings(NamedTuple):
+class CommandEnvironment(NamedTuple):
     """Where a task's commands run, and what they are told."""
 
     workspace: Workspace
     properties: Properties
 
-    def for_task(self, is_map: bool, number: int) -> "Surroundings":
+    def for_task(self, is_map: bool, number: int) -> "CommandEnvironment":
         stem = f"{self.workspace.job_id.removeprefix('job')}_{'m' if is_map else 'r'}_{number:06}"
         own = {
             "mapreduce.task.ismap": str(is_map).lower(),
@@ -63,7 +63,7 @@ class Command:
     left_behind: Collection[str]
     """Its words that name a file where the job was started, but not in the task's folder."""
 
-    def run(self, around: Surroundings, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def run(self, around: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
         environment = {**around.properties.environment(), **self.environment}
         prefix = around.properties.text("stream.stderr.reporter.prefix", "reporter:")
         feed = self.takes.render(batches)
@@ -103,7 +103,7 @@ class Command:
         place = "neither in the task's folder nor on PATH"
         raise TaskError(f"cannot run the {self.role} {name!r}: it is {place}{self._advice()}")
 
-    def _failure(self, error: CommandError, around: Surroundings) -> CommandError:
+    def _failure(self, error: CommandError, around: CommandEnvironment) -> CommandError:
         headline, newline, tail = str(error).partition("\n")
         if file := around.properties.text("mapreduce.map.input.file"):
             headline += f" on {file}"

@@ -9,16 +9,16 @@ from typing import NamedTuple
 
 from mrfast.context import MB
 from mrfast.errors import InputError
-from mrfast.io.framing import Delimited, Lines
 from mrfast.io.hadoop import to_hadoop
-from mrfast.io.listing import InputFile
-from mrfast.io.opening import open_input
-from mrfast.io.reading import Format, Split, read_split
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
-from mrfast.kernels.fields import line_offsets, split_pairs
+from mrfast.io.reading.framing import Delimited, Lines
+from mrfast.io.reading.listing import InputFile
+from mrfast.io.reading.opening import open_input
+from mrfast.io.reading.records import Format, Split, read_split
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Runner
 from mrfast.plan.sources import read_columns, task_count
+from mrfast.streaming.kernels.fields import line_offsets, split_pairs
 from mrfast.streaming.lines import KEY_ONLY, LineFormat
 from mrfast.streaming.properties import Properties
 

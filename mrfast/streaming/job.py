@@ -6,23 +6,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
+from mrfast.io.filesystems.locations import locate
 from mrfast.io.hadoop import CODEC_CLASSES, to_hadoop
-from mrfast.io.locations import locate
-from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.memory.buffer import Buffer
 from mrfast.plan import reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Node
 from mrfast.plan.streams import Stream
 from mrfast.runtime import jobs
-from mrfast.streaming.aggregate import Aggregate
+from mrfast.streaming.aggregate import AggregateReducer
 from mrfast.streaming.commands import Command, split_command
 from mrfast.streaming.inputs import InputFormat
-from mrfast.streaming.keys import Order, Routing
-from mrfast.streaming.lines import KEY_ONLY, LineFormat, Rows
+from mrfast.streaming.keys import HadoopOrder, Routing
+from mrfast.streaming.lines import KEY_ONLY, BytePairs, LineFormat
 from mrfast.streaming.partitioning import ByReducer
 from mrfast.streaming.properties import Properties, looks_like_class, no_such_class, simple_name
 from mrfast.streaming.side_files import SideFile
-from mrfast.streaming.steps import Identity, Map, MapTask, Reduce, ReduceTask
+from mrfast.streaming.steps import Identity, MapSide, MapTask, ReduceSide, ReduceTask
 from mrfast.streaming.workspace import Shipment
 
 _MOST_REDUCERS = 100_000
@@ -60,17 +60,19 @@ class StreamingJob:
         mapper = self._mapper(source)
         if not self._reducers:
             work = MapTask(source, mapper, None, None)
-            return Map(self.inputs, work, shipment, self._exported), mapper.gives
+            return MapSide(self.inputs, work, shipment, self._exported), mapper.gives
         reducer = self._reducer()
-        aggregating = isinstance(reducer, Aggregate)
+        aggregating = isinstance(reducer, AggregateReducer)
         routing = Routing.of(
-            self.properties, self._reducers, Order.of(self.properties, aggregating)
+            self.properties, self._reducers, HadoopOrder.of(self.properties, aggregating)
         )
-        work = MapTask(source, mapper, Aggregate() if aggregating else self._combiner(), routing)
-        mapped = Map(self.inputs, work, shipment, self._exported)
-        shuffled = Exchange([mapped], ByReducer(self._reducers, routing), reducers.sort(Rows))
+        work = MapTask(
+            source, mapper, AggregateReducer() if aggregating else self._combiner(), routing
+        )
+        mapped = MapSide(self.inputs, work, shipment, self._exported)
+        shuffled = Exchange([mapped], ByReducer(self._reducers, routing), reducers.sort(BytePairs))
         reducing = ReduceTask(routing, reducer, work.collapses)
-        reduced = Reduce(shuffled, reducing, shipment, self._exported)
+        reduced = ReduceSide(shuffled, reducing, shipment, self._exported)
         return reduced, self._format("reduce.output") if reducer else mapper.gives
 
     def _mapper(self, source: InputFormat) -> Command | Identity:
@@ -85,9 +87,9 @@ class StreamingJob:
             gives = mapped if gives.separator == mapped.separator else gives
         return self._command("combiner", self.combiner, self._format("reduce.input"), gives)
 
-    def _reducer(self) -> Command | Aggregate | None:
+    def _reducer(self) -> Command | AggregateReducer | None:
         if self.reducer and self.reducer.lower() == "aggregate":
-            return Aggregate()
+            return AggregateReducer()
         takes, gives = self._format("reduce.input"), self._format("reduce.output")
         return self._command("reducer", self.reducer, takes, gives)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column, Indices
-from mrfast.kernels.fields import concatenated, nest, unnest
-from mrfast.kernels.key_ranges import KeyRanges, hash_partitions, numbered
-from mrfast.kernels.value_aggregators import counted_items
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.streaming.kernels.fields import concatenated, nest, unnest
+from mrfast.streaming.kernels.key_ranges import KeyRanges, hash_partitions, numbered
+from mrfast.streaming.kernels.value_aggregators import counted_items
 from mrfast.streaming.properties import Properties
 
 _RANGE = re.compile(r"0*([1-9]\d*)(?:\.0*([1-9]\d*))?([nr]*)(?:,(\d+)(?:\.(\d+))?([nr]*))?")
@@ -51,7 +51,7 @@ def _field_separator(properties: Properties) -> bytes:
 
 
 @dataclass(frozen=True)
-class Order:
+class HadoopOrder:
     """Puts rows under keys whose bytes sort as Hadoop would sort the rows, and takes them back."""
 
     ranges: tuple[KeyRange, ...]
@@ -59,7 +59,7 @@ class Order:
     aggregating: bool = False
 
     @classmethod
-    def of(cls, properties: Properties, aggregating: bool = False) -> "Order":
+    def of(cls, properties: Properties, aggregating: bool = False) -> "HadoopOrder":
         comparator = properties.java_class(
             "mapreduce.job.output.key.comparator.class",
             ["Text$Comparator", "KeyFieldBasedComparator"],
@@ -91,10 +91,10 @@ class Routing:
     ranges: tuple[KeyRange, ...] | None
     """None for the default partitioner."""
     separator: bytes
-    order: Order
+    order: HadoopOrder
 
     @classmethod
-    def of(cls, properties: Properties, reducers: int, order: Order) -> "Routing":
+    def of(cls, properties: Properties, reducers: int, order: HadoopOrder) -> "Routing":
         known = ["HashPartitioner", "KeyFieldBasedPartitioner"]
         if properties.java_class("mapred.partitioner.class", known) == "HashPartitioner":
             return cls(reducers, None, b"", order)

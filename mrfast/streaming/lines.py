@@ -4,15 +4,15 @@ from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 
 from mrfast.context import task
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column
-from mrfast.kernels.fields import join_pairs, split_pairs
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
 from mrfast.plan.streams import Encoded
+from mrfast.streaming.kernels.fields import join_pairs, split_pairs
 from mrfast.streaming.properties import Properties
 
 
-class Rows(Encoded):
+class BytePairs(Encoded):
     """A row is a key and a value, each as its own bytes."""
 
     @staticmethod

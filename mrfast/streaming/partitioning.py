@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 
-from mrfast.kernels.column import Column
+from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Union
 from mrfast.plan.partitioning import Choice, Partitioning, bucket_count, sampling

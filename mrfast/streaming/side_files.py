@@ -11,10 +11,10 @@ from typing import IO, Any, NamedTuple
 
 from mrfast.context import MB
 from mrfast.errors import InputError
+from mrfast.io.filesystems.locations import is_local
 from mrfast.io.hadoop import input_names
-from mrfast.io.listing import InputFile, list_files, matches
-from mrfast.io.locations import is_local
-from mrfast.io.opening import open_input
+from mrfast.io.reading.listing import InputFile, list_files, matches
+from mrfast.io.reading.opening import open_input
 
 Entry = tuple[str, str, Any]
 """What to do at which relative path: "folder", "link" to a target, or "write" or "append" bytes."""

@@ -6,21 +6,21 @@ from functools import partial
 from itertools import chain
 
 from mrfast.context import task
-from mrfast.io.listing import list_files
-from mrfast.io.splits import weight
-from mrfast.kernels.batch import Batch
+from mrfast.io.reading.listing import list_files
+from mrfast.io.reading.splits import weight
+from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import Operator
 from mrfast.shuffle.folding import combine
 from mrfast.shuffle.sorting import sort_batches
-from mrfast.streaming.aggregate import Aggregate
-from mrfast.streaming.commands import Command, Surroundings
+from mrfast.streaming.aggregate import AggregateReducer
+from mrfast.streaming.commands import Command, CommandEnvironment
 from mrfast.streaming.inputs import InputFormat, MapSplit
-from mrfast.streaming.keys import Order, Routing
-from mrfast.streaming.lines import LineFormat, Rows
+from mrfast.streaming.keys import HadoopOrder, Routing
+from mrfast.streaming.lines import BytePairs, LineFormat
 from mrfast.streaming.properties import Properties
-from mrfast.streaming.repeats import collapse, expand
+from mrfast.streaming.run_length import collapse, expand
 from mrfast.streaming.workspace import Shipment, Workspace
 
 
@@ -31,7 +31,7 @@ class Identity:
     takes: LineFormat
     gives: LineFormat
 
-    def run(self, around: Surroundings, batches: Iterable[Batch]) -> Iterator[Batch]:
+    def run(self, around: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
         if self.takes.separator is None:
             return (self.gives.parse(batch.keys) for batch in batches)
         return iter(batches)
@@ -41,7 +41,7 @@ class Identity:
 class MapTask:
     source: InputFormat
     mapper: Command | Identity
-    combiner: Command | Aggregate | None
+    combiner: Command | AggregateReducer | None
     routing: Routing | None
     """None if there are no reducers."""
 
@@ -51,38 +51,38 @@ class MapTask:
         is_plain = self.routing is not None and not self.routing.order.ranges
         return is_plain and isinstance(self.mapper, Command) and not self.combiner
 
-    def run(self, job: Surroundings, part: tuple[int, Sequence[MapSplit]]) -> Rows:
+    def run(self, job: CommandEnvironment, part: tuple[int, Sequence[MapSplit]]) -> BytePairs:
         number, splits = part
         own = {} if self.source.combines_files else splits[0].settings()
         around = job._replace(properties=job.properties | own).for_task(True, number)
         records = (batch for split in splits for batch in self.source.records(split.records))
         batches = self.mapper.run(around, records)
         if self.routing is None:
-            return Rows(batches)
-        if isinstance(self.combiner, Aggregate):
-            return Rows(combine(self.combiner, self.routing.routed(batches)))
+            return BytePairs(batches)
+        if isinstance(self.combiner, AggregateReducer):
+            return BytePairs(combine(self.combiner, self.routing.routed(batches)))
         if self.combiner:
             batches = _combined(self.combiner, around, self.routing.order, batches)
-        return Rows(self.routing.routed(collapse(batches) if self.collapses else batches))
+        return BytePairs(self.routing.routed(collapse(batches) if self.collapses else batches))
 
 
 @dataclass(frozen=True)
 class ReduceTask:
     routing: Routing
-    reducer: Command | Aggregate | None
+    reducer: Command | AggregateReducer | None
     collapsed: bool
 
-    def run(self, job: Surroundings, stream: Rows) -> Rows:
+    def run(self, job: CommandEnvironment, stream: BytePairs) -> BytePairs:
         batches = self.routing.original(stream.batches)
         if self.collapsed:
             batches = expand(batches)
         if self.reducer is None:
-            return Rows(batches)
-        return Rows(_unless_empty(self.reducer, job.for_task(False, task().index), batches))
+            return BytePairs(batches)
+        return BytePairs(_unless_empty(self.reducer, job.for_task(False, task().index), batches))
 
 
-class Map(Node):
-    form, label = Rows, "map"
+class MapSide(Node):
+    stream_type, label = BytePairs, "map"
 
     def __init__(
         self, names: Sequence[str], work: MapTask, shipment: Shipment, properties: Properties
@@ -101,17 +101,17 @@ class Map(Node):
         return Flow(
             partial(self._work.run, _surroundings(runner, shipped, counted)),
             list(enumerate(splits)),
-            Rows,
+            BytePairs,
             sum(map(weight, files)),
             ("map", "combine") if self._work.combiner else ("map",),
             shipped.inputs,
             native=False,
-            holders=int(self._work.collapses or self._work.combiner is not None),
+            memory_consumers=int(self._work.collapses or self._work.combiner is not None),
         )
 
 
-class Reduce(Node):
-    form, label = Rows, "reduce"
+class ReduceSide(Node):
+    stream_type, label = BytePairs, "reduce"
 
     def __init__(
         self, sorted_rows: Node, work: ReduceTask, shipment: Shipment, properties: Properties
@@ -121,24 +121,26 @@ class Reduce(Node):
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         rows, shipped = flows
         run = partial(self._work.run, _surroundings(runner, shipped, self._properties))
-        flow = rows.then(Operator(self.label, run, Rows))
+        flow = rows.then(Operator(self.label, run, BytePairs))
         return replace(flow, inputs=flow.inputs | shipped.inputs)
 
 
-def _surroundings(runner: Runner, shipped: Flow, properties: Properties) -> Surroundings:
+def _surroundings(runner: Runner, shipped: Flow, properties: Properties) -> CommandEnvironment:
     job_id = properties.text("mapreduce.job.id")
-    return Surroundings(Workspace(job_id, runner.temp_dir, shipped.open, shipped.parts), properties)
+    return CommandEnvironment(
+        Workspace(job_id, runner.temp_dir, shipped.open, shipped.parts), properties
+    )
 
 
 def _combined(
-    combiner: Command, around: Surroundings, order: Order, batches: Iterable[Batch]
+    combiner: Command, around: CommandEnvironment, order: HadoopOrder, batches: Iterable[Batch]
 ) -> Iterator[Batch]:
     ordered = map(order.original, sort_batches(map(order.sortable, batches)))
     return _unless_empty(combiner, around, ordered)
 
 
 def _unless_empty(
-    step: Command | Aggregate, around: Surroundings, batches: Iterable[Batch]
+    step: Command | AggregateReducer, around: CommandEnvironment, batches: Iterable[Batch]
 ) -> Iterator[Batch]:
     """Hadoop keeps nothing that a reducer prints without having had any input."""
     remaining = filter(len, batches)

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from mrfast.errors import InputError, reporting_full_disk
-from mrfast.io.undertaker import TemporaryFolder
+from mrfast.io.cleanup import TemporaryFolder
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.sources import Collection
@@ -29,7 +29,7 @@ class Shipment(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         if not self._sides:
-            return Flow(self.form, [], self.form, 0, ())
+            return Flow(self.stream_type, [], self.stream_type, 0, ())
         spooled = Collection(entries(self._sides), None, runner.temp_dir)
         return store(runner, spooled.expand(runner), "ship files").flow
 

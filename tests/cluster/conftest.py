@@ -58,7 +58,7 @@ def shared_engines_use_the_cluster(cluster, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_task_is_moved_for_being_slow_to_start(monkeypatch):
     """On a busy machine that would add attempts, which tests count."""
-    monkeypatch.setattr("mrfast.runtime.cluster.backend._STALLED_SECONDS", 3600)
+    monkeypatch.setattr("mrfast.runtime.ray.backend._STALLED_SECONDS", 3600)
 
 
 @pytest.fixture(params=["tiny"])

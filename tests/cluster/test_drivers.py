@@ -102,7 +102,7 @@ def test_a_process_has_one_cluster():
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    monkeypatch.delitem(sys.modules, "mrfast.runtime.cluster.backend", raising=False)
+    monkeypatch.delitem(sys.modules, "mrfast.runtime.ray.backend", raising=False)
     with pytest.raises(ClusterError, match="needs mrfast's extra 'ray'"):
         mrfast.Engine(cluster="auto").__enter__()
 

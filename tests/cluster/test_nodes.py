@@ -13,7 +13,7 @@ import ray
 
 import mrfast
 from mrfast.errors import ClusterError
-from mrfast.runtime.cluster.nodes import on_node
+from mrfast.runtime.ray.nodes import on_node
 from tests import oracle
 from tests.cluster.support import (
     HASTY,
@@ -148,7 +148,7 @@ def test_a_failure_stops_the_other_tasks(on_cluster, tmp_path):
 
 @pytest.mark.parametrize("workers", [None, 1])
 def test_a_node_that_others_keep_busy_is_worked_around(on_cluster, monkeypatch, workers):
-    monkeypatch.setattr("mrfast.runtime.cluster.backend._STALLED_SECONDS", 0.25)
+    monkeypatch.setattr("mrfast.runtime.ray.backend._STALLED_SECONDS", 0.25)
 
     @ray.remote(num_cpus=1)
     class Squatter:
@@ -235,10 +235,10 @@ def test_an_unfit_node_that_joins_is_passed_over(
 
     def join():
         wait_until((tmp_path / "started").exists, 120)
-        monkeypatch.setattr("mrfast.runtime.cluster.nodes._PROBE_SECONDS", seconds)
+        monkeypatch.setattr("mrfast.runtime.ray.nodes._PROBE_SECONDS", seconds)
         joined.append(add_node_with_other_mrfast(cluster, tmp_path))
         wait_until(lambda: complaint in caplog.text, 120)
-        monkeypatch.setattr("mrfast.runtime.cluster.nodes._PROBE_SECONDS", 60)
+        monkeypatch.setattr("mrfast.runtime.ray.nodes._PROBE_SECONDS", 60)
         (tmp_path / "noticed").touch()
 
     (tmp_path / "other.py").write_text(source)

@@ -11,8 +11,8 @@ import ray
 
 import mrfast
 from mrfast.context import KB, MB
-from mrfast.runtime.cluster.merging import Bundle, split
-from mrfast.runtime.cluster.objects import Shard
+from mrfast.runtime.ray.merging import Bundle, split
+from mrfast.runtime.ray.objects import Shard
 from tests.cluster.support import MERGING, NODE, meet, this_node
 from tests.support import content_of, files_in, reported, wait_until
 
@@ -54,7 +54,7 @@ def test_a_node_fetches_only_what_it_reduces(on_cluster, tmp_path):
     with on_cluster(tuning=MERGING):
         spread.sort().write_bytes(tmp_path / "out")
     assert content_of(tmp_path / "out") == b"".join(sorted(lines))
-    *_, scatter, merge, reduce = (stage.tally for stage in mrfast.last_report().stages)
+    *_, scatter, merge, reduce = (stage.metrics for stage in mrfast.last_report().stages)
     assert scatter.remote_bytes == merge.remote_bytes == 0
     assert reduce.remote_bytes > 0
     assert 1 <= (reduce.local_bytes + reduce.remote_bytes) / scatter.bytes_out < 1.02
@@ -94,8 +94,8 @@ def test_more_than_the_object_stores_hold_is_spilled_by_ray(on_cluster):
         groups = mrfast.parallelize(range(8), 8).flat_map(records).group_by_key(16)
         sizes = groups.map_values(lambda values: sum(map(len, values))).collect()
     assert sorted(sizes) == [(key, 64 * KB) for key in range(8 * 450)]
-    assert mrfast.last_report().stages[0].tally.spilled_bytes > 0
-    assert mrfast.last_report().stages[0].tally.bytes_out > 2 * NODE["object_store_memory"]
+    assert mrfast.last_report().stages[0].metrics.spilled_bytes > 0
+    assert mrfast.last_report().stages[0].metrics.bytes_out > 2 * NODE["object_store_memory"]
 
 
 def test_the_driver_holds_only_its_allowance_of_small_blocks(on_cluster):

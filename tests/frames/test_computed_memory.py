@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from mrfast import col, lit, when
-from mrfast.plan.frames.sizing import ComputedBytes
+from mrfast.frames.relations.sizing import ComputedBytes
 from tests.frames.memory import run_within_budget
 
 # One small batch, of which each step below makes 600 MB.

@@ -12,8 +12,8 @@ import pytest
 
 import mrfast
 from mrfast import InputError, col, lit
-from mrfast.io.tables import format as table_format
-from mrfast.io.tables.parquet import Parquet
+from mrfast.frames.formats import format as table_format
+from mrfast.frames.formats.parquet.reader import Parquet
 
 ROWS = 3000
 LATE = 2900

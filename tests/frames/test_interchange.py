@@ -15,8 +15,8 @@ import pytest
 
 import mrfast
 from mrfast import col, from_arrow, parallelize
-from mrfast.plan.frames.interchange.casts import exact_cast
-from mrfast.plan.frames.schemas import common_type
+from mrfast.frames.interchange.casts import exact_cast
+from mrfast.frames.interchange.schemas import common_type
 from tests.frames.memory import run_within_budget
 from tests.frames.tables import FLAT, NESTED, drawn
 

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 
 from mrfast import col, from_arrow
-from mrfast.kernels.column import Indices
-from mrfast.shuffle.frames.row_sizes import RowSizes
+from mrfast.frames.operators.row_sizes import RowSizes
+from mrfast.kernels.memory.column import Indices
 from tests.frames.memory import run_within_budget
 
 TEXT = "x" * 5000

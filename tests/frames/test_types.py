@@ -11,7 +11,7 @@ import pytest
 
 import mrfast
 from mrfast import col, from_arrow
-from mrfast.kernels.arrow_codec import Codec, Order
+from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
 from tests.frames.tables import FLAT, NESTED, bag, drawn, frame_of, rows
 
 
@@ -30,7 +30,7 @@ def python_order(values, descending, nulls_last):
 @pytest.mark.parametrize("kind", [*FLAT, *NESTED], ids=str)
 @pytest.mark.parametrize("count", [0, 1, 200])
 def test_values_come_back(kind, count):
-    array, codec = sample(kind, count), Codec([kind, pa.string(), kind])
+    array, codec = sample(kind, count), ArrowCodec([kind, pa.string(), kind])
     arrays = [array, sample(pa.string(), count), array]
     decoded = codec.decode(codec.encode(arrays, count, mark=7), marked=True)
     for column in decoded:
@@ -43,7 +43,7 @@ def test_values_come_back(kind, count):
 @pytest.mark.parametrize("nulls_last", [False, True])
 def test_keys_order_as_values_do(kind, descending, nulls_last):
     array = sample(kind)
-    codec = Codec([kind, pa.int64()], [Order(descending, nulls_last), Order()])
+    codec = ArrowCodec([kind, pa.int64()], [SortOrder(descending, nulls_last), SortOrder()])
     keys = codec.encode([array, pa.array(range(len(array)))], len(array))
     expected = python_order(array.to_pylist(), descending, nulls_last)
     assert sorted(range(len(array)), key=keys.__getitem__) == expected

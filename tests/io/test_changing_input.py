@@ -10,9 +10,9 @@ import pytest
 
 import mrfast
 from mrfast import InputError
-from mrfast.io import listing
-from mrfast.io.framing import Lines
-from mrfast.io.reading import Format, Split, read_split
+from mrfast.io.reading import listing
+from mrfast.io.reading.framing import Lines
+from mrfast.io.reading.records import Format, Split, read_split
 from mrfast.runtime.scheduler import Scheduler
 
 OLD = [f"old {number:04}" for number in range(4000)]

@@ -8,7 +8,7 @@ import pytest
 
 from mrfast.context import MB
 from mrfast.errors import is_disk_full
-from mrfast.io.direct import DirectFile
+from mrfast.io.writing.direct import DirectFile
 
 CONTENT = random.Random(0).randbytes(7 * MB + 13)
 

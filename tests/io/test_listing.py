@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from mrfast import InputError, read_parquet, read_text
+from mrfast.io.filesystems.locations import is_local, locate
 from mrfast.io.hadoop import from_hadoop, input_names
-from mrfast.io.locations import is_local, locate
 from tests.io.conftest import DOORS
 from tests.streaming.support import write
 

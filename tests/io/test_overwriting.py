@@ -18,7 +18,7 @@ from pyarrow import fs
 
 import mrfast
 from mrfast import OutputError, parallelize, read_text
-from mrfast.io import commit, local_folders, locks
+from mrfast.io.writing import commit, local_folders, locks
 from tests.support import content_of, files_in
 
 pytestmark = pytest.mark.usefixtures("inline_engine")

@@ -178,7 +178,7 @@ def test_a_record_past_the_limit_is_refused(default_engine, file):
 
 
 def test_a_line_past_the_limit_is_refused(inline_engine, file, monkeypatch):
-    monkeypatch.setattr("mrfast.io.framing.RECORD_LIMIT", 2**20)
+    monkeypatch.setattr("mrfast.io.reading.framing.RECORD_LIMIT", 2**20)
     with pytest.raises(mrfast.RecordTooLargeError, match=r"in\.txt.*1 GiB"):
         read_text(file("x" * 2**22)).count()
 

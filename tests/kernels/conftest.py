@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from mrfast.kernels import scan
+from mrfast.kernels.text import scan
 
 settings.register_profile(
     "kernels",

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column
 
 SHAPES = {
     "random": lambda r: r.randbytes(r.randrange(24)),

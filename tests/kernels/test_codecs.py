@@ -15,11 +15,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mrfast.errors import KeyTypeError
-from mrfast.kernels.column import Column
-from mrfast.kernels.keys import desc, encode_key, keys_as_strings, strings_as_keys
-from mrfast.kernels.pairs import decode_pairs, encode_pairs
-from mrfast.kernels.render import render_pairs, render_text
-from mrfast.kernels.values import encode_value, snapshot, strings_as_values, values_as_strings
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.keys import desc, encode_key, keys_as_strings, strings_as_keys
+from mrfast.kernels.objects.pairs import decode_pairs, encode_pairs
+from mrfast.kernels.objects.values import (
+    encode_value,
+    snapshot,
+    strings_as_values,
+    values_as_strings,
+)
+from mrfast.kernels.text.render import render_pairs, render_text
 
 Point = namedtuple("Point", "x y")
 Colour = enum.Enum("Colour", "RED BLUE")

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrfast.kernels.batch import BatchBuilder
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column, Indices
+from mrfast.kernels.memory.batch import BatchBuilder
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column, Indices
 from tests.kernels.samples import batch_of, every_shape, keys_of, numbered, rows_of
 
 rows = st.lists(st.binary(max_size=40))

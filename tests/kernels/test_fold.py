@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from mrfast.errors import RecordError
 from mrfast.kernels import steps
-from mrfast.kernels.column import Column, Indices
-from mrfast.kernels.fold import Operation, States
-from mrfast.kernels.values import decode_values, encode_value
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.objects.values import decode_values, encode_value
+from mrfast.kernels.shuffle.fold import Operation, States
 
 FOLDS = {
     Operation.ADD: (None, operator.add),

@@ -6,11 +6,11 @@ from itertools import pairwise
 import pytest
 from xxhash import xxh3_64_intdigest
 
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column, Indices
-from mrfast.kernels.hashing import hash_buckets, page_checksums
-from mrfast.kernels.rows import Scatter, pack, unpack
-from mrfast.kernels.table import ABSENT, KeyTable
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.memory.hashing import hash_buckets, page_checksums
+from mrfast.kernels.shuffle.rows import Scatter, pack, unpack
+from mrfast.kernels.shuffle.table import ABSENT, KeyTable
 from tests.kernels.samples import batch_of, every_count, every_shape, keys_of, numbered, rows_of
 
 

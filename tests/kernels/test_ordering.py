@@ -6,11 +6,11 @@ from operator import itemgetter
 
 import pytest
 
-from mrfast.kernels.column import Column, Indices
-from mrfast.kernels.group import group_bounds, order_by_group
-from mrfast.kernels.merge import Merge
-from mrfast.kernels.partition import RangeSearch, rows_every
-from mrfast.kernels.sort import is_sorted, sort_order
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.shuffle.group import group_bounds, order_by_group
+from mrfast.kernels.shuffle.merge import Merge
+from mrfast.kernels.shuffle.partition import RangeSearch, rows_every
+from mrfast.kernels.shuffle.sort import is_sorted, sort_order
 from tests.kernels.samples import batch_of, every_count, every_shape, keys_of, numbered, rows_of
 
 

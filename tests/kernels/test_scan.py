@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrfast.kernels import scan
-from mrfast.kernels.buffer import Buffer
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.text import scan
 
 pytestmark = pytest.mark.usefixtures("scanner")
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from mrfast.io import backoff
+from mrfast.io.filesystems import backoff
 from tests.remote.conftest import Fault
 
 

@@ -10,10 +10,10 @@ import pytest
 from pyarrow import fs
 
 import mrfast
-from mrfast.io import remote_commit, remote_folder
-from mrfast.io.commit import open_output
-from mrfast.io.replacing import Extras
-from mrfast.io.writing import PartFile
+from mrfast.io.writing import remote_commit, remote_folder
+from mrfast.io.writing.commit import open_output
+from mrfast.io.writing.parts import PartFile
+from mrfast.io.writing.replacing import Extras
 from tests.support import first_time, reported
 
 

@@ -7,11 +7,12 @@ import pytest
 from pyarrow import fs
 
 import mrfast
-from mrfast.io import backoff, remote_commit
-from mrfast.io.commit import open_output
-from mrfast.io.locations import locate
-from mrfast.io.replacing import Extras
-from mrfast.io.writing import PartFile
+from mrfast.io.filesystems import backoff
+from mrfast.io.filesystems.locations import locate
+from mrfast.io.writing import remote_commit
+from mrfast.io.writing.commit import open_output
+from mrfast.io.writing.parts import PartFile
+from mrfast.io.writing.replacing import Extras
 from tests.remote.conftest import KEY, REGION, SECRET, Fault
 
 OLD = {"_SUCCESS": b"", "a/part-00000": b"a1\n", "b/part-00000": b"b1\n", "b/part-00007": b"b2\n"}

@@ -11,10 +11,11 @@ from pyarrow import fs
 
 import mrfast
 from mrfast import InputError
-from mrfast.io import backoff, remote, remote_listing
-from mrfast.io.listing import list_files
-from mrfast.io.locations import Connection, Remote
-from mrfast.io.opening import open_input
+from mrfast.io.filesystems import backoff, remote
+from mrfast.io.filesystems.remote_path import Connection, Remote
+from mrfast.io.reading import remote_listing
+from mrfast.io.reading.listing import list_files
+from mrfast.io.reading.opening import open_input
 from tests.remote.conftest import Fault
 from tests.support import reported
 

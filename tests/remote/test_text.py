@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 import mrfast
-from mrfast.io.locations import is_local, locate
+from mrfast.io.filesystems.locations import is_local, locate
 from tests.remote.conftest import SECRET
 from tests.support import reported
 

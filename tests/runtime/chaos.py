@@ -11,7 +11,7 @@ from tests.support import first_time
 
 PHASES = {
     "map": "tests.runtime.chaos.split",
-    "spill": "mrfast.runtime.store.page_checksums",
+    "spill": "mrfast.runtime.local.store.page_checksums",
     "merge": "mrfast.shuffle.scratch.unpack",
     "commit": "os.fsync",
 }

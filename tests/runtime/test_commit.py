@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from mrfast.io import commit, local_folders
-from mrfast.io.replacing import Extras
+from mrfast.io.writing import commit, local_folders
+from mrfast.io.writing.replacing import Extras
 
 pytestmark = pytest.mark.local
 

@@ -160,7 +160,7 @@ def test_an_unbuilt_checkout_is_never_mixed_with_another_version(driver, run_scr
         import mrfast, os
         def homes(_):
             from mrfast import errors
-            from mrfast.kernels import buffer
+            from mrfast.kernels.memory import buffer
             return os.path.commonpath([errors.__file__, buffer.__file__])
         print(homes(0), *mrfast.parallelize([0]).map(homes))
     """

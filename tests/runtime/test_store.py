@@ -6,9 +6,9 @@ import random
 import pytest
 
 import mrfast
-from mrfast.context import KB, MB, Tally, Tuning
-from mrfast.kernels.buffer import Buffer
-from mrfast.runtime.store import Slot, SlotStore
+from mrfast.context import KB, MB, TaskMetrics, Tuning
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.runtime.local.store import Slot, SlotStore
 
 pytestmark = pytest.mark.local
 
@@ -27,7 +27,7 @@ def test_a_small_cache_does_not_keep_the_space_of_later_jobs():
 @pytest.mark.parametrize("seed", range(5))
 def test_reused_space_never_overlaps_live_data(tmp_path, seed):
     draw, slot = random.Random(seed), Slot.create(100 * KB, str(tmp_path), portable=True)
-    store, live, written = SlotStore(slot, Tally()), {}, 0
+    store, live, written = SlotStore(slot, TaskMetrics()), {}, 0
     for _ in range(1000):
         if len(live) < draw.randrange(20):
             content = draw.randbytes(draw.randrange(1, 30 * KB))

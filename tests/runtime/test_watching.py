@@ -13,13 +13,13 @@ from rich.console import Console
 
 import mrfast
 from mrfast.cli.summary import summary
-from mrfast.runtime.progress import progress_table
+from mrfast.runtime.reporting.progress import progress_table
 from mrfast.streaming.reporter import Reporter
 from tests.support import first_time
 
 SLOW_JOB = """
 import time, mrfast
-mrfast.runtime.progress.PATIENCE_SECONDS = 0
+mrfast.runtime.reporting.progress.PATIENCE_SECONDS = 0
 mrfast.configure(workers=0)
 mrfast.parallelize([0.3] * 3).foreach(time.sleep)
 """

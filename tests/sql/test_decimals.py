@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import mrfast
-from mrfast.kernels.rounded import Operation, rounded
+from mrfast.frames.kernels.decimal_rounding import Operation, rounded
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 

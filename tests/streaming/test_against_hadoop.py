@@ -8,14 +8,14 @@ import pytest
 
 import mrfast
 from mrfast.context import Tuning
-from mrfast.io.listing import list_files
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
-from mrfast.kernels.sort import sort_order
-from mrfast.kernels.table import KeyTable
-from mrfast.kernels.value_aggregators import Aggregator, Subtotals
+from mrfast.io.reading.listing import list_files
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.shuffle.sort import sort_order
+from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.streaming.inputs import InputFormat
-from mrfast.streaming.keys import Order, Routing
+from mrfast.streaming.kernels.value_aggregators import Subtotals, ValueAggregator
+from mrfast.streaming.keys import HadoopOrder, Routing
 from mrfast.streaming.properties import Properties
 from tests.streaming.questions import VERBS, ask_hadoop, jars, questions, recorded
 
@@ -34,14 +34,14 @@ def key_fields(options, separator):
 
 
 def partition_under(properties, reducers, key):
-    routing = Routing.of(properties, int(reducers), Order.of(properties))
+    routing = Routing.of(properties, int(reducers), HadoopOrder.of(properties))
     (routed,) = routing.routed([Batch(Column([key]), Column([b""]))])
     return b"%d" % routing.reducer_of(routed.keys[0])
 
 
 def compare(options, separator, *keys):
     batch = Batch(Column(keys), Column([b"", b""]))
-    a, b = Order.of(key_fields(options, separator)).sortable(batch).keys.to_list()
+    a, b = HadoopOrder.of(key_fields(options, separator)).sortable(batch).keys.to_list()
     return b"%d" % ((a > b) - (a < b))
 
 
@@ -54,7 +54,7 @@ def subtotals(rows):
 
 
 def aggregate(kind, *values):
-    order, aggregator = Order.of(Properties(), aggregating=True), Aggregator()
+    order, aggregator = HadoopOrder.of(Properties(), aggregating=True), ValueAggregator()
     rows = order.sortable(Batch(Column.repeat(kind + b":id", len(values)), Column(values)))
     if kind != b"DoubleValueSum":  # whose rounding depends on where the rows are cut
         rows = Batch(*map(Column, zip(*subtotals(rows), strict=True)))

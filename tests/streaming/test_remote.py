@@ -4,7 +4,7 @@ import gzip
 from pathlib import Path
 
 from mrfast.cli.commands.streaming import command, job_of
-from mrfast.io.filesystems import connect
+from mrfast.io.filesystems.connecting import connect
 from tests.remote.conftest import s3, server  # noqa: F401
 from tests.streaming.test_side_files import make_zip
 
@@ -15,7 +15,7 @@ def test_a_job_on_an_object_store(s3, server, default_engine, monkeypatch):  # n
         return connect(scheme, authority, folders, query)
 
     # A URI that lost its options on the way would name the real service.
-    monkeypatch.setattr("mrfast.io.filesystems.connect", only_on_loopback)
+    monkeypatch.setattr("mrfast.io.filesystems.connecting.connect", only_on_loopback)
     s3.put("in/a", b"2\n1\n")
     s3.put("in/b.gz", gzip.compress(b"3\n"))
     s3.put("code/m.sh", b"#!/bin/sh\ncat - lib/four code/five; echo $map_input_file\n")

@@ -17,9 +17,10 @@ def saved(tmp_path):
 @pytest.fixture
 def small_sample(monkeypatch):
     """Types are inferred from about the first kilobyte, and from two files."""
-    from mrfast.io.tables import format, lines, parquet
+    from mrfast.frames.formats import format, lines
+    from mrfast.frames.formats.parquet import reader
 
     monkeypatch.setattr(format, "SAMPLE_BYTES", 1000)
     monkeypatch.setattr(format, "LEAST_SAMPLE_BYTES", 1000)
-    monkeypatch.setattr(lines.LineFormat, "sampled_files", 2)
-    monkeypatch.setattr(parquet.Parquet, "sampled_files", 2)
+    monkeypatch.setattr(lines.TextTableFormat, "sampled_files", 2)
+    monkeypatch.setattr(reader.Parquet, "sampled_files", 2)

@@ -7,10 +7,10 @@ import random
 import pytest
 
 import mrfast
-from mrfast.io.listing import list_files
-from mrfast.io.opening import open_input
-from mrfast.io.tables import csv_rows
-from mrfast.io.tables.csv_dialect import Layout
+from mrfast.frames.formats.csv import rows as csv_rows
+from mrfast.frames.formats.csv.dialect import CsvLayout
+from mrfast.io.reading.listing import list_files
+from mrfast.io.reading.opening import open_input
 
 FRAGMENTS = ["x", "é", ",", '"', '""', "\n", "\r\n", "\r", "\n1,2,3\n", '\n"1","2",', "\ufeff"]
 
@@ -34,7 +34,7 @@ def test_a_cut_at_any_byte_moves_to_the_start_of_a_row(saved, seed):
     starts = {len(b"".join(lines[:count])) for count in range(len(lines) + 1)}
     (file,) = list_files([str(saved(b"".join(lines)))])
     with open_input(file) as stream:
-        layout = Layout(",", '"', (), 0)
+        layout = CsvLayout(",", '"', (), 0)
         found = [csv_rows.row_boundary(stream, file, cut, layout) for cut in range(file.size + 1)]
     assert set(found) <= starts and found == sorted(found)
     assert len(set(found)) > len(lines) // 2

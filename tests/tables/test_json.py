@@ -8,7 +8,7 @@ import pytest
 
 import mrfast
 from mrfast import InputError, col, read_json
-from mrfast.io.tables import json_evidence
+from mrfast.frames.formats.json import inference
 from tests.frames.memory import run_within_budget
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
@@ -221,7 +221,7 @@ def test_empty_objects_are_written_as_they_were_read(saved, tmp_path):
 def test_objects_with_ids_as_keys_become_a_map(saved, request, tiny_engine, sampled):
     if sampled:
         request.getfixturevalue("small_sample")
-    count = json_evidence.MOST_FIELDS + 1
+    count = inference.MOST_FIELDS + 1
     scores = [{f"u{n}": {"x": n}} for n in range(count)]
     table = read_json(saved("\n".join(json.dumps({"by": s}) for s in scores))).to_arrow()
     assert table.schema.types == [pa.map_(pa.string(), pa.struct({"x": pa.int64()}))]
@@ -235,7 +235,7 @@ def test_ids_within_ids_become_a_map(saved):
 
 
 def test_rows_with_ids_as_keys_become_one_map_unless_columns_are_chosen(saved):
-    records = [{f"u{n}": n} for n in range(json_evidence.MOST_COLUMNS + 1)]
+    records = [{f"u{n}": n} for n in range(inference.MOST_COLUMNS + 1)]
     path = saved("\n".join(map(json.dumps, records)))
     assert [dict(row["entries"]) for row in rows(path)] == records
     assert rows(path, columns=["u1"])[:2] == [{"u1": None}, {"u1": 1}]

@@ -10,8 +10,8 @@ import pytest
 import mrfast
 from mrfast import col
 from mrfast.context import KB, MB
-from mrfast.io.tables.parquet_batches import RowWidths
-from mrfast.io.tables.parquet_pages import Run, dictionary_width, page_runs
+from mrfast.frames.formats.parquet.batches import RowWidths
+from mrfast.frames.formats.parquet.pages import Run, dictionary_width, page_runs
 from tests.frames.memory import run_within_budget
 
 

@@ -7,9 +7,9 @@ import random
 import pyarrow as pa
 import pytest
 
-from mrfast.kernels import texts
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.csv import survey
+from mrfast.frames.formats.csv.scanner import survey
+from mrfast.frames.kernels import string_arrays
+from mrfast.kernels.memory.buffer import Buffer
 from tests.support import jumble
 
 
@@ -31,18 +31,18 @@ def test_csv_rows_are_those_of_the_csv_module():
     ("spell", "kind", "values"),
     [
         (
-            texts.from_integers,
+            string_arrays.from_integers,
             pa.int64(),
             [s * 10**p + d for p in range(19) for s in (1, -1) for d in (-1, 0, 1)]
             + [*range(-(2**63), 2**63, 2**52 + 12345), 2**63 - 1],
         ),
         (
-            texts.from_floats,
+            string_arrays.from_floats,
             pa.float64(),
             [-0.0, 999999999.999999]
             + [n / 10**p for n in (*range(-99, 99), *range(0, 10**9, 999_331)) for p in range(7)],
         ),
-        (texts.from_dates, pa.date32(), [*range(-719_162, 2_932_896, 37), 2_932_896]),
+        (string_arrays.from_dates, pa.date32(), [*range(-719_162, 2_932_896, 37), 2_932_896]),
     ],
 )
 def test_values_are_spelt_as_pyarrow_spells_them(spell, kind, values):
@@ -52,9 +52,9 @@ def test_values_are_spelt_as_pyarrow_spells_them(spell, kind, values):
 
 def test_what_a_kernel_would_misspell_is_left():
     for number in (1e9, 1e-7, 0.1 + 0.2, float("nan"), float("-inf")):
-        assert texts.from_floats(pa.array([1.0, number])) is None
+        assert string_arrays.from_floats(pa.array([1.0, number])) is None
     for day in (-719_163, 2_932_897):
-        assert texts.from_dates(pa.array([day], pa.date32())) is None
+        assert string_arrays.from_dates(pa.array([day], pa.date32())) is None
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
@@ -62,11 +62,13 @@ def test_strings_are_escaped_joined_and_decoded(kind):
     draw = random.Random(0)
     words = [draw.choice([None, jumble(draw, 'aé"\n', 50)]) for _ in range(300)]
     array, words = pa.array(words, kind)[3:], words[3:]
-    escaped = texts.escaped(array, {ord('"'): b'""', ord("\n"): b"\\u000a"})
+    escaped = string_arrays.escaped(array, {ord('"'): b'""', ord("\n"): b"\\u000a"})
     assert escaped.to_pylist() == [
         w and w.replace('"', '""').replace("\n", "\\u000a") for w in words
     ]
     long = "-" * 100
-    joined = texts.joined([b"<", array, long.encode(), array], len(array), array.is_valid(), b"?")
+    joined = string_arrays.joined(
+        [b"<", array, long.encode(), array], len(array), array.is_valid(), b"?"
+    )
     assert joined.to_pylist() == ["?" if w is None else f"<{w}{long}{w}" for w in words]
-    assert texts.from_codes(array.dictionary_encode()[5:]).to_pylist() == words[5:]
+    assert string_arrays.from_codes(array.dictionary_encode()[5:]).to_pylist() == words[5:]

@@ -9,7 +9,7 @@ import click
 import mrfast
 from mrfast.cli.commands import grep, sort, wordcount
 from mrfast.cli.options import (
-    Command,
+    CommandFunction,
     Destination,
     engine_options,
     inputs,
@@ -29,11 +29,11 @@ def command() -> None:
     """Run one of the classic MapReduce programs."""
 
 
-def text_program(program: Command) -> Command:
+def text_program(program: CommandFunction) -> CommandFunction:
     return inputs(text_options(output_options(engine_options(program))))
 
 
-def graph_program(program: Command) -> Command:
+def graph_program(program: CommandFunction) -> CommandFunction:
     """Passes the links of the input as `graph`."""
 
     @click.option("--separator", metavar="CHAR", help="As in a CSV file. [default: tab or space]")

@@ -4,9 +4,9 @@ from typing import Any
 import click
 
 import mrfast
-from mrfast.cli.options import Command, assignments, engine_options
+from mrfast.cli.options import CommandFunction, assignments, engine_options
 from mrfast.io.hadoop import from_hadoop, input_names
-from mrfast.io.listing import matches
+from mrfast.io.reading.listing import matches
 from mrfast.streaming.job import StreamingJob
 from mrfast.streaming.properties import Properties, read_configuration
 from mrfast.streaming.side_files import side_files, without_clashes
@@ -43,7 +43,7 @@ class HadoopFlags(click.Command):
         return super().parse_args(ctx, regular)
 
 
-def _repeatable(*names: str, **attributes: Any) -> Callable[[Command], Command]:
+def _repeatable(*names: str, **attributes: Any) -> Callable[[CommandFunction], CommandFunction]:
     return click.option(*names, multiple=True, **attributes)
 
 

@@ -8,9 +8,10 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.plan.frames.expressions import Call, Expr, Literal, lit, when
-from mrfast.plan.frames.operands import zone_of
-from mrfast.plan.frames.schemas import common_type
+from mrfast.frames.expressions.operands import zone_of
+from mrfast.frames.expressions.tree import Call, Expr, Literal, lit, when
+from mrfast.frames.expressions.typed_columns import is_harmless, type_of
+from mrfast.frames.interchange.schemas import common_type
 from mrfast.sql.casts import (
     TIMESTAMP,
     alternatives,
@@ -19,11 +20,11 @@ from mrfast.sql.casts import (
     comparable,
     is_constant_instant,
 )
-from mrfast.sql.dialects import Habits
+from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions.rules import rule
 from mrfast.sql.syntax import shown
-from mrfast.sql.values import by_array, by_row, folded, is_harmless, items_at, same, type_of
+from mrfast.sql.values import by_array, by_row, folded, items_at, same
 
 Comparison = Callable[[Expr, Expr], Expr]
 
@@ -129,9 +130,13 @@ def _nullif(this: Expr, expression: Expr) -> Expr:
 
 
 def _extreme(
-    name: str, habits: Habits, this: Expr, expressions: list[Expr], ignore_nulls: bool = False
+    name: str,
+    dialect_rules: DialectRules,
+    this: Expr,
+    expressions: list[Expr],
+    ignore_nulls: bool = False,
 ) -> Expr:
-    skip_nulls = ignore_nulls and not habits.is_hive
+    skip_nulls = ignore_nulls and not dialect_rules.is_hive
     return Call(name, tuple(comparable(this, *expressions)), named={"skip_nulls": skip_nulls})
 
 
@@ -140,25 +145,27 @@ rule(exp.Least)(partial(_extreme, "least"))
 
 
 @rule(exp.Cast)
-def _cast(habits: Habits, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
+def _cast(dialect_rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
     # In Hive, only a typed literal such as DATE '2024-02-30' is an error when it is wrong.
-    rules = habits.cast_rules(lenient=safe or (habits.like_hive and not isinstance(this, Literal)))
-    kind = _arrow_type(to, habits)
-    if habits.like_hive and kind == TIMESTAMP and is_constant_instant(this):
+    rules = dialect_rules.cast_rules(
+        lenient=safe or (dialect_rules.like_hive and not isinstance(this, Literal))
+    )
+    kind = _arrow_type(to, dialect_rules)
+    if dialect_rules.like_hive and kind == TIMESTAMP and is_constant_instant(this):
         kind = pa.timestamp("us", zone_of(type_of(this)) or "UTC")
     return cast(this, kind, rules)
 
 
 @rule(exp.TryCast)
-def _try_cast(habits: Habits, this: Expr, to: exp.DataType, safe: bool = True) -> Expr:
-    return _cast(habits, this, to, safe=True)
+def _try_cast(dialect_rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = True) -> Expr:
+    return _cast(dialect_rules, this, to, safe=True)
 
 
-def _arrow_type(kind: exp.DataType, habits: Habits) -> pa.DataType:
+def _arrow_type(kind: exp.DataType, dialect_rules: DialectRules) -> pa.DataType:
     name = kind.this.name
     if name == "DECIMAL":
         return pa.decimal128(*[int(size.name) for size in kind.expressions] or [10])
-    if habits.like_hive and name == "TIMESTAMPTZ":  # how sqlglot reads Spark's TIMESTAMP
+    if dialect_rules.like_hive and name == "TIMESTAMPTZ":  # how sqlglot reads Spark's TIMESTAMP
         return TIMESTAMP
     if name not in _TYPES or kind.expressions:
         raise unsupported(f"a cast to {shown(kind)}")
@@ -186,9 +193,9 @@ def _array(expressions: list[Expr]) -> Expr:
 
 
 @rule(exp.ArraySize)
-def _size(habits: Habits, this: Expr) -> Expr:
+def _size(dialect_rules: DialectRules, this: Expr) -> Expr:
     size = this.list_value_length()
-    return size.fill_null(-1) if habits.is_hive else size
+    return size.fill_null(-1) if dialect_rules.is_hive else size
 
 
 @rule(exp.ArrayContains)

@@ -8,23 +8,24 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.plan.frames.expressions import Expr, Literal, lit, when
-from mrfast.plan.frames.functions import MOST_DIGITS
-from mrfast.plan.frames.operands import is_moment
+from mrfast.frames.expressions.functions import MOST_DIGITS
+from mrfast.frames.expressions.operands import is_moment
+from mrfast.frames.expressions.tree import Expr, Literal, lit, when
+from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
-from mrfast.sql.dialects import Habits
+from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.dates import Interval, shifted
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import by_array, constant, folded, type_of
+from mrfast.sql.values import by_array, constant, folded
 
-Operator = Callable[[Expr, Expr], Expr]
+BinaryOperator = Callable[[Expr, Expr], Expr]
 
 _MOST_EXACT_PLACES = 22
 """A double holds no higher power of ten."""
 
-_HIVES_ON_DECIMALS: dict[Operator, Operator] = {
+_HIVES_ON_DECIMALS: dict[BinaryOperator, BinaryOperator] = {
     operator.add: hive_decimals.add,
     operator.sub: hive_decimals.subtract,
     operator.mul: hive_decimals.multiply,
@@ -32,9 +33,11 @@ _HIVES_ON_DECIMALS: dict[Operator, Operator] = {
 }
 
 
-def _arithmetic(operation: Operator, habits: Habits, this: Expr, expression: Expr) -> Expr:
+def _arithmetic(
+    operation: BinaryOperator, dialect_rules: DialectRules, this: Expr, expression: Expr
+) -> Expr:
     left, right = as_number(this), as_number(expression)
-    if habits.like_hive and hive_decimals.are_decimals(left, right):
+    if dialect_rules.like_hive and hive_decimals.are_decimals(left, right):
         return _HIVES_ON_DECIMALS[operation](left, right)
     return operation(left, right)
 
@@ -43,26 +46,26 @@ rule(exp.Mul)(partial(_arithmetic, operator.mul))
 
 
 @rule(exp.Add)
-def _add(habits: Habits, this: Expr | Interval, expression: Expr | Interval) -> Expr:
+def _add(dialect_rules: DialectRules, this: Expr | Interval, expression: Expr | Interval) -> Expr:
     for moment, step in ((this, expression), (expression, this)):
         if isinstance(moment, Expr) and isinstance(step, Interval):
-            return shifted(habits, moment, step)
+            return shifted(dialect_rules, moment, step)
     if isinstance(this, Interval) or isinstance(expression, Interval):
         raise unsupported("a sum of two intervals", "add each to the date in turn")
     if types.is_date(type_of(this)):
-        return shifted(habits, this, Interval(expression, "DAY"))
-    return _arithmetic(operator.add, habits, this, expression)
+        return shifted(dialect_rules, this, Interval(expression, "DAY"))
+    return _arithmetic(operator.add, dialect_rules, this, expression)
 
 
 @rule(exp.Sub)
-def _subtract(habits: Habits, this: Expr, expression: Expr | Interval) -> Expr:
+def _subtract(dialect_rules: DialectRules, this: Expr, expression: Expr | Interval) -> Expr:
     if isinstance(expression, Interval):
-        return shifted(habits, this, Interval(_negate(expression.amount), expression.unit))
+        return shifted(dialect_rules, this, Interval(_negate(expression.amount), expression.unit))
     if is_moment(type_of(expression)):
         raise unsupported("subtracting a date or a time", "use DATEDIFF")
     if types.is_date(type_of(this)):
-        return shifted(habits, this, Interval(_negate(expression), "DAY"))
-    return _arithmetic(operator.sub, habits, this, expression)
+        return shifted(dialect_rules, this, Interval(_negate(expression), "DAY"))
+    return _arithmetic(operator.sub, dialect_rules, this, expression)
 
 
 @rule(exp.Neg)
@@ -79,11 +82,15 @@ def _divisor(value: Expr, zero_gives_null: bool) -> Expr:
 
 @rule(exp.Div)
 def _divide(
-    habits: Habits, this: Expr, expression: Expr, typed: bool = False, safe: bool = False
+    dialect_rules: DialectRules,
+    this: Expr,
+    expression: Expr,
+    typed: bool = False,
+    safe: bool = False,
 ) -> Expr:
     if typed and all(types.is_integer(type_of(value)) for value in (this, expression)):
         return _quotient(this, expression, safe)
-    return _arithmetic(operator.truediv, habits, this, _divisor(expression, safe))
+    return _arithmetic(operator.truediv, dialect_rules, this, _divisor(expression, safe))
 
 
 @rule(exp.IntDiv)
@@ -130,18 +137,22 @@ def _rounded(value: Expr, places: int, mode: str) -> Expr:
 
 
 @rule(exp.Round)
-def _round(habits: Habits, this: Expr, decimals: Expr | None = None) -> Expr:
+def _round(dialect_rules: DialectRules, this: Expr, decimals: Expr | None = None) -> Expr:
     places = 0 if decimals is None else constant(decimals, int, "a number of decimal places")
-    if habits.like_hive and 0 < places <= _MOST_EXACT_PLACES and types.is_floating(type_of(this)):
+    if (
+        dialect_rules.like_hive
+        and 0 < places <= _MOST_EXACT_PLACES
+        and types.is_floating(type_of(this))
+    ):
         return by_array(
             partial(hive_decimals.round_as_written, places), pa.float64(), as_float(this)
         )
     return _rounded(this, places, "half_towards_infinity")
 
 
-def _whole(mode: str, habits: Habits, this: Expr) -> Expr:
+def _whole(mode: str, dialect_rules: DialectRules, this: Expr) -> Expr:
     whole = _rounded(this, 0, mode)
-    is_integer = habits.like_hive and types.is_floating(type_of(whole))
+    is_integer = dialect_rules.like_hive and types.is_floating(type_of(whole))
     return cast(whole, pa.int64()) if is_integer else whole
 
 

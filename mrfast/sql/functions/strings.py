@@ -8,12 +8,13 @@ import pyarrow.compute as pc
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.plan.frames.expressions import Expr, Literal, lit, when
+from mrfast.frames.expressions.tree import Expr, Literal, lit, when
+from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql.casts import as_integer, as_text
-from mrfast.sql.dialects import Habits
+from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import by_row, constant, folded, type_of
+from mrfast.sql.values import by_row, constant, folded
 
 _ENDLESS = 2**31 - 1
 
@@ -52,7 +53,7 @@ def _pipes(this: Expr, expression: Expr, safe: bool = True) -> Expr:
 
 @rule(exp.ConcatWs)
 def _concat_with(
-    habits: Habits,
+    dialect_rules: DialectRules,
     expressions: list[Expr],
     safe: bool = True,
     coalesce: bool = False,
@@ -71,12 +72,12 @@ def _concat_with(
     if not parts:
         raise SqlError("CONCAT_WS needs something to join")
     joined = _concat([_concat([separator, part]) for part in parts], coalesce=coalesce)
-    return _substring(habits, joined, folded(separator.utf8_length() + 1))
+    return _substring(dialect_rules, joined, folded(separator.utf8_length() + 1))
 
 
 @rule(exp.Substring)
 def _substring(
-    habits: Habits,
+    dialect_rules: DialectRules,
     this: Expr,
     start: Expr | None = None,
     length: Expr | None = None,
@@ -88,7 +89,11 @@ def _substring(
         first, count = start.value.as_py(), length.value.as_py()
         if first is not None and count is not None and first > 0 and count >= 0:
             return as_text(this).utf8_slice_codeunits(first - 1, min(first - 1 + count, _ENDLESS))
-    is_hive, like_hive, counts_back = habits.is_hive, habits.like_hive, habits.substrings_count_back
+    is_hive, like_hive, counts_back = (
+        dialect_rules.is_hive,
+        dialect_rules.like_hive,
+        dialect_rules.substrings_count_back,
+    )
 
     def substring(text: str, first: int, count: int) -> str:
         if like_hive and (count < 0 or (is_hive and -first > len(text))):
@@ -174,7 +179,7 @@ rule(exp.Contains)(partial(_search, "match_substring"))
 
 def _like(
     ignore_case: bool,
-    habits: Habits,
+    dialect_rules: DialectRules,
     this: Expr,
     expression: Expr,
     negate: bool = False,
@@ -183,7 +188,7 @@ def _like(
     if isinstance(expression, Literal) and not expression.value.is_valid:
         return lit(None, pa.bool_())
     pattern = constant(expression, str, "a LIKE pattern")
-    mark = habits.like_escape if escape is None else constant(escape, str, "an ESCAPE")
+    mark = dialect_rules.like_escape if escape is None else constant(escape, str, "an ESCAPE")
     if len(mark) > 1:
         raise SqlError(f"an ESCAPE is one character, not {mark!r}")
     if "\\" in pattern or (mark and mark in pattern):
@@ -212,10 +217,16 @@ def _matches(this: Expr, expression: Expr) -> Expr:
 
 @rule(exp.RegexpReplace)
 def _replace_matches(
-    habits: Habits, this: Expr, expression: Expr, replacement: Expr, single_replace: bool = False
+    dialect_rules: DialectRules,
+    this: Expr,
+    expression: Expr,
+    replacement: Expr,
+    single_replace: bool = False,
 ) -> Expr:
     new, regex = constant(replacement, str, "a replacement"), _regex(expression)
-    if habits.like_hive:  # Java writes a group as $1, and a backslash quotes what follows it.
+    if (
+        dialect_rules.like_hive
+    ):  # Java writes a group as $1, and a backslash quotes what follows it.
         new = re.sub(
             r"\\(.)|\$(\d)", lambda m: f"\\{m[2]}" if m[2] else m[1].replace("\\", r"\\"), new
         )

@@ -1,0 +1,1 @@
+"""Frames: tables of Arrow columns. Importing any module in here imports pyarrow."""

@@ -1,0 +1,483 @@
+"""Frame: a lazy, resilient table of named Arrow columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial, wraps
+from typing import Any, Concatenate, NoReturn, ParamSpec
+
+import pyarrow as pa
+
+from mrfast.api.actions import Plan
+from mrfast.api.arguments import record_count
+from mrfast.api.dataset import Dataset
+from mrfast.errors import printable
+from mrfast.frames.api import jobs as frame_jobs
+from mrfast.frames.api import operations
+from mrfast.frames.api.joins import joined
+from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
+from mrfast.frames.api.runs import SettledNode, run
+from mrfast.frames.api.writers import TableWriters
+from mrfast.frames.expressions.aggregates import Request, aggregated
+from mrfast.frames.expressions.tree import Col, Expr, all_of, col, lit
+from mrfast.frames.interchange import schemas
+from mrfast.frames.interchange.columns import is_pandas, to_table
+from mrfast.frames.interchange.schemas import SchemaLike
+from mrfast.frames.kernels.arrow_codec import SortOrder
+from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.optimizer import rewrites
+from mrfast.frames.relations import records, user_functions
+from mrfast.frames.relations.basic import (
+    Explode,
+    Opaque,
+    Relation,
+    Scan,
+    Shared,
+    TableFilter,
+    extended,
+    projected,
+)
+from mrfast.frames.relations.joins import KINDS
+from mrfast.frames.relations.ordering import Limit
+from mrfast.frames.relations.streams import row_count
+from mrfast.frames.sources.file_source import FileSource
+from mrfast.frames.sources.in_memory import InMemorySource
+from mrfast.frames.sources.source import TableSource
+from mrfast.plan.explain import explain
+from mrfast.plan.nodes import Node
+from mrfast.runtime import jobs
+from mrfast.runtime.engine import current_engine
+
+ColumnLike = str | Expr
+"""A column's name, or an expression."""
+ColumnsLike = ColumnLike | Sequence[ColumnLike]
+Flags = bool | Sequence[bool]
+P = ParamSpec("P")
+
+
+class _PlannedWriters(TableWriters):
+    """Writes one plan of a Frame, in the schema that it has for this run."""
+
+    def __init__(self, node: Node, schema: pa.Schema) -> None:
+        self._node, self._schema = node, schema
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self._schema
+
+    def _planned(self) -> Node:
+        return self._node
+
+
+def _writer(
+    write: Callable[Concatenate[TableWriters, P], None],
+) -> Callable[Concatenate[Frame, P], None]:
+    """Makes a writer into a method of Frame, which calls it again if the schema widens."""
+
+    @wraps(write)
+    def method(frame: Frame, /, *args: P.args, **options: P.kwargs) -> None:
+        run(frame._recipe, lambda *plan: write(_PlannedWriters(*plan), *args, **options))
+
+    return method
+
+
+class Frame:
+    """Its methods only extend a plan, until an action such as `to_arrow` or `count` runs it.
+
+    Names and types are checked as the plan is built.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+
+    @classmethod
+    def scan(cls, source: TableSource) -> Frame:
+        return cls(reading(source) if isinstance(source, FileSource) else fixed(Scan(source)))
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Where it was inferred from a sample, a later action may widen it."""
+        return self._recipe.relation.schema
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.schema.names)
+
+    def __repr__(self) -> str:
+        return printable(f"<Frame: {', '.join(f'{f.name} {f.type}' for f in self.schema)}>")
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Frame cannot be used inside a function; join it, or use its to_arrow()")
+
+    # Within a partition
+
+    def select(self, *columns: ColumnsLike, **computed: object) -> Frame:
+        """The named columns, then the computed ones.
+
+        >>> from_arrow({"a": [1, 2], "b": [3, 4]}).select("b", c=col("a") * 2).head().to_pydict()
+        {'b': [3, 4], 'c': [2, 4]}
+        """
+        return self._then(partial(projected, columns=_named(columns, computed)), NewColumns.IGNORED)
+
+    def with_columns(self, **computed: object) -> Frame:
+        """Adds or replaces columns. Each expression sees the Frame as it was."""
+        return self._then(partial(extended, columns=_named((), computed)))
+
+    def drop(self, *names: str) -> Frame:
+        return self._then(partial(operations.dropped, names=names))
+
+    def rename(self, names: Mapping[str, str]) -> Frame:
+        """From old names to new."""
+        return self._then(partial(operations.renamed, names=dict(names)))
+
+    def filter(self, condition: ColumnLike, *more: ColumnLike) -> Frame:
+        """The rows for which every condition is true, rather than false or null.
+
+        >>> from_arrow({"a": [1, None, 3]}).filter(col("a") != 1).head().to_pydict()
+        {'a': [3]}
+        """
+        return self._then(partial(TableFilter, predicate=all_of(_values([condition, *more]))))
+
+    def explode(self, column: str, *, outer: bool = False) -> Frame:
+        """A row for each item of a list column. With `outer`, a null for a list that has none.
+
+        >>> from_arrow({"k": [1, 2], "v": [[5, 6], []]}).explode("v").head().to_pydict()
+        {'k': [1, 1], 'v': [5, 6]}
+        """
+        return self._then(partial(Explode, name=column, outer=outer))
+
+    def map_batches(
+        self,
+        function: Callable[[Any], Any],
+        schema: SchemaLike | None = None,
+        *,
+        format: str = "arrow",
+    ) -> Frame:
+        """Calls the function on many rows at a time, for a table, a dict of columns or None.
+
+        It gets a pyarrow.RecordBatch or, by `format`, a dict of "numpy" arrays or a "pandas"
+        DataFrame. Without `schema` the plan is run at once to find it, and the result is cached.
+
+        >>> twice = lambda batch: {"b": batch["a"] * 2}
+        >>> from_arrow({"a": [1, 2]}).map_batches(twice, format="numpy").head().to_pydict()
+        {'b': [2, 4]}
+        """
+        node = SettledNode(self._recipe, rewrites.planned)
+        return _typed(partial(user_functions.mapping_batches, node, function, format), schema)
+
+    def union(self, *others: Frame) -> Frame:
+        """All the rows of all. Columns are matched by name, in types that hold every value."""
+        parts = [_recipe_of(frame, "union") for frame in (self, *others)]
+        return Frame(derived(operations.united, parts, NewColumns.PASSED_ON))
+
+    # Across partitions
+
+    def group_by(self, *keys: ColumnsLike, **computed: object) -> GroupedFrame:
+        """Nulls are one key. With no keys the whole Frame is one group, even if it is empty."""
+        columns = _named(keys, computed)
+        keyed = self._then(partial(operations.with_keys, keys=columns))
+        return GroupedFrame(keyed._recipe, list(columns))
+
+    def agg(self, **aggregates: tuple[ColumnLike | None, str]) -> Frame:
+        """The same as `group_by().agg(...)`."""
+        return self.group_by().agg(**aggregates)
+
+    def distinct(
+        self,
+        on: str | Sequence[str] | None = None,
+        order_by: ColumnsLike | None = None,
+        keep: str = "first",
+    ) -> Frame:
+        """One row for each value of the columns `on`, or of all.
+
+        It is the "first" or the "last" by `order_by`, and then by input order. A null in
+        `order_by` loses either way.
+
+        >>> log = from_arrow({"id": [1, 1, 1], "at": [2, 3, None]})
+        >>> log.distinct("id", order_by="at", keep="last").head().to_pydict()
+        {'id': [1], 'at': [3]}
+        """
+        if keep not in ("first", "last"):
+            raise ValueError(f"keep must be 'first' or 'last', not {keep!r}")
+        keys = None if on is None else [on] if isinstance(on, str) else list(on)
+        order = _values([] if order_by is None else [order_by])
+        distinct = partial(operations.distinct, keys=keys, order_by=order, keep=keep)
+        return self._then(distinct, NewColumns.USED if keys is None else NewColumns.PASSED_ON)
+
+    def sort(
+        self, *by: ColumnsLike, descending: Flags = False, nulls_last: Flags | None = None
+    ) -> Frame:
+        """A stable sort. Each option is one flag for all columns, or a list with one for each.
+
+        By default a null is less than any value. NaN is greater than any number.
+
+        >>> from_arrow({"a": [1, None, 2]}).sort("a", descending=True).head().to_pydict()
+        {'a': [2, 1, None]}
+        """
+        if not (values := _values(by)):
+            raise ValueError("sort needs at least one column")
+        downwards = _flags("descending", descending, len(values))
+        last = downwards if nulls_last is None else _flags("nulls_last", nulls_last, len(values))
+        orders = list(map(SortOrder, downwards, last))
+        return self._then(partial(operations.ordered, values=values, orders=orders))
+
+    def limit(self, count: int, offset: int = 0) -> Frame:
+        """The first rows after `offset`. It reads, and sorts, no more than it must."""
+        start = record_count(offset)
+        return self._then(partial(Limit, start=start, stop=start + record_count(count)))
+
+    def join(
+        self,
+        other: Frame,
+        on: str | Sequence[str] | None = None,
+        how: str = "inner",
+        *,
+        left_on: ColumnsLike | None = None,
+        right_on: ColumnsLike | None = None,
+        condition: Expr | None = None,
+        suffix: str = "_right",
+    ) -> Frame:
+        """`how` is inner, left, right, outer, semi, anti or cross. A null key meets nothing.
+
+        The columns `on` appear once; with `left_on` and `right_on`, all columns are kept. Those
+        of `other` whose names are taken get `suffix`. Rows meet only if `condition`, which uses
+        those names, is true as well.
+
+        >>> prices = from_arrow({"sku": [1, 2], "price": [5, 7]})
+        >>> from_arrow({"sku": [2, 3]}).join(prices, "sku", "left").sort("sku").head().to_pydict()
+        {'sku': [2, 3], 'price': [7, None]}
+        """
+        if how not in (*KINDS, "cross"):
+            raise ValueError(f"how must be one of {', '.join(KINDS)}, cross, not {how!r}")
+        if on is not None and (left_on is not None or right_on is not None):
+            raise ValueError("join takes either on, or left_on and right_on")
+        both = [] if on is None else [on] if isinstance(on, str) else list(on)
+        keys = [_values([both if given is None else given]) for given in (left_on, right_on)]
+        if len(keys[0]) != len(keys[1]):
+            raise ValueError("left_on and right_on must have as many keys as each other")
+        if how == "cross" and keys[0]:
+            raise ValueError("a cross join has no keys")
+        if how != "cross" and not keys[0] and condition is None:
+            raise ValueError("join needs keys or a condition, unless how='cross'")
+        kind = "inner" if how == "cross" else how
+        test = None if condition is None else lit(condition)
+
+        def join(*sides: Relation) -> Relation:
+            return joined(sides, keys, both, kind, test, suffix)
+
+        # A new column on the left would take its name from one on the right.
+        return Frame(derived(join, [self._recipe, _recipe_of(other, "join")], NewColumns.USED))
+
+    def cache(self) -> Frame:
+        """A Frame that keeps these rows once an action has made them, for as long as it lives."""
+        return self._then(operations.cached, NewColumns.USED)
+
+    # As a Dataset
+
+    def rows(self) -> Dataset[dict[str, Any]]:
+        """Each row as a dict."""
+        node = SettledNode(self._recipe, rewrites.planned)
+        return Dataset(records.as_records(node, "rows", records.as_dicts))
+
+    def pairs(self, key: ColumnsLike, value: ColumnsLike) -> Dataset[tuple[Any, Any]]:
+        """Each row as a (key, value) pair. A list of columns gives a tuple.
+
+        >>> from_arrow({"a": [1], "b": [2], "c": [3]}).pairs("a", ["b", "c"]).collect()
+        [(1, (2, 3))]
+        """
+        widths = [None if isinstance(part, ColumnLike) else len(part) for part in (key, value)]
+        columns = {str(place): part for place, part in enumerate(_values([key, value]))}
+        chosen = self._then(partial(projected, columns=columns), NewColumns.IGNORED)
+        node = SettledNode(chosen._recipe, rewrites.planned)
+        return Dataset(records.as_records(node, "pairs", partial(records.as_pairs, widths)))
+
+    # Actions
+
+    def explain(self) -> str:
+        """The steps of the plan, after its rewrites. No job is run."""
+        return Plan(explain(rewrites.planned(self._recipe.relation)))
+
+    def estimated_rows(self) -> float:
+        """Roughly the rows of its largest input, for ordering joins. No job is run."""
+        return rewrites.estimated_rows(self._recipe.relation)
+
+    def count(self) -> int:
+        nothing = self.select()._recipe
+        return sum(run(nothing, lambda node, _: jobs.summarise(node, "count", row_count)))
+
+    def head(self, count: int = 10) -> pa.Table:
+        """The first rows."""
+        return self.limit(count)._table("head")
+
+    def to_arrow(self) -> pa.Table:
+        return self._table("to_arrow")
+
+    def to_pandas(self, **options: Any) -> Any:
+        """The options are those of pyarrow.Table.to_pandas.
+
+        Integer columns with nulls get pandas' nullable types, since floats would round them.
+        """
+        from mrfast.frames.interchange.pandas_frames import to_pandas
+
+        return to_pandas(self._table("to_pandas"), **options)
+
+    write_parquet = _writer(TableWriters.write_parquet)
+    write_csv = _writer(TableWriters.write_csv)
+    write_json = _writer(TableWriters.write_json)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Runs the job, then streams its result, which need not fit in memory."""
+
+        def stream(node: Node, schema: pa.Schema) -> pa.RecordBatchReader:
+            batches = frame_jobs.batches(node, "stream", kept=False)
+            return pa.RecordBatchReader.from_batches(schema, batches)
+
+        return run(self._recipe, stream).__arrow_c_stream__(requested_schema)
+
+    def _table(self, action: str) -> pa.Table:
+        def table(node: Node, schema: pa.Schema) -> pa.Table:
+            return pa.Table.from_batches(frame_jobs.batches(node, action, kept=True), schema)
+
+        return run(self._recipe, table)
+
+    def _then(self, build: Build, new_columns: NewColumns = NewColumns.PASSED_ON) -> Frame:
+        return Frame(derived(build, [self._recipe], new_columns))
+
+
+class GroupedFrame:
+    """What `Frame.group_by` returns."""
+
+    def __init__(self, recipe: Recipe, keys: Sequence[str]) -> None:
+        self._recipe, self._keys = recipe, keys
+
+    def agg(self, **aggregates: tuple[ColumnLike | None, str]) -> Frame:
+        """A row for each group: its keys, then each `name=(column or expression, how)`.
+
+        `how` is sum, count, min, max, mean, stddev, variance, count_distinct, first or list. All
+        but the last two pass over nulls. `(None, "count")` counts rows.
+
+        >>> sales = from_arrow({"sku": ["a", "b", "a"], "qty": [1, 2, 3]})
+        >>> sales.group_by("sku").agg(total=("qty", "sum")).sort("sku").head().to_pydict()
+        {'sku': ['a', 'b'], 'total': [4, 2]}
+        """
+        requests = {}
+        for name, aggregate in aggregates.items():
+            if not isinstance(aggregate, tuple | list) or len(aggregate) != 2:
+                raise TypeError(f"write an aggregate as {name}=(column, how), not {aggregate!r}")
+            value, how = aggregate
+            requests[name] = Request(None if value is None else _value(value), how)
+        keys = self._keys
+        return Frame(self._recipe)._then(
+            lambda r: aggregated(r, keys, requests), NewColumns.IGNORED
+        )
+
+    def map_groups(
+        self,
+        function: Callable[[Any], Any],
+        schema: SchemaLike | None = None,
+        *,
+        format: str = "arrow",
+    ) -> Frame:
+        """As `Frame.map_batches`, with all the rows of one group at a time, in input order."""
+
+        def lower(result: pa.Schema | None, relation: Relation) -> Node:
+            node, codec = rewrites.planned(relation), RowCodec(relation.schema, self._keys)
+            return user_functions.mapping_groups(node, codec, function, format, result)
+
+        return _typed(lambda result: SettledNode(self._recipe, partial(lower, result)), schema)
+
+
+def from_arrow(data: Any) -> Frame:
+    """A Frame of a dict of columns, or of anything with `__arrow_c_stream__`.
+
+    A table is used as it is. A stream is read at once, and spooled to disk if it is large.
+    """
+    if isinstance(data, Frame):
+        return data
+    if isinstance(data, Mapping | pa.RecordBatch) or is_pandas(data):
+        data = to_table(data)
+    if not hasattr(data, "__arrow_c_stream__"):
+        raise TypeError(
+            "from_arrow needs a dict of columns or an object with __arrow_c_stream__, "
+            f"not {type(data).__name__}"
+        )
+    engine = current_engine()
+    if isinstance(data, pa.Table):
+        return Frame.scan(InMemorySource(data.to_reader(), math.inf, engine.temp_dir))
+    reader = pa.RecordBatchReader.from_stream(data)
+    return Frame.scan(InMemorySource(reader, engine.memory // 8, engine.temp_dir))
+
+
+def from_records(node: Node, schema: SchemaLike | None) -> Frame:
+    """What `Dataset.to_frame` returns."""
+    return _typed(partial(records.tabulating, node), schema)
+
+
+def composed(
+    build: Callable[..., Frame],
+    frames: Sequence[Frame],
+    new_columns: NewColumns,
+    doubt: Callable[[Exception], Doubt],
+) -> Frame:
+    """The Frame that `build` makes of these. It is called again if one of their schemas widens."""
+
+    def relation(*sources: Relation) -> Relation:
+        return build(*(Frame(fixed(source)) for source in sources))._recipe.relation
+
+    return Frame(derived(relation, [frame._recipe for frame in frames], new_columns, doubt))
+
+
+def shared(frame: Frame) -> Frame:
+    """As `Frame.cache`, but each action computes the rows afresh."""
+    return frame._then(lambda source: Shared(rewrites.optimised(source)), NewColumns.USED)
+
+
+def _typed(make: Callable[[pa.Schema | None], Node], given: SchemaLike | None) -> Frame:
+    """User code must not run twice, so what it gives while its schema is sought is kept."""
+    if given is not None:
+        schema = schemas.plain_schema(given)
+        return Frame(fixed(Opaque(make(schema), schema)))
+    node = make(None)
+    node.cached = True
+    found = jobs.summarise(node, "find schema", user_functions.schemas_of)
+    if not any(found):
+        raise ValueError("there are no rows to take a schema from; pass schema=")
+    schema = schemas.common_schema([schema for some in found for schema in some])
+    return Frame(fixed(Opaque(user_functions.conforming(node, schema), schema)))
+
+
+def _value(given: object) -> Expr:
+    if not isinstance(given, ColumnLike):
+        raise TypeError(f"expected a column's name or an expression, not {type(given).__name__}")
+    return col(given) if isinstance(given, str) else given
+
+
+def _values(given: Iterable[ColumnsLike]) -> list[Expr]:
+    return [
+        _value(v) for some in given for v in (some if isinstance(some, list | tuple) else [some])
+    ]
+
+
+def _named(columns: Iterable[ColumnsLike], computed: Mapping[str, object]) -> dict[str, Expr]:
+    plain = _values(columns)
+    for value in plain:
+        if not isinstance(value, Col):
+            raise TypeError(f"a computed column needs a name: write name={value}")
+    names = [*map(repr, plain), *computed]
+    schemas.check_unique(names)
+    values = (col(v) if isinstance(v, str) else lit(v) for v in computed.values())
+    return dict(zip(names, [*plain, *values], strict=True))
+
+
+def _flags(option: str, given: Flags, count: int) -> list[bool]:
+    flags = list(given) if isinstance(given, list | tuple) else [given] * count
+    if len(flags) != count or not all(isinstance(flag, bool) for flag in flags):
+        raise ValueError(f"{option} must be True, False or a list of {count} such, not {given!r}")
+    return list(map(bool, flags))
+
+
+def _recipe_of(frame: Frame, verb: str) -> Recipe:
+    if not isinstance(frame, Frame):
+        raise TypeError(f"{verb} needs a Frame, not {type(frame).__name__}")
+    return frame._recipe

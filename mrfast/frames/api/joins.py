@@ -1,0 +1,68 @@
+"""Turns the arguments of `Frame.join` into relations: names are made distinct, and keys alike."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from mrfast.frames.expressions.aggregates import spare_names
+from mrfast.frames.expressions.tree import Col, Expr, comparable_keys
+from mrfast.frames.interchange import schemas
+from mrfast.frames.relations.basic import Relation, projected
+from mrfast.frames.relations.joins import KINDS, TableJoin
+
+
+def joined(
+    sides: Sequence[Relation],
+    keys: Sequence[Sequence[Expr]],
+    shared: Sequence[str],
+    how: str,
+    condition: Expr | None,
+    suffix: str,
+) -> Relation:
+    """`shared` names the keys that appear once in the result."""
+    schemas.check_names(shared, sides[0].schema)
+    left, right = (side.schema.names for side in sides)
+    suffixed = {name: name + suffix if name in left else name for name in right}
+    given = [name for name in right if name not in shared] if KINDS[how].gives_pairs else []
+    schemas.check_unique([*left, *(suffixed[name] for name in given)])
+    spare = spare_names(*left, *suffixed.values())
+    # A column that is not given needs no name of its own, unless a condition asks for it.
+    taken = {*left, *(name for name in right if name not in left)}
+    renamed = {
+        name: next(spare) if name in left and new in taken else new
+        for name, new in suffixed.items()
+    }
+    columns: list[dict[str, Expr]] = [
+        {name: Col(name) for name in left},
+        {new: Col(name) for name, new in renamed.items()},
+    ]
+    key_names: list[list[str]] = [[], []]
+    for pair in zip(*keys, strict=True):
+        for side, key in enumerate(_alike(pair, [side.schema for side in sides])):
+            if isinstance(key, Col):
+                key_names[side].append(renamed[key.name] if side else key.name)
+            else:
+                key_names[side].append(next(spare))
+                columns[side][key_names[side][-1]] = key
+    inputs = list(map(projected, sides, columns))
+    for source, names in zip(inputs, key_names, strict=True):
+        schemas.check_keys(names, source.schema)
+    results: dict[str, Expr] = {name: Col(name) for name in left}
+    if how in ("right", "outer"):
+        for name in shared:
+            theirs = Col(renamed[name])
+            results[name] = theirs if how == "right" else Col(name).fill_null(theirs)
+    results |= {suffixed[name]: Col(renamed[name]) for name in given}
+    return projected(TableJoin(inputs, key_names, how, condition), results)
+
+
+def _alike(keys: Sequence[Expr], sides: Sequence[pa.Schema]) -> Sequence[Expr]:
+    """A pair of keys in types whose equal values have equal encodings."""
+    kinds = [key.type_in(schema) for key, schema in zip(keys, sides, strict=True)]
+    try:
+        return comparable_keys(keys, kinds)
+    except TypeError:
+        raise TypeError(
+            f"cannot join {keys[0]}, which is {kinds[0]}, to {keys[1]}, which is {kinds[1]}; "
+            "cast one of them"
+        ) from None

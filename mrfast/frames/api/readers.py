@@ -1,0 +1,151 @@
+"""Where Frames come from."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from mrfast.api.arguments import record_count
+from mrfast.frames.api.frame import Frame
+from mrfast.frames.api.writers import names_of
+from mrfast.frames.formats.format import TableFormat
+from mrfast.frames.interchange.schemas import SchemaLike, check_unique
+from mrfast.frames.sources.file_source import FileSource
+from mrfast.io.filesystems.locations import Paths, as_names
+from mrfast.io.filesystems.remote_path import FileSystem
+from mrfast.io.reading.decoding import Encoding
+from mrfast.runtime.engine import current_engine
+
+
+def read_parquet(
+    path: Paths,
+    *,
+    columns: Sequence[str] | None = None,
+    schema: SchemaLike | None = None,
+    infer_all: bool = False,
+    filesystem: FileSystem = None,
+) -> Frame:
+    """The rows of Parquet files, folders or globs. Folders named key=value become columns.
+
+    Only the columns that the job uses are read, and only the files and row groups that can pass
+    its filters. A dict as `schema` sets the types of some columns; a `pyarrow.Schema` is the
+    whole of it. The rest is inferred from a sample, and widened if a later value needs it;
+    `infer_all` reads everything first.
+    """
+    from mrfast.frames.formats.parquet.reader import Parquet
+
+    return _scan(Parquet(), as_names(path, filesystem), columns, schema, infer_all)
+
+
+def read_csv(
+    path: Paths,
+    *,
+    columns: Sequence[str] | None = None,
+    schema: SchemaLike | None = None,
+    infer_all: bool = False,
+    delimiter: str | None = None,
+    quote: str | None = '"',
+    escape: str | None = None,
+    comment: str | None = None,
+    header: bool | None = None,
+    names: Sequence[str] | None = None,
+    skip_rows: int = 0,
+    skip_blank_rows: bool | None = None,
+    skip_bad_rows: bool = False,
+    pad_rows: bool = False,
+    null_values: Sequence[str] = (),
+    decimal: str | None = None,
+    thousands: str | None = None,
+    date_format: str | None = None,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    split: bool = True,
+    filesystem: FileSystem = None,
+) -> Frame:
+    """As `read_parquet`, for CSV. A column gets a type only if that changes none of its values.
+
+    Each file's `delimiter` is found among comma, semicolon, tab, bar and Hive's Ctrl-A. Inside
+    quotes, `escape` may stand before a quote. Lines that start with `comment` are left out.
+
+    The first row, after `skip_rows` lines, is the header, unless `header` is false or the columns
+    are given `names`. Blank rows are left out, except in a file of one column, where they are
+    nulls; `skip_blank_rows` decides otherwise. `pad_rows` fills short rows with nulls, and
+    `skip_bad_rows` leaves out rows with too many or too few cells. Rows left out are counted.
+
+    `null_values` are null in any column. `decimal` and `thousands` are the marks in numbers, and
+    `date_format`, such as "%d/%m/%Y", is for dates or times that are not in ISO 8601.
+    """
+    from mrfast.frames.formats.cells import MISSING, Spelling
+    from mrfast.frames.formats.csv.dialect import Dialect
+    from mrfast.frames.formats.csv.reader import Csv
+    from mrfast.frames.formats.csv.rows import RowRules
+    from mrfast.frames.formats.date_formats import DateFormat
+
+    if names is None and header is False and isinstance(schema, pa.Schema):
+        names = schema.names
+    if names is not None:
+        check_unique(names := names_of("names", names))
+    nulls = names_of("null_values", null_values)
+    if escape == quote:  # That is standard CSV, as Spark's option escape='"' asks for.
+        escape = None
+    dates = DateFormat(date_format) if date_format else None
+    format = Csv(
+        encoding=Encoding.checked(encoding, errors),
+        dialect=Dialect(
+            delimiter, quote, header, names, record_count(skip_rows), escape, comment, pad_rows
+        ),
+        spelling=Spelling(decimal or ".", thousands, MISSING + nulls, dates),
+        decimal_is_known=bool(decimal or thousands),
+        null_values=nulls,
+        rules=RowRules(
+            skip_blank_rows,
+            skip_bad_rows,
+            pad_rows,
+            keep_repeated_headers=header is not None and not skip_bad_rows,
+        ),
+        same_columns=columns is None and not isinstance(schema, pa.Schema),
+        split=split,
+    )
+    return _scan(format, as_names(path, filesystem), columns, schema, infer_all)
+
+
+def read_json(
+    path: Paths,
+    *,
+    columns: Sequence[str] | None = None,
+    schema: SchemaLike | None = None,
+    infer_all: bool = False,
+    multiline: bool | None = None,
+    skip_bad_rows: bool = False,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    filesystem: FileSystem = None,
+) -> Frame:
+    """As `read_parquet`, for JSON. Each object is a row, and its keys are the columns.
+
+    A file is JSON Lines, an array of objects, or indented objects. Each file shows which, unless
+    `multiline` says whether objects may span lines. `skip_bad_rows` leaves out, and counts, rows
+    that are not JSON objects. A column of mixed values, or of integers too long for any other
+    type, is their JSON text.
+    """
+    from mrfast.frames.formats.json.reader import Json
+
+    chosen = schema.names if columns is None and isinstance(schema, pa.Schema) else columns
+    format = Json(
+        encoding=Encoding.checked(encoding, errors),
+        multiline=multiline,
+        skip_bad_rows=skip_bad_rows,
+        chosen=None if chosen is None else frozenset(names_of("columns", chosen)),
+    )
+    return _scan(format, as_names(path, filesystem), columns, schema, infer_all)
+
+
+def _scan(
+    format: TableFormat,
+    names: tuple[str, ...],
+    columns: Sequence[str] | None,
+    schema: SchemaLike | None,
+    infer_all: bool,
+) -> Frame:
+    chosen = None if columns is None else names_of("columns", columns)
+    source = FileSource(format, names, chosen, schema, infer_all, lambda: current_engine().temp_dir)
+    return Frame.scan(source)

@@ -1,0 +1,1 @@
+"""Column expressions, and the functions that they call."""

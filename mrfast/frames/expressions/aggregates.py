@@ -1,0 +1,153 @@
+"""The aggregates that users name, put in terms of totals and expressions over them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyarrow import types
+
+from mrfast.frames.expressions.tree import Col, Expr
+from mrfast.frames.interchange import schemas
+from mrfast.frames.kernels.arrow_codec import SortOrder, can_be_key, is_kept_by_key
+from mrfast.frames.relations.basic import Expand, Relation, extended, projected
+from mrfast.frames.relations.grouping import Aggregate, Total
+from mrfast.frames.relations.ordering import SortKey
+
+HOWS = (
+    "sum",
+    "count",
+    "min",
+    "max",
+    "mean",
+    "stddev",
+    "variance",
+    "count_distinct",
+    "first",
+    "list",
+)
+
+
+class Request(NamedTuple):
+    value: Expr | None
+    """None to count rows."""
+    how: str
+
+
+def spare_names(*taken: str) -> Iterator[str]:
+    """For columns that exist only inside a plan."""
+    return (name for number in count(1) if (name := f"#{number}") not in taken)
+
+
+def aggregated(source: Relation, keys: Sequence[str], requests: Mapping[str, Request]) -> Relation:
+    schemas.check_keys(keys, source.schema)
+    schemas.check_unique([*keys, *requests])
+    plan = _Plan(source, keys)
+    results = {key: plan.key(key) for key in keys}
+    results |= {name: plan.result(*request) for name, request in requests.items()}
+    return projected(plan.relation(), results)
+
+
+def deduplicated(
+    source: Relation, keys: Sequence[str], order: Sequence[SortKey], how: str
+) -> Relation:
+    """The "first" or the "last" of each key's rows that sort first."""
+    schemas.check_keys([*keys, *(key.name for key in order)], source.schema)
+    spare, names = spare_names(*source.schema.names), source.schema.names
+    in_key = {key for key in keys if is_kept_by_key(source.schema.field(key).type)}
+    renamed = {name: name if name in in_key or name not in keys else next(spare) for name in names}
+    picked = {renamed[name]: name for name in names if name not in in_key}
+    totals = [Total(how, picked, order)] if picked else []
+    return projected(Aggregate(source, keys, totals), {n: Col(renamed[n]) for n in names})
+
+
+class _Plan:
+    """Collects what the results need, each thing once."""
+
+    def __init__(self, source: Relation, keys: Sequence[str]) -> None:
+        self._source, self._keys = source, keys
+        self._spare = spare_names(*source.schema.names)
+        self._computed: dict[int, tuple[str, Expr]] = {}
+        self._totals: dict[tuple[str, str | None], str] = {}
+        self._distinct: dict[str, str] = {}
+
+    def key(self, name: str) -> Expr:
+        """A group keeps its first key."""
+        exact = is_kept_by_key(self._source.schema.field(name).type)
+        return Col(name) if exact else self._total("first", name)
+
+    def result(self, value: Expr | None, how: str) -> Expr:
+        if how not in HOWS:
+            raise ValueError(f"an aggregate is one of {', '.join(HOWS)}, not {how!r}")
+        if value is None:
+            if how != "count":
+                raise ValueError(f"{how} needs a column; only count can do without")
+            return self._total(how, None).fill_null(0)
+        kind, column = value.type_in(self._source.schema), self._column(value)
+        if not _accepts(how, kind):
+            raise TypeError(f"cannot take the {how} of {value}, which is {kind}")
+        match how:
+            case "count":
+                return self._total(how, column).fill_null(0)
+            case "count_distinct":
+                if column not in self._distinct:
+                    self._distinct[column] = next(self._spare)
+                return Col(self._distinct[column]).fill_null(0)
+            case "sum" if types.is_floating(kind) or types.is_decimal(kind):
+                return self._total(how, column)
+            case "sum":
+                total = self._total(how, column).cast(kind if kind == pa.uint64() else pa.int64())
+                return total.cast(kind) if types.is_duration(kind) else total
+            case "mean":
+                return self._total("sum", column) / self._total("count", column)
+            case "stddev":
+                return self._total("variance", column).sqrt()
+        return self._total(how, column)
+
+    def relation(self) -> Relation:
+        totals = [Total(how, {name: column}) for (how, column), name in self._totals.items()]
+        source = extended(self._source, dict(self._computed.values()))
+        if not self._distinct:
+            return Aggregate(source, self._keys, totals)
+        return self._in_two_rounds(source, totals)
+
+    def _in_two_rounds(self, source: Relation, totals: list[Total]) -> Relation:
+        """The first round leaves one row for each distinct value, and the second counts those.
+
+        Each counted column has its own variant of the rows, and the other totals share one.
+        """
+        copies = {next(self._spare): Col(column) for column in self._distinct}
+        source, keys, order = extended(source, copies), [*self._keys, *copies], []
+        variants = (
+            [{*self._keys, *(n for total in totals for n in total.inputs())}] if totals else []
+        )
+        variants += [{*self._keys, copy} for copy in copies]
+        if len(variants) > 1:
+            keys.append(tag := next(self._spare))
+            source, order = Expand(source, variants, tag), [SortKey(tag, SortOrder())]
+        names = self._distinct.values()
+        second = [Total("count", {name: copy}) for name, copy in zip(names, copies, strict=True)]
+        if totals:
+            second.append(Total("first", {name: name for name in self._totals.values()}, order))
+        return Aggregate(Aggregate(source, keys, totals), self._keys, second)
+
+    def _column(self, value: Expr) -> str:
+        if isinstance(value, Col):
+            return value.name
+        if id(value) not in self._computed:
+            self._computed[id(value)] = next(self._spare), value
+        return self._computed[id(value)][0]
+
+    def _total(self, how: str, column: str | None) -> Expr:
+        if (how, column) not in self._totals:
+            self._totals[how, column] = next(self._spare)
+        return Col(self._totals[how, column])
+
+
+def _accepts(how: str, kind: pa.DataType) -> bool:
+    if how in ("min", "max", "count_distinct"):
+        return can_be_key(kind)
+    if how in ("count", "first", "list") or (how == "sum" and types.is_duration(kind)):
+        return True
+    tests = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_null)
+    return any(test(kind) for test in tests)

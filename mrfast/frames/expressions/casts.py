@@ -1,0 +1,146 @@
+"""SQL's CAST, which rounds numbers, reads loosely written text and can give null for a bad value.
+
+What a value becomes never depends on the other rows of its batch.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.frames.expressions.conversions import as_float, check_all_converted, convert
+from mrfast.frames.expressions.operands import (
+    Datum,
+    is_moment,
+    is_number,
+    is_text,
+    on_arrays,
+    zone_of,
+)
+from mrfast.frames.expressions.zones import in_zone, offsets_named_in_text, time_zone, wall_clock
+from mrfast.frames.kernels.text_casts import Fraction, parse_dates, parse_numbers, parse_timestamps
+
+_BLANKS = "".join(map(chr, [*range(ord(" ") + 1), 0x7F]))
+_FLOAT = r"(?i)^(?:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?[df]?|inf|infinity)|nan|(?-i:[-+]NaN))$"
+_TRUE = pa.array(["true", "t", "yes", "y", "1"])
+_FALSE = pa.array(["false", "f", "no", "n", "0"])
+
+
+class CastRules(NamedTuple):
+    lenient: bool = False
+    """Whether a value that cannot be cast is null. Otherwise it is an error."""
+    truncates: bool = False
+    """Whether a cast to an integer drops the fraction. Otherwise it rounds."""
+    like_hive: bool = False
+    """Whether text is read as in Hive and Spark: `2024-01` is a date, and `1e3` is no integer."""
+
+
+HIVE_RULES = CastRules(lenient=True, truncates=True, like_hive=True)
+
+
+def sql_cast(value: Datum, kind: pa.DataType, rules: CastRules) -> Datum:
+    source = value.type
+    if source == kind or types.is_null(source):
+        return value.cast(kind)
+    if is_text(source) and not is_text(kind):
+        result = on_arrays(partial(_from_text, kind=kind, rules=rules), value)
+    elif is_number(source) and is_number(kind):
+        result = on_arrays(partial(_from_number, kind=kind, rules=rules), value)
+    elif is_moment(source) and is_moment(kind):
+        return _from_moment(value, kind)
+    else:
+        raise pa.ArrowTypeError(f"there is no such cast from {source} to {kind}")
+    if not rules.lenient:
+        check_all_converted(value, result)
+    return result
+
+
+def time_of_day(text: Datum) -> Datum:
+    """Timestamps for Hive's hour, minute and second, which also take a time without a date."""
+
+    def read(texts: pa.Array) -> pa.Array:
+        times = _from_text(texts, pa.timestamp("s"), HIVE_RULES)
+        if times.null_count == texts.null_count:
+            return times
+        unread = pc.if_else(times.is_null(), pc.ascii_trim(texts, _BLANKS), None)
+        dated = pc.replace_substring_regex(unread, r"^(?:T|(\d\d?:))", r"1970-01-01 \1")
+        return pc.coalesce(times, _from_text(dated, times.type, HIVE_RULES))
+
+    return on_arrays(read, text)
+
+
+def _from_text(texts: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array:
+    if types.is_integer(kind):
+        fraction = Fraction.TRUNCATE if rules.truncates else Fraction.ROUND
+        return parse_numbers(texts, kind, fraction, exponents=not rules.like_hive)
+    if types.is_decimal128(kind):
+        return parse_numbers(texts, kind, Fraction.ROUND, exponents=True)
+    if types.is_floating(kind):
+        return _floats(texts, kind)
+    if types.is_boolean(kind):
+        words = pc.ascii_lower(pc.ascii_trim(texts, _BLANKS)).cast(pa.string())
+        is_true = pc.is_in(words, _TRUE)
+        return pc.if_else(pc.or_(is_true, pc.is_in(words, _FALSE)), is_true, None)
+    if types.is_date(kind):
+        return parse_dates(texts, rules.like_hive).cast(kind)
+    if types.is_timestamp(kind):
+        offsets = time_zone(kind.tz or "UTC").offsets
+        return parse_timestamps(texts, kind, offsets, offsets_named_in_text, rules.like_hive)
+    raise pa.ArrowTypeError(f"there is no such cast from text to {kind}")
+
+
+def _floats(texts: pa.Array, kind: pa.DataType) -> pa.Array:
+    try:
+        floats = texts.cast(kind)
+        # All that pyarrow reads fits the pattern too, except some spellings of NaN.
+        if not pc.is_nan(floats).true_count:
+            return floats
+    except pa.ArrowInvalid:
+        pass
+    texts = pc.ascii_trim(texts, _BLANKS)
+    numbers = pc.if_else(pc.match_substring_regex(texts, _FLOAT), texts, None)
+    # Java lets a number end in D or F. Dropping the F of "inf" is the one harm that this can do.
+    plain = pc.ascii_rtrim(pc.ascii_ltrim(numbers, "+"), "dDfF")
+    return pc.if_else(pc.ends_with(plain, "in", ignore_case=True), numbers, plain).cast(kind)
+
+
+def _from_number(numbers: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array:
+    source = numbers.type
+    if types.is_floating(kind):
+        # Going by way of another float would round a decimal twice.
+        by_text = types.is_decimal(source) and (source.bit_width, kind) != (128, pa.float64())
+        return numbers.cast(pa.string()).cast(kind) if by_text else convert(numbers, kind, False)
+    if types.is_floating(source) and types.is_integer(kind):
+        whole = pc.round(
+            as_float(numbers), 0, "towards_zero" if rules.truncates else "half_to_even"
+        )
+        limit = 2.0 ** (kind.bit_width - types.is_signed_integer(kind))
+        least = -limit if types.is_signed_integer(kind) else 0.0
+        fits = pc.and_(pc.greater_equal(whole, least), pc.less(whole, limit))
+        return (whole if not fits.false_count else pc.if_else(fits, whole, None)).cast(kind, False)
+    if not types.is_floating(source):
+        try:
+            return convert(_with_places_of(kind, numbers, rules), kind)
+        except pa.ArrowInvalid:
+            pass  # Some value does not fit.
+    return _from_text(numbers.cast(pa.string()), kind, rules._replace(like_hive=False))
+
+
+def _with_places_of(kind: pa.DataType, numbers: pa.Array, rules: CastRules) -> pa.Array:
+    places = kind.scale if types.is_decimal(kind) else 0
+    if not types.is_decimal(numbers.type) or numbers.type.scale <= places:
+        return numbers
+    truncates = rules.truncates and types.is_integer(kind)
+    return pc.round(numbers, places, "towards_zero" if truncates else "half_towards_infinity")
+
+
+def _from_moment(value: Datum, kind: pa.DataType) -> Datum:
+    """A time that gains or loses its zone shows the same on the clock."""
+    if types.is_date(value.type) or types.is_date(kind):
+        return convert(value, kind, safe=False)
+    value = convert(value, pa.timestamp(kind.unit, value.type.tz), safe=False)
+    if zone_of(value.type) and kind.tz:
+        return value.cast(kind)
+    return in_zone(wall_clock(value), kind.tz)

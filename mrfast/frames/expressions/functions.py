@@ -1,0 +1,205 @@
+"""The functions of expressions whose meaning is not simply that of pyarrow.compute.
+
+Operators follow Python: integers and decimals are exact or an error. Nulls follow SQL.
+"""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.frames.expressions import times
+from mrfast.frames.expressions.casts import sql_cast, time_of_day
+from mrfast.frames.expressions.comparisons import (
+    COMPARISONS,
+    adapted,
+    alike,
+    coalesce,
+    compare,
+    extreme,
+    is_in,
+    key_or_null,
+)
+from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
+from mrfast.frames.expressions.operands import REFUSALS as REFUSALS
+from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, is_text, on_arrays
+from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
+from mrfast.frames.kernels.string_arrays import non_ascii_characters
+from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
+from mrfast.kernels.text.scan import rows_containing
+
+MOST_DIGITS = 38
+
+_CASED, _UNCASED_IN_WORDS = r"\p{Lu}\p{Ll}\p{Lt}", r"\p{Mn}\p{Me}\p{Cf}\p{Lm}\p{Sk}'.:\x{2019}"
+_FINAL_SIGMA = (
+    f"([{_CASED}][{_UNCASED_IN_WORDS}]*)Σ"
+    f"([{_UNCASED_IN_WORDS}]*(?:$|[^{_CASED}{_UNCASED_IN_WORDS}]))"
+)
+
+
+def _widened(value: Datum) -> Datum:
+    kind = value.type
+    narrow = types.is_integer(kind) and kind.bit_width < 64
+    return value.cast(pa.int64()) if narrow or types.is_boolean(kind) else value
+
+
+def _numbers(left: Datum, right: Datum) -> tuple[Datum, Datum]:
+    """Two integers of 64 bits, two floats or two decimals. Other types are left alone."""
+    left, right = _widened(left), _widened(right)
+    kinds = left.type, right.type
+    if kinds[0] == kinds[1]:
+        return left, right
+    if any(map(types.is_null, kinds)):
+        left, right = alike(left, right)
+    elif all(map(is_number, kinds)):
+        if any(map(types.is_floating, kinds)):
+            return as_float(left), as_float(right)
+        if any(map(types.is_decimal, kinds)):
+            return as_decimal(left), as_decimal(right)
+        return adapted(left, right.type), adapted(right, left.type)
+    return left, right
+
+
+def _arithmetic(name: str, left: Datum, right: Datum) -> Datum:
+    if name == "add" and is_text(left.type) and is_text(right.type):
+        return pc.binary_join_element_wise(*alike(left, right, pa.scalar("")))
+    left, right = _numbers(left, right)
+    if types.is_decimal(left.type) and types.is_decimal(right.type):
+        return _decimal_arithmetic(name, left, right)
+    return pc.call_function(f"{name}_checked", [left, right])
+
+
+def _decimal_arithmetic(name: str, left: Datum, right: Datum) -> Datum:
+    a, b = left.type, right.type
+    if not (types.is_decimal128(a) and types.is_decimal128(b)):
+        return pc.call_function(f"{name}_checked", [left, right])
+    if name == "multiply":
+        digits, scale = a.precision + b.precision + 1, a.scale + b.scale
+    else:
+        scale = max(a.scale, b.scale)
+        digits = max(a.precision - a.scale, b.precision - b.scale) + scale + 1
+    if scale > MOST_DIGITS:
+        raise pa.ArrowTypeError(f"the result would have more than {MOST_DIGITS} decimal places")
+    kind = pa.decimal128(min(digits, MOST_DIGITS), scale)
+    return by_kernel(partial(calculate, Operation[name.upper()], kind=kind), left, right)
+
+
+def _divide(left: Datum, right: Datum) -> Datum:
+    if types.is_duration(left.type):
+        return pc.divide_checked(left, right)
+    if is_text(left.type) or is_text(right.type):
+        raise pa.ArrowTypeError("text cannot be divided")
+    if types.is_integer(left.type) and types.is_integer(right.type):
+        return by_kernel(true_divide, as_wide_integer(left), as_wide_integer(right))
+    return pc.divide_checked(as_float(left), as_float(right))
+
+
+def _division(operation: Operation, left: Datum, right: Datum) -> Datum:
+    """Python's `//` or `%`."""
+    left, right = _numbers(left, right)
+    if not (is_number(left.type) and is_number(right.type)):
+        raise pa.ArrowTypeError("only numbers have // and %")
+    if types.is_floating(left.type):
+        left, right = as_float(left), as_float(right)
+        rest = by_kernel(float_modulo, left, right)
+        if operation == Operation.MODULO:
+            return rest
+        return pc.round(pc.divide(pc.subtract(left, rest), right))
+    kind = pa.int64()
+    if not left.type == right.type == kind:
+        left, right = (_in_128_bits(as_decimal(value)) for value in (left, right))
+        scale = max(left.type.scale, right.type.scale) if operation == Operation.MODULO else 0
+        kind = pa.decimal128(MOST_DIGITS, scale)
+    return by_kernel(partial(calculate, operation, kind=kind), left, right)
+
+
+def _in_128_bits(value: Datum) -> Datum:
+    kind = value.type
+    if types.is_decimal128(kind):
+        return value
+    return value.cast(pa.decimal128(min(kind.precision, MOST_DIGITS), kind.scale))
+
+
+def _in_case(case: str, text: Datum) -> Datum:
+    """Python's `upper` or `lower`. pyarrow's give one character for each, so ß would not be SS."""
+
+    def changed(texts: pa.Array) -> pa.Array:
+        characters = non_ascii_characters(texts) if is_text(texts.type) else []
+        if characters is None:
+            return pc.call_function(f"ascii_{case}", [texts])
+        for character in characters:
+            if len(replacement := getattr(character, case)()) > 1:
+                texts = pc.replace_substring(texts, character, replacement)
+            elif character == "Σ" and case == "lower":
+                texts = pc.replace_substring_regex(texts, _FINAL_SIGMA, r"\1ς\2")
+        return pc.call_function(f"utf8_{case}", [texts])
+
+    return on_arrays(changed, text)
+
+
+def _contains(text: Datum, pattern: str | bytes) -> Datum:
+    if not (pattern and isinstance(text, pa.Array) and is_text(text.type)):
+        return pc.match_substring(text, pattern)
+    needle = pattern.encode() if isinstance(pattern, str) else pattern
+    found = indices_as_mask(rows_containing(array_as_column(text), needle), len(text))
+    return pc.if_else(text.is_valid(), found, None) if text.null_count else found
+
+
+def _like(text: Datum, pattern: str | bytes) -> Datum:
+    if isinstance(pattern, str) and (literal := re.fullmatch(r"%([^%_\\]+)%", pattern)):
+        return _contains(text, literal[1])
+    return pc.match_like(text, pattern)
+
+
+def as_mask(value: Datum) -> Datum:
+    if not (types.is_boolean(value.type) or types.is_null(value.type)):
+        raise pa.ArrowTypeError(f"a condition must be boolean, not {value.type}")
+    return value if types.is_boolean(value.type) else value.cast(pa.bool_())
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: partial(_arithmetic, name) for name in ("add", "subtract", "multiply")},
+    **{name: partial(compare, name) for name in COMPARISONS},
+    "divide": _divide,
+    "floor_divide": partial(_division, Operation.FLOOR_DIVIDE),
+    "modulo": partial(_division, Operation.MODULO),
+    "power": lambda left, right: pc.power_checked(*_numbers(left, right)),
+    "negate": lambda value: pc.negate_checked(_widened(value)),
+    "abs": lambda value: pc.abs_checked(_widened(value)),
+    "invert": lambda value: pc.invert(as_mask(value)),
+    "coalesce": coalesce,
+    "greatest": partial(extreme, "greater"),
+    "least": partial(extreme, "less"),
+    "is_in": is_in,
+    "cast": convert,
+    "sql_cast": sql_cast,
+    "time_of_day": time_of_day,
+    "key_or_null": key_or_null,
+    "add_days": times.add_days,
+    "add_months": times.add_months,
+}
+
+CORRECTED: dict[str, Callable[..., Any]] = {
+    **times.ZONE_AWARE,
+    **{f"utf8_{case}": partial(_in_case, case) for case in ("upper", "lower")},
+}
+"""Each takes the operands and options of its namesake in pyarrow.compute, which can be wrong."""
+
+QUICKER: dict[str, Callable[..., Any]] = {"match_substring": _contains, "match_like": _like}
+"""Each gives what its namesake in pyarrow.compute does when given a pattern and no other option."""
+
+NEVER_FAIL = frozenset(
+    [
+        *COMPARISONS,
+        *("invert", "is_in", "is_null", "is_valid", "is_nan", "key_or_null"),
+        *("match_like", "match_substring", "match_substring_regex", "starts_with", "ends_with"),
+        *("utf8_lower", "utf8_upper", "utf8_length", "utf8_slice_codeunits"),
+        *times.FIELDS,
+        "time_of_day",
+    ]
+)
+"""A filter made of these may be tried on rows that the user's plan would have dropped first."""

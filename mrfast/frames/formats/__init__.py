@@ -1,0 +1,1 @@
+"""Reads and writes table files as Arrow batches."""

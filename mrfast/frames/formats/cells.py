@@ -1,0 +1,249 @@
+"""Gives types to values that were written as text, without changing any of them."""
+
+from array import array
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.frames.formats.date_formats import DateFormat
+from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
+from mrfast.frames.kernels import string_arrays
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
+"""These are null among numbers, dates and booleans. Among other text they are text."""
+
+# 007, +49 and 0x1F are codes. A float holds no more than 15 digits of an id.
+_MANTISSA = r"((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)"
+_EXPONENT = r"e([-+]?([0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
+_PLAINLY = {
+    pa.bool_(): r"(?i)^(true|false)$",
+    # Dates come before numbers, for a date_format such as %Y%m%d.
+    pa.date32(): r"^\d{4}-",
+    **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
+    pa.int64(): r"^-?(0|[1-9]\d*)$",
+    pa.float64(): rf"(?i)^-?({_MANTISSA}({_EXPONENT})?|nan|inf|infinity)$",
+}
+"""The types that are inferred, best first, and what the text of each must look like."""
+
+_FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
+_GLANCE = 256
+_TEXT_IDS = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
+_SPELLERS: dict[pa.DataType, Callable[[pa.Array], pa.Array | None]] = {
+    pa.int64(): string_arrays.from_integers,
+    pa.float64(): string_arrays.from_floats,
+    pa.date32(): string_arrays.from_dates,
+}
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind.id in _TEXT_IDS
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return bool(types.is_date(kind) or types.is_timestamp(kind))
+
+
+def has_text_form(kind: pa.DataType) -> bool:
+    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null, is_uuid)
+    return any(test(kind) for test in (*tests, types.is_primitive)) and not types.is_interval(kind)
+
+
+def _in_utc(kind: pa.DataType) -> pa.DataType:
+    """Times are written in UTC, since an offset such as +00:19:32 would lose its seconds."""
+    return pa.timestamp(kind.unit, "UTC") if types.is_timestamp(kind) and kind.tz else kind
+
+
+def to_text(values: pa.Array) -> pa.Array:
+    if is_uuid(values.type):
+        return uuids_to_text(values)
+    spell = _SPELLERS.get(values.type)
+    if spell is None and types.is_integer(values.type) and values.type.bit_width < 64:
+        return string_arrays.from_integers(values.cast(pa.int64()))
+    if spell is not None and (text := spell(values)) is not None:
+        return text
+    return values.cast(_in_utc(values.type)).cast(pa.string())
+
+
+def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    """The inverse of `to_text`. Raises ArrowInvalid for a value that the type would change."""
+    if types.is_null(kind):
+        if text.null_count < len(text):
+            raise pa.ArrowInvalid("a value is not null")
+        return pa.nulls(len(text))
+    if is_uuid(kind):
+        return uuids_from_text(text, kind)
+    if types.is_duration(kind):
+        return text.cast(pa.int64()).cast(kind)
+    if types.is_date64(kind):
+        return text.cast(pa.date32()).cast(kind)
+    if types.is_time(kind):
+        moments = pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ")
+        return _timestamps(moments, pa.timestamp("ns")).cast(kind)
+    values = _timestamps(text, kind) if types.is_timestamp(kind) else text.cast(kind)
+    if types.is_timestamp(kind):
+        check_year_range(text, values)
+    if types.is_floating(kind) and _overflows(text, values):
+        raise pa.ArrowInvalid(f"a value is too large for {kind}")
+    if types.is_decimal(kind) and _wraps_around(text, values):
+        raise pa.ArrowInvalid(f"a value has too many digits for {kind}")
+    return values
+
+
+def _timestamps(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    """pyarrow refuses more digits than the unit has, even if they are zeros."""
+    try:
+        return text.cast(kind)
+    except pa.ArrowInvalid:
+        digits = _FRACTION_DIGITS[kind.unit]
+        zeros = rf"(:\d\d\.\d{{{digits}}})0+(\D|$)" if digits else r"(:\d\d)\.0+(\D|$)"
+        return pc.replace_substring_regex(text, zeros, r"\1\2").cast(kind)
+
+
+def check_year_range(text: pa.Array, times: pa.Array) -> pa.Array:
+    """Returns the times that were cast from the text, or raises if one has wrapped around.
+
+    Older versions of pyarrow let a year that nanoseconds cannot hold do so, by 584 years.
+    """
+    if times.type.unit != "ns":
+        return times
+    far = pc.invert(pc.match_substring_regex(text, "^(1[789]|2[01])"))
+    if far.true_count:
+        written = pc.utf8_slice_codeunits(text.filter(far), 0, 4).cast(pa.int64())
+        read = pc.year(times.filter(far).cast(pa.timestamp("ns")))
+        if pc.max(pc.abs(pc.subtract(written, read))).as_py() > 1:
+            raise pa.ArrowInvalid(f"a year is out of range for {times.type}")
+    return times
+
+
+def _overflows(text: pa.Array, floats: pa.Array) -> bool:
+    wide = floats.cast(pa.float32()) if types.is_float16(floats.type) else floats
+    infinite = pc.is_inf(wide)
+    return bool(infinite.true_count) and not all_match(text.filter(infinite), "(?i)inf")
+
+
+def _wraps_around(text: pa.Array, decimals: pa.Array) -> bool:
+    """pyarrow does not notice when the digits of a decimal overflow its 128 bits."""
+    room = max(1, 38 - decimals.type.scale)
+    long = pc.match_substring_regex(text, rf"(?i)e|\d{{{room + 1}}}|^.{{39}}")
+    pairs = zip(text.filter(long).to_pylist(), decimals.filter(long).to_pylist(), strict=True)
+    return any(Decimal(written) != read for written, read in pairs)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes its numbers, its dates and its missing values."""
+
+    decimal: str = "."
+    thousands: str | None = None
+    missing: tuple[str, ...] = MISSING
+    date_format: DateFormat | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (".", ","):
+            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
+        if self.thousands is not None and (
+            self.thousands == self.decimal or len(self.thousands) != 1
+        ):
+            raise ValueError("thousands must be one character, and differ from decimal")
+
+    def convert(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> pa.Array:
+        """Raises ArrowInvalid for a cell that does not fit. A guessed type must fit plainly."""
+        if is_text(kind):
+            return cells.cast(kind)
+        text = self.present(cells)
+        if is_number(kind):
+            text = self._with_point(text)
+        elif self.date_format and is_moment(kind):
+            text = self.date_format.in_iso(text)
+        if guessed and kind in _PLAINLY and not all_match(text, _PLAINLY[kind]):
+            raise pa.ArrowInvalid(f"a value is not plainly {kind}")
+        if types.is_integer(kind) and not guessed:
+            if pc.match_substring_regex(text, "^0[xX]").true_count:
+                raise pa.ArrowInvalid("pyarrow would read a hexadecimal number as raw bits")
+            text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
+        return cast_text(text, kind)
+
+    def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
+        try:
+            self.convert(cells, kind, guessed)
+        except pa.ArrowInvalid:
+            return False
+        return True
+
+    def first_misfit(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> int:
+        start, stop = 0, len(cells)
+        while stop - start > 1:
+            middle = (start + stop) // 2
+            if self.fits(cells[start:middle], kind, guessed):
+                start = middle
+            else:
+                stop = middle
+        return start
+
+    def present(self, cells: pa.Array) -> pa.Array:
+        """Without padding, and with null for what is missing."""
+        text = pc.ascii_trim_whitespace(cells)
+        missing = pc.is_in(text, strings(self.missing))
+        return pc.if_else(missing, pa.nulls(1, text.type)[0], text) if missing.true_count else text
+
+    def _with_point(self, text: pa.Array) -> pa.Array:
+        if mark := self.thousands:
+            grouped = rf"^[-+]?[1-9]\d{{0,2}}(\Q{mark}\E\d{{3}})+(\Q{self.decimal}\E\d*)?$"
+            bare = pc.replace_substring(text, mark, "")
+            text = pc.if_else(pc.match_substring_regex(text, grouped), bare, text)
+        if self.decimal != ".":
+            # Any point that is left is no part of a number.
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), self.decimal, ".")
+        return text
+
+
+class Guess:
+    """The narrowest type that holds every cell of one column so far."""
+
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling = spelling
+        self._kinds = list(_PLAINLY)
+        self.has_values = False
+
+    def see(self, cells: pa.Array) -> None:
+        if self._kinds and len(values := self._spelling.present(cells).drop_null()):
+            self.has_values = True
+            self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
+
+    def merge(self, other: "Guess") -> None:
+        """Adds what another guess has seen."""
+        self.has_values |= other.has_values
+        self._kinds = [kind for kind in self._kinds if kind in other._kinds]
+
+    def _fits(self, values: pa.Array, kind: pa.DataType) -> bool:
+        if is_moment(kind) and not (self._spelling.date_format or "-" in values[0].as_py()[1:]):
+            return False
+        glance = len(values) <= _GLANCE or self._spelling.fits(values[:_GLANCE], kind)
+        return glance and self._spelling.fits(values, kind)
+
+    @property
+    def kind(self) -> pa.DataType:
+        return self._kinds[0] if self._kinds and self.has_values else pa.string()
+
+
+def all_match(text: pa.Array, pattern: str) -> bool:
+    return not pc.match_substring_regex(text, pattern).false_count
+
+
+def strings(values: Collection[str | None]) -> pa.Array:
+    """As `pa.array`, which would spend a quarter of a second on importing pandas."""
+    if None in values:
+        return pa.array(values, pa.string())
+    encoded = [str(text).encode() for text in values]
+    offsets = array("i", accumulate(map(len, encoded), initial=0))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

@@ -1,0 +1,343 @@
+"""Works out, from a CSV file's first lines, its delimiter, its columns and where its rows begin."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, islice
+from typing import NamedTuple, NoReturn
+
+from mrfast.context import MB
+from mrfast.errors import InputError, abbreviate
+from mrfast.frames.formats.csv.advice import count_cells, quote_problem
+from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
+from mrfast.frames.formats.csv.header import Verdict, has_codes_like, is_word, judge, unique_names
+from mrfast.frames.formats.csv.scanner import Oddity, survey, unescaped
+from mrfast.frames.formats.lines import count_lines
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
+
+_HIVE_DELIMITER = "\x01"
+DELIMITERS = (",", ";", "\t", "|", _HIVE_DELIMITER)
+
+_LINES_STUDIED = 100
+_BYTES_STUDIED = 1 * MB
+_EVIDENT_LINES = 2000  # Past that, walking them all costs more than studying the first.
+_EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]+')
+
+
+class _Row(NamedTuple):
+    start: int
+    stop: int
+    width: int
+
+
+def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> CsvLayout:
+    """Takes only as many chunks as it needs. A file without rows has no names."""
+    chunks = iter(chunks)
+    first = list(islice(chunks, 1))
+    if first and (layout := _evident_layout(first[0], dialect)):
+        return layout
+    lines = chain.from_iterable(map(_lines_of, chain(first, chunks)))
+    above = b"".join(islice(lines, dialect.skip_rows))
+    text = _studied(lines, _LINES_STUDIED, dialect)
+    if hint := _EXCEL_HINT.match(text):
+        dialect = replace(dialect, delimiter=dialect.delimiter or hint[1].decode())
+        above, text = above + hint[0], text[hint.end() :]
+    head = _Head(file, dialect, above, text)
+    if not head.rows:  # The first may have a quoted cell of many lines.
+        head = _Head(file, dialect, above, text + _studied(lines, _BYTES_STUDIED, dialect))
+    return head.layout()
+
+
+def _evident_layout(chunk: Column, dialect: Dialect) -> CsvLayout | None:
+    """What the first line shows, if every row bears it out. Small files mostly share that line."""
+    if dialect.skip_rows or not 1 < len(chunk) <= _EVIDENT_LINES:
+        return None
+    start = bytes(memoryview(chunk.buffer)[: len(chunk[0]) + 2])
+    layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
+    if layout is None or (layout.header and has_codes_like(layout.names, chunk[1].decode())):
+        return None
+    found = survey(chunk.buffer, layout.marks, bytes(len(layout.names)))
+    return layout if found.used == len(chunk.buffer) and not found.odd else None
+
+
+@lru_cache(maxsize=1)
+def _layout_of_line(line: bytes, dialect: Dialect) -> CsvLayout | None:
+    try:
+        layout = (head := _Head("", dialect, b"", line)).layout()
+    except InputError:
+        return None
+    if not head.rows or _EXCEL_HINT.match(line) or layout.unnamed:
+        return None
+    has_delimiter = dialect.delimiter or len(layout.names) > 1
+    # Whether other cells are names depends on the rows below them.
+    is_plain = dialect.header is not None or all(map(is_word, layout.names))
+    return layout if has_delimiter and is_plain and not line.startswith(b"#") else None
+
+
+def _lines_of(chunk: Column) -> list[bytes]:
+    return bytes(chunk.buffer).splitlines(keepends=True)
+
+
+def _studied(lines: Iterable[bytes], most: int, dialect: Dialect) -> bytes:
+    """That many lines that are neither blank nor comments, or a few if they are very long."""
+    text, count, comment = bytearray(), 0, (dialect.comment or "#").encode()
+    for line in lines:
+        text += line
+        is_comment = line.startswith(comment) and (dialect.comment or len(text) < _BYTES_STUDIED)
+        count += bool(line.strip(b' \t\r\n,;|"')) and not (is_comment and not count)
+        if count == most or (count > 2 and len(text) > _BYTES_STUDIED):
+            break
+    return bytes(text)
+
+
+class _Head:
+    """The first lines of a file, after those that the user skips."""
+
+    def __init__(self, file: str, dialect: Dialect, above: bytes, text: bytes) -> None:
+        self._file, self._dialect, self._above, self._text = file, dialect, above, text
+        if b"\0" in text[:4]:
+            self._refuse(0, "it has NUL bytes; if it is UTF-16, pass encoding='utf-16-le'")
+        self._bare = self._bare_layout(dialect.delimiter or self._find_delimiter())
+        self.rows, _ = self._split(self._bare)
+
+    def layout(self) -> CsvLayout:
+        dialect = self._dialect
+        if not self.rows:
+            return self._layout_without_rows()
+        first = self.rows[0]
+        self._refuse_comments()
+        width = self._width()
+        raw = self._cells(first)
+        cells = ([cell.strip() for cell in raw] + [""] * width)[:width]
+        has_header = self._has_header(cells)
+        if dialect.names is not None:
+            cells = self._given_names(dialect.names, cells)
+        elif not has_header:
+            cells = unique_names([""] * width)
+        names = unique_names(cells)
+        return self._bare._replace(
+            names=tuple(names),
+            offset=len(self._above) + (first.stop if has_header else 0),
+            padded=len(raw) > 1 and all(cell.startswith(" ") for cell in raw[1:]),
+            unnamed=frozenset(name for name, cell in zip(names, cells, strict=True) if not cell),
+            header=self._line(first) if has_header else b"",
+        )
+
+    def _bare_layout(self, delimiter: str) -> CsvLayout:
+        dialect = self._dialect
+        return CsvLayout(
+            delimiter, dialect.quote, (), 0, escape=dialect.escape, comment=dialect.comment
+        )
+
+    def _layout_without_rows(self) -> CsvLayout:
+        found = survey(Buffer(self._text), self._bare.marks)
+        if found.used < len(self._text):
+            problem = quote_problem(self._text, found.used, found.stray_quote, self._bare)
+            self._refuse(found.used, problem)
+        names = self._dialect.names or ()
+        # Blank lines are rows if there is one column and no header.
+        skipped = len(self._text) if self._dialect.header or len(names) != 1 else 0
+        return self._bare._replace(names=names, offset=len(self._above) + skipped)
+
+    def _split(self, layout: CsvLayout) -> tuple[list[_Row], bool]:
+        """The rows that are neither blank nor comments, and whether a stray quote ended them."""
+        found = survey(Buffer(self._text), layout.marks)
+        return [_Row(*row) for row in found.odd if row[2] > Oddity.BLANK], found.stray_quote
+
+    def _find_delimiter(self) -> str:
+        scores, regular, dialect = {}, [], self._dialect
+        for delimiter in DELIMITERS:
+            is_taken = delimiter in (dialect.quote, dialect.escape, dialect.comment)
+            if is_taken or delimiter.encode() not in self._text:
+                continue
+            rows, stray = self._split(self._bare_layout(delimiter))
+            table = _table_in(rows)
+            count = sum(row.width == table[0].width for row in table)
+            if table and (rows[0].width > 1 or count >= max(2, 0.8 * len(table))):
+                scores[delimiter] = count, rows[0].width > 1, table[0].width
+            elif stray and not rows:  # Any other would read each line as one cell, silently.
+                scores[delimiter] = 0, False, 0
+            if rows and count == len(rows) and not stray:
+                regular.append(delimiter)
+        if _HIVE_DELIMITER in regular:  # No text holds it by chance.
+            return _HIVE_DELIMITER
+        if len(regular) > 1 and not ("\t" in regular and ".tsv" in self._file.lower()):
+            choices = " or ".join(map(repr, regular))
+            self._refuse(0, f"its cells may be separated by {choices}; choose with delimiter=")
+        if regular:
+            return "\t" if "\t" in regular else regular[0]
+        return max(scores, key=scores.__getitem__, default=",")
+
+    def _refuse_comments(self) -> None:
+        """Refuses lines that start with # above the table. A header may start with # too."""
+        first, dialect = self.rows[0], self._dialect
+        marked = [row for row in self.rows if self._text.startswith(b"#", row.start)]
+        rest = [row for row in self.rows if not self._text.startswith(b"#", row.start)]
+        if dialect.comment or first not in marked or not rest:
+            return
+        above = marked[: self.rows.index(rest[0])]
+        verdict = self._judge(rest)
+        if all(row.width == rest[0].width for row in above):
+            is_note = re.match(rb"#+ ", self._line(first)) and verdict is Verdict.UNKNOWN
+            if dialect.header is not None or not (is_note or verdict is Verdict.HEADER):
+                return
+        elif (
+            len(above) == 1 and first.width > rest[0].width and (dialect.pad_rows or dialect.header)
+        ):
+            return
+        if any(row.width == rest[0].width for row in marked[len(above) :]):
+            skip = f"skip_rows={self._lines_above(rest[0].start)}"  # Rows start with # as well.
+        else:
+            skip = "comment='#'"
+        advice = f"if the lines that start with # are comments, pass {skip}"
+        if verdict is Verdict.DATA:
+            advice += " with header=False or names="
+        if (last := above[-1]).width == rest[0].width and verdict is not Verdict.HEADER:
+            lines = self._lines_above(last.start)
+            keep = f"skip_rows={lines} with header=True" if lines else "header=True"
+            advice = f"if {self._shown(last)} is the header, pass {keep}; {advice}"
+        self._refuse(first.start, f"it starts with #; {advice}")
+
+    def _width(self) -> int:
+        """The cells in each row. Refuses a first row that does not belong with the others."""
+        first, dialect = self.rows[0], self._dialect
+        if dialect.pad_rows and dialect.names:
+            return max(first.width, len(dialect.names))
+        if dialect.pad_rows and dialect.header is False:
+            return max(row.width for row in self.rows)
+        table = _table_in(self.rows)
+        if len(self.rows) == 2 and self._ends_blank(self.rows[1:], first.width):
+            table = self.rows[1:]
+        if not table or table[0] == first:
+            return first.width
+        width = table[0].width
+        is_regular = all(row.width == width for row in table)
+        if is_regular and table == self.rows[1:] and first.width > 1:
+            # Either the header or the rows may end with delimiters that the other lacks.
+            longer, least = ([first] if first.width > width else table), min(first.width, width)
+            if self._ends_blank(longer, least):
+                return width
+        verdict = self._judge(table)
+        if verdict is not Verdict.HEADER:
+            is_ragged = any(row.width == first.width > 1 for row in self.rows[1:])
+            if is_ragged or (width < first.width and (dialect.pad_rows or not is_regular)):
+                return first.width  # Each row of another width is dealt with when it is read.
+        self._refuse_other_width(table, verdict)
+
+    def _refuse_other_width(self, table: list[_Row], verdict: Verdict) -> NoReturn:
+        """For a first row that is wider or narrower than the table below it."""
+        first, delimiter, shown = self.rows[0], self._bare.delimiter, self._shown(table[0])
+        skip = f"skip_rows={self._lines_above(table[0].start)}"
+        advice = []
+        if first.width > table[0].width:
+            named = " with names= and header=True" * (verdict is Verdict.HEADER)
+            advice.append(f"if their last cells are left off, pass pad_rows=True{named}")
+        if verdict is not Verdict.DATA:
+            title = f"if a title stands above the header {shown}, pass {skip}"
+            advice.insert(0 if verdict is Verdict.HEADER else len(advice), title)
+        if verdict is not Verdict.HEADER and first.width < table[0].width:
+            advice.append(f"if {shown} is data, pass {skip} with names= or header=False")
+            unused = [mark for mark in DELIMITERS if mark.encode() not in self._text]
+            if first.width == 1 and unused:
+                advice.append(f"if the file has one column, pass delimiter={unused[0]!r}")
+        self._refuse(
+            first.start,
+            f"it has {count_cells(first.width)} separated by {delimiter!r}, but the rows below "
+            f"have {table[0].width}; {'; '.join(advice)}",
+        )
+
+    def _has_header(self, cells: list[str]) -> bool:
+        dialect = self._dialect
+        if dialect.names is not None and dialect.header is None:
+            return tuple(cells[: len(dialect.names)]) == dialect.names
+        if dialect.names is None and dialect.header is not False:
+            self._refuse_padded_title(cells)
+        if dialect.header is not None:
+            return dialect.header
+        verdict = self._judge(self.rows)
+        is_hive = self._bare.delimiter == _HIVE_DELIMITER  # Hive writes no header.
+        if verdict is Verdict.HEADER or (verdict is Verdict.UNKNOWN and not is_hive):
+            return True
+        if verdict is Verdict.DATA and is_hive:
+            return False
+        self._refuse(
+            self.rows[0].start,
+            f"{self._shown(self.rows[0])} looks like data; if it is, pass header=False or "
+            "names=; if it is the header, pass header=True",
+        )
+
+    def _refuse_padded_title(self, cells: list[str]) -> None:
+        """A spreadsheet pads a title with empty cells, which makes it as wide as the header."""
+        if all(cells[1:]):
+            return
+        rows = [[cell.strip() for cell in self._cells(row)] for row in self.rows]
+        fullest = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at][1:])))
+        if not fullest:
+            return
+        verdict = judge(rows[fullest], rows[fullest + 1 :])
+        has_one_name = sum(map(bool, cells)) == 1
+        if verdict is Verdict.HEADER or (has_one_name and verdict is Verdict.UNKNOWN):
+            self._refuse(
+                self.rows[0].start,
+                f"column {cells.index('', 1) + 1} has no name; if a title stands above the header "
+                f"{self._shown(self.rows[fullest])}, pass "
+                f"skip_rows={self._lines_above(self.rows[fullest].start)}; if that is data, pass "
+                "names= with header=True",
+            )
+
+    def _given_names(self, names: tuple[str, ...], cells: list[str]) -> list[str]:
+        """The user's names, and a blank for each delimiter that ends the rows."""
+        if len(names) != len(cells) and not self._ends_blank(
+            self._of_width(len(cells)), len(names)
+        ):
+            advice = "; if its last cells are left off, pass pad_rows=True"
+            self._refuse(
+                self.rows[0].start,
+                f"it has {count_cells(len(cells))}, for {len(names)} names"
+                + advice * (len(names) > len(cells)),
+            )
+        return [*names, *[""] * (len(cells) - len(names))]
+
+    def _of_width(self, width: int) -> list[_Row]:
+        return [row for row in self.rows if row.width == width]
+
+    def _ends_blank(self, rows: list[_Row], width: int) -> bool:
+        """Whether each row has more than `width` cells, and only blank ones past those."""
+        beyond = (self._cells(row)[width:] for row in rows)
+        return all(cells and not any(map(str.strip, cells)) for cells in beyond)
+
+    def _judge(self, rows: list[_Row]) -> Verdict:
+        first, *below = ([cell.strip() for cell in self._cells(row)] for row in rows)
+        return judge(first, [row for row in below if row != first])
+
+    def _cells(self, row: _Row) -> list[str]:
+        line, layout = self._line(row), self._bare
+        if layout.escape:
+            line = bytes(unescaped(Buffer(line), layout.marks))
+        rows = csv.reader([line.decode()], delimiter=layout.delimiter, quotechar=layout.quote)
+        try:
+            return next(rows)
+        except csv.Error:  # A cell is too long for Python's parser, and so for a name.
+            return ["0"] * row.width
+
+    def _line(self, row: _Row) -> bytes:
+        return self._text[row.start : row.stop].rstrip(b"\r\n")
+
+    def _shown(self, row: _Row) -> str:
+        return abbreviate(self._line(row).decode())
+
+    def _lines_above(self, offset: int) -> int:
+        return count_lines(self._above + self._text[:offset])
+
+    def _refuse(self, offset: int, problem: str) -> NoReturn:
+        raise InputError(f"{self._file}, line {self._lines_above(offset) + 1}: {problem}")
+
+
+def _table_in(rows: list[_Row]) -> list[_Row]:
+    """The rows from the first one that has the commonest width, of two cells or more."""
+    widths = Counter(row.width for row in rows if row.width > 1).most_common(1)
+    return rows[[row.width for row in rows].index(widths[0][0]) :] if widths else []

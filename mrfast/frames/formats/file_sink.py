@@ -1,0 +1,84 @@
+"""What the tasks of a Frame's last stage do when its rows go to files."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, pairwise
+from operator import itemgetter
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mrfast.context import task
+from mrfast.frames.formats.cells import to_text
+from mrfast.frames.formats.uuids import is_uuid
+from mrfast.frames.operators.batches import slices, working_bytes
+from mrfast.frames.relations.ordering import sorted_within
+from mrfast.frames.relations.streams import record_batches
+from mrfast.io.writing.partition_folders import place_for
+from mrfast.io.writing.parts import PartFile, PartWriter
+from mrfast.plan.streams import Stream
+
+FileEncoder = Callable[[pa.Schema, Iterable[pa.RecordBatch]], Iterable[Any]]
+"""Gives the content of a file that holds the batches."""
+
+
+def write_tables(
+    encode: FileEncoder,
+    header: bytes,
+    schema: pa.Schema,
+    keys: Sequence[str],
+    writer: PartWriter,
+    stream: Stream,
+) -> list[PartFile]:
+    batches = _counted(record_batches(stream))
+    if not keys:
+        return [writer.write(chain([header], encode(schema, batches)))]
+    # Sorted by folder, so that one file is open at a time however many folders there are.
+    stored = pa.schema([field for field in schema if field.name not in keys])
+    sortable = pa.schema([_sortable(field) if field.name in keys else field for field in schema])
+    ordered = sorted_within((_with_types(batch, sortable) for batch in batches), sortable, keys)
+    runs = (run for batch in ordered for run in _folder_runs(batch, keys))
+    return [
+        writer.write(chain([header], encode(stored, map(itemgetter(1), run))), folder, serial, tag)
+        for serial, ((folder, tag), run) in enumerate(groupby(runs, key=itemgetter(0)))
+    ]
+
+
+def print_tables(
+    encode: FileEncoder, header: bytes, schema: pa.Schema, stream: Stream
+) -> Iterable[Any]:
+    """One task's share of a single file."""
+    batches = (piece for b in record_batches(stream) for piece in slices(b, working_bytes()))
+    return chain([] if task().index else [header], encode(schema, batches))
+
+
+def _sortable(key: pa.Field) -> pa.Field:
+    """Some keys are sorted as text. For one, 0.0 and -0.0 are equal, but name two folders."""
+    as_text = pa.types.is_floating(key.type) or pa.types.is_null(key.type) or is_uuid(key.type)
+    return key.with_type(pa.string()) if as_text else key
+
+
+def _with_types(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    columns = [
+        to_text(column) if is_uuid(column.type) and column.type != kind else column.cast(kind)
+        for column, kind in zip(batch.columns, schema.types, strict=True)
+    ]
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _folder_runs(
+    batch: pa.RecordBatch, keys: Sequence[str]
+) -> Iterator[tuple[tuple[str, str], Any]]:
+    """Each run of rows with equal keys, after its folder and the tag of its part."""
+    ends = {end for key in keys for end in pc.run_end_encode(batch[key]).run_ends.to_pylist()}
+    rows = batch.drop_columns(keys)
+    for start, stop in pairwise([0, *sorted(ends)]):
+        values = [to_text(batch[key][start : start + 1])[0].as_py() for key in keys]
+        yield place_for(keys, values), rows[start:stop]
+
+
+def _counted(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    metrics = task().metrics
+    for batch in batches:
+        metrics.records_out += len(batch)
+        yield from slices(batch, 4 * working_bytes())

@@ -1,0 +1,181 @@
+"""What each kind of table file must be able to do."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import pyarrow as pa
+
+from mrfast.context import KB, MB, task
+from mrfast.errors import InputError
+from mrfast.frames.formats.metadata import OutputMetadata
+from mrfast.io.reading.listing import InputFile
+
+SAMPLE_BYTES = 1 * MB
+"""The text from which types are inferred, shared among the sampled files."""
+
+LEAST_SAMPLE_BYTES = 64 * KB
+
+
+class UnforeseenError(InputError):
+    """A reader met a value or a column that the inferred schema does not hold.
+
+    The action that gets it infers the schema from the whole input, and runs again. So a user
+    sees it only if the files have changed since they were checked.
+    """
+
+    source: int | None = None
+    """The number of the FileSource that was being read."""
+
+    @property
+    def problem(self) -> str:
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.problem}; if the input has changed, call its reader again"
+
+
+class Evidence(Protocol):
+    """What some rows or footers say about the columns. It is pickled, and must stay small."""
+
+    def merge(self, later: Self) -> None:
+        """Adds other evidence, whose new columns go last. Seeing a row twice changes nothing."""
+
+    def schemas(self) -> Iterable[tuple[InputFile, pa.Schema]]:
+        """Schemas that together cover what was seen, each with a file to name in errors."""
+
+
+class FileSchemas:
+    """The evidence of files that state their schemas: each distinct one, with its first file."""
+
+    def __init__(self, found: Iterable[tuple[InputFile, pa.Schema]]) -> None:
+        self._files: dict[pa.Schema, InputFile] = {}
+        self._add(found)
+
+    def merge(self, later: Self) -> None:
+        self._add(later.schemas())
+
+    def schemas(self) -> Iterable[tuple[InputFile, pa.Schema]]:
+        return [(file, schema) for schema, file in self._files.items()]
+
+    def _add(self, found: Iterable[tuple[InputFile, pa.Schema]]) -> None:
+        for file, schema in found:
+            self._files.setdefault(schema.remove_metadata(), file)
+
+
+class Wanted(NamedTuple):
+    """What a scan asks of the files."""
+
+    schema: pa.Schema
+    whole: pa.Schema
+    """Every column that the files are thought to have."""
+    guessed: frozenset[str]
+    """The columns whose types were inferred. A value that would widen one is unforeseen."""
+    known: frozenset[str] | None
+    """Any other column in a file is unforeseen. None if other columns cannot affect the result."""
+    evidence: Any = None
+    """The format's own Evidence, from which the guessed types came. None if there is none."""
+
+
+class Bounds(NamedTuple):
+    """One column's statistics, with a row for each row group. Null is for unknown."""
+
+    least: pa.Array
+    greatest: pa.Array
+    has_nulls: list[bool]
+    has_values: list[bool]
+
+
+Prune = Callable[[Callable[[str], Bounds | None], int], list[bool]]
+"""Which of so many row groups may hold a wanted row, given a way to ask for bounds by name."""
+
+
+class TableFormat:
+    """Its pieces are tuples whose `file` is an InputFile."""
+
+    name: ClassVar[str]
+    sampled_files: ClassVar[int]
+    columnar: ClassVar[bool] = False
+    lists_columns: ClassVar[bool] = True
+    """Whether a file says, ahead of its rows, which columns it has."""
+    same_columns: bool = False
+    """Whether it is an error for files to differ in their columns."""
+
+    def follows(self, metadata: OutputMetadata) -> bool:
+        """Whether a part is to be read as the note of its writer says."""
+        return metadata.format == self.name
+
+    def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> Evidence:
+        """In the driver: a quick look at the start, or the footer, of each of these files."""
+        raise NotImplementedError
+
+    def sample_is_whole(self, files: Sequence[InputFile]) -> bool:
+        """Whether `sample` is certain to see all that `survey` would, in these files."""
+        return self.columnar
+
+    def survey(self, pieces: Sequence[Any], declared: pa.Schema) -> Evidence:
+        """In a task: the evidence of every row of one list of pieces from `share_out`."""
+        raise NotImplementedError
+
+    def estimated_rows(self, files: Sequence[InputFile]) -> float:
+        raise NotImplementedError
+
+    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
+        raise NotImplementedError
+
+    def share_out(
+        self, files: Sequence[InputFile], tasks: int, prune: Prune | None
+    ) -> Sequence[Sequence[Any]]:
+        """About `tasks` lists of pieces, in order."""
+        raise NotImplementedError
+
+    def read(
+        self, piece: Any, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
+    ) -> Iterator[pa.RecordBatch]:
+        """In a task. Yields those of the wanted columns that the file has."""
+        raise NotImplementedError
+
+
+def chunk_bytes() -> int:
+    """How much the running task decodes at a time: enough to repay a call into pyarrow."""
+    return 4 * task().batch_bytes
+
+
+def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None:
+    """Raises for a column that is unforeseen, or differs only in case from a wanted one."""
+    if new := [column for column in columns if wanted.whole.get_field_index(column) < 0]:
+        folded = {name.casefold() for name in wanted.schema.names}
+        for column in new:
+            if wanted.known is not None or column.casefold() in folded:
+                raise unexpected_error(file.name, column)
+
+
+def sample_share(files: Sequence[InputFile]) -> int:
+    return max(LEAST_SAMPLE_BYTES, SAMPLE_BYTES // len(files))
+
+
+def spread(files: Sequence[InputFile], count: int) -> list[InputFile]:
+    """Up to `count` of them, evenly spaced, with the first and the last."""
+    if len(files) <= count:
+        return list(files)
+    return [files[index * (len(files) - 1) // (count - 1)] for index in range(count)]
+
+
+def misfit_error(
+    place: str, column: str, found: str, kind: pa.DataType, guessed: bool
+) -> InputError:
+    """The error for a value that its column's type does not hold. `place` is a file and line."""
+    if not guessed:
+        return InputError(
+            f"{place}: column {column!r} holds {found}, which is not {kind}; "
+            "change its type in schema="
+        )
+    return UnforeseenError(
+        f"{place}: column {column!r} holds {found}, but its first rows were {kind}"
+    )
+
+
+def unexpected_error(place: str, column: str) -> UnforeseenError:
+    """The error for a column, or a nested field, that the inferred schema lacks."""
+    return UnforeseenError(
+        f"{place}: column {column!r} is not in the rows that the schema was inferred from"
+    )

@@ -1,0 +1,180 @@
+"""The note that a Frame's writer leaves, so that its output reads back with the same types.
+
+It is in _SUCCESS for CSV and JSON, and in the footer of each part for Parquet. Format version 1 had
+it in _SUCCESS for Parquet too.
+"""
+
+import base64
+import json
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from mrfast.errors import InputError
+from mrfast.io.filesystems.locations import inside, parent_of
+from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.reading.listing import InputFile
+from mrfast.io.reading.opening import open_for_arrow, open_input
+from mrfast.io.writing.partition_folders import partition_of
+from mrfast.io.writing.replacing import PART, SUCCESS, parse_notes
+
+_VERSION = 2
+"""Raised only for a change that earlier releases would misread. They ignore new keys."""
+
+_OPTIONS = {"parquet": (), "json": (), "csv": ("delimiter", "header")}
+_FOOTER_KEY = b"mrfast"
+_REQUESTS_AT_ONCE = 32
+
+
+class OutputMetadata(NamedTuple):
+    format: str
+    schema: pa.Schema
+    partition_by: tuple[str, ...]
+    options: dict[str, Any]
+
+    @property
+    def stored(self) -> pa.Schema:
+        """The columns that are in the files, and not in the names of folders."""
+        return pa.schema([field for field in self.schema if field.name not in self.partition_by])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "version": _VERSION,
+            "format": self.format,
+            "schema": base64.b64encode(self.schema.serialize()).decode(),
+            "partition_by": list(self.partition_by),
+            "options": self.options,
+        }
+
+    def to_footer(self) -> dict[bytes, str]:
+        """The note as a Parquet file's key-value metadata."""
+        return {_FOOTER_KEY: json.dumps(self.to_json())}
+
+
+class Notes:
+    """Finds the notes that a reader `follows`, reading each _SUCCESS once."""
+
+    def __init__(self, follows: Callable[[OutputMetadata], bool]) -> None:
+        self._follows = follows
+        self._by_output: dict[tuple[str, object], dict[str | None, OutputMetadata]] = {}
+
+    def about_each(self, files: Sequence[InputFile]) -> list[OutputMetadata | None]:
+        """The note of each file of one listing. Only one part of each partition is opened."""
+        groups = list(map(_group_of, files))
+        asked = {group: file for group, file in zip(groups, files, strict=True) if group}
+        if len(asked) > 1 and isinstance(files[0].location, Remote):
+            self._about(next(iter(asked.values())))  # All threads would fetch the top _SUCCESS.
+            with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+                notes = dict(zip(asked, pool.map(self._about, asked.values()), strict=True))
+        else:
+            notes = {group: self._about(file) for group, file in asked.items()}
+        return [notes[group] if group else None for group in groups]
+
+    def of_empty(self, output: str) -> OutputMetadata | None:
+        return self._in(output).get(None)
+
+    def _about(self, part: InputFile) -> OutputMetadata | None:
+        # Each look may be a request, so the top _SUCCESS, which all partitions share, comes first.
+        in_success = (self._in(top).get(partition_of(path)) for top, path in _outputs_above(part))
+        if metadata := next(in_success):
+            return metadata
+        is_parquet = part.location.endswith(".parquet")
+        if is_parquet and (metadata := _read_footer(part, _connection_of(part.location))):
+            return metadata if self._follows(metadata) else None
+        return next(filter(None, in_success), None)
+
+    def _in(self, output: str) -> dict[str | None, OutputMetadata]:
+        key = output, _connection_of(output)
+        if key not in self._by_output:
+            self._by_output[key] = {
+                partition: metadata
+                for metadata, partitions in _read_success(inside(output, SUCCESS))
+                if self._follows(metadata)
+                for partition in partitions or [None]
+            }
+        return self._by_output[key]
+
+
+def _connection_of(place: str) -> object:
+    """Tells apart equal paths on different file systems."""
+    return place.connection if isinstance(place, Remote) else None
+
+
+def _group_of(file: InputFile) -> tuple[str, str] | None:
+    """The same for files that share a note, and None for a file that is no part of ours."""
+    folder, _, name = file.location.rpartition("/")
+    part = PART.fullmatch(name)
+    return (folder, name[part.end("number") :]) if part and part["extension"] else None
+
+
+def _outputs_above(part: InputFile) -> list[tuple[str, str]]:
+    """The folders that may be a part's output, from the top down, with its path in each."""
+    places = [(parent_of(part.location), posixpath.basename(part.location))]
+    while "=" in (name := posixpath.basename(places[0][0])):
+        folder, path = places[0]
+        places.insert(0, (parent_of(folder), f"{name}/{path}"))
+    return places
+
+
+def _read_success(success: str) -> list[tuple[OutputMetadata, list[Any]]]:
+    content = b""
+    with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
+        content = file.read()
+    with _reporting(success, "empty it to have types inferred"):
+        return [(_parsed(saved), partitions) for saved, partitions in parse_notes(content)]
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_footer(part: InputFile, connection: object) -> OutputMetadata | None:
+    """Cached, since each job lists its input again. A file that has changed is another `part`."""
+    import pyarrow.parquet as pq
+
+    with open_for_arrow(part) as file:
+        try:
+            footer = pq.read_metadata(file).metadata or {}
+        except (pa.ArrowInvalid, OSError) as error:
+            if getattr(error, "errno", None):
+                raise InputError(f"cannot read {part.name!r}: {error}") from None
+            return None  # The Parquet reader says what is wrong with the file.
+    if _FOOTER_KEY not in footer or b"ARROW:schema" not in footer:
+        return None
+    with _reporting(part.name, "write it again"):
+        return _parsed_footer(footer[_FOOTER_KEY], footer[b"ARROW:schema"])
+
+
+@lru_cache(maxsize=16)
+def _parsed_footer(saved: bytes, file_schema: bytes) -> OutputMetadata | None:
+    """None if the note is of other columns: pyarrow copies it to any file made from our part."""
+    metadata = _parsed(json.loads(saved))
+    return metadata if metadata.stored.equals(_decoded_schema(file_schema)) else None
+
+
+def _parsed(saved: Any) -> OutputMetadata:
+    if saved["version"] not in (1, _VERSION):
+        raise _LaterVersionError
+    options = {name: saved["options"][name] for name in _OPTIONS[saved["format"]]}
+    schema = _decoded_schema(saved["schema"])
+    return OutputMetadata(saved["format"], schema, tuple(saved["partition_by"]), options)
+
+
+def _decoded_schema(text: str | bytes) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text, validate=True)))
+
+
+class _LaterVersionError(Exception):
+    """A note has a version that this release does not know."""
+
+
+@contextmanager
+def _reporting(name: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except _LaterVersionError:
+        raise InputError(f"{name} was written by a later mrfast; upgrade, or {remedy}") from None
+    except (ValueError, LookupError, TypeError, OSError):
+        raise InputError(f"{name} is damaged; restore it, or {remedy}") from None

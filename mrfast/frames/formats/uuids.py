@@ -1,0 +1,35 @@
+"""Converts UUIDs between their 16 bytes and their hyphenated text."""
+
+from uuid import UUID
+
+import pyarrow as pa
+
+from mrfast.frames.kernels.uuids import hyphenated
+
+_TEXT_BYTES = 36
+
+
+def is_uuid(kind: pa.DataType) -> bool:
+    return getattr(kind, "extension_name", None) == "arrow.uuid"
+
+
+def uuids_to_text(values: pa.Array) -> pa.Array:
+    """Takes Arrow's UUID type, or the `binary(16)` that stores it. The digits are lower case."""
+    stored = values.storage if is_uuid(values.type) else values
+    validity, content = stored.buffers()
+    text = pa.py_buffer(hyphenated(content or b"", stored.offset, len(stored)))
+    if stored.null_count and stored.offset:
+        validity = stored.is_valid().buffers()[1]
+    buffers = [validity if stored.null_count else None, text]
+    return pa.Array.from_buffers(pa.binary(_TEXT_BYTES), len(stored), buffers).cast(pa.string())
+
+
+def uuids_from_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    def parsed(cell: str) -> bytes:
+        try:
+            return UUID(cell).bytes
+        except ValueError:
+            raise pa.ArrowInvalid(f"{cell!r} is not a UUID") from None
+
+    stored = [None if cell is None else parsed(cell) for cell in text.to_pylist()]
+    return pa.ExtensionArray.from_storage(kind, pa.array(stored, kind.storage_type))

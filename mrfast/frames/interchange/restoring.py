@@ -1,0 +1,67 @@
+"""Gives a column that went through Python objects its Arrow type back."""
+
+from contextlib import suppress
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.frames.expressions.operands import is_text
+from mrfast.frames.formats.nested import child_fields, children, is_list, with_children
+from mrfast.frames.interchange.casts import CAST_ERRORS, exact_cast, is_same_shape
+
+
+def in_earlier_type(values: pa.Array, earlier: pa.DataType) -> pa.Array:
+    """Undoes what a trip through Python objects does to a type, such as making int8 int64.
+
+    Any part that has become another sort of value, or no longer fits, keeps the type that it has.
+    """
+    found = values.type
+    if is_same_shape(found, earlier) and (fields := child_fields(found)):
+        before = {field.name: field.type for field in child_fields(earlier)}
+        kinds = [before.get(f.name) for f in fields] if types.is_struct(found) else before.values()
+        inner = [
+            child if kind is None else in_earlier_type(child, kind)
+            for child, kind in zip(children(values), kinds, strict=True)
+        ]
+        values = with_children(values, inner, fields)
+        fits = list(before.values()) == [child.type for child in inner]
+        fits = fits and (is_list(found) or list(before) == [field.name for field in fields])
+    else:
+        fits = types.is_null(found) or _python_class(found) == _python_class(earlier)
+    with suppress(*CAST_ERRORS):
+        if fits and not _is_rounded(values, cast := exact_cast(values, earlier)):
+            return cast
+    return values
+
+
+def _python_class(kind: pa.DataType) -> object:
+    """Something that is equal for types whose values are one class of Python object."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return _python_class(kind.storage_type)
+    if types.is_timestamp(kind):
+        return "datetime", kind.tz
+    return next((test for test in _CLASS_TESTS if test(kind)), kind)
+
+
+def _is_bytes(kind: pa.DataType) -> bool:
+    return bool(kind in (pa.binary(), pa.large_binary()) or types.is_fixed_size_binary(kind))
+
+
+_CLASS_TESTS = (
+    types.is_integer,
+    types.is_floating,
+    types.is_decimal,
+    types.is_date,
+    types.is_time,
+    types.is_duration,
+    is_text,
+    _is_bytes,
+)
+
+
+def _is_rounded(values: pa.Array, cast: pa.Array) -> bool:
+    if values.type != pa.float64():
+        return False
+    differs = pc.not_equal(cast.cast(values.type), values)
+    return bool(pc.and_not(differs, pc.is_nan(values)).true_count)

@@ -1,0 +1,1 @@
+"""Compiled kernels that work on Arrow arrays."""

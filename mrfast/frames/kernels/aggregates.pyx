@@ -1,0 +1,358 @@
+"""One running state for each group, fed with Arrow arrays.
+
+What a table gives out, it can also take in, so one class serves both sides of a shuffle.
+"""
+
+cimport cython
+from libc.math cimport isnan
+from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from mrfast.frames.kernels.vectors cimport (
+    Vector, all_valid, clear_bit, int128, is_null, new_array, sized_buffer, start_of, view,
+    wide_add_overflows,
+)
+from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
+from mrfast.kernels.memory.column cimport Column, Indices, Span, new_column, new_indices
+from mrfast.kernels.memory.raw cimport compare_bytes, load64
+
+import pyarrow as pa
+
+from mrfast.frames.kernels.vectors import column_as_array
+
+EXACT = pa.decimal128(38)
+cdef object FLOAT = pa.float64()
+
+
+cdef enum:
+    REACH = 2048
+    ROWS_PER_NEAR_GROUP = 8
+
+
+ctypedef fused Integer:
+    int64_t
+    int128
+
+
+def one_group(size_t rows):
+    cdef Indices groups = new_indices(rows)
+    memset(groups.at, 0, rows * sizeof(uint32_t))
+    return groups
+
+
+def near_groups(array):
+    """Numbers the values of a 32- or 64-bit array without hashing, if they are few and lie close.
+
+    Gives each row's group and each group's first row, or else None.
+    """
+    cdef Vector vector = view(array)
+    cdef Indices groups = new_indices(vector.count), firsts = new_indices(2 * REACH + 1)
+    # The last slot is for nulls. A slot holds its group's number plus one.
+    cdef uint32_t slots[2 * REACH + 1]
+    cdef uint32_t* group = groups.at
+    cdef uint64_t slot, origin
+    cdef size_t row = 0, found = 0
+    while row < vector.count and is_null(&vector, row):
+        row += 1
+    origin = (word_at(&vector, row) if row < vector.count else 0) - REACH
+    memset(slots, 0, sizeof(slots))
+    for row in range(vector.count):
+        slot = word_at(&vector, row) - origin
+        if is_null(&vector, row):
+            slot = 2 * REACH
+        elif slot >= 2 * REACH:
+            return None
+        if not slots[slot]:
+            if found * ROWS_PER_NEAR_GROUP > vector.count:
+                return None
+            firsts.at[found] = row
+            found += 1
+            slots[slot] = found
+        group[row] = slots[slot] - 1
+    firsts.count = found
+    return groups, firsts
+
+
+cdef inline uint64_t word_at(const Vector* vector, size_t row) noexcept nogil:
+    if vector.width == 8:
+        return (<const int64_t*>vector.values)[row]
+    return (<const int32_t*>vector.values)[row]
+
+
+cdef class Totals:
+    cdef Buffer storage
+    cdef size_t count
+
+    def __cinit__(self):
+        self.storage = new_buffer(0)
+
+    @property
+    def footprint(self):
+        return self.storage.size
+
+    cdef size_t grow(self, size_t count, size_t width) except? 0:
+        """Makes room for `count` groups, and returns the first that is new."""
+        cdef size_t known = self.count
+        advance(self.storage, (count - known) * width)
+        self.count = count
+        return known
+
+
+@cython.final
+cdef class ExactSums(Totals):
+    """Adds integers of 64 or 128 bits. The least 128-bit integer stands for the sum of none."""
+
+    def update(self, Indices groups not None, size_t count, array):
+        cdef Vector vector = viewed(array, groups)
+        cdef size_t row, first = self.grow(count, sizeof(int128))
+        cdef int128* sums = <int128*>self.storage.data
+        cdef int128 total = 0
+        cdef const uint32_t* group = groups.at
+        cdef bint overflowed = False
+        with nogil:
+            for row in range(first, count):
+                sums[row] = no_sum()
+            if vector.width == 16:
+                overflowed = add_up(vector, <const int128*>vector.values, group, sums)
+            elif count > 1 or vector.validity:
+                overflowed = add_up(vector, <const int64_t*>vector.values, group, sums)
+            elif vector.count:
+                # One total can stay in registers.
+                for row in range(vector.count):
+                    total += (<const int64_t*>vector.values)[row]
+                overflowed = add_to(sums, total)
+        if overflowed:
+            raise OverflowError("a sum has more than 38 digits")
+
+    def finish(self):
+        cdef Buffer validity = all_valid(self.count)
+        cdef int128* sums = <int128*>self.storage.data
+        cdef size_t row, nulls = 0
+        for row in range(self.count):
+            if sums[row] == no_sum():
+                sums[row] = 0
+                clear_bit(validity.data, row)
+                nulls += 1
+        return [new_array(EXACT, self.count, validity if nulls else None, [self.storage])]
+
+
+cdef inline bint add_up(
+    Vector vector, const Integer* values, const uint32_t* groups, int128* sums
+) noexcept nogil:
+    cdef bint overflowed = False
+    cdef size_t row
+    for row in range(vector.count):
+        if not is_null(&vector, row):
+            overflowed |= add_to(sums + groups[row], values[row])
+    return overflowed
+
+
+cdef inline bint add_to(int128* sum, int128 value) noexcept nogil:
+    """Returns whether that overflowed. No sum of 38 digits has the high word of `no_sum`."""
+    cdef int64_t high = sum[0] >> 64
+    cdef int128 start = <int128>(0 if high == INT64_MIN else high) * (<int128>1 << 64)
+    return wide_add_overflows(start | <uint64_t>sum[0], value, sum) | (sum[0] >> 64 == INT64_MIN)
+
+
+@cython.final
+cdef class FloatSums(Totals):
+    """Negative zero stands for the sum of none: no other sum is allowed to come to it."""
+
+    def update(self, Indices groups not None, size_t count, array):
+        cdef Vector vector = viewed(array, groups)
+        cdef size_t row, first = self.grow(count, sizeof(double))
+        cdef double* sums = <double*>self.storage.data
+        cdef const uint32_t* group = groups.at
+        with nogil:
+            for row in range(first, count):
+                sums[row] = -0.0
+            for row in range(vector.count):
+                if not is_null(&vector, row):
+                    sums[group[row]] += (<const double*>vector.values)[row] + 0.0
+
+    def finish(self):
+        cdef Buffer validity = all_valid(self.count)
+        cdef size_t row
+        for row in range(self.count):
+            if <int64_t>load64(self.storage.data + 8 * row) == INT64_MIN:
+                clear_bit(validity.data, row)
+        return [new_array(FLOAT, self.count, validity, [self.storage])]
+
+
+cdef struct Extreme:
+    int64_t rank
+    bint found
+
+
+@cython.final
+cdef class Extremes(Totals):
+    """The least or the greatest of int64 or float64 values. NaN is greater than any number."""
+
+    cdef object kind
+    cdef bint floats
+    cdef int64_t flip
+
+    def __init__(self, kind, bint greatest):
+        self.kind, self.floats, self.flip = kind, kind == FLOAT, -greatest
+
+    def update(self, Indices groups not None, size_t count, array):
+        cdef Vector vector = viewed(array, groups)
+        cdef size_t row, first = self.grow(count, sizeof(Extreme))
+        cdef Extreme* extremes = <Extreme*>self.storage.data
+        cdef const uint32_t* group = groups.at
+        cdef int64_t rank, flip = self.flip
+        cdef bint floats = self.floats
+        with nogil:
+            for row in range(first, count):
+                extremes[row] = Extreme(INT64_MAX, False)
+            for row in range(vector.count):
+                if is_null(&vector, row):
+                    continue
+                rank = (<const int64_t*>vector.values)[row]
+                if floats:
+                    rank = INT64_MAX if isnan((<double*>vector.values)[row]) else float_order(rank)
+                extremes[group[row]] = Extreme(min(extremes[group[row]].rank, rank ^ flip), True)
+
+    def finish(self):
+        cdef Buffer values = sized_buffer(8 * self.count), validity = all_valid(self.count)
+        cdef const Extreme* extremes = <Extreme*>self.storage.data
+        cdef int64_t rank
+        cdef size_t row
+        for row in range(self.count):
+            rank = extremes[row].rank ^ self.flip
+            (<int64_t*>values.data)[row] = float_order(rank) if self.floats else rank
+            if not extremes[row].found:
+                clear_bit(validity.data, row)
+        return [new_array(self.kind, self.count, validity, [values])]
+
+
+cdef inline int64_t float_order(int64_t bits) noexcept nogil:
+    """From a float's bits to an integer that compares as it does, or back."""
+    return bits ^ (bits >> 63 & INT64_MAX)
+
+
+cdef struct Moment:
+    double count
+    double mean
+    double squares  # of the distances from the mean
+
+
+@cython.final
+cdef class Moments(Totals):
+    """Merges counts, means and sums of squares, as Chan, Golub and LeVeque do."""
+
+    def update(self, Indices groups not None, size_t count, counts, means, squares):
+        cdef const double* weight = <const double*>viewed(counts, groups).values
+        cdef const double* mean = <const double*>viewed(means, groups).values
+        cdef const double* square = <const double*>viewed(squares, groups).values
+        cdef size_t row, first = self.grow(count, sizeof(Moment))
+        cdef Moment* moments = <Moment*>self.storage.data
+        cdef Moment* moment
+        cdef double distance, share
+        with nogil:
+            for row in range(first, count):
+                moments[row] = Moment(0, 0, 0)
+            for row in range(groups.count):
+                if not weight[row]:
+                    continue
+                moment = moments + groups.at[row]
+                distance = mean[row] - moment.mean
+                share = weight[row] / (moment.count + weight[row])
+                moment.squares += square[row] + moment.count * share * distance * distance
+                moment.mean += distance * share
+                moment.count += weight[row]
+
+    def finish(self):
+        return [self.part(index) for index in range(3)]
+
+    cdef object part(self, size_t index):
+        cdef Buffer values = sized_buffer(8 * self.count)
+        cdef size_t row
+        for row in range(self.count):
+            (<double*>values.data)[row] = (<double*>self.storage.data)[3 * row + index]
+        return new_array(FLOAT, self.count, None, [values])
+
+
+cdef struct Choice:
+    uint32_t start
+    uint32_t room  # 0 until a row has been chosen
+    uint32_t rank_size
+    uint32_t row_size
+
+
+@cython.final
+cdef class Choices(Totals):
+    """Keeps the least rank, or the greatest, and the row beside it if `has_rows`.
+
+    Both are arrays of strings or bytes. Null ranks are passed over; rows have no nulls.
+    """
+
+    cdef Buffer heap
+    cdef int tie, sign
+    cdef bint has_rows
+
+    def __init__(self, bint later_wins, bint greatest=False, bint has_rows=False):
+        self.has_rows = has_rows
+        self.heap, self.tie, self.sign = new_buffer(0), later_wins, -1 if greatest else 1
+
+    @property
+    def footprint(self):
+        return self.storage.size + self.heap.size
+
+    def update(self, Indices groups not None, size_t count, rank_array, row_array=None):
+        cdef Vector ranks = viewed(rank_array, groups)
+        cdef Vector rows = viewed(row_array, groups) if self.has_rows else ranks
+        cdef size_t row, start, size, first = self.grow(count, sizeof(Choice))
+        cdef Choice* choices = <Choice*>self.storage.data
+        cdef Choice* choice
+        with nogil:
+            for row in range(first, count):
+                choices[row] = Choice(0, 0, 0, 0)
+            for row in range(groups.count):
+                if is_null(&ranks, row):
+                    continue
+                choice, start = choices + groups.at[row], start_of(&ranks, row)
+                size = start_of(&ranks, row + 1) - start
+                if not choice.room or self.tie > self.sign * compare_bytes(
+                    ranks.values + start, size, self.heap.data + choice.start, choice.rank_size
+                ):
+                    self.choose(choice, ranks.values + start, size, &rows, row)
+
+    cdef inline int choose(
+        self, Choice* choice, const uint8_t* rank, size_t rank_size, const Vector* rows, size_t row
+    ) except -1 nogil:
+        cdef size_t start = start_of(rows, row)
+        cdef size_t row_size = start_of(rows, row + 1) - start if self.has_rows else 0
+        if rank_size + row_size >= choice.room:
+            choice.room = max(rank_size + row_size + 1, <size_t>2 * choice.room)
+            choice.start = self.heap.size
+            advance(self.heap, choice.room)
+        choice.rank_size, choice.row_size = rank_size, row_size
+        memcpy(self.heap.data + choice.start, rank, rank_size)
+        memcpy(self.heap.data + choice.start + rank_size, rows.values + start, row_size)
+        return 0
+
+    def finish(self):
+        cdef Column ranks = new_column(self.heap, self.count)
+        cdef Column rows = new_column(self.heap, self.count)
+        cdef Buffer validity = all_valid(self.count)
+        cdef Choice choice
+        cdef size_t group
+        for group in range(self.count):
+            choice = (<Choice*>self.storage.data)[group]
+            ranks.spans[group] = Span(choice.start, choice.rank_size)
+            rows.spans[group] = Span(choice.start + choice.rank_size, choice.row_size)
+            if not choice.room:
+                clear_bit(validity.data, group)
+        chosen = column_as_array(ranks, validity)
+        return [chosen, column_as_array(rows)] if self.has_rows else [chosen]
+
+
+cdef Vector viewed(object array, Indices groups) except *:
+    if <size_t>len(array) != groups.count:
+        raise ValueError("there must be a group for each row")
+    return view(array)
+
+
+cdef inline int128 no_sum() noexcept nogil:
+    return <int128>INT64_MIN * (<int128>1 << 64)

@@ -1,0 +1,235 @@
+"""Arrow columns of any type as rows of bytes. Nested types are written as one binary field."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.frames.kernels import arrow_fields
+from mrfast.frames.kernels.arrow_fields import BOOLEAN, BYTES, FLOAT, SIGNED, UNSIGNED, Field
+from mrfast.frames.kernels.vectors import array_as_column, column_as_array
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
+
+BINARY = pa.large_binary()
+
+
+class SortOrder(NamedTuple):
+    descending: bool = False
+    nulls_last: bool = False
+
+
+class ArrowCodec:
+    """With `orders`, the rows are keys: they compare with memcmp as the columns do.
+
+    Without, they give back every value exactly.
+    """
+
+    def __init__(
+        self, kinds: Sequence[pa.DataType], orders: Sequence[SortOrder] | None = None
+    ) -> None:
+        self.kinds, self._orders = list(kinds), orders
+        self._forms = [_form_of(kind) for kind in kinds]
+        self._fields = [
+            Field(form.flat, _kind_of(form.flat), orders is not None, *order)
+            for form, order in zip(self._forms, orders or [SortOrder()] * len(kinds), strict=True)
+        ]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ArrowCodec, (self.kinds, self._orders)
+
+    def encode(self, arrays: Sequence[pa.Array], count: int, mark: int | None = None) -> Column:
+        """`mark` is a byte to begin each row with."""
+        flat = [form.flatten(array) for form, array in zip(self._forms, arrays, strict=True)]
+        return arrow_fields.encode(self._fields, flat, count, mark)
+
+    def decode(self, rows: Column, marked: bool = False) -> list[pa.Array]:
+        if not self._fields:
+            return []
+        flat = arrow_fields.decode(self._fields, rows, marked)
+        return [form.restore(array) for form, array in zip(self._forms, flat, strict=True)]
+
+    def pack(self, arrays: Sequence[pa.Array], count: int) -> pa.Array:
+        """The rows as a binary array."""
+        return column_as_array(self.encode(arrays, count))
+
+    def unpack(self, rows: pa.Array) -> list[pa.Array]:
+        return self.decode(array_as_column(rows))
+
+
+def can_be_key(kind: pa.DataType) -> bool:
+    return not types.is_nested(kind.storage_type if _is_extension(kind) else kind)
+
+
+def is_kept_by_key(kind: pa.DataType) -> bool:
+    """Whether a key gives back the very value that went in. One zero stands for both."""
+    return not types.is_floating(kind)
+
+
+def _is_extension(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.BaseExtensionType)
+
+
+def _kind_of(flat: pa.DataType) -> int:
+    if types.is_boolean(flat):
+        return BOOLEAN
+    if types.is_floating(flat):
+        return FLOAT
+    if types.is_unsigned_integer(flat):
+        return UNSIGNED
+    is_number = types.is_integer(flat) or types.is_decimal(flat) or types.is_temporal(flat)
+    return SIGNED if is_number else BYTES
+
+
+class _Form:
+    """How a type is turned into one that the kernel knows. This one needs no change."""
+
+    def __init__(self, kind: pa.DataType, flat: pa.DataType = BINARY) -> None:
+        self.kind, self.flat = kind, flat
+
+    def flatten(self, array: pa.Array) -> pa.Array:
+        return array
+
+    def restore(self, flat: pa.Array) -> pa.Array:
+        return flat
+
+
+class _Nulls(_Form):
+    def flatten(self, array: pa.Array) -> pa.Array:
+        return pa.nulls(len(array), self.flat)
+
+    def restore(self, flat: pa.Array) -> pa.Array:
+        return pa.nulls(len(flat))
+
+
+class _Extension(_Form):
+    def __init__(self, kind: pa.DataType) -> None:
+        self._storage = _form_of(kind.storage_type)
+        super().__init__(kind, self._storage.flat)
+
+    def flatten(self, array: pa.Array) -> pa.Array:
+        return self._storage.flatten(array.storage)
+
+    def restore(self, flat: pa.Array) -> pa.Array:
+        return pa.ExtensionArray.from_storage(self.kind, self._storage.restore(flat))
+
+
+class _Struct(_Form):
+    """A null's row is kept too, so that the children line up; a last field tells which it is."""
+
+    def __init__(self, kind: pa.DataType) -> None:
+        super().__init__(kind)
+        self._children = ArrowCodec([*(field.type for field in kind), pa.bool_()])
+
+    def flatten(self, array: pa.Array) -> pa.Array:
+        children = [array.field(index) for index in range(self.kind.num_fields)]
+        return self._children.pack([*children, array.is_null()], len(array))
+
+    def restore(self, flat: pa.Array) -> pa.Array:
+        *children, nulls = self._children.unpack(flat)
+        return _nested(self.kind, pc.invert(nulls), [], children)
+
+
+class _List(_Form):
+    """Lists and maps: a row is its items' rows, each after its size."""
+
+    def __init__(self, kind: pa.DataType) -> None:
+        super().__init__(kind)
+        self._item = kind.field(0)
+        self._items, self._sizes = ArrowCodec([self._item.type]), ArrowCodec([BINARY])
+
+    def flatten(self, array: pa.Array) -> pa.Array:
+        if types.is_fixed_size_list(self.kind):
+            size = self.kind.list_size
+            items = array.values.slice(array.offset * size, len(array) * size)
+            bounds = pc.cumulative_sum(pa.repeat(size, len(array) + 1), start=-size)
+        elif len(array):
+            first, last = array.offsets[0].as_py(), array.offsets[-1].as_py()
+            items, bounds = (
+                array.values.slice(first, last - first),
+                pc.subtract(array.offsets, first),
+            )
+        else:
+            return pa.nulls(0, BINARY)
+        rows = self._sizes.pack([self._items.pack([items], len(items))], len(items))
+        _, starts, content = rows.buffers()
+        starts = pa.Array.from_buffers(pa.int64(), len(rows) + 1, [None, starts]).take(bounds)
+        validity = _bits(array.is_valid())
+        return pa.Array.from_buffers(BINARY, len(array), [validity, starts.buffers()[1], content])
+
+    def restore(self, flat: pa.Array) -> pa.Array:
+        rows, offsets = arrow_fields.split_items(array_as_column(flat))
+        items = self._items.decode(rows)
+        if types.is_fixed_size_list(self.kind):
+            return self._fixed_size(flat, offsets, items[0])
+        offsets = offsets if types.is_large_list(self.kind) else offsets.cast(pa.int32())
+        return _nested(self.kind, flat.is_valid(), [offsets.buffers()[1]], items)
+
+    def _fixed_size(self, flat: pa.Array, offsets: pa.Array, items: pa.Array) -> pa.Array:
+        """Its nulls have items, which were not written."""
+        lists = _nested(pa.large_list(self._item), flat.is_valid(), offsets.buffers()[1:], [items])
+        return lists.cast(self.kind)
+
+
+class _Rare(_Form):
+    """Unions, list views and the like: each value in Arrow's stream format. Slow, but exact."""
+
+    def flatten(self, array: pa.Array) -> pa.Array:
+        return pa.array([self._written(array.take([row])) for row in range(len(array))], BINARY)
+
+    def restore(self, flat: pa.Array) -> pa.Array:
+        values = [pa.ipc.open_stream(row.as_py()).read_next_batch()[0] for row in flat]
+        return pa.concat_arrays(values or [pa.nulls(0, self.kind)])
+
+    @staticmethod
+    def _written(value: pa.Array) -> bytes:
+        return bytes(serialized(pa.record_batch([value], [""])))
+
+
+def serialized(batch: pa.RecordBatch) -> Buffer:
+    """In Arrow's stream format, which includes the schema."""
+
+    def write(sink: pa.NativeFile) -> int:
+        with pa.ipc.new_stream(sink, batch.schema) as writer:
+            writer.write_batch(batch)
+        return int(sink.tell())
+
+    content = Buffer()
+    content.fill(
+        lambda view: write(pa.FixedSizeBufferWriter(pa.py_buffer(view))),
+        write(pa.MockOutputStream()),
+    )
+    return content
+
+
+def _form_of(kind: pa.DataType) -> _Form:
+    if _is_extension(kind):
+        return _Extension(kind)
+    if types.is_null(kind):
+        return _Nulls(kind, pa.bool_())
+    if types.is_struct(kind):
+        return _Struct(kind)
+    if isinstance(kind, pa.ListType | pa.MapType | pa.LargeListType | pa.FixedSizeListType):
+        return _List(kind)
+    views = types.is_string_view(kind) or types.is_binary_view(kind)
+    if (
+        views
+        or types.is_nested(kind)
+        or types.is_dictionary(kind)
+        or types.is_run_end_encoded(kind)
+    ):
+        return _Rare(kind)
+    return _Form(kind, kind)
+
+
+def _bits(mask: pa.Array) -> pa.Buffer:
+    return (pa.concat_arrays([mask]) if mask.offset else mask).buffers()[1]
+
+
+def _nested(
+    kind: pa.DataType, valid: pa.Array, buffers: list[pa.Buffer], children: list[pa.Array]
+) -> pa.Array:
+    validity = _bits(valid) if valid.false_count else None
+    return pa.Array.from_buffers(kind, len(valid), [validity, *buffers], children=children)

@@ -1,0 +1,23 @@
+from typing import final
+
+import pyarrow as pa
+
+from mrfast.kernels.memory.column import Column
+
+SIGNED: int
+UNSIGNED: int
+FLOAT: int
+BOOLEAN: int
+BYTES: int
+
+@final
+class Field:
+    def __init__(
+        self, type: pa.DataType, kind: int, ordered: bool, descending: bool, nulls_last: bool
+    ) -> None: ...
+
+def encode(
+    fields: list[Field], arrays: list[pa.Array], count: int, mark: int | None = None
+) -> Column: ...
+def decode(fields: list[Field], rows: Column, marked: bool = False) -> list[pa.Array]: ...
+def split_items(lists: Column) -> tuple[Column, pa.Array]: ...

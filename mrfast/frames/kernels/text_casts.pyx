@@ -1,0 +1,278 @@
+"""Reads numbers, dates and times from Arrow strings, as SQL's CAST does.
+
+Each row is read by itself, and one that cannot be read or does not fit is null. Spaces and control
+characters around a value are ignored.
+"""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcmp, memcpy
+
+from mrfast.frames.kernels.calendars cimport (
+    DAY, EARLIEST, SHIFT, Timeline, day_number, days_in_month,
+)
+from mrfast.frames.kernels.vectors cimport (
+    Vector, all_valid, clear_bit, int128, is_null, new_array, sized_buffer, start_of, view,
+)
+from mrfast.kernels.memory.buffer cimport Buffer
+
+import pyarrow as pa
+
+from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
+
+
+cpdef enum Fraction:
+    # What happens to the digits that a type has no places for.
+    REFUSE
+    TRUNCATE
+    ROUND  # Halves go away from zero.
+
+
+cdef enum:
+    MOST_DIGITS = 38
+    LARGEST_EXPONENT = 1_000_000_000
+
+cdef int128[MOST_DIGITS + 1] POWERS_OF_TEN
+POWERS_OF_TEN[0] = 1
+for _exponent in range(MOST_DIGITS):
+    POWERS_OF_TEN[_exponent + 1] = 10 * POWERS_OF_TEN[_exponent]
+
+
+# The part of a row that has not been read yet.
+cdef struct Text:
+    const uint8_t* at
+    const uint8_t* end
+
+
+def parse_numbers(texts, kind, Fraction fraction, bint exponents):
+    """Integers of any width, or decimal128s. `exponents` allows text such as 1e3."""
+    cdef Vector rows = view(texts)
+    cdef size_t row, width = kind.byte_width
+    cdef int scale = 0
+    cdef int128 number = 0, least, greatest
+    if pa.types.is_decimal128(kind):
+        scale, greatest = kind.scale, POWERS_OF_TEN[<int>kind.precision] - 1
+        least = -greatest
+    elif pa.types.is_signed_integer(kind):
+        greatest = (<int128>1 << (8 * width - 1)) - 1
+        least = -greatest - 1
+    else:
+        least, greatest = 0, (<int128>1 << 8 * width) - 1
+    cdef Buffer values = sized_buffer(width * rows.count + 16), validity = all_valid(rows.count)
+    with nogil:
+        for row in range(rows.count):
+            if not (
+                read_number(trimmed(&rows, row), scale, fraction, exponents, &number)
+                and least <= number <= greatest
+            ):
+                number = 0
+                clear_bit(validity.data, row)
+            # The low bytes come first, and the next row overwrites the rest.
+            memcpy(values.data + width * row, &number, 16)
+    return new_array(kind, rows.count, validity, [values])
+
+
+cdef inline bint read_number(
+    Text text, int scale, Fraction fraction, bint exponents, int128* number
+) noexcept nogil:
+    """The number times 10 to the power of `scale`."""
+    cdef bint negative = skip_sign(&text)
+    cdef const uint8_t* digit = text.at
+    cdef int64_t small = 0
+    while at_digit(&text) and text.at - digit < 18:
+        small = 10 * small + (text.at[0] - c"0")
+        text.at += 1
+    if text.at == text.end and text.at > digit and not scale:
+        number[0] = -small if negative else small
+        return True
+    skip_digits(&text)
+    cdef int64_t exponent = 0, whole_digits = text.at - digit
+    if not whole_digits + (skip_digits(&text) if skip(&text, c".") else 0):
+        return False
+    cdef const uint8_t* end = text.at
+    if exponents and (skip(&text, c"e") or skip(&text, c"E")):
+        if not read_exponent(&text, &exponent):
+            return False
+    if text.at != text.end:
+        return False
+    cdef int128 total = 0
+    cdef int64_t wanted = whole_digits + exponent + scale  # digits before the result's point
+    while digit < end:
+        if digit[0] != c".":
+            if wanted > 0:
+                if total >= POWERS_OF_TEN[MOST_DIGITS - 1]:
+                    return False
+                total = 10 * total + (digit[0] - c"0")
+            elif fraction == REFUSE and digit[0] != c"0":
+                return False
+            elif fraction == ROUND and wanted == 0:
+                total += digit[0] >= c"5"
+            wanted -= 1
+        digit += 1
+    if total and wanted > 0:
+        if wanted > MOST_DIGITS or total >= POWERS_OF_TEN[MOST_DIGITS - wanted]:
+            return False
+        total *= POWERS_OF_TEN[wanted]
+    number[0] = -total if negative else total
+    return True
+
+
+cdef inline bint read_exponent(Text* text, int64_t* exponent) noexcept nogil:
+    cdef bint negative = skip_sign(text)
+    if not at_digit(text):
+        return False
+    while at_digit(text):
+        exponent[0] = min(10 * exponent[0] + (text.at[0] - c"0"), LARGEST_EXPONENT)
+        text.at += 1
+    if negative:
+        exponent[0] = -exponent[0]
+    return True
+
+
+def parse_dates(texts, bint like_hive):
+    """date32s from `2024-01-15`, which a space or a T and then anything may follow.
+
+    With `like_hive`, the day or both the month and the day may be left out.
+    """
+    cdef Vector rows = view(texts)
+    cdef Buffer values = sized_buffer(4 * rows.count), validity = all_valid(rows.count)
+    cdef Text text
+    cdef int64_t day
+    cdef size_t row
+    with nogil:
+        for row in range(rows.count):
+            text, day = trimmed(&rows, row), 0
+            if not read_date(&text, like_hive, &day):
+                clear_bit(validity.data, row)
+            (<int32_t*>values.data)[row] = day
+    return new_array(pa.date32(), rows.count, validity, [values])
+
+
+def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint like_hive):
+    """Timestamps of type `kind` from a date, perhaps a time, and after that perhaps a zone.
+
+    A time that names no zone is read in the zone that has `offsets`. `find_zone` gives the offsets
+    for a zone's name, or None. Digits that are too fine for the unit are dropped.
+    """
+    cdef Vector rows = view(texts)
+    cdef Buffer values = sized_buffer(8 * rows.count), validity = all_valid(rows.count)
+    cdef int64_t per_second = TICKS_PER_SECOND[kind.unit], day = 0, second = 0, nanosecond = 0
+    cdef int64_t nanoseconds_per_tick = 1_000_000_000 // per_second
+    cdef bytes last_name = b""
+    cdef Timeline zone, last_zone = None
+    cdef Text text
+    cdef int128 tick
+    cdef size_t row
+    for row in range(rows.count):
+        text, zone, tick = trimmed(&rows, row), None, 0
+        if read_date(&text, like_hive, &day) and read_time(&text, like_hive, &second, &nanosecond):
+            if text.at == text.end:
+                zone = offsets
+            else:
+                if not equals(text, last_name):
+                    last_name = text.at[:text.end - text.at]
+                    last_zone = find_zone(last_name.decode("latin-1").lstrip())
+                zone = last_zone
+        if zone is not None:
+            tick = <int128>zone.instant(day * DAY + second, EARLIEST, SHIFT) * per_second
+            if nanosecond:
+                tick += nanosecond // nanoseconds_per_tick
+        if zone is None or tick != <int64_t>tick:
+            tick = 0
+            clear_bit(validity.data, row)
+        (<int64_t*>values.data)[row] = <int64_t>tick
+    return new_array(kind, rows.count, validity, [values])
+
+
+cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept nogil:
+    """Stops at the end, or at the space or T after the day."""
+    skip(text, c"+")
+    cdef int year = read_field(text, 4, 4), month = 1, day = 1
+    if not (like_hive and text.at == text.end):
+        month = read_field(text, 1, 2) if skip(text, c"-") else -1
+    if not (like_hive and text.at == text.end):
+        day = read_field(text, 1, 2) if skip(text, c"-") else -1
+    if not (year >= 1 and 1 <= month <= 12 and 1 <= day <= days_in_month(year, month)):
+        return False
+    number[0] = day_number(year, month, day)
+    return text.at == text.end or text.at[0] == c" " or text.at[0] == c"T"
+
+
+cdef inline bint read_time(
+    Text* text, bint like_hive, int64_t* of_day, int64_t* nanosecond
+) noexcept nogil:
+    """Starts where `read_date` stops. What it leaves unread must be a zone."""
+    of_day[0] = nanosecond[0] = 0
+    if text.at == text.end:
+        return True
+    text.at += 1
+    cdef int hour = read_field(text, 1, 2), minute = 0, second = 0
+    cdef bint has_seconds = False
+    if skip(text, c":"):
+        minute = read_field(text, 1, 2)
+        has_seconds = skip(text, c":")
+    cdef int place = 100_000_000
+    if has_seconds:
+        second = read_field(text, 1, 2)
+        if skip(text, c"."):
+            while at_digit(text):
+                nanosecond[0] += (text.at[0] - c"0") * place
+                place //= 10
+                text.at += 1
+    elif like_hive and text.at != text.end:
+        return False
+    of_day[0] = 3600 * hour + 60 * minute + second
+    return 0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60
+
+
+cdef inline int read_field(Text* text, int fewest, int most) noexcept nogil:
+    """A number of so many digits, or -1."""
+    cdef int value = 0, count = 0
+    while count <= most and at_digit(text):
+        value = 10 * value + (text.at[0] - c"0")
+        text.at += 1
+        count += 1
+    return value if fewest <= count <= most else -1
+
+
+cdef inline Text trimmed(const Vector* rows, size_t row) noexcept nogil:
+    """A null is empty."""
+    cdef Text text = Text(rows.values + start_of(rows, row), rows.values + start_of(rows, row + 1))
+    if is_null(rows, row):
+        text.end = text.at
+    while text.at < text.end and is_blank(text.at[0]):
+        text.at += 1
+    while text.at < text.end and is_blank((text.end - 1)[0]):
+        text.end -= 1
+    return text
+
+
+cdef inline bint is_blank(uint8_t byte) noexcept nogil:
+    return byte <= c" " or byte == 0x7f
+
+
+cdef inline bint at_digit(const Text* text) noexcept nogil:
+    return text.at < text.end and <uint8_t>(text.at[0] - c"0") < 10
+
+
+cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
+    """Passes over this byte if it is next, and says whether it was."""
+    if text.at == text.end or text.at[0] != byte:
+        return False
+    text.at += 1
+    return True
+
+
+cdef inline bint skip_sign(Text* text) noexcept nogil:
+    """Whether it was a minus."""
+    return not skip(text, c"+") and skip(text, c"-")
+
+
+cdef inline size_t skip_digits(Text* text) noexcept nogil:
+    cdef const uint8_t* first = text.at
+    while at_digit(text):
+        text.at += 1
+    return text.at - first
+
+
+cdef inline bint equals(Text text, bytes other) noexcept:
+    return text.end - text.at == len(other) and not memcmp(text.at, <char*>other, len(other))

@@ -1,0 +1,1 @@
+"""What tasks run on record batches: aggregation, hash joins and top-n."""

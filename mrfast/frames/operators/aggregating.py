@@ -1,0 +1,149 @@
+"""Aggregation of Arrow columns by key, on the tables that fold Python objects too."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, chain, pairwise
+from typing import Any
+
+import pyarrow as pa
+
+from mrfast.context import task
+from mrfast.frames.kernels.aggregates import near_groups, one_group
+from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
+from mrfast.frames.operators.batches import record_batch, taken, weight
+from mrfast.frames.operators.keyed import whole_groups
+from mrfast.frames.operators.measures import Arrays, Measure
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.shuffle.table import KeyTable
+from mrfast.shuffle.folding import combine, fold_bucket
+from mrfast.shuffle.sorting import in_one_piece
+
+# A table that outgrows the cache pays only if each of its groups takes in so many rows.
+_ROWS_PER_GROUP = 8
+
+
+class Lifted(Batch):
+    """Keys beside states that are still Arrow arrays. It is made small enough not to be cut."""
+
+    values: Any
+
+    def pieces(self, nbytes: int) -> Iterator[Batch]:
+        yield self
+
+
+class Aggregator:
+    """Gives the key columns, then the results of each measure of its own input columns."""
+
+    def __init__(
+        self,
+        keys: Sequence[str],
+        measures: Sequence[tuple[Measure, Sequence[str]]],
+        schema: pa.Schema,
+    ) -> None:
+        self._key_names, self._schema = keys, schema
+        self._keys = ArrowCodec(schema.types[: len(keys)], [SortOrder()] * len(keys))
+        self._inputs = [names for _, names in measures]
+        self.measures = [measure for measure, _ in measures]
+        self.codec = ArrowCodec([kind for measure in self.measures for kind in measure.state_kinds])
+        self._bounds = list(accumulate((len(m.state_kinds) for m in self.measures), initial=0))
+        self._has_integer_key = self._keys.kinds in ([pa.int32()], [pa.int64()], [pa.date32()])
+        self._last_groups = 0
+        self._combines = all(measure.combines for measure in self.measures)
+
+    def scatterable(self, nbytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
+        """The map side of all tasks, which have about `nbytes` between them."""
+        rest = filter(len, batches)
+        if (first := next(rest, None)) is None:
+            return
+        rows = nbytes * len(first) // weight(first) // task().task_count
+        most_groups = max(rows // _ROWS_PER_GROUP, task().tuning.bypass_rows)
+        lifted = map(self._lifted, chain([first], rest))
+        yield from (
+            combine(self, lifted, most_groups) if self._combines else map(self.as_states, lifted)
+        )
+
+    def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
+        reduced = chain.from_iterable(map(self._reduce_bucket, buckets))
+        if self._key_names:
+            return reduced
+        nothing = [pa.nulls(1, kind) for kind in self._schema.types]
+        return iter(list(reduced) or [record_batch(nothing, self._schema, 1)])
+
+    def in_place(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        """Both sides at once, where all the rows of a key are in one partition."""
+        lifted = map(self._lifted, batches)
+        return self._reduce_bucket(lifted if self._combines else map(self.as_states, lifted))
+
+    def states(self) -> "_States":
+        return _States(self)
+
+    def as_states(self, batch: Any) -> Batch:
+        return Batch(batch.keys, self.codec.encode(batch.values, len(batch)))
+
+    def by_measure(self, states: Arrays) -> Iterator[Arrays]:
+        return (states[start:stop] for start, stop in pairwise(self._bounds))
+
+    def _lifted(self, batch: pa.RecordBatch) -> Lifted:
+        count, states = len(batch), []
+        for measure, names in zip(self.measures, self._inputs, strict=True):
+            states += measure.lift(list(map(batch.column, names)), count)
+        keys = list(map(batch.column, self._key_names))
+        # Where groups can be numbered without a table, each batch is folded on its own first.
+        if self._combines and count and not keys:
+            count, states = 1, self._folded(one_group(count), 1, states)
+        elif self._combines and self._has_integer_key and (near := near_groups(keys[0])):
+            groups, firsts = near
+            keys, count = [taken(keys[0], firsts)], len(firsts)
+            states = self._folded(groups, count, states)
+        return Lifted(self._keys.encode(keys, count), states)  # type: ignore[arg-type]
+
+    def _folded(self, groups: Indices, count: int, values: Column | Arrays) -> Arrays:
+        states = self.states()
+        states.update(groups, count, values)
+        return states.arrays()
+
+    def _reduce_bucket(self, bucket: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
+        if self._combines and in_one_piece(bucket) is None:
+            for folded in fold_bucket(self, bucket):
+                for batch in folded.pieces(4 * task().batch_bytes):
+                    yield self._results(batch.keys, self.codec.decode(batch.values))
+            return
+        for batch in whole_groups(bucket):
+            # Buckets are much alike, so the last one tells how large a table to start with.
+            expected = min(len(batch), self._last_groups)
+            table = KeyTable(task().tuning.hash_mask, expected)
+            groups = table.insert(batch.keys)
+            self._last_groups = len(table)
+            states = self._folded(groups, len(table), batch.values)
+            yield self._results(table.finish(), states)
+
+    def _results(self, keys: Column, states: Arrays) -> pa.RecordBatch:
+        columns = self._keys.decode(keys)
+        for measure, own in zip(self.measures, self.by_measure(states), strict=True):
+            columns += measure.results(own)
+        return record_batch(columns, self._schema, len(keys))
+
+
+class _States:
+    def __init__(self, aggregator: Aggregator) -> None:
+        self._aggregator, self._count = aggregator, 0
+        self._totals = [measure.totals() for measure in aggregator.measures]
+
+    @property
+    def footprint(self) -> int:
+        return sum(totals.footprint for totals in self._totals)
+
+    def measure(self) -> None:
+        """The footprint is never a guess."""
+
+    def update(self, groups: Indices, count: int, values: Column | Arrays) -> None:
+        states = self._aggregator.codec.decode(values) if isinstance(values, Column) else values
+        for totals, own in zip(self._totals, self._aggregator.by_measure(states), strict=True):
+            totals.update(groups, count, *own)
+        self._count = count
+
+    def arrays(self) -> Arrays:
+        return [array for totals in self._totals for array in totals.finish()]
+
+    def encoded(self) -> Column:
+        return self._aggregator.codec.encode(self.arrays(), self._count)

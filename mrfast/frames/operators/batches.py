@@ -1,0 +1,83 @@
+"""Makes, cuts and joins Arrow record batches."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mrfast.context import task
+from mrfast.frames.kernels.vectors import indices_as_array
+from mrfast.kernels.memory.column import Indices
+
+_UNCHECKED = pc.TakeOptions(boundscheck=False)
+_ROW_BYTES = 16
+_ARRAY_BYTES = 256
+# A small batch that was made from a large one splits the free space that the large one leaves, so
+# the heap grows by a large batch for each small one that is kept.
+_MOST_PENDING = 16
+
+
+def record_batch(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
+    """Unlike pyarrow's constructor, this keeps the number of rows when there are no columns."""
+    if columns:
+        return pa.RecordBatch.from_arrays(columns, schema=schema)
+    return pa.RecordBatch.from_arrays([pa.nulls(rows)], [""]).select([])
+
+
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    return record_batch([pa.nulls(0, kind) for kind in schema.types], schema, 0)
+
+
+def narrowed(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    return pa.schema([schema.field(name) for name in names])
+
+
+def taken(array: pa.Array, rows: Indices) -> pa.Array:
+    return pc.call_function("array_take", [array, indices_as_array(rows)], _UNCHECKED)
+
+
+def working_bytes() -> int:
+    """The size of batch that repays a call into pyarrow, and still fits the cache."""
+    context = task()
+    return max(1, min(4 * context.tuning.batch_bytes, context.memory // 16))
+
+
+def weight(batch: pa.RecordBatch) -> int:
+    """Rows cost something to work on, however narrow they are."""
+    return max(int(batch.nbytes), _ROW_BYTES * len(batch))
+
+
+def slices(batch: pa.RecordBatch, nbytes: int) -> Iterator[pa.RecordBatch]:
+    """Equal slices of about `nbytes`, none of them empty."""
+    rows = len(batch)
+    count = min(rows, max(1, round(weight(batch) / nbytes)))
+    for index in range(count):
+        start = rows * index // count
+        yield batch.slice(start, rows * (index + 1) // count - start) if count > 1 else batch
+
+
+def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    if len(batches) == 1:
+        return batches[0]
+    columns = [pa.concat_arrays(c) for c in zip(*(b.columns for b in batches), strict=True)]
+    return record_batch(columns, batches[0].schema, sum(map(len, batches)))
+
+
+def resized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in batches of a size that is good to work on. Schemas may differ."""
+    nbytes, size = working_bytes(), 0
+    pending: list[pa.RecordBatch] = []
+    for batch in batches:
+        large = (added := weight(batch)) >= nbytes // 4
+        if pending and (large or size >= nbytes // 2 or batch.schema != pending[0].schema):
+            yield concatenated(pending)
+            pending, size = [], 0
+        if large:
+            yield from slices(batch, nbytes) if added >= 1.5 * nbytes else [batch]
+        else:
+            pending.append(batch)
+            size += added + _ARRAY_BYTES * batch.num_columns
+            if len(pending) == _MOST_PENDING:
+                pending = [concatenated(pending)]
+    if pending:
+        yield concatenated(pending)

@@ -1,0 +1,268 @@
+"""The hash join: one side's rows are held in a table, and the other's stream past them."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from mrfast.context import task
+from mrfast.frames.kernels.hash_join import MatchedRows, Members, hits
+from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
+from mrfast.frames.operators.batches import (
+    concatenated,
+    record_batch,
+    resized,
+    taken,
+    working_bytes,
+)
+from mrfast.frames.operators.keyed import RowCodec, key_runs
+from mrfast.frames.operators.row_sizes import NARROW_BYTES, RowSizes, bounded_ranges, null_bytes
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.shuffle.sort import sort_order
+from mrfast.kernels.shuffle.table import KeyTable
+from mrfast.shuffle.scatter import ROW_OVERHEAD
+from mrfast.shuffle.scratch import ScratchFile
+from mrfast.shuffle.sorting import in_one_piece
+
+# Two row numbers, which are held for each pair before its columns are.
+_PAIR_BYTES = 8
+
+
+class Side(NamedTuple):
+    codec: RowCodec
+    alone: bool | None
+    """Which of its rows are given without a partner: those that met one, those that did not."""
+
+    def decoded(self, batch: Batch) -> "KeyedRows":
+        return KeyedRows(batch.keys, self.codec.decode(batch))
+
+    def keyed(self, batch: pa.RecordBatch) -> "KeyedRows":
+        return KeyedRows(self.codec.keys(batch), batch)
+
+
+class KeyedRows(NamedTuple):
+    keys: Column
+    columns: pa.RecordBatch
+
+
+class Condition(NamedTuple):
+    schema: pa.Schema
+    test: Callable[[pa.RecordBatch], pa.Array]
+
+
+class JoinTable:
+    def __init__(self, rows: KeyedRows) -> None:
+        self.columns = rows.columns
+        self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys))
+        groups = self.keys.insert(rows.keys)
+        self.members = Members(groups, len(self.keys))
+
+    @cached_property
+    def sizes(self) -> RowSizes:
+        return RowSizes(self.columns.columns)
+
+
+JoinTables = Callable[[], Iterable[JoinTable]]
+"""Gives the held side, each time in the same pieces. Only one piece has to be in memory."""
+
+
+@dataclass(frozen=True)
+class Joiner:
+    """The sides' keys must write nulls differently, so that those never meet."""
+
+    held: Side
+    streamed: Side
+    gives_pairs: bool
+    condition: Condition | None
+    schema: pa.Schema
+
+    def broadcast(
+        self,
+        held: Callable[[], Iterable[pa.RecordBatch]],
+        fits: bool,
+        streamed: Iterable[KeyedRows],
+    ) -> Iterator[pa.RecordBatch]:
+        if not fits:
+            return self._join(
+                lambda: map(JoinTable, map(self.held.keyed, resized(held()))), streamed
+            )
+        batches = list(held())
+        table = [JoinTable(self.held.keyed(concatenated(batches)))] if batches else []
+        return self._join(lambda: table, streamed)
+
+    def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
+        """In a bucket the held side's rows come first, and each value is marked: 0 if held."""
+        for bucket in buckets:
+            if (batch := in_one_piece(bucket)) is not None:
+                cut = _first_streamed(batch)
+                yield from self._join_whole(batch.slice(0, cut), [batch.slice(cut, len(batch))])
+                continue
+            held, rest, complete = _take_held(bucket)
+            if complete:
+                yield from self._join_whole(held, rest)
+                continue
+            rest = chain([held], rest)
+            del held
+            for run in key_runs(rest):
+                yield from self._join_run(map(_by_side, run))
+
+    def _join_whole(self, held: Batch, streamed: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
+        table = [JoinTable(self.held.decoded(held))]
+        return self._join(lambda: table, map(self.streamed.decoded, filter(len, streamed)))
+
+    def _join_run(self, run: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
+        """Some keys that fit in memory, or one key whose held rows may not."""
+        held, rest, complete = _take_held(run)
+        if complete:
+            return self._join_whole(held, rest)
+        parked = ScratchFile([held])
+        while not complete:
+            held, rest, complete = _take_held(rest)
+            parked.write(held)
+        pieces: Iterable[Batch] = parked
+        if not self.gives_pairs and self.condition is None:
+            # Any one row of the side that is only asked about answers for all.
+            if self.held.alone is None:
+                pieces = list(islice(parked, 1))
+            else:
+                rest = islice(filter(len, rest), 1)
+        streamed = map(self.streamed.decoded, filter(len, rest))
+        return self._join(lambda: (JoinTable(self.held.decoded(p)) for p in pieces), streamed)
+
+    def _join(self, tables: JoinTables, streamed: Iterable[KeyedRows]) -> Iterator[pa.RecordBatch]:
+        held_marks: dict[int, MatchedRows] = {}
+
+        def marks_of(number: int, table: JoinTable) -> MatchedRows:
+            if number not in held_marks:
+                held_marks[number] = MatchedRows(len(table.columns))
+            return held_marks[number]
+
+        for rows in streamed:
+            marks = None if self.streamed.alone is None else MatchedRows(len(rows.keys))
+            for number, table in enumerate(tables()):
+                own = None if self.held.alone is None else marks_of(number, table)
+                yield from self._meet(rows, marks, table, own)
+            if marks is not None:
+                yield from self._alone(rows.columns, marks.rows(bool(self.streamed.alone)))
+        if self.held.alone is not None:
+            for number, table in enumerate(tables()):
+                yield from self._alone(table.columns, marks_of(number, table).rows(self.held.alone))
+
+    def _meet(
+        self,
+        rows: KeyedRows,
+        marks: MatchedRows | None,
+        table: JoinTable,
+        held_marks: MatchedRows | None,
+    ) -> Iterator[pa.RecordBatch]:
+        found = table.keys.find(rows.keys)
+        if not self.gives_pairs and self.condition is None:
+            if marks is not None:
+                marks.mark(hits(found)[0])
+            if held_marks is not None:
+                table.members.mark(found, held_marks)
+            return
+        for ours, theirs in _matches(found, rows, table):
+            if self.condition is not None:
+                pairs = _paired(self.condition.schema, rows, ours, table, theirs)
+                passed = self.condition.test(pairs)
+                ours, theirs = _filtered(ours, passed), _filtered(theirs, passed)
+            if marks is not None:
+                marks.mark(ours)
+            if held_marks is not None:
+                held_marks.mark(theirs)
+            if self.gives_pairs and len(ours):
+                yield _paired(self.schema, rows, ours, table, theirs)
+
+    def _alone(self, columns: pa.RecordBatch, rows: Indices) -> Iterator[pa.RecordBatch]:
+        """These rows of one side, with nulls for the columns of the other."""
+        if not len(rows):
+            return
+        own = set(columns.schema.names)
+        padding = sum(size for name, size in self._null_sizes.items() if name not in own)
+        for start, stop in bounded_ranges(len(rows), [padding], _output_bytes()):
+            chosen = _sliced(rows, start, stop)
+            arrays = [
+                taken(columns.column(f.name), chosen)
+                if f.name in own
+                else pa.nulls(len(chosen), f.type)
+                for f in self.schema
+            ]
+            yield record_batch(arrays, self.schema, len(chosen))
+
+    @cached_property
+    def _null_sizes(self) -> dict[str, int]:
+        return {field.name: null_bytes(field.type) for field in self.schema}
+
+
+def _output_bytes() -> int:
+    return 2 * working_bytes()
+
+
+def _matches(
+    found: Indices, rows: KeyedRows, table: JoinTable
+) -> Iterator[tuple[Indices, Indices]]:
+    """The streamed and held row numbers of each pair, in runs that each make a bounded batch."""
+    nbytes = _output_bytes()
+    # If the held keys are unique, no streamed row is repeated, so only held columns add bytes.
+    streamed_sizes = RowSizes([] if table.members.unique else rows.columns.columns)
+    # Runs of narrow rows come out at the right length. Those of wide rows are cut again.
+    width = min(streamed_sizes.largest + table.sizes.largest, NARROW_BYTES)
+    for ours, theirs in table.members.pairs(found, max(1, nbytes // (width + _PAIR_BYTES))):
+        sizes = [streamed_sizes.of(ours), table.sizes.of(theirs)]
+        for start, stop in bounded_ranges(len(ours), sizes, nbytes):
+            yield _sliced(ours, start, stop), _sliced(theirs, start, stop)
+
+
+def _paired(
+    schema: pa.Schema, rows: KeyedRows, ours: Indices, table: JoinTable, theirs: Indices
+) -> pa.RecordBatch:
+    # Where neighbouring streamed rows are each paired once, they need no copy.
+    in_a_row = table.members.unique and ours[len(ours) - 1] - ours[0] == len(ours) - 1
+    held, arrays = set(table.columns.schema.names), []
+    for name in schema.names:
+        if name in held:
+            arrays.append(taken(table.columns.column(name), theirs))
+        elif in_a_row:
+            arrays.append(rows.columns.column(name).slice(ours[0], len(ours)))
+        else:
+            arrays.append(taken(rows.columns.column(name), ours))
+    return record_batch(arrays, schema, len(theirs))
+
+
+def _sliced(rows: Indices, start: int, stop: int) -> Indices:
+    if stop - start == len(rows):
+        return rows
+    return array_as_indices(indices_as_array(rows)[start:stop])
+
+
+def _filtered(rows: Indices, passed: pa.Array) -> Indices:
+    return array_as_indices(indices_as_array(rows).filter(passed))
+
+
+def _first_streamed(batch: Batch) -> int:
+    return bisect_left(range(len(batch)), 1, key=lambda row: batch.values[row][0])
+
+
+def _by_side(batch: Batch) -> Batch:
+    return batch.take(sort_order(batch.values.substrings(0, 1)))
+
+
+def _take_held(batches: Iterable[Batch]) -> tuple[Batch, Iterator[Batch], bool]:
+    """The held rows as far as they fit, what follows them, and whether those were all."""
+    pile, rest = BatchBuilder(), iter(batches)
+    for batch in rest:
+        cut = _first_streamed(batch)
+        first = not len(pile)
+        pile.extend(batch.slice(0, cut))
+        if cut < len(batch):
+            return pile.finish(), chain([batch.slice(cut, len(batch))], rest), True
+        # The rows will be decoded, and their keys copied into a table.
+        if not first and 2 * pile.footprint + ROW_OVERHEAD * len(pile) > task().memory // 2:
+            return pile.finish(), rest, False
+    return pile.finish(), rest, True

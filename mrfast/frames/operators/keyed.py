@@ -1,0 +1,90 @@
+"""Record batches as the shuffle's keys and values, and streams in which keys are kept whole."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, pairwise
+from operator import itemgetter
+
+import pyarrow as pa
+
+from mrfast.context import task
+from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
+from mrfast.frames.operators.batches import narrowed, record_batch
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.shuffle.group import group_bounds
+from mrfast.shuffle.sorting import in_one_piece, sort_batches
+
+
+class RowCodec:
+    """Carries the columns `names`, or all. One that is in the key is not written twice.
+
+    `mark` is a byte that begins each value.
+    """
+
+    def __init__(
+        self,
+        schema: pa.Schema,
+        keys: Sequence[str],
+        orders: Sequence[SortOrder] | None = None,
+        names: Sequence[str] | None = None,
+        mark: int | None = None,
+    ) -> None:
+        self._mark = mark
+        self.schema = schema if names is None else narrowed(schema, names)
+        self._names, self._key_names = self.schema.names, list(keys)
+        kinds = [schema.field(key).type for key in keys]
+        in_key = {key for key, kind in zip(keys, kinds, strict=True) if is_kept_by_key(kind)}
+        self._value_names = [name for name in self._names if name not in in_key]
+        self._keys = ArrowCodec(kinds, orders or [SortOrder()] * len(keys))
+        self._values = ArrowCodec([schema.field(name).type for name in self._value_names])
+
+    def keys(self, batch: pa.RecordBatch) -> Column:
+        return self._keys.encode(list(map(batch.column, self._key_names)), len(batch))
+
+    def values(self, batch: pa.RecordBatch) -> Column:
+        return self._values.encode(
+            list(map(batch.column, self._value_names)), len(batch), self._mark
+        )
+
+    def encode(self, batch: pa.RecordBatch) -> Batch:
+        return Batch(self.keys(batch), self.values(batch))
+
+    def decode(self, batch: Batch) -> pa.RecordBatch:
+        columns: dict[str, pa.Array] = {}
+        if len(self._value_names) < len(self._names):
+            columns.update(zip(self._key_names, self._keys.decode(batch.keys), strict=True))
+        values = self._values.decode(batch.values, marked=self._mark is not None)
+        columns.update(zip(self._value_names, values, strict=True))
+        return record_batch([columns[name] for name in self._names], self.schema, len(batch))
+
+
+def key_runs(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
+    """Sorts the rows into runs that share no key. A run of several batches has only one."""
+
+    def numbered() -> Iterator[tuple[int, Batch]]:
+        run, last_key = 0, None
+        for whole in sort_batches(batches):
+            for batch in whole.pieces(task().batch_bytes):
+                bounds = group_bounds(batch.keys)
+                cuts = sorted({0, bounds[1], bounds[len(bounds) - 2], len(batch)})
+                for start, stop in pairwise(cuts):
+                    run += batch.keys[start] != last_key
+                    last_key = batch.keys[stop - 1]
+                    yield run, batch.slice(start, stop)
+
+    return (map(itemgetter(1), run) for _, run in groupby(numbered(), itemgetter(0)))
+
+
+def whole_groups(bucket: Iterable[Batch]) -> Iterator[Batch]:
+    """Batches that each hold all the rows of their keys, however many those are."""
+    if (batch := in_one_piece(bucket)) is not None:
+        yield batch
+        return
+    pile = BatchBuilder()
+    for run in key_runs(bucket):
+        for batch in run:
+            pile.extend(batch)
+        if pile.footprint >= task().batch_bytes:
+            yield pile.finish()
+    if len(pile):
+        yield pile.finish()

@@ -1,0 +1,212 @@
+"""What can be computed of a group.
+
+A measure lifts each row to a state, so adding a row and merging two states are one operation.
+"""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import types
+
+from mrfast.frames.kernels.aggregates import (
+    EXACT,
+    Choices,
+    ExactSums,
+    Extremes,
+    FloatSums,
+    Moments,
+    Totals,
+)
+from mrfast.frames.kernels.arithmetic import retyped
+from mrfast.frames.kernels.arrow_codec import BINARY, ArrowCodec, SortOrder
+from mrfast.frames.kernels.vectors import indices_as_array
+from mrfast.frames.operators.batches import taken
+from mrfast.kernels.memory.column import Indices
+from mrfast.kernels.shuffle.group import order_by_group
+
+Arrays = list[pa.Array]
+
+
+class Measure:
+    state_kinds: Sequence[pa.DataType]
+    kinds: Sequence[pa.DataType]
+    """Of its results."""
+    combines = True
+    """If not, its totals are updated only once, with all the rows of their groups."""
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        return columns
+
+    def totals(self) -> Totals:
+        raise NotImplementedError
+
+    def results(self, states: Arrays) -> Arrays:
+        return states
+
+
+class Count(Measure):
+    """Of a column's values that are not null or, without a column, of rows."""
+
+    state_kinds = kinds = (pa.int64(),)
+
+    def __init__(self) -> None:
+        self._ones = pa.nulls(0, pa.int64())
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        if columns and columns[0].null_count:
+            return [columns[0].is_valid().cast(pa.int64())]
+        if len(self._ones) < count:
+            self._ones = pa.repeat(1, 2 * count)
+        return [self._ones.slice(0, count)]
+
+    def totals(self) -> Totals:
+        return ExactSums()
+
+    def results(self, states: Arrays) -> Arrays:
+        return [retyped(states[0], pa.int64())]
+
+
+class ExactSum(Measure):
+    """Of integers or decimals, in 38 digits."""
+
+    state_kinds = (EXACT,)
+
+    def __init__(self, kind: pa.DataType) -> None:
+        self._of_decimals = types.is_decimal(kind)
+        self.kinds = [pa.decimal128(38, kind.scale if self._of_decimals else 0)]
+        as_it_is = kind == pa.int64() or types.is_decimal128(kind)
+        wide = types.is_decimal(kind) or kind == pa.uint64()
+        self._cast = None if as_it_is else self.kinds[0] if wide else pa.int64()
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        return columns if self._cast is None else [columns[0].cast(self._cast)]
+
+    def totals(self) -> Totals:
+        return ExactSums()
+
+    def results(self, states: Arrays) -> Arrays:
+        return [retyped(states[0], self.kinds[0])] if self._of_decimals else states
+
+
+class FloatSum(Measure):
+    state_kinds = kinds = (pa.float64(),)
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        return [columns[0].cast(pa.float64())]
+
+    def totals(self) -> Totals:
+        return FloatSums()
+
+
+class Variance(Measure):
+    """Of a sample: null for fewer than two values."""
+
+    state_kinds, kinds = (pa.float64(),) * 3, (pa.float64(),)
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        values = columns[0].cast(pa.float64(), safe=False)
+        counts = values.is_valid().cast(pa.float64())
+        return [counts, values.fill_null(0.0), pa.repeat(0.0, count)]
+
+    def totals(self) -> Totals:
+        return Moments()
+
+    def results(self, states: Arrays) -> Arrays:
+        counts, _, squares = states
+        return [pc.if_else(pc.greater(counts, 1), pc.divide(squares, pc.subtract(counts, 1)), None)]
+
+
+class Pick(Measure):
+    """Some columns of the row that sorts first by others, which come before them."""
+
+    state_kinds = (BINARY, BINARY)
+
+    def __init__(self, rank: ArrowCodec, kinds: Sequence[pa.DataType], later_wins: bool) -> None:
+        self.kinds, self._rank, self._row, self._later_wins = (
+            kinds,
+            rank,
+            ArrowCodec(kinds),
+            later_wins,
+        )
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        cut = len(self._rank.kinds)
+        return [self._rank.pack(columns[:cut], count), self._row.pack(columns[cut:], count)]
+
+    def totals(self) -> Totals:
+        return Choices(self._later_wins, has_rows=True)
+
+    def results(self, states: Arrays) -> Arrays:
+        return self._row.unpack(states[1])
+
+
+def extreme(kind: pa.DataType, greatest: bool) -> Measure:
+    if kind in (pa.string(), pa.large_string(), pa.binary(), BINARY):
+        return _TextExtreme(kind, greatest)
+    whole = types.is_signed_integer(kind) or types.is_timestamp(kind) or types.is_date32(kind)
+    return (_WordExtreme if whole or types.is_floating(kind) else _AnyExtreme)(kind, greatest)
+
+
+class _WordExtreme(Measure):
+    def __init__(self, kind: pa.DataType, greatest: bool) -> None:
+        self.kinds, self._greatest = [kind], greatest
+        self.state_kinds = [pa.float64() if types.is_floating(kind) else pa.int64()]
+        self._number = pa.int32() if types.is_date32(kind) else kind
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        return [columns[0].view(self._number).cast(self.state_kinds[0])]
+
+    def totals(self) -> Totals:
+        return Extremes(self.state_kinds[0], self._greatest)
+
+    def results(self, states: Arrays) -> Arrays:
+        return [states[0].cast(self._number).view(self.kinds[0])]
+
+
+class _TextExtreme(Measure):
+    """Strings rank as they stand."""
+
+    state_kinds = (BINARY,)
+
+    def __init__(self, kind: pa.DataType, greatest: bool) -> None:
+        self.kinds, self._greatest = [kind], greatest
+
+    def totals(self) -> Totals:
+        return Choices(later_wins=False, greatest=self._greatest)
+
+    def results(self, states: Arrays) -> Arrays:
+        return [states[0].cast(self.kinds[0])]
+
+
+class _AnyExtreme(Pick):
+    """The least or the greatest value of any flat type: a rank is all that there is to pick."""
+
+    def __init__(self, kind: pa.DataType, greatest: bool) -> None:
+        super().__init__(
+            ArrowCodec([kind], [SortOrder(greatest, nulls_last=True)]), [], later_wins=False
+        )
+        self.kinds = [kind]
+
+    def results(self, states: Arrays) -> Arrays:
+        return self._rank.unpack(states[0])
+
+
+class List(Measure):
+    combines = False
+
+    def __init__(self, kind: pa.DataType) -> None:
+        self.state_kinds, self.kinds = [kind], [pa.list_(kind)]
+
+    def totals(self) -> Totals:
+        return _Lists()
+
+
+class _Lists(Totals):
+    def update(self, groups: Indices, count: int, /, *arrays: pa.Array) -> None:
+        order, bounds = order_by_group(groups, count)
+        offsets = indices_as_array(bounds).view(pa.int32())
+        self._lists = pa.ListArray.from_arrays(offsets, taken(arrays[0], order))
+
+    def finish(self) -> Arrays:
+        return [self._lists]

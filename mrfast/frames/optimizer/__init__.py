@@ -1,0 +1,1 @@
+"""Rewrites a Frame's plan: predicate pushdown, pruning and join order."""

@@ -1,0 +1,123 @@
+"""Aggregates by key."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyarrow import types
+
+from mrfast.frames.expressions.tree import Expr
+from mrfast.frames.interchange import schemas
+from mrfast.frames.kernels.arrow_codec import ArrowCodec, is_kept_by_key
+from mrfast.frames.operators import measures
+from mrfast.frames.operators.aggregating import Aggregator
+from mrfast.frames.relations.basic import Pushdown, Relation, keys_within, split_by
+from mrfast.frames.relations.ordering import SortKey
+from mrfast.frames.relations.partitioning import ByColumns
+from mrfast.frames.relations.streams import Tables, keying, table_reducer, table_step
+from mrfast.plan.exchange import Exchange
+from mrfast.plan.flow import Flow, Runner
+from mrfast.plan.nodes import Demand, Node
+
+
+class Total(NamedTuple):
+    """One measure of each group. `columns` has the input column for each of its results."""
+
+    how: str
+    columns: Mapping[str, str | None]
+    order: Sequence[SortKey] = ()
+    """For "first" and "last": the first in this order is taken; they differ only over ties."""
+
+    def inputs(self) -> list[str]:
+        read = (name for name in self.columns.values() if name is not None)
+        return [*(key.name for key in self.order), *read]
+
+    def measure(self, schema: pa.Schema) -> measures.Measure:
+        kinds = [schema.field(name).type for name in self.inputs()]
+        match self.how:
+            case "count":
+                return measures.Count()
+            case "sum" if types.is_floating(kinds[0]):
+                return measures.FloatSum()
+            case "sum":
+                return measures.ExactSum(kinds[0])
+            case "variance":
+                return measures.Variance()
+            case "min" | "max":
+                return measures.extreme(kinds[0], greatest=self.how == "max")
+            case "list":
+                return measures.List(kinds[0])
+        rank = ArrowCodec(kinds[: len(self.order)], [key.order for key in self.order])
+        return measures.Pick(rank, kinds[len(self.order) :], later_wins=self.how == "last")
+
+
+class Aggregate(Relation):
+    def __init__(self, source: Relation, keys: Sequence[str], totals: Sequence[Total]) -> None:
+        schemas.check_keys(keys, source.schema)
+        self.inputs, self.keys, self.totals, self.is_selective = (
+            (source,),
+            tuple(keys),
+            totals,
+            True,
+        )
+        self._measures = [(total.measure(source.schema), total.inputs()) for total in totals]
+        fields = list(schemas.narrowed(source.schema, keys))
+        for total, (measure, _) in zip(totals, self._measures, strict=True):
+            fields += map(pa.field, total.columns, measure.kinds)
+        self.schema = pa.schema(fields)
+        self.keyed_by = frozenset([self.keys] if keys else [])
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [{*self.keys, *(name for t in self._wanted(wanted) for name in t.inputs())}]
+
+    def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Aggregate(inputs[0], self.keys, self._wanted(wanted))
+
+    def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
+        # A predicate might tell apart values that are one key, such as the two zeros.
+        exact = {key for key in self.keys if is_kept_by_key(self.schema.field(key).type)}
+        below, above = split_by(predicates, lambda p: bool(exact) and p.columns() <= exact)
+        return Pushdown(self, [below], above)
+
+    def lower(self, *parents: Node) -> Node:
+        aggregator = Aggregator(self.keys, self._measures, self.schema)
+        shown = (f"{t.how}({', '.join(t.inputs())})" for t in self.totals)
+        label = f"aggregate({', '.join(shown)}) by ({', '.join(self.keys)})"
+        return _AggregateNode(parents[0], self, aggregator, label)
+
+    def _wanted(self, wanted: Collection[str]) -> list[Total]:
+        narrowed = (
+            total._replace(columns={n: read for n, read in total.columns.items() if n in wanted})
+            for total in self.totals
+        )
+        return [total for total in narrowed if total.columns]
+
+
+class _AggregateNode(Node):
+    stream_type, native, demand = Tables, True, Demand.ALL
+
+    def __init__(
+        self, parent: Node, relation: Aggregate, aggregator: Aggregator, label: str
+    ) -> None:
+        self.parents, self._aggregator, self._step = (parent,), aggregator, label
+        self._keys = relation.keys
+        self._placed_by = keys_within(relation.inputs[0].keyed_by, relation.keys)
+        how = "in place if its input was shuffled" if self._placed_by else "shuffle by hash"
+        self.label = f"{label}: {how}"
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        (flow,), aggregator = flows, self._aggregator
+        if flow.layout and self._placed_by:
+            flow = flow.then(table_step(self._step, aggregator.in_place, holds_memory=True))
+            return flow if self._keys in self._placed_by else replace(flow, layout=None)
+        exchange = Exchange(
+            self.parents,
+            ByColumns(None if self._keys else 1),
+            table_reducer(self._step, aggregator.reduce),
+            keying("combine", partial(aggregator.scatterable, flow.nbytes), holds_memory=True),
+        )
+        return exchange.expand(runner, replace(flow, layout=None))

@@ -1,0 +1,194 @@
+"""Sort and limit."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from operator import methodcaller
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from mrfast.context import task
+from mrfast.frames.expressions.tree import Expr
+from mrfast.frames.interchange import schemas
+from mrfast.frames.kernels.arrow_codec import SortOrder
+from mrfast.frames.operators.batches import resized
+from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.operators.top_n import contenders
+from mrfast.frames.optimizer import rewrites
+from mrfast.frames.relations.basic import Batches, Pushdown, Relation, TableUnion
+from mrfast.frames.relations.streams import (
+    Tables,
+    keying,
+    record_batches,
+    stored_rows,
+    table_reducer,
+    table_step,
+)
+from mrfast.kernels.memory.batch import Batch
+from mrfast.plan.exchange import Exchange
+from mrfast.plan.flow import Flow, Runner
+from mrfast.plan.nodes import Apply, Demand, Node, upstream_first
+from mrfast.plan.operators import Operator
+from mrfast.plan.partitioning import ByRange, InTurn
+from mrfast.plan.reducers import Reducer
+from mrfast.plan.storing import store
+from mrfast.plan.streams import Stream
+from mrfast.shuffle.sampling import came_in_order
+from mrfast.shuffle.sorting import sort_batches
+
+# Up to so many rows, one task finishes a sort with a limit.
+_LARGEST_TOP = 1 << 17
+
+
+class SortKey(NamedTuple):
+    name: str
+    order: SortOrder
+
+    def __repr__(self) -> str:
+        return self.name + (" descending" if self.order.descending else "")
+
+
+class Sort(Relation):
+    """With `top`, rows after so many may be missing."""
+
+    def __init__(
+        self,
+        source: Relation,
+        keys: Sequence[SortKey],
+        top: int | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        self._names = [key.name for key in keys]
+        schemas.check_keys(self._names, source.schema)
+        self.inputs, self.keys, self.top = (source,), keys, top
+        self.schema = source.schema if names is None else schemas.narrowed(source.schema, names)
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [{*self._names, *wanted}]
+
+    def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Sort(inputs[0], self.keys, self.top, self.among(wanted))
+
+    def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
+        return Pushdown(self, [predicates], [])
+
+    def with_limit(self, count: int) -> Relation:
+        return Sort(self.inputs[0], self.keys, count) if 0 < count <= _LARGEST_TOP else self
+
+    def lower(self, *parents: Node) -> Node:
+        source, shown = self.inputs[0], ", ".join(map(repr, self.keys))
+        codec = self._codec(source, self.schema.names)
+        reducer = table_reducer(f"sort({shown})", partial(_sorted, codec))
+        if self.top:
+            best = partial(contenders, codec, self.top)
+            return Exchange(
+                parents, InTurn(1), reducer, keying(f"top({self.top})", best, holds_memory=True)
+            )
+        if not source.cheap_to_sample:
+            return Exchange([Apply(parents[0], _encoding(codec))], ByRange(None), reducer)
+        keys = rewrites.pruned(source, self._names)
+        sample = Apply(rewrites.lowered(keys), _encoding(self._codec(keys, [])))
+        return _SampledSortNode(parents[0], sample, codec, reducer)
+
+    def _codec(self, source: Relation, names: Sequence[str]) -> RowCodec:
+        return RowCodec(source.schema, self._names, [key.order for key in self.keys], names)
+
+
+class _SampledSortNode(Node):
+    """Reads the key columns first, which costs less than storing whole rows to sample them."""
+
+    stream_type, native = Tables, True
+
+    def __init__(self, parent: Node, keys: Node, codec: RowCodec, reducer: Reducer) -> None:
+        self.parents, self._keys, self._codec, self._reducer = (parent,), keys, codec, reducer
+        self.label = f"{reducer.label}: shuffle by range, unless it is in order"
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        (flow,) = flows
+        keys = replace(_flow_of(self._keys, runner), nbytes=flow.nbytes)
+        samples = ByRange(None).take_samples(runner, keys)
+        if came_in_order(samples):
+            chosen = methodcaller("select", self._codec.schema.names)
+            return flow.then(table_step("", partial(map, chosen)))
+        exchange = Exchange(self.parents, ByRange(None, samples=samples), self._reducer)
+        return exchange.expand(runner, flow.then(_encoding(self._codec)))
+
+
+def _flow_of(node: Node, runner: Runner) -> Flow:
+    flows: dict[Node, Flow] = {}
+    for step in upstream_first(node):
+        flows[step] = step.expand(runner, *(flows[parent] for parent in step.parents))
+    return flows[node]
+
+
+def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> Batches:
+    """One task's rows in the order of some columns. What does not fit is spilled."""
+    codec = RowCodec(schema, names)
+    return _sorted(codec, [map(codec.encode, resized(batches))])
+
+
+def _encoding(codec: RowCodec) -> Operator:
+    return keying("", partial(map, codec.encode))
+
+
+def _sorted(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:
+    nbytes = 8 * task().batch_bytes
+    batches = (batch for bucket in buckets for batch in sort_batches(bucket))
+    return (codec.decode(piece) for batch in batches for piece in batch.pieces(nbytes))
+
+
+class Limit(Relation):
+    def __init__(self, source: Relation, start: int, stop: int) -> None:
+        self.inputs, self.schema, self.start, self.stop = (source,), source.schema, start, stop
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [wanted]
+
+    def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        return Limit(inputs[0].with_limit(self.stop), self.start, self.stop)
+
+    def lower(self, *parents: Node) -> Node:
+        return _LimitNode(parents[0], self.start, self.stop)
+
+
+class _LimitNode(Node):
+    """Tries one partition, then ever more at once. Each task stops when it has enough."""
+
+    stream_type, native, demand = Tables, True, Demand.SOME
+
+    def __init__(self, parent: Node, start: int, stop: int) -> None:
+        self.parents, self._start, self._stop = (parent,), start, stop
+        self.label = f"limit({stop - start}{f', offset={start}' if start else ''})"
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        (flow,) = flows
+        waves: list[Flow] = []
+        counts: list[int] = []
+        while not waves or (sum(counts) < self._stop and len(counts) < len(flow.parts)):
+            size = max(runner.workers, 2 * len(counts)) if waves else 1
+            head = flow.then(table_step("", partial(_between, 0, self._stop - sum(counts))))
+            wave = replace(head, parts=head.parts[len(counts) : len(counts) + size])
+            stored = store(runner, wave, self.label, stored_rows)
+            waves.append(stored.flow)
+            counts += [metrics.records_out for metrics in stored.observations]
+        firsts = accumulate(counts, initial=0)
+        ranges = [(self._start - first, self._stop - first) for first in firsts]
+        cut = Operator("", partial(_cut, ranges), Tables, native=True, numbered=True)
+        return TableUnion(self.parents).expand(runner, *waves).then(cut)
+
+
+def _cut(ranges: Sequence[tuple[int, int]], partition: int, stream: Stream) -> Stream:
+    return Tables(_between(*ranges[partition], record_batches(stream)))
+
+
+def _between(start: int, stop: int, batches: Batches) -> Iterator[pa.RecordBatch]:
+    remaining = iter(batches)
+    while stop > 0 and (batch := next(remaining, None)) is not None:
+        first, last = max(start, 0), min(stop, len(batch))
+        if first < last:
+            yield batch.slice(first, last - first)
+        start, stop = start - len(batch), stop - len(batch)

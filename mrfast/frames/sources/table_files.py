@@ -1,0 +1,65 @@
+"""Lists the files of a table, with their writers' notes and their key=value folders."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from mrfast.frames.formats.format import TableFormat
+from mrfast.frames.formats.metadata import Notes, OutputMetadata
+from mrfast.io.reading.listing import InputFile, search
+from mrfast.io.reading.spool import SavedStream
+from mrfast.io.writing.partition_folders import keys_of
+from mrfast.plan.flow import Runner
+
+
+class Listed(NamedTuple):
+    file: InputFile
+    metadata: OutputMetadata | None
+    keys: Mapping[str, str | None]
+    """From the names of its folders."""
+
+
+class Listing(NamedTuple):
+    """What the paths held at one moment."""
+
+    items: list[Listed]
+    empty_outputs: list[OutputMetadata]
+    """The notes of outputs that have no parts."""
+
+    @property
+    def files(self) -> list[InputFile]:
+        return [item.file for item in self.items]
+
+    @property
+    def without_notes(self) -> list[InputFile]:
+        """The files whose types must be inferred."""
+        return [item.file for item in self.items if item.metadata is None]
+
+
+class TableFiles:
+    """The paths and globs of one table. A pipe among them is saved when it is first listed."""
+
+    def __init__(
+        self, format: TableFormat, names: tuple[str, ...], temp_dir: Callable[[], str]
+    ) -> None:
+        self._format, self.names = format, names
+        self._saved = cache(lambda stream: SavedStream(stream, temp_dir()))
+        self._by_job: WeakKeyDictionary[Runner, Listing] = WeakKeyDictionary()
+
+    def listing(self) -> Listing:
+        notes, listing = Notes(self._format.follows), Listing([], [])
+        for name in self.names:
+            root, files = search(name, skip_empty=self._format.columnar)
+            if not files and (metadata := notes.of_empty(root)):
+                listing.empty_outputs.append(metadata)
+            files = [self._saved(file).file if file.size is None else file for file in files]
+            keys = (keys_of(file.name[len(root) :]) for file in files)
+            listing.items.extend(map(Listed, files, notes.about_each(files), keys))
+        return listing
+
+    def listing_for(self, runner: Runner) -> Listing:
+        """One listing for each job, so that all its scans of the table see the same files."""
+        if runner not in self._by_job:
+            self._by_job[runner] = self.listing()
+        return self._by_job[runner]

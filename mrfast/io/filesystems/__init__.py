@@ -1,0 +1,1 @@
+"""Names of local and remote files, and the file systems that hold them."""

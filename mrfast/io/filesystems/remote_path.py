@@ -1,0 +1,59 @@
+"""The name of a file or folder on a remote file system, together with its connection."""
+
+from __future__ import annotations
+
+import pickle
+from functools import lru_cache
+from typing import Any
+
+FileSystem = Any
+"""One of pyarrow's or one of fsspec's."""
+
+
+class Connection:
+    """A pyarrow file system. In a worker it is made again on first use, and only then.
+
+    Until its task has begun, a worker may not have the job's environment, with its credentials.
+    """
+
+    def __init__(self, filesystem: Any) -> None:
+        self._filesystem = filesystem
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        held = self._filesystem
+        return Connection, (held if isinstance(held, bytes) else pickle.dumps(held),)
+
+    @property
+    def filesystem(self) -> Any:
+        held = self._filesystem
+        return _reconnect(held) if isinstance(held, bytes) else held
+
+
+_reconnect = lru_cache(maxsize=8)(pickle.loads)
+
+
+class Remote(str):
+    """A place on a pyarrow file system. Its text is for messages, and holds no credentials."""
+
+    connection: Connection
+    path: str
+
+    def __new__(cls, name: str, connection: Connection, path: str) -> Remote:
+        remote = super().__new__(cls, name.rstrip("/"))
+        remote.connection, remote.path = connection, path.rstrip("/")
+        return remote
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Remote, (str(self), self.connection, self.path)
+
+    def __truediv__(self, relative: str) -> Remote:
+        path = f"{self.path}/{relative}" if self.path else relative
+        return Remote(f"{self}/{relative}" if self else relative, self.connection, path)
+
+    @property
+    def parent(self) -> Remote:
+        return Remote(self.rpartition("/")[0], self.connection, self.path.rpartition("/")[0])
+
+    @property
+    def filesystem(self) -> Any:
+        return self.connection.filesystem

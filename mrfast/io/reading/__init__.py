@@ -1,0 +1,1 @@
+"""Lists input files, cuts them into splits and reads their records."""

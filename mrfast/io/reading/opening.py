@@ -1,0 +1,110 @@
+"""Opens a listed file, and checks that it is still the file that was listed.
+
+Tasks open a file at different times, each for its own range. If the file were replaced between
+two of them, the job would see a mix of old and new rows. So every reader opens its files here.
+A file that has only been appended to passes, and is read up to its listed size.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from io import FileIO
+from typing import Any
+
+from mrfast.errors import InputError
+from mrfast.io.filesystems.fingerprints import local_fingerprint
+from mrfast.io.filesystems.locations import STANDARD_STREAM
+from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.reading.listing import InputFile
+
+
+def open_input(file: InputFile) -> AbstractContextManager[Any]:
+    """The file's bytes as they are stored, unbuffered. Raises InputError if it has changed."""
+    if isinstance(file.location, Remote):
+        from mrfast.io.filesystems.remote import RemoteFile
+
+        return _checked(file, RemoteFile, _is_same_remote)
+    if file.location == STANDARD_STREAM:
+        if sys.stdin is None:
+            raise InputError("the input '-' cannot be read, since standard input is closed")
+        return nullcontext(sys.stdin.buffer)
+    return _checked(file, FileIO, _is_same_local)
+
+
+@contextmanager
+def open_for_arrow(file: InputFile) -> Iterator[Any]:
+    """Like `open_input`, but pyarrow reads a local file without calling back into Python."""
+    import pyarrow
+
+    if isinstance(file.location, Remote):
+        with open_input(file) as opened:
+            yield opened
+        return
+    # Older versions of pyarrow do not give an OSFile's descriptor, so a second one is checked. It
+    # is opened last, so that a file which is replaced in between does not pass.
+    with _opened(file, lambda path: pyarrow.OSFile(os.fsencode(path))) as opened, open_input(file):
+        yield opened
+
+
+def _opened(file: InputFile, opener: Callable[[Any], Any]) -> Any:
+    try:
+        return opener(file.location)
+    except FileNotFoundError:
+        raise _changed(file, "removed") from None
+
+
+@contextmanager
+def _checked(
+    file: InputFile, opener: Callable[[Any], Any], is_same: Callable[[InputFile, Any], bool]
+) -> Iterator[Any]:
+    """Checks before the reading and after it, since a file can also change while it is open."""
+    if file.modified is None or file.size is None:
+        with opener(file.location) as opened:
+            yield opened
+        return
+    with _opened(file, opener) as opened:
+        if not is_same(file, opened):
+            raise _changed(file)
+        try:
+            yield opened
+        except Exception:
+            # What looks like damage is then only the effect of the change.
+            if not is_same(file, opened):
+                raise _changed(file) from None
+            raise
+        if not is_same(file, opened):
+            raise _changed(file)
+
+
+def _is_same_local(file: InputFile, opened: Any) -> bool:
+    assert file.size is not None
+    now = os.fstat(opened.fileno())
+    untouched = now.st_size == file.size and now.st_mtime_ns == file.modified
+    if now.st_ino != file.inode:
+        # Some network mounts number their files differently on each machine, or over time.
+        return untouched and (not file.fingerprint or _has_same_ends(file, opened))
+    return untouched or (now.st_size > file.size and _has_same_ends(file, opened))
+
+
+def _has_same_ends(file: InputFile, opened: Any) -> bool:
+    return local_fingerprint(opened.fileno(), file.size or 0) == file.fingerprint
+
+
+def _is_same_remote(file: InputFile, opened: Any) -> bool:
+    assert file.size is not None and file.modified is not None
+    try:
+        size, modified = opened.version()
+    except FileNotFoundError:
+        return False
+    # A listing and a request for one file may round its time differently.
+    if size == file.size and abs(modified - file.modified) <= 1:
+        return not file.fingerprint or opened.fingerprint(size) == file.fingerprint
+    return bool(size > file.size and opened.fingerprint(file.size) == file.fingerprint)
+
+
+def _changed(file: InputFile, how: str = "replaced or changed") -> InputError:
+    return InputError(
+        f"{file.name} was {how} after the job had listed it; "
+        "run the job again when nothing else is writing to its input"
+    )

@@ -1,0 +1,123 @@
+"""Finds the files of a remote input, with the version of each."""
+
+import heapq
+import time
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from pyarrow import fs
+
+from mrfast.io.filesystems import remote
+from mrfast.io.filesystems.backoff import is_transient
+from mrfast.io.filesystems.globs import matching
+from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.reading import markers
+
+FINGERPRINTED_FILES = 32
+"""Where files can be appended to, so many of an input's newest may grow during a job."""
+
+_FRESH_SECONDS = 5
+_REQUESTS_AT_ONCE = 16
+
+
+class RemoteVersion(NamedTuple):
+    place: Remote
+    size: int | None
+    """None where the server does not say, as over HTTP."""
+    modified: int
+    fingerprint: str
+
+
+def glob_matches(root: str, patterns: list[str]) -> list[Remote]:
+    assert isinstance(root, Remote)
+    return [root / name for name in matching(remote.patiently(remote.files_under, root), patterns)]
+
+
+def search(root: Remote, patterns: list[str]) -> list[RemoteVersion]:
+    """The files at or below `root` that match the patterns, in order of path."""
+    named = None if patterns else remote.patiently(remote.status, root)
+    # An object store may have an empty object with the name of a folder.
+    may_be_folder = not (named and named.is_file) or (not named.size and _is_object_store(root))
+    listed = remote.patiently(remote.files_under, root) if may_be_folder else {}
+    if named and named.is_file and not listed:
+        markers.check_named_file(root, _RemoteFolders())
+        return _versions({root: named})
+    folders = _RemoteFolders(root, listed)
+    names = sorted(name for name in matching(listed, patterns) if name not in folders.subfolders)
+    if names:
+        holding = dict.fromkeys(name.rpartition("/")[0] for name in names)
+        markers.check_folders((root / name for name in holding), root, folders)
+    elif named and named.type != fs.FileType.NotFound:
+        # A job that fails leaves its output folder behind, empty.
+        markers.check_empty(root, folders, may_be_bare=False)
+    return _versions({root / name: listed[name] for name in names})
+
+
+def _versions(found: Mapping[Remote, Any]) -> list[RemoteVersion]:
+    def fingerprint(place: Remote) -> str:
+        # A file that cannot be read is reported by the task that needs it, if any does.
+        with suppress(OSError, ValueError), remote.RemoteFile(place) as file:
+            return file.fingerprint(found[place].size)
+        return ""
+
+    chosen = _to_fingerprint(
+        {place: info for place, info in found.items() if info.size is not None}
+    )
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        fingerprints = dict(zip(chosen, pool.map(fingerprint, chosen), strict=True))
+    return [
+        RemoteVersion(place, info.size, remote.modified(info), fingerprints.get(place, ""))
+        for place, info in found.items()
+    ]
+
+
+def _to_fingerprint(found: Mapping[Remote, Any]) -> list[Remote]:
+    """The files that their size and time may not be enough to recognize. Each costs a request."""
+    times = {place: remote.modified(info) for place, info in found.items()}
+    # Times are in whole seconds, so a fresh file can be replaced by one of the same time.
+    now = time.time()
+    chosen = {place for place in times if now - times[place] < _FRESH_SECONDS}
+    if times and not _is_object_store(next(iter(times))):
+        chosen.update(heapq.nlargest(FINGERPRINTED_FILES, times, times.__getitem__))
+    return sorted(chosen)
+
+
+def _is_object_store(place: Remote) -> bool:
+    return place.filesystem.type_name in remote.OBJECT_STORES
+
+
+class _RemoteFolders:
+    """Answers from the listing of `root`, and asks the file system about what lies outside it."""
+
+    def __init__(self, root: Remote | None = None, files: Iterable[str] = ()) -> None:
+        self._root, self._files = root, set(files)
+        self.subfolders: set[str] = set()
+        for path in self._files:
+            while (path := path.rpartition("/")[0]) and path not in self.subfolders:
+                self.subfolders.add(path)
+
+    def exists(self, path: str) -> bool:
+        if self._root is not None and path.startswith(f"{self._root}/"):
+            relative = path[len(self._root) + 1 :]
+            return relative in self._files or relative in self.subfolders
+        return bool(_if_allowed(remote.exists, path))
+
+    def names_in(self, folder: str) -> list[str]:
+        if folder == self._root:
+            return [path.partition("/")[0] for path in self._files]
+        if isinstance(folder, Remote) and "/" not in folder.path:
+            return []  # On an object store, this would be another bucket.
+        return _if_allowed(remote.names_in, folder) or []
+
+
+def _if_allowed(request: Any, place: str) -> Any:
+    """None if it is refused: a user may well have the right to read only the input itself."""
+    assert isinstance(place, Remote)
+    try:
+        return remote.patiently(request, place)
+    except OSError as error:
+        if is_transient(error):
+            raise
+        return None

@@ -1,1 +1,0 @@
-"""Parquet, CSV and JSON Lines files, as Arrow batches. Importing any of these imports pyarrow."""

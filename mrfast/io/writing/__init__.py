@@ -1,0 +1,1 @@
+"""Writes part files, and commits an output folder whole or not at all."""

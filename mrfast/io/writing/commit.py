@@ -1,0 +1,212 @@
+"""Makes an output folder appear whole or not at all.
+
+A run works in a hidden staging folder beside the output, and holds a lock on it while it lives:
+
+    .NAME.mrfast-XXXX/lock
+                      attempts/   what tasks write
+                      new/        the winning parts; renamed to NAME to commit
+                      old/        the output being replaced, where paths cannot be swapped
+    .NAME.mrfast-lock             held while a run starts or commits, so that runs take turns
+"""
+
+import glob
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, BinaryIO
+
+from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.io.filesystems.locations import locate
+from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.writing import local_folders, locks
+from mrfast.io.writing.local_folders import copy_access, sync
+from mrfast.io.writing.parts import PartFile
+from mrfast.io.writing.replacing import (
+    ABANDONED_SECONDS,
+    PART,
+    SUCCESS,
+    Extras,
+    Overwrite,
+    Replacement,
+)
+from mrfast.kernels.memory.system import exchange
+
+if TYPE_CHECKING:
+    from mrfast.io.writing.remote_commit import RemoteOutput
+
+
+def open_output(path: str, overwrite: Overwrite, portable: bool) -> "Output | RemoteOutput":
+    if not isinstance(path := locate(path), Remote):
+        return Output(path, overwrite, portable)
+    from mrfast.io.writing.remote_commit import RemoteOutput
+
+    return RemoteOutput(path, overwrite)
+
+
+class Output:
+    """A context manager. Whatever has not been committed is removed on leaving it."""
+
+    def __init__(self, path: str, overwrite: Overwrite, portable: bool = False) -> None:
+        if not path:
+            raise OutputError("the output path is empty")
+        self.name = path
+        self._path = os.path.realpath(path)
+        self._replacement = Replacement(path, overwrite)
+        self._portable = portable
+        self._parent, name = os.path.split(self._path)
+        # Truncated so that the name stays legal. Outputs that then share a prefix take turns.
+        self._prefix = os.path.join(self._parent, f".{name[:48]}.mrfast-")
+        self._staging = self._prefix + os.urandom(8).hex()
+        self.attempts_folder = os.path.join(self._staging, "attempts")
+        self._lock: BinaryIO | None = None
+
+    def __enter__(self) -> "Output":
+        try:
+            with self._reporting():
+                self._refuse_mount_points()
+                os.makedirs(self._parent, exist_ok=True)
+                with self._turn():
+                    self._sweep()
+                    self._existing()
+                    self._open_staging()
+            return self
+        except BaseException:  # Ctrl-C can come between any two steps.
+            self.__exit__()
+            raise
+
+    def __exit__(self, *exception: object) -> None:
+        try:
+            self._leave()
+        except (KeyboardInterrupt, SystemExit):
+            self._leave()
+            raise
+
+    def commit(self, parts: Iterable[PartFile], extras: Extras) -> None:
+        """Builds the new output in the staging folder, and puts it in place of the old."""
+        new = os.path.join(self._staging, "new")
+        staged = {name: private_path for private_path, name in parts}
+        with self._reporting(), self._turn():
+            existing = self._existing()
+            kept = self._replacement.kept(existing, staged)
+            extra_files = extras.files(self._success() if kept else b"", staged, kept)
+            folders = sorted({"", *(f for name in (*staged, *kept) for f in _folders_above(name))})
+            for folder in folders:
+                os.mkdir(os.path.join(new, folder))
+            for name, private_path in staged.items():
+                os.rename(private_path, os.path.join(new, name))
+            for name in kept:
+                local_folders.link_or_copy(os.path.join(self._path, name), os.path.join(new, name))
+            for name, content in extra_files.items():
+                with open(os.path.join(new, name), "wb") as file:
+                    file.writelines(content())
+            self._keep_access(new, existing, [*staged, *extra_files], folders)
+            for name in [*extra_files, *folders]:
+                # An empty file is only an entry of its folder.
+                if name not in extra_files or os.path.getsize(os.path.join(new, name)):
+                    sync(os.path.join(new, name))
+            self._publish(new)
+            sync(self._parent)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Runs to one output take turns, or two would drop each other's partitions."""
+        with locks.exclusively(self._prefix + "lock"):
+            for staging in self._stagings():
+                self._restore(staging)
+            yield
+
+    def _refuse_mount_points(self) -> None:
+        point = local_folders.mount_point_in(self._path) if os.path.isdir(self._path) else None
+        if point == self._path:
+            raise OutputError(
+                f"the output {self.name!r} is a mount point, which cannot be replaced in one step; "
+                f"write to a folder in it, such as {os.path.join(self.name, 'result')!r}"
+            )
+        if point and self._replacement.overwrite:
+            raise OutputError(
+                f"{self.name!r} holds the mount point {point!r}, so it is not replaced"
+            )
+
+    def _existing(self) -> list[str]:
+        """The files of the present output. Raises unless they may be replaced."""
+        if not os.path.lexists(self._path):
+            return []
+        if not self._replacement.overwrite or not os.path.isdir(self._path):
+            self._replacement.check(None)
+        files = dict(sorted(local_folders.entries_below(self._path)))
+        self._replacement.check(files)
+        for name, regular in files.items():
+            if not regular:  # Jobs write no links.
+                raise self._replacement.foreign(name)
+        return list(files)
+
+    def _success(self) -> bytes:
+        with open(os.path.join(self._path, SUCCESS), "rb") as file:
+            return file.read()
+
+    def _open_staging(self) -> None:
+        os.mkdir(self._staging)
+        if os.path.isdir(self._path):  # A private output's new parts are private from the start.
+            copy_access(self._path, self._staging)
+            local_folders.make_writable(self._staging)
+        self._lock = locks.open_lock(os.path.join(self._staging, "lock"))
+        locks.lock(self._lock, wait=False)
+        os.mkdir(self.attempts_folder)
+
+    def _keep_access(
+        self, new: str, existing: list[str], written: list[str], folders: list[str]
+    ) -> None:
+        """Gives folders their old permissions, and files those of the parts that they replace."""
+        old_parts = {os.path.dirname(p): p for p in existing if PART.fullmatch(os.path.basename(p))}
+        models = {name: old_parts.get(os.path.dirname(name)) for name in written}
+        models.update((folder, folder) for folder in reversed(folders))
+        for name, model in models.items():
+            if model is not None and os.path.exists(old := os.path.join(self._path, model)):
+                copy_access(old, os.path.join(new, name))
+
+    def _publish(self, new: str) -> None:
+        if self._replacement.overwrite and os.path.lexists(self._path):
+            if not self._portable and exchange(os.fsencode(new), os.fsencode(self._path)):
+                return
+            os.mkdir(old := os.path.join(self._staging, "old"))
+            os.rename(self._path, os.path.join(old, os.path.basename(self._path)))
+        os.rename(new, self._path)
+
+    def _leave(self) -> None:
+        self._restore(self._staging)
+        local_folders.remove_tree(self._staging)
+        if self._lock:
+            self._lock.close()
+
+    def _stagings(self) -> list[str]:
+        return glob.glob(glob.escape(self._prefix) + "[0-9a-f]" * 16)
+
+    def _restore(self, staging: str) -> None:
+        """Puts back the old output of a run that stopped between the two renames of its commit."""
+        old = os.path.join(staging, "old")
+        with suppress(FileNotFoundError):
+            for name in os.listdir(old) if os.path.isdir(os.path.join(staging, "new")) else ():
+                if not os.path.lexists(home := os.path.join(self._parent, name)):
+                    os.rename(os.path.join(old, name), home)
+
+    def _sweep(self) -> None:
+        """Clears the staging of runs that were killed. Without locks, only its age shows that."""
+        for staging in self._stagings():
+            with suppress(OSError), locks.open_lock(os.path.join(staging, "lock")) as file:
+                age = time.time() - os.stat(staging).st_mtime
+                if locks.lock(file, wait=False) or age > ABANDONED_SECONDS:
+                    local_folders.remove_tree(staging)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            with reporting_full_disk(f"the output folder {self.name}"):
+                yield
+        except OSError as error:
+            raise OutputError(f"cannot write {self.name!r}: {error.strerror}") from error
+
+
+def _folders_above(name: str) -> Iterator[str]:
+    while name := os.path.dirname(name):
+        yield name

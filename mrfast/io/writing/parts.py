@@ -1,0 +1,119 @@
+"""Writes one task's part files, under names that no other attempt uses."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, BinaryIO, NamedTuple, cast
+
+from mrfast.context import MB, task
+from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.io.compression import CODECS
+from mrfast.io.filesystems.locations import inside
+from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.reading.decoding import Encoding, check_utf8
+from mrfast.io.writing.direct import DirectFile
+from mrfast.io.writing.partition_folders import escaped_name
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.system import start_writeback
+
+_WRITEBACK_EVERY = 2 * MB
+# Readers skip names that start with . or _, and % starts an escape.
+_UNSAFE_IN_NAME = re.compile(r"^[._]|[%/\\\x00-\x1f\x7f]")
+
+
+class PartFile(NamedTuple):
+    private_path: str
+    name: str
+    """Relative to the output folder."""
+
+
+@dataclass(frozen=True)
+class PartWriter:
+    output: str
+    attempts_folder: str
+    compression: str | None
+    extension: str = ""
+
+    def write(
+        self, contents: Iterable[bytes | Buffer], folder: str = "", serial: int = 0, tag: str = ""
+    ) -> PartFile:
+        """Writes and syncs the running task's part of `folder`. A `tag` follows its number."""
+        context = task()
+        codec = CODECS[self.compression] if self.compression else None
+        digits = max(5, len(str(context.task_count - 1)))
+        extension = self.extension + (codec.extensions[0] if codec else "")
+        name = f"part-{context.index:0{digits}}{tag}{extension}"
+        path = inside(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
+        create = _uploading if isinstance(path, Remote) else _creating
+        with (
+            reporting_full_disk(f"the output folder {self.output}"),
+            create(path) as (file, write_back),
+            codec.writer(file) if codec and codec.writer else nullcontext(file) as stream,
+        ):
+            unsynced = 0
+            for content in contents:
+                unsynced += stream.write(memoryview(content))
+                if unsynced >= _WRITEBACK_EVERY:
+                    write_back()
+                    unsynced = 0
+        return PartFile(str(path), os.path.join(folder, name))
+
+
+@contextmanager
+def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+    """Gives the file, which a codec may close, and a way to start it on its way to the disk."""
+    context = task()
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+    cached_bytes = context.tuning.cached_output_bytes // context.task_count
+    file = DirectFile(fd, cached_bytes, context.memory // 8)
+    try:
+        yield cast(BinaryIO, file), partial(start_writeback, fd)
+        file.finish()
+        os.fsync(fd)
+        context.metrics.bytes_out += os.fstat(fd).st_size
+    finally:
+        file.abandon()
+        os.close(fd)
+
+
+@contextmanager
+def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+    from mrfast.io.filesystems.remote import Upload
+
+    with place.filesystem.open_output_stream(place.path, compression=None) as stream:
+        # Flushing waits for the uploads under way, which would otherwise pile up in memory.
+        yield cast(BinaryIO, Upload(stream)), stream.flush
+        task().metrics.bytes_out += stream.tell()
+
+
+def folder_name(label: object) -> str:
+    """A name for one folder, different for every text, that cannot lead anywhere else."""
+    return escaped_name(str(label), _UNSAFE_IN_NAME) or "%empty"
+
+
+def encode_text(texts: Iterable[Buffer], encoding: Encoding) -> Iterator[bytes | Buffer]:
+    """From the kernels' UTF-8, which lets lone surrogates through, to the output's encoding."""
+    encoder = codecs.getincrementalencoder(encoding.name)(encoding.errors)
+    for text in texts:
+        if encoding.name == "utf-8" and _is_utf8(text):
+            yield text
+            continue
+        try:
+            yield encoder.encode(str(text, "utf-8", "surrogatepass"))
+        except UnicodeEncodeError as error:
+            raise OutputError(
+                f"{error.object[error.start]!r} cannot be written as {encoding.name}; "
+                "choose another encoding= or errors="
+            ) from None
+
+
+def _is_utf8(text: Buffer) -> bool:
+    try:
+        check_utf8(text)
+    except UnicodeDecodeError:
+        return False
+    return True

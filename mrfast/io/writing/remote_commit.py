@@ -1,0 +1,212 @@
+"""Commits an output where a folder cannot be renamed, as on an object store.
+
+    NAME/_mrfast-XXXX/             what one run's tasks write; readers skip it
+        /_mrfast-XXXX/parts.json   the staged file of each part, written as the commit begins
+        /_mrfast-XXXX.claim        says that this run is committing
+        /_INCOMPLETE               stands in for _SUCCESS while the parts are moved into NAME
+
+At every moment the old output is whole, or all of the new parts exist: the old one is not touched
+until they are all staged, and a commit that fails leaves its staging. _SUCCESS is written last.
+"""
+
+import json
+import os
+import posixpath
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from mrfast.errors import OutputError
+from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.writing.locks import heartbeat
+from mrfast.io.writing.partition_folders import partition_of, respelled
+from mrfast.io.writing.parts import PartFile
+from mrfast.io.writing.remote_folder import RemoteFolder
+from mrfast.io.writing.replacing import (
+    ABANDONED_SECONDS,
+    INCOMPLETE,
+    SUCCESS,
+    Extras,
+    Overwrite,
+    Replacement,
+)
+
+CLAIM_SECONDS = 600.0
+"""A claim that has not been renewed for so long is a dead run's."""
+COMMIT_PATIENCE = 300.0
+"""For how many seconds a request of the commit is retried, since the job's work is at stake."""
+BRIEF_PATIENCE = 20.0
+"""The same for the requests that come before the job, and for those that tidy up after it."""
+
+_CLAIM_TRIES = 8
+_CLAIM_PAUSE = 0.05
+_MANIFEST = "parts.json"
+_PRIVATE = re.compile(r"_mrfast-[0-9a-f]{16}(?=/|\.claim$)")
+
+
+class RemoteOutput:
+    """A context manager, as `Output` is."""
+
+    def __init__(self, folder: Remote, overwrite: Overwrite) -> None:
+        self.name = folder
+        self._staging = f"_mrfast-{os.urandom(8).hex()}"
+        self.attempts_folder = folder / self._staging
+        self._claim = f"{self._staging}.claim"
+        self._patiently = RemoteFolder(folder, COMMIT_PATIENCE)
+        self._briefly = RemoteFolder(folder, BRIEF_PATIENCE)
+        self._replacement = Replacement(str(folder), overwrite)
+        self._keeps_staging = False
+
+    def __enter__(self) -> "RemoteOutput":
+        with self._reporting():
+            if self._briefly.is_file():
+                self._replacement.check(None)
+            files = self._briefly.files()
+            self._existing(files)
+            if SUCCESS in files or INCOMPLETE not in files:  # A torn output needs its staging.
+                self._sweep(files)
+            try:
+                self._briefly.make_folder(self._staging)
+                # A missing bucket or right shows now, and not when the work is done.
+                self._briefly.write(f"{self._staging}/begun")
+            except BaseException:  # Ctrl-C among them
+                self.__exit__()
+                raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._keeps_staging:
+            with suppress(OSError):
+                self._briefly.delete_folder(self._staging)
+
+    def commit(self, parts: Iterable[PartFile], extras: Extras) -> None:
+        staged = {name: f"{self._staging}/{posixpath.basename(path)}" for path, name in parts}
+        try:
+            with self._claimed() as files:
+                self._replace(files, staged, extras)
+                self._tidy(files)
+        except OSError as error:
+            self._keeps_staging = True
+            raise OutputError(
+                f"cannot write {self.name!r}: {error}. The parts that are not in place yet are "
+                f"kept in {self.attempts_folder!r}; run the job again with overwrite"
+            ) from error
+
+    def _replace(self, files: Mapping[str, Any], staged: dict[str, str], extras: Extras) -> None:
+        """Everything that may refuse the commit comes before the first change."""
+        folder = self._patiently
+        existing = self._existing(files)
+        kept = self._replacement.kept(existing, staged)
+        if lost := [name for name, source in staged.items() if source not in files]:
+            raise OutputError(
+                f"cannot write {self.name!r}: {lost[0]} has vanished from it; "
+                "the workers and the driver must see the same files"
+            )
+        old_success = self._old_success(existing, kept) if kept else b""
+        extra_files = extras.files(old_success, staged, kept)
+        touched = sorted(set(map(partition_of, staged)))
+
+        self._keeps_staging = True
+        folder.write(f"{self._staging}/{_MANIFEST}", lambda: [json.dumps(staged).encode()])
+        folder.write(INCOMPLETE, lambda: [json.dumps(touched).encode(), b"\n", old_success])
+        if SUCCESS in existing:
+            folder.delete(SUCCESS)
+        folder.for_each(folder.make_folder, set(map(posixpath.dirname, staged)) - {""})
+        folder.for_each(
+            lambda name: folder.place(staged[name], files[staged[name]].size, name), staged
+        )
+        folder.for_each(folder.delete, existing.difference(kept, staged, [SUCCESS, INCOMPLETE]))
+        for name, content in extra_files.items():
+            folder.write(name, content)
+        self._keeps_staging = False
+
+    def _tidy(self, files: Mapping[str, Any]) -> None:
+        """Clears what this commit and failed ones left. The output is whole, so nothing raises."""
+        with suppress(OSError):
+            self._briefly.delete(INCOMPLETE)
+            for staging, name in map(posixpath.split, files):
+                if name == _MANIFEST and _PRIVATE.match(f"{staging}/"):
+                    self._briefly.delete_folder(staging)
+
+    def _existing(self, files: Iterable[str]) -> set[str]:
+        """The files of the present output. Raises unless they may be replaced."""
+        if existing := {name for name in files if not _PRIVATE.match(name)}:
+            self._replacement.check(sorted(existing))
+        return existing
+
+    def _old_success(self, existing: set[str], kept: list[str]) -> bytes:
+        """Refuses to keep, and so to pass off as whole, what an earlier commit left half done."""
+        if SUCCESS in existing:
+            return self._patiently.read(SUCCESS)
+        touched, _, success = self._patiently.read(INCOMPLETE).partition(b"\n")
+        try:
+            torn = set(map(respelled, json.loads(touched))).intersection(map(partition_of, kept))
+        except (ValueError, TypeError):
+            raise OutputError(
+                f"an earlier run stopped while it replaced partitions of {self.name!r}, and "
+                f"{INCOMPLETE} is too damaged to say which; write them all again"
+            ) from None
+        if torn:
+            raise OutputError(
+                f"an earlier run stopped while it replaced {min(torn)!r} in {self.name!r}; "
+                "write that partition again, or delete it"
+            )
+        return success
+
+    @contextmanager
+    def _claimed(self) -> Iterator[dict[str, Any]]:
+        """Holds the right to commit, and gives the folder's files as they are by then.
+
+        Of two runs that each write a claim and then list, at least one sees the other. The one
+        with the later name withdraws its claim until the other has finished.
+        """
+        folder, withdrawn = self._patiently, False
+        try:
+            for attempt in range(_CLAIM_TRIES):
+                time.sleep(_CLAIM_PAUSE * (2**attempt - 1))
+                if withdrawn and self._rivals(folder.files()):
+                    continue
+                folder.write(self._claim)
+                if not (rivals := self._rivals(files := folder.files())):
+                    with heartbeat(lambda: self._briefly.write(self._claim), CLAIM_SECONDS / 10):
+                        yield files
+                    return
+                if withdrawn := min(rivals) < self._claim:
+                    folder.delete(self._claim)
+        finally:
+            with suppress(OSError):
+                self._briefly.delete(self._claim)
+        raise OutputError(
+            f"another run is committing {self.name!r}; if it has died, "
+            f"wait {CLAIM_SECONDS / 60:.0f} minutes or delete {rivals[0]} there"
+        )
+
+    def _rivals(self, files: Mapping[str, Any]) -> list[str]:
+        return [
+            name
+            for name, info in files.items()
+            if name != self._claim and "/" not in name and _PRIVATE.match(name)
+            if _age(info) < CLAIM_SECONDS
+        ]
+
+    def _sweep(self, files: Mapping[str, Any]) -> None:
+        """Clears what runs that were killed left behind, once they cannot still be running."""
+        private = {name: run[0] for name in files if (run := _PRIVATE.match(name))}
+        alive = {run for name, run in private.items() if _age(files[name]) < ABANDONED_SECONDS}
+        with suppress(OSError):
+            dead = [name for name, run in private.items() if run not in alive]
+            self._briefly.for_each(self._briefly.delete, dead)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OutputError(f"cannot write {self.name!r}: {error}") from error
+
+
+def _age(info: Any) -> float:
+    """In seconds. A file system that gives no times has only young files."""
+    return 0 if info.mtime_ns is None else float(time.time() - info.mtime_ns / 1e9)

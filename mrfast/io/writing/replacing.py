@@ -1,0 +1,183 @@
+"""Decides what a commit may delete and what it keeps, on any file system.
+
+A folder may be replaced only if it is what a job leaves: `_SUCCESS` at the top, and otherwise only
+files with exactly the names that mrfast gives. Paths here are relative to the output folder.
+"""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from mrfast.errors import OutputError
+from mrfast.io.filesystems.locations import is_hidden
+from mrfast.io.writing.partition_folders import partition_of, respelled
+
+SUCCESS = "_SUCCESS"
+INCOMPLETE = "_INCOMPLETE"
+"""Stands in for _SUCCESS on an object store while parts are being moved into place."""
+SKIPPED = "_SKIPPED.jsonl"
+NO_ROWS = "part-00000-no-rows.parquet"
+"""Holds the schema of a partitioned Parquet output until it has a partition."""
+
+PART = re.compile(
+    r"part-(?P<number>[0-9]{5,})(-empty[01]+|-no-rows)?"
+    r"(?P<extension>(\.parquet|\.csv|\.jsonl)?(\.gz|\.bz2|\.zst|\.deflate)?)"
+)
+"""The whole name of any part that mrfast writes."""
+
+ABANDONED_SECONDS = 7 * 24 * 3600
+"""Where no lock shows whether a run is alive, its staging is cleared at this age."""
+
+_MARKERS = (SUCCESS, INCOMPLETE, SKIPPED)
+
+Overwrite = bool | Literal["partitions"]
+Content = Callable[[], Iterable[bytes]]
+"""Gives a file's bytes in pieces, from the start each time that it is called."""
+
+
+def check_overwrite(overwrite: object, partitioned: bool) -> None:
+    if not isinstance(overwrite, bool) and overwrite != "partitions":
+        raise TypeError(f"overwrite must be True, False or 'partitions', not {overwrite!r}")
+    if overwrite == "partitions" and not partitioned:
+        raise ValueError("overwrite='partitions' needs partition_by")
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """The rules for writing to an output that exists."""
+
+    output: str
+    overwrite: Overwrite
+
+    def check(self, existing: Collection[str] | None) -> None:
+        """Raises unless it may be replaced. Takes its files, or None if it is not a folder."""
+        if not self.overwrite:
+            raise OutputError(
+                f"the output {self.output!r} already exists; "
+                "overwrite=True (--overwrite) replaces it"
+            )
+        if existing is None:
+            raise OutputError(
+                f"{self.output!r} is not a job's output folder, so it is not replaced"
+            )
+        marked = SUCCESS in existing or INCOMPLETE in existing
+        for path in existing:
+            if not (marked and _has_our_name(path)):
+                raise self.foreign(path)
+        if self.overwrite != "partitions":
+            self._check_erasable(existing, torn=SUCCESS not in existing)
+
+    def kept(self, existing: Collection[str], parts: Collection[str]) -> list[str]:
+        """The files that outlive a commit of these parts: those of the other partitions."""
+        written = set(map(partition_of, parts))
+        held = {partition_of(path) for path in existing if not is_hidden(path) and path != NO_ROWS}
+        others = held - written
+        if self.overwrite != "partitions":
+            if lost := sorted(others - {""}):
+                more = f" and {len(lost) - 1} more" if len(lost) > 1 else ""
+                raise OutputError(
+                    f"overwrite=True would erase {lost[0]!r}{more} from {self.output!r}, which "
+                    "this job does not write; overwrite='partitions' keeps other partitions, "
+                    "or delete the output first"
+                )
+            return []
+        layouts = set(map(_columns_of, written))
+        for partition in sorted(others) if layouts else ():
+            if not partition or _columns_of(partition) not in layouts:
+                raise OutputError(
+                    f"{self.output!r} is not partitioned as this job's output is: it holds "
+                    f"{partition or 'parts outside any folder'!r}, "
+                    f"and the job writes {min(written)!r}"
+                )
+        kept = {path for path in existing if partition_of(path) in others}.difference(_MARKERS)
+        self._check_erasable(sorted(set(existing) - kept), torn=SUCCESS not in existing)
+        return sorted(kept)
+
+    def foreign(self, path: str) -> OutputError:
+        return OutputError(
+            f"{self.output!r} holds {path!r}, which is not a job's output as mrfast writes it, "
+            "so nothing is replaced; move that away, or delete the output first"
+        )
+
+    def _check_erasable(self, files: Collection[str], torn: bool) -> None:
+        """Refuses files that have our names, but cannot all be from the job that wrote the output.
+
+        One job names all the parts of a partition alike. A torn commit holds the parts of two.
+        """
+        styles: dict[str, tuple[int, str]] = {}
+        for path in files:
+            folder, name = posixpath.split(path)
+            if folder and name in _MARKERS:
+                raise OutputError(
+                    f"{self.output!r} holds {folder!r}, which is another job's output, so nothing "
+                    "is replaced; move that away, or delete it first"
+                )
+            if not torn and (part := PART.fullmatch(name)):
+                style = len(part["number"]), part["extension"]
+                if styles.setdefault(partition_of(path), style) != style:
+                    raise self.foreign(path)
+
+
+@dataclass(frozen=True)
+class Extras:
+    """What a commit writes besides the parts."""
+
+    skipped: Content | None = None
+    """The content of _SKIPPED.jsonl, if any record was skipped."""
+    metadata: Any = None
+    """What _SUCCESS is to say about the parts, as JSON values."""
+    no_rows: bytes = b""
+    """The content of NO_ROWS, for an output that would otherwise have no part."""
+
+    def files(
+        self, old_success: bytes, parts: Collection[str], kept: Collection[str]
+    ) -> dict[str, Content]:
+        """The files by name, with _SUCCESS last."""
+        success = _success(old_success, self.metadata, parts, kept)
+        files = {SKIPPED: self.skipped} if self.skipped else {}
+        if self.no_rows and not (parts or kept):
+            files[NO_ROWS] = lambda: [self.no_rows]
+        return {**files, SUCCESS: lambda: [success]}
+
+
+def _success(old: bytes, metadata: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
+    """The new _SUCCESS: `metadata` for the partitions written, and the old for those kept."""
+    surviving = set(map(partition_of, kept))
+    try:
+        notes = [(n, [p for p in covered if p in surviving]) for n, covered in parse_notes(old)]
+    except (ValueError, TypeError):
+        raise OutputError(
+            f"the output's {SUCCESS} is damaged, so nothing is replaced; restore it, or empty it "
+            f"to have the types of kept partitions such as {min(surviving)!r} inferred"
+        ) from None
+    written = sorted(set(map(partition_of, parts)))
+    alike = [
+        partition for earlier, covered in notes if earlier == metadata for partition in covered
+    ]
+    notes = [(earlier, covered) for earlier, covered in notes if covered and earlier != metadata]
+    if metadata is not None and (alike or written or not notes):
+        notes.append((metadata, sorted(alike + written)))
+    return json.dumps({"mrfast": notes}).encode() if notes else b""
+
+
+def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
+    """Each note in a _SUCCESS, with its partitions. Other engines leave none that is ours."""
+    entries = json.loads(success)["mrfast"] if success.startswith(b'{"mrfast":') else []
+    return [(metadata, list(map(respelled, partitions))) for metadata, partitions in entries]
+
+
+def _columns_of(partition: str) -> tuple[str, ...]:
+    return tuple(name.partition("=")[0] if "=" in name else "" for name in partition.split("/"))
+
+
+def _has_our_name(path: str) -> bool:
+    """Also true of what Hadoop's tools and the Finder derive from our files."""
+    folder, name = posixpath.split(path)
+    if name.startswith(".") and name.endswith(".crc"):
+        name = name[1:].removesuffix(".crc")
+    return not is_hidden(folder) and (
+        name in (*_MARKERS, ".DS_Store") or bool(PART.fullmatch(name))
+    )

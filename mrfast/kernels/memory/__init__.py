@@ -1,0 +1,1 @@
+"""Buffers, columns of byte strings, checksums and the system calls beneath them."""

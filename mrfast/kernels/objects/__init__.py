@@ -1,0 +1,1 @@
+"""Kernels that handle Python objects: the codecs for keys, values and pairs."""

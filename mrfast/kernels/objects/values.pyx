@@ -1,0 +1,415 @@
+"""The value codec: any picklable object to self-delimiting bytes and back, type intact.
+
+Built-in scalars and containers have tags of their own, and ordinary instances are taken apart
+as pickle would. A value that is cyclic, or holds anything else, is pickled whole.
+"""
+
+cimport cython
+from cpython cimport datetime as calendar
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject, PyObject_RichCompare
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from libc.stdint cimport uint64_t
+
+from mrfast.kernels.memory.buffer cimport append, new_buffer, reserve
+from mrfast.kernels.memory.column cimport ColumnBuilder, append_row, copy_spans, end_row
+from mrfast.kernels.memory.raw cimport put_varint, take_varint
+from mrfast.kernels.objects.instances cimport rebuild, recipe_for, reference_to, resolve
+from mrfast.kernels.objects.strings cimport str_from, utf8_of
+
+from itertools import islice
+from pickle import loads
+from types import BuiltinFunctionType, FunctionType, GenericAlias
+
+from mrfast.shipping import pickle_value
+
+calendar.import_datetime()
+
+cdef tuple NAMED = (type, FunctionType, BuiltinFunctionType)
+
+cdef enum:
+    DEEPEST = 32
+    # A value this large may be one tuple many times over, which pickle writes once.
+    LARGEST_CONTAINER = 1 << 28
+    FEW = 8
+
+
+cdef class Values:
+    """The values of one key, in input order. Sized, and iterable any number of times."""
+
+    @classmethod
+    def __class_getitem__(cls, item):
+        return GenericAlias(cls, item)
+
+    def __len__(self):
+        return self.stop - self.start
+
+    def __iter__(self):
+        cdef Decoder decoder = Decoder.__new__(Decoder)
+        decoder.column, decoder.row, decoder.stop = self.column, self.start, self.stop
+        return decoder
+
+    def __getitem__(self, index):
+        """Takes time in proportion to the index."""
+        if isinstance(index, slice):
+            start, stop, step = index.indices(len(self))
+            return list(islice(self, start, stop, step)) if step > 0 else list(self)[index]
+        return next(islice(self, range(len(self))[index], None))
+
+    def __reversed__(self):
+        return reversed(list(self))
+
+    def __richcmp__(self, other, int relation):
+        if not isinstance(other, (list, Values)):
+            return NotImplemented
+        return PyObject_RichCompare(list(self), list(other), relation)
+
+    def __repr__(self):
+        return repr(list(self))
+
+    def __reduce__(self):
+        return list, (), None, iter(self)
+
+    def encoded(self):
+        """The values as they lie in the shuffle."""
+        return self.column.slice(self.start, self.stop)
+
+    def columns(self):
+        """The encoded values, in pieces that each fit in memory."""
+        return (self.encoded(),)
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(8)
+cdef class Decoder:
+    cdef Column column
+    cdef size_t row
+    cdef size_t stop
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if self.row == self.stop:
+            raise StopIteration
+        self.row += 1
+        return value_at(self.column, self.row - 1)
+
+
+def encode_value(value):
+    cdef Buffer out = Buffer()
+    put_value(out, value)
+    return bytes(out)
+
+
+def snapshot(value):
+    """A copy that stays as it is, whatever the code that yielded the value does to it later."""
+    cdef type kind = type(value)
+    if kind is int or kind is str or kind is float:
+        return value
+    cdef Buffer out = new_buffer(64)
+    put_value(out, value)
+    cdef const uint8_t* cursor = out.data
+    return take_value(&cursor)
+
+
+def encode_values(records, size_t nbytes):
+    """Yields columns of about `nbytes`, encoding each record before it asks for the next."""
+    cdef ColumnBuilder out = ColumnBuilder()
+    for record in records:
+        put_value(out.buffer, record)
+        end_row(out)
+        if out.buffer.size + out.storage.size >= nbytes:
+            yield out.finish()
+    if out.count:
+        yield out.finish()
+
+
+def decode_values(Column column not None):
+    return new_values(column, 0, column.count)
+
+
+def strings_as_values(Column rows not None, bint text):
+    """Encodes rows of UTF-8 as str values if `text`, else as bytes values."""
+    cdef ColumnBuilder out = ColumnBuilder(rows.nbytes + 3 * rows.count, rows.count)
+    cdef size_t row
+    with nogil:
+        for row in range(rows.count):
+            put_header(out.buffer, STR if text else BYTES, rows.spans[row].size)
+            append_row(out.buffer, rows, row)
+            end_row(out)
+    return out.finish()
+
+
+def values_as_strings(Column values not None, bint text):
+    """The inverse of strings_as_values, or None if some value is of another type."""
+    cdef Column rows = copy_spans(values)
+    cdef const uint8_t* cursor
+    cdef size_t row
+    for row in range(rows.count):
+        cursor = row_at(rows, row)
+        if cursor[0] != (STR if text else BYTES):
+            return None
+        cursor += 1
+        rows.spans[row].size = take_varint(&cursor)
+        rows.spans[row].start = cursor - rows.buffer.data
+    return rows
+
+
+cdef Values new_values(Column column, size_t start, size_t stop):
+    cdef Values values = Values.__new__(Values)
+    values.column, values.start, values.stop = column, start, stop
+    return values
+
+
+cdef int put_value(Buffer out, object value) except -1:
+    if put_scalar(out, value):
+        return 0
+    cdef Walk walk = Walk.__new__(Walk)
+    cdef size_t start = out.size
+    walk.out, walk.stop = out, start + LARGEST_CONTAINER
+    if not walk.put_compound(value, DEEPEST):
+        out.size = start
+        put_pickled(out, value)
+    return 0
+
+
+cdef inline bint put_scalar(Buffer out, object value) except -1:
+    """Returns False if it is not one."""
+    cdef type kind = type(value)
+    cdef int overflow
+    cdef int64_t integer
+    cdef double number
+    cdef const char* data
+    cdef size_t size
+    if kind is int:
+        integer = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if overflow:
+            put_wide_integer(out, value)
+        else:
+            put_integer(out, integer)
+    elif kind is str:
+        _owner = utf8_of(value, &data, &size)
+        put_string(out, STR, data, size)
+    elif kind is float:
+        number = value
+        put_tagged(out, FLOAT, &number, 8)
+    elif value is None:
+        append_byte(out, NONE)
+    elif kind is bool:
+        append_byte(out, TRUE if value is True else FALSE)
+    elif kind is bytes:
+        put_string(out, BYTES, <const char*>value, len(<bytes>value))
+    elif kind is calendar.date:
+        put_date(out, DATE, value)
+    elif kind is calendar.datetime and value.tzinfo is None and not value.fold:
+        put_datetime(out, value)
+    else:
+        return False
+    return True
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(2)
+cdef class Walk:
+    """Writes one compound value. Its methods return False where only pickle would be faithful."""
+
+    cdef Buffer out
+    cdef size_t stop
+    cdef PyObject* first_seen[FEW]
+    cdef size_t seen_count
+    cdef set later_seen
+    cdef list temporaries
+
+    cdef inline bint put(self, object value, int depth) except -1:
+        return put_scalar(self.out, value) or self.put_compound(value, depth)
+
+    cdef bint put_compound(self, object value, int depth) except -1:
+        cdef type kind = type(value)
+        if not depth or self.out.size > self.stop:
+            return False
+        if kind is tuple:
+            put_header(self.out, TUPLE, len(<tuple>value))
+            for item in <tuple>value:
+                if not self.put(item, depth - 1):
+                    return False
+            return True
+        if kind is dict:
+            return self.is_new(value) and self.put_entries(value, depth - 1)
+        if kind is list or kind is set:
+            return self.is_new(value) and self.put_items(
+                LIST if kind is list else SET, value, depth - 1
+            )
+        if kind is frozenset:
+            return self.put_items(FROZENSET, value, depth - 1)
+        if kind is Values:
+            put_group(self.out, value)
+            return True
+        if isinstance(value, NAMED):
+            return self.put_reference(value)
+        return self.put_instance(value, depth - 1)
+
+    cdef bint put_items(self, uint8_t tag, object items, int depth) except -1:
+        put_header(self.out, tag, len(items))
+        for item in items:
+            if not self.put(item, depth):
+                return False
+        return True
+
+    cdef bint put_entries(self, dict entries, int depth) except -1:
+        put_header(self.out, DICT, len(entries))
+        for key, entry in entries.items():
+            if not (self.put(key, depth) and self.put(entry, depth)):
+                return False
+        return True
+
+    cdef bint put_reference(self, object named) except -1:
+        if (reference := reference_to(named)) is None:
+            return False
+        append_byte(self.out, REFERENCE)
+        return put_scalar(self.out, reference)
+
+    cdef bint put_instance(self, object instance, int depth) except -1:
+        """Follows the pickle protocol, without the cost of starting a pickler."""
+        cdef tuple recipe = recipe_for(instance)
+        if recipe is None or (recipe[2] is not None and not self.is_new(instance)):
+            return False
+        if self.temporaries is None:
+            self.temporaries = []
+        self.temporaries.append(recipe)  # Once freed, their addresses would be seen again.
+        append_byte(self.out, INSTANCE)
+        for part in recipe:
+            if not self.put(part, depth):
+                return False
+        return True
+
+    cdef bint is_new(self, object mutable) except -1:
+        """An object that is met twice must come back as one object."""
+        cdef size_t index
+        for index in range(self.seen_count):
+            if self.first_seen[index] == <PyObject*>mutable:
+                return False
+        if self.seen_count < FEW:
+            self.first_seen[self.seen_count] = <PyObject*>mutable
+            self.seen_count += 1
+            return True
+        if self.later_seen is None:
+            self.later_seen = set()
+        index = len(self.later_seen)
+        self.later_seen.add(<size_t><PyObject*>mutable)
+        return <size_t>len(self.later_seen) > index
+
+
+cdef int put_wide_integer(Buffer out, object number) except -1:
+    cdef bytes digits = number.to_bytes(number.bit_length() // 8 + 1, signed=True)
+    return put_string(out, WIDE_INTEGER, digits, len(digits))
+
+
+cdef int put_group(Buffer out, Values values) except -1:
+    """Writes a list without decoding its items."""
+    cdef size_t row, skipped
+    cdef const uint8_t* at
+    put_header(out, LIST, values.stop - values.start)
+    for row in range(values.start, values.stop):
+        at = row_at(values.column, row)
+        skipped = preface_size(at)
+        append(out, at + skipped, values.column.spans[row].size - skipped)
+    return 0
+
+
+cdef int put_date(Buffer out, uint8_t tag, calendar.date day) except -1:
+    cdef uint64_t packed = day.year << 16 | day.month << 8 | day.day
+    return put_tagged(out, tag, &packed, 4)
+
+
+cdef int put_datetime(Buffer out, calendar.datetime moment) except -1:
+    cdef uint64_t clock = moment.hour << 16 | moment.minute << 8 | moment.second
+    clock = clock << 24 | moment.microsecond
+    put_date(out, DATETIME, <calendar.date>moment)
+    return append(out, &clock, 6)
+
+
+cdef int put_pickled(Buffer out, object value) except -1:
+    cdef bytes pickled = pickle_value(value)
+    return put_string(out, PICKLE, pickled, len(pickled))
+
+
+cdef inline int put_string(Buffer out, uint8_t tag, const char* data, size_t size) except -1:
+    put_header(out, tag, size)
+    return append(out, data, size)
+
+
+cdef inline int put_header(Buffer out, uint8_t tag, size_t size) except -1 nogil:
+    cdef uint8_t* at = reserve(out, 11)
+    at[0] = tag
+    out.size = put_varint(at + 1, size) - out.data
+    return 0
+
+
+cdef object take_value(const uint8_t** cursor):
+    cdef uint8_t tag = cursor[0][0]
+    cdef double number
+    if tag <= INT64:
+        return take_integer(cursor)
+    cursor[0] += 1
+    if tag == FLOAT:
+        memcpy(&number, cursor[0], 8)
+        cursor[0] += 8
+        return number
+    if tag <= TRUE:
+        return None if tag == NONE else tag == TRUE
+    if tag == DATE or tag == DATETIME:
+        return take_date(cursor, tag)
+    if tag == REFERENCE:
+        return resolve(take_value(cursor))
+    if tag == INSTANCE:
+        make = take_value(cursor)
+        arguments = take_value(cursor)
+        return rebuild(make, arguments, take_value(cursor))
+
+    cdef size_t size = take_varint(cursor)
+    if TUPLE <= tag <= DICT:
+        return take_container(cursor, tag, size)
+    cdef const uint8_t* data = cursor[0]
+    cursor[0] += size
+    if tag == STR:
+        return str_from(data, size)
+    cdef bytes raw = (<const char*>data)[:size]
+    if tag == BYTES:
+        return raw
+    return int.from_bytes(raw, signed=True) if tag == WIDE_INTEGER else loads(raw)
+
+
+cdef object take_container(const uint8_t** cursor, uint8_t tag, size_t size):
+    cdef size_t index
+    cdef dict mapping
+    if tag == DICT:
+        mapping = {}
+        for _ in range(size):
+            key = take_value(cursor)
+            mapping[key] = take_value(cursor)
+        return mapping
+    cdef object items = PyTuple_New(size) if tag == TUPLE else PyList_New(size)
+    for index in range(size):
+        item = take_value(cursor)
+        Py_INCREF(item)
+        if tag == TUPLE:
+            PyTuple_SET_ITEM(items, index, item)
+        else:
+            PyList_SET_ITEM(items, index, item)
+    return items if tag <= LIST else set(items) if tag == SET else frozenset(items)
+
+
+cdef object take_date(const uint8_t** cursor, uint8_t tag):
+    cdef const uint8_t* at = cursor[0]
+    cdef int year = load_up_to(at + 2, 2)
+    cursor[0] += 4 if tag == DATE else 10
+    if tag == DATE:
+        return calendar.date_new(year, at[1], at[0])
+    return calendar.datetime_new(
+        year, at[1], at[0], at[9], at[8], at[7], load_up_to(at + 4, 3), None
+    )

@@ -1,9 +1,0 @@
-from collections.abc import Iterable, Iterator
-from typing import Any
-
-from mrfast.kernels.buffer import Buffer
-from mrfast.kernels.column import Column
-
-def render_text(records: Iterable[Any], nbytes: int) -> Iterator[Buffer]: ...
-def render_bytes(records: Iterable[Any], terminator: bytes, nbytes: int) -> Iterator[Buffer]: ...
-def render_pairs(words: Column, values: Column) -> Buffer | None: ...

@@ -1,7 +1,0 @@
-from collections.abc import Iterator
-
-from mrfast.kernels.batch import Batch
-from mrfast.kernels.column import Column
-
-def common_value(values: Column) -> bytes | None: ...
-def expanded(batch: Batch, most_rows: int) -> Iterator[Batch]: ...

@@ -1,0 +1,268 @@
+"""One running state for each group of a KeyTable.
+
+Sums, minima and maxima of machine integers and floats never become Python objects. Whatever
+else turns up, an overflow included, goes to the Python function, so results are Python's.
+"""
+
+cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.string cimport memcpy, memset
+
+from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
+from mrfast.kernels.memory.column cimport Column, ColumnBuilder, Indices, end_row, row_at
+from mrfast.kernels.memory.raw cimport add_overflows, prefetch
+from mrfast.kernels.objects.calls cimport blame
+from mrfast.kernels.objects.values cimport (
+    FLOAT, INT64, preface_size, put_integer, put_tagged, put_value, take_integer, value_at,
+)
+
+
+cpdef enum Operation:
+    CALL
+    ADD
+    # As ADD, but from zero like the built-in sum, which turns True into 1 and refuses a str.
+    TOTAL
+    MIN
+    MAX
+    FIRST
+
+
+cdef enum Kind:
+    EMPTY
+    INTEGER
+    REAL
+    OBJECT
+
+
+cdef enum:
+    LOOKAHEAD = 16
+    # Roughly how much larger an object is in memory than encoded, and its least size.
+    EXPANSION = 8
+    OBJECT_OVERHEAD = 64
+    SAMPLE_EVERY = 64
+
+
+cdef union Content:
+    int64_t integer
+    double real
+    PyObject* pointer
+
+
+cdef struct State:
+    Content content
+    Kind kind
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class States:
+    """Starts a state with `create(value)`, or the value itself, then calls `add(state, value)`."""
+
+    cdef Operation operation
+    cdef object create
+    cdef object add
+    cdef Buffer storage
+    cdef dict prefaces
+    cdef size_t objects
+    cdef size_t typical_size
+    cdef size_t object_bytes
+    # Counting adds 1 over and over. A dense array of tallies misses the cache far less than
+    # the states do, so the ones wait there until something else happens.
+    cdef Buffer tallies
+    cdef size_t tallied_rows
+
+    def __init__(self, Operation operation, create, add):
+        self.operation, self.create, self.add = operation, create, add
+        self.storage, self.tallies, self.prefaces = new_buffer(0), new_buffer(0), {}
+
+    def __dealloc__(self):
+        cdef size_t group
+        if self.objects:
+            for group in range(self.count()):
+                if self.states()[group].kind == OBJECT:
+                    Py_XDECREF(self.states()[group].content.pointer)
+
+    @property
+    def footprint(self):
+        """An estimate, which supposes that objects keep all that was added to them."""
+        return self.storage.size + 5 * self.tallies.size + self.object_bytes
+
+    def measure(self):
+        """Corrects the estimate, at the cost of encoding every state."""
+        cdef Buffer scratch = new_buffer(0)
+        cdef size_t group
+        self.object_bytes = 3 * OBJECT_OVERHEAD * len(self.prefaces)
+        for group in range(self.count()):
+            if self.states()[group].kind == OBJECT:
+                self.object_bytes += size_of(<object>self.states()[group].content.pointer, scratch)
+
+    def update(self, Indices groups not None, size_t group_count, Column values not None):
+        if self.count_ones(groups, group_count, values):
+            return
+        self.settle_tallies()
+        extend_with_zeros(self.storage, group_count * sizeof(State))
+        cdef size_t row
+        with nogil:
+            row = self.update_natively(groups, values, 0)
+        while row < values.count:
+            self.update_in_python(groups.at[row], values, row)
+            row = self.update_natively(groups, values, row + 1)
+
+    def encoded(self):
+        """The states as values, by group."""
+        self.settle_tallies()
+        cdef ColumnBuilder out = ColumnBuilder(2 * self.count(), self.count())
+        cdef size_t group
+        cdef State* state
+        for group in range(self.count()):
+            state = self.states() + group
+            if self.prefaces:
+                out.buffer.extend(self.prefaces.get(group, b""))
+            if state.kind == INTEGER:
+                put_integer(out.buffer, state.content.integer)
+            elif state.kind == REAL:
+                put_tagged(out.buffer, FLOAT, &state.content.real, 8)
+            else:
+                put_value(out.buffer, <object>state.content.pointer)
+            end_row(out)
+        return out.finish()
+
+    cdef inline State* states(self) noexcept nogil:
+        return <State*>self.storage.data
+
+    cdef inline size_t count(self) noexcept nogil:
+        return self.storage.size // sizeof(State)
+
+    cdef bint count_ones(self, Indices groups, size_t group_count, Column values) except -1:
+        """Takes the rows if they, and all before them, are ones to be added."""
+        if self.count() or not values.count or not values.constant or row_at(values, 0)[0] != 1:
+            return False
+        if self.operation not in (ADD, TOTAL) or (self.tallied_rows + values.count) >> 32:
+            return False
+        extend_with_zeros(self.tallies, group_count * sizeof(uint32_t))
+        cdef uint32_t* tallies = <uint32_t*>self.tallies.data
+        cdef size_t row
+        with nogil:
+            for row in range(groups.count):
+                tallies[groups.at[row]] += 1
+        self.tallied_rows += groups.count
+        return True
+
+    cdef int settle_tallies(self) except -1:
+        cdef size_t group, count = self.tallies.size // sizeof(uint32_t)
+        cdef State* states = <State*>advance(self.storage, count * sizeof(State))
+        for group in range(count):
+            states[group].content.integer = (<uint32_t*>self.tallies.data)[group]
+            states[group].kind = INTEGER if states[group].content.integer else EMPTY
+        self.tallies.size = 0
+        return 0
+
+    cdef size_t update_natively(self, Indices groups, Column values, size_t row) noexcept nogil:
+        """Returns the first row that needs Python."""
+        cdef State* states = self.states()
+        while row < values.count:
+            if row + LOOKAHEAD < values.count:
+                prefetch(states + groups.at[row + LOOKAHEAD])
+            if not self.absorb(states + groups.at[row], row_at(values, row)):
+                break
+            row += 1
+        return row
+
+    cdef inline bint absorb(self, State* state, const uint8_t* value) noexcept nogil:
+        cdef int64_t integer
+        cdef double real
+        if state.kind != EMPTY:
+            if self.operation == FIRST:
+                return True
+            value += preface_size(value)
+        if self.operation == CALL:
+            return False
+        if value[0] <= INT64:
+            integer = take_integer(&value)
+            if state.kind == INTEGER:
+                if self.operation == MIN:
+                    integer = min(state.content.integer, integer)
+                elif self.operation == MAX:
+                    integer = max(state.content.integer, integer)
+                elif add_overflows(state.content.integer, integer, &integer):
+                    return False
+            elif state.kind != EMPTY:
+                return False
+            state.kind, state.content.integer = INTEGER, integer
+            return True
+        if value[0] != FLOAT:
+            return False
+        memcpy(&real, value + 1, 8)
+        if state.kind == EMPTY:
+            state.kind, state.content.real = REAL, 0.0 + real if self.operation == TOTAL else real
+        elif state.kind != REAL:
+            return False
+        elif self.operation == ADD or self.operation == TOTAL:
+            state.content.real += real
+        elif real < state.content.real if self.operation == MIN else real > state.content.real:
+            state.content.real = real
+        return True
+
+    cdef int update_in_python(self, size_t group, Column values, size_t row) except -1:
+        cdef State* state = self.states() + group
+        cdef bint new = state.kind == EMPTY
+        cdef size_t preface = preface_size(row_at(values, row))
+        value = value_at(values, row)
+        try:
+            if not new:
+                result = self.add(boxed(state), value)
+            else:
+                result = value if self.create is None else self.create(value)
+        except Exception as error:
+            blame(value, error)
+        if new and preface:
+            self.prefaces[group] = (<const char*>row_at(values, row))[:preface]
+            self.object_bytes += 3 * OBJECT_OVERHEAD + preface
+        assign(state, result)
+        if state.kind == OBJECT:
+            if new and self.create is not None:
+                if self.objects % SAMPLE_EVERY == 0:
+                    self.typical_size = size_of(result, new_buffer(0))
+                self.object_bytes += self.typical_size
+            self.object_bytes += OBJECT_OVERHEAD + EXPANSION * values.spans[row].size
+            self.objects += new or not self.objects
+        return 0
+
+
+cdef int extend_with_zeros(Buffer buffer, size_t size) except -1:
+    cdef size_t added = size - buffer.size
+    memset(advance(buffer, added), 0, added)
+    return 0
+
+
+cdef inline object boxed(State* state):
+    if state.kind == INTEGER:
+        return state.content.integer
+    if state.kind == REAL:
+        return state.content.real
+    return <object>state.content.pointer
+
+
+cdef inline int assign(State* state, object result) except -1:
+    cdef PyObject* replaced = state.content.pointer if state.kind == OBJECT else NULL
+    cdef int overflow = True
+    if type(result) is int:
+        state.content.integer = PyLong_AsLongLongAndOverflow(result, &overflow)
+    if not overflow:
+        state.kind = INTEGER
+    elif type(result) is float:
+        state.kind, state.content.real = REAL, result
+    else:
+        Py_INCREF(result)
+        state.kind, state.content.pointer = OBJECT, <PyObject*>result
+    Py_XDECREF(replaced)
+    return 0
+
+
+cdef size_t size_of(object state, Buffer scratch) except 0:
+    scratch.size = 0
+    put_value(scratch, state)
+    return OBJECT_OVERHEAD + EXPANSION * scratch.size

@@ -1,0 +1,244 @@
+"""The form in which batches are stored: rows of key size, value size, key and value.
+
+A row lies in one piece, so scattering it is one copy and gathering it touches few cache lines.
+"""
+
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer, reserve
+from mrfast.kernels.memory.column cimport Column, Indices, Span, column_over, new_indices
+from mrfast.kernels.memory.raw cimport copy_forward, put_varint, take_varint
+
+from mrfast.kernels.memory.batch import Batch
+
+
+cdef enum:
+    # Two sizes, and what a short copy may clobber.
+    ROW_SLACK = 5 + 5 + 16
+    CHUNKS_PER_BUCKET = 4
+    LARGEST_CHUNK = 1 << 16
+
+
+# Copies of what a loop reads, which the compiler can keep in registers while bytes are stored.
+cdef struct Rows:
+    size_t count
+    const uint8_t* keys
+    const uint8_t* values
+    const Span* key_spans
+    const Span* value_spans
+
+
+# Where a bucket's next row goes in the arena. `end` is 0 while it has no open chunk.
+cdef struct Lane:
+    uint32_t at
+    uint32_t end
+    size_t chunk
+    uint64_t rows
+    uint64_t nbytes
+
+
+cdef struct Chunk:
+    uint32_t bucket
+    uint32_t start
+    uint32_t size
+
+
+def pack(batch):
+    cdef Rows rows = rows_of(batch.keys, batch.values)
+    cdef Buffer out = new_buffer(batch.nbytes + 2 * rows.count + ROW_SLACK)
+    cdef size_t row
+    with nogil:
+        for row in range(rows.count):
+            out.size = put_row(reserve(out, ROW_SLACK + size_of(&rows, row)), &rows, row) - out.data
+    return out
+
+
+def unpack(Buffer rows not None, list ranges):
+    """A batch that views the rows in the given (start, stop) ranges of bytes."""
+    # Room that stays untouched costs little, and growing would copy.
+    cdef size_t expected = sum([high - low for low, high in ranges]) // 12
+    cdef Buffer keys = new_buffer(expected * sizeof(Span))
+    cdef Buffer values = new_buffer(expected * sizeof(Span))
+    cdef const uint8_t* data = rows.data
+    cdef const uint8_t* cursor
+    cdef size_t start, stop, key_size, value_size, count = 0, room = 0
+    cdef Span* key_spans = NULL
+    cdef Span* value_spans = NULL
+    for start, stop in ranges:
+        if stop > rows.size:
+            raise IndexError(stop)
+        while start < stop:
+            if count == room:
+                keys.size = values.size = count * sizeof(Span)
+                room = max(2 * count, expected, <size_t>64)
+                key_spans = <Span*>reserve(keys, (room - count) * sizeof(Span)) - count
+                value_spans = <Span*>reserve(values, (room - count) * sizeof(Span)) - count
+            key_size, value_size = data[start], data[start + 1]
+            if (key_size | value_size) < 0x80:
+                start += 2
+            else:
+                cursor = data + start
+                key_size = take_varint(&cursor)
+                value_size = take_varint(&cursor)
+                start = cursor - data
+            key_spans[count] = Span(start, key_size)
+            value_spans[count] = Span(start + key_size, value_size)
+            start += key_size + value_size
+            count += 1
+    keys.size = values.size = count * sizeof(Span)
+    return Batch(column_over(rows, keys), column_over(rows, values))
+
+
+@cython.final
+cdef class Scatter:
+    """Collects rows, and lays them out bucket by bucket as segments of about `limit` bytes.
+
+    A segment starts with buckets + 1 offsets of 8 bytes: where each bucket's rows begin. Until
+    then, each bucket fills chunks of one arena, so a row is moved by itself only once.
+    """
+
+    cdef size_t buckets, limit, chunk_bytes
+    cdef Buffer arena, chunks, storage
+    cdef Lane* lanes
+
+    def __init__(self, size_t buckets, size_t limit):
+        self.buckets, self.limit = buckets, limit
+        self.chunk_bytes = min(limit // buckets // CHUNKS_PER_BUCKET, <size_t>LARGEST_CHUNK)
+        # An odd number of cache lines keeps the buckets out of each other's cache sets.
+        self.chunk_bytes = self.chunk_bytes & ~127 | 64
+        self.arena, self.chunks = new_buffer(0), new_buffer(0)
+        self.storage = new_buffer(buckets * sizeof(Lane))
+        self.lanes = <Lane*>self.storage.data
+        memset(self.lanes, 0, buckets * sizeof(Lane))
+
+    def totals(self):
+        """The bytes and the rows that each bucket has received in all segments so far."""
+        return (
+            [self.lanes[bucket].nbytes for bucket in range(self.buckets)],
+            [self.lanes[bucket].rows for bucket in range(self.buckets)],
+        )
+
+    def add(self, batch, Indices buckets):
+        """Yields the segments that the batch fills. Without `buckets`, all go to the first."""
+        cdef size_t row = 0, count = len(batch)
+        buckets = checked(buckets, count, self.buckets)
+        while (row := self.place(batch.keys, batch.values, buckets, row)) < count:
+            yield self.segment()
+
+    def finish(self):
+        """Yields the last segment, if it has any rows."""
+        if self.chunks.size:
+            yield self.segment()
+
+    cdef size_t place(self, Column keys, Column values, Indices buckets, size_t row) except? 0:
+        """Returns the first row for which there was no room."""
+        cdef Rows rows = rows_of(keys, values)
+        cdef size_t size
+        with nogil:
+            while True:
+                row = place_fitting(rows, buckets.at, self.lanes, self.arena.data, row)
+                if row == rows.count:
+                    break
+                size = max(ROW_SLACK + size_of(&rows, row), self.chunk_bytes)
+                if self.chunks.size and self.arena.size + self.chunks.size + size > self.limit:
+                    break
+                self.open_chunk(buckets.at[row], size)
+        return row
+
+    cdef int open_chunk(self, size_t bucket, size_t size) except -1 nogil:
+        cdef Lane* lane = self.lanes + bucket
+        self.close_chunk(lane)
+        lane.chunk = self.chunks.size // sizeof(Chunk)
+        lane.at, lane.end = self.arena.size, self.arena.size + size
+        (<Chunk*>advance(self.chunks, sizeof(Chunk)))[0] = Chunk(bucket, lane.at, 0)
+        advance(self.arena, size)
+        return 0
+
+    cdef inline void close_chunk(self, Lane* lane) noexcept nogil:
+        cdef Chunk* chunk = <Chunk*>self.chunks.data + lane.chunk
+        if lane.end:
+            chunk.size = lane.at - chunk.start
+            lane.at = lane.end = 0
+
+    cdef Buffer segment(self):
+        cdef size_t index, size, start = 8 * (self.buckets + 1)
+        cdef size_t count = self.chunks.size // sizeof(Chunk)
+        cdef Buffer segment = new_buffer(start + self.arena.size)
+        cdef uint64_t* offsets = <uint64_t*>segment.data
+        # A bucket's cursor ends where the next bucket begins, so it is kept in that one's offset.
+        cdef uint64_t* cursors = offsets + 1
+        cdef const Chunk* chunks = <Chunk*>self.chunks.data
+        cdef Chunk chunk
+        with nogil:
+            memset(offsets, 0, start)
+            for index in range(self.buckets):
+                self.close_chunk(self.lanes + index)
+            for index in range(count):
+                cursors[chunks[index].bucket] += chunks[index].size
+            offsets[0] = start
+            for index in range(self.buckets):
+                size, cursors[index] = cursors[index], start
+                self.lanes[index].nbytes += size
+                start += size
+            for index in range(count):
+                chunk = chunks[index]
+                memcpy(
+                    segment.data + cursors[chunk.bucket], self.arena.data + chunk.start, chunk.size
+                )
+                cursors[chunk.bucket] += chunk.size
+        segment.size, self.arena.size, self.chunks.size = start, 0, 0
+        return segment
+
+
+cdef Indices checked(Indices buckets, size_t rows, size_t bucket_count):
+    cdef uint32_t highest = 0
+    cdef size_t row
+    if buckets is None:
+        buckets = new_indices(rows)
+        memset(buckets.at, 0, rows * sizeof(uint32_t))
+    for row in range(buckets.count):
+        highest = max(highest, buckets.at[row])
+    if buckets.count != rows or highest >= bucket_count:
+        raise IndexError("each row needs a bucket that exists")
+    return buckets
+
+
+cdef size_t place_fitting(
+    Rows rows, const uint32_t* buckets, Lane* lanes, uint8_t* arena, size_t row
+) noexcept nogil:
+    """Returns the first row that needs a new chunk."""
+    cdef Lane* lane
+    cdef uint8_t* at
+    while row < rows.count:
+        lane = lanes + buckets[row]
+        if lane.at + ROW_SLACK + size_of(&rows, row) > lane.end:
+            break
+        at = arena + lane.at
+        lane.rows += 1
+        lane.at = put_row(at, &rows, row) - arena
+        row += 1
+    return row
+
+
+cdef inline Rows rows_of(Column keys, Column values) noexcept:
+    return Rows(keys.count, keys.buffer.data, values.buffer.data, keys.spans, values.spans)
+
+
+cdef inline size_t size_of(const Rows* rows, size_t row) noexcept nogil:
+    return <size_t>rows.key_spans[row].size + rows.value_spans[row].size
+
+
+cdef inline uint8_t* put_row(uint8_t* at, const Rows* rows, size_t row) noexcept nogil:
+    """Returns the row's end. It needs ROW_SLACK bytes besides the key's and the value's."""
+    cdef Span key = rows.key_spans[row], value = rows.value_spans[row]
+    if key.size <= 16 and value.size <= 16:
+        at[0], at[1] = key.size, value.size
+        memcpy(at + 2, rows.keys + key.start, 16)
+        memcpy(at + 2 + key.size, rows.values + value.start, 16)
+        return at + 2 + key.size + value.size
+    at = put_varint(put_varint(at, key.size), value.size)
+    copy_forward(at, rows.keys + key.start, key.size)
+    copy_forward(at + key.size, rows.values + value.start, value.size)
+    return at + key.size + value.size

@@ -1,0 +1,240 @@
+"""A hash table that numbers distinct keys in the order in which they first appear."""
+
+cimport cython
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memset
+
+from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
+from mrfast.kernels.memory.column cimport Column, ColumnBuilder, Indices, Span, end_row, new_indices
+from mrfast.kernels.memory.hashing cimport xxh3
+from mrfast.kernels.memory.raw cimport copy_forward, fold_multiply, load64, prefetch, shared_prefix
+
+
+cdef enum:
+    INLINE_BYTES = 11
+    # A key is hashed, and its slot prefetched, this many rows before it is looked up.
+    LOOKAHEAD = 32
+    # This many keys are looked up, and have room made for them, at a time.
+    BLOCK = 1024
+    # A stored key is reached in two steps, each prefetched this many rows before the next.
+    STEP = 8
+    SMALLEST_TABLE = 64
+
+
+cdef const uint32_t LONG_KEY = 0x80000000U
+cdef uint32_t NO_GROUP = 0xffffffffU
+ABSENT = NO_GROUP
+
+
+# A short key lies in its slot: 8 bytes in `head`, then 3 bytes and size + 1 in `tail`.
+# A long key leaves its hash and its size there. An empty slot has a tail of zero.
+cdef struct Slot:
+    uint64_t head
+    uint32_t tail
+    uint32_t group
+
+
+# The rows being looked up. A sought slot has, for its group, the place at which to start.
+cdef struct Block:
+    const uint8_t* data
+    const Span* spans
+    uint32_t* groups
+    size_t count
+    Slot sought[BLOCK]
+    uint16_t doubts[BLOCK]
+
+
+# Copies of what a loop reads, which the compiler can keep in registers.
+cdef struct Finder:
+    const uint8_t* data
+    const Span* spans
+    const Slot* slots
+    uint64_t hash_mask
+    uint64_t slot_mask
+
+
+# For each size: the masks that keep a short key's bytes, and the mark of that size.
+cdef struct Shape:
+    uint64_t head
+    uint32_t tail
+    uint32_t mark
+
+
+cdef Shape[INLINE_BYTES + 1] shapes = [
+    Shape(
+        int.from_bytes(b"\xff" * min(size, 8)), int.from_bytes(b"\xff" * (size - 8)), size + 1 << 24
+    )
+    for size in list(range(INLINE_BYTES + 1))
+]
+
+
+@cython.final
+cdef class KeyTable:
+    cdef Buffer storage
+    cdef Slot* slots
+    cdef size_t last_slot
+    cdef uint64_t hash_mask
+    cdef ColumnBuilder stored
+    cdef bint has_long_keys
+
+    def __init__(self, uint64_t hash_mask=~(<uint64_t>0), size_t expected=0):
+        """Tests narrow `hash_mask` to force collisions. It starts with room for `expected` keys."""
+        cdef size_t capacity = SMALLEST_TABLE
+        # Being sparse saves collisions, which matter less than size once the cache is outgrown.
+        while capacity < min(3 * expected, 2 * expected + (1 << 16)):
+            capacity *= 2
+        self.hash_mask = hash_mask
+        self.stored = ColumnBuilder()
+        self.resize(capacity)
+
+    def __len__(self):
+        return self.stored.count
+
+    @property
+    def footprint(self):
+        return (self.last_slot + 1) * sizeof(Slot) + self.stored.footprint
+
+    def insert(self, Column keys not None):
+        """Each key's group number, adding the keys that are new."""
+        return self.probe(keys, True)
+
+    def find(self, Column keys not None):
+        """Each key's group number, or ABSENT."""
+        return self.probe(keys, False)
+
+    def finish(self):
+        """The keys, by group number. The table is empty afterwards."""
+        self.slots, self.has_long_keys = NULL, False
+        self.resize(SMALLEST_TABLE)
+        return self.stored.finish()
+
+    cdef Indices probe(self, Column keys, bint inserting):
+        cdef Indices groups = new_indices(keys.count)
+        cdef size_t start = 0
+        cdef Block block
+        block.data = keys.buffer.data
+        with nogil:
+            while start < keys.count:
+                block.spans, block.groups = keys.spans + start, groups.at + start
+                block.count = min(<size_t>BLOCK, keys.count - start)
+                while inserting and 2 * (self.stored.count + block.count) > self.last_slot:
+                    # Small tables grow faster: they are cheap, and rehashing is not.
+                    with gil:
+                        self.resize((self.last_slot + 1) * (4 if self.last_slot < 1 << 17 else 2))
+                self.settle(&block, self.look_at_home(&block), inserting)
+                start += block.count
+        return groups
+
+    cdef size_t look_at_home(self, Block* block) noexcept nogil:
+        """Settles the short keys that lie in their first slot, without a branch to mispredict.
+
+        Returns how many rows it has left in doubt.
+        """
+        cdef Finder finder = Finder(
+            block.data, block.spans, self.slots, self.hash_mask, self.hash_mask & self.last_slot
+        )
+        cdef uint32_t* groups = block.groups
+        cdef size_t row, doubts = 0, count = block.count, lead = min(count, <size_t>LOOKAHEAD)
+        for row in range(lead):
+            aim(finder, block, row)
+        for row in range(count - lead):
+            doubts = look(finder, block, row, groups, doubts)
+            aim(finder, block, row + LOOKAHEAD)
+        for row in range(count - lead, count):
+            doubts = look(finder, block, row, groups, doubts)
+        return doubts
+
+    cdef int settle(self, Block* block, size_t doubts, bint inserting) except -1 nogil:
+        """A long key is compared with a stored one, most likely that of its first slot."""
+        cdef const Span* stored
+        cdef size_t index, row
+        for index in range(doubts):
+            row = block.doubts[index]
+            if index + STEP < doubts:
+                prefetch(self.slots + block.sought[block.doubts[index + STEP]].group + 2)
+            if self.has_long_keys and index + 2 * STEP < doubts:
+                stored = <Span*>self.stored.storage.data
+                prefetch(stored + block.groups[block.doubts[index + 2 * STEP]])
+                prefetch(
+                    self.stored.buffer.data + stored[block.groups[block.doubts[index + STEP]]].start
+                )
+            block.groups[row] = self.search(
+                block.sought[row], block.data + block.spans[row].start, block.spans[row].size,
+                inserting,
+            )
+        return 0
+
+    cdef inline uint32_t search(
+        self, Slot sought, const uint8_t* key, size_t size, bint inserting
+    ) except? 0xfffffffeU nogil:
+        cdef size_t place = sought.group
+        cdef Slot* slot
+        while True:
+            slot = self.slots + place
+            if not (slot.head ^ sought.head) | (slot.tail ^ sought.tail):
+                if size <= INLINE_BYTES or self.holds(slot.group, key, size):
+                    return slot.group
+            elif not slot.tail:
+                break
+            place = (place + 1) & self.last_slot
+        if not inserting:
+            return NO_GROUP
+        slot[0] = Slot(sought.head, sought.tail, self.stored.count)
+        self.has_long_keys |= size > INLINE_BYTES
+        copy_forward(advance(self.stored.buffer, size), key, size)
+        end_row(self.stored)
+        return slot.group
+
+    cdef inline bint holds(self, size_t group, const uint8_t* key, size_t size) noexcept nogil:
+        cdef size_t start = (<Span*>self.stored.storage.data)[group].start
+        return size == shared_prefix(self.stored.buffer.data + start, key, size)
+
+    cdef int resize(self, size_t capacity) except -1:
+        cdef Buffer storage = new_buffer(capacity * sizeof(Slot))
+        cdef Slot* slots = <Slot*>storage.data
+        cdef Slot moving
+        cdef size_t index, place, old_capacity = self.last_slot + 1 if self.slots else 0
+        self.last_slot = capacity - 1
+        with nogil:
+            memset(slots, 0, capacity * sizeof(Slot))
+            for index in range(old_capacity):
+                moving = self.slots[index]
+                place = mix(&moving) & self.hash_mask & self.last_slot
+                while moving.tail:
+                    # Frequent keys tend to come early, so the earlier key gets the nearer place.
+                    if not slots[place].tail or slots[place].group > moving.group:
+                        moving, slots[place] = slots[place], moving
+                    place = (place + 1) & self.last_slot
+        self.storage, self.slots = storage, slots
+        return 0
+
+
+cdef inline void aim(Finder finder, Block* block, size_t row) noexcept nogil:
+    cdef const uint8_t* key = finder.data + finder.spans[row].start
+    cdef size_t size = finder.spans[row].size
+    cdef Slot sought
+    if size <= INLINE_BYTES:
+        sought.head = load64(key) & shapes[size].head
+        sought.tail = <uint32_t>load64(key + 8) & shapes[size].tail | shapes[size].mark
+    else:
+        sought.head, sought.tail = xxh3(key, size) & finder.hash_mask, LONG_KEY | size
+    sought.group = mix(&sought) & finder.slot_mask
+    prefetch(finder.slots + sought.group)
+    block.sought[row] = sought
+
+
+cdef inline size_t look(
+    Finder finder, Block* block, size_t row, uint32_t* groups, size_t doubts
+) noexcept nogil:
+    """Long keys always differ, since the home slot's mark of one is left out."""
+    cdef const Slot* sought = &block.sought[row]
+    cdef const Slot* home = finder.slots + sought.group
+    cdef uint64_t differing = home.head ^ sought.head | (home.tail & ~LONG_KEY) ^ sought.tail
+    groups[row], block.doubts[doubts] = home.group, row
+    return doubts + (differing != 0)
+
+
+cdef inline uint64_t mix(const Slot* slot) noexcept nogil:
+    return fold_multiply(
+        slot.head ^ 0x243f6a8885a308d3ULL, slot.tail ^ 0x9e3779b97f4a7c15ULL
+    ) * 0xd6e8feb86659fd93ULL >> 32

@@ -1,0 +1,1 @@
+"""Cuts text into lines and words, and renders records as text."""

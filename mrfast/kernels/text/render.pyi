@@ -1,0 +1,9 @@
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
+
+def render_text(records: Iterable[Any], nbytes: int) -> Iterator[Buffer]: ...
+def render_bytes(records: Iterable[Any], terminator: bytes, nbytes: int) -> Iterator[Buffer]: ...
+def render_pairs(words: Column, values: Column) -> Buffer | None: ...

@@ -1,0 +1,188 @@
+"""Finds lines, records, words and substrings. The columns it returns are views of the text."""
+
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+
+from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer, reserve
+from mrfast.kernels.memory.column cimport (
+    Column, Indices, Span, add_span, column_over, new_column, new_indices, span_end,
+)
+from mrfast.kernels.memory.raw cimport trailing_zeros
+
+
+cdef extern from "scan.h" nogil:
+    ctypedef struct Scanner:
+        void (*mark_either)(const uint8_t*, size_t, uint8_t, uint8_t, uint64_t*) noexcept nogil
+        void (*mark_spaces)(const uint8_t*, size_t, uint64_t*) noexcept nogil
+        size_t (*ascii_prefix)(const uint8_t*, size_t) noexcept nogil
+        size_t (*find)(const uint8_t*, size_t, const uint8_t*, size_t) noexcept nogil
+
+    const Scanner* choose_scanner(bint allow_simd)
+
+
+cdef const Scanner* scanner = choose_scanner(True)
+
+
+def allow_simd(bint allowed):
+    """Chooses between the SIMD scanner, where the processor has one, and the portable twin."""
+    global scanner
+    scanner = choose_scanner(allowed)
+
+
+def is_ascii(Buffer text not None):
+    return scanner.ascii_prefix(text.data, text.size) == text.size
+
+
+def split_lines(Buffer text not None, bint final):
+    """The lines that LF, CRLF or CR ends, and the number of bytes that they use.
+
+    Unless the text is `final`, what follows the last line end is left for the next call, and
+    so is a trailing CR, which may be half of a CRLF.
+    """
+    cdef size_t size = text.size
+    if not final and size and text.data[size - 1] == c"\r":
+        size -= 1
+    return split_at_bytes(text, size, c"\n", c"\r", final)
+
+
+def split_records(Buffer text not None, bytes delimiter not None, bint final):
+    """As split_lines, for records that a delimiter ends."""
+    cdef const uint8_t* needle = delimiter
+    cdef size_t found, start = 0, needle_size = len(delimiter)
+    if needle_size == 1:
+        return split_at_bytes(text, text.size, needle[0], needle[0], final)
+    cdef Buffer spans = new_buffer(0)
+    with nogil:
+        while True:
+            found = scanner.find(text.data + start, text.size - start, needle, needle_size)
+            if start + found == text.size:
+                break
+            add_span(spans, start, found)
+            start += found + needle_size
+    return close_split(text, spans, start, final)
+
+
+def split_fixed(Buffer text not None, size_t width):
+    """The whole records of `width` bytes, and the number of bytes that they use."""
+    cdef Column records = new_column(text, text.size // width)
+    cdef size_t row
+    for row in range(records.count):
+        records.spans[row] = Span(row * width, width)
+    return records, records.count * width
+
+
+def split_words(Buffer text not None):
+    """The words that str.split finds in valid UTF-8."""
+    cdef size_t block, blocks = text.size // 64 + 1
+    cdef Buffer storage = new_buffer(8 * blocks), spans = new_buffer(text.size * 3 // 2)
+    cdef uint64_t* spaces = <uint64_t*>storage.data
+    cdef uint64_t edges, before = 1
+    cdef uint32_t* edge
+    with nogil:
+        scanner.mark_spaces(text.data, text.size, spaces)
+        mark_unicode_spaces(text.data, text.size, spaces)
+        spaces[blocks - 1] |= ~(<uint64_t>0) << (text.size % 64)
+        # Edges alternate between a word's start and its end: read in pairs, they are spans.
+        for block in range(blocks):
+            edges = spaces[block] ^ (spaces[block] << 1 | before)
+            before = spaces[block] >> 63
+            edge = <uint32_t*>reserve(spans, 64 * sizeof(uint32_t))
+            while edges:
+                edge[0] = 64 * block + trailing_zeros(edges)
+                edge += 1
+                edges &= edges - 1
+            spans.size = <uint8_t*>edge - spans.data
+    cdef Column words = column_over(text, spans)
+    cdef Span* span = words.spans
+    cdef size_t row
+    for row in range(words.count):
+        span[row].size -= span[row].start
+    return words
+
+
+def rows_containing(Column rows not None, bytes needle not None):
+    """The numbers of the rows that contain a non-empty needle.
+
+    The rows must lie in order in their buffer, which is searched in one sweep.
+    """
+    cdef Indices found = new_indices(rows.count)
+    cdef const uint8_t* text = rows.buffer.data
+    cdef const uint8_t* sought = needle
+    cdef size_t row = 0, at = 0, size = len(needle), stop = rows.buffer.size
+    found.count = 0
+    with nogil:
+        while row < rows.count:
+            at = max(at, <size_t>rows.spans[row].start)
+            at += scanner.find(text + at, stop - at, sought, size)
+            if at == stop:
+                break
+            while row < rows.count and span_end(rows.spans[row]) < at + size:
+                row += 1
+            if row < rows.count and rows.spans[row].start <= at:
+                found.at[found.count] = row
+                found.count += 1
+                row += 1
+    return found
+
+
+def lower_ascii(Column rows not None):
+    """The same rows over a copy of their buffer in which A to Z are lower case."""
+    cdef Buffer lowered = new_buffer(rows.buffer.size)
+    cdef const uint8_t* source = rows.buffer.data
+    cdef size_t at, size = rows.buffer.size
+    cdef uint8_t* target = advance(lowered, size)
+    with nogil:
+        for at in range(size):
+            target[at] = source[at] | (<uint8_t>(source[at] - c"A") < 26) << 5
+    cdef Column column = rows.slice(0, rows.count)
+    column.buffer = lowered
+    return column
+
+
+cdef tuple split_at_bytes(Buffer text, size_t size, uint8_t end, uint8_t lead, bint final):
+    """Splits at either byte. Where they differ, `lead` followed by `end` counts once."""
+    cdef size_t block, at, start = 0, blocks = size // 64 + 1
+    cdef Buffer storage = new_buffer(8 * blocks), spans = new_buffer(size // 8)
+    cdef uint64_t* marks = <uint64_t*>storage.data
+    cdef const uint8_t* data = text.data
+    cdef uint64_t ends
+    with nogil:
+        scanner.mark_either(data, size, end, lead, marks)
+        marks[blocks - 1] &= ~(~(<uint64_t>0) << (size % 64))
+        for block in range(blocks):
+            ends = marks[block]
+            while ends:
+                at = 64 * block + trailing_zeros(ends)
+                ends &= ends - 1
+                if not (at == start and at and data[at] == end != data[at - 1]):
+                    add_span(spans, start, at - start)
+                start = at + 1
+    return close_split(text, spans, start, final)
+
+
+cdef tuple close_split(Buffer text, Buffer spans, size_t used, bint final):
+    if final and used < text.size:
+        add_span(spans, used, text.size - used)
+        used = text.size
+    return column_over(text, spans), used
+
+
+cdef int mark_unicode_spaces(const uint8_t* text, size_t size, uint64_t* spaces) noexcept nogil:
+    cdef size_t inside, at = scanner.ascii_prefix(text, size)
+    while at < size:
+        if text[at] < 0x80 and text[at + 1] < 0x80:
+            at += scanner.ascii_prefix(text + at, size - at)
+            continue
+        if text[at] == 0xc2 or 0xe1 <= text[at] <= 0xe3:
+            for inside in range(at, min(size, at + unicode_space_size(text + at))):
+                spaces[inside // 64] |= <uint64_t>1 << inside % 64
+        at += 1
+    return 0
+
+
+cdef inline size_t unicode_space_size(const uint8_t* at) noexcept nogil:
+    if at[0] == 0xc2:
+        return 2 if at[1] in (0x85, 0xa0) else 0
+    cdef uint32_t point = (at[0] & 0x0f) << 12 | (at[1] & 0x3f) << 6 | at[2] & 0x3f
+    if 0x2000 <= point <= 0x200a or point in (0x1680, 0x2028, 0x2029, 0x202f, 0x205f, 0x3000):
+        return 3
+    return 0

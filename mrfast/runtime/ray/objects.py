@@ -1,0 +1,191 @@
+"""The block store of a cluster: Ray objects, read in place from the node's shared memory.
+
+Every object is a list of excerpts. What a task stored is one excerpt, of all of a segment. What
+a merge gives out is many, each of the stretches of one segment that some reducers will read. An
+excerpt keeps its segment's offsets, so the shuffle reads it as if the whole were there.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pickle import PickleBuffer
+from typing import Any, NamedTuple
+
+import ray
+from ray.exceptions import ObjectLostError
+
+from mrfast.context import Block, Extent, Inputs, TaskMetrics
+from mrfast.errors import BlockLostError
+from mrfast.kernels.memory.buffer import Buffer
+from mrfast.runtime.lineage import extend_fingerprint
+from mrfast.runtime.local.store import FileExtent, Slot, SlotStore
+
+
+class Shard(NamedTuple):
+    """The receipt for one object, which lives as long as some process holds its `ref`."""
+
+    ref: Any
+    size: int
+    node: str
+    producer: tuple[int, int]
+    """The stage and task to run again if it is lost: for a merge's piece, one of its sources."""
+    position: int | None
+    """Which segment of the producer's block it is, or None for a merge's piece."""
+
+
+Feed = Mapping[int, Sequence[Shard]]
+"""All that one task may read, by stage."""
+
+
+class Excerpt(NamedTuple):
+    task: int
+    position: int
+    size: int
+    """That of the whole segment."""
+    spans: list[tuple[int, Any]]
+    """Each an offset in the segment, and the bytes from there on."""
+
+    def view(self, start: int, stop: int) -> memoryview:
+        for offset, content in reversed(self.spans):
+            if offset <= start and stop - offset <= len(view := memoryview(content)):
+                return view[start - offset : stop - offset]
+        raise IndexError(f"bytes {start}-{stop} of a segment were not sent to this task")
+
+    def cut(self, ranges: Sequence[tuple[int, int]]) -> Excerpt:
+        """Copies nothing: Ray takes a PickleBuffer's bytes straight into the new object."""
+        spans = [(start, PickleBuffer(self.view(start, stop))) for start, stop in ranges]
+        return self._replace(spans=spans)
+
+    @property
+    def nbytes(self) -> int:
+        return sum(len(memoryview(content)) for _, content in self.spans)
+
+
+class Place(NamedTuple):
+    """The extent of one excerpt among a task's inputs."""
+
+    size: int
+    shard: int
+    excerpt: int
+
+
+@dataclass
+class PendingExtent:
+    """The extent of something that the running task has stored."""
+
+    size: int
+    content: Buffer | FileExtent
+
+
+class ObjectStore:
+    """One task's access to the store.
+
+    What it writes becomes objects only once it has succeeded. Until then that is held in memory,
+    up to `room` bytes, and on the node's disk beyond. As many bytes of its inputs stay mapped.
+    """
+
+    def __init__(
+        self, feed: Feed, node: str, room: int, temp_dir: str, metrics: TaskMetrics
+    ) -> None:
+        self._shards = [shard for shards in feed.values() for shard in shards]
+        self._stages = list(feed)
+        self._node, self._room, self._temp_dir, self._metrics = node, room, temp_dir, metrics
+        self._mapped: dict[int, list[Excerpt]] = {}
+        self._counted: set[int] = set()
+        self._held = self.fingerprint = 0
+        self._slot: Slot | None = None
+
+    def inputs(self) -> Inputs:
+        """The segments in the order in which they were made, however merges have mixed them."""
+        found: list[tuple[int, int, int, Place]] = []
+        for at, shard in enumerate(self._shards):
+            stage, task = shard.producer
+            if shard.position is not None:
+                found.append((stage, task, shard.position, Place(shard.size, at, 0)))
+                continue
+            for number, excerpt in enumerate(self._object(at)):
+                found.append((stage, *excerpt[:2], Place(excerpt.size, at, number)))
+        inputs: dict[int, _Blocks] = {stage: _Blocks() for stage in self._stages}
+        for stage, task, _, place in sorted(found):
+            inputs[stage].setdefault(task, []).append(place)
+        return inputs
+
+    def excerpt(self, place: Any) -> Excerpt:
+        return self._object(place.shard)[place.excerpt]  # type: ignore[no-any-return]
+
+    def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None:
+        if isinstance(extent, Place):
+            into.extend(self.excerpt(extent).view(start, stop))
+        else:
+            self._disk.read(extent, start, stop, into)
+
+    def write(self, data: Buffer, *, scratch: bool = False) -> Extent:
+        if not scratch:
+            self.fingerprint = extend_fingerprint(self.fingerprint, data)
+        if not scratch and self._held + len(data) <= self._room:
+            self._held += len(data)
+            return PendingExtent(len(data), data)
+        if self._slot is None:
+            self._slot = Slot.create(0, self._temp_dir, portable=False)
+            self._disk = SlotStore(self._slot, self._metrics)
+        extent = self._disk.write(data, scratch=True)
+        return extent if scratch else PendingExtent(len(data), extent)
+
+    hand_over = write
+
+    def free(self, extents: Sequence[Any]) -> None:
+        if self._slot:
+            self._disk.free(extents)
+
+    def release(self, held: Any, task: int, position: int) -> Excerpt:
+        """Gives up something that was written, to be made an object."""
+        content, held.content = held.content, None
+        if isinstance(content, FileExtent):
+            self._disk.read(content, 0, held.size, content := Buffer(capacity=held.size))
+        return Excerpt(task, position, held.size, [(0, PickleBuffer(content))])
+
+    def close(self) -> None:
+        self._shards, self._mapped = [], {}
+        if slot := self._slot:
+            self._disk.close()
+            self._slot = None
+            for file in slot.files:
+                os.close(file.fd)
+
+    def _object(self, at: int) -> list[Excerpt]:
+        if at not in self._mapped:
+            self._map_from(at)
+        return self._mapped[at]
+
+    def _map_from(self, first: int) -> None:
+        """Asks for a roomful at once, so that the transfers overlap."""
+        stop, nbytes = first + 1, self._shards[first].size
+        while (
+            stop < len(self._shards) and (nbytes := nbytes + self._shards[stop].size) <= self._room
+        ):
+            stop += 1
+        self._mapped = {}
+        self._mapped = dict(enumerate(fetch(self._shards[first:stop]), first))
+        for at in self._mapped.keys() - self._counted:
+            if (shard := self._shards[at]).node == self._node:
+                self._metrics.local_bytes += shard.size
+            else:
+                self._metrics.remote_bytes += shard.size
+        self._counted.update(self._mapped)
+
+
+class _Blocks(dict[int, Block]):
+    def __missing__(self, task: int) -> Block:
+        """A task that stored nothing has no shard to stand for it."""
+        return []
+
+
+def fetch(shards: Sequence[Shard]) -> list[list[Excerpt]]:
+    try:
+        return [excerpts for excerpts, _padding in ray.get([shard.ref for shard in shards])]
+    except ObjectLostError as error:
+        lost = next((s for s in shards if s.ref.hex() == error.object_ref_hex), shards[0])
+        reason = f"Ray has lost a block ({type(error).__name__})"
+        raise BlockLostError(reason, lost.producer) from None

@@ -1,0 +1,165 @@
+"""What the scheduler adds on a cluster: each task gets just its own input, merged if need be."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, cast
+
+from mrfast.context import Dependency
+from mrfast.errors import BlockLostError, InputError
+from mrfast.io.filesystems.locations import is_local
+from mrfast.io.reading.listing import InputFile
+from mrfast.plan.flow import Stage
+from mrfast.runtime.ray import worker
+from mrfast.runtime.ray.backend import ClusterLaunch, RayBackend
+from mrfast.runtime.ray.merging import Bundle, BundleSplit, hull, split
+from mrfast.runtime.ray.nodes import SharedPath
+from mrfast.runtime.ray.objects import Feed, Shard
+from mrfast.runtime.scheduler import Absorb, Scheduler, dependencies_of, found_in
+from mrfast.runtime.settings import Settings, task_share
+
+# Of each stage's input. Any other that a node lacks fails the task that reads it.
+_FILES_EXAMINED = 64
+
+
+class ClusterScheduler(Scheduler):
+    backend: RayBackend
+
+    def __init__(self, settings: Settings, backend: RayBackend, *rest: Any) -> None:
+        super().__init__(settings, backend, *rest)
+        assert settings.cluster
+        self.workers, nodes = backend.workers, backend.nodes.alive.values()
+        # Any task may run on any node, so the smallest sets the shares.
+        self.task_memory = min(
+            task_share(settings.cluster.memory or node.memory // 2, min(node.cpus, self.workers))
+            for node in nodes
+        )
+        # A merge has its input and its output in the store at once, and so may its neighbours.
+        store_share = min(node.store_bytes // node.cpus for node in nodes)
+        self._merge_bytes = min(self.tuning.merge_bytes, store_share // 3)
+
+    def require_shared(self, name: str, folder: str) -> None:
+        if is_local(folder):
+            self.backend.require([SharedPath.output(name, folder)])
+
+    def drop_lost(self, stage: Stage, lost: BlockLostError) -> None:
+        super().drop_lost(stage, lost)
+        self.backend.refresh()
+        self._drop_blocks_of_dead_nodes([stage])
+
+    def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
+        self._drop_blocks_of_dead_nodes(stage.inputs)
+        return super()._lacking(stage, tasks)
+
+    def _drop_blocks_of_dead_nodes(self, stages: Iterable[Stage]) -> None:
+        """All at once, since each would otherwise cost a round to discover."""
+        if dead := self.backend.nodes.dead:
+            for stage in stages:
+                for task in [t for t in stage.blocks if any(s.node in dead for s in _of(stage, t))]:
+                    del stage.blocks[task]
+
+    def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
+        self.backend.require(_sample_of_files(stage.parts[task] for task in tasks))
+        dependencies, inputs = (
+            dependencies_of(stage),
+            {needed.number: needed for needed in stage.inputs},
+        )
+        feeds: dict[int, dict[int, Sequence[Shard]]] = {task: {} for task in tasks}
+        for number, needed in sorted(inputs.items()):
+            own = {task: [c for c in dependencies[task] if c.stage == number] for task in tasks}
+            if (shards := self._gather(needed, {t: c for t, c in own.items() if c})) is None:
+                return
+            for task in tasks:
+                feeds[task][number] = shards.get(task, ())
+        self._run_fed(stage, tasks, feeds.__getitem__, absorb)
+
+    def _gather(
+        self, source: Stage, dependencies: dict[int, list[Dependency]]
+    ) -> dict[int, Sequence[Shard]] | None:
+        """The objects that each task needs of a stage, or None if some turn out to be lost."""
+        everything = [shard for task in sorted(source.blocks) for shard in _of(source, task)]
+        shards: dict[int, Sequence[Shard]] = {}
+        lanes: dict[int, range] = {}
+        for task, own in dependencies.items():
+            makers = [dependency.task for dependency in own if dependency.task is not None]
+            ranges = [dependency.buckets for dependency in own if dependency.buckets is not None]
+            if len(ranges) == len(own):
+                lanes[task] = hull(ranges)
+            elif len(makers) == len(own):
+                shards[task] = [s for maker in sorted(set(makers)) for s in _of(source, maker)]
+            else:
+                shards[task] = everything
+        distinct = sorted(set(filter(None, lanes.values())), key=lambda r: (r.start, r.stop))
+        if (pieces := self._merged(source, Bundle(distinct, everything, False))) is None:
+            return None
+        return shards | {task: pieces.get(lane, ()) for task, lane in lanes.items()}
+
+    def _merged(self, source: Stage, whole: Bundle) -> dict[range, Sequence[Shard]] | None:
+        """Runs rounds of merges. Their pieces have no lineage: after a loss they are made anew."""
+        settled: dict[range, Sequence[Shard]] = {}
+        bundles = [whole] if whole.lanes else []
+        while bundles:
+            splits = []
+            for bundle in bundles:
+                if step := split(bundle, self._merge_bytes, self.tuning):
+                    splits.append(step)
+                else:
+                    settled |= dict.fromkeys(bundle.lanes, bundle.shards)
+            if (outputs := self._merge(source, splits)) is None:
+                return None
+            blocks, bundles = iter(outputs), []
+            for step in splits:
+                by_group = zip(*(next(blocks) for _ in step.runs), strict=True)
+                bundles += [
+                    Bundle(lanes, [piece for piece in pieces if piece.size], True)
+                    for lanes, pieces in zip(step.groups, by_group, strict=True)
+                ]
+        return settled
+
+    def _merge(self, source: Stage, splits: list[BundleSplit]) -> list[list[Shard]] | None:
+        """The pieces that each run gives."""
+        runs, parts = [], []
+        for step in splits:
+            runs += step.runs
+            parts += [(source.number, [hull(lanes) for lanes in step.groups])] * len(step.runs)
+        if not runs:
+            return []
+        stage = Stage("merge", worker.merge, parts, frozenset([source]), memory_consumers=1)
+        try:
+            tasks = range(len(runs))
+            self._run_fed(stage, tasks, lambda task: {source.number: runs[task]}, lambda *_: None)
+            return [_of(stage, task) for task in tasks] if len(stage.blocks) == len(runs) else None
+        finally:
+            stage.blocks.clear()
+
+    def _run_fed(
+        self, stage: Stage, tasks: Iterable[int], feed: Callable[[int], Feed], absorb: Absorb | None
+    ) -> None:
+        plain = self._launch(stage)
+        is_merge = stage.run is worker.merge
+        room = self._merge_bytes if is_merge else self.task_memory
+        setup = plain.setup._replace(inputs={})
+        launch = ClusterLaunch(stage, plain.parcel, setup, feed, self._attempt, room, is_merge)
+        self._run_launch(launch, tasks, absorb)
+        self._reports[stage].backups += launch.backups
+
+
+def _of(stage: Stage, task: int) -> list[Shard]:
+    return cast("list[Shard]", stage.blocks[task])
+
+
+def _sample_of_files(parts: Iterable[object]) -> list[SharedPath]:
+    """Local files that the parts read: the first of each folder, then the second, and so on."""
+    by_folder: defaultdict[str, dict[InputFile, None]] = defaultdict(dict)
+    for part in parts:
+        for file in found_in(part, InputFile):
+            if is_local(file.location):
+                by_folder[os.path.dirname(file.location)][file] = None
+    ranked = sorted(rank for files in by_folder.values() for rank in enumerate(files))
+    try:
+        return [
+            SharedPath.input(file.name, file.location, file.size or 0)
+            for _, file in ranked[:_FILES_EXAMINED]
+        ]
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename!r}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Compiled kernels that only Hadoop Streaming uses."""

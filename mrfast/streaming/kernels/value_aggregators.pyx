@@ -1,0 +1,326 @@
+"""Hadoop's `aggregate` reducer, over rows of `Type:id` and a value, with Java's arithmetic."""
+
+cimport cython
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t, uint64_t
+from libc.string cimport memcmp
+
+from mrfast.kernels.memory.buffer cimport Buffer, append, new_buffer, reserve
+from mrfast.kernels.memory.column cimport (
+    Column, ColumnBuilder, Indices, Span, copy_spans, end_row, row_at,
+)
+from mrfast.kernels.memory.raw cimport shared_prefix
+
+import math
+from collections import Counter
+
+from mrfast.errors import TaskError, abbreviate
+from mrfast.kernels.memory.batch import Batch
+from mrfast.streaming.kernels.fields import nest, unnest
+
+
+cdef enum Kind:
+    LONG_SUM
+    LONG_MAX
+    LONG_MIN
+    DOUBLE_SUM
+    STRING_MAX
+    STRING_MIN
+    UNIQUE_COUNT
+    HISTOGRAM
+
+
+cdef struct Total:
+    Kind kind
+    int64_t integer
+    double real
+
+
+# Its spans are of the `texts` of Subtotals. The text is the counted item, or the best string.
+cdef struct Subtotal:
+    Total total
+    Span key
+    Span text
+
+
+cdef tuple PREFIXES = (
+    b"LongValueSum:",
+    b"LongValueMax:",
+    b"LongValueMin:",
+    b"DoubleValueSum:",
+    b"StringValueMax:",
+    b"StringValueMin:",
+    b"UniqValueCount:",
+    b"ValueHistogram:",
+)
+
+
+def counted_items(batch):
+    """The part of each value by which an id's rows must be sorted, so that no set is held."""
+    cdef Column keys = batch.keys, values = batch.values, items = copy_spans(values)
+    cdef size_t row
+    for row in range(keys.count):
+        items.spans[row].size = item_size(kind_of(keys, row), values, row)
+    return items
+
+
+@cython.final
+cdef class Subtotals:
+    """The map side's states. They are nested rows that a mapper might have printed instead.
+
+    A group is a key and a counted item.
+    """
+
+    cdef Buffer states
+    cdef Buffer texts
+
+    def __init__(self):
+        self.states, self.texts = new_buffer(0), new_buffer(0)
+
+    @property
+    def footprint(self):
+        return self.states.capacity + self.texts.capacity
+
+    def measure(self):
+        """The footprint is always exact."""
+
+    def update(self, Indices groups not None, size_t count, Column nested not None):
+        """Groups are numbered in the order in which they first come."""
+        batch = unnest(nested)
+        cdef Column keys = batch.keys, values = batch.values
+        cdef Subtotal* state
+        cdef size_t row
+        cdef bint first
+        reserve(self.states, count * sizeof(Subtotal) - self.states.size)
+        for row in range(keys.count):
+            state = <Subtotal*>self.states.data + groups.at[row]
+            first = groups.at[row] * sizeof(Subtotal) == self.states.size
+            if first:
+                self.states.size += sizeof(Subtotal)
+                state.total = Total(kind_of(keys, row), 0, 0)
+                state.key = self.keep(keys, row, keys.spans[row].size)
+                state.text = self.keep(values, row, item_size(state.total.kind, values, row))
+            if state.total.kind not in (STRING_MAX, STRING_MIN):
+                add_number(&state.total, keys, values, row, first)
+            elif first or beats(
+                state.total.kind, values, row, self.texts.data + state.text.start, state.text.size
+            ):
+                state.text = self.keep(values, row, values.spans[row].size)
+
+    def encoded(self):
+        cdef ColumnBuilder keys = ColumnBuilder(), values = ColumnBuilder()
+        cdef Subtotal state
+        for state in (<Subtotal*>self.states.data)[:self.states.size // sizeof(Subtotal)]:
+            append(keys.buffer, self.texts.data + state.key.start, state.key.size)
+            end_row(keys)
+            append(values.buffer, self.texts.data + state.text.start, state.text.size)
+            if state.total.kind == DOUBLE_SUM:
+                values.buffer.extend(b"%r" % state.total.real)
+            elif state.total.kind == HISTOGRAM:
+                values.buffer.extend(b"\t%d" % state.total.integer)
+            elif state.total.kind in (LONG_SUM, LONG_MAX, LONG_MIN):
+                values.buffer.extend(b"%d" % state.total.integer)
+            end_row(values)
+        return nest(Batch(keys.finish(), values.finish()))
+
+    cdef Span keep(self, Column column, size_t row, size_t size) except *:
+        append(self.texts, row_at(column, row), size)
+        return Span(self.texts.size - size, size)
+
+
+@cython.final
+cdef class ValueAggregator:
+    """Takes rows in order of key and counted item. Gives a row of id and result for each key."""
+
+    cdef ColumnBuilder ids
+    cdef ColumnBuilder results
+    cdef Buffer key
+    cdef Total total
+    cdef Buffer text
+    cdef object frequencies
+
+    def __init__(self):
+        self.ids, self.results = ColumnBuilder(), ColumnBuilder()
+        self.key, self.text, self.frequencies = new_buffer(0), new_buffer(0), Counter()
+
+    def add(self, batch):
+        """Returns the results of the keys that have ended."""
+        cdef Column keys = batch.keys, values = batch.values
+        cdef size_t row
+        cdef bint first
+        for row in range(keys.count):
+            first = not holds(self.key, row_at(keys, row), keys.spans[row].size)
+            if first:
+                self.report()
+                self.total = Total(kind_of(keys, row), 0, 0)
+                assign(self.key, row_at(keys, row), keys.spans[row].size)
+            self.add_text(values, row, first)
+            add_number(&self.total, keys, values, row, first)
+        return Batch(self.ids.finish(), self.results.finish())
+
+    def finish(self):
+        """Returns the last key's result."""
+        self.report()
+        return Batch(self.ids.finish(), self.results.finish())
+
+    cdef int add_text(self, Column values, size_t row, bint first) except -1:
+        cdef Kind kind = self.total.kind
+        cdef const uint8_t* value = row_at(values, row)
+        cdef size_t size = values.spans[row].size, item = item_size(kind, values, row)
+        if kind in (STRING_MAX, STRING_MIN):
+            if first or beats(kind, values, row, self.text.data, self.text.size):
+                assign(self.text, value, size)
+        elif kind in (UNIQUE_COUNT, HISTOGRAM) and (first or not holds(self.text, value, item)):
+            assign(self.text, value, item)
+            if kind == UNIQUE_COUNT:
+                self.total.integer += 1
+            elif not first:
+                self.end_item()
+        return 0
+
+    cdef int end_item(self) except -1:
+        self.frequencies[self.total.integer] += 1
+        self.total.integer = 0
+        return 0
+
+    cdef int report(self) except -1:
+        if not self.key.size:
+            return 0
+        cdef size_t skipped = len(<bytes>PREFIXES[<int>self.total.kind])
+        append(self.ids.buffer, self.key.data + skipped, self.key.size - skipped)
+        end_row(self.ids)
+        if self.total.kind in (STRING_MAX, STRING_MIN):
+            self.results.add(bytes(self.text))
+        elif self.total.kind == DOUBLE_SUM:
+            self.results.add(java_double(self.total.real).encode())
+        elif self.total.kind == HISTOGRAM:
+            self.end_item()
+            self.results.add(histogram(self.frequencies).encode())
+            self.frequencies.clear()
+        else:
+            self.results.add(b"%d" % self.total.integer)
+        self.key.size = 0
+        return 0
+
+
+cdef int add_number(Total* total, Column keys, Column values, size_t row, bint first) except -1:
+    """Does nothing for the kinds whose values hold no number."""
+    cdef const uint8_t* value = row_at(values, row)
+    cdef size_t size = values.spans[row].size, item = item_size(total.kind, values, row)
+    cdef int64_t number
+    try:
+        if total.kind == LONG_SUM:
+            total.integer = <uint64_t>total.integer + <uint64_t>parse_long(value, size)
+        elif total.kind in (LONG_MAX, LONG_MIN):
+            number = parse_long(value, size)
+            if first or (number > total.integer) == (total.kind == LONG_MAX):
+                total.integer = number
+        elif total.kind == DOUBLE_SUM:
+            total.real += float((<const char*>value)[:size])
+        elif total.kind == HISTOGRAM:
+            number = parse_long(value + item + 1, size - item - 1) if item < size else 1
+            total.integer = <uint64_t>total.integer + <uint64_t>number
+    except ValueError:
+        raise TaskError(
+            f"aggregate needs a number for {shown(keys[row])}, not {shown(values[row])}"
+        ) from None
+    return 0
+
+
+cdef Kind kind_of(Column keys, size_t row) except *:
+    cdef bytes prefix
+    cdef size_t size
+    cdef int kind
+    for kind in range(len(PREFIXES)):
+        prefix = PREFIXES[kind]
+        size = len(prefix)
+        if size <= keys.spans[row].size and not memcmp(row_at(keys, row), <char*>prefix, size):
+            return <Kind>kind
+    known = b" ".join(PREFIXES).decode()
+    raise TaskError(f"aggregate got the key {shown(keys[row])}, which starts with none of {known}")
+
+
+cdef size_t item_size(Kind kind, Column values, size_t row) noexcept:
+    """A histogram's value may end in a tab and a count."""
+    cdef size_t at, size = values.spans[row].size
+    if kind == HISTOGRAM:
+        for at in reversed(range(size)):
+            if row_at(values, row)[at] == c"\t":
+                return at
+    return size if kind in (UNIQUE_COUNT, HISTOGRAM) else 0
+
+
+cdef int64_t parse_long(const uint8_t* text, size_t size) except? -1:
+    cdef bint signed_ = size and text[0] in b"+-"
+    cdef bint negative = signed_ and text[0] == c"-"
+    cdef uint64_t digit, magnitude = 0, limit = <uint64_t>INT64_MAX + negative
+    cdef size_t at
+    if size == <size_t>signed_:
+        raise ValueError
+    for at in range(signed_, size):
+        digit = text[at] - c"0"
+        if digit > 9 or magnitude > (limit - digit) // 10:
+            raise ValueError
+        magnitude = 10 * magnitude + digit
+    return -magnitude if negative else magnitude
+
+
+cdef bint beats(Kind kind, Column values, size_t row, const uint8_t* best, size_t size) noexcept:
+    if kind == STRING_MAX:
+        return follows(row_at(values, row), values.spans[row].size, best, size)
+    return follows(best, size, row_at(values, row), values.spans[row].size)
+
+
+cdef bint follows(
+    const uint8_t* text, size_t size, const uint8_t* other, size_t other_size
+) noexcept:
+    """Java compares UTF-16, in which U+E000 to U+FFFF come after all other characters."""
+    cdef size_t at = shared_prefix(text, other, min(size, other_size))
+    if at == min(size, other_size):
+        return size > other_size
+    return utf16_rank(text[at]) > utf16_rank(other[at])
+
+
+cdef inline int utf16_rank(uint8_t byte) noexcept:
+    return byte + 0x100 * (byte in (0xee, 0xef))
+
+
+cdef inline bint holds(Buffer held, const uint8_t* data, size_t size) noexcept:
+    return held.size == size and shared_prefix(held.data, data, size) == size
+
+
+cdef inline int assign(Buffer held, const uint8_t* data, size_t size) except -1:
+    held.size = 0
+    return append(held, data, size)
+
+
+cdef str histogram(frequencies):
+    """How many items there are; then their counts' least, median, greatest, mean and deviation."""
+    cdef list counts = sorted(frequencies)
+    cdef size_t _item, items = frequencies.total(), passed = 0
+    cdef double error, squares = 0
+    cdef double mean = <double>sum([count * frequencies[count] for count in counts]) / items
+    median = None
+    for count in counts:
+        if passed <= items // 2:
+            median = count
+        passed += frequencies[count]
+        error = count - mean
+        for _item in range(<size_t>frequencies[count]):  # One by one, to round as Hadoop does.
+            squares += error * error
+    spread = java_double(mean), java_double(math.sqrt(squares / items))
+    return "\t".join(map(str, (items, min(counts), median, max(counts), *spread)))
+
+
+cdef str java_double(number):
+    """As Double.toString writes it."""
+    if not math.isfinite(number):
+        return repr(number).replace("inf", "Infinity").replace("nan", "NaN")
+    if not number or 1e-3 <= abs(number) < 1e7:
+        return repr(number)
+    digits = repr(abs(number)).partition("e")[0].replace(".", "").strip("0")
+    exponent = int(f"{number:.{len(digits) - 1}e}".partition("e")[2])
+    return f"{'-' * (number < 0)}{digits[0]}.{digits[1:] or 0}E{exponent}"
+
+
+cdef str shown(bytes data):
+    return abbreviate(data.decode(errors="replace"))

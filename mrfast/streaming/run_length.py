@@ -1,0 +1,41 @@
+"""Shuffles a line that a mapper prints over and over, such as `word<TAB>1`, once with a count.
+
+Only stretches in which every row has the same value are counted, so each key's values still
+reach the reducer in input order.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from operator import add
+
+from mrfast.context import task
+from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.column import Column
+from mrfast.kernels.objects.values import encode_value
+from mrfast.kernels.shuffle.fold import Operation
+from mrfast.shuffle.folding import Fold, combine
+from mrfast.streaming.kernels.run_length import common_value, expanded
+
+# Longer lines seldom repeat, and cost little to shuffle beside what they cost to read.
+_LONGEST_AVERAGE_LINE = 48
+
+
+def collapse(batches: Iterable[Batch]) -> Iterator[Batch]:
+    one, counting = encode_value(1), Fold(add, operation=Operation.ADD)
+    for value, stretch in groupby(batches, key=_repeated_value):
+        if value is None:
+            yield from stretch
+            continue
+        ones = (Batch(batch.keys, Column.repeat(one, len(batch))) for batch in stretch)
+        for counted in combine(counting, ones):
+            yield Batch(counted.keys, counted.values.wrapped(b"", value + b"\n"))
+
+
+def expand(batches: Iterable[Batch]) -> Iterator[Batch]:
+    most_rows = max(1, task().batch_bytes // 8)
+    return (piece for batch in batches for piece in expanded(batch, most_rows))
+
+
+def _repeated_value(batch: Batch) -> bytes | None:
+    is_short = len(batch.keys.buffer) <= _LONGEST_AVERAGE_LINE * len(batch)
+    return common_value(batch.values) if is_short else None

@@ -1,0 +1,16 @@
+"""Tests for families of Arrow types that pyarrow has no single test for."""
+
+import pyarrow as pa
+
+_STRINGS = {pa.string().id, pa.large_string().id}
+_BINARIES = {pa.binary().id, pa.large_binary().id}
+
+
+def is_string(kind: pa.DataType) -> bool:
+    """Whether the type is `string` or `large_string`."""
+    return kind.id in _STRINGS
+
+
+def is_string_or_binary(kind: pa.DataType) -> bool:
+    """Whether the type is `string`, `binary` or the large form of either."""
+    return kind.id in _STRINGS or kind.id in _BINARIES

@@ -7,9 +7,10 @@ from pyarrow import types
 
 from mrfast.frames.expressions.casts import HIVE_RULES, CastRules
 from mrfast.frames.expressions.comparisons import time_literal
+from mrfast.frames.expressions.graph import post_order, with_args
 from mrfast.frames.expressions.operands import is_moment, is_number, is_text, is_whole, zone_of
-from mrfast.frames.expressions.tree import Call, Expr, Literal, lit
-from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.expressions.tree import Call, Expr, Literal, UserCall, lit
+from mrfast.frames.expressions.typed_columns import probe_of, type_of
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.values import by_row, folded
 
@@ -50,7 +51,7 @@ def is_constant_instant(value: Expr) -> bool:
     if not is_text(kind := type_of(value)):
         return bool(zone_of(kind))
     here, there = (cast(value, pa.timestamp("us", zone), HIVE_RULES) for zone in ("UTC", "+01:00"))
-    return bool((here == there).evaluate(None).as_py())
+    return bool(probe_of(here == there).as_py())
 
 
 def as_text(value: Expr) -> Expr:
@@ -110,15 +111,26 @@ def _fractions_as_floats(values: list[Expr]) -> list[Expr]:
 
 
 def _in_zone(value: Expr, zone: str) -> Expr:
-    """Casts again, to a timestamp in the zone, what was cast to a timestamp without one.
+    """Rewrites a timestamp that has no zone, so that the casts it comes from are to `zone`.
 
-    The first cast dropped the operand's own zone or offset, if it had one, and so its instant.
+    A cast to TIMESTAMP drops its operand's own zone or offset, and the instant is then lost. The
+    cast may lie under other nodes that give timestamps, such as `+ INTERVAL`, CASE or DATE_TRUNC.
     """
-    if isinstance(value, Call) and value.function == "sql_cast":
-        kind, rules = value.options
-        if kind == TIMESTAMP:
-            return cast(value.args[0], pa.timestamp("us", zone), rules)
-    return value
+
+    def is_left_alone(node: Expr) -> bool:
+        kind = type_of(node)
+        return not types.is_timestamp(kind) or bool(kind.tz) or isinstance(node, UserCall)
+
+    zoned: dict[int, Expr] = {}
+    for node in post_order([value], stop_at=is_left_alone):
+        if node.args and not is_left_alone(node):
+            args = [zoned.get(id(arg), arg) for arg in node.args]
+            if isinstance(node, Call) and node.function == "sql_cast":
+                kind, rules = node.options
+                zoned[id(node)] = cast(args[0], pa.timestamp(kind.unit, zone), rules)
+            else:
+                zoned[id(node)] = with_args(node, args)
+    return zoned.get(id(value), value)
 
 
 def floats_together(*values: Expr) -> list[Expr]:
@@ -136,7 +148,7 @@ def _read_as(kinds: list[pa.DataType], text: Literal) -> Expr:
     if any(map(is_moment, kinds)):
         moment = Literal(time_literal(text.value, next(filter(None, map(zone_of, kinds)), None)))
         day = cast(moment, pa.date32())
-        is_day = not any(map(types.is_timestamp, kinds)) and (day == moment).evaluate(None).as_py()
+        is_day = not any(map(types.is_timestamp, kinds)) and probe_of(day == moment).as_py()
         return day if is_day else moment
     return text
 

@@ -12,10 +12,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.expressions.functions import MOST_DIGITS
-from mrfast.frames.expressions.operands import Datum
 from mrfast.frames.expressions.tree import Call, Expr, Literal
 from mrfast.frames.expressions.typed_columns import type_of
-from mrfast.frames.kernels.decimal_rounding import Operation, rounded
 
 _FEWEST_PLACES = 6
 _MORE_DIGITS_IN_A_SUM = 10
@@ -45,16 +43,10 @@ class Digits(NamedTuple):
         return pa.decimal128(min(self.whole + self.places, MOST_DIGITS), self.places)
 
 
-class Rounded(Call):
-    """An operator whose exact result is rounded to these digits."""
-
-    def __init__(self, function: str, left: Expr, right: Expr, digits: Digits) -> None:
-        super().__init__(function, (_as_decimal(left), _as_decimal(right)))
-        self._kind = digits.kind()
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        left, right = (operand.array(batch) for operand in self.args)
-        return rounded(Operation[self.function.upper()], left, right, self._kind)
+def _rounded(operation: str, left: Expr, right: Expr, digits: Digits) -> Expr:
+    """Builds an operation whose exact result is rounded to these digits."""
+    operands = _as_decimal(left), _as_decimal(right)
+    return Call("rounded_decimal", operands, (operation, digits.kind()))
 
 
 def are_decimals(*values: Expr) -> bool:
@@ -65,26 +57,26 @@ def are_decimals(*values: Expr) -> bool:
 
 def add(left: Expr, right: Expr) -> Expr:
     exact = _of_a_sum(left, right)
-    return left + right if _fits(exact) else Rounded("add", left, right, exact.fitted())
+    return left + right if _fits(exact) else _rounded("add", left, right, exact.fitted())
 
 
 def subtract(left: Expr, right: Expr) -> Expr:
     exact = _of_a_sum(left, right)
     if _fits(exact):
         return left - right
-    return Rounded("add", left, -_as_decimal(right), exact.fitted())
+    return _rounded("add", left, -_as_decimal(right), exact.fitted())
 
 
 def multiply(left: Expr, right: Expr) -> Expr:
     a, b = Digits.of(left), Digits.of(right)
     exact = Digits(a.whole + b.whole + 1, a.places + b.places)
-    return left * right if _fits(exact) else Rounded("multiply", left, right, exact.fitted())
+    return left * right if _fits(exact) else _rounded("multiply", left, right, exact.fitted())
 
 
 def divide(left: Expr, right: Expr) -> Expr:
     a, b = Digits.of(left), Digits.of(right)
     places = max(_FEWEST_PLACES, a.places + b.whole + b.places + 1)
-    return Rounded("divide", left, right, Digits(a.whole + b.places, places).fitted())
+    return _rounded("divide", left, right, Digits(a.whole + b.places, places).fitted())
 
 
 def sum_type(value: Expr) -> pa.DataType:
@@ -96,7 +88,7 @@ def sum_type(value: Expr) -> pa.DataType:
 def mean(value: Expr, total: Expr, count: Expr) -> Expr:
     whole, places = Digits.of(value)
     digits = Digits(whole, places + _MORE_PLACES_IN_A_MEAN).fitted()
-    return Rounded("divide", total, count, digits)
+    return _rounded("divide", total, count, digits)
 
 
 def round_as_written(places: int, doubles: pa.Array) -> pa.Array:

@@ -1,7 +1,10 @@
 """From text to a tree in which every column names its table. All of it is sqlglot's work."""
 
-from collections.abc import Collection, Mapping, Sequence
-from itertools import pairwise, starmap
+import sys
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import accumulate, pairwise, starmap
 
 from sqlglot import Dialect, TokenType, exp
 from sqlglot.dialects.dialect import NormalizationStrategy
@@ -16,6 +19,13 @@ from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.syntax import refusal, unwrapped
 
 UDF_PREFIX = "udf_"
+MOST_NESTING = 200
+"""How deeply parentheses, brackets and CASE may be nested. A chain such as `a + b + c` is flat."""
+
+_FRAMES_PER_LEVEL = 40  # sqlglot's parser makes about 25 nested calls for each level.
+_OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
+_CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
+_recursion_limit_lock = threading.Lock()
 
 _STARTS_OF_A_QUERY = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
 
@@ -48,7 +58,14 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
                 raise unsupported(f"{token.text.upper()} with a length", "use STRING and SUBSTR")
             if is_call and token.token_type != TokenType.STRING and token.text.lower() in renamed:
                 token.text, token.token_type = renamed[token.text.lower()], TokenType.VAR
-        parsed = dialect.parser().parse(tokens, text)
+        steps = ((t.token_type in _OPENING) - (t.token_type in _CLOSING) for t in tokens)
+        if max(accumulate(steps), default=0) > MOST_NESTING:
+            raise SqlError(
+                f"the query is nested too deeply, past {MOST_NESTING} levels; "
+                "compute the inner parts in WITH queries"
+            )
+        with _room_to_recurse():
+            parsed = dialect.parser().parse(tokens, text)
     except SqlglotError as error:
         raise SqlError(f"cannot read the query: {_reason(error)}") from None
     trees = [tree for tree in parsed if tree and not isinstance(tree, exp.Semicolon)]
@@ -57,6 +74,18 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
     if not isinstance(trees[0], exp.Query):
         raise refusal(trees[0])
     return trees[0]
+
+
+@contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    """Raises Python's recursion limit, under which sqlglot parses only about 40 levels."""
+    with _recursion_limit_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MOST_NESTING * _FRAMES_PER_LEVEL)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 def lowercased(tree: exp.Query, dialect: Dialect) -> exp.Query:

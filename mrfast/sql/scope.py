@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import reduce
 from typing import Any
 
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.frames.expressions.tree import Expr, lit, when
-from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
-from mrfast.sql.casts import alternatives, number_literal
+from mrfast.frames.expressions.graph import Recursion, run_recursion
+from mrfast.frames.expressions.tree import Expr, lit
+from mrfast.frames.expressions.typed_columns import TypedColumn
+from mrfast.sql.casts import number_literal
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions import RULES
-from mrfast.sql.functions.general import COMPARISONS, compare
+from mrfast.sql.functions.general import COMPARISONS
 from mrfast.sql.parsing import UDF_PREFIX
 from mrfast.sql.subqueries import Lookups, TranslatedQuery
-from mrfast.sql.syntax import check_parts, refusal, shown, terms, unwrapped
+from mrfast.sql.syntax import check_parts, refusal, shown, unwrapped
 from mrfast.sql.udfs import RowFunction
 from mrfast.sql.values import folded
 
@@ -69,17 +68,24 @@ class Scope:
         return self._translate_query(node, self)
 
     def value(self, node: exp.Expr) -> Expr:
-        node = unwrapped(node)
-        if self.grouped is not None and node in self.grouped:
-            return self.grouped[node]
-        if self.grouped is None and node in self.computed:
-            return self.computed[node]
-        with blaming(node):
-            value = folded(self._translated(node))
-            type_of(value)
-        return value
+        """Translates an expression, however deeply it is nested."""
+        return run_recursion(self._value(node))
 
-    def _translated(self, node: exp.Expr) -> Expr:
+    def _value(self, node: exp.Expr) -> Recursion[Expr]:
+        node = unwrapped(node)
+        known = self.computed if self.grouped is None else self.grouped
+        if node in known:
+            return known[node]
+        with blaming(node):
+            return folded((yield from self._translated(node)))
+
+    def _values(self, nodes: Iterable[exp.Expr]) -> Recursion[list[Expr]]:
+        values = []
+        for node in nodes:
+            values.append((yield self._value(node)))
+        return values
+
+    def _translated(self, node: exp.Expr) -> Recursion[Expr]:
         match node:
             case exp.Column():
                 return self._column(node)
@@ -93,21 +99,15 @@ class Scope:
                 check_parts(node)
                 now = self._statement.now
                 return lit(now.date() if isinstance(node, exp.CurrentDate) else now)
-            case exp.And():
-                return reduce(operator.and_, map(self.value, terms(exp.And, node)))
-            case exp.Or():
-                return reduce(operator.or_, map(self.value, terms(exp.Or, node)))
-            case exp.Case():
-                return self._case(node)
             case exp.Escape():
-                return self._by_rule(node.this, escape=node.expression)
+                return (yield from self._by_rule(node.this, escape=node.expression))
             case exp.Anonymous():
-                return self._call(node.name.lower(), node.expressions)
+                return (yield from self._call(node.name.lower(), node.expressions))
             case exp.Interval():
                 raise unsupported(f"{shown(node)} by itself", "add it to a date or a time")
             case exp.AggFunc() | exp.Filter() | exp.IgnoreNulls():
                 raise SqlError(f"the aggregate {shown(node)} cannot be used here")
-        return self._of_subquery(node) if _has_subquery(node) else self._by_rule(node)
+        return self._of_subquery(node) if _has_subquery(node) else (yield from self._by_rule(node))
 
     def _column(self, node: exp.Column) -> Expr:
         if not node.table and node.name in self.aliases:
@@ -144,58 +144,56 @@ class Scope:
             raise unknown("parameter", name, self._statement.params)
         return lit(self._statement.params[name])
 
-    def _case(self, node: exp.Case) -> Expr:
-        branches = node.args["ifs"]
-        tests = [self.value(branch.this) for branch in branches]
-        if node.this:
-            tests = [compare(operator.eq, self.value(node.this), test) for test in tests]
-        results = [*(b.args["true"] for b in branches), node.args.get("default") or exp.null()]
-        *values, default = alternatives(*map(self.value, results))
-        case = when(tests[0], values[0])
-        for test, value in zip(tests[1:], values[1:], strict=True):
-            case = case.when(test, value)
-        return case.otherwise(default)
-
-    def _call(self, name: str, args: Sequence[exp.Expr]) -> Expr:
+    def _call(self, name: str, args: Sequence[exp.Expr]) -> Recursion[Expr]:
+        """Translates a call of a user's function, or of one that sqlglot has no class for."""
         if function := self._statement.functions.get(name.removeprefix(UDF_PREFIX)):
-            return function.of(list(map(self.value, args)))
+            return function.of((yield from self._values(args)))
         if name not in RULES:
             raise unsupported(f"the function {name.upper()}", "pass your own in functions=")
         RULES[name].signature.bind(*args)
-        return RULES[name].build(*map(self.value, args))
+        return RULES[name].build(*(yield from self._values(args)))
 
-    def _by_rule(self, node: exp.Expr, **more: exp.Expr) -> Expr:
+    def _by_rule(self, node: exp.Expr, **more: exp.Expr) -> Recursion[Expr]:
+        """Translates a node's parts, and passes them by name to the rule for its class."""
         if type(node) not in RULES:
             raise refusal(node)
         build, signature = RULES[type(node)]
         check_parts(node, *signature.parameters)
-        given = {name: self._part(node, part) for name, part in (node.args | more).items() if part}
-        if "dialect_rules" in signature.parameters:
-            given["dialect_rules"] = self._statement.dialect_rules
+        given = {}
+        for name, part in (node.args | more).items():
+            if part:
+                given[name] = yield self._part(node, part)
+        if "rules" in signature.parameters:
+            given["rules"] = self._statement.dialect_rules
         try:
             signature.bind(**given)
         except TypeError:
             raise refusal(node) from None
         return build(**given)
 
-    def _part(self, parent: exp.Expr, part: Any) -> Any:
+    def _part(self, parent: exp.Expr, part: Any) -> Recursion[Any]:
+        """Translates one part of a node into what a rule takes: see `functions.rules`."""
         if isinstance(part, list):
-            return [value for item in part for value in self._items(parent, item)]
+            values = []
+            for item in part:
+                values += yield from self._items(parent, item)
+            return values
         if isinstance(part, exp.Var | exp.Identifier):
             return part.name
         if isinstance(part, exp.DataType) or not isinstance(part, exp.Expr):
             return part
         if isinstance(parent, _TAKE_INTERVALS) and isinstance(unwrapped(part), exp.Interval):
-            return self._by_rule(unwrapped(part))
-        return self.value(part)
+            return (yield from self._by_rule(unwrapped(part)))
+        return (yield self._value(part))
 
-    def _items(self, parent: exp.Expr, node: exp.Expr) -> list[Expr]:
-        """IN (:name) takes a whole list."""
+    def _items(self, parent: exp.Expr, node: exp.Expr) -> Recursion[list[Expr]]:
+        """Translates one item of a list. A WHEN gives two values, and `IN (:name)` any number."""
         if isinstance(parent, exp.In) and isinstance(node, exp.Placeholder | exp.Parameter):
             given = self._statement.params.get(node.name)
             if isinstance(given, list | tuple | set | frozenset):
                 return list(map(lit, given))
-        return [self.value(node)]
+        parts = [node.this, node.args["true"]] if isinstance(parent, exp.Case) else [node]
+        return (yield from self._values(parts))
 
     def _of_subquery(self, node: exp.Expr) -> Expr:
         lookups = self.lookups
@@ -233,7 +231,4 @@ def blaming(node: exp.Expr) -> Iterator[None]:
     except SqlError:
         raise
     except (TypeError, ValueError, ArithmeticError, pa.ArrowException) as error:
-        reason = str(error).splitlines()[0]
-        if reason.startswith("cannot compute "):
-            reason = reason.rpartition("): ")[2]
-        raise SqlError(f"cannot compute {shown(node)}: {reason}") from None
+        raise SqlError(f"cannot compute {shown(node)}: {str(error).splitlines()[0]}") from None

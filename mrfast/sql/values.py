@@ -11,15 +11,14 @@ from pyarrow import types
 from mrfast.frames.expressions.operands import is_number as is_number
 from mrfast.frames.expressions.operands import zone_of
 from mrfast.frames.expressions.tree import Expr, Literal, lit
-from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.expressions.typed_columns import probe_of, type_of
 from mrfast.sql.errors import SqlError, unsupported
 
 
 def folded(value: Expr) -> Expr:
-    """A literal if it reads no column. Only against literals can a scan skip row groups."""
-    if not value.args or value.columns() or not value.is_native():
-        return value
-    return Literal(value.array(pa.record_batch({"": [0]}))[0])
+    """Replaces a constant expression with a literal, against which a scan can skip row groups."""
+    probe = probe_of(value)
+    return Literal(probe) if value.args and isinstance(probe, pa.Scalar) else value
 
 
 def constant(value: Expr, kind: type, role: str) -> Any:

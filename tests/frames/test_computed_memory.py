@@ -4,6 +4,7 @@ import pyarrow as pa
 import pytest
 
 from mrfast import col, lit, when
+from mrfast.frames.expressions.evaluation import evaluate_all
 from mrfast.frames.relations.sizing import ComputedBytes
 from tests.frames.memory import run_within_budget
 
@@ -68,6 +69,6 @@ print(sum(counts.to_arrow()["rows"].to_pylist()))
 def test_the_estimate_is_near_the_real_size(values):
     rows = {"n": range(10**9, 10**9 + 100), "s": ["ab" * 20] * 100, "words": [["a"] * 20] * 100}
     batch = pa.record_batch({name: list(column) for name, column in rows.items()})
-    arrays = [value.array(batch) for value in values]
+    arrays = evaluate_all(values, batch)
     estimate = ComputedBytes(values, [array.type for array in arrays], batch.schema)(batch)
     assert 0.9 <= estimate / sum(array.nbytes for array in arrays) <= 8

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pytest
 
 from mrfast import col, lit, when
+from mrfast.frames.expressions.analysis import type_in
+from mrfast.frames.expressions.evaluation import evaluate
 
 NUMBERS = {
     "int8": pa.array([-128, -7, 1, 3, 127, None], pa.int8()),
@@ -25,8 +27,8 @@ OPERATORS = ["add", "sub", "mul", "truediv", "floordiv", "mod", "lt", "eq", "ge"
 
 def evaluated(expression, **columns):
     batch = pa.record_batch(columns)
-    result = expression.array(batch)
-    assert result.type == expression.type_in(batch.schema)
+    result = evaluate(expression, batch)
+    assert result.type == type_in(expression, batch.schema)
     return result.to_pylist()
 
 
@@ -120,4 +122,4 @@ def test_mistakes_are_named():
     with pytest.raises(TypeError, match="not element-wise"):
         col("a").cumulative_sum()
     with pytest.raises(TypeError, match=r"cannot compute \(s - 1\)"):
-        (col("s") - 1).type_in(pa.schema([("s", pa.string())]))
+        type_in(col("s") - 1, pa.schema([("s", pa.string())]))

@@ -243,7 +243,7 @@ def test_bad_values_fail_the_job(query, message, default_engine):
         ("SELECT split(s, 'a*') FROM t", "no characters"),
         ("SELECT date_format(d, 'GGG') FROM t", "date format"),
         ("SELECT CAST(s AS VARCHAR(1)) FROM t", "VARCHAR with a length"),
-        pytest.param(f"SELECT {'n + ' * 999} 1 FROM t", "too deeply", id="deep"),
+        pytest.param(f"SELECT {'(' * 201}n{')' * 201} FROM t", "too deeply", id="deep"),
         ("SELECT CAST(d AS INT) FROM t", "cast from date"),
         ("SELECT p FROM t LATERAL VIEW posexplode(split(s, 'a')) x AS p, q", "POSEXPLODE"),
         ("SELECT (SELECT n FROM u WHERE u.k = t.k LIMIT 1) FROM t", "LIMIT in a correlated"),

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from pyarrow import types
 
+from mrfast.frames.expressions.analysis import type_in
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder, can_be_key, is_kept_by_key
@@ -83,7 +84,7 @@ class _Plan:
             if how != "count":
                 raise ValueError(f"{how} needs a column; only count can do without")
             return self._total(how, None).fill_null(0)
-        kind, column = value.type_in(self._source.schema), self._column(value)
+        kind, column = type_in(value, self._source.schema), self._column(value)
         if not _accepts(how, kind):
             raise TypeError(f"cannot take the {how} of {value}, which is {kind}")
         match how:

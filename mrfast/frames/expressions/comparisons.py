@@ -20,7 +20,7 @@ from mrfast.frames.expressions.conversions import (
     signs_of_differences,
 )
 from mrfast.frames.expressions.operands import (
-    REFUSALS,
+    CAST_ERRORS,
     Datum,
     is_moment,
     is_number,
@@ -75,7 +75,7 @@ def _adapted_literal(value: pa.Scalar, kind: pa.DataType) -> pa.Scalar:
         return value
     try:
         exact = (as_decimal(value) if types.is_decimal(kind) else value).cast(kind)
-    except REFUSALS:
+    except CAST_ERRORS:
         return value
     return exact if exact.as_py() == value.as_py() else value
 

@@ -1,11 +1,16 @@
-"""The functions of expressions whose meaning is not simply that of pyarrow.compute.
+"""The built-in functions of expressions.
 
-Operators follow Python: integers and decimals are exact or an error. Nulls follow SQL.
+Every element-wise function of pyarrow.compute is one. FUNCTIONS adds others, and replaces those
+whose pyarrow version can be wrong or slow. Operators follow Python: arithmetic on integers and
+decimals is exact or an error. Nulls follow SQL.
+
+To add a function, write it over arrays and scalars (see `operands`) and list it in FUNCTIONS.
+That makes it a method of Expr. Its result type is found by calling it on empty arrays.
 """
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -25,8 +30,8 @@ from mrfast.frames.expressions.comparisons import (
     key_or_null,
 )
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
-from mrfast.frames.expressions.operands import REFUSALS as REFUSALS
 from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, is_text, on_arrays
+from mrfast.frames.kernels import decimal_rounding
 from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
 from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
@@ -141,18 +146,27 @@ def _in_case(case: str, text: Datum) -> Datum:
     return on_arrays(changed, text)
 
 
-def _contains(text: Datum, pattern: str | bytes) -> Datum:
-    if not (pattern and isinstance(text, pa.Array) and is_text(text.type)):
-        return pc.match_substring(text, pattern)
+def _contains(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Datum:
+    """pyarrow's match_substring. One search through all of a column's bytes is much faster."""
+    if ignore_case or not (pattern and isinstance(text, pa.Array) and is_text(text.type)):
+        return pc.match_substring(text, pattern, ignore_case=ignore_case)
     needle = pattern.encode() if isinstance(pattern, str) else pattern
     found = indices_as_mask(rows_containing(array_as_column(text), needle), len(text))
     return pc.if_else(text.is_valid(), found, None) if text.null_count else found
 
 
-def _like(text: Datum, pattern: str | bytes) -> Datum:
-    if isinstance(pattern, str) and (literal := re.fullmatch(r"%([^%_\\]+)%", pattern)):
-        return _contains(text, literal[1])
-    return pc.match_like(text, pattern)
+def _like(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Datum:
+    """pyarrow's match_like, with `%word%` as a search for a substring."""
+    word = isinstance(pattern, str) and re.fullmatch(r"%([^%_\\]+)%", pattern)
+    if word and not ignore_case:
+        return _contains(text, word[1])
+    return pc.match_like(text, pattern, ignore_case=ignore_case)
+
+
+def _rounded_decimal(left: Datum, right: Datum, name: str, kind: pa.DataType) -> Datum:
+    """Adds, multiplies or divides decimals, and rounds the exact result to the type `kind`."""
+    operation = decimal_rounding.Operation[name.upper()]
+    return on_arrays(lambda a, b: decimal_rounding.rounded(operation, a, b, kind), left, right)
 
 
 def as_mask(value: Datum) -> Datum:
@@ -174,23 +188,24 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "coalesce": coalesce,
     "greatest": partial(extreme, "greater"),
     "least": partial(extreme, "less"),
+    "add_days": times.add_days,
+    "add_months": times.add_months,
+    **times.ZONE_AWARE,
+    **{f"utf8_{case}": partial(_in_case, case) for case in ("upper", "lower")},
+    "match_substring": _contains,
+    "match_like": _like,
+}
+"""A function that has a namesake in pyarrow.compute takes the same operands and options."""
+
+_INTERNAL: dict[str, Callable[..., Any]] = {
     "is_in": is_in,
     "cast": convert,
     "sql_cast": sql_cast,
     "time_of_day": time_of_day,
     "key_or_null": key_or_null,
-    "add_days": times.add_days,
-    "add_months": times.add_months,
+    "rounded_decimal": _rounded_decimal,
 }
-
-CORRECTED: dict[str, Callable[..., Any]] = {
-    **times.ZONE_AWARE,
-    **{f"utf8_{case}": partial(_in_case, case) for case in ("upper", "lower")},
-}
-"""Each takes the operands and options of its namesake in pyarrow.compute, which can be wrong."""
-
-QUICKER: dict[str, Callable[..., Any]] = {"match_substring": _contains, "match_like": _like}
-"""Each gives what its namesake in pyarrow.compute does when given a pattern and no other option."""
+"""Functions that users do not call by name. Other methods, or SQL, build the calls."""
 
 NEVER_FAIL = frozenset(
     [
@@ -202,4 +217,26 @@ NEVER_FAIL = frozenset(
         "time_of_day",
     ]
 )
-"""A filter made of these may be tried on rows that the user's plan would have dropped first."""
+"""The functions that fail on no row. See `analysis.is_harmless`."""
+
+
+def implementation(name: str) -> Callable[..., Any]:
+    """Finds the Python function that computes a call."""
+    return FUNCTIONS.get(name) or _INTERNAL.get(name) or getattr(pc, name)
+
+
+@cache
+def method_names() -> frozenset[str]:
+    """The names of the functions that are methods of an expression."""
+    scalar = (name for name in pc.list_functions() if pc.get_function(name).kind == "scalar")
+    return frozenset([*FUNCTIONS, *(name if hasattr(pc, name) else f"{name}_" for name in scalar)])
+
+
+def operand_count(name: str) -> int | None:
+    """How many of a method's positional arguments are operands, and not options. None if all."""
+    if not hasattr(pc, name):
+        return None
+    if name not in method_names():
+        raise TypeError(f"{name} is not element-wise; use group_by(...).agg or map_batches")
+    arity = pc.get_function(name.rstrip("_")).arity
+    return None if arity is Ellipsis else int(arity)

@@ -8,7 +8,8 @@ from pyarrow import types
 
 Datum: TypeAlias = pa.Array | pa.Scalar
 
-REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
+CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
+"""What pyarrow raises for a value or a type that a function does not take."""
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -1,10 +1,14 @@
-"""Column expressions: a small tree, evaluated a batch at a time by pyarrow.compute."""
+"""Column expressions: the Expr class that users build with, and its kinds of node.
+
+Nodes only hold data. `analysis` types and rewrites them, and `evaluation` computes them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial, reduce
+from operator import getitem
 from types import NoneType
 from typing import Any, NoReturn
 from uuid import UUID
@@ -15,19 +19,15 @@ from pyarrow import types
 
 from mrfast.errors import abbreviate, name_of
 from mrfast.frames.expressions.casts import HIVE_RULES
-from mrfast.frames.expressions.comparisons import (
-    COMPARISONS,
-    chosen,
-    key_or_null,
-    key_type,
-    meeting_type,
-)
-from mrfast.frames.expressions.functions import CORRECTED, FUNCTIONS, NEVER_FAIL, QUICKER, as_mask
-from mrfast.frames.expressions.operands import REFUSALS, Datum, as_array, is_text
+from mrfast.frames.expressions.comparisons import COMPARISONS, key_type
+from mrfast.frames.expressions.conversions import convert
+from mrfast.frames.expressions.functions import method_names, operand_count
+from mrfast.frames.expressions.graph import Expressions, fold, post_order
+from mrfast.frames.expressions.operands import Datum, is_text
 from mrfast.frames.interchange import schemas
-from mrfast.frames.interchange.casts import exact_cast
 from mrfast.frames.interchange.columns import to_column
 
+_LONGEST_REPR = 1000
 _SYMBOLS = {
     "add": "+",
     "subtract": "-",
@@ -62,7 +62,9 @@ class Expr:
     Any element-wise function of pyarrow.compute is a method: `col("name").utf8_upper()`.
     """
 
-    args: tuple[Expr, ...] = ()
+    def __init__(self, *args: Expr) -> None:
+        self.args = args
+        self.probe: Datum | None = None  # See `typed_columns.probe_of`.
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
@@ -76,10 +78,10 @@ class Expr:
     __eq__, __ne__ = _operator("equal"), _operator("not_equal")  # type: ignore[assignment]
 
     def __and__(self, other: object) -> Expr:
-        return Logic("and", (self, lit(other)))
+        return Logic("and", self, lit(other))
 
     def __or__(self, other: object) -> Expr:
-        return Logic("or", (self, lit(other)))
+        return Logic("or", self, lit(other))
 
     __rand__, __ror__ = __and__, __or__
 
@@ -99,21 +101,36 @@ class Expr:
         )
 
     def __getattr__(self, name: str) -> Callable[..., Expr]:
-        if name.startswith("_") or not (name in FUNCTIONS or hasattr(pc, name)):
+        if name.startswith("_") or not (name in method_names() or hasattr(pc, name)):
             raise AttributeError(f"pyarrow.compute has no function called {name!r}")
         return partial(_call, name, self)
 
+    def __dir__(self) -> list[str]:
+        """Lists what a user can call, for tab completion. A node's own data is left out."""
+        return list({*dir(type(self)), *method_names()})
+
+    def __repr__(self) -> str:
+        return fold([self], _text)[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getitem, (Expressions([self]), 0)
+
     def cast(self, type: pa.DataType | str, *, safe: bool = True) -> Expr:
-        """A value that would change is an error, unless `safe` is false."""
-        cast = Call("cast", (self,), (schemas.plain_type(schemas.as_type(type)), safe))
-        return Literal(cast.evaluate(None)) if isinstance(self, Literal) else cast
+        """Converts to another type. A value that would change is an error, unless `safe=False`."""
+        kind = _plain_type(type)
+        if isinstance(self, Literal):
+            return Literal(convert(self.value, kind, safe))
+        return Call("cast", (self,), (kind, safe))
 
     def try_cast(self, type: pa.DataType | str) -> Expr:
-        """Hive's and Spark's CAST, from text or between numbers: a bad value becomes null."""
-        return Call("sql_cast", (self,), (schemas.plain_type(schemas.as_type(type)), HIVE_RULES))
+        """Converts text or a number as Hive's and Spark's CAST does: a bad value becomes null."""
+        return Call("sql_cast", (self,), (_plain_type(type), HIVE_RULES))
 
     def is_in(self, values: Iterable[object]) -> Expr:
-        """As SQL's IN: null for a null, and for a value not found among values that hold None."""
+        """Tests whether the value is among `values`, as SQL's IN does.
+
+        The result is null for a null. If `values` holds None, it is also null for a value not found.
+        """
         if isinstance(values, str | bytes):
             raise TypeError("is_in takes a collection of values, not one string")
         lists = [values] if isinstance(values, pa.Array) else _arrays_by_type(values)
@@ -121,119 +138,79 @@ class Expr:
         return reduce(Expr.__or__, tests)
 
     def between(self, low: object, high: object) -> Expr:
-        """Both ends are included."""
+        """Tests whether the value is at least `low` and at most `high`."""
         return (self >= low) & (self <= high)
 
     def fill_null(self, value: object) -> Expr:
+        """Replaces nulls with `value`, which may be an expression."""
         return Call("coalesce", (self, lit(value)))
 
     def coalesce(self, *others: object) -> Expr:
-        """The first of these that is not null."""
-        values = (_BareText(pa.scalar(o)) if isinstance(o, str) else lit(o) for o in others)
+        """Gives the first value that is not null, of this one and then `others`."""
+        values = (BareText(pa.scalar(o)) if isinstance(o, str) else lit(o) for o in others)
         return Call("coalesce", (self, *values))
 
     def apply(self, function: Callable[..., Any], *others: object, type: pa.DataType | str) -> Expr:
-        """Calls `function` with an Arrow array of this and of each other, for a value a row."""
-        kind = schemas.plain_type(schemas.as_type(type))
-        return UserCall(function, (self, *map(lit, others)), kind)
+        """Calls a Python function on each batch of rows.
 
-    # What the planner asks
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        raise NotImplementedError
-
-    def with_args(self, args: tuple[Expr, ...]) -> Expr:
-        """The same operation on other operands."""
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), args=args)
-        return twin
-
-    def array(self, batch: pa.RecordBatch) -> pa.Array:
-        return as_array(self.evaluate(batch), len(batch))
-
-    def type_in(self, schema: pa.Schema) -> pa.DataType:
-        """Raises if a column is missing, or if a function does not take its operands."""
-        names = sorted(self.columns())
-        schemas.check_names(names, schema)
-        if isinstance(self, Col):
-            return schema.field(self.name).type
-        for part in self.walk():
-            if isinstance(part, _BareText):
-                part.check_is_no_column(schema)
-        try:
-            return self.evaluate(schemas.empty_batch(schemas.narrowed(schema, names))).type
-        except (*REFUSALS, TypeError) as error:
-            raise TypeError(f"cannot compute {self}: {error}") from None
-
-    def walk(self) -> Iterator[Expr]:
-        pending: list[Expr] = [self]
-        while pending:
-            yield (expression := pending.pop())
-            pending += expression.args
-
-    def columns(self) -> frozenset[str]:
-        return frozenset(part.name for part in self.walk() if isinstance(part, Col))
-
-    def substitute(self, replacements: Mapping[str, Expr]) -> Expr:
-        """With other expressions in place of some columns."""
-        if isinstance(self, Col):
-            return replacements.get(self.name, self)
-        return self.with_args(tuple(arg.substitute(replacements) for arg in self.args))
-
-    def is_harmless(self, schema: pa.Schema | None = None) -> bool:
-        """Whether it neither fails nor runs user code, whatever rows it is given.
-
-        Without the schema of those rows, whatever might convert a value is taken to fail.
+        It gets one Arrow array for this expression and one for each of `others`. It must return one
+        value for each row, and those are converted to `type`.
         """
-        return not any(part.can_fail(schema) for part in self.walk())
+        return UserCall(function, (self, *map(lit, others)), _plain_type(type))
 
-    def can_fail(self, schema: pa.Schema | None) -> bool:
-        """Whether this one operation might fail on some row, its operands aside."""
-        return False
+    # SHIMS
+    def columns(self) -> frozenset[str]:
+        return _analysis().columns_in(self)
 
     def is_native(self) -> bool:
-        return not any(isinstance(part, UserCall) for part in self.walk())
+        return _analysis().is_native(self)
+
+    def type_in(self, schema):
+        return _analysis().type_in(self, schema)
+
+    def substitute(self, replacements):
+        return _analysis().substitute(self, replacements)
+
+    def is_harmless(self, schema):
+        return _analysis().is_harmless(self, schema)
+
+    def array(self, batch):
+        from mrfast.frames.expressions.evaluation import evaluate
+
+        return evaluate(self, batch)
+
+    def evaluate(self, batch):
+        return self.array(pa.record_batch({"": [0]}) if batch is None else batch)
+
+
+def _analysis():
+    from mrfast.frames.expressions import analysis
+
+    return analysis
 
 
 class Col(Expr):
+    """The values of a column."""
+
     def __init__(self, name: str) -> None:
+        super().__init__()
         self.name = name
-
-    def __repr__(self) -> str:
-        return self.name
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        return batch.column(self.name)
 
 
 class Literal(Expr):
+    """The same value for every row."""
+
     def __init__(self, value: pa.Scalar) -> None:
+        super().__init__()
         self.value = value
 
-    def __repr__(self) -> str:
-        value = self.value.as_py()
-        return abbreviate(value) if isinstance(value, str) else str(value)
 
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        return self.value
-
-
-class _BareText(Literal):
+class BareText(Literal):
     """A str in a place where PySpark and Polars would take it for the name of a column."""
-
-    def check_is_no_column(self, schema: pa.Schema) -> None:
-        if self.value.as_py() in schema.names:
-            raise TypeError(
-                f"{self} could be a column or a text here; write col({self}) or lit({self})"
-            )
-
-    def substitute(self, replacements: Mapping[str, Expr]) -> Expr:
-        # It has been checked, and may now move to a place where other columns are in sight.
-        return Literal(self.value)
 
 
 class Call(Expr):
-    """A function of ours or of pyarrow.compute. `options` follow the operands in the call."""
+    """A call of a built-in function. `options` and `named` are its arguments that are constants."""
 
     def __init__(
         self,
@@ -242,118 +219,47 @@ class Call(Expr):
         options: Sequence[Any] = (),
         named: Mapping[str, Any] | None = None,
     ) -> None:
-        self.function, self.args, self.options, self.named = function, args, options, named or {}
-
-    def __repr__(self) -> str:
-        if self.function in _SYMBOLS:
-            return f"({self.args[0]} {_SYMBOLS[self.function]} {self.args[1]})"
-        options = (o.to_pylist() if isinstance(o, pa.Array) else o for o in self.options)
-        named = (f"{name}={abbreviate(value)}" for name, value in self.named.items())
-        shown = [*map(repr, self.args), *map(abbreviate, options), *named]
-        return f"{self.function}({', '.join(shown)})"
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        values = [arg.evaluate(batch) for arg in self.args]
-        if self.function in QUICKER and len(self.options) == 1 and not any(self.named.values()):
-            return QUICKER[self.function](*values, *self.options)
-        ours = FUNCTIONS.get(self.function) or CORRECTED.get(self.function)
-        return (ours or getattr(pc, self.function))(*values, *self.options, **self.named)
-
-    def can_fail(self, schema: pa.Schema | None) -> bool:
-        if self.function in NEVER_FAIL or not self.columns():
-            return False
-        if self.function in ("coalesce", "greatest", "least"):
-            return _might_not_convert(self.args, schema)
-        if self.function == "sql_cast":
-            kind, rules = self.options
-            # Even a lenient cast refuses a time that is out of range.
-            from_text = schema is not None and is_text(self.args[0].type_in(schema))
-            return not (rules.lenient and (from_text or not types.is_timestamp(kind)))
-        return True
+        super().__init__(*args)
+        self.function, self.options, self.named = function, options, named or {}
 
 
 class UserCall(Expr):
+    """A call of a Python function that takes Arrow arrays and returns values of type `kind`."""
+
     def __init__(self, function: Callable[..., Any], args: tuple[Expr, ...], kind: Any) -> None:
-        self.function, self.args, self.kind = function, args, kind
-
-    def __repr__(self) -> str:
-        return f"{name_of(self.function)}({', '.join(map(repr, self.args))})"
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        operands = [arg.array(batch) for arg in self.args]
-        if not len(batch):
-            return pa.nulls(0, self.kind)
-        values = exact_cast(to_column(self.function(*operands)), self.kind)
-        if len(values) != len(batch):
-            raise ValueError(f"{self} gave {len(values)} values for {len(batch)} rows")
-        return values
-
-    def can_fail(self, schema: pa.Schema | None) -> bool:
-        return True
+        super().__init__(*args)
+        self.function, self.kind = function, kind
 
 
 class Logic(Expr):
-    """SQL's AND or OR. An operand cannot fail on a row that those before it have decided."""
+    """SQL's AND or OR. The right operand cannot fail on a row that the left one has decided."""
 
-    def __init__(self, function: str, args: tuple[Expr, ...]) -> None:
+    def __init__(self, function: str, left: Expr, right: Expr = None) -> None:
+        super().__init__(*(left if right is None else (left, right)))
         self.function = function
-        self.args = tuple(part for arg in args for part in operands(function, arg))
-
-    def __repr__(self) -> str:
-        return f"({(' & ' if self.function == 'and' else ' | ').join(map(repr, self.args))})"
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        result = as_mask(self.args[0].evaluate(batch))
-        for arg in self.args[1:]:
-            result = self.step(result, arg, batch)
-        return result
-
-    def step(self, so_far: Datum, arg: Expr, batch: pa.RecordBatch) -> Datum:
-        value = _where_needed(arg, batch, partial(self._undecided, so_far))
-        return pc.call_function(f"{self.function}_kleene", [so_far, as_mask(value)])
-
-    def _undecided(self, so_far: Datum) -> Datum:
-        return pc.coalesce(so_far if self.function == "and" else pc.invert(so_far), True)
 
 
 class Case(Expr):
-    """Its operands are conditions and values in turn, then the value for all other rows."""
-
-    def __init__(self, args: tuple[Expr, ...]) -> None:
-        self.args = args
+    """SQL's CASE. Its operands are conditions and values in turn, and then the default value."""
 
     def when(self, condition: Expr, value: object) -> Case:
-        return Case((*self.args[:-1], lit(condition), lit(value), self.args[-1]))
+        """Gives `value` to the rows that meet `condition` and no earlier condition."""
+        return Case(*self.args[:-1], lit(condition), lit(value), self.args[-1])
 
     def otherwise(self, value: object) -> Expr:
-        return Case((*self.args[:-1], lit(value)))
-
-    def __repr__(self) -> str:
-        return f"case({', '.join(map(repr, self.args))})"
-
-    def evaluate(self, batch: pa.RecordBatch) -> Datum:
-        remaining, masks, values = pa.scalar(True), [], []
-        for condition, value in zip(self.args[:-1:2], self.args[1::2], strict=True):
-            holds = as_mask(_where_needed(condition, batch, remaining))
-            masks.append(pc.and_(remaining, pc.coalesce(holds, False)))
-            values.append(_where_needed(value, batch, masks[-1]))
-            remaining = pc.and_not(remaining, masks[-1])
-        values.append(_where_needed(self.args[-1], batch, remaining))
-        return chosen([*masks, remaining], values)
-
-    def can_fail(self, schema: pa.Schema | None) -> bool:
-        return _might_not_convert([*self.args[1::2], self.args[-1]], schema)
+        """Gives `value` to the rows that meet no condition."""
+        return Case(*self.args[:-1], lit(value))
 
 
 def col(name: str) -> Expr:
-    """The column of that name."""
+    """Refers to the column that has this name."""
     if not isinstance(name, str):
         raise TypeError(f"a column is named by a str, not by {type(name).__name__}")
     return Col(name)
 
 
 def lit(value: object, type: pa.DataType | str | None = None) -> Expr:
-    """The same value for every row."""
+    """Makes an expression that has the same value for every row."""
     if isinstance(value, Expr):
         return value if type is None else value.cast(type)
     if type is None and isinstance(value, int) and not -(2**63) <= value < 2**63:
@@ -369,22 +275,26 @@ def lit(value: object, type: pa.DataType | str | None = None) -> Expr:
 
 
 def when(condition: Expr, value: object) -> Case:
-    """SQL's CASE: go on with `.when(...)` and `.otherwise(...)`. Other rows are null."""
-    return Case((lit(None),)).when(condition, value)
+    """Starts SQL's CASE. Continue with `.when(...)` and `.otherwise(...)`; the default is null."""
+    return Case(lit(None)).when(condition, value)
 
 
 def operands(function: str, expression: Expr) -> tuple[Expr, ...]:
-    """What a chain of "and", or of "or", joins."""
-    chained = isinstance(expression, Logic) and expression.function == function
-    return expression.args if chained else (expression,)
+    """Splits a chain of "and", or of "or", into its distinct terms, from left to right."""
+
+    def is_term(node: Expr) -> bool:
+        return not (isinstance(node, Logic) and node.function == function)
+
+    return tuple(filter(is_term, post_order([expression], stop_at=is_term)))
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:
+    """Joins one or more conditions with AND."""
     return reduce(Expr.__and__, conditions)
 
 
 def comparable_keys(keys: Sequence[Expr], kinds: Sequence[pa.DataType]) -> Sequence[Expr]:
-    """Two join keys of these types, converted so that equal values are encoded alike."""
+    """Converts two join keys of the given types, so that equal values have equal encodings."""
     if all(map(types.is_integer, kinds)) or all(map(is_text, kinds)):
         return keys
     pairs = zip(keys, kinds, strict=True)
@@ -395,7 +305,10 @@ def comparable_keys(keys: Sequence[Expr], kinds: Sequence[pa.DataType]) -> Seque
 
 
 def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
-    """No one array holds large integers beside floats, or times with and without a zone."""
+    """Puts the values into one array for each type.
+
+    No single array could hold large integers beside floats, or times with and without a zone.
+    """
     groups: dict[object, list[object]] = {}
     for value in values:
         value = str(value) if isinstance(value, UUID) else value
@@ -406,41 +319,37 @@ def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
     return [to_column([*group, *nulls[:1]]) for group in groups.values()] or [pa.array(nulls)]
 
 
-def _might_not_convert(values: Sequence[Expr], schema: pa.Schema | None) -> bool:
-    """Whether bringing the values to one type can fail, as for a large integer beside a float."""
-    if schema is None:
-        return True
-    kinds = [value.type_in(schema) for value in values]
-    kind = meeting_type(kinds)
-    at_risk = (
-        value
-        for value, own in zip(values, kinds, strict=True)
-        if own != kind and not types.is_floating(own) and key_type([own, kind])
-    )
-    return not all(isinstance(v, Literal) and key_or_null(v.value, kind).is_valid for v in at_risk)
+def _plain_type(given: pa.DataType | str) -> pa.DataType:
+    return schemas.plain_type(schemas.as_type(given))
 
 
 def _call(name: str, *args: object, **named: object) -> Expr:
-    if name in FUNCTIONS:
-        return Call(name, tuple(map(lit, args)), (), named)
-    function = pc.get_function(name.rstrip("_"))
-    if function.kind != "scalar":
-        raise TypeError(f"{name} is not element-wise; use group_by(...).agg or map_batches")
-    arity = len(args) if function.arity is Ellipsis else function.arity
-    return Call(name, tuple(map(lit, args[:arity])), args[arity:], named)
+    count = operand_count(name) or len(args)
+    return Call(name, tuple(map(lit, args[:count])), args[count:], named)
 
 
-def _where_needed(expression: Expr, batch: pa.RecordBatch, needed: Any) -> Datum:
-    """Right where the mask `needed` (or the mask that it returns) is true, and anything elsewhere.
-
-    Evaluating every row is quickest, but must not be the cause of an error.
-    """
-    if expression.is_native():
-        try:
-            return expression.evaluate(batch)
-        except pa.ArrowInvalid:
-            pass
-    mask = Literal(needed() if callable(needed) else needed).array(batch)
-    values = expression.array(batch.filter(mask))
-    places = pc.subtract(pc.cumulative_sum(mask.cast(pa.int64())), 1)
-    return values.take(pc.if_else(mask, places, None))
+def _text(node: Expr, args: list[str]) -> str:
+    """Prints one node. Long text loses its middle, since shared nodes can make it exponential."""
+    match node:
+        case Col():
+            return node.name
+        case Literal():
+            return abbreviate(value) if isinstance(value := node.value.as_py(), str) else str(value)
+        case Logic():
+            left = node.args[0]
+            is_chain = isinstance(left, Logic) and left.function == node.function
+            symbol = "&" if node.function == "and" else "|"
+            text = f"({args[0][1:-1] if is_chain else args[0]} {symbol} {args[1]})"
+        case Call() if node.function in _SYMBOLS:
+            text = f"({args[0]} {_SYMBOLS[node.function]} {args[1]})"
+        case Call():
+            args += (
+                abbreviate(o.to_pylist() if isinstance(o, pa.Array) else o) for o in node.options
+            )
+            args += (f"{name}={abbreviate(value)}" for name, value in node.named.items())
+            text = f"{node.function}({', '.join(args)})"
+        case _:
+            name = name_of(node.function) if isinstance(node, UserCall) else "case"
+            text = f"{name}({', '.join(args)})"
+    half = _LONGEST_REPR // 2
+    return text if len(text) <= _LONGEST_REPR else f"{text[:half]} ... {text[-half:]}"

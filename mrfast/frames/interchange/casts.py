@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.expressions.conversions import convert
-from mrfast.frames.expressions.operands import is_number, is_text
+from mrfast.frames.expressions.operands import CAST_ERRORS as CAST_ERRORS
+from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.formats.nested import (
     child_fields,
     children,
@@ -19,9 +20,6 @@ from mrfast.frames.formats.nested import (
     map_leaves,
     with_children,
 )
-from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
-
-CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
 
 
 def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -92,12 +90,7 @@ def _cast_children(values: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _cast_flat(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    found = values.type
-    if is_uuid(found) and is_text(kind):
-        return uuids_to_text(values).cast(kind)
-    if is_text(found) and is_uuid(kind):
-        return uuids_from_text(values, kind)
-    if types.is_floating(found) and types.is_decimal(kind):
+    if types.is_floating(values.type) and types.is_decimal(kind):
         return _through_text(values, kind)
     cast = convert(values, kind)
     changed = _changed(values, cast)

@@ -53,71 +53,67 @@ def _interval(this: Expr, unit: str) -> Interval:
     return Interval(this, _unit(unit))
 
 
-def _as_moment(dialect_rules: DialectRules, value: Expr, kind: pa.DataType = TIMESTAMP) -> Expr:
+def _as_moment(rules: DialectRules, value: Expr, kind: pa.DataType = TIMESTAMP) -> Expr:
     """A date or a timestamp. Text is read as `kind`."""
     if is_moment(type_of(value)):
         return value
-    return cast(value, kind, dialect_rules.cast_rules(lenient=dialect_rules.like_hive))
+    return cast(value, kind, rules.cast_rules(lenient=rules.like_hive))
 
 
-def _as_timestamp(dialect_rules: DialectRules, value: Expr) -> Expr:
-    moment = _as_moment(dialect_rules, value)
+def _as_timestamp(rules: DialectRules, value: Expr) -> Expr:
+    moment = _as_moment(rules, value)
     return cast(moment, TIMESTAMP) if types.is_date(type_of(moment)) else moment
 
 
-def shifted(dialect_rules: DialectRules, value: Expr, step: Interval) -> Expr:
+def shifted(rules: DialectRules, value: Expr, step: Interval) -> Expr:
     """Days and months are those of the calendar, and smaller units are time that passes."""
     count = as_integer(step.amount)
     if step.unit in _MONTHS:
-        return _as_moment(dialect_rules, value).add_months(folded(count * _MONTHS[step.unit]))
+        return _as_moment(rules, value).add_months(folded(count * _MONTHS[step.unit]))
     if step.unit in _DAYS:
-        return _as_moment(dialect_rules, value).add_days(folded(count * _DAYS[step.unit]))
+        return _as_moment(rules, value).add_days(folded(count * _DAYS[step.unit]))
     if step.unit not in _SECONDS:
         raise unsupported(f"an interval of {step.unit}")
     seconds = folded(count * _SECONDS[step.unit]).cast(pa.duration("s"))
-    return _as_timestamp(dialect_rules, value) + seconds
+    return _as_timestamp(rules, value) + seconds
 
 
 @rule(exp.TsOrDsToDate, exp.Date)
-def _to_date(dialect_rules: DialectRules, this: Expr, safe: bool = True) -> Expr:
-    return cast(this, pa.date32(), dialect_rules.cast_rules(lenient=True))
+def _to_date(rules: DialectRules, this: Expr, safe: bool = True) -> Expr:
+    return cast(this, pa.date32(), rules.cast_rules(lenient=True))
 
 
 @rule(exp.TimeStrToTime)
-def _to_timestamp(dialect_rules: DialectRules, this: Expr) -> Expr:
-    return cast(this, TIMESTAMP, dialect_rules.cast_rules(lenient=True))
+def _to_timestamp(rules: DialectRules, this: Expr) -> Expr:
+    return cast(this, TIMESTAMP, rules.cast_rules(lenient=True))
 
 
 @rule(exp.TsOrDsAdd)
-def _add_to_date(
-    dialect_rules: DialectRules, this: Expr, expression: Expr, unit: str = "DAY"
-) -> Expr:
-    return shifted(dialect_rules, _to_date(dialect_rules, this), Interval(expression, _unit(unit)))
+def _add_to_date(rules: DialectRules, this: Expr, expression: Expr, unit: str = "DAY") -> Expr:
+    return shifted(rules, _to_date(rules, this), Interval(expression, _unit(unit)))
 
 
 @rule(exp.DateAdd)
 def _add_interval(
-    dialect_rules: DialectRules, this: Expr, expression: Expr | Interval, unit: str = "DAY"
+    rules: DialectRules, this: Expr, expression: Expr | Interval, unit: str = "DAY"
 ) -> Expr:
     step = expression if isinstance(expression, Interval) else _interval(expression, unit)
-    return shifted(dialect_rules, this, step)
+    return shifted(rules, this, step)
 
 
 @rule(exp.AddMonths)
-def _add_months(dialect_rules: DialectRules, this: Expr, expression: Expr) -> Expr:
-    return _to_date(dialect_rules, this).add_months(
-        as_integer(expression), keep_month_end=dialect_rules.is_hive
-    )
+def _add_months(rules: DialectRules, this: Expr, expression: Expr) -> Expr:
+    return _to_date(rules, this).add_months(as_integer(expression), keep_month_end=rules.is_hive)
 
 
 @rule(exp.LastDay)
-def _last_day(dialect_rules: DialectRules, this: Expr) -> Expr:
-    return _to_date(dialect_rules, this).floor_temporal(unit="month").add_months(1).add_days(-1)
+def _last_day(rules: DialectRules, this: Expr) -> Expr:
+    return _to_date(rules, this).floor_temporal(unit="month").add_months(1).add_days(-1)
 
 
 @rule(exp.DateDiff)
 def _days_between(
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     expression: Expr,
     unit: str = "DAY",
@@ -125,16 +121,16 @@ def _days_between(
 ) -> Expr:
     if _unit(unit) != "DAY":
         raise unsupported(f"DATEDIFF by {unit}")
-    return _to_date(dialect_rules, expression).days_between(_to_date(dialect_rules, this))
+    return _to_date(rules, expression).days_between(_to_date(rules, this))
 
 
-def _part(unit: str, dialect_rules: DialectRules, this: Expr) -> Expr:
+def _part(unit: str, rules: DialectRules, this: Expr) -> Expr:
     if unit not in _SECONDS:
-        moment = _as_moment(dialect_rules, this, pa.date32())
-    elif dialect_rules.like_hive and is_text(type_of(this)):
+        moment = _as_moment(rules, this, pa.date32())
+    elif rules.like_hive and is_text(type_of(this)):
         moment = folded(Call("time_of_day", (this,)))
     else:
-        moment = _as_timestamp(dialect_rules, this)
+        moment = _as_timestamp(rules, this)
     part: Expr = getattr(moment, _PARTS[unit])()
     return part
 
@@ -154,31 +150,29 @@ for _kinds, _name in {
 
 
 @rule(exp.Extract)
-def _extract(dialect_rules: DialectRules, this: Expr | str, expression: Expr) -> Expr:
-    return _part(_unit(this), dialect_rules, expression)
+def _extract(rules: DialectRules, this: Expr | str, expression: Expr) -> Expr:
+    return _part(_unit(this), rules, expression)
 
 
 @rule(exp.DayOfWeek)
-def _day_of_week(dialect_rules: DialectRules, this: Expr, zero_based: bool = False) -> Expr:
-    day = _as_moment(dialect_rules, this, pa.date32())
+def _day_of_week(rules: DialectRules, this: Expr, zero_based: bool = False) -> Expr:
+    day = _as_moment(rules, this, pa.date32())
     return day.day_of_week(count_from_zero=zero_based, week_start=7)
 
 
 def _truncate(
     node: type[exp.Expr],
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     unit: Expr | str,
     unzip: bool = False,
     input_type_preserved: bool = False,
 ) -> Expr:
     # TRUNC gives a date, unlike DATE_TRUNC. sqlglot's classes for the two are swapped in Hive.
-    is_trunc = dialect_rules.like_hive and node is (
-        exp.TimestampTrunc if dialect_rules.is_hive else exp.DateTrunc
-    )
+    is_trunc = rules.like_hive and node is (exp.TimestampTrunc if rules.is_hive else exp.DateTrunc)
     if is_trunc and _unit(unit) in _SECONDS:
         raise unsupported(f"TRUNC to the {_unit(unit)}", "use DATE_TRUNC")
-    moment = _to_date(dialect_rules, this) if is_trunc else _as_moment(dialect_rules, this)
+    moment = _to_date(rules, this) if is_trunc else _as_moment(rules, this)
     return moment.floor_temporal(unit=_unit(unit).lower())
 
 

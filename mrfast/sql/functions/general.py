@@ -9,7 +9,7 @@ from pyarrow import types
 from sqlglot import exp
 
 from mrfast.frames.expressions.operands import zone_of
-from mrfast.frames.expressions.tree import Call, Expr, Literal, lit, when
+from mrfast.frames.expressions.tree import Call, Case, Expr, Literal, lit, when
 from mrfast.frames.expressions.typed_columns import is_harmless, type_of
 from mrfast.frames.interchange.schemas import common_type
 from mrfast.sql.casts import (
@@ -107,21 +107,40 @@ def _as_array(literals: list[pa.Scalar]) -> pa.Array:
     return pa.array([literal.cast(kind) for literal in literals], kind)
 
 
+@rule(exp.And)
+def _and(this: Expr, expression: Expr) -> Expr:
+    return this & expression
+
+
+@rule(exp.Or)
+def _or(this: Expr, expression: Expr) -> Expr:
+    return this | expression
+
+
+@rule(exp.Case)
+def _case(ifs: list[Expr], this: Expr | None = None, default: Expr | None = None) -> Expr:
+    """`ifs` holds each WHEN and its THEN in turn. With `this`, a WHEN is a value to match."""
+    args = [*ifs, lit(default)]
+    if this is not None:
+        args[:-1:2] = [compare(operator.eq, this, choice) for choice in ifs[::2]]
+    *args[1::2], args[-1] = alternatives(*ifs[1::2], args[-1])
+    return Case(*args)
+
+
 @rule(exp.If)
 def _if(this: Expr, true: Expr, false: Expr | None = None) -> Expr:
-    true, false = alternatives(true, lit(false))
-    return when(this, true).otherwise(false)
+    return _case([this, true], default=false)
 
 
 @rule(exp.Coalesce)
 def _coalesce(
     this: Expr, expressions: list[Expr] | None = None, is_nvl: bool = False, is_null: bool = False
 ) -> Expr:
-    first, *others = alternatives(this, *expressions or [])
-    if all(map(is_harmless, others)):
-        return first.coalesce(*others)
-    # What is not needed must not be able to fail.
-    return when(first.is_valid(), first).otherwise(_coalesce(others[0], others[1:]))
+    values = alternatives(this, *expressions or [])
+    if all(map(is_harmless, values[1:])):
+        return Call("coalesce", tuple(values))
+    # As a CASE, a later value cannot fail on a row that an earlier one has filled.
+    return Case(*(part for value in values[:-1] for part in (value.is_valid(), value)), values[-1])
 
 
 @rule(exp.Nullif)
@@ -131,12 +150,12 @@ def _nullif(this: Expr, expression: Expr) -> Expr:
 
 def _extreme(
     name: str,
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     expressions: list[Expr],
     ignore_nulls: bool = False,
 ) -> Expr:
-    skip_nulls = ignore_nulls and not dialect_rules.is_hive
+    skip_nulls = ignore_nulls and not rules.is_hive
     return Call(name, tuple(comparable(this, *expressions)), named={"skip_nulls": skip_nulls})
 
 
@@ -145,27 +164,27 @@ rule(exp.Least)(partial(_extreme, "least"))
 
 
 @rule(exp.Cast)
-def _cast(dialect_rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
+def _cast(rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
     # In Hive, only a typed literal such as DATE '2024-02-30' is an error when it is wrong.
-    rules = dialect_rules.cast_rules(
-        lenient=safe or (dialect_rules.like_hive and not isinstance(this, Literal))
+    cast_rules = rules.cast_rules(
+        lenient=safe or (rules.like_hive and not isinstance(this, Literal))
     )
-    kind = _arrow_type(to, dialect_rules)
-    if dialect_rules.like_hive and kind == TIMESTAMP and is_constant_instant(this):
+    kind = _arrow_type(to, rules)
+    if rules.like_hive and kind == TIMESTAMP and is_constant_instant(this):
         kind = pa.timestamp("us", zone_of(type_of(this)) or "UTC")
-    return cast(this, kind, rules)
+    return cast(this, kind, cast_rules)
 
 
 @rule(exp.TryCast)
-def _try_cast(dialect_rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = True) -> Expr:
-    return _cast(dialect_rules, this, to, safe=True)
+def _try_cast(rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = True) -> Expr:
+    return _cast(rules, this, to, safe=True)
 
 
-def _arrow_type(kind: exp.DataType, dialect_rules: DialectRules) -> pa.DataType:
+def _arrow_type(kind: exp.DataType, rules: DialectRules) -> pa.DataType:
     name = kind.this.name
     if name == "DECIMAL":
         return pa.decimal128(*[int(size.name) for size in kind.expressions] or [10])
-    if dialect_rules.like_hive and name == "TIMESTAMPTZ":  # how sqlglot reads Spark's TIMESTAMP
+    if rules.like_hive and name == "TIMESTAMPTZ":  # how sqlglot reads Spark's TIMESTAMP
         return TIMESTAMP
     if name not in _TYPES or kind.expressions:
         raise unsupported(f"a cast to {shown(kind)}")
@@ -193,9 +212,9 @@ def _array(expressions: list[Expr]) -> Expr:
 
 
 @rule(exp.ArraySize)
-def _size(dialect_rules: DialectRules, this: Expr) -> Expr:
+def _size(rules: DialectRules, this: Expr) -> Expr:
     size = this.list_value_length()
-    return size.fill_null(-1) if dialect_rules.is_hive else size
+    return size.fill_null(-1) if rules.is_hive else size
 
 
 @rule(exp.ArrayContains)

@@ -34,10 +34,10 @@ _HIVES_ON_DECIMALS: dict[BinaryOperator, BinaryOperator] = {
 
 
 def _arithmetic(
-    operation: BinaryOperator, dialect_rules: DialectRules, this: Expr, expression: Expr
+    operation: BinaryOperator, rules: DialectRules, this: Expr, expression: Expr
 ) -> Expr:
     left, right = as_number(this), as_number(expression)
-    if dialect_rules.like_hive and hive_decimals.are_decimals(left, right):
+    if rules.like_hive and hive_decimals.are_decimals(left, right):
         return _HIVES_ON_DECIMALS[operation](left, right)
     return operation(left, right)
 
@@ -46,26 +46,26 @@ rule(exp.Mul)(partial(_arithmetic, operator.mul))
 
 
 @rule(exp.Add)
-def _add(dialect_rules: DialectRules, this: Expr | Interval, expression: Expr | Interval) -> Expr:
+def _add(rules: DialectRules, this: Expr | Interval, expression: Expr | Interval) -> Expr:
     for moment, step in ((this, expression), (expression, this)):
         if isinstance(moment, Expr) and isinstance(step, Interval):
-            return shifted(dialect_rules, moment, step)
+            return shifted(rules, moment, step)
     if isinstance(this, Interval) or isinstance(expression, Interval):
         raise unsupported("a sum of two intervals", "add each to the date in turn")
     if types.is_date(type_of(this)):
-        return shifted(dialect_rules, this, Interval(expression, "DAY"))
-    return _arithmetic(operator.add, dialect_rules, this, expression)
+        return shifted(rules, this, Interval(expression, "DAY"))
+    return _arithmetic(operator.add, rules, this, expression)
 
 
 @rule(exp.Sub)
-def _subtract(dialect_rules: DialectRules, this: Expr, expression: Expr | Interval) -> Expr:
+def _subtract(rules: DialectRules, this: Expr, expression: Expr | Interval) -> Expr:
     if isinstance(expression, Interval):
-        return shifted(dialect_rules, this, Interval(_negate(expression.amount), expression.unit))
+        return shifted(rules, this, Interval(_negate(expression.amount), expression.unit))
     if is_moment(type_of(expression)):
         raise unsupported("subtracting a date or a time", "use DATEDIFF")
     if types.is_date(type_of(this)):
-        return shifted(dialect_rules, this, Interval(_negate(expression), "DAY"))
-    return _arithmetic(operator.sub, dialect_rules, this, expression)
+        return shifted(rules, this, Interval(_negate(expression), "DAY"))
+    return _arithmetic(operator.sub, rules, this, expression)
 
 
 @rule(exp.Neg)
@@ -82,7 +82,7 @@ def _divisor(value: Expr, zero_gives_null: bool) -> Expr:
 
 @rule(exp.Div)
 def _divide(
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     expression: Expr,
     typed: bool = False,
@@ -90,7 +90,7 @@ def _divide(
 ) -> Expr:
     if typed and all(types.is_integer(type_of(value)) for value in (this, expression)):
         return _quotient(this, expression, safe)
-    return _arithmetic(operator.truediv, dialect_rules, this, _divisor(expression, safe))
+    return _arithmetic(operator.truediv, rules, this, _divisor(expression, safe))
 
 
 @rule(exp.IntDiv)
@@ -137,22 +137,18 @@ def _rounded(value: Expr, places: int, mode: str) -> Expr:
 
 
 @rule(exp.Round)
-def _round(dialect_rules: DialectRules, this: Expr, decimals: Expr | None = None) -> Expr:
+def _round(rules: DialectRules, this: Expr, decimals: Expr | None = None) -> Expr:
     places = 0 if decimals is None else constant(decimals, int, "a number of decimal places")
-    if (
-        dialect_rules.like_hive
-        and 0 < places <= _MOST_EXACT_PLACES
-        and types.is_floating(type_of(this))
-    ):
+    if rules.like_hive and 0 < places <= _MOST_EXACT_PLACES and types.is_floating(type_of(this)):
         return by_array(
             partial(hive_decimals.round_as_written, places), pa.float64(), as_float(this)
         )
     return _rounded(this, places, "half_towards_infinity")
 
 
-def _whole(mode: str, dialect_rules: DialectRules, this: Expr) -> Expr:
+def _whole(mode: str, rules: DialectRules, this: Expr) -> Expr:
     whole = _rounded(this, 0, mode)
-    is_integer = dialect_rules.like_hive and types.is_floating(type_of(whole))
+    is_integer = rules.like_hive and types.is_floating(type_of(whole))
     return cast(whole, pa.int64()) if is_integer else whole
 
 

@@ -1,7 +1,7 @@
 """The table from sqlglot's node classes to functions that build Frame expressions.
 
 A rule's parameters are named after the parts of its node, which it gets already translated.
-A node that has any other part is refused. A parameter called `dialect_rules` gets the dialect's.
+A node that has any other part is refused. A parameter called `rules` gets the dialect's.
 """
 
 import inspect

@@ -53,7 +53,7 @@ def _pipes(this: Expr, expression: Expr, safe: bool = True) -> Expr:
 
 @rule(exp.ConcatWs)
 def _concat_with(
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     expressions: list[Expr],
     safe: bool = True,
     coalesce: bool = False,
@@ -72,12 +72,12 @@ def _concat_with(
     if not parts:
         raise SqlError("CONCAT_WS needs something to join")
     joined = _concat([_concat([separator, part]) for part in parts], coalesce=coalesce)
-    return _substring(dialect_rules, joined, folded(separator.utf8_length() + 1))
+    return _substring(rules, joined, folded(separator.utf8_length() + 1))
 
 
 @rule(exp.Substring)
 def _substring(
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     start: Expr | None = None,
     length: Expr | None = None,
@@ -90,9 +90,9 @@ def _substring(
         if first is not None and count is not None and first > 0 and count >= 0:
             return as_text(this).utf8_slice_codeunits(first - 1, min(first - 1 + count, _ENDLESS))
     is_hive, like_hive, counts_back = (
-        dialect_rules.is_hive,
-        dialect_rules.like_hive,
-        dialect_rules.substrings_count_back,
+        rules.is_hive,
+        rules.like_hive,
+        rules.substrings_count_back,
     )
 
     def substring(text: str, first: int, count: int) -> str:
@@ -179,7 +179,7 @@ rule(exp.Contains)(partial(_search, "match_substring"))
 
 def _like(
     ignore_case: bool,
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     expression: Expr,
     negate: bool = False,
@@ -188,7 +188,7 @@ def _like(
     if isinstance(expression, Literal) and not expression.value.is_valid:
         return lit(None, pa.bool_())
     pattern = constant(expression, str, "a LIKE pattern")
-    mark = dialect_rules.like_escape if escape is None else constant(escape, str, "an ESCAPE")
+    mark = rules.like_escape if escape is None else constant(escape, str, "an ESCAPE")
     if len(mark) > 1:
         raise SqlError(f"an ESCAPE is one character, not {mark!r}")
     if "\\" in pattern or (mark and mark in pattern):
@@ -217,16 +217,14 @@ def _matches(this: Expr, expression: Expr) -> Expr:
 
 @rule(exp.RegexpReplace)
 def _replace_matches(
-    dialect_rules: DialectRules,
+    rules: DialectRules,
     this: Expr,
     expression: Expr,
     replacement: Expr,
     single_replace: bool = False,
 ) -> Expr:
     new, regex = constant(replacement, str, "a replacement"), _regex(expression)
-    if (
-        dialect_rules.like_hive
-    ):  # Java writes a group as $1, and a backslash quotes what follows it.
+    if rules.like_hive:  # Java writes a group as $1, and a backslash quotes what follows it.
         new = re.sub(
             r"\\(.)|\$(\d)", lambda m: f"\\{m[2]}" if m[2] else m[1].replace("\\", r"\\"), new
         )

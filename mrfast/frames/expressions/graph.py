@@ -1,0 +1,86 @@
+"""Walks and pickles expressions as graphs.
+
+An expression may use one node many times, and may be thousands of nodes deep. So everything here
+visits a shared node once, and nothing recurses. Nodes are told apart by `id`, because `==` on
+expressions builds a comparison.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+if TYPE_CHECKING:
+    from mrfast.frames.expressions.tree import Expr
+
+T = TypeVar("T")
+
+Recursion: TypeAlias = Generator[Any, Any, T]
+"""A recursive function written as a generator: `result = yield f(x)` stands for the call `f(x)`."""
+
+
+def post_order(
+    roots: Iterable[Expr], stop_at: Callable[[Expr], object] = lambda node: False
+) -> list[Expr]:
+    """Lists each node once, after its operands. Operands of a `stop_at` node are not visited."""
+    order, seen = [], set()
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        node, operands_done = pending.pop()
+        if operands_done:
+            order.append(node)
+        elif id(node) not in seen:
+            seen.add(id(node))
+            pending.append((node, True))
+            if not stop_at(node):
+                pending += [(arg, False) for arg in reversed(node.args)]
+    return order
+
+
+def fold(roots: Sequence[Expr], visit: Callable[[Expr, list[T]], T]) -> list[T]:
+    """Calls `visit(node, results for its operands)` on each node. Returns the roots' results."""
+    results: dict[int, T] = {}
+    for node in post_order(roots):
+        results[id(node)] = visit(node, [results[id(arg)] for arg in node.args])
+    return [results[id(root)] for root in roots]
+
+
+def with_args(node: Expr, args: Iterable[Expr]) -> Expr:
+    """Copies a node, giving it other operands."""
+    twin = object.__new__(type(node))
+    vars(twin).update(vars(node), args=tuple(args), probe=None)
+    return twin
+
+
+def run_recursion(call: Recursion[T]) -> T:
+    """Runs a Recursion on a stack of its own. An exception ends all the calls in progress."""
+    stack, result = [call], None
+    while stack:
+        try:
+            stack.append(stack[-1].send(result))
+            result = None
+        except StopIteration as returned:
+            stack.pop()
+            result = returned.value
+    return result  # type: ignore[return-value]
+
+
+class Expressions(tuple["Expr", ...]):
+    """Expressions that are pickled as one flat list of nodes, so that what they share stays so."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        order = post_order(self)
+        places = {id(node): place for place, node in enumerate(order)}
+        states = [
+            {**vars(n), "probe": None, "args": [places[id(a)] for a in n.args]} for n in order
+        ]
+        return _unpickled, (list(map(type, order)), states, [places[id(root)] for root in self])
+
+
+def _unpickled(
+    classes: list[type[Expr]], states: list[dict[str, Any]], roots: list[int]
+) -> Expressions:
+    nodes = list(map(object.__new__, classes))
+    for node, state in zip(nodes, states, strict=True):
+        vars(node).update(state, args=tuple(nodes[place] for place in state["args"]))
+    return Expressions(nodes[place] for place in roots)

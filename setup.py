@@ -17,7 +17,9 @@ kernels = Extension(
     include_dirs=["csrc", str(Path(pyarrow.get_include(), "arrow", "vendored", "xxhash"))],
     depends=sorted(map(str, Path("csrc").glob("*.h"))),
     define_macros=[("MRFAST_SANITIZE", "1")] if SANITIZE else [],
-    extra_compile_args=["-O1", "-g", *SANITIZERS] if SANITIZE else ["-O3", "-g0"],
+    extra_compile_args=["-O0", "-g1", *SANITIZERS]
+    if SANITIZE
+    else ["-O3", "-g0", "-ffp-contract=off"],
     extra_link_args=SANITIZERS if SANITIZE else [],
 )
 

@@ -148,7 +148,7 @@ static const Scanner AVX2_SCANNER = {mark_either_avx2, mark_spaces_avx2, ascii_p
                                      find_avx2};
 #endif
 
-static const Scanner *choose_scanner(int allow_simd) {
+static inline const Scanner *choose_scanner(int allow_simd) {
 #ifdef __x86_64__
     if (allow_simd && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi"))
         return &AVX2_SCANNER;

@@ -39,6 +39,10 @@ class Tuning:
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
     hash_mask: int = 2**64 - 1
     portable: bool = False  # no SIMD, memfd, hole punching or atomic exchange
+    table_fast_paths: bool = True  # direct-indexed grouping, Parquet dictionaries, formatters
+    run_length_bytes: int = 48  # Streaming counts repeats of lines up to this long; 0 turns it off
+    compile: bool = True  # set by Engine(compile=)
+    forced_exits: int = 0  # every so many jumps or outputs, a record leaves the machine
 
 
 @dataclass
@@ -49,6 +53,15 @@ class TaskMetrics:
     bytes_in: int = 0
     records_out: int = 0
     bytes_out: int = 0
+    native_records: int = 0
+    """Records that went through compiled functions."""
+    interpreted_records: int = 0
+    """Records that went through functions in the interpreter."""
+    native_fold_steps: int = 0
+    """Values that a compiled function added to the state of their key."""
+    interpreted_fold_steps: int = 0
+    python_calls: int = 0
+    """Rare operations that compiled functions left to Python's own library."""
     combine_records_in: int = 0
     combine_records_out: int = 0
     combine_bypassed: int = 0
@@ -62,7 +75,10 @@ class TaskMetrics:
 
     def add(self, other: TaskMetrics) -> None:
         for name, amount in vars(other).items():
-            setattr(self, name, getattr(self, name) + amount)
+            self.increase(name, amount)
+
+    def increase(self, name: str, amount: int) -> None:
+        setattr(self, name, getattr(self, name) + amount)
 
 
 class SkippedRecord(NamedTuple):

@@ -25,6 +25,7 @@ from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import labelled
 from mrfast.runtime import jobs
+from mrfast.runtime.engine import current_engine
 
 T = TypeVar("T")
 S = TypeVar("S")
@@ -42,7 +43,7 @@ class Actions(Generic[T]):
 
     def explain(self) -> str:
         """The steps of the plan, and which of them run as kernels. No job is run."""
-        return Plan(explain(self._node))
+        return Plan(explain(self._node, current_engine().settings.tuning.compile))
 
     def count_partitions(self) -> int:
         """How many partitions it has. Any shuffle is run, since that is what decides."""
@@ -213,8 +214,8 @@ class Actions(Generic[T]):
     def _reduced(
         self, verb: str, add: Callable[..., S], merge: Callable[..., S], start: Any = None
     ) -> list[S]:
-        totals = self._gather(labelled(verb, add), partial(per_partition.reduced, add, start))
-        return jobs.finish(partial(per_partition.reduced, merge, None), totals)
+        totals = self._gather(labelled(verb, add), methodcaller("folded", start, add))
+        return jobs.finish(partial(per_partition.reduced, merge), totals)
 
     def _sum_and_count(self, action: str) -> tuple[Any, int]:
         partitions = jobs.summarise(self._node, action, per_partition.sum_and_count)

@@ -13,10 +13,12 @@ from mrfast.api import per_partition
 from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
 from mrfast.api.per_partition import FromZero
+from mrfast.compiler.chains.folds import fold_of
+from mrfast.compiler.transforms import Verb
 from mrfast.kernels.objects.values import Values
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.shuffle.group import group_parts
-from mrfast.plan import known_functions, operators, reducers
+from mrfast.plan import operators, reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.explain import outline
 from mrfast.plan.joins import Join
@@ -68,28 +70,28 @@ class Dataset(Actions[T]):
         >>> parallelize([1, 2]).map(lambda n: n * n).collect()
         [1, 4]
         """
-        return self._per_record("map", function)
+        return self._per_record(Verb.MAP, function)
 
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> Dataset[U]:
         """
         >>> parallelize(["a b", "c"]).flat_map(str.split).collect()
         ['a', 'b', 'c']
         """
-        return self._per_record("flat_map", function)
+        return self._per_record(Verb.FLAT_MAP, function)
 
     def filter(self, function: Callable[[T], object]) -> Dataset[T]:
         """
         >>> parallelize(range(5)).filter(lambda n: n % 2).collect()
         [1, 3]
         """
-        return self._per_record("filter", function)
+        return self._per_record(Verb.FILTER, function)
 
     def map_values(self: Dataset[tuple[K, V]], function: Callable[[V], U]) -> Dataset[tuple[K, U]]:
         """
         >>> parallelize([("a", "xy")]).map_values(len).collect()
         [('a', 2)]
         """
-        return self._per_record("map_values", function)
+        return self._per_record(Verb.MAP_VALUES, function)
 
     def flat_map_values(
         self: Dataset[tuple[K, V]], function: Callable[[V], Iterable[U]]
@@ -98,9 +100,7 @@ class Dataset(Actions[T]):
         >>> parallelize([("a", "xy")]).flat_map_values(list).collect()
         [('a', 'x'), ('a', 'y')]
         """
-        label = labelled("flat_map_values", function)
-        spread = partial(per_partition.flat_map_values, function)
-        return self._then(operators.per_partition(label, spread, keeps_keys=True))
+        return self._per_record(Verb.FLAT_MAP_VALUES, function)
 
     def map_partitions(
         self, function: Callable[[Iterator[T]], Iterable[U]], *, keeps_keys: bool = False
@@ -113,8 +113,8 @@ class Dataset(Actions[T]):
         >>> parallelize(range(4), 2).map_partitions(lambda numbers: [sum(numbers)]).collect()
         [1, 5]
         """
-        label = labelled("map_partitions", function)
-        return self._then(operators.per_partition(label, function, keeps_keys=keeps_keys))
+        operator = operators.transforming(Verb.MAP_PARTITIONS, function, keeps_keys=keeps_keys)
+        return self._then(operator)
 
     def map_partitions_with_index(
         self, function: Callable[[int, Iterator[T]], Iterable[U]], *, keeps_keys: bool = False
@@ -124,7 +124,7 @@ class Dataset(Actions[T]):
         [0, 1]
         """
         label = labelled("map_partitions_with_index", function)
-        operator = operators.per_partition(label, function, keeps_keys=keeps_keys, numbered=True)
+        operator = operators.with_partition_number(label, function, keeps_keys=keeps_keys)
         return self._then(operator)
 
     def key_by(self, function: Callable[[T], K]) -> Dataset[tuple[K, T]]:
@@ -132,7 +132,7 @@ class Dataset(Actions[T]):
         >>> parallelize(["ab"]).key_by(len).collect()
         [(2, 'ab')]
         """
-        return self._per_record("key_by", function)
+        return self._per_record(Verb.KEY_BY, function)
 
     def keys(self: Dataset[tuple[K, V]]) -> Dataset[K]:
         return self.map(itemgetter(0))
@@ -253,8 +253,6 @@ class Dataset(Actions[T]):
             keys = self._then(operators.for_sorting(operators.as_keys()))
             return keys._exchange(ranges, reducers.sort(Keys))
         ranking = operators.ranked(key, bool(reverse))
-        if key is not None and not reverse:
-            ranking = known_functions.rewritten(ranking, "key", key, self._node.stream_type)
         return self._then(ranking)._exchange(ranges, reducers.sort(Records))
 
     def sort_by_key(
@@ -296,7 +294,7 @@ class Dataset(Actions[T]):
         [('a', 'xy')]
         """
         labelled("reduce_by_key", function)
-        fold = known_functions.fold_of(function)
+        fold = fold_of(function)
         return self._pairs()._fold(fold, fold, partitions)
 
     def fold_by_key(
@@ -342,7 +340,7 @@ class Dataset(Actions[T]):
         """
         for function in (create, add, merge):
             labelled("combine_by_key", function)
-        return self._pairs()._fold(Fold(add, create), known_functions.fold_of(merge), partitions)
+        return self._pairs()._fold(Fold(add, create), fold_of(merge), partitions)
 
     def count_by_key(self: Dataset[tuple[K, V]]) -> dict[K, int]:
         """
@@ -383,7 +381,7 @@ class Dataset(Actions[T]):
         >>> parallelize(range(4)).group_by(lambda n: n % 2).sort_by_key().collect()
         [(0, [0, 2]), (1, [1, 3])]
         """
-        return self._per_record("key_by", function).group_by_key(partitions)
+        return self._per_record(Verb.KEY_BY, function).group_by_key(partitions)
 
     # Several datasets
 
@@ -453,11 +451,8 @@ class Dataset(Actions[T]):
     def _then(self, operator: Operator) -> Dataset[Any]:
         return Dataset(Apply(self._node, operator))
 
-    def _per_record(self, verb: str, function: Function) -> Dataset[Any]:
-        general = operators.per_record(verb, function)
-        return self._then(
-            known_functions.rewritten(general, verb, function, self._node.stream_type)
-        )
+    def _per_record(self, verb: Verb, function: Function) -> Dataset[Any]:
+        return self._then(operators.transforming(verb, function))
 
     def _pairs(self) -> Dataset[Any]:
         return self._then(operators.as_pairs())

@@ -4,16 +4,16 @@ import heapq
 import random
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import count, repeat
+from itertools import count
 from typing import Any
 
+from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels import steps
-from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.keys import encode_key, encode_sort_key
-from mrfast.kernels.objects.values import decode_values, encode_value, snapshot
+from mrfast.kernels.objects.values import decode_value, encode_value, snapshot
 from mrfast.kernels.shuffle.join import with_own_keys
 from mrfast.kernels.summaries import Numbers
-from mrfast.plan.streams import Function
+from mrfast.plan.streams import Function, Stream
 
 
 class FromZero:
@@ -24,23 +24,22 @@ class FromZero:
         self.__qualname__ = getattr(function, "__qualname__", "function")
 
     @cached_property
-    def _copies(self) -> Iterable[Any]:
-        # Decoding is many times quicker than copy.deepcopy.
-        return decode_values(Column([encode_value(self._zero)]))
+    def _encoded_zero(self) -> bytes:
+        return encode_value(self._zero)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_copies"}
+        return {name: value for name, value in vars(self).items() if name != "_encoded_zero"}
 
     def __call__(self, value: Any) -> Any:
-        (zero,) = self._copies
-        return self._function(zero, value)
+        # Decoding is many times quicker than copy.deepcopy.
+        return self._function(decode_value(self._encoded_zero), value)
 
 
-def reduced(function: Function, start: Function | None, records: Iterable[Any]) -> list[Any]:
+def reduced(function: Function, records: Iterable[Any]) -> list[Any]:
     """The one result, or none if there are no records."""
     remaining = iter(records)
     for first in remaining:
-        state = next(steps.Map(start or snapshot, [first]))
+        state = snapshot(first)
         return [steps.fold(function, state, remaining)]
     return []
 
@@ -57,12 +56,12 @@ def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[An
         elif limit and rank > best[0][0]:
             heapq.heapreplace(best, (rank, next(arrivals), snapshot(record)))
 
-    call_on_each(consider, records)
+    steps.count(steps.Map(consider, records))
     return [record for _, _, record in sorted(best, reverse=True)]
 
 
-def call_on_each(function: Function, records: Iterable[Any]) -> None:
-    steps.count(steps.Map(function, records))
+def call_on_each(function: Function, records: Stream) -> None:
+    records.then(Transform(Verb.MAP, function)).count()
 
 
 def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:
@@ -73,10 +72,6 @@ def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:
 def values_of_key(key: Any, pairs: Iterable[Any]) -> Iterator[Any]:
     sought = encode_key(key)
     return steps.FlatMapPairs(lambda k, v: [v] if encode_key(k) == sought else None, pairs)
-
-
-def flat_map_values(function: Function, pairs: Iterable[Any]) -> Iterator[Any]:
-    return steps.FlatMapPairs(lambda key, value: zip(repeat(key), function(value)), pairs)
 
 
 def sample(

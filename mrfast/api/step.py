@@ -7,10 +7,12 @@ from dataclasses import dataclass, fields
 from functools import partial
 
 from mrfast.api.phase import Drive, Phase, each_value, same_pair, skipping
+from mrfast.compiler.chains.folds import fold_of_reducer
+from mrfast.compiler.transforms import Verb
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.shuffle.group import group_parts
 from mrfast.kernels.steps import Combine, Emit
-from mrfast.plan import known_functions, operators, reducers
+from mrfast.plan import operators, reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator, labelled
@@ -57,11 +59,11 @@ class Step:
     def plan(self, source: Node, name: str) -> Node:
         limit = self.skip_bad_records
         drive: Drive = partial(skipping, name, limit) if limit else Emit
-        node = source
-        if mapper := self._phase("mapper", same_pair, drive):
-            node = Apply(node, operators.per_partition(labelled("mapper", mapper.function), mapper))
-        combiner = self._phase("combiner", each_value, Combine)
-        reducer = self._phase("reducer", each_value, drive)
+        verb, node = Verb.EMIT_ALL_OR_NONE if limit else Verb.EMIT, source
+        if mapper := self._phase("mapper", same_pair, verb, drive):
+            node = Apply(node, mapper.operator("mapper"))
+        combiner = self._phase("combiner", each_value, Verb.COMBINE, Combine)
+        reducer = self._phase("reducer", each_value, verb, drive)
         ordered = self.total_order or any(getattr(self, member) for member in ORDERING)
         if self.reducers == 0 or not (reducer or combiner or ordered or self.reducers):
             return node
@@ -91,21 +93,22 @@ class Step:
             keying = operators.compound(self.sort_key, self.sort_value, sorts_keys=True)
             node, combining = Apply(node, keying), None
         groups = reducers.group(grouping, across=not self.total_order)
-        reducing = operators.per_partition(labelled("reducer", reducer.function), reducer)
-        return Apply(Exchange([node], placing, groups, combining), reducing)
+        return Apply(Exchange([node], placing, groups, combining), reducer.operator("reducer"))
 
-    def _phase(self, name: str, default: Function, drive: Drive) -> Phase | None:
+    def _phase(self, name: str, default: Function, verb: Verb, drive: Drive) -> Phase | None:
         function, init, final = (getattr(self, name + part) for part in ("", "_init", "_final"))
-        return Phase(function or default, init, final, drive) if function or init or final else None
+        if not (function or init or final):
+            return None
+        return Phase(function or default, verb, init, final, drive)
 
 
 def _fold_of(phase: Phase) -> Fold | None:
-    if phase.init or phase.final or phase.drive not in (Emit, Combine):
+    if phase.init or phase.final or phase.verb is Verb.EMIT_ALL_OR_NONE:
         return None
-    return known_functions.fold_of_reducer(phase.function)
+    return fold_of_reducer(phase.function)
 
 
 def _combining(combiner: Phase) -> Operator:
     if fold := _fold_of(combiner):
         return reducers.combining(fold)
-    return reducers.combining_groups(labelled("combiner", combiner.function), combiner)
+    return reducers.combining_groups(combiner.operator("combiner"))

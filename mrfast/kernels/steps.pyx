@@ -15,7 +15,6 @@ from mrfast.kernels.objects.strings cimport str_from
 
 from mrfast.errors import RecordError, TaskError, abbreviate, name_of
 from mrfast.kernels.objects.keys import encode_key
-from mrfast.kernels.objects.values import snapshot
 
 
 cdef extern from "Python.h":
@@ -162,26 +161,6 @@ def fold(function, state, records):
     return state
 
 
-def extreme(bint greatest, key, records):
-    """A list of the record that max or min would pick, or an empty one.
-
-    A NaN never holds the lead, or the result would depend on where partitions begin.
-    """
-    cdef list found = []
-    best = None
-    for record in records:
-        try:
-            rank = record if key is None else key(record)
-            if not found or (rank > best if greatest else rank < best) or (
-                isinstance(best, float) and best != best
-            ):
-                found = [snapshot(record)]
-                best = found[0] if rank is record else rank
-        except Exception as error:
-            blame(record, error)
-    return found
-
-
 def count(records):
     cdef size_t total = 0
     for _ in records:
@@ -189,10 +168,25 @@ def count(records):
     return total
 
 
-def counted(records, metrics):
-    """Passes records through, and adds their number to the tally's `records_out` at the end."""
-    cdef size_t total = 0
-    for record in records:
-        total += 1
-        yield record
-    metrics.records_out += total
+@cython.final
+cdef class Counted(RecordIterator):
+    """Passes records through. When it ends or is dropped, it tells the function how many."""
+
+    cdef size_t total
+
+    def __next__(self):
+        cdef PyObject* record = PyIter_Next(self.records)
+        if not record:
+            self.report()
+            raise StopIteration
+        self.total += 1
+        result = <object>record
+        Py_DECREF(result)
+        return result
+
+    def __del__(self):
+        self.report()
+
+    cdef report(self):
+        total, self.total = self.total, 0
+        self.function(total)

@@ -1,6 +1,5 @@
 """The join node, which broadcasts a small side and otherwise shuffles both."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -11,10 +10,10 @@ from mrfast.plan import reducers
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
-from mrfast.plan.operators import Operator, per_partition
+from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import ByHash
 from mrfast.plan.storing import Stored, store
-from mrfast.plan.streams import Objects, Stream
+from mrfast.plan.streams import Groups, Pairs, Stream
 from mrfast.shuffle.fetch import fetch_rows
 from mrfast.shuffle.probing import probe
 from mrfast.shuffle.scatter import ROW_OVERHEAD
@@ -35,11 +34,10 @@ class Join(Exchange):
         if how not in KEEPS_UNMATCHED:
             raise ValueError(f"how must be one of {', '.join(KEEPS_UNMATCHED)}, not {how!r}")
         super().__init__((left, right), ByHash(partitions), reducers.group(sides=2))
-        self.label = f"join({how})"
+        self.label, self.stream_type = f"join({how})", Pairs
         self._keeps = KEEPS_UNMATCHED[how]
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        pairing = per_partition(self.label, partial(_pair_up, self._keeps), keeps_keys=True)
         sides = list(flows)
         small = int(sides[1].nbytes <= sides[0].nbytes)
         large = sides[1 - small]
@@ -55,19 +53,22 @@ class Join(Exchange):
             sides[small] = stored.flow
             weight = stored.flow.nbytes + ROW_OVERHEAD * sum(stored.counts)
             if stored.flow.nbytes <= limit and weight <= runner.task_memory // 8:
-                return _probing(large, stored, held_left=not small).then(pairing)
+                return self._probing(large, stored, held_left=not small)
+        run = partial(_pair_up, *self._keeps)
+        pairing = Operator(self.label, run, Pairs, native=True, keeps_keys=True)
         return super().expand(runner, *sides).then(pairing)
 
-
-def _probing(large: Flow, small: Stored, held_left: bool) -> Flow:
-    run = partial(_probe, small.stage.number, held_left)
-    flow = large.then(Operator("probe", run, native=True, keeps_keys=True, holds_memory=True))
-    return replace(flow, inputs=flow.inputs | {small.stage}, sample_part=None)
-
-
-def _probe(stage: int, held_left: bool, streamed: Any) -> Stream:
-    return Objects(probe(fetch_rows(task().segments(stage)), streamed.batches, held_left))
+    def _probing(self, large: Flow, small: Stored, held_left: bool) -> Flow:
+        run = partial(_probe, small.stage.number, held_left, any(self._keeps))
+        label = f"probe > {self.label}"
+        flow = large.then(Operator(label, run, Pairs, True, keeps_keys=True, holds_memory=True))
+        return replace(flow, inputs=flow.inputs | {small.stage}, sample_part=None)
 
 
-def _pair_up(keeps: tuple[bool, bool], groups: Iterator[Any]) -> Iterator[Any]:
-    return join_groups(groups, *keeps)
+def _probe(stage: int, held_left: bool, keep_unmatched: bool, streamed: Any) -> Stream:
+    held = fetch_rows(task().segments(stage))
+    return Pairs(probe(held, streamed.batches, held_left, keep_unmatched))
+
+
+def _pair_up(keep_left: bool, keep_right: bool, groups: Groups) -> Stream:
+    return Pairs(join_groups(groups.batches, keep_left, keep_right, task().batch_bytes))

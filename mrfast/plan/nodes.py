@@ -9,9 +9,11 @@ from functools import partial
 from itertools import chain, pairwise
 from typing import Any, Protocol, Self, TypeVar
 
+from mrfast.compiler.chains.explaining import is_pure
+from mrfast.compiler.transforms import Transform, Verb
 from mrfast.plan.flow import Flow, Runner, merged
 from mrfast.plan.operators import Operator
-from mrfast.plan.streams import Encoded, Objects, Stream, Strings
+from mrfast.plan.streams import Concatenated, Encoded, Objects, Stream, Strings
 
 
 class Demand(Enum):
@@ -64,7 +66,16 @@ class Apply(Node):
         return self.operator.run
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        return flows[0].then(self.operator)
+        operator = self.operator
+        ranks = operator.ending.arguments if operator.ending else ()
+        own = (
+            [operator.transform]
+            if operator.transform
+            else [Transform(Verb.MAP, f) for f in ranks if f]
+        )
+        if own and all(map(is_pure, own)) and not operator.holds_memory:
+            operator = replace(operator, native=True)
+        return flows[0].then(operator)
 
 
 class Union(Node):
@@ -158,4 +169,4 @@ def _open_in_turn(
         return stream_type(chain.from_iterable(open(part).batches for part in parts))
     if issubclass(stream_type, Strings):
         return stream_type(chain.from_iterable(open(part).columns for part in parts))
-    return Objects(chain.from_iterable(iter(open(part)) for part in parts))
+    return Concatenated(open(part) for part in parts)

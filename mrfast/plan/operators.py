@@ -6,6 +6,8 @@ from functools import partial
 from operator import methodcaller
 from typing import Any
 
+from mrfast.compiler.chains import outputs
+from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.errors import InputError, name_of
 from mrfast.io.child import Child
@@ -13,10 +15,12 @@ from mrfast.io.reading.decoding import Encoding
 from mrfast.io.reading.framing import Lines
 from mrfast.io.reading.records import Format, Undecodable, read_text
 from mrfast.io.writing.parts import encode_text
-from mrfast.kernels import steps
 from mrfast.kernels.memory.column import Column
-from mrfast.kernels.objects.pairs import encode_compound, sortable
+from mrfast.kernels.objects.pairs import sortable
 from mrfast.plan.streams import Encoded, Function, Keys, Objects, Pairs, Records, Stream, Text
+from mrfast.shuffle.folding import Fold
+
+_ENGINES_OWN = "is not compiled"
 
 
 @dataclass(frozen=True)
@@ -30,23 +34,26 @@ class Operator:
     keeps_keys: bool = False
     numbered: bool = False
     holds_memory: bool = False
+    transform: Transform | None = None
+    """What it adds to the chain of functions that the task will try to compile."""
+    ending: Ending | None = None
+    """How it ends such a chain."""
+    fold: Fold | None = None
 
 
-_RECORD_STEPS = {
-    "map": steps.Map,
-    "flat_map": steps.FlatMap,
-    "filter": steps.Filter,
-    "key_by": steps.KeyBy,
-    "map_values": steps.MapValues,
-}
+def transforming(verb: Verb, function: Function, *, keeps_keys: bool = False) -> Operator:
+    """A user's function, which is compiled in the task if it can be."""
+    transform = Transform(verb, function)
+    keeps_keys |= verb in (Verb.FILTER, Verb.MAP_VALUES, Verb.FLAT_MAP_VALUES)
+    label, run = labelled(verb.name.lower(), function), methodcaller("then", transform)
+    return Operator(label, run, keeps_keys=keeps_keys, transform=transform)
 
 
-def per_record(verb: str, function: Function) -> Operator:
-    return per_partition(
-        labelled(verb, function),
-        partial(_RECORD_STEPS[verb], function),
-        keeps_keys=verb in ("filter", "map_values"),
-    )
+def with_partition_number(label: str, function: Function, *, keeps_keys: bool) -> Operator:
+    """A user's `function(number, records)`."""
+    first = Transform(Verb.MAP_PARTITIONS, partial(function, 0))
+    run = partial(_numbered, function, None)
+    return Operator(label, run, keeps_keys=keeps_keys, numbered=True, transform=first)
 
 
 def per_partition(
@@ -56,10 +63,12 @@ def per_partition(
     keeps_keys: bool = False,
     numbered: bool = False,
 ) -> Operator:
-    """`function` gets an iterator over the records, and returns an iterable of new ones."""
-    return Operator(
-        label, partial(_objects_from, function), keeps_keys=keeps_keys, numbered=numbered
+    """One of the engine's own functions, from an iterator over the records to new ones."""
+    transform = Transform(Verb.MAP_PARTITIONS, function, obstacle=_ENGINES_OWN)
+    run = (
+        partial(_numbered, function, _ENGINES_OWN) if numbered else methodcaller("then", transform)
     )
+    return Operator(label, run, keeps_keys=keeps_keys, numbered=numbered, transform=transform)
 
 
 def labelled(verb: str, function: object) -> str:
@@ -95,7 +104,8 @@ def paired_with(value: object) -> Operator:
 
 def ranked(rank: Function | None, descending: bool) -> Operator:
     label = labelled("key", rank) if rank is not None else ""
-    return Operator(label, methodcaller("ranked", rank, descending), Records, native=rank is None)
+    run = methodcaller("ranked", rank, descending)
+    return Operator(label, run, Records, rank is None, ending=Ending(Shape.RANKED, (rank,)))
 
 
 def compound(
@@ -104,12 +114,13 @@ def compound(
     """Pairs under keys that group by the key, and sort by `sort_key`, then by `sort_value`."""
     label = " ".join(labelled("key", f) for f in (sort_key, sort_value) if f is not None)
     run = partial(_compound, sort_key, sort_value, sorts_keys)
-    return Operator(label, run, Pairs, keeps_keys=True)
+    return Operator(
+        label, run, Pairs, keeps_keys=True, ending=Ending(Shape.COMPOUND, (sort_key, sort_value))
+    )
 
 
-def _objects_from(function: Callable[..., Iterable[Any]], *arguments: Any) -> Stream:
-    *number, stream = arguments
-    return Objects(function(*number, iter(stream)))
+def _numbered(function: Function, obstacle: str | None, number: int, stream: Stream) -> Stream:
+    return stream.then(Transform(Verb.MAP_PARTITIONS, partial(function, number), obstacle=obstacle))
 
 
 def _piped(
@@ -142,4 +153,6 @@ def _for_sorting(encode: Callable[[Stream], Any], stream: Stream) -> Stream:
 def _compound(
     sort_key: Function | None, sort_value: Function | None, sorts_keys: bool, stream: Stream
 ) -> Stream:
-    return Pairs(encode_compound(stream, sort_key, sort_value, sorts_keys, task().batch_bytes))
+    return Pairs(
+        stream.run(outputs.with_compound_keys(sort_key, sort_value, sorts_keys, task().batch_bytes))
+    )

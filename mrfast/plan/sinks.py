@@ -1,18 +1,18 @@
 """What the tasks of a job's last stage do with their records, when those go to files."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import groupby, pairwise
 from operator import itemgetter
-from typing import Any
 
+from mrfast.compiler.transforms import Transform, Verb
 from mrfast.context import task
 from mrfast.io.reading.decoding import Encoding
 from mrfast.io.writing.parts import PartFile, PartWriter, encode_text, folder_name
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.shuffle.group import group_bounds
-from mrfast.kernels.steps import Map, counted
-from mrfast.plan.streams import Encoded, Function, Objects, Records, Stream, Strings
+from mrfast.plan.streams import Function, Records, Stream
 from mrfast.shuffle.sorting import sort_batches
 
 Render = Callable[[Stream], Iterable[bytes | Buffer]]
@@ -30,7 +30,7 @@ def as_bytes(delimiter: bytes, stream: Stream) -> Iterable[bytes | Buffer]:
 def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
     from mrfast.io.writing.json_lines import to_json
 
-    return as_text(Encoding(errors="backslashreplace"), Objects(Map(to_json, stream)))
+    return as_text(Encoding(errors="backslashreplace"), stream.then(Transform(Verb.MAP, to_json)))
 
 
 def write_parts(
@@ -69,15 +69,4 @@ def _folder_runs(batches: Iterable[Batch]) -> Iterator[tuple[str, Batch]]:
 
 
 def _counted(stream: Stream) -> Stream:
-    metrics = task().metrics
-
-    def count(pieces: Iterable[Any]) -> Iterator[Any]:
-        for piece in pieces:
-            metrics.records_out += len(piece)
-            yield piece
-
-    if isinstance(stream, Encoded):
-        return type(stream)(count(stream.batches))
-    if isinstance(stream, Strings):
-        return type(stream)(count(stream.columns))
-    return Objects(counted(stream, metrics))
+    return stream.counted(partial(task().metrics.increase, "records_out"))

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from mrfast import shipping
@@ -28,7 +27,7 @@ from mrfast.kernels.objects.values import encode_values
 from mrfast.kernels.shuffle.rows import pack, unpack
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node, even_ranges
-from mrfast.plan.streams import Bytes, Objects, Records, Stream, Strings, Text
+from mrfast.plan.streams import Bytes, Numbers, PathsAndStrings, Records, Stream, Strings, Text
 
 TASKS_PER_WORKER = 4
 """Enough to even out uneven tasks, and to lose little when one has to be run again."""
@@ -57,7 +56,7 @@ class ReadFiles(Node):
         partitions: int | None = None,
     ) -> None:
         self.label, self.native = describe_read(label, names), True
-        self.stream_type = Objects if with_path else _stream_type_of(format)
+        self.stream_type = PathsAndStrings if with_path else _stream_type_of(format)
         self._names, self._format, self._partitions = names, format, partitions
         self._open = partial(_read_part, _read_with_paths if with_path else _read, format)
         self._spooled: dict[InputFile, list[Spooled]] = {}
@@ -108,6 +107,7 @@ class Collection(Node):
         self._partitions = partitions
         self._range = records if isinstance(records, range) else None
         if self._range is not None:
+            self.stream_type = Numbers
             return
         self.stream_type = Records
         self._classes: set[type] = set()
@@ -190,23 +190,22 @@ def _read_part(
     return read(format, part.pieces() if isinstance(part, Share) else part)
 
 
-def _read(format: Format, pieces: Iterable[Piece]) -> Stream:
+def _read(format: Format, pieces: Iterable[Piece]) -> Strings:
     return _stream_type_of(format)(
         column for piece in pieces for column in read_columns(format, piece)
     )
 
 
 def _read_with_paths(format: Format, pieces: Iterable[Piece]) -> Stream:
-    def pairs(piece: Piece) -> Iterator[tuple[str, Any]]:
-        name = piece.name if isinstance(piece, Spooled) else piece.file.name
-        return zip(repeat(name), _read(format, [piece]))
-
-    return Objects(chain.from_iterable(map(pairs, pieces)))
+    return PathsAndStrings(
+        (piece.name if isinstance(piece, Spooled) else piece.file.name, _read(format, [piece]))
+        for piece in pieces
+    )
 
 
 def _read_range(numbers: range) -> Stream:
     task().metrics.records_in += len(numbers)
-    return Objects(numbers)
+    return Numbers(numbers)
 
 
 def _read_slice(classes: set[type], part: Slice) -> Stream:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any, NamedTuple
 
+from mrfast.compiler.chains.column_kernels import side_by_side
 from mrfast.context import Dependency, task
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
@@ -115,7 +116,7 @@ def _as_strings(stream_type: type[Strings], open: Callable[[Any], Any], part: An
             for piece in batch.pieces(task().batch_bytes):
                 rows = values_as_strings(piece.values, stream_type.is_text)
                 assert rows is not None
-                yield stream_type.side_by_side(rows)
+                yield side_by_side(rows)
 
     return stream_type(columns())
 

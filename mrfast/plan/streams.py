@@ -1,15 +1,22 @@
 """The forms in which one partition's records pass from step to step inside a task.
 
-Any stream can be iterated as Python objects and, by that route, give any other form. The native
-ones override the conversions that they can make without touching an object. A stream is read once.
+Any stream can be iterated as Python objects, or converted to any other form. A conversion runs in
+the compiler's machine if it can, and some streams have a quicker one of their own. A stream is
+read once.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, repeat
 from typing import Any, ClassVar
 
+from mrfast.compiler.chains import column_kernels, folds, outputs
+from mrfast.compiler.chains.outputs import Output
+from mrfast.compiler.chains.running import Source, run_chain
+from mrfast.compiler.machine import rows
+from mrfast.compiler.transforms import Transform, Verb
 from mrfast.context import task
 from mrfast.kernels import steps
 from mrfast.kernels.memory.batch import Batch
@@ -20,18 +27,33 @@ from mrfast.kernels.objects.keys import keys_as_strings, strings_as_keys
 from mrfast.kernels.objects.values import (
     decode_values,
     encode_value,
-    encode_values,
     strings_as_values,
     values_as_strings,
 )
-from mrfast.kernels.text import render
 
 Function = Callable[..., Any]
 
 
 class Stream:
+    is_objects: ClassVar[bool] = True
+    """Whether the machine can only take its records as Python objects."""
+    are_pairs: ClassVar[bool] = False
+
     def __iter__(self) -> Iterator[Any]:
         raise NotImplementedError
+
+    def rows(self) -> Iterable[rows.Rows]:
+        """Its batches, for the machine. Not for a stream that `is_objects`."""
+        raise NotImplementedError
+
+    def source(self) -> Source:
+        return Source(self, None if self.is_objects else self.rows(), self.are_pairs)
+
+    def then(self, transform: Transform) -> Stream:
+        return Chain(self, [transform])
+
+    def run(self, output: Output) -> Iterable[Any]:
+        return run_chain(self.source(), (), output)
 
     @classmethod
     def stored_type(cls) -> type[Encoded]:
@@ -39,28 +61,38 @@ class Stream:
         return Records
 
     def encoded(self) -> Encoded:
-        return Records.from_values(encode_values(self, task().batch_bytes))
+        return Records(self.run(outputs.as_values(task().batch_bytes)))
 
     def count(self) -> int:
-        return steps.count(self)
+        return sum(self.run(outputs.as_counts()))
+
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        """The same records. `report` is told how many have been read, a batch at a time."""
+        return Chain(self, [], report)
 
     def as_pairs(self) -> Pairs:
-        return Pairs(pairs.encode_pairs(self, task().batch_bytes))
+        return Pairs(self.run(outputs.as_pairs(task().batch_bytes)))
 
     def paired_with(self, value: object) -> Pairs:
         """Each record as a key, with the same value."""
-        return Pairs(pairs.encode_keys(self, value, task().batch_bytes))
+        return Pairs(self.run(outputs.as_keys(value, task().batch_bytes)))
 
     def ranked(self, rank: Function | None, descending: bool = False) -> Records:
         """The records, under keys that sort them by `rank(record)`."""
-        return Records(pairs.encode_ranked(self, rank, descending, task().batch_bytes))
+        return Records(self.run(outputs.ranked(rank, descending, task().batch_bytes)))
 
-    def as_text(self) -> Iterator[Buffer]:
+    def as_text(self) -> Iterable[Buffer]:
         """Lines of UTF-8."""
-        return render.render_text(self, task().batch_bytes)
+        return self.run(outputs.as_text(task().batch_bytes))
 
-    def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
-        return render.render_bytes(self, terminator, task().batch_bytes)
+    def as_bytes(self, terminator: bytes) -> Iterable[Buffer]:
+        return self.run(outputs.as_bytes(terminator, task().batch_bytes))
+
+    def folded(self, create: Function | None, add: Function) -> list[Any]:
+        """A list of the one state that all the records add up to, or an empty one."""
+        output, sink = folds.as_one_state(create, add)
+        steps.count(self.run(output))
+        return sink.result()
 
 
 class Objects(Stream):
@@ -71,27 +103,119 @@ class Objects(Stream):
         return iter(self._records)
 
 
+class Chain(Stream):
+    """A stream and the transforms that it is yet to go through.
+
+    Nothing runs until it is known what form the records must take, so that one program can go all
+    the way from the source's bytes to that form.
+    """
+
+    def __init__(
+        self,
+        stream: Stream,
+        transforms: Sequence[Transform],
+        report: Callable[[int], None] | None = None,
+    ) -> None:
+        self._stream, self._transforms, self._report = stream, transforms, report
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.run(None))
+
+    def then(self, transform: Transform) -> Stream:
+        return Chain(self._stream, [*self._transforms, transform], self._report)
+
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        return Chain(self._stream, self._transforms, report)
+
+    def run(self, output: Output | None) -> Iterable[Any]:
+        return run_chain(self._stream.source(), self._transforms, output, self._report)
+
+    def as_pairs(self) -> Pairs:
+        stream, transforms = self._stream, self._transforms
+        if not (isinstance(stream, Strings) and len(transforms) == 1 and task().tuning.compile):
+            return super().as_pairs()
+        constant = column_kernels.constant_paired(transforms[0], stream.kind)
+        return stream.paired_with(constant.value) if constant else super().as_pairs()
+
+
+class Concatenated(Stream):
+    """Several streams, each opened when the one before it is finished."""
+
+    def __init__(self, streams: Iterable[Stream]) -> None:
+        self._streams = streams
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self._streams)
+
+    def then(self, transform: Transform) -> Stream:
+        if transform.verb is Verb.MAP_PARTITIONS or transform.obstacle:
+            return super().then(transform)
+        return Concatenated(stream.then(transform) for stream in self._streams)
+
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        return Concatenated(stream.counted(report) for stream in self._streams)
+
+    def run(self, output: Output) -> Iterable[Any]:
+        return chain.from_iterable(stream.run(output) for stream in self._streams)
+
+    def count(self) -> int:
+        return sum(stream.count() for stream in self._streams)
+
+    def as_pairs(self) -> Pairs:
+        return Pairs(batch for stream in self._streams for batch in stream.as_pairs().batches)
+
+
+class Numbers(Stream):
+    is_objects = False
+
+    def __init__(self, numbers: range) -> None:
+        self._numbers = numbers
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._numbers)
+
+    def rows(self) -> Iterable[rows.Rows]:
+        size = task().batch_bytes // 8 + 1
+        for start in range(0, len(self._numbers), size):
+            numbers = self._numbers[start : start + size]
+            if max(abs(numbers[0]), abs(numbers[-1]), abs(numbers.step)) >> 63:
+                yield rows.ObjectRows(iter(numbers), size)
+            else:
+                yield rows.RangeRows(numbers)
+
+
 class Strings(Stream):
     """Columns cut from a file's bytes. In each, the rows lie in order in the buffer."""
 
+    is_objects = False
     is_text: ClassVar[bool]
+    kind: ClassVar[type]
 
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = columns
 
-    @staticmethod
-    def side_by_side(rows: Column) -> Column:
-        """A copy that lies as if it had been cut from a file."""
-        return rows.wrapped(b"", b"\n").substrings(0, -1)
-
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(steps.decode_strings(c, self.is_text) for c in self.columns)
+
+    def rows(self) -> Iterable[rows.Rows]:
+        return (rows.StringRows(column, self.is_text) for column in self.columns)
+
+    def then(self, transform: Transform) -> Stream:
+        kernel = task().tuning.compile and column_kernels.column_kernel(transform, self.kind)
+        if not kernel:
+            return super().then(transform)
+        report = partial(task().metrics.increase, "native_records")
+        result = type(self)(filter(len, map(kernel.run, _counted(self.columns, report))))
+        return result if kernel.is_enough else Chain(result, [transform])
 
     def encoded(self) -> Encoded:
         return Records.from_values(strings_as_values(c, self.is_text) for c in self.columns)
 
     def count(self) -> int:
         return sum(map(len, self.columns))
+
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        return type(self)(_counted(self.columns, report))
 
     def paired_with(self, value: object) -> Pairs:
         def batches() -> Iterator[Batch]:
@@ -107,21 +231,71 @@ class Strings(Stream):
 class Text(Strings):
     """Lines or words in UTF-8. Their buffers hold nothing else but the white space between them."""
 
-    is_text = True
+    is_text, kind = True, str
 
     def as_text(self) -> Iterator[Buffer]:
         return (column.joined(b"\n") for column in self.columns)
 
 
 class Bytes(Strings):
-    is_text = False
+    is_text, kind = False, bytes
 
     def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
         return (column.joined(terminator) for column in self.columns)
 
+    def ranked(self, rank: Function | None, descending: bool = False) -> Records:
+        is_plain = rank is not None and not descending and task().tuning.compile
+        if not (bounds := is_plain and rank and column_kernels.byte_range(rank)):
+            return super().ranked(rank, descending)
+        return Records(
+            Batch(
+                strings_as_keys(column.substrings(*bounds), False), strings_as_values(column, False)
+            )
+            for column in self.columns
+        )
+
+
+class PathsAndStrings(Stream):
+    """Pairs of a file's path and one of its lines or records."""
+
+    is_objects, are_pairs = False, True
+
+    def __init__(self, files: Iterable[tuple[str, Strings]]) -> None:
+        self._files = files
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(zip(repeat(path), strings) for path, strings in self._files)
+
+    def rows(self) -> Iterable[rows.Rows]:
+        for path, strings in self._files:
+            for column in strings.columns:
+                yield rows.StringRows(column, strings.is_text, str(path))
+
+
+class Groups(Stream):
+    """Pairs of a key and its Values. A group that spans batches comes alone, in a list."""
+
+    is_objects, are_pairs = False, True
+
+    def __init__(self, batches: Iterable[Iterable[tuple[Any, Any]]]) -> None:
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(self.batches)
+
+    def rows(self) -> Iterable[rows.Rows]:
+        for batch in self.batches:
+            if isinstance(batch, pairs.GroupBatch):
+                yield rows.GroupRows(batch)
+            else:
+                yield rows.ObjectRows(iter(batch), 1, are_pairs=True)
+
 
 class Encoded(Stream):
     """Batches, as the shuffle takes and gives them. Subclasses say what a row stands for."""
+
+    has_keys: ClassVar[bool]
+    has_values: ClassVar[bool]
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.batches = batches
@@ -138,6 +312,9 @@ class Encoded(Stream):
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(map(self.decode, self.batches))
 
+    def rows(self) -> Iterable[rows.Rows]:
+        return (rows.EncodedRows(batch, self.has_keys, self.has_values) for batch in self._pieces())
+
     @classmethod
     def stored_type(cls) -> type[Encoded]:
         return cls
@@ -148,23 +325,23 @@ class Encoded(Stream):
     def count(self) -> int:
         return sum(map(len, self.batches))
 
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        return type(self)(_counted(self.batches, report))
+
     def as_text(self) -> Iterator[Buffer]:
-        for batch in self._pieces():
-            if (lines := self._native_text(batch)) is not None:
-                yield lines
-            else:
-                yield from Objects(self.decode(batch)).as_text()
+        return self._joined(True, b"\n", Stream.as_text)
 
     def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
-        for batch in self._pieces():
-            if (rows := self.strings(batch, text=False)) is not None:
-                yield rows.joined(terminator)
-            else:
-                yield from Objects(self.decode(batch)).as_bytes(terminator)
+        return self._joined(False, terminator, partial(Stream.as_bytes, terminator=terminator))
 
-    def _native_text(self, batch: Batch) -> Buffer | None:
-        rows = self.strings(batch, text=True)
-        return None if rows is None else rows.joined(b"\n")
+    def _joined(self, text: bool, terminator: bytes, render: Function) -> Iterator[Buffer]:
+        """For as long as the records are strings, their bytes are copied as they stand."""
+        pieces = self._pieces()
+        for batch in pieces:
+            if (strings := self.strings(batch, text)) is None:
+                yield from render(type(self)(chain([batch], pieces)))
+            else:
+                yield strings.joined(terminator)
 
     def _pieces(self) -> Iterator[Batch]:
         nbytes = task().batch_bytes
@@ -174,19 +351,17 @@ class Encoded(Stream):
 class Pairs(Encoded):
     """A row is a (key, value) tuple."""
 
+    is_objects, are_pairs, has_keys, has_values = False, True, True, True
     decode = staticmethod(pairs.decode_pairs)
 
     def as_pairs(self) -> Pairs:
         return self
 
-    def _native_text(self, batch: Batch) -> Buffer | None:
-        keys = Keys.strings(batch, text=True)
-        return None if keys is None else render.render_pairs(keys, batch.values)
-
 
 class Keys(Encoded):
     """A row is its key."""
 
+    is_objects, has_keys, has_values = False, True, False
     decode = staticmethod(pairs.decode_keys)
 
     @staticmethod
@@ -196,6 +371,8 @@ class Keys(Encoded):
 
 class Records(Encoded):
     """A row is its value. Its key, if it has one, only places it."""
+
+    is_objects, has_keys, has_values = False, False, True
 
     @classmethod
     def from_values(cls, columns: Iterable[Column]) -> Records:
@@ -208,3 +385,9 @@ class Records(Encoded):
     @staticmethod
     def strings(batch: Batch, text: bool) -> Column | None:
         return values_as_strings(batch.values, text)
+
+
+def _counted(pieces: Iterable[Any], report: Callable[[int], None]) -> Iterator[Any]:
+    for piece in pieces:
+        report(len(piece))
+        yield piece

@@ -58,10 +58,11 @@ class Engine:
         *,
         cluster: str | None = None,
         speculate: bool = False,
+        compile: bool | None = None,
         tuning: Tuning | None = None,
     ) -> None:
         self.settings = Settings.resolve(
-            workers, memory, temp_dir, task_timeout, tuning, cluster, speculate
+            workers, memory, temp_dir, task_timeout, tuning, cluster, speculate, compile
         )
         self.cache: WeakKeyDictionary[Node, Flow] = WeakKeyDictionary()
         self._backend: Backend | None = None

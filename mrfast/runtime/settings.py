@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mrfast.context import GB, MB, Tuning
 from mrfast.runtime import machine
@@ -49,6 +49,7 @@ class Settings:
         tuning: Tuning | None = None,
         cluster: str | None = None,
         speculate: bool = False,
+        compile: bool | None = None,
     ) -> "Settings":
         count, size, folder = _workers(workers), _memory(memory), _temp_dir(temp_dir)
         address = _address(cluster, count)
@@ -60,7 +61,7 @@ class Settings:
             budget,
             folder or machine.temp_dir(),
             task_timeout,
-            tuning or Tuning(),
+            replace(tuning or Tuning(), compile=_compile(compile)),
             ClusterSettings(address, speculate, count, size, folder) if address else None,
         )
 
@@ -99,6 +100,13 @@ def _address(given: str | None, workers: int | None) -> str | None:
     if workers == 0 and given:
         raise ValueError("workers=0 runs tasks in this process, so it cannot go with a cluster")
     return None if workers == 0 else address
+
+
+def _compile(given: bool | None) -> bool:
+    setting = os.environ.get("MRFAST_COMPILE") or "1"
+    if given is None and setting not in ("0", "1"):
+        raise ValueError(f"MRFAST_COMPILE must be 0 or 1, not {setting!r}")
+    return setting == "1" if given is None else bool(given)
 
 
 def _memory(given: int | str | None) -> int | None:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from mrfast.context import task
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Indices
-from mrfast.kernels.shuffle.fold import Operation, States
+from mrfast.kernels.shuffle.fold import FoldStep, Operation, States
 from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.sorting import Runs
 
@@ -36,9 +36,11 @@ class Fold:
     create: Callable[[Any], Any] | None = None
     operation: Operation = Operation.CALL
     """What `add` and `create` do to numbers, if a kernel can do that for them."""
+    compiled: FoldStep | None = None
+    """Both functions, as the task has compiled them."""
 
     def states(self) -> States:
-        return States(self.operation, self.create, self.add)
+        return States(self.operation, self.create, self.add, self.compiled)
 
     def as_states(self, batch: Batch) -> Batch:
         if self.create is None or self.operation == Operation.TOTAL:
@@ -63,6 +65,10 @@ class FoldTable:
     def add(self, batch: Batch) -> None:
         groups, before = self._keys.insert(batch.keys), self._states.footprint
         self._states.update(groups, len(self._keys), batch.values)
+        if isinstance(self._fold, Fold) and self._fold.operation == Operation.CALL:
+            native = self._fold.compiled.take_steps() if self._fold.compiled else 0
+            task().metrics.native_fold_steps += native
+            task().metrics.interpreted_fold_steps += max(0, len(batch) - native)
         self.steepest_growth = max(self.steepest_growth, self._states.footprint - before)
         self.rows += len(batch)
 

@@ -7,14 +7,15 @@ from typing import Any
 from mrfast.context import MB, task
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column, ColumnBuilder, Indices
-from mrfast.kernels.objects.pairs import decode_cogroups, decode_groups, encode_pairs
+from mrfast.kernels.objects.pairs import GroupBatch
 from mrfast.kernels.objects.values import Values, decode_values
 from mrfast.kernels.shuffle.group import group_bounds, order_by_group
 from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.partitioners import Grouping, whole_keys
 from mrfast.shuffle.scratch import ScratchFile
 
-Groups = Iterator[tuple[Any, Any]]
+SomeGroups = Iterable[tuple[Any, Any]]
+"""A GroupBatch, or a list of one group that spanned batches."""
 
 _LARGEST_PILE = 192 * MB
 
@@ -47,13 +48,6 @@ class LongValues(Values[Any]):
             self._parked.write(self._recent.finish())
 
 
-def group_sorted(
-    batches: Iterable[Batch], grouping: Grouping = whole_keys, sides: int = 0
-) -> Groups:
-    """Yields (key, Values) from sorted rows; with `sides`, (key, a Values for each side)."""
-    return chain.from_iterable(_groups_by_batch(batches, grouping, sides))
-
-
 def mark_side(side: int, batch: Batch) -> Batch:
     """Labels the values of one of the inputs of a cogroup."""
     return Batch(batch.keys, batch.values.wrapped(b"", bytes([side])))
@@ -67,12 +61,12 @@ def group_by_hash(batch: Batch, table: KeyTable) -> tuple[Batch, Indices]:
 
 
 def combine_groups(
-    combiner: Callable[[Groups], Iterable[Any]], batches: Iterable[Batch]
+    combiner: Callable[[Iterator[GroupBatch]], Iterable[Batch]], batches: Iterable[Batch]
 ) -> Iterator[Batch]:
     """The map side of a job's own combiner, through which every value passes exactly once."""
     context = task()
 
-    def piles() -> Iterator[Groups]:
+    def piles() -> Iterator[GroupBatch]:
         pile, limit = _Pile(), min(context.memory // 2, _LARGEST_PILE)
         for batch in batches:
             pile.add(batch)
@@ -82,8 +76,7 @@ def combine_groups(
                 pile = _Pile()
         yield pile.groups()
 
-    groups = chain.from_iterable(piles())
-    for combined in encode_pairs(combiner(groups), context.batch_bytes):
+    for combined in combiner(piles()):
         context.metrics.combine_records_out += len(combined)
         yield combined
 
@@ -104,18 +97,20 @@ class _Pile:
         self._groups.append(self._keys.insert(batch.keys))
         self._values.extend(batch.values)
 
-    def groups(self) -> Groups:
+    def groups(self) -> GroupBatch:
         keys, groups, self._groups = self._keys.finish(), Indices.joined(self._groups), []
         order, bounds = order_by_group(groups, len(keys))
-        return decode_groups(keys, self._values.finish().take(order), bounds)
+        return GroupBatch(keys, self._values.finish().take(order), bounds)
 
 
-def _groups_by_batch(batches: Iterable[Batch], grouping: Grouping, sides: int) -> Iterator[Any]:
-    def decode(batch: Batch) -> Groups:
+def group_sorted(
+    batches: Iterable[Batch], grouping: Grouping = whole_keys, sides: int = 0
+) -> Iterator[SomeGroups]:
+    """Makes (key, Values) of sorted rows; with `sides`, (key, a Values for each side)."""
+
+    def decode(batch: Batch) -> GroupBatch:
         bounds = group_bounds(grouping(batch.keys))
-        if sides:
-            return decode_cogroups(batch, bounds, sides)
-        return decode_groups(batch.keys.take(bounds.but_last()), batch.values, bounds)
+        return GroupBatch(batch.keys.take(bounds.but_last()), batch.values, bounds, sides)
 
     remaining = filter(len, batches)
     following = next(remaining, None)
@@ -130,14 +125,14 @@ def _groups_by_batch(batches: Iterable[Batch], grouping: Grouping, sides: int) -
             bounds = group_bounds(keys)
             if spanning:
                 start = bounds[1]
-                spanning.extend(next(decode(batch.slice(0, start))))
+                spanning.extend(*decode(batch.slice(0, start)))
                 if goes_on and start == stop:
                     continue
                 yield [spanning.group()]
                 spanning = None
             if goes_on:
                 stop = bounds[len(bounds) - 2]
-                spanning = _SpanningGroup(next(decode(batch.slice(stop, len(batch)))), sides)
+                spanning = _SpanningGroup(next(iter(decode(batch.slice(stop, len(batch))))), sides)
         yield decode(batch.slice(start, stop))
 
 

@@ -24,7 +24,7 @@ from mrfast.kernels.objects.values import (
     strings_as_values,
     values_as_strings,
 )
-from mrfast.kernels.text.render import render_pairs, render_text
+from mrfast.kernels.text.render import render_text
 
 Point = namedtuple("Point", "x y")
 Colour = enum.Enum("Colour", "RED BLUE")
@@ -175,11 +175,9 @@ def test_native_strings_encode_as_objects_do(strings, text):
 
 
 @given(st.lists(st.tuples(st.text(), st.integers(-(2**63), 2**63 - 1) | st.text())))
-def test_pairs_are_rendered_alike_from_objects_and_from_columns(pairs):
+def test_pairs_are_rendered_with_a_tab(pairs):
     expected = "".join(f"{key}\t{value}\n" for key, value in pairs).encode()
     assert b"".join(map(bytes, render_text(pairs, 20))) == expected
-    words = Column(key.encode() for key, _ in pairs)
-    assert bytes(render_pairs(words, Column(encode_value(v) for _, v in pairs))) == expected
 
 
 @dataclasses.dataclass

@@ -154,11 +154,11 @@ def test_a_loop_that_uses_each_round_twice_does_not_double_its_work(inline_engin
 
 
 def test_explain_runs_nothing_and_tells_kernels_from_python():
-    words = mrfast.read_text("missing.txt").flat_map(str.split).filter(counted).frequencies()
+    words = mrfast.read_text("missing.txt").flat_map(str.split).filter(hash).frequencies()
     steps = words.explain().splitlines()
     assert "read_text(missing.txt)" in steps[0]
     assert steps[1].endswith("flat_map(str.split) [native]")
-    assert steps[2].endswith("filter(counted) [python]")
+    assert steps[2].endswith("filter(hash) [python] it calls hash")
     assert any("shuffle" in step for step in steps)
 
 

@@ -8,7 +8,7 @@ uses. Inside a container, parts carry a tag and an end, so that none is a prefix
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport NAN, fabs, floor, isnan
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from mrfast.kernels.memory.buffer cimport advance, append, append_byte, new_buffer, reserve
@@ -23,21 +23,7 @@ from mrfast.errors import KeyTypeError, abbreviate
 cdef object Member, Number, OwnOrder, restate
 
 
-cdef enum Tag:
-    END = 0x00
-    NONE = 0x01
-    STR = 0x02
-    NUMBER = 0xf5
-    BYTES
-    TUPLE
-    LIST
-    FROZENSET
-    MEMBER
-    DESCENDING
-
-
 cdef enum:
-    ESCAPE = 0x01
     DEEPEST = 200
 
 
@@ -118,11 +104,6 @@ def keys_as_strings(Column keys not None, bint text):
     return rows
 
 
-cdef inline bint needs_lead(const uint8_t* text, size_t size) noexcept nogil:
-    """A zero before the empty str keeps it from None, and so those that start with one get one."""
-    return not size or not text[0]
-
-
 cdef int require_sortable(int flags, object key) except -1:
     if flags & UNSORTABLE:
         raise KeyTypeError(
@@ -185,11 +166,10 @@ cdef int put_part(Buffer out, object key, int depth) except -1:
     cdef size_t size
     cdef int overflow
     cdef int64_t integer
-    cdef double number
     if kind is int or kind is bool:
         integer = PyLong_AsLongLongAndOverflow(key, &overflow)
         if not overflow:
-            put_whole(out, integer < 0, -<uint64_t>integer if integer < 0 else integer, None)
+            put_integer_key(out, integer)
             return ALTERED if kind is bool else 0
         if overflow > 0 and key.bit_length() == 64:
             put_whole(out, False, key, None)
@@ -199,9 +179,7 @@ cdef int put_part(Buffer out, object key, int depth) except -1:
         put_escaped(out, STR, <const uint8_t*>data, size)
         return 0
     elif kind is float:
-        number = key
-        put_number(out, number < 0, NAN if isnan(number) else fabs(number), 0, None)
-        return ALTERED if fabs(number) < TWO_TO_64 and floor(number) == number else 0
+        return put_float_key(out, key)
     elif kind is bytes:
         put_escaped(out, BYTES, <const uint8_t*><const char*>key, len(<bytes>key))
         return 0
@@ -263,6 +241,24 @@ cdef int put_inverted(Buffer out, object key, int depth) except -1:
     return ALTERED | flags
 
 
+cdef int put_integer_key(Buffer out, int64_t integer) except -1:
+    return put_whole(out, integer < 0, -<uint64_t>integer if integer < 0 else integer, None)
+
+
+cdef int put_float_key(Buffer out, double number) except -1:
+    put_number(out, number < 0, NAN if isnan(number) else fabs(number), 0, None)
+    return ALTERED if fabs(number) < TWO_TO_64 and floor(number) == number else 0
+
+
+cdef int put_date_key(Buffer out, int64_t ordinal) except -1:
+    """Writes what the Member for a date would, without making one."""
+    append_byte(out, MEMBER)
+    append_byte(out, DATE_FAMILY)
+    put_integer_key(out, ordinal)
+    append_byte(out, END)
+    return ALTERED
+
+
 cdef inline int put_whole(Buffer out, bint negative, uint64_t magnitude, bytes digits) except -1:
     cdef uint64_t remainder = 0
     if magnitude >> 53:
@@ -293,12 +289,6 @@ cdef inline int put_number(
     if negative:
         invert(out.data + start, out.size - start)
     return 0
-
-
-cdef inline void invert(uint8_t* data, size_t size) noexcept:
-    cdef size_t at
-    for at in range(size):
-        data[at] = ~data[at]
 
 
 cdef int put_escaped(Buffer out, uint8_t tag, const uint8_t* data, size_t size) except -1:
@@ -346,13 +336,19 @@ cdef object take_part(const uint8_t** cursor):
     return tuple(parts) if tag == TUPLE else parts
 
 
+cdef double leading_double(const uint8_t* number) noexcept:
+    """The double with which an encoded number starts, after its tag."""
+    cdef uint64_t bits = swap_bytes(load64(number))
+    cdef double value
+    bits = bits ^ SIGN if bits & SIGN else ~bits
+    memcpy(&value, &bits, 8)
+    return value
+
+
 cdef object take_number(const uint8_t** cursor):
     cdef const uint8_t* at = cursor[0]
-    cdef uint64_t bits = swap_bytes(load64(at))
-    cdef bint negative = not bits & SIGN
-    cdef double magnitude
-    bits = (~bits if negative else bits) & ~SIGN
-    memcpy(&magnitude, &bits, 8)
+    cdef bint negative = leading_double(at) < 0
+    cdef double magnitude = fabs(leading_double(at))
     cursor[0] += 9
     if not magnitude < TWO_TO_64 or <uint64_t>magnitude != magnitude:
         return -magnitude if negative else magnitude

@@ -9,7 +9,6 @@ from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte
-from mrfast.kernels.memory.column cimport ColumnBuilder, Indices, end_row
 from mrfast.kernels.objects.calls cimport call
 from mrfast.kernels.objects.keys cimport (
     UNSORTABLE, put_descending, put_key, put_key_part, require_sortable,
@@ -22,9 +21,7 @@ from mrfast.kernels.memory.batch import Batch
 
 @cython.final
 cdef class Writer:
-    cdef ColumnBuilder keys
-    cdef ColumnBuilder values
-    cdef size_t nbytes
+    """Builds batches of about `nbytes`, a row at a time."""
 
     def __cinit__(self, size_t nbytes):
         self.keys, self.values, self.nbytes = ColumnBuilder(), ColumnBuilder(), nbytes
@@ -37,21 +34,24 @@ cdef class Writer:
         return require_sortable(put_key_part(self.keys.buffer, part), part)
 
     cdef int add_original(self, key, int flags) except -1:
+        cdef size_t start = self.start_original()
+        put_value(self.values.buffer, key)
+        return self.end_original(start, flags)
+
+    cdef size_t start_original(self) except 0:
+        advance(self.values.buffer, 5)[0] = ORIGINAL_KEY
+        return self.values.buffer.size
+
+    cdef int end_original(self, size_t start, int flags) except -1:
         cdef Buffer out = self.values.buffer
-        advance(out, 5)[0] = ORIGINAL_KEY
-        cdef size_t start = out.size
-        put_value(out, key)
         append_byte(out, flags)
         cdef uint32_t size = out.size - start
         memcpy(out.data + start - 4, &size, 4)
         return 0
 
     cdef inline bint end_with(self, value) except -1:
-        """Ends the row, and tells whether the batch is full."""
         put_value(self.values.buffer, value)
-        end_row(self.keys)
-        end_row(self.values)
-        return self.keys.buffer.size + self.values.buffer.size + 16 * self.keys.count >= self.nbytes
+        return end_pair(self)
 
     cdef object batch(self):
         return Batch(self.keys.finish(), self.values.finish())
@@ -137,35 +137,47 @@ def decode_keys(batch):
         yield key_at(keys, values, row)
 
 
-def decode_groups(Column keys not None, Column values not None, Indices bounds not None):
-    """Yields the first key and the Values of each group. `keys` has a row for each group."""
-    cdef size_t group, start
-    for group in range(bounds.count - 1):
-        start = bounds.at[group]
-        key = key_of(keys, group, row_at(values, start))
-        yield key, new_values(values, start, bounds.at[group + 1])
+@cython.final
+cdef class GroupBatch:
+    """Groups that lie whole in one batch. It yields each one's first key and its Values.
 
-
-def decode_cogroups(batch, Indices bounds not None, size_t sides):
-    """Yields the first key of each group, and a tuple with the Values from each side.
-
-    Each value ends with a byte that gives its side, and a group's rows are in order of side.
+    `keys` has a row for each group. In a cogroup, each value ends with a byte that gives its side,
+    a group's rows are in order of side, and it yields a tuple with the Values from each.
     """
-    cdef Column keys = batch.keys, values = batch.values.substrings(0, -1)
-    cdef size_t group, side, start, stop
-    cdef list parts
-    for group in range(bounds.count - 1):
-        parts = []
-        stop = bounds.at[group]
-        for side in range(sides):
+
+    def __init__(
+        self, Column keys not None, Column values not None, Indices bounds not None, sides=0
+    ):
+        self.keys, self.bounds, self.sides = keys, bounds, sides
+        self.values = values.substrings(0, -1) if sides else values
+
+    def __len__(self):
+        return self.bounds.count - 1
+
+    def __iter__(self):
+        cdef size_t group
+        for group in range(self.bounds.count - 1):
+            yield self.group(group)
+
+    cdef tuple group(self, size_t group):
+        cdef size_t side, start = self.bounds.at[group], stop
+        key = key_of(self.keys, group, row_at(self.values, start))
+        if not self.sides:
+            return key, new_values(self.values, start, self.bounds.at[group + 1])
+        cdef list parts = []
+        for side in range(self.sides):
+            stop = self.end_of_side(group, start, side)
+            parts.append(new_values(self.values, start, stop))
             start = stop
-            while (
-                stop < bounds.at[group + 1]
-                and row_at(values, stop)[values.spans[stop].size] == side
-            ):
-                stop += 1
-            parts.append(new_values(values, start, stop))
-        yield key_at(keys, values, bounds.at[group]), tuple(parts)
+        return key, tuple(parts)
+
+    cdef size_t end_of_side(self, size_t group, size_t row, size_t side) noexcept:
+        while (
+            row < self.bounds.at[group + 1]
+            and row_at(self.values, row)[self.values.spans[row].size] == side
+        ):
+            row += 1
+        return row
 
 
 def has_original_keys(Column values not None):

@@ -1,9 +1,9 @@
 from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 
-from mrfast.kernels.memory.buffer cimport Buffer, advance, append_byte
+from mrfast.kernels.memory.buffer cimport Buffer, advance, append_byte, reserve
 from mrfast.kernels.memory.column cimport Column, look_ahead, row_at
-from mrfast.kernels.memory.raw cimport load_up_to
+from mrfast.kernels.memory.raw cimport load_up_to, put_varint
 
 
 # A first byte below INT16 is itself the integer.
@@ -40,6 +40,7 @@ cdef class Values:
 
 
 cdef int put_value(Buffer out, object value) except -1
+cdef int put_group(Buffer out, Column column, size_t start, size_t stop) except -1
 cdef object take_value(const uint8_t** cursor)
 cdef Values new_values(Column column, size_t start, size_t stop)
 
@@ -59,6 +60,13 @@ cdef inline int put_tagged(Buffer out, uint8_t tag, const void* data, size_t siz
     cdef uint8_t* at = advance(out, 1 + size)
     at[0] = tag
     memcpy(at + 1, data, size)
+    return 0
+
+
+cdef inline int put_header(Buffer out, uint8_t tag, size_t size) except -1 nogil:
+    cdef uint8_t* at = reserve(out, 11)
+    at[0] = tag
+    out.size = put_varint(at + 1, size) - out.data
     return 0
 
 

@@ -13,9 +13,9 @@ from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport uint64_t
 
-from mrfast.kernels.memory.buffer cimport append, new_buffer, reserve
+from mrfast.kernels.memory.buffer cimport append, new_buffer
 from mrfast.kernels.memory.column cimport ColumnBuilder, append_row, copy_spans, end_row
-from mrfast.kernels.memory.raw cimport put_varint, take_varint
+from mrfast.kernels.memory.raw cimport take_varint
 from mrfast.kernels.objects.instances cimport rebuild, recipe_for, reference_to, resolve
 from mrfast.kernels.objects.strings cimport str_from, utf8_of
 
@@ -103,6 +103,13 @@ def encode_value(value):
     cdef Buffer out = Buffer()
     put_value(out, value)
     return bytes(out)
+
+
+def decode_value(bytes encoded not None):
+    """A new object each time, which makes this a quick way to copy one over and over."""
+    cdef Buffer padded = Buffer(encoded)
+    cdef const uint8_t* cursor = padded.data
+    return take_value(&cursor)
 
 
 def snapshot(value):
@@ -247,7 +254,7 @@ cdef class Walk:
         if kind is frozenset:
             return self.put_items(FROZENSET, value, depth - 1)
         if kind is Values:
-            put_group(self.out, value)
+            put_group(self.out, (<Values>value).column, (<Values>value).start, (<Values>value).stop)
             return True
         if isinstance(value, NAMED):
             return self.put_reference(value)
@@ -309,15 +316,15 @@ cdef int put_wide_integer(Buffer out, object number) except -1:
     return put_string(out, WIDE_INTEGER, digits, len(digits))
 
 
-cdef int put_group(Buffer out, Values values) except -1:
-    """Writes a list without decoding its items."""
+cdef int put_group(Buffer out, Column column, size_t start, size_t stop) except -1:
+    """Writes some rows as a list, without decoding them."""
     cdef size_t row, skipped
     cdef const uint8_t* at
-    put_header(out, LIST, values.stop - values.start)
-    for row in range(values.start, values.stop):
-        at = row_at(values.column, row)
+    put_header(out, LIST, stop - start)
+    for row in range(start, stop):
+        at = row_at(column, row)
         skipped = preface_size(at)
-        append(out, at + skipped, values.column.spans[row].size - skipped)
+        append(out, at + skipped, column.spans[row].size - skipped)
     return 0
 
 
@@ -341,13 +348,6 @@ cdef int put_pickled(Buffer out, object value) except -1:
 cdef inline int put_string(Buffer out, uint8_t tag, const char* data, size_t size) except -1:
     put_header(out, tag, size)
     return append(out, data, size)
-
-
-cdef inline int put_header(Buffer out, uint8_t tag, size_t size) except -1 nogil:
-    cdef uint8_t* at = reserve(out, 11)
-    at[0] = tag
-    out.size = put_varint(at + 1, size) - out.data
-    return 0
 
 
 cdef object take_value(const uint8_t** cursor):

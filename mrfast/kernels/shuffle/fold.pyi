@@ -12,6 +12,9 @@ class Operation(IntEnum):
     MAX = 4
     FIRST = 5
 
+class FoldStep:
+    def take_steps(self) -> int: ...
+
 @final
 class States:
     def __init__(
@@ -19,6 +22,7 @@ class States:
         operation: Operation,
         create: Callable[[Any], Any] | None,
         add: Callable[[Any, Any], Any],
+        compiled: FoldStep | None = None,
     ) -> None: ...
     @property
     def footprint(self) -> int: ...

@@ -8,15 +8,16 @@ cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF, Py_XDECREF
-from libc.stdint cimport int64_t, uint8_t, uint32_t
+from libc.stdint cimport int64_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
+from mrfast.kernels.memory.buffer cimport advance, append, new_buffer
 from mrfast.kernels.memory.column cimport Column, ColumnBuilder, Indices, end_row, row_at
 from mrfast.kernels.memory.raw cimport add_overflows, prefetch
 from mrfast.kernels.objects.calls cimport blame
 from mrfast.kernels.objects.values cimport (
-    FLOAT, INT64, preface_size, put_integer, put_tagged, put_value, take_integer, value_at,
+    FLOAT, INT64, preface_size, put_integer, put_tagged, put_value, take_integer, take_value,
+    value_at,
 )
 
 
@@ -34,6 +35,7 @@ cdef enum Kind:
     EMPTY
     INTEGER
     REAL
+    ENCODED
     OBJECT
 
 
@@ -49,11 +51,31 @@ cdef union Content:
     int64_t integer
     double real
     PyObject* pointer
+    size_t offset  # in `encodings`
 
 
 cdef struct State:
     Content content
     Kind kind
+    uint16_t size  # This and the next are for an ENCODED state.
+    uint16_t room
+
+
+cdef class FoldStep:
+    """A fold's functions in a form that works on encoded values. The compiler supplies it."""
+
+    def take_steps(self):
+        """How many steps have succeeded since the last call."""
+        steps, self.steps = self.steps, 0
+        return steps
+
+    cdef bint step(self, const uint8_t* state, const uint8_t* value) except -1:
+        """Puts the next state, or with NULL the first, in `result`. False if only Python can."""
+        raise NotImplementedError
+
+    cdef bint adopt(self, object state) except -1:
+        """Puts a state that Python made in `result`, if it is one that `step` could have."""
+        raise NotImplementedError
 
 
 @cython.final
@@ -64,7 +86,9 @@ cdef class States:
     cdef Operation operation
     cdef object create
     cdef object add
+    cdef FoldStep compiled
     cdef Buffer storage
+    cdef Buffer encodings
     cdef dict prefaces
     cdef size_t objects
     cdef size_t typical_size
@@ -74,8 +98,9 @@ cdef class States:
     cdef Buffer tallies
     cdef size_t tallied_rows
 
-    def __init__(self, Operation operation, create, add):
-        self.operation, self.create, self.add = operation, create, add
+    def __init__(self, Operation operation, create, add, FoldStep compiled=None):
+        self.operation, self.create, self.add, self.compiled = operation, create, add, compiled
+        self.encodings = new_buffer(0)
         self.storage, self.tallies, self.prefaces = new_buffer(0), new_buffer(0), {}
 
     def __dealloc__(self):
@@ -88,7 +113,7 @@ cdef class States:
     @property
     def footprint(self):
         """An estimate, which supposes that objects keep all that was added to them."""
-        return self.storage.size + 5 * self.tallies.size + self.object_bytes
+        return self.storage.size + self.encodings.size + 5 * self.tallies.size + self.object_bytes
 
     def measure(self):
         """Corrects the estimate, at the cost of encoding every state."""
@@ -104,6 +129,9 @@ cdef class States:
             return
         self.settle_tallies()
         extend_with_zeros(self.storage, group_count * sizeof(State))
+        if self.compiled is not None:
+            self.update_compiled(groups, values)
+            return
         cdef size_t row
         with nogil:
             row = self.update_natively(groups, values, 0)
@@ -125,6 +153,8 @@ cdef class States:
                 put_integer(out.buffer, state.content.integer)
             elif state.kind == REAL:
                 put_tagged(out.buffer, FLOAT, &state.content.real, 8)
+            elif state.kind == ENCODED:
+                append(out.buffer, self.encodings.data + state.content.offset, state.size)
             else:
                 put_value(out.buffer, <object>state.content.pointer)
             end_row(out)
@@ -206,21 +236,72 @@ cdef class States:
             state.content.real = real
         return True
 
+    cdef int update_compiled(self, Indices groups, Column values) except -1:
+        cdef State* states = self.states()
+        cdef State* state
+        cdef size_t row
+        cdef bint was_compiled
+        for row in range(values.count):
+            if row + LOOKAHEAD < values.count:
+                prefetch(states + groups.at[row + LOOKAHEAD])
+                state = states + groups.at[row + LOOKAHEAD // 2]
+                prefetch(self.encodings.data + (state.content.offset if state.room else 0))
+            state = states + groups.at[row]
+            was_compiled = state.kind == EMPTY or state.kind == ENCODED
+            if was_compiled and self.compiled.step(
+                self.encodings.data + state.content.offset if state.kind == ENCODED else NULL,
+                row_at(values, row),
+            ):
+                if state.kind == EMPTY:
+                    self.keep_preface(groups.at[row], row_at(values, row))
+                self.keep_result(state)
+                continue
+            self.update_in_python(groups.at[row], values, row)
+            if was_compiled and self.compiled.adopt(self.boxed(state)):
+                assign(state, 0)
+                self.keep_result(state)
+        return 0
+
+    cdef inline int keep_result(self, State* state) except -1:
+        cdef Buffer result = self.compiled.result
+        if result.size > state.room:
+            state.content.offset, state.room = self.encodings.size, result.size * 3 // 2 + 4
+            advance(self.encodings, state.room)
+        memcpy(self.encodings.data + state.content.offset, result.data, result.size)
+        state.kind, state.size = ENCODED, result.size
+        return 0
+
+    cdef inline int keep_preface(self, size_t group, const uint8_t* first_value) except -1:
+        cdef size_t size = preface_size(first_value)
+        if size:
+            self.prefaces[group] = (<const char*>first_value)[:size]
+            self.object_bytes += 3 * OBJECT_OVERHEAD + size
+        return 0
+
+    cdef inline object boxed(self, State* state):
+        cdef const uint8_t* cursor
+        if state.kind == ENCODED:
+            cursor = self.encodings.data + state.content.offset
+            return take_value(&cursor)
+        if state.kind == INTEGER:
+            return state.content.integer
+        if state.kind == REAL:
+            return state.content.real
+        return <object>state.content.pointer
+
     cdef int update_in_python(self, size_t group, Column values, size_t row) except -1:
         cdef State* state = self.states() + group
         cdef bint new = state.kind == EMPTY
-        cdef size_t preface = preface_size(row_at(values, row))
         value = value_at(values, row)
         try:
             if not new:
-                result = self.add(boxed(state), value)
+                result = self.add(self.boxed(state), value)
             else:
                 result = value if self.create is None else self.create(value)
         except Exception as error:
             blame(value, error)
-        if new and preface:
-            self.prefaces[group] = (<const char*>row_at(values, row))[:preface]
-            self.object_bytes += 3 * OBJECT_OVERHEAD + preface
+        if new:
+            self.keep_preface(group, row_at(values, row))
         assign(state, result)
         if state.kind == OBJECT:
             if new and self.create is not None:
@@ -238,17 +319,10 @@ cdef int extend_with_zeros(Buffer buffer, size_t size) except -1:
     return 0
 
 
-cdef inline object boxed(State* state):
-    if state.kind == INTEGER:
-        return state.content.integer
-    if state.kind == REAL:
-        return state.content.real
-    return <object>state.content.pointer
-
-
 cdef inline int assign(State* state, object result) except -1:
     cdef PyObject* replaced = state.content.pointer if state.kind == OBJECT else NULL
     cdef int overflow = True
+    state.room = 0
     if type(result) is int:
         state.content.integer = PyLong_AsLongLongAndOverflow(result, &overflow)
     if not overflow:

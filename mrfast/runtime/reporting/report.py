@@ -73,7 +73,13 @@ class Report:
             for group, counters in sorted(self.counters.items())
             for name, amount in sorted(counters.items())
         ]
-        return list(map(printable, [*counters, *self.notes]))
+        paths = [
+            f"stage {number}: {stage.metrics.native_records:,} records ran natively, "
+            f"{stage.metrics.interpreted_records:,} in Python"
+            for number, stage in enumerate(self.stages, 1)
+            if stage.metrics.native_records or stage.metrics.interpreted_records
+        ]
+        return list(map(printable, [*paths, *counters, *self.notes]))
 
     def __str__(self) -> str:
         table = self.table()

@@ -1,4 +1,4 @@
-"""A function that is rewritten into a kernel gives what Python would."""
+"""A function for which a whole-column kernel stands in gives what Python would."""
 
 import functools
 import operator
@@ -12,6 +12,8 @@ import pytest
 
 import mrfast
 from mrfast import parallelize
+from mrfast.compiler.chains.column_kernels import column_kernel
+from mrfast.compiler.transforms import Transform, Verb
 from tests import oracle
 from tests.support import bag
 
@@ -67,7 +69,9 @@ def test_each_text_rewrite_and_lookalike(engine, text):
     path, lines = text
     for verb, function in TEXT_STEPS + LOOKALIKES:
         dataset = getattr(mrfast.read_text(path), verb)(function)
-        assert is_native(dataset) == ((verb, function) in TEXT_STEPS), dataset.explain()
+        kernel = column_kernel(Transform(Verb[verb.upper()], function), str)
+        assert bool(kernel) == ((verb, function) in TEXT_STEPS)
+        assert is_native(dataset), dataset.explain()
         assert dataset.collect() == list(IN_PYTHON[verb](function, lines)), dataset.explain()
 
 

@@ -1,0 +1,96 @@
+"""Compiles the functions of `reduce`, `fold`, `aggregate` and `combine`, by key or not."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from mrfast.compiler import bindings
+from mrfast.compiler.chains.outputs import Output
+from mrfast.compiler.chains.running import new_machine
+from mrfast.compiler.compiling import Compiled, compile_chain
+from mrfast.compiler.errors import NotCompilable
+from mrfast.compiler.expressions import FIRST, SECOND, expression_of
+from mrfast.compiler.instructions import MISSING
+from mrfast.compiler.library.rules import is_ours
+from mrfast.compiler.machine.folding import CompiledFold, FoldSink, StateSink
+from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
+from mrfast.context import task
+from mrfast.kernels.objects.values import snapshot
+from mrfast.kernels.shuffle.fold import Operation
+from mrfast.shuffle.folding import Fold
+
+Function = Callable[..., Any]
+
+_STATE = Ending(Shape.RECORD)
+_OUTSIDE = (bindings.global_name, bindings.cell_content, bindings.own_attribute)
+_OF_TWO = {"+": Operation.ADD, "+=": Operation.ADD, "min": Operation.MIN, "max": Operation.MAX}
+_OF_VALUES = {
+    "sum": Fold(operator.add, partial(operator.add, 0), Operation.TOTAL),
+    "min": Fold(min, None, Operation.MIN),
+    "max": Fold(max, None, Operation.MAX),
+}
+
+
+def fold_of(function: Function) -> Fold:
+    """The fold that reduces values two at a time with the function."""
+    match expression_of(function, Verb.FOLD):
+        case (name, a, b) if name in _OF_TWO and a is FIRST and b is SECOND:
+            return Fold(function, None, _OF_TWO[name])
+    return Fold(function)
+
+
+def fold_of_reducer(reducer: Function) -> Fold | None:
+    """The fold that does the work of a Job's reducer or combiner, if there is one."""
+    match expression_of(reducer, Verb.EMIT):
+        case ("tuple", key, (name, values)) if key is FIRST and values is SECOND:
+            return _OF_VALUES.get(name)
+    return None
+
+
+def compile_fold(create: Function | None, add: Function) -> tuple[Compiled, Compiled]:
+    """The programs that start a state and that add to one. Raises NotCompilable."""
+    programs = (
+        compile_chain(False, [Transform(Verb.MAP, create)] if create else [], _STATE),
+        compile_chain(True, [Transform(Verb.FOLD, add)], _STATE),
+    )
+    for compiled in programs:
+        if compiled.program.has_effects:
+            raise NotCompilable("adds to a counter or an accumulator")
+        _refuse_captured_data(compiled)
+    return programs
+
+
+def _refuse_captured_data(compiled: Compiled) -> None:
+    """A fold does not know what else runs in its task, and might change such data under it."""
+    for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
+        if binding.read not in _OUTSIDE or callable(value) or isinstance(value, ModuleType):
+            continue
+        owner = compiled.values[binding.owner or 0]
+        is_standard = isinstance(owner, ModuleType) and owner.__name__ in sys.stdlib_module_names
+        if value is not MISSING and not is_standard and not is_ours(owner):
+            raise NotCompilable("reads a variable from outside itself")
+
+
+def compiled_fold(create: Function | None, add: Function) -> CompiledFold | None:
+    if not task().tuning.compile:
+        return None
+    try:
+        first, later = compile_fold(create, add)
+    except NotCompilable:
+        return None
+    sink = StateSink()
+    return CompiledFold(new_machine(first, sink), new_machine(later, sink), sink)
+
+
+def as_one_state(create: Function | None, add: Function) -> tuple[Output, FoldSink]:
+    """An output that gives nothing, and the sink that has the state once it has run."""
+    compiled = compiled_fold(create, add)
+    sink = FoldSink(compiled, create or snapshot, add)
+    # The ending's arguments say to the compiler that Python code gets the records.
+    ending = _STATE if compiled else Ending(Shape.INTERPRETED, (create, add))
+    return Output(ending, lambda: sink, sink.fold_objects), sink

@@ -1,0 +1,74 @@
+"""Finds what interpreted functions could change while a compiled one runs beside them.
+
+A program reads its globals once, and may copy the containers that it captures. That is right only
+if no other function of the chain assigns those names or can reach those containers.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterable
+from types import CodeType, FunctionType, ModuleType
+
+from mrfast.compiler.bindings import are_immutable, is_fixed
+from mrfast.compiler.frontend.bytecode import operations
+from mrfast.compiler.frontend.flow_graph import flow_graph
+from mrfast.compiler.library.rules import is_installed
+
+_MOST_OBJECTS = 20_000
+_CHANGE_ANY_NAME = frozenset(["setattr", "globals", "vars", "__dict__", "exec"])
+
+
+class Reach:
+    def __init__(self, functions: Iterable[object]) -> None:
+        self._seen: dict[int, object] = {}
+        self._assigned: set[str] = set()
+        self._assigns_anything = False
+        pending = list(functions)
+        while pending and len(self._seen) < _MOST_OBJECTS:
+            if id(thing := pending.pop()) not in self._seen:
+                self._seen[id(thing)] = thing
+                pending += self._referents(thing)
+        self._is_complete = not pending
+
+    def holds(self, container: object) -> bool:
+        return id(container) in self._seen or not self._is_complete
+
+    def assigns(self, name: str) -> bool:
+        return name in self._assigned or self._assigns_anything
+
+    def _referents(self, thing: object) -> list[object]:
+        if isinstance(thing, FunctionType):
+            # A library's function names none of the user's objects, but may have been given some.
+            named = [] if is_installed(thing) else self._named_by(thing.__code__, thing)
+            return [*named, *(thing.__closure__ or ()), thing.__defaults__, thing.__kwdefaults__]
+        if isinstance(thing, type):
+            return [] if is_installed(thing) else [*vars(thing).values(), *thing.__bases__]
+        if is_fixed(thing):
+            return []
+        if isinstance(thing, dict | list | set | tuple):
+            items = thing.values() if isinstance(thing, dict) else thing
+            return [] if are_immutable(items) else list(items)
+        return [*gc.get_referents(thing), type(thing)]
+
+    def _named_by(self, code: CodeType, function: FunctionType) -> list[object]:
+        self._assigned |= names_assigned_by(code)
+        self._assigns_anything |= not _CHANGE_ANY_NAME.isdisjoint(code.co_names)
+        found: list[object] = []
+        namespaces = [function.__globals__]
+        for namespace in namespaces:
+            for value in (namespace[name] for name in code.co_names if name in namespace):
+                if not isinstance(value, ModuleType):
+                    found.append(value)
+                elif not any(vars(value) is known for known in namespaces):
+                    namespaces.append(vars(value))
+        for inner in code.co_consts:
+            found += self._named_by(inner, function) if isinstance(inner, CodeType) else ()
+        return found
+
+
+def names_assigned_by(code: CodeType) -> frozenset[str]:
+    """The globals, attributes and outer variables that it assigns."""
+    stores = ("store_global", "store_attribute")
+    names = {step.arguments[0] for step in operations(code) if step.name in stores}
+    return frozenset(names | flow_graph(code).cell_stores.keys() & set(code.co_freevars))

@@ -1,0 +1,108 @@
+"""Cuts a chain into segments that are compiled, and segments that are interpreted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import groupby
+from typing import NamedTuple
+
+from mrfast.compiler import bindings
+from mrfast.compiler.chains.neighbours import Reach
+from mrfast.compiler.compiling import Compiled, compile_chain
+from mrfast.compiler.errors import NotCompilable
+from mrfast.compiler.frontend.builder import CONTAINERS
+from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.transforms import Ending, Shape, Transform
+
+OBJECTS = Ending(Shape.OBJECT)
+
+# From objects to objects, a program must do this much to pay for converting them.
+_LEAST_WORK = 8
+
+
+class Input(NamedTuple):
+    are_objects: bool
+    are_pairs: bool = False
+
+
+class Segment(NamedTuple):
+    transforms: Sequence[Transform]
+    compiled: Compiled | None
+    reaches_sink: bool
+    """If not, it gives Python objects."""
+
+
+class Division(NamedTuple):
+    segments: list[Segment]
+    refusals: dict[int, NotCompilable]
+    """By the transform's position. That after the last is for the ending's functions."""
+
+
+def divide(source: Input, transforms: Sequence[Transform], ending: Ending) -> Division:
+    refusals = {i: NotCompilable(t.obstacle) for i, t in enumerate(transforms) if t.obstacle}
+    if ending.shape is Shape.INTERPRETED:
+        refusals[len(transforms)] = NotCompilable("is not compiled")
+    while True:
+        try:
+            return Division(_segments(source, transforms, ending, refusals), refusals)
+        except NotCompilable as error:
+            assert error.transform is not None and error.transform not in refusals
+            refusals[error.transform] = error
+
+
+def _segments(
+    source: Input,
+    transforms: Sequence[Transform],
+    ending: Ending,
+    refusals: dict[int, NotCompilable],
+) -> list[Segment]:
+    last = len(transforms)
+    functions = [*(transform.function for transform in transforms), ending.arguments]
+    reach = cache(partial(Reach, [functions[index] for index in refusals]))
+    segments = []
+    for is_refused, run in groupby(range(last + 1), key=refusals.__contains__):
+        start, stop = (places := list(run))[0], places[-1] + 1
+        own, own_ending = transforms[start:stop], ending if stop > last else OBJECTS
+        own_source = source if start == 0 else Input(are_objects=True)
+        only_converts = not own and not any(map(callable, own_ending.arguments))
+        if is_refused or (only_converts and (own_source.are_objects or own_ending is OBJECTS)):
+            segments.append(Segment(own, None, False))
+            continue
+        try:
+            compiled = compile_chain(own_source.are_pairs, own, own_ending)
+            if refusals:
+                _check_neighbours(compiled, reach())
+            if own_source.are_objects and own_ending.shape is Shape.OBJECT:
+                _check_worth(compiled)
+        except NotCompilable as error:
+            error.transform = start + (error.transform or 0)
+            raise
+        segments.append(Segment(own, compiled, stop > last))
+    return segments
+
+
+def _check_neighbours(compiled: Compiled, reach: Reach) -> None:
+    for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
+        name = binding.key
+        if binding.read is bindings.cell_content:
+            name = compiled.values[binding.owner or 0].__code__.co_freevars[name]
+        if not isinstance(name, str) or name.startswith("__"):
+            name = f"a {type(value).__name__}"
+        is_mutable = (
+            type(value) in CONTAINERS
+            and not isinstance(value, frozenset)
+            and (not isinstance(value, tuple) or not bindings.is_immutable(value))
+        )
+        if reach.assigns(name) or (is_mutable and reach.holds(value)):
+            reason = f"reads {name}, which an interpreted function beside it could change"
+            raise NotCompilable(reason, None, binding.transform)
+
+
+def _check_worth(compiled: Compiled) -> None:
+    code = compiled.program.code
+    loops = sum(
+        step.opcode == Opcode.JUMP and (step.target or 0) <= at for at, step in enumerate(code)
+    )
+    if loops < 2 and sum(bool(step.primitive) for step in code) < _LEAST_WORK:
+        raise NotCompilable("does too little to gain, since it takes and gives Python objects")

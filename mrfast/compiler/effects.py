@@ -1,0 +1,128 @@
+"""Checks that nothing passes from one record to the next, other than through the interpreter."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from mrfast.compiler.bindings import is_immutable
+from mrfast.compiler.errors import NotCompilable
+from mrfast.compiler.frontend.symbols import constant_of
+from mrfast.compiler.instructions import Block, Constant, Instruction, Operand, reachable
+from mrfast.compiler.machine.machine import Loading, Opcode
+from mrfast.compiler.optimizer import Uses, instructions_in
+from mrfast.compiler.primitives.control import COUNTER
+
+# Primitives that neither change an operand nor let it be reached through their result.
+_READ_FIRST = frozenset("get getitem count index items keys values slice sum copy".split())
+_READ_ALL = frozenset(
+    """and_ bool contains difference endswith eq expect intersection is isinstance iterate join len
+    list list_in_any_order ne not_ or_ startswith sub translate tuple union""".split()
+)
+_MAKE_CONTAINERS = frozenset("list list_in_any_order new_dict new_set split re.findall".split())
+_EFFECTS = (Opcode.EMIT, Opcode.COUNT, Opcode.DEFER)
+
+
+class Copying(Enum):
+    """When a captured list, dict or set may be copied into the machine.
+
+    A record that leaves the machine might change the original, and the copy would then be stale.
+    What is not copied is read where it is, which is slower.
+    """
+
+    ALWAYS = auto()
+    IF_FLAT = auto()
+    """If it holds no other list, dict or set."""
+    NEVER = auto()
+
+
+def copying_for(instructions: Sequence[Instruction], uses: Uses, hands_out: bool) -> Copying:
+    """`hands_out` says that the outputs go to Python code, which could change them."""
+    new = {
+        i.result for i in instructions if i.opcode == Opcode.LIST or i.primitive in _MAKE_CONTAINERS
+    }
+    if not hands_out and not any(
+        i.opcode == Opcode.DEFER or (i.changes and i.operands[0] not in new) for i in instructions
+    ):
+        return Copying.ALWAYS
+    captured = [each for each in uses if isinstance(each, Constant) and _is_mutable(each)]
+    escapes = any(not _only_reads(use, each) for each in captured for use in uses[each])
+    return Copying.NEVER if escapes else Copying.IF_FLAT
+
+
+def _is_mutable(constant: Constant) -> bool:
+    is_bound_data = constant.binding is not None and constant.loading == Loading.COPIED
+    return is_bound_data and not constant.is_fixed and not isinstance(constant.value, frozenset)
+
+
+def _only_reads(use: Instruction, operand: Operand) -> bool:
+    if use.opcode == Opcode.BRANCH or use.primitive in _READ_ALL:
+        return True
+    if use.primitive in ("extend", "update"):
+        return use.operands[0] is not operand
+    return use.primitive in _READ_FIRST and operand not in use.operands[1:]
+
+
+def check_plain_loop(
+    entry: Block, record: Block, after_last: Block, after_appends: Sequence[Block], transform: int
+) -> None:
+    """Refuses a function over a partition, unless it treats each record by itself.
+
+    Only then can a record leave the machine alone, as a partition of one.
+    """
+
+    def refuse(reason: str, instruction: Instruction | None = None) -> NotCompilable:
+        line = instruction.line if instruction and instruction.transform <= transform else None
+        return NotCompilable(reason, line, transform)
+
+    loop, after = reachable(record), reachable(after_last)
+    if any(block.next is None and not _ends_in_leaving(block) for block in loop):
+        raise refuse("can stop before the end of its partition")
+    if record in after or set(after) & set(loop):
+        raise refuse("does more than one loop over its partition")
+    for instruction in instructions_in(after):
+        if not instruction.is_optional and instruction.primitive != "assigned":
+            raise refuse("does something after its loop over the partition", instruction)
+    setup, body = instructions_in(reachable(entry, record)), instructions_in(loop)
+    for instruction in setup:
+        if instruction.opcode in _EFFECTS:
+            raise refuse("yields or counts before its loop over the partition", instruction)
+    made = {instruction.result for instruction in setup} - {None}
+    used = {operand for instruction in body for operand in instruction.operands}
+    is_changing = any(instruction.changes for instruction in body)
+    for instruction in body:
+        kept = [each for each in instruction.operands if each in made]
+        if instruction.result in made & used or any(
+            not _is_safe_to_share(instruction, each, setup, is_changing) for each in kept
+        ):
+            raise refuse("keeps something from one record to the next", instruction)
+    for instruction in instructions_in([b for s in after_appends for b in reachable(s, record)]):
+        if instruction.changes and instruction.transform == transform:
+            raise refuse("may change a record after adding it to its result", instruction)
+
+
+def _ends_in_leaving(block: Block) -> bool:
+    return bool(block.instructions) and block.instructions[-1].primitive == "leave"
+
+
+def _is_safe_to_share(
+    use: Instruction, operand: Operand, setup: Sequence[Instruction], is_changing: bool
+) -> bool:
+    """Whether something that was made before the loop stays as it is, for this use of it."""
+    makers = [instruction for instruction in setup if instruction.result is operand]
+    if all(_moves_immutable(maker) for maker in makers):
+        return True
+    if any(maker.primitive in ("iterate", "iterate_each") for maker in makers):
+        return False
+    is_flat = all(maker.primitive == "new_set" for maker in makers)
+    # Reading a defaultdict writes to it.
+    is_default_dict = any(
+        maker.primitive == "new_dict" and constant_of(maker.operands[1], int) > COUNTER
+        for maker in setup
+    )
+    return _only_reads(use, operand) and not is_default_dict and (is_flat or not is_changing)
+
+
+def _moves_immutable(instruction: Instruction) -> bool:
+    source = instruction.operands[0] if instruction.opcode == Opcode.MOVE else None
+    return isinstance(source, Constant) and (source.is_fixed or is_immutable(source.value))

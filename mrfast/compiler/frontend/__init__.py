@@ -1,0 +1,1 @@
+"""Translates Python functions into the machine's instructions, by following their bytecode."""

@@ -1,0 +1,337 @@
+"""Emits instructions, and turns symbols into the registers and constants that they need."""
+
+from __future__ import annotations
+
+import operator
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from types import BuiltinFunctionType, FunctionType, MethodType
+from typing import Any
+
+from mrfast.compiler.bindings import Bindings, is_fixed, is_immutable
+from mrfast.compiler.errors import NotCompilable
+from mrfast.compiler.frontend.symbols import (
+    ABSENT,
+    NONE,
+    Collector,
+    Function,
+    Lazy,
+    Loop,
+    Method,
+    Symbol,
+    Tuple,
+    Unknown,
+)
+from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
+from mrfast.compiler.machine.machine import Loading, Opcode
+from mrfast.compiler.machine.objects import named_tuple_tag
+from mrfast.compiler.primitives import PRIMITIVES
+from mrfast.compiler.primitives.control import KINDS, MATCH_KIND
+from mrfast.compiler.primitives.dates import FIELDS
+from mrfast.errors import name_of
+
+CONTAINERS = (list, tuple, dict, set, frozenset, Counter)
+
+_FUNCTIONS = (FunctionType, BuiltinFunctionType, MethodType)
+_MOST_INSTRUCTIONS = 20_000
+_CALLS = (Opcode.CALL1, Opcode.CALL2, Opcode.CALL3)
+# Their results can be huge, so they are not worked out while compiling.
+_NEVER_FOLDED = ("pow", "mul", "lshift", "zfill", "format", "mod", "python")
+
+
+class Builder(ABC):
+    """A subclass says what calls and attributes mean, since those lead back to the translator."""
+
+    def __init__(self, bindings: Bindings) -> None:
+        self.bindings = bindings
+        self.entry = self.block = Block()
+        self.inputs = Register(), Register()
+        self.exception = Register()
+        self.counters: dict[tuple[str, str], int] = {}
+        self.line: int | None = None
+        self.loops: frozenset[object] = frozenset()
+        """The loops around the code that is being emitted."""
+        self.handler: Callable[[], Block] | None = None
+        """Gives the block that an exception goes to. Without one, it leaves the machine."""
+        self.collector: Collector | None = None
+        """What the next empty list is to be, if anything."""
+        self._emitted = 0
+        self._latest_result: Register | None = None
+
+    @abstractmethod
+    def call(self, function: Symbol, /, *arguments: Symbol, **keywords: Symbol) -> Symbol: ...
+
+    @abstractmethod
+    def call_with_star(self, function: Symbol, arguments: Symbol) -> Symbol: ...
+
+    @abstractmethod
+    def attribute(self, owner: Symbol, name: str) -> Symbol: ...
+
+    def apply(self, function: Callable[..., Any], *arguments: Symbol, **keywords: Symbol) -> Symbol:
+        """Compiles a call of one of Python's functions, or of ours."""
+        return self.call(Constant(function), *arguments, **keywords)
+
+    def collected(self, iterable: Symbol) -> Symbol:
+        """For a function that reads all the items before it does anything else."""
+        return self.apply(list, iterable) if isinstance(iterable, Lazy) else iterable
+
+    @contextmanager
+    def keeping_context(self) -> Iterator[None]:
+        """For code that is inlined: puts the line, loops and handler back afterwards."""
+        before = self.line, self.loops, self.handler, self.bindings.transform
+        try:
+            yield
+        finally:
+            self.line, self.loops, self.handler, self.bindings.transform = before
+
+    def refuse(self, reason: str) -> NotCompilable:
+        return NotCompilable(reason, self.line, self.bindings.transform)
+
+    def emit(self, opcode: Opcode, operands: Sequence[Symbol], **details: Any) -> Instruction:
+        self._emitted += 1
+        if self._emitted > _MOST_INSTRUCTIONS:
+            raise self.refuse("is too long, with all the functions that it calls")
+        instruction = Instruction(opcode, [self.operand(symbol) for symbol in operands], **details)
+        instruction.line, instruction.transform = self.line, self.bindings.transform
+        self.block.instructions.append(instruction)
+        if opcode != Opcode.MOVE:
+            self._latest_result = instruction.result
+        return instruction
+
+    def compute(self, opcode: Opcode, operands: Sequence[Symbol], **details: Any) -> Register:
+        self.emit(opcode, operands, result=(result := Register()), **details)
+        return result
+
+    # Values
+
+    def operand(self, symbol: Symbol) -> Operand:
+        """The symbol as something that exists when the program runs."""
+        if isinstance(symbol, Register):
+            return symbol
+        if isinstance(symbol, Unknown):
+            return Register()
+        if isinstance(symbol, Tuple):
+            return self.compute(Opcode.TUPLE, symbol.items, is_optional=True)
+        if isinstance(symbol, Method):
+            with self.keeping_context():
+                self.handler = None
+                return self.field(symbol.owner, symbol.name, is_optional=True)
+        if not isinstance(symbol, Constant):
+            what = (
+                "a generator" if isinstance(symbol, Lazy) else f"a {type(symbol).__name__.lower()}"
+            )
+        elif symbol.loading != Loading.COPIED or _can_be_loaded(symbol.value):
+            return symbol
+        elif callable(symbol.value):
+            what = name_of(symbol.value)
+        elif type(symbol.value) is int:
+            what = "an integer of more than 64 bits"
+        else:
+            what = f"a {type(symbol.value).__name__}"
+        objection = f"uses {what} as a value"
+        return self.compute(Opcode.MOVE, [NONE], is_optional=True, objection=objection)
+
+    def tuple_of(self, items: Sequence[Symbol]) -> Symbol:
+        values = [item.value for item in items if isinstance(item, Constant) and item.is_plain]
+        is_known = len(values) == len(items) and is_fixed(tuple(values))
+        return Constant(tuple(values)) if is_known else Tuple(list(items))
+
+    def list_of(self, items: Sequence[Symbol]) -> Register:
+        return self.compute(Opcode.LIST, items, is_optional=True)
+
+    def dict_of(self, keys_and_values: Sequence[Symbol], dict_type: int = 0) -> Symbol:
+        return self.primitive("new_dict", None, Tuple(list(keys_and_values)), Constant(dict_type))
+
+    def concatenated(self, strings: Sequence[Symbol]) -> Symbol:
+        return self.primitive("join", str.join, Constant(""), self.tuple_of(strings))
+
+    def unpacked(self, iterable: Symbol, count: int) -> Symbol:
+        """A sequence of exactly so many items, or ValueError."""
+        if isinstance(iterable, Lazy):
+            iterable = self.collected(self.apply(islice, iterable, Constant(count + 1)))
+        return self.primitive("unpack", None, iterable, Constant(count))
+
+    def expect(self, value: Symbol, kinds: int, check: Callable[[Any], object] | None) -> None:
+        """Goes on if `kinds` has the bit for the value's kind. If not, `check` may raise."""
+
+        def reference(found: object, _: int) -> None:
+            assert check
+            check(found)
+
+        self.primitive("expect", check and reference, value, Constant(kinds))
+
+    def expect_method(self, owner: Symbol, name: str) -> None:
+        types = {**KINDS, re.Match: MATCH_KIND}
+        kinds = sum(1 << kind for each, kind in types.items() if hasattr(each, name))
+        self.expect(owner, kinds, operator.attrgetter(name))
+
+    def foreign(self, constant: Constant) -> Constant:
+        """The same object, which the machine will refer to and not copy."""
+        return Constant(constant.value, constant.binding, False, Loading.BY_REFERENCE)
+
+    def move(self, target: Register, source: Symbol) -> None:
+        self.emit(Opcode.MOVE, [source], result=target, is_optional=True)
+
+    def field(self, owner: Symbol, name: str, **details: Any) -> Register:
+        """An attribute of a named tuple or a date."""
+        # A site is written to as the program runs, so it must be no other's constant.
+        site = Constant((name, FIELDS.index(name) if name in FIELDS else -1, 0, 0), is_fixed=False)
+        found = self.primitive("attribute", _attribute, owner, site, **details)
+        assert isinstance(found, Register)
+        return found
+
+    # Calls of primitives
+
+    def primitive(
+        self, name: str, reference: Callable[..., Any] | None, *operands: Symbol, **details: Any
+    ) -> Symbol:
+        """Calls native code. `reference` gives the same result in Python, and changes nothing."""
+        given = [operand for operand in operands if operand is not ABSENT]
+        if reference and name not in _NEVER_FOLDED and (folded := self.folded(reference, given)):
+            return folded
+        count = PRIMITIVES[name][0]
+        return self.compute(
+            _CALLS[count - 1],
+            [*operands, *[ABSENT] * (count - len(operands))],
+            primitive=name,
+            reference=reference,
+            handler=self.handler() if self.handler else None,
+            **details,
+        )
+
+    def change(
+        self,
+        name: str,
+        target: Symbol,
+        *operands: Symbol,
+        reference: Callable[..., Any] | None = None,
+    ) -> Symbol:
+        """Calls a primitive that changes its target, if that is a list, dict or set."""
+        if isinstance(target, Constant) and not is_immutable(target.value):
+            raise self.refuse(f"changes a {type(target.value).__name__} that outlives the record")
+        return self.primitive(name, reference, target, *operands, changes=True)
+
+    def python(self, function: Callable[..., Any], *operands: Symbol, **keywords: Symbol) -> Symbol:
+        """Calls a function that has no native code, and that changes nothing."""
+        names, count = list(keywords), len(operands)
+
+        def reference(arguments: tuple[Any, ...]) -> Any:
+            return function(*arguments[:count], **dict(zip(names, arguments[count:], strict=True)))
+
+        return self.primitive("python", reference, Tuple([*operands, *keywords.values()]))
+
+    def folded(self, function: Callable[..., Any], operands: Sequence[Symbol]) -> Constant | None:
+        """The function's result, if it can be had now and can never change."""
+        values = [each.value for each in operands if isinstance(each, Constant) and each.is_plain]
+        if len(values) == len(operands):
+            with suppress(Exception):  # Then it is for the program to raise.
+                if is_fixed(result := function(*values)):
+                    return Constant(result)
+        return None
+
+    def leave(self, reason: str | None = None) -> None:
+        """Sends the record to the interpreter."""
+        self.emit(Opcode.CALL1, [NONE], primitive="leave", reason=reason)
+        self.block = Block()
+
+    # Control flow
+
+    def jump(self, target: Block) -> None:
+        """Ends the current block. What is emitted next cannot be reached."""
+        self.block.next, self.block = target, Block()
+
+    def enter(self, block: Block) -> None:
+        """Goes on in another block, which other code may jump to as well."""
+        self.block.next = block
+        self.block = block
+
+    def known_truth(self, symbol: Symbol) -> bool | None:
+        if isinstance(symbol, Tuple):
+            return bool(symbol.items)
+        if isinstance(symbol, Function) or callable(getattr(symbol, "value", None)):
+            return True if type(getattr(symbol, "value", len)) in _FUNCTIONS else None
+        return bool(symbol.value) if isinstance(symbol, Constant) and symbol.is_plain else None
+
+    def branch(self, condition: Symbol, wanted: bool, target: Block) -> None:
+        """Jumps if the condition's truth is the wanted one."""
+        if (truth := self.known_truth(condition)) is not None:
+            if truth == wanted:
+                self.jump(target)
+            return
+        condition = self.operand(condition)
+        # The machine's branch tests truth itself, so it can look past a bool() or a not.
+        for last in reversed(self.block.instructions):
+            if last.result is not condition or last.primitive not in ("bool", "not_"):
+                break
+            condition, last.is_optional = last.operands[0], True
+            wanted ^= last.primitive == "not_"
+        handler = self.handler() if self.handler else None
+        self.emit(Opcode.BRANCH, [condition], number=wanted, target=target, handler=handler)
+
+    def is_same(self, a: Symbol, b: Symbol) -> Symbol:
+        """a is b"""
+        if any(isinstance(each, Register | Method | Unknown) for each in (a, b)):
+            return self.primitive("is", None, a, b)
+        if any(isinstance(each, Constant) and _has_one_object(each.value) for each in (a, b)):
+            return Constant(getattr(a, "value", a) is getattr(b, "value", b))
+        return self.primitive("is", None, a, b)
+
+    def iterator(self, iterable: Symbol) -> Symbol:
+        """iter(iterable)"""
+        if isinstance(iterable, Lazy) or (isinstance(iterable, Register) and iterable.is_iterator):
+            return iterable
+        iterator = self.primitive("iterate", iter, iterable)
+        assert isinstance(iterator, Register)
+        iterator.is_iterator = True
+        return iterator
+
+    def lazy(self, start: Callable[[Block], Loop]) -> Lazy:
+        return Lazy(start, self.loops)
+
+    def loop(self, iterable: Symbol, done: Block) -> Loop:
+        """Starts a loop over the items. After the last one, it goes to `done`."""
+        iterator = self.iterator(iterable)
+        if isinstance(iterator, Lazy):
+            if iterator.is_started or not self.loops <= iterator.loops:
+                raise self.refuse("reads one iterator in more than one place")
+            iterator.is_started = True
+            return iterator.start(done)
+        if iterator is not self._latest_result:
+            # A long loop frees what was allocated since this call, so nothing may come between.
+            iterator = self.primitive("iterate", None, iterator)
+        self.enter(again := Block())
+        return Loop(self.compute(Opcode.NEXT, [iterator], target=done, number=True), again)
+
+    def item(self, sequence: Symbol, index: int) -> Symbol:
+        if isinstance(sequence, Tuple) and -len(sequence.items) <= index < len(sequence.items):
+            return sequence.items[index]
+        return self.primitive("getitem", operator.getitem, sequence, Constant(index))
+
+    def items(self, sequence: Symbol, count: int) -> list[Symbol]:
+        """The items of a sequence that is known to have so many."""
+        found = [self.item(sequence, index) for index in range(count)]
+        for instruction in self.block.instructions[-count:] if count else ():
+            instruction.is_optional |= instruction.primitive == "getitem" and (
+                instruction.operands[0] is sequence
+            )
+        return found
+
+
+def _attribute(owner: object, site: tuple[Any, ...]) -> object:
+    return getattr(owner, site[0])
+
+
+def _has_one_object(value: object) -> bool:
+    return value is None or isinstance(value, bool | type) or (callable(value) and is_fixed(value))
+
+
+def _can_be_loaded(value: object) -> bool:
+    if isinstance(value, tuple):
+        return named_tuple_tag(type(value)) is not None
+    if type(value) is int:
+        return value.bit_length() < 64
+    return value is MISSING or type(value) in CONTAINERS or is_immutable(value)

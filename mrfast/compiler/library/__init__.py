@@ -1,0 +1,20 @@
+"""What the compiler knows of Python's builtins and standard library: a rule for each function.
+
+Importing a module here registers its rules.
+"""
+
+from mrfast.compiler.library import builtin_functions, engine, methods, operators, standard
+from mrfast.compiler.library.methods import METHOD_NAMES, call_method
+from mrfast.compiler.library.rules import qualified_name, rule_for
+
+__all__ = [
+    "METHOD_NAMES",
+    "builtin_functions",
+    "call_method",
+    "engine",
+    "methods",
+    "operators",
+    "qualified_name",
+    "rule_for",
+    "standard",
+]

@@ -1,0 +1,229 @@
+"""The builtins."""
+
+import operator
+from typing import Any
+
+from mrfast.compiler.frontend.builder import Builder
+from mrfast.compiler.frontend.symbols import (
+    ABSENT,
+    NONE,
+    Lazy,
+    Loop,
+    Method,
+    Partial,
+    Symbol,
+    Tuple,
+    constant_of,
+    items_of,
+)
+from mrfast.compiler.instructions import MISSING, Block, Constant
+from mrfast.compiler.library import prelude
+from mrfast.compiler.library.rules import in_python, inlined, native, rule, to_interpreter
+from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.primitives.control import KINDS
+
+for _name in "abs chr float format int ord repr round str".split():
+    native(_name)
+native("pow", least=2)
+rule(*"ascii bin bytes divmod hex oct int.from_bytes bytes.fromhex dict.fromkeys".split())(
+    in_python
+)
+rule("print")(to_interpreter)
+inlined("any", prelude.any_of)
+inlined("all", prelude.all_of)
+
+
+@rule("len")
+def _length(builder: Builder, function: Any, sized: Symbol, /) -> Symbol:
+    if isinstance(sized, Tuple):
+        return Constant(len(sized.items))
+    return builder.primitive("len", function, sized)
+
+
+@rule("isinstance")
+def _is_instance(builder: Builder, _: Any, value: Symbol, classes: Symbol, /) -> Symbol:
+    known = constant_of(classes, type, tuple)
+    listed = known if isinstance(known, tuple) else (known,)
+    if not all(isinstance(each, type) and _is_standard(each) for each in listed):
+        raise builder.refuse("calls isinstance with a class that the machine does not know")
+
+    def reference(found: object, *_: object) -> bool:
+        return isinstance(found, listed)
+
+    if any(issubclass(each, tuple | dict) and each not in KINDS for each in listed):
+        return builder.python(reference, value)
+    kinds = sum(1 << kind for each, kind in KINDS.items() if issubclass(each, listed))
+    return builder.primitive("isinstance", reference, value, Constant(kinds))
+
+
+def _is_standard(kind: type) -> bool:
+    """Whether an instance check runs no code of the user's."""
+    return type(kind) is type or kind.__module__ in ("collections.abc", "numbers")
+
+
+@rule("getattr")
+def _get_attribute(builder: Builder, _: Any, owner: Symbol, name: Symbol, /) -> Symbol:
+    if (known := constant_of(name, str)) is MISSING or "." in known:
+        raise builder.refuse("reads an attribute whose name is not known in advance")
+    return builder.attribute(owner, known)
+
+
+# Containers
+
+
+@rule("list")
+def _list(builder: Builder, function: Any, items: Symbol = Constant(()), /) -> Symbol:
+    if isinstance(items, Lazy):
+        return builder.apply(prelude.listed, items)
+    if (known := items_of(items)) is not None:
+        return builder.list_of(known)
+    return builder.primitive("list", function, items)
+
+
+@rule("tuple")
+def _tuple(builder: Builder, function: Any, items: Symbol = Constant(()), /) -> Symbol:
+    if isinstance(items, Tuple):
+        return items
+    return builder.primitive("tuple", function, builder.collected(items))
+
+
+@rule("set")
+def _set(builder: Builder, _: Any, items: Symbol | None = None, /) -> Symbol:
+    return filled(builder, builder.primitive("new_set", None, Constant(())), items)
+
+
+@rule("frozenset")
+def _frozenset(builder: Builder, function: Any, /, *items: Symbol) -> Symbol:
+    return builder.python(function, *map(builder.collected, items))
+
+
+@rule("dict")
+def _dict(builder: Builder, _: Any, items: Symbol | None = None, /, **more: Symbol) -> Symbol:
+    made = filled(builder, builder.dict_of([]), items)
+    for name, value in more.items():
+        builder.change("setitem", made, Constant(name), value)
+    return made
+
+
+def filled(builder: Builder, container: Symbol, items: Symbol | None) -> Symbol:
+    if items is not None:
+        builder.call(Method(container, "update"), items)
+    return container
+
+
+@rule("range")
+def _range(builder: Builder, function: Any, first: Symbol, /, *more: Symbol) -> Symbol:
+    bounds = [first, *more, Constant(1)][:3] if more else [Constant(0), first, Constant(1)]
+    if len(more) > 2:
+        return builder.python(function, first, *more)
+    return builder.primitive("range", function, *bounds)
+
+
+# Iterators
+
+
+@rule("iter")
+def _iter(builder: Builder, _: Any, items: Symbol, /) -> Symbol:
+    return builder.iterator(items)
+
+
+@rule("next")
+def _next(builder: Builder, _: Any, iterator: Symbol, default: Symbol | None = None, /) -> Symbol:
+    defaults = [default] if default else []
+    if isinstance(iterator, Lazy):
+        return builder.apply(prelude.first_of, iterator, *defaults)
+    return builder.primitive("next", None, iterator, *defaults)
+
+
+@rule("map")
+def _map(builder: Builder, _: Any, function: Symbol, items: Symbol, /, *more: Symbol) -> Symbol:
+    if more:
+        return builder.apply(prelude.starmapped, function, builder.apply(zip, items, *more))
+    return builder.apply(prelude.mapped, function, builder.iterator(items))
+
+
+@rule("filter")
+def _filter(builder: Builder, _: Any, function: Symbol, items: Symbol, /) -> Symbol:
+    return builder.apply(prelude.filtered, function, builder.iterator(items))
+
+
+@rule("enumerate")
+def _enumerate(builder: Builder, _: Any, iterable: Symbol, start: Symbol = Constant(0)) -> Symbol:
+    if type(constant_of(start, int)) is not int:
+        builder.expect(start, 1 << KINDS[int], None)
+    return builder.apply(prelude.enumerated, builder.iterator(iterable), start)
+
+
+@rule("zip")
+def _zip(
+    builder: Builder, _: Any, first: Symbol, /, *others: Symbol, strict: Symbol = NONE
+) -> Symbol:
+    if builder.known_truth(strict) is not False:
+        raise builder.refuse("calls zip with strict=True")
+    first, *rest = map(builder.iterator, (first, *others))
+
+    def start(done: Block) -> Loop:
+        loop = builder.loop(first, done)
+        items = [builder.compute(Opcode.NEXT, [iterator], target=done) for iterator in rest]
+        return Loop(Tuple([loop.item, *items]), loop.again)
+
+    return builder.lazy(start)
+
+
+@rule("reversed")
+def _reversed(builder: Builder, _: Any, sequence: Symbol, /) -> Symbol:
+    builder.expect(sequence, sum(1 << KINDS[kind] for kind in (list, tuple, str, range)), None)
+    return builder.apply(prelude.backwards, sequence, builder.apply(len, sequence))
+
+
+@rule("sum")
+def _sum(builder: Builder, function: Any, items: Symbol, /, start: Symbol = ABSENT) -> Symbol:
+    if isinstance(items, Lazy):
+        return builder.apply(prelude.total, items, Constant(0) if start is ABSENT else start)
+    return builder.primitive("sum", function, items, start)
+
+
+@rule("min", "max")
+def _extreme(
+    builder: Builder,
+    function: Any,
+    first: Symbol,
+    /,
+    *others: Symbol,
+    key: Symbol = NONE,
+    default: Symbol | None = None,
+) -> Symbol:
+    if others and default:
+        raise TypeError
+    items = Tuple([first, *others]) if others else first
+    if key is NONE and default is None and not isinstance(items, Lazy):
+        operands = [first, *others] if len(others) == 1 else [items]
+        return builder.primitive(function.__name__, function, *operands)
+    is_better = Constant(operator.lt if function is min else operator.gt)
+    return builder.apply(prelude.best, items, key, is_better, *[default] if default else [])
+
+
+@rule("sorted")
+def _sorted(
+    builder: Builder,
+    _: Any,
+    items: Symbol,
+    /,
+    *,
+    key: Symbol = NONE,
+    reverse: Symbol = Constant(False),
+) -> Symbol:
+    if constant_of(key, type(None)) is None and not isinstance(items, Lazy):
+        # No two members of a set are equal, so their order cannot show in the result.
+        copy = builder.primitive("list_in_any_order", list, items)
+    else:
+        copy = builder.apply(list, items)
+    builder.apply(prelude.sort, copy, key, reverse)
+    return copy
+
+
+@rule("functools.partial")
+def _partial(
+    builder: Builder, _: Any, function: Symbol, /, *arguments: Symbol, **keywords: Symbol
+) -> Symbol:
+    return Partial(function, list(arguments), keywords)

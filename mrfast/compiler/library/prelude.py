@@ -1,0 +1,192 @@
+"""Python's functions over iterators, written in Python so that they are inlined like a user's.
+
+Nothing here is ever run. It is only compiled, which fuses a generator with the loop that reads it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+Items = Iterable[Any]
+Function = Callable[..., Any]
+
+
+def primitive(name: str, *operands: Any) -> Any:
+    """Calls a primitive. The compiler has a rule for this and the next two."""
+
+
+def change(name: str, target: Any, *operands: Any) -> Any:
+    """Calls a primitive that changes its first operand."""
+
+
+def leave() -> Any:
+    """Sends the record to the interpreter."""
+
+
+# Iterators that are made from others
+
+
+def mapped(function: Function, items: Items) -> Iterator[Any]:
+    for item in items:
+        yield function(item)
+
+
+def starmapped(function: Function, items: Items) -> Iterator[Any]:
+    for item in items:
+        yield function(*item)
+
+
+def filtered(function: Function | None, items: Items) -> Iterator[Any]:
+    for item in items:
+        if item if function is None else function(item):
+            yield item
+
+
+def enumerated(items: Items, start: int) -> Iterator[Any]:
+    for item in items:
+        yield start, item
+        start = primitive("+", start, 1)
+
+
+def zipped(iterators: Any) -> Iterator[Any]:
+    while items := primitive("next_of_each", iterators):
+        yield items
+
+
+def flattened(iterables: Items) -> Iterator[Any]:
+    for items in iterables:
+        yield from items
+
+
+def chained(first: Items, second: Items) -> Iterator[Any]:
+    yield from first
+    yield from second
+
+
+def sliced(items: Items, start: int, stop: int | None) -> Iterator[Any]:
+    if start < 0 or (stop is not None and stop <= start):
+        leave()
+    for position, item in enumerate(items, 1):
+        if position > start:
+            yield item
+        if position == stop:
+            return
+
+
+def pairs_from(items: list[Any]) -> Iterator[Any]:
+    for position, first in enumerate(items, 1):
+        for second in items[position:]:
+            yield first, second
+
+
+def backwards(sequence: Any, length: int) -> Iterator[Any]:
+    for position in range(length - 1, -1, -1):
+        if position >= len(sequence):
+            return
+        yield sequence[position]
+
+
+def lines_of(text: str) -> Iterator[str]:
+    if "\n" in text:
+        leave()
+    if text:
+        yield text
+
+
+def csv_rows(lines: Items, dialect: bytes) -> Iterator[Any]:
+    for line in lines:
+        yield primitive("csv_row", line, dialect)
+
+
+# Functions that read an iterator
+
+
+def listed(items: Items) -> list[Any]:
+    return extended([], items)
+
+
+def extended(target: list[Any], items: Items) -> list[Any]:
+    for item in items:
+        target.append(item)
+    return target
+
+
+def updated(target: Any, items: Items) -> Any:
+    for item in items:
+        change("update_with", target, item)
+    return target
+
+
+def any_of(items: Items) -> bool:
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def all_of(items: Items) -> bool:
+    return not any_of(not item for item in items)
+
+
+def first_of(items: Items, *default: Any) -> Any:
+    for item in items:
+        return item
+    return default[0] if default else leave()
+
+
+def total(items: Items, start: Any) -> Any:
+    running = primitive("start_sum", start)
+    for item in items:
+        primitive("add_to_sum", running, item)
+    return primitive("finish_sum", running)
+
+
+def best(items: Items, key: Function | None, is_better: Function, *default: Any) -> Any:
+    is_first, winner, winning_rank = True, None, None
+    for item in items:
+        rank = item if key is None else key(item)
+        if is_first or is_better(rank, winning_rank):
+            is_first, winner, winning_rank = False, item, rank
+    if is_first:
+        if not default:
+            raise ValueError
+        return default[0]
+    return winner
+
+
+def reduced(function: Function, items: Items, *initial: Any) -> Any:
+    has_state, state = bool(initial), initial[0] if initial else None
+    for item in items:
+        state = function(state, item) if has_state else item
+        has_state = True
+    return state if has_state else leave()
+
+
+def sort(items: list[Any], key: Function | None = None, reverse: bool = False) -> None:
+    change("sort", items, items if key is None else listed(map(key, items)), reverse)
+
+
+def largest(count: int, iterable: Items, key: Function | None = None) -> list[Any]:
+    return sorted(iterable, key=key, reverse=True)[:count] if count > 0 else leave()
+
+
+def smallest(count: int, iterable: Items, key: Function | None = None) -> list[Any]:
+    return sorted(iterable, key=key)[:count] if count > 0 else leave()
+
+
+def substituted(matches: Items, replacement: Function, text: str) -> str:
+    parts: list[str] = []
+    done = 0
+    for match in matches:
+        replaced = replacement(match)
+        parts += text[done : match.start()], "" if replaced is None else replaced
+        done = match.end()
+    parts.append(text[done:])
+    return text[:0].join(parts)
+
+
+def from_star(build: Function, items: Items, count: int) -> Any:
+    """For f(*items), where f takes exactly so many arguments."""
+    arguments = tuple(items)
+    if len(arguments) != count:
+        raise TypeError
+    return build(arguments)

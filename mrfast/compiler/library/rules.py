@@ -1,0 +1,137 @@
+"""The table of rules, by the qualified name of the function that each stands for.
+
+Functions are looked up by name, so that none of their modules has to be imported in advance.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any, TypeVar
+
+from mrfast.compiler.frontend.builder import Builder
+from mrfast.compiler.frontend.symbols import NONE, Symbol
+from mrfast.compiler.primitives import PRIMITIVES
+
+Rule = Callable[..., Symbol]
+"""Takes the builder, the function that was called, and the call's arguments as symbols."""
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_RULES: dict[str, Rule] = {}
+_PUBLIC_MODULES = {
+    "_collections": "collections",
+    "_datetime": "datetime",
+    "_functools": "functools",
+}
+_PUBLIC_MODULES |= {"_csv": "csv", "_io": "io", "_operator": "operator", "posixpath": "os.path"}
+
+
+def rule(*names: str) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        _RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def rule_for(function: object) -> Rule | None:
+    return _RULES.get(qualified_name(function) or "")
+
+
+def qualified_name(function: object) -> str | None:
+    """The name under which a function or class was defined. A wrapper cannot borrow it."""
+    if isinstance(function, FunctionType):
+        module, name = function.__globals__.get("__name__"), function.__code__.co_qualname
+    elif isinstance(function, type):
+        module, name = function.__module__, function.__qualname__
+        if getattr(sys.modules.get(module), name, None) is not function:
+            return None
+    elif isinstance(function, BuiltinFunctionType):
+        owner = function.__self__
+        if isinstance(owner, type):
+            return f"{qualified_name(owner)}.{function.__name__}"
+        if owner is not None and not isinstance(owner, ModuleType):
+            return None
+        module, name = function.__module__ or "builtins", function.__qualname__
+    elif type(function).__name__ == "cython_function_or_method":
+        module, name = function.__module__, getattr(function, "__qualname__", "")
+    else:
+        return None
+    return name if module == "builtins" else f"{_PUBLIC_MODULES.get(module or '', module)}.{name}"
+
+
+def is_ours(thing: object) -> bool:
+    """Whether a function, a class or an instance is part of the engine."""
+    is_function = isinstance(thing, FunctionType)
+    module = thing.__globals__.get("__name__") if is_function else getattr(thing, "__module__", "")  # type: ignore[attr-defined]
+    return str(module).startswith("mrfast.") and not str(module).startswith("mrfast.examples")
+
+
+def is_installed(definition: FunctionType | type) -> bool:
+    """Whether a function or a class comes from Python or from a package, and not from the user."""
+    if is_ours(definition):
+        return True
+    if isinstance(definition, type):
+        file = getattr(sys.modules.get(definition.__module__), "__file__", None) or "<frozen"
+        return definition.__module__ != "__main__" and _is_library(file)
+    return _is_library(definition.__code__.co_filename)
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith(("<frozen", os.path.dirname(os.__file__))) or "site-packages" in file
+
+
+def native(name: str, primitive: str | None = None, least: int = 1, most: int = 0) -> None:
+    """Registers a function that a primitive stands for, given so many positional arguments."""
+    primitive = primitive or name
+    counts = range(least, (most or PRIMITIVES[primitive][0]) + 1)
+
+    def call(builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol) -> Symbol:
+        if keywords or len(arguments) not in counts:
+            return in_python(builder, function, *arguments, **keywords)
+        return builder.primitive(primitive, function, *arguments)
+
+    rule(name)(call)
+
+
+def in_python(builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol) -> Symbol:
+    """The rule for a function that changes nothing, and that has no native code."""
+    return builder.python(function, *arguments, **keywords)
+
+
+def worked_out_now(
+    builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol
+) -> Symbol:
+    """As `in_python`, but the result is a constant if all the arguments are."""
+    count = len(arguments)
+
+    def call(*values: Any) -> Any:
+        return function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
+
+    folded = builder.folded(call, [*arguments, *keywords.values()])
+    return folded or builder.python(function, *arguments, **keywords)
+
+
+def inlined(name: str, replacement: Callable[..., Any]) -> None:
+    """Registers a function of the prelude that does the same, and is compiled in its place."""
+    rule(name)(partial(_inline, replacement))
+
+
+def _inline(
+    replacement: Any, builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol
+) -> Symbol:
+    return builder.apply(replacement, *arguments, **keywords)
+
+
+def to_interpreter(builder: Builder, function: Any, /, *_: Symbol, **__: Symbol) -> Symbol:
+    """The rule for a function, such as print, that acts on the world but changes no value.
+
+    A record that reaches the call goes to the interpreter. The others stay compiled.
+    """
+    name = qualified_name(function) or getattr(function, "__qualname__", "a function")
+    builder.leave(f"calls {name}")
+    return NONE

@@ -1,0 +1,1 @@
+"""The machine that runs compiled programs over the engine's buffers, and its values."""

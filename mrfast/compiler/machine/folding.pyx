@@ -1,0 +1,126 @@
+"""Runs the functions of a fold in the machine, on states that are kept encoded."""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+from mrfast.kernels.memory.buffer cimport Buffer, append, new_buffer
+from mrfast.kernels.objects.values cimport take_value
+from mrfast.kernels.shuffle.fold cimport LARGEST_ENCODED_STATE, FoldStep
+
+from mrfast.compiler.machine.codec cimport decode_value, encode_plain
+from mrfast.compiler.machine.heap cimport Heap, Value, failed
+from mrfast.compiler.machine.machine cimport EXHAUSTED, Machine
+from mrfast.compiler.machine.objects cimport OURS, new_boxer
+from mrfast.compiler.machine.rows cimport LOADED, NO_MORE, UNFIT, Rows
+from mrfast.compiler.machine.sinks cimport Sink
+
+from itertools import islice
+
+from mrfast.kernels.steps import Map, fold
+
+from mrfast.compiler.machine.objects import Unboxable
+
+
+@cython.final
+cdef class OneRow(Rows):
+    """An encoded value, after an encoded state if there is one."""
+
+    cdef const uint8_t* state
+    cdef const uint8_t* value
+
+    cdef int load(self, Heap heap, Value* inputs, bint needs_key) except -1:
+        if not self.value:
+            return NO_MORE
+        inputs[1] = decode_value(heap, self.value)
+        inputs[0] = decode_value(heap, self.state) if self.state else inputs[1]
+        self.value = NULL
+        return UNFIT if failed(inputs[0]) or failed(inputs[1]) else LOADED
+
+
+@cython.final
+cdef class StateSink(Sink):
+    """Takes a state that is small, and that comes back from its bytes exactly as it was."""
+
+    cdef Buffer out
+
+    def __init__(self):
+        self.out = new_buffer(2 * LARGEST_ENCODED_STATE)
+
+    cdef bint put(self, Heap heap, Value state, Value unused) except -1:
+        self.out.size = 0
+        if not encode_plain(heap, self.out, state) or self.out.size > LARGEST_ENCODED_STATE:
+            raise Unboxable
+        return False
+
+
+@cython.final
+cdef class CompiledFold(FoldStep):
+    """Two machines that share a sink: one starts a state, and one adds a value to it."""
+
+    cdef Machine create
+    cdef Machine add
+    cdef OneRow row
+    cdef StateSink sink
+
+    def __init__(self, Machine create not None, Machine add not None, StateSink sink not None):
+        self.create, self.add, self.sink, self.row = create, add, sink, OneRow()
+        self.result = sink.out
+
+    cdef bint step(self, const uint8_t* state, const uint8_t* value) except -1:
+        self.row.state, self.row.value = state, value
+        if (self.add.run(self.row) if state else self.create.run(self.row)) != EXHAUSTED:
+            return False
+        self.steps += 1
+        return True
+
+    cdef bint adopt(self, object state) except -1:
+        cdef Heap heap = self.add.heap
+        cdef uint8_t* top = heap.top
+        cdef Value value = new_boxer(heap).unbox(state, OURS)
+        self.result.size = 0
+        cdef bint fits = not failed(value) and encode_plain(heap, self.result, value)
+        heap.top, heap.overflowed = top, False
+        return fits and self.result.size <= LARGEST_ENCODED_STATE
+
+
+@cython.final
+cdef class FoldSink(Sink):
+    """Folds all records into one state, for `reduce`, `fold` and `aggregate`."""
+
+    cdef FoldStep compiled
+    cdef object create
+    cdef object add
+    cdef Buffer value
+    cdef Buffer state
+    cdef list large_state
+
+    def __init__(self, FoldStep compiled, create, add):
+        self.compiled, self.create, self.add = compiled, create, add
+        self.value, self.state, self.large_state = new_buffer(0), new_buffer(0), []
+
+    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+        self.value.size = 0
+        if self.large_state or not encode_plain(heap, self.value, record):
+            raise Unboxable
+        if not self.compiled.step(self.state.data if self.state.size else NULL, self.value.data):
+            raise Unboxable
+        self.keep_result()
+        return False
+
+    cdef inline int keep_result(self) except -1:
+        self.state.size = 0
+        return append(self.state, self.compiled.result.data, self.compiled.result.size)
+
+    def result(self):
+        """A list of the state, which is empty if there were no records."""
+        cdef const uint8_t* cursor = self.state.data
+        return [take_value(&cursor)] if self.state.size else self.large_state
+
+    def fold_objects(self, records):
+        records = iter(records)
+        for state in self.result() or islice(Map(self.create, records), 1):
+            self.large_state, self.state.size = [fold(self.add, state, records)], 0
+        if self.large_state and self.compiled and self.compiled.adopt(self.large_state[0]):
+            self.large_state = []
+            self.keep_result()
+        return []

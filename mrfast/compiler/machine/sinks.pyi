@@ -1,0 +1,40 @@
+from collections.abc import Iterable
+from typing import Any, final
+
+class Sink:
+    def take(self) -> list[Any]: ...
+    def absorb(self, pieces: Iterable[Any]) -> Iterable[Any]: ...
+
+class BatchSink(Sink):
+    def __init__(self, nbytes: int) -> None: ...
+
+@final
+class PairSink(BatchSink): ...
+
+@final
+class ValueSink(BatchSink): ...
+
+@final
+class RankedSink(BatchSink):
+    def __init__(self, nbytes: int, descending: bool) -> None: ...
+
+@final
+class CompoundSink(BatchSink):
+    def __init__(self, nbytes: int, grouping_parts: int) -> None: ...
+
+class BufferSink(Sink):
+    def __init__(self, nbytes: int) -> None: ...
+
+@final
+class TextSink(BufferSink): ...
+
+@final
+class BytesSink(BufferSink):
+    def __init__(self, nbytes: int, terminator: bytes) -> None: ...
+
+@final
+class CountSink(Sink): ...
+
+@final
+class ObjectSink(Sink):
+    def __init__(self, most: int) -> None: ...

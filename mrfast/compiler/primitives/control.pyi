@@ -1,0 +1,4 @@
+KINDS: dict[type, int]
+MATCH_KIND: int
+SET_KIND: int
+COUNTER: int

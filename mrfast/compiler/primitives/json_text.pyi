@@ -1,0 +1,5 @@
+from enum import IntEnum
+
+class Option(IntEnum):
+    ENSURE_ASCII = 1
+    COMPACT = 2

@@ -1,0 +1,275 @@
+"""Every place where a user's function runs gives the same result, compiled or not."""
+
+import csv
+import itertools
+import random
+import re
+from collections import namedtuple
+from datetime import date
+from operator import add, itemgetter
+from pathlib import Path
+
+import pytest
+
+import mrfast
+from mrfast import parallelize
+from mrfast.context import Tuning
+from tests.compiler.support import check, outcome, total
+
+Sale = namedtuple("Sale", "city day amount")
+
+_random = random.Random(7)
+LINES = [
+    f"{_random.choice(['Oslo', 'Lima', 'Århus', '東京'])},2024-01-{_random.randint(1, 28):02},"
+    + _random.choice([str(_random.randint(-5, 500))] * 30 + ["1_000", "9" * 25])
+    for _ in range(600)
+]
+
+
+def parse(line):
+    city, day, amount = line.split(",")
+    return Sale(city, date.fromisoformat(day), int(amount))
+
+
+def as_generator(lines):
+    wanted = {"Oslo", "東京"}
+    for line in lines:
+        if (fields := line.split(","))[0] not in wanted:
+            continue
+        yield fields[0], int(fields[2])
+
+
+def as_list(lines):
+    found = []
+    for line in lines:
+        found.append(line.upper())
+        found.extend(line.split(",")[:2])
+    return found
+
+
+def append(items, item):
+    items.append(item)
+    return items
+
+
+JOBS = {
+    "map": lambda d: d.map(parse).collect(),
+    "chain": lambda d: d.flat_map(lambda s: s.split(",")).filter(str.isalpha).map(len).collect(),
+    "column kernels": lambda d: (
+        d.map(str.lower).filter(lambda s: "o" in s).flat_map(str.split).count()
+    ),
+    "pattern filter": lambda d: d.filter(re.compile(r"Lima,.*-1\d").search).collect(),
+    "values": lambda d: d.key_by(len).map_values(parse).flat_map_values(lambda s: s[:2]).collect(),
+    "sum": lambda d: d.map(parse).map(lambda s: (s.day, s.amount)).reduce_by_key(add).collect(),
+    "mean": lambda d: (
+        d.map(parse)
+        .map(lambda s: ((s.city, s.day.weekday() < 5), (s.amount, 1)))
+        .reduce_by_key(lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        .map_values(lambda state: round(state[0] / state[1], 2))
+        .collect()
+    ),
+    "pick": lambda d: (
+        d.map(parse)
+        .key_by(itemgetter(0))
+        .reduce_by_key(lambda a, b: a if a.amount > b.amount else b)
+        .collect()
+    ),
+    "growing state": lambda d: (
+        d.map(lambda s: (s[0], s)).aggregate_by_key([], append, add).collect()
+    ),
+    "set state": lambda d: (
+        d.map(lambda s: (s[0], {len(s)})).reduce_by_key(lambda a, b: a | b).collect()
+    ),
+    "fold": lambda d: (
+        d.map(lambda s: (len(s), 0.1)).fold_by_key(1, lambda a, b: a * 0.5 + b).collect()
+    ),
+    "reduce": lambda d: d.map(parse).map(itemgetter(2)).reduce(lambda a, b: max(a, b) % 999),
+    "aggregate": lambda d: d.aggregate(
+        (0, ""),
+        lambda s, x: (
+            s[0] + 1,
+            (s[1] + x)[-(200 if s[0] % 90 else 400) :] * (1 if s[0] % 90 else 2),
+        ),
+        max,
+    ),
+    "sort": lambda d: d.map(parse).sort(lambda s: (mrfast.desc(s.day), s.city)).collect(),
+    "reverse sort": lambda d: d.sort(lambda s: s[::-1], reverse=True).collect(),
+    "groups": lambda d: (
+        d.map(parse)
+        .group_by(itemgetter(0))
+        .map_values(lambda v: (len(v), sorted(s.amount for s in v)[:3]))
+        .collect()
+    ),
+    "sorted groups": lambda d: (
+        d.key_by(len).group_by_key(sort_by=lambda s: s[-2:]).map_values(list).collect()
+    ),
+    "cogroup": lambda d: (
+        d.key_by(len)
+        .cogroup(d.key_by(lambda s: len(s) + 1))
+        .map(lambda p: (p[0], len(p[1][0]), list(p[1][1])[:1]))
+        .collect()
+    ),
+    "join": lambda d: (
+        d.key_by(lambda s: s[0])
+        .join(parallelize([("O", 1), ("O", 2), ("x", 3)]), "outer")
+        .map(lambda p: f"{p[0]} {p[1]}")
+        .collect()
+    ),
+    "cache": lambda d: d.map(parse).cache().filter(lambda s: s.amount % 2).map(str).collect(),
+    "union": lambda d: (
+        d.union(d.map(str.upper)).coalesce(1).map(lambda s: s[:3]).distinct().collect()
+    ),
+    "range": lambda d: (
+        parallelize(range(2**63 - 50, 2**63 + 50, 3), 3).map(lambda n: n // 7).collect()
+    ),
+    "partition generator": lambda d: d.map_partitions(as_generator).reduce_by_key(add).collect(),
+    "partition list": lambda d: d.map_partitions(as_list).filter(lambda s: s < "a").collect(),
+    "partition comprehension": lambda d: d.map_partitions(lambda it: [s[:2] for s in it]).collect(),
+    "partition csv": lambda d: d.map_partitions(csv.reader).map(lambda r: float(r[2])).collect(),
+    "header": lambda d: (
+        d.map_partitions_with_index(lambda n, it: itertools.islice(it, 1, None) if n == 0 else it)
+        .map(parse)
+        .collect()
+    ),
+    "between interpreted": lambda d: (
+        d.map(lambda s: f"{hash(1)},{s}"[2:])
+        .map(parse)
+        .map(lambda s: (s.city, s.amount))
+        .reduce_by_key(max)
+        .collect()
+    ),
+    "before interpreted": lambda d: (
+        d.flat_map(lambda s: s.split(",")).map(lambda s: hash(len(s))).take(70)
+    ),
+    "error": lambda d: (
+        d.map(parse).map(lambda s: 1 / (s.amount - 7)).map(lambda n: [n][int(n < 0)]).collect()
+    ),
+    "bad key": lambda d: (
+        d.map(lambda s: ({s: 1} if "-28" in s else s, 1)).reduce_by_key(add).collect()
+    ),
+    "no pair": lambda d: d.map(lambda s: s.split(",")[: 2 + ("-28" in s)]).group_by_key().count(),
+}
+
+
+@pytest.fixture(scope="module")
+def sales(tmp_path_factory):
+    path = tmp_path_factory.mktemp("sales") / "sales.csv"
+    path.write_text("\n".join(LINES), encoding="utf-8")
+    return path
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_dataset(name, sales):
+    fails = name in ("error", "bad key", "no pair")
+    report = check(lambda: JOBS[name](mrfast.read_text(sales, partitions=3)), native=not fails)
+    if not fails:
+        assert total(report, "native_records") > total(report, "interpreted_records") / 2
+
+
+@pytest.mark.parametrize("writer", ["write_text", "write_json"])
+def test_output_bytes(writer, sales, tmp_path):
+    def job():
+        records = mrfast.read_text(sales).map(parse)
+        shapes = records.flat_map(lambda s: [s, s[:2], (s.amount / 7, [s.city]), {"k": None}])
+        getattr(shapes, writer)(tmp_path / "out", overwrite=True)
+        lines = mrfast.last_report().stages[-1].metrics.records_out
+        return lines, [part.read_bytes() for part in sorted(Path(tmp_path / "out").iterdir())]
+
+    check(job, forced_exits=(1, 5))
+
+
+class Totals(mrfast.Job):
+    least = 0
+
+    def mapper_init(self):
+        self.ignored = {"Lima"}
+
+    def mapper(self, path, line):
+        city, day, amount = line.split(",")
+        self.increment_counter("cities", city)
+        self.increment_counter("lines", "read")
+        if city not in self.ignored and int(amount) >= self.least:
+            yield (city, day[-1]), int(amount)
+            yield "all", 1
+
+    def combiner(self, key, amounts):
+        yield key, sum(amount for amount in amounts)
+
+    def reducer(self, key, amounts):
+        best = 0
+        for amount in amounts:
+            best = max(best, amount)
+        yield key, best
+
+
+class Skipping(mrfast.Job):
+    skip_bad_records = 1000
+
+    def mapper(self, path, line):
+        fields = line.split(",")
+        yield fields[0], fields
+        fields.append(10 // (int(fields[2]) % 9))
+        yield fields[1], fields
+
+    def sort_value(self, fields):
+        return mrfast.desc(fields[2])
+
+
+def test_job(sales):
+    report = check(lambda: Totals(least=3).apply(sales).collect())
+    assert report.counters["lines"] == {"read": len(LINES)}
+    assert "[python]" not in Totals().apply(sales).explain()
+
+
+def test_skipped_records_leave_no_output(sales):
+    def job():
+        return Skipping().apply(sales).collect(), list(mrfast.last_report().skipped)
+
+    assert check(job).counters["mrfast"]["skipped_records"] > 20
+
+
+def test_accumulator():
+    def job():
+        odd = mrfast.Accumulator(0, 0, add)
+        parallelize(range(100), 2).foreach(lambda n: odd.add(n) if n % 2 else None)
+        return odd.value
+
+    check(job)
+    assert outcome(job)[0] == "2500"
+
+
+def test_a_quoted_line_break_in_a_partition_of_csv():
+    lines = ["a,b", '"c', 'd",e', "f,g"]
+    report = check(lambda: parallelize(lines, 1).map_partitions(csv.reader).collect())
+    assert total(report, "interpreted_records") == 3
+
+
+def test_a_group_larger_than_memory_stays_in_the_machine():
+    def reducer(key, values):
+        longest = ""
+        for number, text in values:
+            longest = text if number % 50_000 == 0 else longest
+        yield key, (longest, len(values))
+
+    def job():
+        pairs = parallelize(range(200_000)).map(lambda n: (0, (n, f"value {n}")))
+        return mrfast.map_reduce(pairs, None, reducer).collect()
+
+    report = check(job, memory="8MB", forced_exits=())
+    assert total(report, "interpreted_records") == 0
+
+
+def test_a_record_with_more_output_than_memory():
+    def job():
+        numbers = parallelize([300_000], 1).flat_map(range)
+        return numbers.map(lambda n: 2**62 * (n // 100_000) if n % 100_000 == 0 else 1).sum()
+
+    check(job, memory="8MB", forced_exits=(), native=False)
+
+
+def test_the_machine_steps_aside_when_most_records_leave():
+    def job():
+        return parallelize(range(20_000), 1).map(lambda n: (2**62 + n) * 4 % 1000).sum()
+
+    tuning = Tuning(batch_bytes=800)
+    assert outcome(job, tuning=tuning)[0] == outcome(job, compile=False)[0]

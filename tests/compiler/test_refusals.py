@@ -1,0 +1,170 @@
+"""What keeps state, or calls what is not known, is interpreted, and `explain` says why."""
+
+import hashlib
+import pkgutil
+import re
+import shlex
+
+import pytest
+
+import mrfast
+from mrfast import parallelize
+from mrfast.compiler.library import rules
+from tests.compiler.support import check, outcome
+
+WORDS = "to be or not to be that is the question".split()
+calls = 0
+
+
+def counting(word):
+    global calls
+    calls += 1
+    return word
+
+
+def recursive(n):
+    return n and recursive(n - 1)
+
+
+def numbering(words):
+    for number, word in enumerate(words):
+        yield number, word
+
+
+def up_to_or(words):
+    for word in words:
+        if word == "or":
+            break
+        yield word
+
+
+def with_total(words):
+    total = 0
+    for word in words:
+        total += len(word)
+    yield total
+
+
+def without_repeats(words):
+    seen = set()
+    for word in words:
+        if word not in seen:
+            seen.add(word)
+            yield word
+
+
+def changed_after_adding(words):
+    found = []
+    for word in words:
+        found.append(letters := [word])
+        letters.append("!")
+    return found
+
+
+def mark(dataset):
+    with mrfast.Engine(workers=0):
+        return dataset.explain().splitlines()[-1].partition(") ")[2]
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda word: hashlib.md5(word.encode()).hexdigest(), "calls .*md5"),
+        (lambda word: shlex.split(word), "calls shlex.split"),
+        (lambda word: print(word), "calls print"),
+        (lambda word: word.stem(), "calls the method stem"),
+        (lambda word: re.search(r"(.)\1", word) is None, "uses a pattern with a back reference"),
+        (lambda word: (int if word else str)(word), "calls a function that is not known"),
+        (counting, "assigns calls, which outlives the record"),
+        (recursive, "calls recursive, which is recursive"),
+    ],
+)
+def test_explain_gives_the_line_and_the_reason(function, reason):
+    first = function.__code__.co_firstlineno
+    found = re.match(rf"\[python\] line (\d+) {reason}", mark(parallelize(WORDS).map(function)))
+    assert found and first <= int(found[1]) <= first + 2
+
+
+@pytest.mark.parametrize(
+    "function", [numbering, up_to_or, with_total, without_repeats, changed_after_adding, sorted]
+)
+def test_a_loop_over_a_partition_that_keeps_state_is_interpreted(function):
+    assert mark(parallelize(WORDS).map_partitions(function)).startswith("[python]")
+    check(lambda: parallelize(WORDS, 1).map_partitions(function).collect(), native=False)
+
+
+def test_a_rare_print_does_not_stop_compiling(capsys):
+    def shout(word):
+        if word == "or":
+            print("found", word)
+        return word.upper()
+
+    check(lambda: parallelize(WORDS, 1).map(shout).collect(), forced_exits=())
+    assert capsys.readouterr().out == "found or\n" * 2
+
+
+def test_a_captured_table_that_a_leaving_record_changes():
+    def job():
+        table = {"is": [], "be": []}
+
+        def note(word):
+            if word in ("is", "be"):
+                table[word].append((len(word) << 70) % 7)
+            return len(table["is"]) + len(table["be"])
+
+        return parallelize(WORDS, 1).map(note).collect()
+
+    check(job)
+
+
+def test_a_captured_set_that_an_interpreted_neighbour_changes():
+    def job():
+        seen = set()
+        words = parallelize([" ".join(WORDS)], 1).flat_map(lambda line: line.split(" "))
+        return words.filter(lambda w: w not in seen).map(lambda w: seen.add(w) or w).collect()
+
+    check(job)
+    assert outcome(job)[0] == repr(list(dict.fromkeys(WORDS)))
+
+
+def test_a_list_that_an_interpreted_neighbour_changes():
+    def twice(word):
+        letters = list(word)
+        yield letters
+        yield letters
+
+    def job():
+        lists = parallelize(WORDS, 1).flat_map(twice)
+        return lists.map(lambda letters: (hash(0), letters.append("!"), len(letters))).collect()
+
+    check(job, native=False)
+
+
+def test_a_cached_program_follows_what_its_function_captures():
+    def scaled(factor, names):
+        return parallelize([1, 2], 1).map(lambda n: (n * factor, names[n])).collect()
+
+    with mrfast.Engine(workers=0):
+        for factor, names in [(1, "abc"), (1.0, "abc"), (True, [0, 1, 2]), (True, [3, 4, 5])]:
+            assert repr(scaled(factor, names)) == repr([(n * factor, names[n]) for n in (1, 2)])
+
+
+def test_a_replaced_builtin_is_not_taken_for_the_real_one(monkeypatch):
+    def job():
+        return parallelize(WORDS, 1).map(lambda word: len(word)).sum()
+
+    assert outcome(job)[0] == "30"
+    monkeypatch.setitem(globals(), "len", lambda _: 1)
+    assert outcome(job)[0] == "10"
+
+
+def test_turning_it_off(monkeypatch):
+    monkeypatch.setenv("MRFAST_COMPILE", "0")
+    assert mark(parallelize(WORDS).map(len)) == "[python]"
+    with mrfast.Engine(workers=0, compile=True):
+        assert parallelize(WORDS).map(len).explain().endswith("[native]")
+
+
+def test_the_engines_own_functions_have_the_names_that_the_rules_expect():
+    for name in (name for name in rules._RULES if name.startswith("mrfast.")):
+        assert rules.qualified_name(pkgutil.resolve_name(name)) == name

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.frames.api.frame import from_arrow, shared
+from mrfast.frames.api.frame import from_arrow
 from mrfast.frames.expressions.tree import Expr, Literal, col, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.interchange.schemas import common_type
@@ -47,11 +47,11 @@ class Catalog:
             return _Select(catalog, outer).translate(node)
         if isinstance(node, exp.Subquery | exp.Paren):
             check_parts(node, "this", "alias", "joins", "laterals", *_ENDINGS)
-            if not any(map(node.args.get, _ENDINGS)):
+            if not _has_ending(node):
                 return catalog.rows(node.this, outer)
             table = catalog.table(node.this, outer)
         elif isinstance(node, exp.SetOperation):
-            table = catalog._combined(node, outer)
+            table = catalog._set_operations(node, outer)
         elif isinstance(node, exp.Values):
             table = catalog._values(node)
         else:
@@ -66,21 +66,24 @@ class Catalog:
             for cte in clause.expressions:
                 table = catalog.table(cte.this, outer)
                 table = table._replace(names=renamed(table.names, cte))
-                uses = sum(use.name == cte.alias for use in node.find_all(exp.Table))
-                # Rows that are merely read or filtered are cheaper to read again than to keep.
-                if uses > 1 and cte.find(
-                    exp.Group, exp.AggFunc, exp.Distinct, exp.Limit, exp.Anonymous
-                ):
-                    table = table._replace(frame=shared(table.frame))
                 catalog = replace(catalog, tables={**catalog.tables, cte.alias: table})
         return catalog
 
-    def _combined(self, node: exp.SetOperation, outer: Scope | None) -> SqlTable:
+    def _set_operations(self, node: exp.SetOperation, outer: Scope | None) -> SqlTable:
+        """Translates a chain such as `a UNION b UNION c` in a loop, since it may be very long."""
+        chain = [node]
+        while isinstance(first := chain[-1].this, exp.SetOperation) and not _has_ending(first):
+            chain.append(first)
+        table = self.table(first, outer)
+        for link in reversed(chain):
+            table = self._combined(link, table, self.table(link.expression, outer))
+        return table
+
+    def _combined(self, node: exp.SetOperation, left: SqlTable, right: SqlTable) -> SqlTable:
         name, distinct = node.key.upper(), node.args.get("distinct")
         check_parts(node, "this", "expression", "distinct", *_ENDINGS)
         if isinstance(node, exp.Intersect) and type(node.this) in (exp.Union, exp.Except):
             raise unsupported(f"INTERSECT after {node.this.key.upper()}", "add parentheses")
-        left, right = (self.table(side, outer) for side in (node.this, node.expression))
         if len(left.names) != len(right.names):
             raise SqlError(f"{name} has {len(left.names)} columns, then {len(right.names)}")
         if isinstance(node, exp.Union):
@@ -286,6 +289,10 @@ class _Select:
         if count < 0:
             raise SqlError(f"{clause.key.upper()} cannot be negative")
         return count
+
+
+def _has_ending(node: exp.Expr) -> bool:
+    return any(map(node.args.get, _ENDINGS))
 
 
 def _place(position: exp.Expr, count: int) -> int:

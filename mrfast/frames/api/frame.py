@@ -33,7 +33,6 @@ from mrfast.frames.relations.basic import (
     Opaque,
     Relation,
     Scan,
-    Shared,
     TableFilter,
     extended,
     projected,
@@ -426,11 +425,6 @@ def composed(
         return build(*(Frame(fixed(source)) for source in sources))._recipe.relation
 
     return Frame(derived(relation, [frame._recipe for frame in frames], new_columns, doubt))
-
-
-def shared(frame: Frame) -> Frame:
-    """As `Frame.cache`, but each action computes the rows afresh."""
-    return frame._then(lambda source: Shared(rewrites.optimised(source)), NewColumns.USED)
 
 
 def _typed(make: Callable[[pa.Schema | None], Node], given: SchemaLike | None) -> Frame:

@@ -13,12 +13,13 @@ from mrfast.frames.relations.basic import (
     Opaque,
     Relation,
     UnionAll,
-    caching,
     extended,
     projected,
     selected,
 )
 from mrfast.frames.relations.ordering import Sort, SortKey
+from mrfast.frames.relations.streams import table_step
+from mrfast.plan.nodes import Apply
 
 
 def dropped(source: Relation, names: Sequence[str]) -> Relation:
@@ -69,7 +70,9 @@ def ordered(source: Relation, values: Sequence[Expr], orders: Sequence[SortOrder
 
 def cached(source: Relation) -> Relation:
     relation = rewrites.optimised(source)
-    return Opaque(caching(rewrites.lowered(relation)), source.schema, relation.keyed_by)
+    node = Apply(rewrites.lowered(relation), table_step("", iter))
+    node.cached = True
+    return Opaque(node, source.schema, relation.keyed_by)
 
 
 def _with_values(source: Relation, values: Sequence[Expr]) -> tuple[Relation, list[str]]:

@@ -128,12 +128,12 @@ def _take_notes(inputs: Iterable[InferredInput]) -> list[str]:
 
 def _check(reads: Sequence[_Read]) -> bool:
     """Runs at most one check of each input. Returns whether any schema changed."""
-    changed = False
-    for input in dict.fromkeys(read.input for read in reads):
-        own = [read for read in reads if read.input is input]
-        columns = dict.fromkeys(name for read in own for name in read.columns)
-        changed |= input.check(columns, any(read.column_list for read in own))
-    return changed
+    columns: dict[InferredInput, dict[str, None]] = {}
+    for read in reads:
+        columns.setdefault(read.input, {}).update(dict.fromkeys(read.columns))
+    whole = {read.input for read in reads if read.column_list}
+    changed = [input.check(names, input in whole) for input, names in columns.items()]
+    return any(changed)
 
 
 def _nodes_to_run(root: Node) -> Iterator[tuple[Node, bool]]:

@@ -1,87 +1,140 @@
-"""From relations to plan nodes: filters are pushed down, then unused columns are pruned."""
+"""Optimizes a Frame's plan, and lowers it to plan nodes.
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from functools import partial
-from typing import Any, TypeVar
+The passes are: store what is read twice, push predicates down, and prune unused columns. A plan is
+a graph, and may be thousands of relations deep, so no pass recurses.
+"""
 
-from mrfast.frames.expressions.tree import Expr, all_of
-from mrfast.frames.relations.basic import Relation, Shared, TableFilter, selected
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Sequence
+from functools import reduce
+from graphlib import TopologicalSorter
+from typing import TypeVar
+
+from mrfast.frames.expressions.tree import Expr, all_of, operands
+from mrfast.frames.relations.basic import Relation, Shared, filtered, selected
 from mrfast.plan.nodes import Node
 
-Given = TypeVar("Given")
-Made = TypeVar("Made")
-Visit = tuple[Iterable[tuple[Relation, Given]], Callable[[Sequence[Made]], Made]]
-"""The inputs to visit, each with what it is given, and how to go on from what they make."""
+T = TypeVar("T")
+Visit = tuple[Sequence[T], Callable[..., Relation]]
+"""A request for each input of a relation, and a function that rebuilds it from the new inputs."""
+
+# Recomputing a relation that is read twice doubles the plan below it, so this may not nest deeply.
+_MOST_NESTED_REREADS = 2
 
 
 def planned(root: Relation) -> Node:
+    """The plan node that computes a relation."""
     return lowered(optimised(root))
 
 
 def optimised(root: Relation) -> Relation:
-    no_predicates: Sequence[Expr] = ()
-    return pruned(_rewritten(_push, root, no_predicates), root.schema.names)
+    """An equivalent relation that is cheaper to compute."""
+    pushed = _rewritten(_with_sharing(root), [], _push, _implied_by_all, filtered)
+    return pruned(pushed, root.schema.names)
 
 
 def pruned(root: Relation, wanted: Collection[str]) -> Relation:
-    return _rewritten(_prune, root, wanted)
+    """The relation with only the wanted columns, reading no more columns than it needs."""
+    return _rewritten(root, wanted, _prune, lambda requests: set().union(*requests), _narrowed)
 
 
 def lowered(root: Relation) -> Node:
-    return _rewritten(partial(_lower, {}), root, None)
+    """The plan node of a relation as it stands. Each relation is lowered once."""
+    return _bottom_up(root, lambda relation, nodes: relation.lower(*nodes))
 
 
 def estimated_rows(root: Relation) -> float:
-    return _rewritten(_estimate, root, None)
+    """Roughly the rows of the largest table that a relation reads."""
+    return _bottom_up(root, lambda relation, rows: relation.estimated_rows(rows))
 
 
-def _estimate(relation: Relation, _: None) -> Visit[None, float]:
-    return ((source, None) for source in relation.inputs), relation.estimated_rows
+def _with_sharing(root: Relation) -> Relation:
+    """Puts a Shared above each relation that is read twice, and is cheaper to store than to redo.
+
+    Scans, filters and projections are redone, since each reader can then push its own filters
+    into the scan.
+    """
+    readers = Counter(source for relation in _inputs_first(root) for source in relation.inputs)
+
+    def share(old: Relation, below: list[tuple[Relation, int]]) -> tuple[Relation, int]:
+        """Also returns the cost of redoing it, as a number of nested rereads."""
+        inputs = [source for source, _ in below]
+        new = old if inputs == list(old.inputs) else old.with_inputs(inputs, set(old.schema.names))
+        cost = _MOST_NESTED_REREADS if old.is_costly else max((n for _, n in below), default=0)
+        if readers[old] < 2:
+            return new, cost
+        return (Shared(new), 0) if cost >= _MOST_NESTED_REREADS else (new, cost + bool(inputs))
+
+    return _bottom_up(root, share)[0]
 
 
-def _push(relation: Relation, predicates: Sequence[Expr]) -> Visit[Sequence[Expr], Relation]:
-    relation, below, above = relation.push_filters(predicates)
-
-    def make(inputs: Sequence[Relation]) -> Relation:
-        made = relation.with_inputs(inputs, set(relation.schema.names))
-        return TableFilter(made, all_of(above)) if above else made
-
-    return zip(relation.inputs, below, strict=True), make
+def _push(relation: Relation, predicates: Sequence[Expr]) -> Visit[Sequence[Expr]]:
+    return relation.push_filters(predicates)
 
 
-def _prune(relation: Relation, wanted: Collection[str]) -> Visit[Collection[str], Relation]:
-    def make(inputs: Sequence[Relation]) -> Relation:
+def _implied_by_all(requests: Sequence[Sequence[Expr]]) -> Sequence[Expr]:
+    """A predicate that keeps each row which any reader of a Shared wants."""
+    # Leaving out disjunctions keeps these predicates from growing with each Shared that they pass.
+    branches = [[p for p in request if len(operands("or", p)) == 1] for request in requests]
+    return [reduce(Expr.__or__, map(all_of, branches))] if all(branches) else []
+
+
+def _prune(relation: Relation, wanted: Collection[str]) -> Visit[Collection[str]]:
+    def rebuild(*inputs: Relation) -> Relation:
         return selected(relation.with_inputs(inputs, wanted), relation.among(wanted))
 
-    return zip(relation.inputs, relation.needs(wanted), strict=True), make
+    return relation.needs(wanted), rebuild
 
 
-def _lower(shared: dict[Relation, Node], relation: Relation, _: None) -> Visit[None, Node]:
-    """`shared` holds the one node that each Shared relation becomes."""
-    if relation in shared:
-        return (), lambda nodes: shared[relation]
-    if isinstance(relation, Shared):
-        inner = relation.relation
-        return [(inner, None)], lambda nodes: shared.setdefault(relation, relation.lower(*nodes))
-    return ((source, None) for source in relation.inputs), lambda nodes: relation.lower(*nodes)
+def _narrowed(relation: Relation, wanted: Collection[str]) -> Relation:
+    return selected(relation, relation.among(wanted))
 
 
 def _rewritten(
-    visit: Callable[[Relation, Given], Visit[Given, Made]], root: Relation, given: Given
-) -> Made:
-    """Hands something down the tree, and builds a result up it. Plans are too deep to recurse."""
-    made: list[Made] = []
-    pending: list[Callable[[], Any]] = []
+    root: Relation,
+    request: T,
+    visit: Callable[[Relation, T], Visit[T]],
+    merge: Callable[[Sequence[T]], T],
+    apply: Callable[[Relation, T], Relation],
+) -> Relation:
+    """Passes requests, such as predicates, from the root to the scans, and rebuilds the plan.
 
-    def enter(relation: Relation, given: Given) -> None:
-        inputs, make = visit(relation, given)
-        pending.append(partial(leave, make, len(made)))
-        pending.extend(partial(enter, *below) for below in reversed(list(inputs)))
+    A relation is rebuilt for each of its readers. A Shared is rebuilt once, for the `merge` of
+    its readers' requests, and then `apply` adds each reader's own request above it.
+    """
+    order = _inputs_first(root)
+    requests = defaultdict(list, {root: [request]})
+    visits = defaultdict(list)
+    for relation in reversed(order):
+        asked = requests[relation]
+        for request in [merge(asked)] if isinstance(relation, Shared) else asked:
+            below, rebuild = visit(relation, request)
+            slots = []
+            for source, passed in zip(relation.inputs, below, strict=True):
+                slots.append((source, len(requests[source])))
+                requests[source].append(passed)
+            visits[relation].append((rebuild, slots))
+    results: dict[Relation, list[Relation]] = {}
+    for relation in order:
+        made = [rebuild(*(results[s][n] for s, n in slots)) for rebuild, slots in visits[relation]]
+        if isinstance(relation, Shared):
+            made = [apply(made[0], request) for request in requests[relation]]
+        results[relation] = made
+    return results[root][0]
 
-    def leave(make: Callable[[Sequence[Made]], Made], first: int) -> None:
-        made[first:] = [make(made[first:])]
 
-    enter(root, given)
+def _bottom_up(root: Relation, combine: Callable[[Relation, list[T]], T]) -> T:
+    """Computes a value for each relation, once, from the values of its inputs."""
+    values: dict[Relation, T] = {}
+    for relation in _inputs_first(root):
+        values[relation] = combine(relation, [values[source] for source in relation.inputs])
+    return values[root]
+
+
+def _inputs_first(root: Relation) -> list[Relation]:
+    graph, pending = {}, [root]
     while pending:
-        pending.pop()()
-    return made[0]
+        if (relation := pending.pop()) not in graph:
+            graph[relation] = relation.inputs
+            pending += relation.inputs
+    return list(TopologicalSorter(graph).static_order())

@@ -1,13 +1,14 @@
-"""The operations of a Frame's plan, and those among them that shuffle nothing.
+"""Relations: the operations of a Frame's logical plan. This file has those that need no shuffle.
 
-A relation knows its schema, what the rewrites may do to it, and how to become plan nodes.
+To add an operation, subclass Relation. Set `inputs` and `schema`, and write `with_inputs` and
+`lower`. The other members have safe defaults; override them to let the optimizer do more.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -19,12 +20,14 @@ from mrfast.frames.expressions.functions import as_mask
 from mrfast.frames.expressions.tree import Col, Expr, Logic, all_of, operands
 from mrfast.frames.interchange import schemas
 from mrfast.frames.operators.batches import record_batch, resized, working_bytes
-from mrfast.frames.relations.sizing import ComputedBytes, bounded, exploded_bytes, in_growing_steps
+from mrfast.frames.relations.assignments import Assignment, assign, without_unused
+from mrfast.frames.relations.sizing import ComputedBytes, bounded, exploded_bytes
 from mrfast.frames.relations.streams import Tables, table_step
 from mrfast.frames.sources.source import TableSource
 from mrfast.plan import nodes
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.nodes import Apply, Node
+from mrfast.plan.nodes import Apply, Demand, Node
+from mrfast.plan.storing import store
 from mrfast.plan.streams import Stream
 
 Batches = Iterable[pa.RecordBatch]
@@ -35,59 +38,74 @@ _FEW_ROWS = 0.125
 
 
 class Pushdown(NamedTuple):
-    relation: Relation
+    """How a relation takes part in predicate pushdown."""
+
     below: Sequence[Sequence[Expr]]
-    """The predicates for each input."""
-    above: Sequence[Expr]
+    """The predicates that each input must apply."""
+    rebuild: Callable[..., Relation]
+    """Takes the filtered inputs. Returns the relation on them, with the other predicates."""
 
 
 class Relation:
+    """One immutable operation of a plan. Several others may read it, so a plan is a graph."""
+
     inputs: Sequence[Relation] = ()
     schema: pa.Schema
     keyed_by: KeyLists = frozenset()
-    """If its flow has a layout, then that is by the hash of any of these lists of columns."""
+    """The column lists by which the output is hash-partitioned, if it was shuffled at all.
+
+    A join or an aggregate on one of them needs no further shuffle.
+    """
     is_selective = False
-    """Whether it may be far smaller than its flow's estimate."""
+    """Whether the output may be far smaller than the input's size suggests."""
+    is_costly = False
+    """Whether this operation costs more than storing its output and reading that back."""
     cheap_to_sample = False
-    """Whether some of its columns can be computed twice, quickly and without harm."""
+    """Whether a sort may compute its key columns a second time, in order to sample them."""
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
-        """The columns of each input that it takes to give these."""
+        """The columns that it must read from each input to produce the `wanted` ones."""
         return [source.schema.names for source in self.inputs]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        """The same on other inputs. It gives at least the columns that are wanted."""
+        """The same operation on other inputs. It produces at least the `wanted` columns."""
         raise NotImplementedError
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        """Where harmless predicates on its rows are best tested."""
-        return Pushdown(self, [[] for _ in self.inputs], predicates)
+        """Decides where to test predicates on its output. None of them can fail."""
+        return self._pushing([[] for _ in self.inputs], predicates)
 
     def with_limit(self, count: int) -> Relation:
-        """The same, given that only so many rows will be read."""
+        """The same relation, given that only its first `count` rows will be read."""
         return self
 
     def lower(self, *parents: Node) -> Node:
+        """The plan node that computes it, given the nodes of its inputs."""
         raise NotImplementedError
 
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        """Roughly the rows of the largest table that it reads."""
         return max(of_inputs, default=_ROWS_IF_UNKNOWN)
 
     def among(self, wanted: Collection[str]) -> list[str]:
+        """Those of its columns that are wanted, in its own order."""
+        wanted = set(wanted)
         return [name for name in self.schema.names if name in wanted]
 
-    def _reads_rows_of(self, source: Relation) -> None:
-        self.inputs, self.is_selective = (source,), source.is_selective
-        self.cheap_to_sample = source.cheap_to_sample
+    def _pushing(self, below: Sequence[Sequence[Expr]], above: Sequence[Expr]) -> Pushdown:
+        names = set(self.schema.names)
+        return Pushdown(below, lambda *inputs: filtered(self.with_inputs(inputs, names), above))
 
 
 def keys_within(keyed_by: KeyLists, names: Collection[str]) -> KeyLists:
+    """The key lists that use only these columns."""
     return frozenset(keys for keys in keyed_by if all(key in names for key in keys))
 
 
 def split_by(
     predicates: Iterable[Expr], passes: Callable[[Expr], bool]
 ) -> tuple[list[Expr], list[Expr]]:
+    """The predicates that pass a test, and the others."""
     passing: list[Expr] = []
     others: list[Expr] = []
     for predicate in predicates:
@@ -96,6 +114,8 @@ def split_by(
 
 
 class Scan(Relation):
+    """Reads a source. It may skip files and row groups in which no row passes the `hints`."""
+
     def __init__(
         self, source: TableSource, names: Sequence[str] | None = None, hints: Sequence[Expr] = ()
     ) -> None:
@@ -107,7 +127,7 @@ class Scan(Relation):
         return Scan(self.source, self.among(wanted), self.hints)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        return Pushdown(Scan(self.source, self.schema.names, predicates), [], predicates)
+        return Scan(self.source, self.schema.names, predicates)._pushing([], predicates)
 
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         return self.source.estimated_rows()
@@ -117,6 +137,8 @@ class Scan(Relation):
 
 
 class ScanNode(Node):
+    """The plan node of a Scan."""
+
     stream_type, native = Tables, True
 
     def __init__(self, scan: Scan) -> None:
@@ -145,10 +167,11 @@ def _read(read: Callable[[Any], Batches], schema: pa.Schema, part: Any) -> Strea
 
 
 class Opaque(Relation):
-    """A node that the rewrites cannot see into, such as a cached one."""
+    """A plan node that the optimizer cannot see into, such as a cache or a user's function."""
 
     def __init__(self, node: Node, schema: pa.Schema, keyed_by: KeyLists = frozenset()) -> None:
         self.node, self.schema, self.keyed_by = node, schema, keyed_by
+        self.is_costly = not node.native
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return self
@@ -158,115 +181,138 @@ class Opaque(Relation):
 
 
 class Shared(Relation):
-    """Rows that several parts of a plan read. Each job computes them once, and then drops them."""
+    """Stores rows that several parts of a plan read, so that each job computes them once."""
 
-    def __init__(self, relation: Relation) -> None:
-        self.relation, self.schema, self.keyed_by = relation, relation.schema, relation.keyed_by
+    def __init__(self, source: Relation) -> None:
+        self.inputs, self.schema, self.keyed_by = (source,), source.schema, source.keyed_by
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        return [wanted]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        return self
+        return Shared(*inputs)
+
+    def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
+        return Pushdown([predicates], Shared)
 
     def lower(self, *parents: Node) -> Node:
-        return caching(parents[0])
+        return _SharedNode(parents)
 
 
-def caching(parent: Node) -> Node:
-    """A node whose rows the engine keeps for as long as the node lives."""
-    node = Apply(parent, table_step("", iter))
-    node.cached = True
-    return node
+class _SharedNode(Node):
+    label, stream_type, native, demand = "store", Tables, True, Demand.ALL
+
+    def __init__(self, parents: Sequence[Node]) -> None:
+        self.parents = parents
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        return store(runner, flows[0], self.label).flow
 
 
 class Project(Relation):
-    def __init__(self, source: Relation, columns: Mapping[str, Expr]) -> None:
-        self._reads_rows_of(source)
-        self.columns = columns
-        self.schema = pa.schema([(name, e.type_in(source.schema)) for name, e in columns.items()])
-        self._native = all(expression.is_native() for expression in columns.values())
-        self.cheap_to_sample &= self._native
-        copies = [(e.name, name) for name, e in columns.items() if isinstance(e, Col)]
-        for renamed in (dict(copies), dict(reversed(copies))):
-            kept = keys_within(source.keyed_by, renamed)
-            self.keyed_by |= {tuple(renamed[key] for key in keys) for keys in kept}
+    """Computes columns in a series of assignments, and returns the columns of `schema`.
+
+    Consecutive `select` and `with_columns` calls become one Project. An assignment lists only the
+    columns that it changes, so the work grows with the calls, and not with calls times columns.
+    """
+
+    def __init__(self, source: Relation, steps: Sequence[Assignment], schema: pa.Schema) -> None:
+        self.schema, self.keyed_by = schema, source.keyed_by
+        self.is_costly = not all(step.is_native for step in steps)
+        self.is_selective = source.is_selective
+        self.cheap_to_sample = source.cheap_to_sample and not self.is_costly
+        for step in steps:
+            self.keyed_by = step.keys_after(self.keyed_by)
+        self.keyed_by = frozenset(
+            keys for keys in self.keyed_by if min(map(schema.get_field_index, keys)) >= 0
+        )
+        # User code stays in a Project of its own, which can be stored if it is read twice.
+        if isinstance(source, Project) and not source.is_costly:
+            source, steps = source.inputs[0], (*source.steps, *steps)
+        self.inputs, self.steps = (source,), steps
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
-        return [{needed for name in wanted for needed in self.columns[name].columns()}]
+        return [without_unused(self.steps, wanted)[1]]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        return projected(inputs[0], {name: self.columns[name] for name in self.among(wanted)})
+        schema = schemas.narrowed(self.schema, self.among(wanted))
+        return _project(inputs[0], without_unused(self.steps, wanted)[0], schema)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        # A column that is computed would be computed twice, once for each time that it is named.
-        copied = {name for name, value in self.columns.items() if not value.args}
-        below, above = split_by(predicates, lambda predicate: predicate.columns() <= copied)
-        return Pushdown(self, [[predicate.substitute(self.columns) for predicate in below]], above)
+        # A predicate stops above the assignment that computes a column which it reads.
+        stopped = []
+        for step in reversed(self.steps):
+            predicates = [predicate.substitute({}) for predicate in predicates]
+            below, above = split_by(predicates, step.only_copies)
+            predicates = [predicate.substitute(step.columns) for predicate in below]
+            stopped.append(above)
+
+        def rebuild(source: Relation) -> Relation:
+            fields, steps = {field.name: field for field in source.schema}, []
+            for step, above in zip(self.steps, reversed(stopped), strict=True):
+                fields |= {field.name: field for field in step.results}
+                steps.append(step)
+                if above:
+                    source = filtered(Project(source, steps, pa.schema(fields.values())), above)
+                    steps = []
+            return _project(source, steps, self.schema)
+
+        return Pushdown([predicates], rebuild)
 
     def with_limit(self, count: int) -> Relation:
         source = self.inputs[0]
-        return (
-            self if isinstance(source, Project) else Project(source.with_limit(count), self.columns)
-        )
+        if isinstance(source, Project):  # A chain of them may be too long to recurse into.
+            return self
+        return Project(source.with_limit(count), self.steps, self.schema)
 
     def lower(self, *parents: Node) -> Node:
-        shown = (n if repr(e) == n else f"{n}={e}" for n, e in self.columns.items())
-        run = partial(_projected, list(self.columns.values()), self.inputs[0].schema, self.schema)
-        label = f"select({', '.join(shown)})"
-        return Apply(parents[0], table_step(label, run, native=self._native))
+        shown = [f"{name}={value}" for step in self.steps for name, value in step.columns.items()]
+        assigned = {name for step in self.steps for name in step.columns}
+        label = f"select({', '.join([n for n in self.schema.names if n not in assigned] + shown)})"
+        run = partial(assign, self.steps, self.schema)
+        return Apply(parents[0], table_step(label, run, native=not self.is_costly))
 
 
 def projected(source: Relation, columns: Mapping[str, Expr]) -> Relation:
-    """As Project, leaving out steps that only copy columns."""
-    if not all(isinstance(value, Col) for value in columns.values()):
-        return Project(source, columns)
-    names = [repr(value) for value in columns.values()]
-    if names == list(columns) == source.schema.names:
-        return source
-    if isinstance(source, Project) and len(set(names)) == len(names):
-        schemas.check_names(names, source.schema)
-        merged = {name: source.columns[old] for name, old in zip(columns, names, strict=True)}
-        return Project(source.inputs[0], merged)
-    return Project(source, columns)
+    """A relation that has just these columns."""
+    step = Assignment.of(columns, source.schema)
+    fields = [(step.results if n in step.columns else source.schema).field(n) for n in columns]
+    return _project(source, [step] if step.columns else [], pa.schema(fields))
 
 
 def selected(source: Relation, names: Iterable[str]) -> Relation:
+    """A relation that has just the named columns."""
     return projected(source, {name: Col(name) for name in names})
 
 
 def extended(source: Relation, columns: Mapping[str, Expr]) -> Relation:
-    return projected(source, {name: Col(name) for name in source.schema.names} | dict(columns))
+    """The source with some columns added or replaced."""
+    step, schema = Assignment.of(columns, source.schema), source.schema
+    for field in step.results:
+        place = schema.get_field_index(field.name)
+        schema = schema.append(field) if place < 0 else schema.set(place, field)
+    return _project(source, [step] if step.columns else [], schema)
 
 
-def _projected(
-    columns: Sequence[Expr], source: pa.Schema, schema: pa.Schema, batches: Batches
-) -> Batches:
-    compute = partial(_computed, columns, schema)
-    if all(isinstance(column, Col) for column in columns):
-        return map(compute, batches)
-    pieces = _bounded(batches, ComputedBytes(columns, schema.types, source))
-    is_native = all(column.is_native() for column in columns)
-    return map(compute, pieces) if is_native else in_growing_steps(compute, pieces)
-
-
-def _bounded(batches: Batches, cost: Callable[[pa.RecordBatch], float]) -> Batches:
-    return (piece for batch in batches for piece in bounded(batch, cost))
-
-
-def _computed(columns: Sequence[Expr], schema: pa.Schema, batch: pa.RecordBatch) -> pa.RecordBatch:
-    return record_batch([column.array(batch) for column in columns], schema, len(batch))
+def _project(source: Relation, steps: Sequence[Assignment], schema: pa.Schema) -> Relation:
+    return source if not steps and schema == source.schema else Project(source, steps, schema)
 
 
 class TableFilter(Relation):
-    """Gives only `names`, so that a column that is merely tested is never copied."""
+    """Keeps the rows that pass a predicate.
+
+    It returns only `names`, so that a column which is merely tested is never copied.
+    """
 
     def __init__(
         self, source: Relation, predicate: Expr, names: Sequence[str] | None = None
     ) -> None:
         check_condition(predicate, source.schema)
-        self._reads_rows_of(source)
-        self.predicate, self.is_selective = predicate, True
+        self.inputs, self.predicate, self.is_selective = (source,), predicate, True
         self.schema = source.schema if names is None else schemas.narrowed(source.schema, names)
         self.keyed_by = keys_within(source.keyed_by, self.schema.names)
-        self.cheap_to_sample &= predicate.is_native()
+        self.is_costly = not predicate.is_native()
+        self.cheap_to_sample = source.cheap_to_sample and not self.is_costly
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
         return [self.predicate.columns().union(wanted)]
@@ -275,43 +321,41 @@ class TableFilter(Relation):
         return TableFilter(inputs[0], self.predicate, self.among(wanted))
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        source, terms = self.inputs[0], operands("and", self.predicate)
-        harmless, others = split_by(terms, lambda term: term.is_harmless(source.schema))
-        rest = TableFilter(source, all_of(others)) if others else _Unchanged(source)
-        return Pushdown(rest, [[*harmless, *predicates]], [])
+        schema, terms = self.inputs[0].schema, operands("and", self.predicate)
+        harmless, others = split_by(terms, lambda term: term.is_harmless(schema))
+        return Pushdown([[*harmless, *predicates]], partial(filtered, predicates=others))
 
     def lower(self, *parents: Node) -> Node:
         run = partial(_filtered, self.predicate, self.inputs[0].schema, self.schema)
         label = f"filter({self.predicate})"
-        return Apply(parents[0], table_step(label, run, native=self.predicate.is_native()))
+        return Apply(parents[0], table_step(label, run, native=not self.is_costly))
 
 
-class _Unchanged(Relation):
-    def __init__(self, source: Relation) -> None:
-        self.inputs, self.schema = (source,), source.schema
-
-    def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        return inputs[0]
+def filtered(source: Relation, predicates: Sequence[Expr]) -> Relation:
+    """The rows that pass all the predicates, of which there may be none."""
+    return TableFilter(source, all_of(predicates)) if predicates else source
 
 
 def check_condition(predicate: Expr, schema: pa.Schema) -> None:
+    """Raises TypeError unless the predicate is boolean."""
     kind = predicate.type_in(schema)
     if not (types.is_boolean(kind) or types.is_null(kind)):
         raise TypeError(f"a condition must be boolean, and {predicate} is {kind}")
 
 
 def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
+    """Evaluates a predicate on a batch."""
     return as_mask(predicate.array(batch))
 
 
 def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Batches) -> Batches:
-    """Once few rows are left, the others are dropped before any more conditions are tested."""
+    """Filters batches. Once few rows pass, the rest are dropped before the next test."""
     chain, given = Logic("and", (predicate,)), schema.names
     needed = [
         sorted(set(given).union(*(later.columns() for later in chain.args[place:])))
         for place in range(len(chain.args))
     ]
-    for batch in _bounded(batches, ComputedBytes([predicate], [pa.bool_()], source)):
+    for batch in bounded(batches, ComputedBytes([predicate], [pa.bool_()], source)):
         mask = mask_of(chain.args[0], batch)
         for condition, names in zip(chain.args[1:], needed[1:], strict=True):
             if mask.true_count < _FEW_ROWS * len(batch):
@@ -332,7 +376,7 @@ def _passing(batch: pa.RecordBatch, mask: pa.Array) -> pa.RecordBatch:
 
 
 class Explode(Relation):
-    """A row for each item of a list. If `outer`, a null for a list that has none."""
+    """Makes a row for each item of a list. With `outer`, an empty list gives one null."""
 
     def __init__(self, source: Relation, name: str, outer: bool) -> None:
         schemas.check_names([name], source.schema)
@@ -352,7 +396,7 @@ class Explode(Relation):
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
         below, above = split_by(predicates, lambda predicate: self.name not in predicate.columns())
-        return Pushdown(self, [below], above)
+        return self._pushing([below], above)
 
     def lower(self, *parents: Node) -> Node:
         run = partial(_exploded, self.name, self.outer, self.schema)
@@ -360,7 +404,7 @@ class Explode(Relation):
 
 
 def _exploded(name: str, outer: bool, schema: pa.Schema, batches: Batches) -> Batches:
-    for batch in _bounded(batches, partial(exploded_bytes, name)):
+    for batch in bounded(batches, partial(exploded_bytes, name)):
         lists, others = batch.column(name), batch.drop_columns([name])
         lengths = pc.list_value_length(lists).fill_null(0).cast(pa.int64())
         items = lists.flatten()
@@ -386,9 +430,9 @@ def _parents(lengths: pa.Array) -> pa.Array:
 
 
 class Expand(Relation):
-    """Each row in several variants: a variant is the columns that it keeps; the others are null.
+    """Repeats each row once for each variant, as grouping sets need.
 
-    Column `tag` numbers the variants.
+    A variant names the columns that it keeps; the others are null. Column `tag` has its number.
     """
 
     def __init__(self, source: Relation, variants: Sequence[Collection[str]], tag: str) -> None:
@@ -420,13 +464,23 @@ def _expanded(variants: Sequence[Collection[str]], schema: pa.Schema, batches: B
 
 
 class UnionAll(Relation):
-    """Its inputs have one schema."""
+    """All the rows of its inputs, in order. They have one schema."""
 
     def __init__(self, inputs: Sequence[Relation]) -> None:
-        self.inputs = [r for i in inputs for r in (i.inputs if isinstance(i, UnionAll) else [i])]
-        self.schema = inputs[0].schema
+        self._members, self.schema = inputs, inputs[0].schema
         self.is_selective = any(source.is_selective for source in inputs)
         self.cheap_to_sample = all(source.cheap_to_sample for source in inputs)
+
+    @cached_property
+    def inputs(self) -> Sequence[Relation]:  # type: ignore[override]
+        """Nested unions are flattened here, on demand, so that a loop of them takes linear time."""
+        flat, pending = [], [*reversed(self._members)]
+        while pending:
+            if isinstance(member := pending.pop(), UnionAll):
+                pending += reversed(member._members)
+            else:
+                flat.append(member)
+        return flat
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
         return [wanted for _ in self.inputs]
@@ -435,14 +489,15 @@ class UnionAll(Relation):
         return UnionAll(inputs)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        return Pushdown(self, [predicates for _ in self.inputs], [])
+        return self._pushing([predicates for _ in self.inputs], [])
 
     def lower(self, *parents: Node) -> Node:
         return TableUnion(parents)
 
 
 class TableUnion(nodes.Union):
+    """The union of flows of record batches, any of which may have been stored."""
+
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        """Any of the flows may have been stored."""
         alike = (replace(flow.then(table_step("", iter)), depth=flow.depth) for flow in flows)
         return super().expand(runner, *alike)

@@ -56,14 +56,13 @@ class Total(NamedTuple):
 
 
 class Aggregate(Relation):
+    """Makes a row for each group: its keys, then its totals."""
+
+    is_selective = is_costly = True
+
     def __init__(self, source: Relation, keys: Sequence[str], totals: Sequence[Total]) -> None:
         schemas.check_keys(keys, source.schema)
-        self.inputs, self.keys, self.totals, self.is_selective = (
-            (source,),
-            tuple(keys),
-            totals,
-            True,
-        )
+        self.inputs, self.keys, self.totals = (source,), tuple(keys), totals
         self._measures = [(total.measure(source.schema), total.inputs()) for total in totals]
         fields = list(schemas.narrowed(source.schema, keys))
         for total, (measure, _) in zip(totals, self._measures, strict=True):
@@ -81,7 +80,7 @@ class Aggregate(Relation):
         # A predicate might tell apart values that are one key, such as the two zeros.
         exact = {key for key in self.keys if is_kept_by_key(self.schema.field(key).type)}
         below, above = split_by(predicates, lambda p: bool(exact) and p.columns() <= exact)
-        return Pushdown(self, [below], above)
+        return self._pushing([below], above)
 
     def lower(self, *parents: Node) -> Node:
         aggregator = Aggregator(self.keys, self._measures, self.schema)

@@ -78,6 +78,7 @@ class TableJoin(Relation):
     ) -> None:
         self.inputs, self.how, self.condition, self.kind = inputs, how, condition, KINDS[how]
         self.keys = [tuple(names) for names in keys]
+        self.is_costly = bool(keys[0])  # Without keys, it may be far too large to store.
         self.both = pa.schema([field for source in inputs for field in source.schema])
         if condition is not None:
             check_condition(condition, self.both)
@@ -113,7 +114,7 @@ class TableJoin(Relation):
                 passed, conditions = split_by(conditions, own)
                 below[side] += [*passed, *_implied(conditions, own)]
         rest = all_of(conditions) if conditions else None
-        return Pushdown(TableJoin(self.inputs, self.keys, self.how, rest), below, predicates)
+        return TableJoin(self.inputs, self.keys, self.how, rest)._pushing(below, predicates)
 
     def lower(self, *parents: Node) -> Node:
         return _JoinNode(parents, self)

@@ -74,7 +74,7 @@ class Sort(Relation):
         return Sort(inputs[0], self.keys, self.top, self.among(wanted))
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        return Pushdown(self, [predicates], [])
+        return self._pushing([predicates], [])
 
     def with_limit(self, count: int) -> Relation:
         return Sort(self.inputs[0], self.keys, count) if 0 < count <= _LARGEST_TOP else self
@@ -142,6 +142,10 @@ def _sorted(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:
 
 
 class Limit(Relation):
+    """The rows from `start` up to `stop`."""
+
+    is_costly = True
+
     def __init__(self, source: Relation, start: int, stop: int) -> None:
         self.inputs, self.schema, self.start, self.stop = (source,), source.schema, start, stop
 

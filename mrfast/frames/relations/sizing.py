@@ -36,15 +36,16 @@ def output_limit() -> int:
 
 
 def bounded(
-    batch: pa.RecordBatch, cost: Callable[[pa.RecordBatch], float]
+    batches: Iterable[pa.RecordBatch], cost: Callable[[pa.RecordBatch], float]
 ) -> Iterator[pa.RecordBatch]:
-    """Halves a batch until each piece is a single row, or has a cost within the output limit."""
-    limit, pending = output_limit(), [batch]
-    while pending:
-        if len(piece := pending.pop()) <= 1 or cost(piece) <= limit:
-            yield piece
-        else:
-            pending += piece[len(piece) // 2 :], piece[: len(piece) // 2]
+    """Halves each batch until every piece is one row, or has a cost within the output limit."""
+    limit = output_limit()
+    for pending in ([batch] for batch in batches):
+        while pending:
+            if len(piece := pending.pop()) <= 1 or cost(piece) <= limit:
+                yield piece
+            else:
+                pending += piece[len(piece) // 2 :], piece[: len(piece) // 2]
 
 
 def fixed_width(kind: pa.DataType) -> int | None:
@@ -64,15 +65,16 @@ def exploded_bytes(name: str, batch: pa.RecordBatch) -> float:
 
 
 def in_growing_steps(
-    compute: Callable[[pa.RecordBatch], pa.RecordBatch], batches: Iterable[pa.RecordBatch]
+    compute: Callable[[pa.RecordBatch], Iterable[pa.RecordBatch]], batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """For user code, whose output cannot be foreseen: each result sets the size of the next."""
+    """Runs user code, whose output size is unknown, on slices sized by the previous result."""
     limit, rows = output_limit(), _FIRST_ROWS
     for batch in batches:
         while len(batch):
             piece, batch = batch[:rows], batch[rows:]
-            yield (result := compute(piece))
-            rows = max(1, min(16 * rows, limit * len(piece) // max(1, result.nbytes)))
+            for result in compute(piece):
+                yield result
+            rows = max(1, min(16 * rows, limit * len(result) // max(1, result.nbytes)))
 
 
 class ComputedBytes:

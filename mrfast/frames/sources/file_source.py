@@ -290,7 +290,7 @@ def _conformed(
         row_bytes = sum(
             fixed_width(f.type) or 4 + len(listed.keys.get(f.name) or "") for f in lacking
         )
-        for piece in bounded(batch, partial(_added_bytes, row_bytes)):
+        for piece in bounded([batch], partial(_added_bytes, row_bytes)):
             for name in (field.name for field in lacking if field.name in constants):
                 piece = piece.append_column(name, pa.repeat(constants[name], len(piece)))
             try:

@@ -1,0 +1,101 @@
+"""The assignments of a projection, and how a task runs a series of them on its batches."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from mrfast.frames.expressions.tree import Col, Expr
+from mrfast.frames.interchange import schemas
+from mrfast.frames.relations.sizing import ComputedBytes, in_growing_steps, output_limit
+
+
+class Assignment:
+    """Sets some columns at once, as one `with_columns` call does. The others pass through."""
+
+    def __init__(self, columns: Mapping[str, Expr], source: pa.Schema, results: pa.Schema) -> None:
+        self.columns, self.results = columns, schemas.narrowed(results, columns)
+        read = {name for value in columns.values() for name in value.columns()}
+        self.reads = schemas.narrowed(source, sorted(read))
+        self.is_native = all(value.is_native() for value in columns.values())
+        self.computed = [name for name, value in columns.items() if not isinstance(value, Col)]
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Expr], source: pa.Schema) -> Assignment:
+        """Checks the expressions against the source, and leaves out those that change nothing."""
+        results = pa.schema([(name, value.type_in(source)) for name, value in columns.items()])
+        changed = {n: v for n, v in columns.items() if not (isinstance(v, Col) and v.name == n)}
+        return cls(changed, source, results)
+
+    def only_copies(self, predicate: Expr) -> bool:
+        """Whether each column that the predicate reads is a constant, a copy or left alone."""
+        return not any(self.columns[n].args for n in predicate.columns() if n in self.columns)
+
+    def keys_after(self, keyed_by: Collection[tuple[str, ...]]) -> frozenset[tuple[str, ...]]:
+        """Follows partitioning keys through the assignment, under their old names or their new."""
+        copies = {v.name: name for name, v in self.columns.items() if isinstance(v, Col)}
+        kept = {key: key for keys in keyed_by for key in keys if key not in self.columns}
+        return frozenset(
+            tuple(names[key] for key in keys)
+            for names in (copies | kept, kept | copies)
+            for keys in keyed_by
+            if all(key in names for key in keys)
+        )
+
+    def cost(self) -> ComputedBytes:
+        """Estimates the memory that the computed columns take. Copies take none."""
+        kinds = schemas.narrowed(self.results, self.computed).types
+        return ComputedBytes([self.columns[name] for name in self.computed], kinds, self.reads)
+
+
+def without_unused(
+    steps: Sequence[Assignment], wanted: Collection[str]
+) -> tuple[list[Assignment], set[str]]:
+    """The assignments that the wanted columns depend on, and the input columns that they read."""
+    kept, live = [], set(wanted)
+    for step in reversed(steps):
+        if used := {name: value for name, value in step.columns.items() if name in live}:
+            kept.append(Assignment(used, step.reads, step.results))
+            live.difference_update(used)
+            live.update(kept[-1].reads.names)
+    return kept[::-1], live
+
+
+def assign(
+    steps: Sequence[Assignment], schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Runs the assignments on each batch, and yields the columns of `schema`."""
+    compute = partial(_assigned, steps, [step.cost() for step in steps], schema)
+    if all(step.is_native for step in steps):
+        return (result for batch in batches for result in compute(batch))
+    return in_growing_steps(compute, batches)
+
+
+def _assigned(
+    steps: Sequence[Assignment],
+    costs: Sequence[ComputedBytes],
+    schema: pa.Schema,
+    batch: pa.RecordBatch,
+) -> Iterator[pa.RecordBatch]:
+    """Halves the rows whenever the next assignment would take them past the output limit."""
+    limit = output_limit()
+    pending = [(0, dict(zip(batch.schema.names, batch.columns, strict=True)), len(batch), 0.0)]
+    while pending:
+        first, columns, rows, held = pending.pop()
+        for place in range(first, len(steps)):
+            step = steps[place]
+            read = schemas.record_batch([columns[n] for n in step.reads.names], step.reads, rows)
+            if rows > 1 and step.computed and held + costs[place](read) > limit:
+                for start, stop in ((rows // 2, rows), (0, rows // 2)):
+                    half = {name: column[start:stop] for name, column in columns.items()}
+                    pending.append((place, half, stop - start, held / 2))
+                break
+            results = {name: value.array(read) for name, value in step.columns.items()}
+            if place + 1 < len(steps):
+                held += sum(results[name].nbytes for name in step.computed)
+                held = max(0, held - sum(columns[n].nbytes for n in step.computed if n in columns))
+            columns |= results
+        else:
+            yield schemas.record_batch([columns[name] for name in schema.names], schema, rows)

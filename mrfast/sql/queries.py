@@ -23,7 +23,6 @@ from mrfast.sql.values import constant
 
 _ENDINGS = ("with_", "order", "limit", "offset")
 _SELECT_CLAUSES = ("expressions", "distinct", "from_", "joins", "laterals", "where", "group")
-_ROWS_PER_GROUP = 4
 _NO_LIMIT = 2**62
 
 
@@ -39,7 +38,7 @@ class Catalog:
         rows = self.rows(node, outer)
         check_local(rows.frame, [*rows.correlated, *rows.values], "FROM, WITH or UNION")
         frame = rows.frame.select(**{f"_{n}": value for n, value in enumerate(rows.values)})
-        return SqlTable(frame, rows.names, rows.estimate)
+        return SqlTable(frame, rows.names)
 
     def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery:
         catalog = self._with(node, outer)
@@ -97,7 +96,7 @@ class Catalog:
             sides = both.group_by(left.frame.columns).agg(low=("side", "min"), high=("side", "max"))
             in_right = int(isinstance(node, exp.Intersect))
             frame = sides.filter(col("low") == 0, col("high") == in_right).drop("low", "high")
-        return SqlTable(frame, left.names, left.estimate + right.estimate)
+        return SqlTable(frame, left.names)
 
     def _values(self, node: exp.Values) -> SqlTable:
         check_parts(node, "expressions", "alias", "joins", *_ENDINGS)
@@ -112,7 +111,7 @@ class Catalog:
             if len(cells) < len(values):
                 raise unsupported("a cell of VALUES that is not a constant")
             columns[f"_col_{place}"] = pa.array([cell.value for cell in cells], kind)
-        return SqlTable(from_arrow(columns), list(columns), len(rows))
+        return SqlTable(from_arrow(columns), list(columns))
 
 
 class _Select:
@@ -147,7 +146,7 @@ class _Select:
     def reorder(self, node: exp.Expr, table: SqlTable) -> TranslatedQuery:
         """For the ORDER BY and LIMIT of something other than a SELECT."""
         frame, fields = self._sources.with_own_fields(table, "")
-        rows = TranslatedQuery(frame, table.names, fields, table.estimate)
+        rows = TranslatedQuery(frame, table.names, fields)
         return self._limited(node, self._ordered(node, rows))
 
     # GROUP BY
@@ -181,7 +180,7 @@ class _Select:
             if not isinstance(call.this, exp.Binary | exp.Case):
                 continue
             value = self._scope.value(call.this)
-            if not isinstance(value, TypedColumn) and within([value], frame)[0]:
+            if not isinstance(value, TypedColumn) and within([value], frame.schema)[0]:
                 field = self._scope.computed[call.this] = self._new_field("value", type_of(value))
                 frame = frame.with_columns(**{field.name: value})
         return replace(rows, frame=frame)
@@ -212,10 +211,7 @@ class _Select:
             totals.add(None, "count")
         groups = frame.group_by(**{f.name: value for f, value in zip(fields, values, strict=True)})
         correlated = [a == b for a, b in zip(theirs, fields[len(keys) :], strict=True)]
-        estimate = rows.estimate / _ROWS_PER_GROUP if fields else 1
-        grouped = TranslatedQuery(
-            groups.agg(**totals.requests), rows.names, [], estimate, correlated
-        )
+        grouped = TranslatedQuery(groups.agg(**totals.requests), rows.names, [], correlated)
         return grouped, fields[: len(keys)]
 
     def _correlated_total(self, node: exp.Select, rows: TranslatedQuery) -> TranslatedQuery:
@@ -245,7 +241,7 @@ class _Select:
             else:
                 value = self._scope.value(item)
                 frame = self._lookups.provide(frame, [value])
-            if not isinstance(value, TypedColumn) and within([value], frame)[0]:
+            if not isinstance(value, TypedColumn) and within([value], frame.schema)[0]:
                 field = self._new_field(name, type_of(value))
                 computed[field.name], value = value, field
             values.append(value)
@@ -276,8 +272,7 @@ class _Select:
         if rows.correlated:
             raise unsupported("LIMIT in a correlated subquery")
         count = self._count(limit) if limit else _NO_LIMIT
-        frame = rows.frame.limit(count, self._count(offset) if offset else 0)
-        return replace(rows, frame=frame, estimate=min(rows.estimate, count))
+        return replace(rows, frame=rows.frame.limit(count, self._count(offset) if offset else 0))
 
     def _count(self, clause: exp.Expr) -> int:
         check_parts(clause, "expression", "count", "direction", "limit_options")

@@ -4,25 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.frames.api.frame import Frame, from_arrow
+from mrfast.frames.api.frame import Frame, combined, from_arrow
 from mrfast.frames.expressions.tree import Expr, operands
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
-from mrfast.frames.optimizer.join_order import (
-    KEPT_BY_ANY_OTHER,
-    JoinInput,
-    join,
-    join_all,
-    may_run_early,
-    within,
-)
+from mrfast.frames.optimizer.join_order import inner_joins, may_run_early, within
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.scope import Scope, Statement
-from mrfast.sql.subqueries import PendingOperation, TranslatedQuery, check_local, semi_join
+from mrfast.sql.subqueries import PendingOperation, TranslatedQuery, check_local, join, semi_join
 from mrfast.sql.syntax import check_parts, conjuncts, refusal, shown, unwrapped
 
 _JOINS = {
@@ -38,15 +32,14 @@ class SqlTable(NamedTuple):
     frame: Frame
     names: Sequence[str]
     """What SQL calls the frame's columns."""
-    estimate: float
 
 
 class _Link(NamedTuple):
     """One item of FROM, and how it is joined to those before it."""
 
     how: str
-    source: JoinInput | PendingOperation
-    on: list[Expr] | None
+    source: Frame | PendingOperation
+    on: Sequence[Expr] = ()
 
 
 class TableLookup(Protocol):
@@ -72,17 +65,16 @@ class Sources:
         if clause := node.args.get("from_"):
             chain = self._chain(clause.this, node)
         else:
-            chain = [_Link("inner", JoinInput(from_arrow({"#": [0]}), 1, 1), None)]
+            chain = [_Link("inner", from_arrow({"#": [0]}))]
         where = node.args.get("where")
         conditions: list[Expr] = []
         steps: list[PendingOperation] = []
         for term in conjuncts(where and where.this):
             self._add_condition(term, conditions, steps, chain)
-        source, conditions = self._joined(chain, conditions)
-        rows = TranslatedQuery(source.frame, [], [], source.rows)
+        frame, conditions = self._joined(chain, conditions)
         for step in steps:
-            rows = replace(rows, frame=self._lookups.run(step, rows.frame))
-        return self.filtered(rows, conditions)
+            frame = self._lookups.run(step, frame)
+        return self.filtered(TranslatedQuery(frame, [], []), conditions)
 
     def _add_condition(
         self,
@@ -109,11 +101,11 @@ class Sources:
             conditions += operands("and", scope.value(term))
 
     def _chain(self, first: exp.Expr, owner: exp.Expr) -> list[_Link]:
-        chain = [_Link("inner", self._source(first), None)]
+        chain = [_Link("inner", self._source(first))]
         after_comma = False
         for node in [*(owner.args.get("laterals") or []), *(owner.args.get("joins") or [])]:
             if isinstance(node, exp.Lateral):
-                chain.append(_Link("explode", self._lateral(node), None))
+                chain.append(_Link("explode", self._lateral(node)))
                 continue
             check_parts(node, "this", "on", "side", "kind")
             if (how := _JOINS.get((node.side, node.kind))) is None:
@@ -128,7 +120,7 @@ class Sources:
                 self._scope.tables.pop(node.this.alias_or_name, None)
         return chain
 
-    def _source(self, node: exp.Expr) -> JoinInput:
+    def _source(self, node: exp.Expr) -> Frame:
         if node.args.get("joins") or node.args.get("laterals"):
             raise refusal(node)
         if (
@@ -151,9 +143,9 @@ class Sources:
             twice = next(name for name in table.names if table.names.count(name) > 1)
             raise SqlError(f"a subquery has two columns called {twice!r}; give one an alias")
         self._scope.tables[node.alias] = dict(zip(table.names, fields, strict=True))
-        return JoinInput(frame, table.estimate, table.estimate)
+        return frame
 
-    def _parenthesised(self, first: exp.Expr) -> JoinInput:
+    def _parenthesised(self, first: exp.Expr) -> Frame:
         """sqlglot hangs the joins inside parentheses on their first table."""
         bare = first.copy()
         bare.set("joins", None)
@@ -188,45 +180,47 @@ class Sources:
 
         return item, PendingOperation([lists], explode)
 
-    def _joined(self, chain: Sequence[_Link], where: list[Expr]) -> tuple[JoinInput, list[Expr]]:
-        """Also gives the conditions of WHERE that it could not apply.
+    def _joined(self, chain: Sequence[_Link], where: list[Expr]) -> tuple[Frame, list[Expr]]:
+        """Joins the items of FROM. Also returns the conditions of WHERE that it could not apply.
 
-        Inner joins are reordered within each run of them. Any other link ends a run.
+        The optimizer may reorder each run of inner joins. Any other link ends a run.
         """
-        run: list[JoinInput] = []
+        run: list[Frame] = []
         on: list[Expr] = []
         for place, (how, source, conditions) in enumerate(chain):
-            if how == "inner" and isinstance(source, JoinInput):
+            if how == "inner" and isinstance(source, Frame):
                 run.append(source)
-                on += conditions or []
+                on += conditions
                 continue
             if not any(link.how in _PAD_THE_LEFT for link in chain[place:]):
-                early, _ = within(list(filter(may_run_early, where)), *(part.frame for part in run))
+                tables = [frame.schema for frame in run]
+                early = [c for c in within(where, *tables)[0] if may_run_early(tables, c)]
                 where = [term for term in where if not any(term is moved for moved in early)]
                 on += early
             left, on = self._inner(run, on), []
             if isinstance(source, PendingOperation):
-                run = [left._replace(frame=self._lookups.run(source, left.frame))]
-                continue
-            if within(conditions or [], left.frame, source.frame)[1]:
+                run = [self._lookups.run(source, left)]
+            elif within(conditions, left.schema, source.schema)[1]:
                 raise unsupported(f"a subquery or an outer column in the ON of a {how} join")
-            frame = join(left.frame, source.frame, how, conditions or [])
-            run = [JoinInput(frame, left.rows, max(left.unfiltered, source.unfiltered))]
-        early, where = within(where, *(part.frame for part in run))
+            else:
+                run = [join(left, source, how, conditions)]
+        early, where = within(where, *(frame.schema for frame in run))
         return self._inner(run, on + early), where
 
-    def _inner(self, run: Sequence[JoinInput], conditions: list[Expr]) -> JoinInput:
-        plain, others = within(conditions, *(part.frame for part in run))
-        joined = join_all(run, plain)
-        joined = joined._replace(frame=self._lookups.provide(joined.frame, others))
-        check_local(joined.frame, others, "ON")
-        return joined.filtered(others)
+    def _inner(self, run: Sequence[Frame], conditions: list[Expr]) -> Frame:
+        """The inner join of some frames. Conditions that hold subqueries are tested last."""
+        plain, others = within(conditions, *(frame.schema for frame in run))
+        frame = self._lookups.provide(
+            combined(partial(inner_joins, conditions=plain), *run), others
+        )
+        check_local(frame, others, "ON")
+        return frame.filter(*others) if others else frame
 
     def filtered(self, rows: TranslatedQuery, conditions: Sequence[Expr]) -> TranslatedQuery:
+        """Applies conditions in turn, each after joining the subqueries that it reads."""
         for condition in conditions:
             frame = self._lookups.provide(rows.frame, [condition])
-            rows = replace(rows, frame=frame, estimate=rows.estimate * KEPT_BY_ANY_OTHER)
-            rows = rows.where(condition)
+            rows = replace(rows, frame=frame).where(condition)
         return rows
 
 
@@ -242,12 +236,8 @@ def _apply_early(step: PendingOperation, chain: list[_Link]) -> bool:
     if any(link.how in _PAD_THE_LEFT for link in chain):
         return False
     for place, (how, source, on) in enumerate(chain):
-        if (
-            how == "inner"
-            and isinstance(source, JoinInput)
-            and not within(step.needs, source.frame)[1]
-        ):
-            kept = source._replace(frame=step.apply(source.frame), rows=source.rows / 100)
-            chain[place] = _Link(how, kept, on)
+        is_inner = how == "inner"
+        if is_inner and isinstance(source, Frame) and not within(step.needs, source.schema)[1]:
+            chain[place] = _Link(how, step.apply(source), on)
             return True
     return False

@@ -67,7 +67,7 @@ def _frame_of(
         name: list(_folded(f"columns of {name}", dict.fromkeys(frame.columns)))
         for name, frame in frames.items()
     }
-    stored = {name: SqlTable(f, columns[name], f.estimated_rows()) for name, f in frames.items()}
+    stored = {name: SqlTable(f, columns[name]) for name, f in frames.items()}
 
     def translated(tree: exp.Query) -> SqlTable:
         with blaming(tree):

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from mrfast.frames.api.frame import Frame
+from mrfast.frames.api.frame import Frame, combined
 from mrfast.frames.expressions.tree import Expr, all_of, operands
 from mrfast.frames.expressions.typed_columns import TypedColumn, fields_of, type_of
-from mrfast.frames.optimizer.join_order import find_keys, join, within
+from mrfast.frames.optimizer.join_order import find_keys, join_on, within
 from mrfast.sql.aggregates import AggregateCalls, NewField
 from mrfast.sql.casts import comparable
 from mrfast.sql.errors import SqlError, unsupported
@@ -28,14 +28,13 @@ class TranslatedQuery:
     frame: Frame
     names: Sequence[str]
     values: Sequence[Expr]
-    estimate: float
     correlated: Sequence[Expr] = ()
     """Conditions that the frame's rows have yet to meet, since they read outer columns."""
     totals: AggregateCalls | None = None
     """If given, there is one row, whose values read these totals of the rows that meet them."""
 
     def where(self, condition: Expr) -> "TranslatedQuery":
-        own, outer = within(operands("and", condition), self.frame)
+        own, outer = within(operands("and", condition), self.frame.schema)
         frame = self.frame.filter(*own) if own else self.frame
         return replace(self, frame=frame, correlated=[*self.correlated, *outer])
 
@@ -64,6 +63,11 @@ class PendingOperation(NamedTuple):
 def check_local(frame: Frame, values: Sequence[Expr], place: str) -> None:
     if outer := fields_of(values).keys() - set(frame.columns):
         raise unsupported(f"reading {min(outer)}, which is from another query, in {place}")
+
+
+def join(left: Frame, right: Frame, how: str, conditions: Sequence[Expr]) -> Frame:
+    """Joins two Frames of one statement, which therefore share no column name."""
+    return combined(partial(join_on, how=how, conditions=conditions), left, right)
 
 
 def semi_join(rows: TranslatedQuery, how: str) -> PendingOperation:

@@ -15,7 +15,6 @@ from mrfast.api.dataset import Dataset
 from mrfast.errors import printable
 from mrfast.frames.api import jobs as frame_jobs
 from mrfast.frames.api import operations
-from mrfast.frames.api.joins import joined
 from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
 from mrfast.frames.api.runs import SettledNode, run
 from mrfast.frames.api.writers import TableWriters
@@ -37,6 +36,7 @@ from mrfast.frames.relations.basic import (
     extended,
     projected,
 )
+from mrfast.frames.relations.join_columns import joined
 from mrfast.frames.relations.joins import KINDS
 from mrfast.frames.relations.ordering import Limit
 from mrfast.frames.relations.streams import row_count
@@ -298,7 +298,7 @@ class Frame:
         return Plan(explain(rewrites.planned(self._recipe.relation)))
 
     def estimated_rows(self) -> float:
-        """Roughly the rows of its largest input, for ordering joins. No job is run."""
+        """A rough guess at the number of rows, from the sizes of its inputs. No job is run."""
         return rewrites.estimated_rows(self._recipe.relation)
 
     def count(self) -> int:
@@ -425,6 +425,11 @@ def composed(
         return build(*(Frame(fixed(source)) for source in sources))._recipe.relation
 
     return Frame(derived(relation, [frame._recipe for frame in frames], new_columns, doubt))
+
+
+def combined(build: Build, *frames: Frame) -> Frame:
+    """The Frame of the relation that `build` makes from these Frames' relations."""
+    return Frame(derived(build, [frame._recipe for frame in frames], NewColumns.USED))
 
 
 def _typed(make: Callable[[pa.Schema | None], Node], given: SchemaLike | None) -> Frame:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from mrfast.frames.expressions.aggregates import deduplicated, spare_names
+from mrfast.frames.expressions.aggregates import deduplicated
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder
@@ -16,6 +16,7 @@ from mrfast.frames.relations.basic import (
     extended,
     projected,
     selected,
+    spare_names,
 )
 from mrfast.frames.relations.ordering import Sort, SortKey
 from mrfast.frames.relations.streams import table_step

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
@@ -33,10 +34,21 @@ from mrfast.shuffle.sorting import in_one_piece
 _PAIR_BYTES = 8
 
 
+class Alone(Enum):
+    """Which rows of one side a join returns by themselves, rather than in pairs."""
+
+    NONE = auto()
+    MATCHED = auto()
+    """Those that have a partner, as in a semi join."""
+    UNMATCHED = auto()
+    """Those that have none, as in an outer or an anti join."""
+
+
 class Side(NamedTuple):
+    """One input of a join."""
+
     codec: RowCodec
-    alone: bool | None
-    """Which of its rows are given without a partner: those that met one, those that did not."""
+    alone: Alone
 
     def decoded(self, batch: Batch) -> "KeyedRows":
         return KeyedRows(batch.keys, self.codec.decode(batch))
@@ -127,7 +139,7 @@ class Joiner:
         pieces: Iterable[Batch] = parked
         if not self.gives_pairs and self.condition is None:
             # Any one row of the side that is only asked about answers for all.
-            if self.held.alone is None:
+            if self.held.alone is Alone.NONE:
                 pieces = list(islice(parked, 1))
             else:
                 rest = islice(filter(len, rest), 1)
@@ -143,15 +155,18 @@ class Joiner:
             return held_marks[number]
 
         for rows in streamed:
-            marks = None if self.streamed.alone is None else MatchedRows(len(rows.keys))
+            marks = None if self.streamed.alone is Alone.NONE else MatchedRows(len(rows.keys))
             for number, table in enumerate(tables()):
-                own = None if self.held.alone is None else marks_of(number, table)
+                own = None if self.held.alone is Alone.NONE else marks_of(number, table)
                 yield from self._meet(rows, marks, table, own)
             if marks is not None:
-                yield from self._alone(rows.columns, marks.rows(bool(self.streamed.alone)))
-        if self.held.alone is not None:
+                yield from self._alone(
+                    rows.columns, marks.rows(self.streamed.alone is Alone.MATCHED)
+                )
+        if self.held.alone is not Alone.NONE:
             for number, table in enumerate(tables()):
-                yield from self._alone(table.columns, marks_of(number, table).rows(self.held.alone))
+                chosen = marks_of(number, table).rows(self.held.alone is Alone.MATCHED)
+                yield from self._alone(table.columns, chosen)
 
     def _meet(
         self,

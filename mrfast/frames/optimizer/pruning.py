@@ -1,9 +1,12 @@
 """Rules out files and row groups in which no row can pass a filter."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import pyarrow as pa
 
+from mrfast.frames.expressions.evaluation import evaluate
+from mrfast.frames.expressions.graph import fold
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal, Logic
 from mrfast.frames.formats.format import Bounds
 from mrfast.frames.interchange import schemas
@@ -23,25 +26,27 @@ _MOST_CHOICES = 256
 def may_pass(
     predicates: Sequence[Expr], schema: pa.Schema, bounds_of: BoundsOf, count: int
 ) -> list[bool]:
-    """For each of so many row groups. `schema` has the types in which rows will be compared."""
+    """Tells, for each of `count` row groups, whether any of its rows may pass all the predicates.
 
-    def possible(predicate: Expr) -> list[bool]:
+    `schema` has the types in which rows will be compared.
+    """
+
+    def possible(predicate: Expr, of_operands: list[list[bool]]) -> list[bool]:
         if isinstance(predicate, Logic):
             join = all if predicate.function == "and" else any
-            return list(map(join, zip(*map(possible, predicate.args), strict=True)))
-        if isinstance(predicate, Call) and len(names := predicate.columns()) == 1:
-            (name,) = names
-            if bounds := bounds_of(name):
-                try:
-                    return _within(predicate, bounds, schema.field(name)) or [True] * count
-                except (ValueError, TypeError, NotImplementedError):
-                    pass  # The bounds are not of a type that can be compared; the rows decide.
+            return list(map(join, zip(*of_operands, strict=True)))
+        names = [arg.name for arg in predicate.args if isinstance(arg, Col)]
+        if isinstance(predicate, Call) and len(names) == 1 and (bounds := bounds_of(names[0])):
+            # If the bounds are not of a type that can be compared, the rows decide.
+            with suppress(ValueError, TypeError, NotImplementedError):
+                return _within(predicate, bounds, schema.field(names[0])) or [True] * count
         return [True] * count
 
-    return list(map(all, zip(*map(possible, predicates), strict=True)))
+    return list(map(all, zip(*fold(predicates, possible), strict=True)))
 
 
 def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | None:
+    """Tests a comparison of one column with constants against its bounds. None if it cannot."""
     function, args = predicate.function, predicate.args
     if isinstance(args[-1], Col) and function in _MIRRORED:
         function, args = _MIRRORED[function], args[::-1]
@@ -64,7 +69,7 @@ def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | No
             return list(map(all, both))
         end = bounds.least if function.startswith("less") else bounds.greatest
         ends = schemas.record_batch([end], pa.schema([field]), len(end))
-        results = Call(function, (args[0], value)).array(ends).to_pylist()
+        results = evaluate(Call(function, (args[0], value)), ends).to_pylist()
         return [r is not False and any_ for r, any_ in zip(results, bounds.has_values, strict=True)]
 
     if function in _MIRRORED:
@@ -78,7 +83,7 @@ def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | No
 
 
 def _depends_on_clock_changes(predicate: Call, kind: pa.DataType) -> bool:
-    """Times without a zone are read in the literal's, where their order can change with DST."""
+    """Whether a column without a zone is read in a literal's zone, where DST can reorder it."""
     if not pa.types.is_timestamp(kind) or kind.tz:
         return False
     values = [arg.value for arg in predicate.args if isinstance(arg, Literal)]

@@ -1,7 +1,7 @@
 """Optimizes a Frame's plan, and lowers it to plan nodes.
 
-The passes are: store what is read twice, push predicates down, and prune unused columns. A plan is
-a graph, and may be thousands of relations deep, so no pass recurses.
+The passes are: order inner joins, store what is read twice, push predicates down, and prune unused
+columns. A plan is a graph, and may be thousands of relations deep, so no pass recurses.
 """
 
 from collections import Counter, defaultdict
@@ -11,6 +11,7 @@ from graphlib import TopologicalSorter
 from typing import TypeVar
 
 from mrfast.frames.expressions.tree import Expr, all_of, operands
+from mrfast.frames.optimizer.join_order import InnerJoins, with_joins_ordered
 from mrfast.frames.relations.basic import Relation, Shared, filtered, selected
 from mrfast.plan.nodes import Node
 
@@ -29,6 +30,9 @@ def planned(root: Relation) -> Node:
 
 def optimised(root: Relation) -> Relation:
     """An equivalent relation that is cheaper to compute."""
+    # Estimating sizes lists files and reads their footers, so it is done only when needed.
+    if any(isinstance(relation, InnerJoins) for relation in _inputs_first(root)):
+        root = _bottom_up(root, with_joins_ordered).relation
     pushed = _rewritten(_with_sharing(root), [], _push, _implied_by_all, filtered)
     return pruned(pushed, root.schema.names)
 
@@ -44,8 +48,8 @@ def lowered(root: Relation) -> Node:
 
 
 def estimated_rows(root: Relation) -> float:
-    """Roughly the rows of the largest table that a relation reads."""
-    return _bottom_up(root, lambda relation, rows: relation.estimated_rows(rows))
+    """Roughly how many rows a relation has."""
+    return _bottom_up(root, with_joins_ordered).rows
 
 
 def _with_sharing(root: Relation) -> Relation:
@@ -58,12 +62,11 @@ def _with_sharing(root: Relation) -> Relation:
 
     def share(old: Relation, below: list[tuple[Relation, int]]) -> tuple[Relation, int]:
         """Also returns the cost of redoing it, as a number of nested rereads."""
-        inputs = [source for source, _ in below]
-        new = old if inputs == list(old.inputs) else old.with_inputs(inputs, set(old.schema.names))
+        new = old.on([source for source, _ in below])
         cost = _MOST_NESTED_REREADS if old.is_costly else max((n for _, n in below), default=0)
         if readers[old] < 2:
             return new, cost
-        return (Shared(new), 0) if cost >= _MOST_NESTED_REREADS else (new, cost + bool(inputs))
+        return (Shared(new), 0) if cost >= _MOST_NESTED_REREADS else (new, cost + bool(below))
 
     return _bottom_up(root, share)[0]
 
@@ -80,10 +83,8 @@ def _implied_by_all(requests: Sequence[Sequence[Expr]]) -> Sequence[Expr]:
 
 
 def _prune(relation: Relation, wanted: Collection[str]) -> Visit[Collection[str]]:
-    def rebuild(*inputs: Relation) -> Relation:
-        return selected(relation.with_inputs(inputs, wanted), relation.among(wanted))
-
-    return relation.needs(wanted), rebuild
+    names = relation.among(wanted)
+    return relation.needs(wanted), lambda *new: selected(relation.with_inputs(new, wanted), names)
 
 
 def _narrowed(relation: Relation, wanted: Collection[str]) -> Relation:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import pyarrow as pa
 
+from mrfast.frames.expressions.analysis import columns_in, is_native, types_in
+from mrfast.frames.expressions.evaluation import evaluate_all
+from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.relations.sizing import ComputedBytes, in_growing_steps, output_limit
@@ -16,22 +19,31 @@ class Assignment:
     """Sets some columns at once, as one `with_columns` call does. The others pass through."""
 
     def __init__(self, columns: Mapping[str, Expr], source: pa.Schema, results: pa.Schema) -> None:
-        self.columns, self.results = columns, schemas.narrowed(results, columns)
-        read = {name for value in columns.values() for name in value.columns()}
-        self.reads = schemas.narrowed(source, sorted(read))
-        self.is_native = all(value.is_native() for value in columns.values())
+        self.values = Expressions(columns.values())
+        self.results = schemas.narrowed(results, columns)
+        self.reads = schemas.narrowed(source, sorted(columns_in(*self.values)))
+        self.is_native = is_native(*self.values)
         self.computed = [name for name, value in columns.items() if not isinstance(value, Col)]
+
+    def __getstate__(self) -> dict[str, object]:
+        # Pickled one by one, the expressions would no longer share their nodes.
+        return {name: value for name, value in vars(self).items() if name != "columns"}
+
+    @cached_property
+    def columns(self) -> Mapping[str, Expr]:
+        """The expression for each column that it sets."""
+        return dict(zip(self.results.names, self.values, strict=True))
 
     @classmethod
     def of(cls, columns: Mapping[str, Expr], source: pa.Schema) -> Assignment:
         """Checks the expressions against the source, and leaves out those that change nothing."""
-        results = pa.schema([(name, value.type_in(source)) for name, value in columns.items()])
+        results = pa.schema(zip(columns, types_in([*columns.values()], source), strict=True))
         changed = {n: v for n, v in columns.items() if not (isinstance(v, Col) and v.name == n)}
         return cls(changed, source, results)
 
     def only_copies(self, predicate: Expr) -> bool:
         """Whether each column that the predicate reads is a constant, a copy or left alone."""
-        return not any(self.columns[n].args for n in predicate.columns() if n in self.columns)
+        return not any(self.columns[n].args for n in columns_in(predicate) if n in self.columns)
 
     def keys_after(self, keyed_by: Collection[tuple[str, ...]]) -> frozenset[tuple[str, ...]]:
         """Follows partitioning keys through the assignment, under their old names or their new."""
@@ -92,7 +104,7 @@ def _assigned(
                     half = {name: column[start:stop] for name, column in columns.items()}
                     pending.append((place, half, stop - start, held / 2))
                 break
-            results = {name: value.array(read) for name, value in step.columns.items()}
+            results = dict(zip(step.columns, evaluate_all(step.values, read), strict=True))
             if place + 1 < len(steps):
                 held += sum(results[name].nbytes for name in step.computed)
                 held = max(0, held - sum(columns[n].nbytes for n in step.computed if n in columns))

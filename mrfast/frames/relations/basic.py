@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from itertools import accumulate, count
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -16,8 +17,16 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.context import task
+from mrfast.frames.expressions.analysis import (
+    columns_in,
+    is_harmless,
+    is_native,
+    substitute,
+    type_in,
+)
+from mrfast.frames.expressions.evaluation import evaluate
 from mrfast.frames.expressions.functions import as_mask
-from mrfast.frames.expressions.tree import Col, Expr, Logic, all_of, operands
+from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
 from mrfast.frames.interchange import schemas
 from mrfast.frames.operators.batches import record_batch, resized, working_bytes
 from mrfast.frames.relations.assignments import Assignment, assign, without_unused
@@ -56,6 +65,8 @@ class Relation:
 
     A join or an aggregate on one of them needs no further shuffle.
     """
+    predicates: Sequence[Expr] = ()
+    """The conditions by which it drops rows, for estimating its size."""
     is_selective = False
     """Whether the output may be far smaller than the input's size suggests."""
     is_costly = False
@@ -84,8 +95,13 @@ class Relation:
         raise NotImplementedError
 
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
-        """Roughly the rows of the largest table that it reads."""
+        """Roughly how many rows it has, leaving its `predicates` aside."""
         return max(of_inputs, default=_ROWS_IF_UNKNOWN)
+
+    def on(self, inputs: Sequence[Relation]) -> Relation:
+        """The same operation, with all its columns, on inputs that may be new."""
+        unchanged = list(inputs) == list(self.inputs)
+        return self if unchanged else self.with_inputs(inputs, set(self.schema.names))
 
     def among(self, wanted: Collection[str]) -> list[str]:
         """Those of its columns that are wanted, in its own order."""
@@ -93,13 +109,17 @@ class Relation:
         return [name for name in self.schema.names if name in wanted]
 
     def _pushing(self, below: Sequence[Sequence[Expr]], above: Sequence[Expr]) -> Pushdown:
-        names = set(self.schema.names)
-        return Pushdown(below, lambda *inputs: filtered(self.with_inputs(inputs, names), above))
+        return Pushdown(below, lambda *inputs: filtered(self.on(inputs), above))
 
 
 def keys_within(keyed_by: KeyLists, names: Collection[str]) -> KeyLists:
     """The key lists that use only these columns."""
     return frozenset(keys for keys in keyed_by if all(key in names for key in keys))
+
+
+def spare_names(*taken: str) -> Iterator[str]:
+    """Unused names, for columns that exist only inside a plan."""
+    return (name for number in count(1) if (name := f"#{number}") not in taken)
 
 
 def split_by(
@@ -240,11 +260,10 @@ class Project(Relation):
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
         # A predicate stops above the assignment that computes a column which it reads.
-        stopped = []
+        stopped, predicates = [], [substitute(predicate, {}) for predicate in predicates]
         for step in reversed(self.steps):
-            predicates = [predicate.substitute({}) for predicate in predicates]
             below, above = split_by(predicates, step.only_copies)
-            predicates = [predicate.substitute(step.columns) for predicate in below]
+            predicates = [substitute(predicate, step.columns) for predicate in below]
             stopped.append(above)
 
         def rebuild(source: Relation) -> Relation:
@@ -309,20 +328,21 @@ class TableFilter(Relation):
     ) -> None:
         check_condition(predicate, source.schema)
         self.inputs, self.predicate, self.is_selective = (source,), predicate, True
+        self.predicates = operands("and", predicate)
         self.schema = source.schema if names is None else schemas.narrowed(source.schema, names)
         self.keyed_by = keys_within(source.keyed_by, self.schema.names)
-        self.is_costly = not predicate.is_native()
+        self.is_costly = not is_native(predicate)
         self.cheap_to_sample = source.cheap_to_sample and not self.is_costly
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
-        return [self.predicate.columns().union(wanted)]
+        return [columns_in(self.predicate).union(wanted)]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return TableFilter(inputs[0], self.predicate, self.among(wanted))
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        schema, terms = self.inputs[0].schema, operands("and", self.predicate)
-        harmless, others = split_by(terms, lambda term: term.is_harmless(schema))
+        schema = self.inputs[0].schema
+        harmless, others = split_by(self.predicates, lambda term: is_harmless(term, schema))
         return Pushdown([[*harmless, *predicates]], partial(filtered, predicates=others))
 
     def lower(self, *parents: Node) -> Node:
@@ -338,33 +358,31 @@ def filtered(source: Relation, predicates: Sequence[Expr]) -> Relation:
 
 def check_condition(predicate: Expr, schema: pa.Schema) -> None:
     """Raises TypeError unless the predicate is boolean."""
-    kind = predicate.type_in(schema)
+    kind = type_in(predicate, schema)
     if not (types.is_boolean(kind) or types.is_null(kind)):
         raise TypeError(f"a condition must be boolean, and {predicate} is {kind}")
 
 
 def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
     """Evaluates a predicate on a batch."""
-    return as_mask(predicate.array(batch))
+    return as_mask(evaluate(predicate, batch))
 
 
 def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Batches) -> Batches:
     """Filters batches. Once few rows pass, the rest are dropped before the next test."""
-    chain, given = Logic("and", (predicate,)), schema.names
-    needed = [
-        sorted(set(given).union(*(later.columns() for later in chain.args[place:])))
-        for place in range(len(chain.args))
-    ]
+    (first, *rest), given = operands("and", predicate), schema.names
+    read_later = accumulate(map(columns_in, reversed(rest)), frozenset.union)
+    needed = [sorted(names.union(given)) for names in read_later][::-1]
     for batch in bounded(batches, ComputedBytes([predicate], [pa.bool_()], source)):
-        mask = mask_of(chain.args[0], batch)
-        for condition, names in zip(chain.args[1:], needed[1:], strict=True):
+        mask = mask_of(first, batch)
+        for condition, names in zip(rest, needed, strict=True):
             if mask.true_count < _FEW_ROWS * len(batch):
                 if not mask.true_count:
                     break
                 batch = _passing(batch.select(names), mask)
                 mask = mask_of(condition, batch)
             else:
-                mask = chain.step(mask, condition, batch)
+                mask = pc.and_kleene(mask, as_mask(evaluate(condition, batch, where=mask)))
         if mask.true_count:
             yield _passing(batch.select(given), mask)
 
@@ -395,7 +413,9 @@ class Explode(Relation):
         return Explode(inputs[0], self.name, self.outer)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        below, above = split_by(predicates, lambda predicate: self.name not in predicate.columns())
+        below, above = split_by(
+            predicates, lambda predicate: self.name not in columns_in(predicate)
+        )
         return self._pushing([below], above)
 
     def lower(self, *parents: Node) -> Node:
@@ -487,6 +507,9 @@ class UnionAll(Relation):
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return UnionAll(inputs)
+
+    def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        return sum(of_inputs)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
         return self._pushing([predicates for _ in self.inputs], [])

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from pyarrow import types
 
+from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, is_kept_by_key
@@ -22,6 +23,8 @@ from mrfast.frames.relations.streams import Tables, keying, table_reducer, table
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Demand, Node
+
+_ROWS_PER_GROUP = 4  # A guess, for ordering joins.
 
 
 class Total(NamedTuple):
@@ -79,8 +82,11 @@ class Aggregate(Relation):
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
         # A predicate might tell apart values that are one key, such as the two zeros.
         exact = {key for key in self.keys if is_kept_by_key(self.schema.field(key).type)}
-        below, above = split_by(predicates, lambda p: bool(exact) and p.columns() <= exact)
+        below, above = split_by(predicates, lambda p: bool(exact) and columns_in(p) <= exact)
         return self._pushing([below], above)
+
+    def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        return of_inputs[0] / _ROWS_PER_GROUP if self.keys else 1
 
     def lower(self, *parents: Node) -> Node:
         aggregator = Aggregator(self.keys, self._measures, self.schema)

@@ -1,4 +1,12 @@
-"""Joins. A small side is broadcast; otherwise both are shuffled, unless they are in place."""
+"""The join relation, and the choice of a strategy for it when the job runs.
+
+| strategy | when | what moves |
+| --- | --- | --- |
+| nested loop | there are no keys | the smaller side goes to every task, whatever its size |
+| broadcast | a side proves small | that side goes to every task |
+| filtered shuffle | as above, but its unmatched rows are needed | large rows that match it |
+| shuffle | otherwise | each side that is not yet partitioned by its keys |
+"""
 
 from __future__ import annotations
 
@@ -10,11 +18,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from mrfast.context import MB, task
+from mrfast.frames.expressions.analysis import columns_in, is_harmless, is_native, substitute
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.operators.batches import resized
-from mrfast.frames.operators.joining import Condition, Joiner, Side
+from mrfast.frames.operators.joining import Alone, Condition, Joiner, Side
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import (
     Batches,
@@ -44,20 +53,22 @@ from mrfast.shuffle.scatter import ROW_OVERHEAD
 
 
 class Kind(NamedTuple):
+    """What one kind of join returns: pairs of rows, and rows of each side by themselves."""
+
     gives_pairs: bool
-    alone: tuple[bool | None, bool | None]
-    """For each side, as in Side."""
+    alone: tuple[Alone, Alone]
 
 
 KINDS = {
-    "inner": Kind(True, (None, None)),
-    "left": Kind(True, (False, None)),
-    "right": Kind(True, (None, False)),
-    "outer": Kind(True, (False, False)),
-    "semi": Kind(False, (True, None)),
-    "anti": Kind(False, (False, None)),
+    "inner": Kind(True, (Alone.NONE, Alone.NONE)),
+    "left": Kind(True, (Alone.UNMATCHED, Alone.NONE)),
+    "right": Kind(True, (Alone.NONE, Alone.UNMATCHED)),
+    "outer": Kind(True, (Alone.UNMATCHED, Alone.UNMATCHED)),
+    "semi": Kind(False, (Alone.MATCHED, Alone.NONE)),
+    "anti": Kind(False, (Alone.UNMATCHED, Alone.NONE)),
 }
 
+_KEPT_BY_SEMI_JOIN = 0.01  # A guess, for ordering joins.
 # How much smaller than its estimate a side might be, after filters and aggregates.
 _SHRINKAGE = 16
 # Each task builds the broadcast side's table, so tasks are made large enough to repay that.
@@ -66,7 +77,7 @@ _LARGEST_STREAMED_TASK = 256 * MB
 
 
 class TableJoin(Relation):
-    """Its inputs share no column name, and keys that are equal have equal encodings."""
+    """Joins two inputs. They share no column name, and equal keys have equal encodings."""
 
     def __init__(
         self,
@@ -84,14 +95,13 @@ class TableJoin(Relation):
             check_condition(condition, self.both)
         given = self.both if self.kind.gives_pairs else inputs[0].schema
         self.schema = pa.schema([f for f in given if wanted is None or f.name in wanted])
-        self.is_selective = (
-            any(source.is_selective for source in inputs) or not self.kind.gives_pairs
-        )
+        self.is_selective = any(i.is_selective for i in inputs) or not self.kind.gives_pairs
         never_padded = (self.keys[side] for side in (0, 1) if not self._is_padded(side))
         self.keyed_by = keys_within(frozenset(filter(None, never_padded)), self.schema.names)
 
     def carried(self, side: int, wanted: Collection[str]) -> list[str]:
-        tested = frozenset() if self.condition is None else self.condition.columns()
+        """The columns of one side that are wanted in the result, or read by the condition."""
+        tested = frozenset() if self.condition is None else columns_in(self.condition)
         return self.inputs[side].among(tested.union(wanted))
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
@@ -108,38 +118,43 @@ class TableJoin(Relation):
             if not self._is_padded(side):
                 passed, predicates = split_by(predicates, own)
                 below[side] += [*passed, *_implied(predicates, own)]
-                if self.kind.alone[1 - side] is None:
+                if self.kind.alone[1 - side] is Alone.NONE:
                     below[1 - side] += self._mirrored(passed, side)
-            if self.kind.alone[side] is not False:
+            if self.kind.alone[side] is not Alone.UNMATCHED:
                 passed, conditions = split_by(conditions, own)
                 below[side] += [*passed, *_implied(conditions, own)]
         rest = all_of(conditions) if conditions else None
         return TableJoin(self.inputs, self.keys, self.how, rest)._pushing(below, predicates)
 
+    def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        if self.kind.gives_pairs:
+            return max(of_inputs)
+        return of_inputs[0] * (_KEPT_BY_SEMI_JOIN if self.how == "semi" else 1)
+
     def lower(self, *parents: Node) -> Node:
         return _JoinNode(parents, self)
 
     def _is_padded(self, side: int) -> bool:
-        """Whether its columns are null in the rows that the other side gives alone."""
-        return self.kind.alone[1 - side] is not None
+        """Whether the result has rows of the other side alone, without this side's values."""
+        return self.kind.alone[1 - side] is not Alone.NONE
 
     def _mirrored(self, predicates: Sequence[Expr], side: int) -> list[Expr]:
-        """What is true of one side's keys is true of their partners'."""
+        """Copies predicates on one side's keys to the other side's keys."""
         twins = {
             ours: Col(theirs)
             for ours, theirs in zip(self.keys[side], self.keys[1 - side], strict=True)
             if self.both.field(ours).type == self.both.field(theirs).type
             and not pa.types.is_floating(self.both.field(ours).type)
         }
-        return [p.substitute(twins) for p in predicates if p.columns() <= twins.keys()]
+        return [substitute(p, twins) for p in predicates if columns_in(p) <= twins.keys()]
 
 
 def _is_about(schema: pa.Schema, predicate: Expr) -> bool:
-    return predicate.columns() <= set(schema.names) and predicate.is_harmless(schema)
+    return columns_in(predicate) <= set(schema.names) and is_harmless(predicate, schema)
 
 
 def _implied(predicates: Sequence[Expr], is_own: partial[bool]) -> Iterator[Expr]:
-    """From (a & x) | (b & y) follows a | b, which one side can test by itself."""
+    """Derives predicates that one side can test alone: `(a & x) | (b & y)` implies `a | b`."""
     for predicate in predicates:
         branches = [list(filter(is_own, operands("and", b))) for b in operands("or", predicate)]
         if len(branches) > 1 and all(branches):
@@ -151,7 +166,7 @@ class _JoinNode(Node):
 
     def __init__(self, parents: Sequence[Node], join: TableJoin) -> None:
         self.parents, self._join = parents, join
-        self.native = join.condition is None or join.condition.is_native()
+        self.native = join.condition is None or is_native(join.condition)
         terms = [f"{left} == {right}" for left, right in zip(*join.keys, strict=True)]
         terms += [] if join.condition is None else [repr(join.condition)]
         self._step = f"join({', '.join([join.how, *terms])})"
@@ -166,46 +181,46 @@ class _JoinNode(Node):
             flow if keys in source.keyed_by else replace(flow, layout=None)
             for flow, source, keys in zip(flows, join.inputs, join.keys, strict=True)
         ]
+        # Filters and aggregates shrink a side by an unknown factor, so guess halfway.
         shrinkage = [_SHRINKAGE if source.is_selective else 1 for source in join.inputs]
         guesses = [flow.nbytes / factor**0.5 for flow, factor in zip(sides, shrinkage, strict=True)]
-        small = int(guesses[1] <= guesses[0])
-        if not join.keys[0] and None in join.kind.alone:
-            # With one key there is nothing to shuffle by: a side that does not fit is read again.
-            small = small if join.kind.alone[small] is None else 1 - small
-            stored = store(runner, sides[small], "broadcast", stored_rows)
-            return self._probing(runner, sides[1 - small], stored, self._joiner(small))
+        small, large = (1, 0) if guesses[1] <= guesses[0] else (0, 1)
+        alone = join.kind.alone
+        if not join.keys[0] and Alone.NONE in alone:
+            return self._nested_loop(runner, sides, small if alone[small] is Alone.NONE else large)
         limit = min(runner.tuning.broadcast_bytes, runner.task_memory // 8)
-        useful = join.kind.alone[small] is None or join.kind.alone[1 - small] is not False
-        together = sides[0].layout is not None and sides[0].layout.equals(sides[1].layout)
-        if useful and not together and sides[small].nbytes <= limit * shrinkage[small]:
+        useful = alone[small] is Alone.NONE or alone[large] is not Alone.UNMATCHED
+        co_partitioned = sides[0].layout is not None and sides[0].layout.equals(sides[1].layout)
+        if useful and not co_partitioned and sides[small].nbytes <= limit * shrinkage[small]:
             # Only running it shows its real size.
             stored = store(runner, sides[small], "broadcast", stored_rows)
-            sides[small], large = stored.flow, sides[1 - small]
-            if _fits(runner, stored) and stored.flow.nbytes <= min(
-                limit, large.nbytes // 2 + MB // 16
-            ):
-                if join.kind.alone[small] is None:
-                    return self._probing(runner, large, stored, self._joiner(small))
-                return self._sieved(runner, large, stored, small)
-        return self._shuffled(runner, sides, small)
+            sides[small], limit = stored.flow, min(limit, sides[large].nbytes // 2 + MB // 16)
+            if _fits(runner, stored) and stored.flow.nbytes <= limit:
+                if alone[small] is Alone.NONE:
+                    return self._broadcast(runner, sides[large], stored, self._joiner(small))
+                return self._filtered_shuffle(runner, sides[large], stored, small)
+        return self._shuffle(runner, sides, small)
 
-    def _sieved(self, runner: Runner, large: Flow, stored: Stored, small: int) -> Flow:
-        """No one task can tell which small rows have no partner, but each can drop large ones."""
-        schema = self._join.inputs[1 - small].schema
-        whole = self._joiner(small)
-        sieve = Joiner(
-            whole.held._replace(alone=None),
-            whole.streamed._replace(alone=True),
-            False,
-            None,
-            schema,
-        )
+    def _nested_loop(self, runner: Runner, sides: Sequence[Flow], held: int) -> Flow:
+        """Broadcasts a side of any size. If it does not fit, each task reads it repeatedly."""
+        stored = store(runner, sides[held], "broadcast", stored_rows)
+        return self._broadcast(runner, sides[1 - held], stored, self._joiner(held))
+
+    def _filtered_shuffle(self, runner: Runner, large: Flow, stored: Stored, small: int) -> Flow:
+        """Drops the large side's unmatched rows by a broadcast semi join, then shuffles both sides.
+
+        A broadcast alone would not do: no single task can tell which small rows have no partner.
+        """
+        whole, schema = self._joiner(small), self._join.inputs[1 - small].schema
+        held = whole.held._replace(alone=Alone.NONE)
+        semi_join = Joiner(held, whole.streamed._replace(alone=Alone.MATCHED), False, None, schema)
         # A cluster cannot hand out one stage both whole and by partition.
         again = store(runner, stored.flow, "stored").flow
-        sides = [again, self._probing(runner, large, stored, sieve)]
-        return self._shuffled(runner, sides[:: -1 if small else 1], small)
+        sides = [again, self._broadcast(runner, large, stored, semi_join)]
+        return self._shuffle(runner, sides[:: -1 if small else 1], small)
 
-    def _probing(self, runner: Runner, large: Flow, small: Stored, joiner: Joiner) -> Flow:
+    def _broadcast(self, runner: Runner, large: Flow, small: Stored, joiner: Joiner) -> Flow:
+        """Each task builds a hash table of the small side, and probes it with its own rows."""
         if large.layout is None:
             size = min(_STREAMED_PER_HELD_BYTE * small.flow.nbytes + 1, _LARGEST_STREAMED_TASK)
             large = coalesced(large, runner.workers * (1 + large.nbytes // (size * runner.workers)))
@@ -215,7 +230,8 @@ class _JoinNode(Node):
         nbytes = flow.nbytes * (1 if self._join.keys[0] else max(1, rows))
         return replace(flow, inputs=flow.inputs | {small.stage}, nbytes=nbytes)
 
-    def _shuffled(self, runner: Runner, sides: Sequence[Flow], held: int) -> Flow:
+    def _shuffle(self, runner: Runner, sides: Sequence[Flow], held: int) -> Flow:
+        """Partitions both sides by hash. Each reducer builds its table from side `held`."""
         joiner = self._joiner(held)
         flows = [
             flow.then(keying("", partial(map, side.codec.encode)))
@@ -228,6 +244,7 @@ class _JoinNode(Node):
 
     def _joiner(self, held: int) -> Joiner:
         join, condition = self._join, None
+        # Each side encodes a null key differently, so that nulls never match.
         sides = [
             Side(
                 RowCodec(
@@ -242,7 +259,7 @@ class _JoinNode(Node):
             for side in (0, 1)
         ]
         if join.condition is not None:
-            tested = schemas.narrowed(join.both, sorted(join.condition.columns()))
+            tested = schemas.narrowed(join.both, sorted(columns_in(join.condition)))
             condition = Condition(tested, partial(mask_of, join.condition))
         return Joiner(sides[held], sides[1 - held], join.kind.gives_pairs, condition, join.schema)
 

@@ -155,6 +155,9 @@ class Limit(Relation):
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return Limit(inputs[0].with_limit(self.stop), self.start, self.stop)
 
+    def estimated_rows(self, of_inputs: Sequence[float]) -> float:
+        return min(of_inputs[0], self.stop)
+
     def lower(self, *parents: Node) -> Node:
         return _LimitNode(parents[0], self.start, self.stop)
 

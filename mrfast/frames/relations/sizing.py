@@ -15,13 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrfast.context import MB, task
+from mrfast.frames.expressions.analysis import is_native, probes
+from mrfast.frames.expressions.evaluation import evaluate
+from mrfast.frames.expressions.graph import post_order
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal
 from mrfast.frames.operators.batches import working_bytes
 from mrfast.frames.operators.row_sizes import RowSizes
 
 Size = Counter[str | None]
-"""A number of bytes, as a linear function of a batch: so many times the bytes of each named
-column, plus, under None, so many for each row."""
+"""A number of bytes, as a linear function of a batch. Under a column's name is the factor for that
+column's bytes. Under None are the bytes for each row."""
 
 _LARGEST_OUTPUT = 32 * MB
 _SHORT_TEXT = 32  # The bytes of a number or a time, written out.
@@ -84,7 +87,7 @@ class ComputedBytes:
     """
 
     def __init__(self, values: Sequence[Expr], kinds: Sequence[pa.DataType], schema: pa.Schema):
-        self._values, self._kinds, self._schema = values, kinds, schema
+        self._values, self._kinds, self._probes = values, kinds, probes(values, schema)
         self._depends_on_values = False
         self._size = self._estimate(None)
 
@@ -96,16 +99,10 @@ class ComputedBytes:
     def _estimate(self, batch: pa.RecordBatch | None) -> Size:
         sizes: dict[int, Size] = {}  # By id, since == on expressions makes an expression.
         largest = Size()
-        pending = list(self._values)
-        while pending:
-            if id(part := pending[-1]) in sizes:
-                pending.pop()
-            elif lacking := [arg for arg in part.args if id(arg) not in sizes]:
-                pending += lacking
-            else:
-                operands = [sizes[id(arg)] for arg in part.args]
-                sizes[id(part)] = size = self._size_of(part, operands, batch)
-                largest |= size if part.args else Size()
+        for part in post_order(self._values):
+            operands = [sizes[id(arg)] for arg in part.args]
+            sizes[id(part)] = size = self._size_of(part, operands, batch)
+            largest |= size if part.args else Size()
         for value, kind in zip(self._values, self._kinds, strict=True):
             width = fixed_width(kind)
             largest.update({None: width} if width is not None else _or_short(sizes[id(value)]))
@@ -113,18 +110,16 @@ class ComputedBytes:
 
     def _size_of(self, part: Expr, operands: list[Size], batch: pa.RecordBatch | None) -> Size:
         """The bytes of one node's values. Those of a fixed width count as none."""
+        is_fixed = fixed_width(self._probes[id(part)].type) is not None
         if isinstance(part, Col):
-            return Size(
-                [part.name] if fixed_width(self._schema.field(part.name).type) is None else []
-            )
+            return Size([] if is_fixed else [part.name])
         if isinstance(part, Literal):
-            is_fixed = fixed_width(part.value.type) is not None
             return Size({} if is_fixed else {None: pa.repeat(part.value, 1).nbytes})
         size: Size = reduce(or_, operands, Size())
         if not isinstance(part, Call):
             return size
         if part.function in _CONCATENATING:
-            return sum(operands, Size()) if size and not self._is_arithmetic(part) else Size()
+            return sum(operands, Size()) if size and not is_fixed else Size()
         if part.function == "binary_repeat":
             times = self._greatest(part.args[1], batch)
             return Size({name: n * times for name, n in _or_short(operands[0]).items()})
@@ -132,24 +127,17 @@ class ComputedBytes:
             return size + _for_each_byte(operands[0], operands[1][None] // 4)
         return size + _added_by_options(part, size)
 
-    def _is_arithmetic(self, call: Call) -> bool:
-        """Whether it is a `+` of numbers. Its last operand is the shallow one, in a long chain."""
-        return (
-            call.function == "add" and fixed_width(call.args[-1].type_in(self._schema)) is not None
-        )
-
     def _greatest(self, count: Expr, batch: pa.RecordBatch | None) -> int:
         """The most times that `repeat` is to repeat a value."""
-        if not count.is_native():
+        if not is_native(count):
             return 1
-        self._depends_on_values |= bool(count.columns())
-        if batch is not None or not count.columns():
-            # A count that fails is in a branch that is not taken, or will fail again in its turn.
+        if isinstance(constant := self._probes[id(count)], pa.Scalar):
+            return max(1, constant.as_py() or 1)
+        self._depends_on_values = True
+        if batch is not None:
+            # A count that fails is in a branch that is not taken, or will fail again later.
             with suppress(pa.ArrowInvalid):
-                value = count.evaluate(batch)
-                return max(
-                    1, (value if isinstance(value, pa.Scalar) else pc.max(value)).as_py() or 1
-                )
+                return max(1, pc.max(evaluate(count, batch)).as_py() or 1)
         return 1
 
 
@@ -170,7 +158,7 @@ def _added_by_options(call: Call, operand: Size) -> Size:
 
 
 def _for_each_byte(size: Size, added: int) -> Size:
-    """So many bytes for each byte of the columns, or the literals, that a value is made from."""
+    """`added` bytes for each byte of the columns, or the literals, that a value is made from."""
     columns = [name for name in size if name is not None]
     return Size(dict.fromkeys(columns, added)) if columns else Size({None: added * size[None]})
 

@@ -12,6 +12,8 @@ import pyarrow as pa
 
 from mrfast.context import task
 from mrfast.errors import InputError
+from mrfast.frames.expressions.analysis import columns_in
+from mrfast.frames.expressions.evaluation import evaluate
 from mrfast.frames.expressions.tree import Expr
 from mrfast.frames.formats.cells import strings
 from mrfast.frames.formats.folder_types import IN_FOLDERS, key_type
@@ -113,7 +115,7 @@ class FileSource:
     def may_skip_rows(self, predicates: Sequence[Expr]) -> bool:
         """Whether a scan with these predicates may leave files or row groups unread."""
         in_folders = self._found.only_in_folders
-        return any(self.columnar or p.columns() <= in_folders for p in predicates)
+        return any(self.columnar or columns_in(p) <= in_folders for p in predicates)
 
     def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
         schema = schemas.narrowed(self.whole, columns)
@@ -124,7 +126,7 @@ class FileSource:
             error.source = self.number
             raise
         wanted = self._wanted(schema)
-        usable = [p for p in predicates if p.columns().isdisjoint(self._found.only_in_folders)]
+        usable = [p for p in predicates if columns_in(p).isdisjoint(self._found.only_in_folders)]
         prune = partial(may_pass, usable, self.whole) if usable else None
         read = partial(_read, self.number, self.format, schema, wanted, prune)
         if not (files := [listed[index].file for index in chosen]):
@@ -231,8 +233,8 @@ def _stored_size(files: Sequence[InputFile]) -> int:
 def _passing(count: int, keys: pa.RecordBatch, predicates: Sequence[Expr]) -> Sequence[int]:
     chosen: Sequence[int] = range(count)
     for predicate in predicates:
-        if predicate.columns() <= set(keys.schema.names):
-            passes = predicate.array(keys).to_pylist()
+        if columns_in(predicate) <= set(keys.schema.names):
+            passes = evaluate(predicate, keys).to_pylist()
             chosen = [index for index in chosen if passes[index]]
     return chosen
 

@@ -1,13 +1,13 @@
-"""Turns the arguments of `Frame.join` into relations: names are made distinct, and keys alike."""
+"""Prepares the columns of a join: gives the sides distinct names, and their keys one type."""
 
 from collections.abc import Sequence
 
 import pyarrow as pa
 
-from mrfast.frames.expressions.aggregates import spare_names
+from mrfast.frames.expressions.analysis import type_in
 from mrfast.frames.expressions.tree import Col, Expr, comparable_keys
 from mrfast.frames.interchange import schemas
-from mrfast.frames.relations.basic import Relation, projected
+from mrfast.frames.relations.basic import Relation, projected, spare_names
 from mrfast.frames.relations.joins import KINDS, TableJoin
 
 
@@ -19,14 +19,14 @@ def joined(
     condition: Expr | None,
     suffix: str,
 ) -> Relation:
-    """`shared` names the keys that appear once in the result."""
+    """Joins two relations as `Frame.join` does. `shared` names the keys that appear only once."""
     schemas.check_names(shared, sides[0].schema)
     left, right = (side.schema.names for side in sides)
     suffixed = {name: name + suffix if name in left else name for name in right}
     given = [name for name in right if name not in shared] if KINDS[how].gives_pairs else []
     schemas.check_unique([*left, *(suffixed[name] for name in given)])
     spare = spare_names(*left, *suffixed.values())
-    # A column that is not given needs no name of its own, unless a condition asks for it.
+    # A right column whose name is taken even with the suffix is not returned, so any name will do.
     taken = {*left, *(name for name in right if name not in left)}
     renamed = {
         name: next(spare) if name in left and new in taken else new
@@ -57,8 +57,8 @@ def joined(
 
 
 def _alike(keys: Sequence[Expr], sides: Sequence[pa.Schema]) -> Sequence[Expr]:
-    """A pair of keys in types whose equal values have equal encodings."""
-    kinds = [key.type_in(schema) for key, schema in zip(keys, sides, strict=True)]
+    """Converts a pair of keys to types in which equal values have equal encodings."""
+    kinds = [type_in(key, schema) for key, schema in zip(keys, sides, strict=True)]
     try:
         return comparable_keys(keys, kinds)
     except TypeError:

@@ -31,7 +31,7 @@ DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 # The one import that goes up: Dataset.to_frame makes a Frame, and imports it only when called.
 TO_FRAME = ("mrfast.api.dataset", "mrfast.frames.api.frame")
 
-MOST_MODULES_IN_A_FOLDER = 17
+MOST_MODULES_IN_A_FOLDER = 15
 
 
 def module_name(path):

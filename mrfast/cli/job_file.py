@@ -21,7 +21,7 @@ _CONVERTERS: dict[str, Callable[[str], Any]] = {
 
 
 def load_job(path: str, name: str | None) -> type[Job]:
-    """The class of that name, or else the file's one Job that no other extends."""
+    """Runs a Python file, and returns the named Job class, or else its only most derived one."""
     sys.path.insert(0, os.path.dirname(os.path.abspath(path)))
     try:
         names = runpy.run_path(path, run_name=_MODULE)
@@ -47,7 +47,7 @@ def load_job(path: str, name: str | None) -> type[Job]:
 
 
 def make_job(job: type[Job], assignments: Iterable[tuple[str, str]]) -> Job:
-    """A parameter that is annotated as, or defaults to, an int, float or bool is made one."""
+    """Creates a job. A parameter whose annotation or default is a number or bool is converted."""
     parameters = {}
     for name, text in assignments:
         if not name.isidentifier():
@@ -65,6 +65,7 @@ def make_job(job: type[Job], assignments: Iterable[tuple[str, str]]) -> Job:
 
 
 def _type_name(job: type[Job], name: str) -> str:
+    """Returns the name of a parameter's type, from its annotation or else its default."""
     annotations = [inspect.get_annotations(kind).get(name) for kind in job.__mro__]
     default = getattr(job, name, None)
     if parameter := inspect.signature(job).parameters.get(name):

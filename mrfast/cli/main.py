@@ -14,7 +14,7 @@ from mrfast.errors import printable_lines
 
 
 class LazyGroup(click.Group):
-    """Imports only the command that is run."""
+    """A click group that imports only the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [module.name for module in pkgutil.iter_modules(commands.__path__)]
@@ -36,7 +36,8 @@ def group() -> None:
 
 
 def main() -> None:
-    # Leaving by an exception clears the output's staging.
+    """Runs the command line, and exits with a message if it fails."""
+    # Turn SIGTERM into an exception, so that the output's staging folder is removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         group.main(prog_name="mrfast", standalone_mode=False)

@@ -24,9 +24,11 @@ class Destination:
     compression: str | None
 
     def text(self, records: mrfast.Dataset[Any]) -> None:
+        """Writes the records as lines of text."""
         records.write_text(self.path, overwrite=self.overwrite, compression=self.compression)
 
     def bytes(self, records: mrfast.Dataset[Any]) -> None:
+        """Writes records of bytes, one to a line."""
         records.write_bytes(self.path, overwrite=self.overwrite, compression=self.compression)
 
 
@@ -36,7 +38,7 @@ inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 def assignments(
     *names: str, metavar: str = "NAME=VALUE", help: str
 ) -> Callable[[CommandFunction], CommandFunction]:
-    """A repeatable option, passed as pairs of a name and a value."""
+    """Makes a repeatable NAME=VALUE option, which the command receives as a list of pairs."""
 
     def parse(_: click.Context, option: click.Parameter, given: Sequence[str]) -> Assignments:
         pairs = []
@@ -50,48 +52,29 @@ def assignments(
     return click.option(*names, metavar=metavar, multiple=True, callback=parse, help=help)
 
 
-def text_options(command: CommandFunction) -> CommandFunction:
-    """Passes `encoding` and `errors`."""
-    return _stacked(
-        click.option("--encoding", default="utf-8", help="Of the input. [default: utf-8]"),
-        click.option("--errors", default="strict", help="For bad bytes: strict, replace, ..."),
-    )(command)
-
-
 def engine_options(command: CommandFunction) -> CommandFunction:
-    """Runs the command on an engine with the given settings, and sums up its jobs."""
+    """Adds the engine's options. The command runs on that engine, and ends with a summary."""
 
-    @_stacked(
-        click.option("--workers", type=int, help="Processes. [default: one for each core]"),
-        click.option("--memory", metavar="SIZE", help="Such as 4GB. [default: half of all]"),
-        click.option("--temp-dir", metavar="DIR", help="For data that does not fit in memory."),
-        click.option("--cluster", metavar="ADDRESS", help="Run on Ray: auto, or HOST:PORT."),
-        summary_options,
-    )
+    @click.option("--workers", type=int, help="Processes. [default: one for each core]")
+    @click.option("--memory", metavar="SIZE", help="Such as 4GB. [default: half of all]")
+    @click.option("--temp-dir", metavar="DIR", help="For data that does not fit in memory.")
+    @click.option("--cluster", metavar="ADDRESS", help="Run on Ray: auto, or HOST:PORT.")
+    @summary_options
     @functools.wraps(command)
-    def on_engine(
-        workers: int | None,
-        memory: str | None,
-        temp_dir: str | None,
-        cluster: str | None,
-        **rest: Any,
-    ) -> None:
-        with mrfast.Engine(workers, memory, temp_dir, cluster=cluster):
+    def on_engine(**rest: Any) -> None:
+        settings = {name: rest.pop(name) for name in ("workers", "memory", "temp_dir", "cluster")}
+        with mrfast.Engine(**settings):
             command(**rest)
 
     return on_engine
 
 
 def output_options(command: CommandFunction) -> CommandFunction:
-    """Passes a Destination as `output`."""
+    """Adds the output options, which the command receives as a Destination named `output`."""
 
-    @_stacked(
-        click.option(
-            "-o", "--output", metavar="DIR", default=STANDARD_STREAM, help="[default: print it]"
-        ),
-        click.option("--overwrite", is_flag=True, help="Replace an earlier job's output."),
-        click.option("--compression", type=click.Choice(["gzip", "bzip2", "zstd"])),
-    )
+    @click.option("-o", "--output", metavar="DIR", default="-", help="[default: print it]")
+    @click.option("--overwrite", is_flag=True, help="Replace an earlier job's output.")
+    @click.option("--compression", type=click.Choice(["gzip", "bzip2", "zstd"]))
     @functools.wraps(command)
     def to_destination(output: str, overwrite: bool, compression: str | None, **rest: Any) -> None:
         if compression and output == STANDARD_STREAM:
@@ -101,7 +84,8 @@ def output_options(command: CommandFunction) -> CommandFunction:
     return to_destination
 
 
-def _stacked(
-    *decorators: Callable[[CommandFunction], CommandFunction],
-) -> Callable[[CommandFunction], CommandFunction]:
-    return lambda command: functools.reduce(lambda c, d: d(c), reversed(decorators), command)
+def text_program(command: CommandFunction) -> CommandFunction:
+    """Adds the arguments of a command that reads text: inputs, encoding, output and engine."""
+    encoding = click.option("--encoding", default="utf-8", help="Of the input. [default: utf-8]")
+    errors = click.option("--errors", default="strict", help="For bad bytes: strict, replace, ...")
+    return inputs(encoding(errors(output_options(engine_options(command)))))

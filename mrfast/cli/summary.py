@@ -1,4 +1,4 @@
-"""What a command says about its jobs when it ends."""
+"""The summary and the HTML report that a command gives when it ends."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ _PAGE_TITLE = b"<title>mrfast report</title>"
 
 
 def summary_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Ends the command with a summary on standard error."""
+    """Adds --quiet and --report, and ends the command with a summary on standard error."""
 
     @click.option("-q", "--quiet", is_flag=True, help="Leave out the closing summary.")
     @click.option(
@@ -45,7 +45,7 @@ def summary_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _check_page_path(path: Path) -> None:
-    """After a slip such as `--report *.txt`, it names one of the user's inputs."""
+    """Refuses to overwrite anything but a report: `--report *.txt` would name an input."""
     if not path.parent.is_dir():
         raise click.ClickException(f"--report: there is no folder {str(path.parent)!r}")
     if path.is_file():
@@ -56,6 +56,7 @@ def _check_page_path(path: Path) -> None:
 
 
 def summary(reports: Sequence[Report]) -> str:
+    """Returns the closing summary of a command's jobs."""
     stages = [stage for report in reports for stage in report.stages]
     facts = [f"{sum(report.seconds for report in reports):.2f} s"]
     if stages:

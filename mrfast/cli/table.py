@@ -9,13 +9,13 @@ from rich.cells import cell_len
 
 from mrfast import Frame
 from mrfast.errors import printable
-from mrfast.sql.values import is_number
+from mrfast.frames.expressions.operands import is_number
 
 _ROWS_MEASURED = 1000
 
 
 def print_table(frame: Frame) -> None:
-    """Rows are printed as they come, so the first ones set the columns' widths."""
+    """Prints rows as they arrive. The first thousand or so set the columns' widths."""
     batches = map(_rows, pa.RecordBatchReader.from_stream(frame))
     header, first_rows = list(map(_cell, frame.columns)), list[Sequence[str]]()
     for rows in batches:

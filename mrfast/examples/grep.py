@@ -6,4 +6,5 @@ import mrfast
 
 
 def grep(lines: mrfast.Dataset[bytes], pattern: bytes) -> mrfast.Dataset[bytes]:
+    """Keeps the lines in which `pattern` is found."""
     return lines.filter(re.compile(pattern).search)

@@ -7,6 +7,8 @@ from mrfast.examples.words import words
 
 
 class Index(mrfast.Job):
+    """Maps each word to the sorted paths of the files that hold it."""
+
     total_order = True
 
     def mapper_init(self) -> None:

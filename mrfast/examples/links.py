@@ -10,11 +10,12 @@ Link = tuple[str, str]
 
 
 def links(lines: mrfast.Dataset[str], separator: str | None = None) -> mrfast.Dataset[Link]:
-    """A (source, target) for each line. Without a separator, tabs or else spaces part the two."""
+    """Parses each line as (source, target). The default separator is a tab, or else spaces."""
     return lines.flat_map(partial(parse, separator))
 
 
 def parse(separator: str | None, line: str) -> Iterator[Link]:
+    """Yields a line's link. Blank lines and comments have none."""
     if line.lstrip().startswith("#"):
         return
     match fields(line, separator):
@@ -25,6 +26,7 @@ def parse(separator: str | None, line: str) -> Iterator[Link]:
 
 
 def fields(line: str, separator: str | None) -> list[str]:
+    """Splits a line at its separator."""
     if not separator and "\t" not in line:
         if "," in line or ";" in line:
             raise mrfast.InputError(f"name the separator of {line[:160]!r} with --separator")

@@ -13,6 +13,7 @@ Rank = tuple[str, float]
 def pagerank(
     links: mrfast.Dataset[Link], rounds: int = 20, damping: float = 0.85
 ) -> mrfast.Dataset[Rank]:
+    """Returns each page with its rank after `rounds` iterations."""
     if not 0 <= damping <= 1:
         raise ValueError(f"the damping must be from 0 to 1, not {damping}")
     # Pages that are only linked to are in the graph too, with no targets.
@@ -23,7 +24,7 @@ def pagerank(
     earlier = None
     for _ in range(rounds):
         received = graph.join(ranks).flat_map(shares).reduce_by_key(add).cache()
-        # What followed no link, through boredom or at a dead end, is spread over all pages.
+        # The rank that follows no link (random jumps and dead ends) is spread over all pages.
         jump = (1 - damping * received.values().sum()) / pages
         ranks = received.map_values(partial(damped, damping, jump))
         if earlier is not None:
@@ -34,6 +35,7 @@ def pagerank(
 
 
 def shares(joined: tuple[str, tuple[list[str], float]]) -> Iterator[Rank]:
+    """Divides a page's rank equally among the pages that it links to."""
     page, (targets, rank) = joined
     yield page, 0.0  # Keeps a page that nothing links to.
     for target in targets:
@@ -41,4 +43,5 @@ def shares(joined: tuple[str, tuple[list[str], float]]) -> Iterator[Rank]:
 
 
 def damped(damping: float, jump: float, received: float) -> float:
+    """Returns a page's new rank, given the rank that it received through links."""
     return jump + damping * received

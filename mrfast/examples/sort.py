@@ -4,4 +4,5 @@ import mrfast
 
 
 def sort(lines: mrfast.Dataset[bytes]) -> mrfast.Dataset[bytes]:
+    """Sorts lines by their bytes."""
     return lines.sort()

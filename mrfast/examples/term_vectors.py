@@ -11,6 +11,8 @@ Term = tuple[str, int]
 
 
 class TermVectors(mrfast.Job):
+    """Counts each word for each host, and then keeps every host's `terms` commonest words."""
+
     terms: int = 10
 
     def steps(self) -> list[mrfast.Step]:

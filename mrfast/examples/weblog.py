@@ -19,10 +19,12 @@ ENTRY = re.compile(
 
 
 def weblog(lines: mrfast.Dataset[str]) -> mrfast.Dataset[tuple[str, Traffic]]:
+    """Returns each URL with its number of hits and its total bytes."""
     return lines.flat_map(requests).reduce_by_key(added)
 
 
 def requests(line: str) -> Iterator[tuple[str, Traffic]]:
+    """Parses one log line. A malformed line is counted and skipped."""
     if entry := ENTRY.match(line.strip()):
         url, size = entry.groups()
         yield url, (1, 0 if size == "-" else int(size))
@@ -31,4 +33,5 @@ def requests(line: str) -> Iterator[tuple[str, Traffic]]:
 
 
 def added(a: Traffic, b: Traffic) -> Traffic:
+    """Adds two pairs of hits and bytes."""
     return a[0] + b[0], a[1] + b[1]

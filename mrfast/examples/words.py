@@ -1,9 +1,11 @@
-"""The words of a text, for the programs that search it."""
+"""Splits text into words, for the index and the term vectors."""
 
 import unicodedata
 
 
 class _SpaceForPunctuation(dict[int, str]):
+    """A table for `str.translate` that turns all but letters, marks and digits into spaces."""
+
     def __missing__(self, code: int) -> str:
         # A pattern's \w leaves out marks, and so would cut Hindi or Thai words at their vowels.
         in_word = unicodedata.category(chr(code))[0] in "LMN"
@@ -14,7 +16,7 @@ _TABLE = _SpaceForPunctuation()
 
 
 def words(text: str) -> list[str]:
-    """Runs of letters and digits, in lower case.
+    """Returns the runs of letters and digits, in lower case.
 
     >>> words("“Déjà vu,” he said—_twice_.")
     ['déjà', 'vu', 'he', 'said', 'twice']

@@ -20,13 +20,13 @@ from mrfast.kernels.memory.buffer import Buffer
 
 _NOT_FOUND = 127
 _TAIL_BYTES = 2000
-# As large as lets a command on every core stay within the 64 MB of pipes that Linux gives a user.
+# Linux gives each user 64 MB of pipe buffers. This size leaves room for a command on every core.
 _PIPE_BYTES = max(64 * KB, min(MB, 8 * MB // (os.cpu_count() or 1)))
 _POLL_SECONDS = 0.1
-# Waking for each of a script's small reads and writes would cost more than moving their bytes.
-# A fast command also has a small one now and then, but not many in a row.
+# Waking up for each of a script's small reads and writes costs more than moving the bytes, so we
+# sleep briefly after several small transfers in a row. A fast command seldom has that many.
 _TRICKLE_BYTES, _TRICKLES_BEFORE_NAPPING, _NAP_SECONDS = min(64 * KB, _PIPE_BYTES // 4), 8, 0.001
-# How long processes that a command left behind may hold its pipes open in silence.
+# How long to wait on silent pipes that background processes hold open after the command exits.
 _LINGER_SECONDS = 1.0
 
 
@@ -44,20 +44,21 @@ class Log:
         self._tail = b""
 
     def write(self, data: bytes) -> None:
-        """Called with no data once the command has closed the stream."""
+        """Forwards some output. It is called with no data when the command closes the stream."""
         self._tail = (self._tail + data)[-_TAIL_BYTES:]
         with open(2, "wb", closefd=False) as stderr:
             stderr.write(data)
 
     def tail(self) -> str:
+        """Returns the end of the output, for an error message."""
         return self._tail.decode(errors="replace")
 
 
 class Child:
-    """A context manager. One thread serves all three pipes, so no traffic can deadlock it.
+    """A running command, as a context manager. Leaving it kills all that the command started.
 
-    The command and whatever it starts end with the context. It fails if none of its pipes moves
-    for `timeout` seconds.
+    One thread serves all three pipes, so they cannot deadlock. The command fails if it reads and
+    writes nothing for `timeout` seconds.
     """
 
     def __init__(
@@ -123,21 +124,23 @@ class Child:
         return 0
 
     def wait(self) -> int:
+        """Waits for the command to exit, and returns its status."""
         try:
             return int(self._process.wait(self._timeout))
         except subprocess.TimeoutExpired:
             raise self._timed_out() from None
 
     def check_exit(self) -> None:
+        """Waits for the command to exit, and raises an error if it failed."""
         if status := self.wait():
-            # That is how `#!/usr/bin/env` reports an interpreter whose name ends in CR.
+            # `#!/usr/bin/env` exits with this status when the interpreter's name ends in CR.
             if status == _NOT_FOUND and (fault := _script_fault(self._path)):
                 raise TaskError(f"cannot run {self._command[0]!r}: {fault}")
             ending = f"exited with status {status}" if status > 0 else f"died of signal {-status}"
             raise self._failure(ending)
 
     def _ready(self) -> list[Any]:
-        """Waits for pipes that can be served."""
+        """Waits until some pipes can be read or written, and returns them."""
         self._trickles = self._trickles + 1 if self._moved < _TRICKLE_BYTES else 0
         if self._trickles > _TRICKLES_BEFORE_NAPPING:
             time.sleep(_NAP_SECONDS)
@@ -166,6 +169,7 @@ class Child:
         pipe.close()
 
     def _send(self) -> bool:
+        """Writes some input to the command. Returns False when there is no more to write."""
         while not self._unsent:
             if (data := next(self._feed, None)) is None:
                 return False
@@ -209,7 +213,7 @@ def _start(
 
 
 def _script_fault(path: str) -> str | None:
-    """What in an executable file's first line keeps it from running, if anything does."""
+    """Returns why a script's first line keeps it from running, or None if it looks right."""
     if not (os.path.isfile(path) and os.access(path, os.R_OK | os.X_OK)):
         return None
     with open(path, "rb") as file:

@@ -9,11 +9,11 @@ _REMOVE = 'rm -rf -- "$1" || { find "$1" -type d -exec chmod u+rwx {} \\; ; rm -
 
 
 def cleanup_process(script: str, *arguments: str) -> subprocess.Popen[bytes]:
-    """A shell, leading a new process group, that runs `script` once its input is closed.
+    """Starts a shell, in a new process group, that runs `script` when its input is closed.
 
-    That happens on leaving it as a context, and when this process dies, in whatever way.
+    The input is closed on leaving the result as a context manager, or when this process dies.
     """
-    # In a subshell, since Ray kills a departing worker's own children.
+    # The script runs in a subshell, because Ray kills the direct children of a worker that exits.
     command = ["/bin/sh", "-c", f"(read _; {script}); exit", "sh", *arguments]
     quiet = subprocess.DEVNULL
     return subprocess.Popen(
@@ -22,12 +22,12 @@ def cleanup_process(script: str, *arguments: str) -> subprocess.Popen[bytes]:
 
 
 class TemporaryFolder:
-    """A private folder that lasts no longer than this object, or this process."""
+    """A private folder that is removed when this object is collected or this process ends."""
 
     def __init__(self, purpose: str, parent: str | None = None) -> None:
         name = f"mrfast-{purpose}-{os.urandom(12).hex()}"
         self.path = os.path.abspath(os.path.join(parent or tempfile.gettempdir(), name))
-        # Started first, so that there is no moment at which the folder could be left behind.
+        # The cleanup process starts before the folder exists, so no crash can leave it behind.
         self.remove = weakref.finalize(
             self, _dismiss, cleanup_process(_REMOVE, self.path), os.getpid()
         )
@@ -35,6 +35,9 @@ class TemporaryFolder:
 
 
 def _dismiss(shell: subprocess.Popen[bytes], owner: int) -> None:
-    """By a line, since a forked process may be keeping the shell's input open."""
+    """Makes the shell run its script now, and waits for it.
+
+    Closing its input would not be enough, since a forked process may also hold that open.
+    """
     if os.getpid() == owner:
         shell.communicate(b"\n")

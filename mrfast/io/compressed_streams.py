@@ -17,7 +17,7 @@ _LZ4_HEADER, _LZ4_END = bytes.fromhex("04224d18607073"), bytes(4)
 
 
 class PieceReader(io.RawIOBase):
-    """Reads the bytes that an iterator yields."""
+    """A readable file object over an iterator of byte strings."""
 
     def __init__(self, pieces: Iterator[Any]) -> None:
         self._pieces = filter(len, pieces)
@@ -31,7 +31,7 @@ class PieceReader(io.RawIOBase):
 
 
 def joined_streams(file: BinaryIO, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
-    """Decompresses one stream after another, to the end of the file. Zero padding may part them.
+    """Decompresses concatenated streams to the end of the file, skipping zeros between them.
 
     `BZ2File` and `LZMAFile` take a later stream that is damaged for trailing garbage, and stop
     there without an error.
@@ -104,6 +104,7 @@ def hadoop_blocks(file: io.BufferedIOBase, decompress: Callable[[bytes], bytes])
 
 
 def snappy_chunk(raw: bytes) -> bytes:
+    """Decompresses one raw Snappy block."""
     import pyarrow
 
     size = 0  # A chunk starts with its decompressed size, seven bits to a byte.
@@ -115,8 +116,9 @@ def snappy_chunk(raw: bytes) -> bytes:
 
 
 def lz4_chunk(raw: bytes) -> bytes:
+    """Decompresses one raw LZ4 block."""
     import pyarrow
 
-    # pyarrow must be told the decompressed size of a bare block, but not that of a frame.
+    # pyarrow needs the decompressed size of a raw block, so the block is wrapped in a frame.
     frame = _LZ4_HEADER + len(raw).to_bytes(4, "little") + raw + _LZ4_END
     return bytes(pyarrow.CompressedInputStream(pyarrow.BufferReader(frame), "lz4").read())

@@ -1,7 +1,8 @@
-"""Compressed files. The extension, in either case, decides how one is read."""
+"""The compression codecs. A file's extension, in upper or lower case, selects one."""
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from io import BufferedReader
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,12 +12,14 @@ from mrfast.io import compressed_streams as streams
 from mrfast.io.compressed_streams import PieceReader
 
 DAMAGE: tuple[Any, ...] = (EOFError, OSError, zlib_ng.error)
-"""What decompressors raise. Their OSErrors have no errno."""
+"""The errors that decompressors raise for bad data. Their OSErrors have no errno."""
 
 _LZ4_FRAME = b"\x04\x22\x4d\x18"
 
 
 class CompressionCodec(NamedTuple):
+    """A compression format: its file extensions, and how to read and write it."""
+
     extensions: tuple[str, ...]
     reader: Callable[[BufferedReader], Any]
     """Gives a file object of the decompressed bytes."""
@@ -24,17 +27,11 @@ class CompressionCodec(NamedTuple):
     """None for a format that is only read."""
 
 
-def _gzip_reader(file: BinaryIO) -> Any:
+def _open_gzip(mode: str, file: BinaryIO) -> Any:
     from zlib_ng.gzip_ng import GzipNGFile
 
-    return GzipNGFile("", "rb", fileobj=file)  # type: ignore[no-untyped-call]
-
-
-def _gzip_writer(file: BinaryIO) -> Any:
-    from zlib_ng.gzip_ng import GzipNGFile
-
-    # No name and no time in the header: the same records give the same bytes.
-    return GzipNGFile("", "wb", compresslevel=6, fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
+    # The header gets no name and no time, so that the same records always give the same bytes.
+    return GzipNGFile("", mode, compresslevel=6, fileobj=file, mtime=0)  # type: ignore[no-untyped-call]
 
 
 def _bzip2_reader(file: BinaryIO) -> Any:
@@ -49,7 +46,7 @@ def _bzip2_writer(file: BinaryIO) -> Any:
     return bz2.open(file, "wb")
 
 
-def _arrow_reader(file: BinaryIO, codec: str) -> Any:
+def _arrow_reader(codec: str, file: BinaryIO) -> Any:
     import pyarrow
 
     return pyarrow.CompressedInputStream(pyarrow.PythonFile(file, "r"), codec)
@@ -84,9 +81,9 @@ def _xz_reader(file: BinaryIO) -> Any:
 
 
 def _lz4_reader(file: BufferedReader) -> Any:
-    """The lz4 command and Hadoop use one extension for two formats."""
+    """Opens an .lz4 file, which is in either the lz4 command's format or Hadoop's."""
     if file.peek().startswith(_LZ4_FRAME):
-        return _arrow_reader(file, "lz4")
+        return _arrow_reader("lz4", file)
     return PieceReader(streams.hadoop_blocks(file, streams.lz4_chunk))
 
 
@@ -95,28 +92,28 @@ def _snappy_reader(file: BufferedReader) -> Any:
 
 
 CODECS = {
-    "gzip": CompressionCodec((".gz", ".gzip"), _gzip_reader, _gzip_writer),
-    "bzip2": CompressionCodec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
-    "zstd": CompressionCodec(
-        (".zst", ".zstd"), lambda file: _arrow_reader(file, "zstd"), _zstd_writer
+    "gzip": CompressionCodec(
+        (".gz", ".gzip"), partial(_open_gzip, "rb"), partial(_open_gzip, "wb")
     ),
+    "bzip2": CompressionCodec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
+    "zstd": CompressionCodec((".zst", ".zstd"), partial(_arrow_reader, "zstd"), _zstd_writer),
     "deflate": CompressionCodec((".deflate",), _deflate_reader, streams.DeflateWriter),
     "xz": CompressionCodec((".xz", ".lzma"), _xz_reader),
     "lz4": CompressionCodec((".lz4",), _lz4_reader),
     "snappy": CompressionCodec((".snappy",), _snappy_reader),
-    "brotli": CompressionCodec((".br",), lambda file: _arrow_reader(file, "brotli")),
+    "brotli": CompressionCodec((".br",), partial(_arrow_reader, "brotli")),
 }
 _ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}
-_EXTENSIONS = tuple(f".{alias}" for alias in _ALIASES)
 
 
 def compression_of(path: str) -> str | None:
-    path = path.lower()
-    return _ALIASES[path.rpartition(".")[2]] if path.endswith(_EXTENSIONS) else None
+    """Returns the name of the codec that a path's extension selects, if any."""
+    _, dot, extension = path.rpartition(".")
+    return _ALIASES.get(extension.lower()) if dot else None
 
 
 def check_compression(name: str | None) -> str | None:
-    """The canonical name of a writer's `compression=`."""
+    """Validates a writer's `compression=`, and returns the codec's canonical name."""
     written = [known for known, codec in CODECS.items() if codec.writer]
     if name is not None and _ALIASES.get(name) not in written:
         raise ValueError(f"compression must be one of {', '.join(written)} or None, not {name!r}")

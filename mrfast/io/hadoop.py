@@ -1,4 +1,4 @@
-"""How Hadoop and Spark name paths and codecs."""
+"""Translates Hadoop's and Spark's paths, globs and codec names."""
 
 import getpass
 import glob
@@ -25,12 +25,14 @@ _GLOB_TOKEN = re.compile(r"\\(?P<escaped>.)|\[(?P<not>[!^]?)(?P<members>(?:[^]\\
 
 
 def to_hadoop(location: str) -> str:
-    """A URI in which nothing is escaped."""
+    """Returns a location as Hadoop shows it: a URI with no percent-encoding."""
     return f"file:{os.path.abspath(location)}" if is_local(location) else str(location)
 
 
 def from_hadoop(path: PathLike, file_system: str = "") -> str:
-    """As the engine names it. On a remote file system, a relative path starts at one's home.
+    """Translates a Hadoop path, given the default file system, into one for the engine.
+
+    On a remote file system, a relative path starts at the user's home folder.
 
     >>> from_hadoop("file:/data/100%25"), from_hadoop("/data", "hdfs://namenode/")
     ('/data/100%25', 'hdfs://namenode/data')
@@ -46,7 +48,7 @@ def from_hadoop(path: PathLike, file_system: str = "") -> str:
 
 
 def input_names(paths: PathLike, file_system: str = "") -> list[str]:
-    """The names and globs in a comma list of Hadoop's globs, as the engine spells them."""
+    """Translates a comma-separated list of Hadoop globs into the engine's names and globs."""
     if is_local(whole := from_hadoop(paths, file_system)) and os.path.exists(whole):
         return [whole]
     patterns = (from_hadoop(listed, file_system) for listed in _comma_list(os.fspath(paths)))
@@ -54,7 +56,7 @@ def input_names(paths: PathLike, file_system: str = "") -> list[str]:
 
 
 def _glob_names(pattern: str) -> list[str]:
-    """Of the choices in braces, only one has to exist. A file that several match is read once."""
+    """Expands a glob's braces. Only one choice has to exist, and no file is listed twice."""
     choices = [locate(_as_python_glob(choice)) for choice in _alternatives(pattern)]
     if not _BRACES.search(pattern):
         return choices
@@ -66,7 +68,7 @@ def _glob_names(pattern: str) -> list[str]:
 
 
 def _comma_list(text: str) -> Iterator[str]:
-    """Cuts at the commas that are neither escaped nor in braces."""
+    """Splits at the commas that are neither escaped nor in braces."""
     start = depth = 0
     for token in re.finditer(r"\\.|[{},]", text):
         depth += (token[0] == "{") - (token[0] == "}")
@@ -77,6 +79,7 @@ def _comma_list(text: str) -> Iterator[str]:
 
 
 def _alternatives(pattern: str) -> list[str]:
+    """Expands `a{b,c}` to `ab` and `ac`."""
     if not (braces := _BRACES.search(pattern)):
         return [pattern]
     before, after = pattern[: braces.start()], pattern[braces.end() :]
@@ -85,7 +88,9 @@ def _alternatives(pattern: str) -> list[str]:
 
 
 def _as_python_glob(pattern: str) -> str:
-    r"""Hadoop escapes with a backslash, also negates a set with ^, and reads ** as *.
+    r"""Translates a Hadoop glob that has no braces into a Python glob.
+
+    Hadoop escapes with a backslash, also negates a set with ^, and reads ** as *.
 
     >>> _as_python_glob(r"**/[^a]\*")
     '*/[!a][*]'
@@ -100,7 +105,7 @@ def _as_python_glob(pattern: str) -> str:
 
 
 def _character_set(members: str, negated: bool) -> str:
-    """Python has no escapes in a set: ] is plain only in first place, and - only in last."""
+    """Builds a `[...]` set. Python has no escapes there, so `]` goes first and `-` last."""
     escaped = set(re.findall(r"\\(.)", members))
     text = re.sub(r"\\.", "", members) + "".join(sorted(escaped - {"]", "-"}, reverse=True))
     text = "]" * ("]" in escaped) + text + "-" * ("-" in escaped)

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class AccumulatorParam(Generic[T]):
-    """Subclass it to accumulate a type of your own."""
+    """Defines how an accumulator adds values. Subclass it for a type of your own."""
 
     def zero(self, value: T) -> T:
         raise NotImplementedError(f"{type(self).__name__} must define zero(value)")
@@ -20,6 +20,8 @@ class AccumulatorParam(Generic[T]):
 
 
 class AddingAccumulatorParam(AccumulatorParam[Any]):
+    """Accumulates with `+=`."""
+
     def __init__(self, zero_value: Any) -> None:
         self.zero_value = zero_value
 
@@ -32,6 +34,8 @@ class AddingAccumulatorParam(AccumulatorParam[Any]):
 
 
 class Accumulator(mrfast.Accumulator[T]):
+    """A variable that tasks add to and the driver reads, with PySpark's interface."""
+
     def __init__(self, aid: int, value: T, accum_param: AccumulatorParam[T]) -> None:
         super().__init__(value, accum_param.zero(value), accum_param.addInPlace)
         self.aid, self.accum_param = aid, accum_param
@@ -48,6 +52,7 @@ class Accumulator(mrfast.Accumulator[T]):
 
 
 def default_param(value: object) -> AccumulatorParam[Any]:
+    """Returns the AccumulatorParam for a number. Other types have no default."""
     for number in (int, float, complex):
         if isinstance(value, number):
             return AddingAccumulatorParam(number())

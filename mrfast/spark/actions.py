@@ -14,8 +14,7 @@ from mrfast import Dataset
 from mrfast.io.filesystems.locations import PathLike
 from mrfast.io.hadoop import CODEC_CLASSES, from_hadoop
 from mrfast.spark import pickle_files, sampling, unsupported
-from mrfast.spark.histogram import histogram
-from mrfast.spark.statcounter import StatCounter
+from mrfast.spark.statcounter import StatCounter, histogram
 from mrfast.spark.unsupported import Unsupported
 
 T = TypeVar("T")
@@ -23,7 +22,7 @@ U = TypeVar("U")
 
 
 class BoundedFloat(float):
-    """An estimate with its interval. Those that an RDD gives are exact."""
+    """An estimate with its confidence interval. mrfast's estimates are always exact."""
 
     confidence: float
     low: float
@@ -36,8 +35,11 @@ class BoundedFloat(float):
 
 
 class RDDActions(Generic[T]):
+    """The base class of RDD that holds its actions. Each behaves as PySpark documents it."""
+
     @property
     def dataset(self) -> Dataset[Any]:
+        """The Dataset that holds this RDD's records."""
         raise NotImplementedError
 
     # Records
@@ -95,7 +97,7 @@ class RDDActions(Generic[T]):
         return self.aggregate(zeroValue, op, op)
 
     def aggregate(self, zeroValue: U, seqOp: Callable[[U, T], U], combOp: Callable[[U, U], U]) -> U:
-        """Unlike a Dataset, Spark starts from the zero in every partition and again to merge."""
+        """Folds the records. As in Spark, the zero starts each partition and also the merge."""
         return functools.reduce(combOp, self._folded_partitions(zeroValue, seqOp), zeroValue)
 
     def treeAggregate(
@@ -190,7 +192,7 @@ class RDDActions(Generic[T]):
     collectWithJobGroup = Unsupported("call setJobGroup, and then collect")
 
     def _best(self, select: Callable[[Any], list[T]]) -> list[T]:
-        """By Python's `<`, which unlike `Dataset.top` also orders a class of the user's."""
+        """Selects per partition, then overall. Unlike `Dataset.top`, it compares with `<`."""
         return select(self.dataset.map_partitions(select).collect())
 
     def _folded_partitions(self, zero: U, add: Callable[[U, T], U]) -> list[U]:

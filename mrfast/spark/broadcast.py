@@ -9,6 +9,8 @@ T = TypeVar("T")
 
 
 class Broadcast(Generic[T]):
+    """A read-only value that is sent once to each worker, with PySpark's interface."""
+
     def __init__(self, value: T) -> None:
         self._shared: mrfast.Broadcast[T] | None = mrfast.broadcast(value)
 

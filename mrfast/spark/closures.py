@@ -1,7 +1,7 @@
-"""Fixes the variables that a function captures, at the moment when PySpark would.
+"""Takes a snapshot of the variables that a function captures, at the moment when PySpark would.
 
-Loops rely on it. One that rebinds `rate` and applies `lambda x: x * rate` before each shuffle
-means that round's rate, however much later the step is run.
+Loops rely on this. If a loop rebinds `rate` and applies `lambda x: x * rate` before each shuffle,
+the function must use that round's rate, even though it runs later.
 """
 
 import re
@@ -16,14 +16,17 @@ from mrfast.plan.streams import Function
 
 
 def frozen(function: Function) -> Function:
-    """Those that the planner knows capture nothing, so they reach it as they are."""
+    """Returns a snapshot of a function and of the variables that it captures.
+
+    A function that captures nothing is returned as it is, so that the planner can recognize it.
+    """
     if not callable(function) or _captures_nothing(function):
         return function
     return _Pickled(function)
 
 
 class _Pickled:
-    """Arrives in a worker as the function itself, so it adds nothing to a call."""
+    """A pickled function. It unpickles as the function itself, so calls in workers cost no more."""
 
     def __init__(self, function: Function) -> None:
         self.__qualname__ = name_of(function)

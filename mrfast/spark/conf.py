@@ -7,6 +7,8 @@ ConfPairs = Iterable[tuple[str, object]]
 
 
 class SparkConf:
+    """A set of Spark settings, with PySpark's interface."""
+
     def __init__(self, loadDefaults: bool = True) -> None:
         self._settings: dict[str, str] = {}
 

@@ -37,7 +37,7 @@ _accumulator_ids = itertools.count()
 
 
 class SparkContext:
-    """Jobs run on mrfast's current engine. A master of `local[N]` configures one of N workers."""
+    """PySpark's entry point. Jobs run on the current engine; `local[N]` gives it N workers."""
 
     _active: ClassVar[SparkContext | None] = None
     version = mrfast.__version__
@@ -74,7 +74,7 @@ class SparkContext:
         self.defaultParallelism = int(self._conf.get("spark.default.parallelism") or cores)
         self.defaultMinPartitions = min(self.defaultParallelism, 2)
 
-        # Every job takes the driver's environment to its tasks.
+        # Tasks inherit the driver's environment, so the executors' variables are set here.
         variables = {
             key.removeprefix(_EXECUTOR_ENV): value
             for key, value in self._conf.getAll()
@@ -123,7 +123,7 @@ class SparkContext:
         slices = self.defaultParallelism if numSlices is None else int(numSlices)
         if isinstance(c, range):
             return RDD[Any](mrfast.parallelize(c, slices), self)
-        # Spark deals out whole batches, and programs can see where it cuts.
+        # Spark assigns whole batches to partitions, and programs can observe the boundaries.
         records = list(c)
         size = max(1, min(len(records) // max(slices, 1), _LARGEST_BATCH))
         batches = mrfast.parallelize(pickle_files.batches(size, records), slices)
@@ -168,10 +168,8 @@ class SparkContext:
         self, path: PathLike, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[tuple[Any, Any]]:
         texts = self._read(partial(mrfast.read_files, errors="replace"), path, minPartitions)
-        named = texts.map(_with_hadoop_path)
-        return (
-            named if use_unicode else named.map(lambda file: (file[0].encode(), file[1].encode()))
-        )
+        named: RDD[Any] = texts.map(_with_hadoop_path)
+        return named if use_unicode else named.map(lambda file: tuple(map(str.encode, file)))
 
     def binaryFiles(
         self, path: PathLike, minPartitions: int | None = None
@@ -258,6 +256,7 @@ class SparkContext:
     def _read(
         self, read: Callable[..., mrfast.Dataset[Any]], path: PathLike, fewest: int | None
     ) -> RDD[Any]:
+        """Reads a Hadoop path list with `read`, into at least `fewest` partitions if possible."""
         paths = input_names(path)
         dataset = read(paths)
         if fewest and dataset.count_partitions() < fewest:
@@ -266,7 +265,7 @@ class SparkContext:
 
 
 def _workers_of(master: str) -> int | None:
-    """None leaves the engine as it is."""
+    """Returns the number of workers that a master asks for, or None to keep the engine's."""
     if not (local := _LOCAL_MASTER.fullmatch(master)):
         raise ValueError(
             f"the master must be local, local[N] or local[*], not {master!r}; "

@@ -8,11 +8,13 @@ from mrfast.io.cleanup import TemporaryFolder
 from mrfast.io.filesystems.locations import PathLike
 from mrfast.io.hadoop import from_hadoop
 
-# Every job takes the driver's environment to its tasks.
+# Tasks find the folder through this variable, since they inherit the driver's environment.
 _ROOT_VARIABLE = "MRFAST_SPARK_FILES"
 
 
 class SparkFiles:
+    """Finds the files that were added with `SparkContext.addFile`."""
+
     @classmethod
     def get(cls, filename: str) -> str:
         return os.path.join(cls.getRootDirectory(), filename)
@@ -35,6 +37,7 @@ def add(path: PathLike, recursive: bool) -> str:
 
 
 def clear() -> None:
+    """Removes all the added files."""
     if _root.cache_info().currsize:
         _root().remove()
         _root.cache_clear()

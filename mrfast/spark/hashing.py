@@ -1,4 +1,4 @@
-"""Where Spark's `partitionBy` puts a key."""
+"""The hash by which Spark's `partitionBy` assigns keys to partitions."""
 
 import sys
 import zlib
@@ -9,7 +9,7 @@ from mrfast.kernels.objects.keys import desc, encode_key
 
 
 def portable_hash(x: object) -> int:
-    """A hash that is the same for equal keys, in every worker. Key n goes to partition n.
+    """Returns a hash that is the same for equal keys in every worker. An int hashes to itself.
 
     >>> portable_hash(7), portable_hash(None)
     (7, 0)
@@ -30,7 +30,7 @@ def portable_hash(x: object) -> int:
 
 
 def _built_in(key: object) -> object:
-    """The number, str, bytes or tuple that a NumPy scalar or a subclass equals, or else the key."""
+    """Converts a NumPy scalar or a subclass to the equal built-in value, if there is one."""
     if isinstance(key, Decimal):
         return Decimal(key)
     if type(key) in (list, frozenset, desc):

@@ -19,16 +19,19 @@ _PICKLE_START = b"gA"
 
 
 def batches(size: int, records: Iterable[T]) -> Iterator[list[T]]:
+    """Yields lists of `size` consecutive records. The last may be shorter."""
     remaining = iter(records)
     while batch := list(islice(remaining, size)):
         yield batch
 
 
 def to_lines(batch_size: int, records: Iterable[Any]) -> Iterator[bytes]:
+    """Encodes records as lines, `batch_size` to a line."""
     return (base64.b64encode(cloudpickle.dumps(batch)) for batch in batches(batch_size, records))
 
 
 def from_line(line: bytes) -> Any:
+    """Decodes one line into its list of records."""
     if not line.startswith(_PICKLE_START):
         raise InputError("pickleFile reads only what mrfast.spark's saveAsPickleFile has written")
     return _Unpickler(io.BytesIO(base64.b64decode(line, validate=True))).load()

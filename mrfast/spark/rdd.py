@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import index, itemgetter
-from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 from mrfast import Dataset
 from mrfast.api.arguments import partition_count
@@ -21,9 +21,6 @@ from mrfast.spark.closures import frozen
 from mrfast.spark.hashing import portable_hash
 from mrfast.spark.storagelevel import StorageLevel
 from mrfast.spark.unsupported import Unsupported
-
-if TYPE_CHECKING:
-    from mrfast.spark.context import SparkContext
 
 __all__ = ["RDD", "BoundedFloat", "portable_hash"]
 
@@ -38,11 +35,15 @@ _ids = itertools.count()
 
 
 class RDD(RDDActions[T]):
-    """`preservesPartitioning` is accepted and not relied on: a wrong one would split groups."""
+    """PySpark's RDD, implemented on a Dataset. Each method behaves as PySpark documents it.
+
+    `preservesPartitioning` is accepted but ignored, since a wrong value would split groups.
+    """
 
     def __init__(
-        self, dataset: Dataset[Any], ctx: SparkContext, steps: tuple[PendingCall, ...] = ()
+        self, dataset: Dataset[Any], ctx: Any, steps: tuple[PendingCall, ...] = ()
     ) -> None:
+        """`ctx` is the SparkContext. Its module imports this one, so its type is not named."""
         self._source, self._steps = dataset, steps
         self.context = self.ctx = ctx
         self.is_checkpointed = False
@@ -52,7 +53,7 @@ class RDD(RDDActions[T]):
 
     @property
     def dataset(self) -> Dataset[Any]:
-        """The same records. As in PySpark, a chain of maps captures its variables only now."""
+        """The records as a Dataset. As in PySpark, pending maps capture their variables now."""
         dataset = self._source
         for method, function in self._steps:
             dataset = method(dataset, frozen(function))
@@ -153,7 +154,7 @@ class RDD(RDDActions[T]):
     def partitionBy(
         self, numPartitions: int | None, partitionFunc: PartitionFunc = portable_hash
     ) -> RDD[T]:
-        count = self._default_partitions() if numPartitions is None else numPartitions
+        count = self._partitions(numPartitions)
         if partitionFunc is portable_hash:
             return self._of(_copartitioned(self.dataset, count, portable_hash))
         return self._of(self.dataset.partition_by(count, frozen(partitionFunc)))
@@ -190,7 +191,7 @@ class RDD(RDDActions[T]):
         return self._storage_level
 
     def checkpoint(self) -> None:
-        """Caches it for good. No file is written, since a long lineage costs nothing here."""
+        """Caches the RDD permanently. No file is written, since a long lineage costs nothing."""
         self.is_checkpointed = True
         self.persist(self._storage_level)
 
@@ -231,7 +232,7 @@ class RDD(RDDActions[T]):
         keyfunc: Callable[[Any], Any] | None = None,
     ) -> RDD[T]:
         # Placing pairs by a function keeps their order, and no partition has to fit in memory.
-        count = self._default_partitions() if numPartitions is None else numPartitions
+        count = self._partitions(numPartitions)
         return self.sortByKey(ascending, keyfunc=keyfunc).partitionBy(count, partitionFunc)
 
     # By key
@@ -291,9 +292,9 @@ class RDD(RDDActions[T]):
         groups = self.dataset.group_by_key(numPartitions)
         if partitionFunc is portable_hash:
             return self._of(groups)
-        # The function is asked once for each key, so it cannot split a group. The values move one
-        # by one and are grouped again, since a group need not fit in memory.
-        count = numPartitions or self._default_partitions()
+        # The function is called once for each key, so it cannot split a group. The values are then
+        # shuffled one by one and regrouped, since a group may not fit in memory.
+        count = self._partitions(numPartitions)
         addressed = groups.flat_map(partial(_addressed, frozen(partitionFunc)))
         regrouped = _copartitioned(addressed, count, itemgetter(0)).group_by_key(count)
         return self._of(regrouped.map(_without_address))
@@ -360,20 +361,24 @@ class RDD(RDDActions[T]):
         return RDD(dataset, self.context)
 
     def _then(self, method: Callable[..., Dataset[Any]], function: Function) -> RDD[Any]:
+        """Adds a narrow transformation, which stays pending until `dataset` is read."""
         return RDD(self._source, self.context, (*self._steps, (method, function)))
 
     def _placed(self, pairs: Dataset[Any], count: int | None, function: PartitionFunc) -> RDD[Any]:
-        """By a function of the user's. Without one, the engine's own hash is much faster."""
+        """Repartitions by the user's function, if there is one. The default needs no shuffle."""
         if function is portable_hash:
             return self._of(pairs)
-        return self._of(pairs.partition_by(count or self._default_partitions(), frozen(function)))
+        return self._of(pairs.partition_by(self._partitions(count), frozen(function)))
 
-    def _default_partitions(self) -> int:
-        configured = self.context.getConf().contains("spark.default.parallelism")
-        return self.context.defaultParallelism if configured else self.getNumPartitions()
+    def _partitions(self, requested: int | None) -> int:
+        """Returns the requested number of partitions, or else Spark's default."""
+        if requested is None and self.context.getConf().contains("spark.default.parallelism"):
+            requested = self.context.defaultParallelism
+        return self.getNumPartitions() if requested is None else requested
 
 
 def dataset_of(rdd: object) -> Dataset[Any]:
+    """Returns an RDD's Dataset, with a clear error for an argument that is not an RDD."""
     if not isinstance(rdd, RDD):
         raise TypeError(f"expected an RDD, not {type(rdd).__name__}; see SparkContext.parallelize")
     return rdd.dataset
@@ -385,6 +390,7 @@ def _copartitioned(pairs: Dataset[Any], count: int, function: PartitionFunc) -> 
 
 
 def _addressed(function: PartitionFunc, group: Any) -> Iterator[Any]:
+    """Turns a group back into pairs, whose keys are (partition number, key)."""
     key, values = group
     return zip(itertools.repeat((index(function(key)), key)), values, strict=False)
 

@@ -12,10 +12,10 @@ T = TypeVar("T")
 
 
 def split(records: Dataset[T], weights: Sequence[float], seed: int | None) -> list[Dataset[T]]:
-    """Every part draws the same number for a record, so exactly one of them keeps it."""
+    """Splits records at random. Each part draws the same numbers, so a record is in just one."""
     if min(weights, default=0) < 0 or not sum(weights) > 0:
         raise ValueError(f"weights cannot be negative, and one must be positive: {weights}")
-    ends, chosen = list(accumulate(weights, initial=0)), _or_any(seed)
+    ends, chosen = list(accumulate(weights, initial=0)), _seed_or_random(seed)
     return [
         records.map_partitions_with_index(partial(_drawn_between, low, high, chosen))
         for low, high in pairwise(end / ends[-1] for end in ends)
@@ -25,13 +25,15 @@ def split(records: Dataset[T], weights: Sequence[float], seed: int | None) -> li
 def by_key(
     pairs: Dataset[Any], replace: bool, fractions: Mapping[Any, float], seed: int | None
 ) -> Dataset[Any]:
+    """Samples pairs, with a separate fraction for each key."""
     if min(fractions.values(), default=0) < 0:
         raise ValueError(f"fractions cannot be negative: {fractions}")
-    pick = partial(_drawn_by_key, replace, fractions, _or_any(seed))
+    pick = partial(_drawn_by_key, replace, fractions, _seed_or_random(seed))
     return pairs.map_partitions_with_index(pick, keeps_keys=True)
 
 
 def of_size(records: Dataset[T], replace: bool, size: int, seed: int | None) -> list[T]:
+    """Returns a random sample of exactly `size` records, or of all if there are too few."""
     if size < 0:
         raise ValueError(f"the size of a sample cannot be negative: {size}")
     if not size or not (positions := range(records.count())):
@@ -47,7 +49,7 @@ def of_size(records: Dataset[T], replace: bool, size: int, seed: int | None) -> 
     return [at[position] for position in picks]
 
 
-def _or_any(seed: int | None) -> int:
+def _seed_or_random(seed: int | None) -> int:
     return random.SystemRandom().getrandbits(64) if seed is None else seed
 
 
@@ -65,7 +67,7 @@ def _drawn_by_key(
     for pair in pairs:
         fraction = fractions[pair[0]]
         if replace:
-            # The arrivals of a Poisson process, within a time of `fraction`.
+            # Repeat the pair a Poisson-distributed number of times, with mean `fraction`.
             while (fraction := fraction - generator.expovariate(1)) > 0:
                 yield pair
         elif generator.random() < fraction:

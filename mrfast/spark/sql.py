@@ -12,6 +12,8 @@ from mrfast.spark.unsupported import Unsupported
 
 
 class Builder:
+    """Collects the settings for a SparkSession."""
+
     def __init__(self) -> None:
         self._conf = SparkConf()
 
@@ -45,6 +47,8 @@ class Builder:
 
 
 class SparkSession:
+    """Gives access to a SparkContext. Its DataFrame methods are not supported."""
+
     builder: ClassVar[Builder] = Builder()
     version = SparkContext.version
 

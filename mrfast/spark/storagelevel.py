@@ -8,6 +8,8 @@ from typing import ClassVar
 
 @dataclass(frozen=True)
 class StorageLevel:
+    """PySpark's flags for how an RDD is cached. Here only NONE differs from the others."""
+
     useDisk: bool
     useMemory: bool
     useOffHeap: bool

@@ -9,7 +9,7 @@ CANCELLING = "a job is cancelled by interrupting the thread that runs it"
 
 
 class UnsupportedError(NotImplementedError, AttributeError):
-    """An AttributeError too, so that `hasattr` and `help` pass over the name."""
+    """A PySpark feature is missing. As an AttributeError, `hasattr` and `help` skip it."""
 
 
 class Unsupported:

@@ -15,7 +15,6 @@ from mrfast.io.reading.framing import Lines, cut_records
 from mrfast.kernels.memory.batch import Batch
 from mrfast.streaming.lines import LineFormat
 from mrfast.streaming.properties import Properties
-from mrfast.streaming.read_ahead import ahead
 from mrfast.streaming.reporter import Reporter
 from mrfast.streaming.workspace import Workspace
 
@@ -24,7 +23,9 @@ _SHELL_OPERATORS = frozenset(["|", "||", "&&", "<", ">"])
 
 
 def split_command(command: str) -> list[str]:
-    """A quote always ends a word, nothing is escaped, and empty words are dropped.
+    """Splits a command into words as Hadoop does, which is not as a shell does.
+
+    A quote always ends a word, nothing is escaped, and empty words are dropped.
 
     >>> split_command('''sh -c "tr ' ' x" -F'a b' '' ''')
     ['sh', '-c', "tr ' ' x", '-F', 'a b']
@@ -33,12 +34,13 @@ def split_command(command: str) -> list[str]:
 
 
 class CommandEnvironment(NamedTuple):
-    """Where a task's commands run, and what they are told."""
+    """The folder in which a task's commands run, and the settings that they are given."""
 
     workspace: Workspace
     properties: Properties
 
     def for_task(self, is_map: bool, number: int) -> "CommandEnvironment":
+        """Returns a copy with the settings that identify one task and attempt."""
         stem = f"{self.workspace.job_id.removeprefix('job')}_{'m' if is_map else 'r'}_{number:06}"
         own = {
             "mapreduce.task.ismap": str(is_map).lower(),
@@ -51,26 +53,28 @@ class CommandEnvironment(NamedTuple):
 
 @dataclass(frozen=True)
 class Command:
+    """An external mapper, combiner or reducer, and the line formats on its pipes."""
+
     role: str
     words: list[str]
-    takes: LineFormat
-    gives: LineFormat
+    input_format: LineFormat
+    output_format: LineFormat
     environment: Mapping[str, str]
     attempts: int
     timeout: float
     checks_exit: bool
     verbose: bool
-    left_behind: Collection[str]
-    """Its words that name a file where the job was started, but not in the task's folder."""
+    unshipped_files: Collection[str]
+    """Arguments that name a file where the job was started, but not in the task's folder."""
 
-    def run(self, around: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
-        environment = {**around.properties.environment(), **self.environment}
-        prefix = around.properties.text("stream.stderr.reporter.prefix", "reporter:")
-        feed = self.takes.render(batches)
+    def run(self, context: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Pipes the rows through the command, and yields the rows that it prints."""
+        environment = {**context.properties.environment(), **self.environment}
+        prefix = context.properties.text("stream.stderr.reporter.prefix", "reporter:")
         try:
             with (
-                closing(ahead(feed) if self.role == "reducer" else feed) as feed,
-                around.workspace.task_folder() as folder,
+                closing(self.input_format.render(batches)) as feed,
+                context.workspace.task_folder() as folder,
                 Child(
                     self.words,
                     feed,
@@ -83,15 +87,16 @@ class Command:
             ):
                 name = f"the {self.role}'s output"
                 lines = cut_records(child.readinto, Lines(), task().batch_bytes, name)
-                yield from map(self.gives.parse, lines)
+                yield from map(self.output_format.parse, lines)
                 if self.checks_exit:
                     child.check_exit()
                 else:
                     child.wait()
         except CommandError as error:
-            raise self._failure(error, around) from None
+            raise self._failure(error, context) from None
 
     def _program(self, folder: str) -> str:
+        """Finds the executable in the task's folder, or else on PATH."""
         name = self.words[0]
         path = self.environment.get("PATH", os.environ.get("PATH", os.defpath))
         own = os.path.join(folder, name)
@@ -103,16 +108,17 @@ class Command:
         place = "neither in the task's folder nor on PATH"
         raise TaskError(f"cannot run the {self.role} {name!r}: it is {place}{self._advice()}")
 
-    def _failure(self, error: CommandError, around: CommandEnvironment) -> CommandError:
+    def _failure(self, error: CommandError, context: CommandEnvironment) -> CommandError:
         headline, newline, tail = str(error).partition("\n")
-        if file := around.properties.text("mapreduce.map.input.file"):
+        if file := context.properties.text("mapreduce.map.input.file"):
             headline += f" on {file}"
         failure = CommandError(f"in the {self.role}, {headline}{self._advice()}{newline}{tail}")
         failure.attempts = self.attempts
         return failure
 
     def _advice(self) -> str:
-        if files := ",".join(self.left_behind):
+        """Returns a hint at the likely cause of a failure, to append to its message."""
+        if files := ",".join(self.unshipped_files):
             return f"; to have {files} in the task's folder, add -files {files}"
         if "|" in self.words[0] or _SHELL_OPERATORS.intersection(self.words):
             return f"; no shell reads it, unless you write -{self.role} \"sh -c '...'\""

@@ -1,4 +1,9 @@
-"""Hadoop's input formats: which map task reads what, and as which keys and values."""
+"""Hadoop's input formats: which map task reads what, and as which keys and values.
+
+The engine's reader reads the records. Only the choice of splits differs from `io.reading.splits`,
+because scripts can observe it: Hadoop gives each map task a range of one file, names that range in
+the task's environment, and sets its size by rules that users configure.
+"""
 
 import codecs
 import os
@@ -25,18 +30,20 @@ from mrfast.streaming.properties import Properties
 _TEXT_FORMATS = ("TextInputFormat", "CombineTextInputFormat")
 _BLOCK_BYTES = 128 * MB
 _LAST_SPLIT_SLACK = 1.1
-# A script may take a small file for one piece, and starting it costs more than a task of ours.
+# Splits are at least this many times the engine's smallest task. Starting a script costs more than
+# starting a task, and scripts often expect to get a small file whole.
 _SMALLEST_SPLIT_IN_TASKS = 32
 
 
 class MapSplit(NamedTuple):
-    """Some records of one file, and the bytes that a task is told that they are."""
+    """The records that a map task reads, and the byte range that Hadoop would report for them."""
 
     records: Split
     start: int
     length: int
 
     def settings(self) -> dict[str, object]:
+        """Returns the settings that tell a mapper which range it reads."""
         return {
             "mapreduce.map.input.file": to_hadoop(self.records.file.location),
             "mapreduce.map.input.start": self.start,
@@ -46,6 +53,8 @@ class MapSplit(NamedTuple):
 
 @dataclass(frozen=True)
 class InputFormat:
+    """The settings of `-inputformat`: how files are split, and how lines become rows."""
+
     format: Format
     key_separator: bytes | None
     """None where a record's key is its offset in the file."""
@@ -58,6 +67,7 @@ class InputFormat:
 
     @classmethod
     def of(cls, properties: Properties) -> "InputFormat":
+        """Reads and validates the input settings."""
         known = [*_TEXT_FORMATS, "KeyValueTextInputFormat", "NLineInputFormat"]
         name = properties.java_class("mapred.input.format.class", known)
         key_separator = lines_per_map = None
@@ -81,7 +91,7 @@ class InputFormat:
         )
 
     def splits(self, files: Sequence[InputFile], runner: Runner) -> list[list[MapSplit]]:
-        """What each map task reads."""
+        """Returns the splits of each map task."""
         if stream := next((file for file in files if file.size is None), None):
             raise InputError(f"the input {stream.name!r} is a stream; save it to a file first")
         if self.lines_per_map:
@@ -97,13 +107,14 @@ class InputFormat:
         return _packed(splits, size) if self.combines_files else [[split] for split in splits]
 
     def records(self, split: Split) -> Iterator[Batch]:
-        """Where keys are ignored, a row's key is what would have been its value."""
+        """Yields a split's rows. Where keys are ignored, the value takes the key's place."""
         offset = 0 if self.ignores_key or self.key_separator else self._first_record(split)
         for whole in read_columns(self.format, split):
             lines = whole
             at_start = not (offset or split.start)
             if at_start and bytes(memoryview(whole.buffer)[:3]) == codecs.BOM_UTF8:
-                lines = _without_mark(whole)
+                first, *rest = whole.to_list()
+                lines = Column([first.removeprefix(codecs.BOM_UTF8), *rest])
             if self.key_separator is not None:
                 batch = split_pairs(lines, self.key_separator, 1)
             else:
@@ -112,6 +123,7 @@ class InputFormat:
             offset += len(whole.buffer)
 
     def _by_size(self, file: InputFile, size: int) -> Iterator[MapSplit]:
+        """Splits a file as FileInputFormat does."""
         total = file.size or 0
         if not self.format.can_split(file):
             yield MapSplit(Split(file), 0, total)
@@ -125,6 +137,7 @@ class InputFormat:
             yield MapSplit(records, start, stop - start)
 
     def _by_lines(self, file: InputFile, count: int) -> Iterator[MapSplit]:
+        """Splits a file every `count` lines, as NLineInputFormat does."""
         if not self.format.can_split(file):
             raise InputError(f"NLineInputFormat cannot split the compressed file {file.name!r}")
         starts: list[int] = []
@@ -137,6 +150,7 @@ class InputFormat:
             yield MapSplit(Split(file, start, stop), start, stop - start)
 
     def _first_record(self, split: Split) -> int:
+        """Returns the file offset of a split's first record."""
         if not split.start or split.stop is None:
             return 0
         with open_input(split.file) as file:
@@ -144,6 +158,7 @@ class InputFormat:
 
 
 def _packed(splits: Sequence[MapSplit], size: int) -> list[list[MapSplit]]:
+    """Groups consecutive splits into tasks of at least `size` bytes."""
     tasks: list[list[MapSplit]] = []
     room = 0
     for split in splits:
@@ -153,8 +168,3 @@ def _packed(splits: Sequence[MapSplit], size: int) -> list[list[MapSplit]]:
         tasks[-1].append(split)
         room -= split.length
     return tasks
-
-
-def _without_mark(lines: Column) -> Column:
-    first, *rest = lines.to_list()
-    return Column([first.removeprefix(codecs.BOM_UTF8), *rest])

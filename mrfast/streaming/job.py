@@ -26,12 +26,14 @@ from mrfast.streaming.steps import Identity, MapSide, MapTask, ReduceSide, Reduc
 from mrfast.streaming.workspace import Shipment
 
 _MOST_REDUCERS = 100_000
-"""Their parts' names have five digits."""
+"""The limit on reducers, since the names of their parts have five digits."""
 _IDENTITIES = ("IdentityMapper", "IdentityReducer")
 
 
 @dataclass(frozen=True)
 class StreamingJob:
+    """A job as its command line describes it."""
+
     inputs: Sequence[str]
     output: str
     properties: Properties
@@ -45,6 +47,7 @@ class StreamingJob:
     verbose: bool = False
 
     def run(self) -> None:
+        """Runs the job, and commits its output."""
         self.properties.java_class("mapred.output.format.class", ["TextOutputFormat"])
         plan, last_format = self._plan()
         separator = self.properties.separator("mapreduce.output.textoutputformat.separator")
@@ -55,12 +58,12 @@ class StreamingJob:
         )
 
     def _plan(self) -> tuple[Node, LineFormat]:
-        """Also returns the format in which the output's rows were last read."""
+        """Returns the plan, and the line format of the last command's output."""
         source, shipment = InputFormat.of(self.properties), Shipment(self.side_files)
         mapper = self._mapper(source)
         if not self._reducers:
             work = MapTask(source, mapper, None, None)
-            return MapSide(self.inputs, work, shipment, self._exported), mapper.gives
+            return MapSide(self.inputs, work, shipment, self._exported), mapper.output_format
         reducer = self._reducer()
         aggregating = isinstance(reducer, AggregateReducer)
         routing = Routing.of(
@@ -73,7 +76,7 @@ class StreamingJob:
         shuffled = Exchange([mapped], ByReducer(self._reducers, routing), reducers.sort(BytePairs))
         reducing = ReduceTask(routing, reducer, work.collapses)
         reduced = ReduceSide(shuffled, reducing, shipment, self._exported)
-        return reduced, self._format("reduce.output") if reducer else mapper.gives
+        return reduced, self._format("reduce.output") if reducer else mapper.output_format
 
     def _mapper(self, source: InputFormat) -> Command | Identity:
         takes, gives = self._format("map.input"), self._format("map.output")
@@ -83,7 +86,8 @@ class StreamingJob:
     def _combiner(self) -> Command | None:
         mapped, gives = self._format("map.output"), self._format("reduce.output")
         if "stream.num.reduce.output.key.fields" not in self.properties:
-            # Hadoop leaves a combiner's lines where they were, so a long key keeps its order.
+            # Hadoop does not re-sort a combiner's output. Parsing it with the mapper's number of
+            # key fields gives the same order.
             gives = mapped if gives.separator == mapped.separator else gives
         return self._command("combiner", self.combiner, self._format("reduce.input"), gives)
 
@@ -96,7 +100,7 @@ class StreamingJob:
     def _command(
         self, role: str, text: str | None, takes: LineFormat, gives: LineFormat
     ) -> Command | None:
-        """None for the identity."""
+        """Builds the command for a role, or returns None for the identity."""
         if text is None or simple_name(text) in _IDENTITIES:
             return None
         shipped = {side.name for side in self.side_files}
@@ -138,6 +142,7 @@ class StreamingJob:
 
     @cached_property
     def _exported(self) -> Properties:
+        """The settings that commands see in their environment."""
         return self.properties | {
             "mapreduce.job.id": f"job_{time.time_ns() // 1000}_{os.getpid():04}",
             "mapreduce.job.name": self.properties.text("mapreduce.job.name", "streamjob"),

@@ -1,4 +1,4 @@
-"""Which reducer gets a key, and where the key stands in that reducer's input."""
+"""Hadoop's partitioners and comparators: which reducer gets a key, and in what order."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ _RANGE = re.compile(r"0*([1-9]\d*)(?:\.0*([1-9]\d*))?([nr]*)(?:,(\d+)(?:\.(\d+))
 
 
 class KeyRange(NamedTuple):
-    """One `-k` option. Places count from 1; a last one of 0 stands for the end."""
+    """One `-k` option. Positions count from 1; a last field or character of 0 means the end."""
 
     first_field: int = 1
     first_char: int = 1
@@ -27,7 +27,7 @@ class KeyRange(NamedTuple):
 
 
 def parse_ranges(options: str) -> tuple[KeyRange, ...]:
-    """The ranges of options such as "-k2,2nr -k1". Other words are passed over, as Hadoop does."""
+    """Parses options such as "-k2,2nr -k1". Unknown words are ignored, as in Hadoop."""
     words = re.sub(r"(?<!\S)-k\s+", "-k", options).split()
     common = "".join(word for word in words if word in ("-n", "-r", "-nr"))
     specs = [word[2:] for word in words if word.startswith("-k")] or ["1"] * bool(words)
@@ -52,7 +52,7 @@ def _field_separator(properties: Properties) -> bytes:
 
 @dataclass(frozen=True)
 class HadoopOrder:
-    """Puts rows under keys whose bytes sort as Hadoop would sort the rows, and takes them back."""
+    """Converts rows to and from sort keys whose byte order is that of Hadoop's comparator."""
 
     ranges: tuple[KeyRange, ...]
     separator: bytes
@@ -60,6 +60,7 @@ class HadoopOrder:
 
     @classmethod
     def of(cls, properties: Properties, aggregating: bool = False) -> "HadoopOrder":
+        """Reads and validates the comparator's settings."""
         comparator = properties.java_class(
             "mapreduce.job.output.key.comparator.class",
             ["Text$Comparator", "KeyFieldBasedComparator"],
@@ -72,6 +73,7 @@ class HadoopOrder:
         return cls(ranges, _field_separator(properties) if ranges else b"\t", aggregating)
 
     def sortable(self, batch: Batch) -> Batch:
+        """Gives each row its sort key. The original key and value become the value."""
         if not self.ranges:
             return batch
         keys = KeyRanges(self.ranges, self.separator).sort_keys(batch.keys)
@@ -80,12 +82,16 @@ class HadoopOrder:
         return Batch(keys, nest(batch))
 
     def original(self, batch: Batch) -> Batch:
+        """Reverses `sortable`."""
         return unnest(batch.values) if self.ranges else batch
 
 
 @dataclass(frozen=True)
 class Routing:
-    """Puts the number of a row's reducer in front of its sort key, unless there is only one."""
+    """Prefixes each sort key with its reducer's number, so that one sort also partitions.
+
+    With only one reducer there is no prefix.
+    """
 
     reducers: int
     ranges: tuple[KeyRange, ...] | None
@@ -95,6 +101,7 @@ class Routing:
 
     @classmethod
     def of(cls, properties: Properties, reducers: int, order: HadoopOrder) -> "Routing":
+        """Reads and validates the partitioner's settings."""
         known = ["HashPartitioner", "KeyFieldBasedPartitioner"]
         if properties.java_class("mapred.partitioner.class", known) == "HashPartitioner":
             return cls(reducers, None, b"", order)
@@ -105,11 +112,13 @@ class Routing:
         return cls(reducers, parse_ranges(options), _field_separator(properties), order)
 
     def partitions(self, keys: Column) -> Indices:
+        """Returns the reducer of each key."""
         if self.ranges is None:
             return hash_partitions(keys, self.reducers)
         return KeyRanges(self.ranges, self.separator).partitions(keys, self.reducers)
 
     def routed(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Converts rows to the form in which they are shuffled."""
         for batch in batches:
             rows = self.order.sortable(batch)
             if self.width:
@@ -119,19 +128,21 @@ class Routing:
             yield rows
 
     def original(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Reverses `routed`."""
         for batch in batches:
             if self.width:
                 batch = Batch(batch.keys.substrings(self.width, 1 << 31), batch.values)
             yield self.order.original(batch)
 
     def reducer_of(self, routed_key: bytes) -> int:
+        """Returns the reducer that a routed key goes to."""
         return int.from_bytes(routed_key[: self.width]) // 2
 
     def fence(self, reducer: int) -> bytes:
-        """A key above all of this reducer's, and below all of the next one's."""
+        """Returns a key above all of this reducer's keys, and below all of the next one's."""
         return (2 * reducer + 2).to_bytes(self.width) if self.width else b""
 
     @property
     def width(self) -> int:
-        """The bytes that a reducer's number takes."""
+        """The size of the prefix, in bytes."""
         return 0 if self.reducers == 1 else -(-(2 * self.reducers).bit_length() // 8)

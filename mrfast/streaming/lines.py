@@ -13,7 +13,7 @@ from mrfast.streaming.properties import Properties
 
 
 class BytePairs(Encoded):
-    """A row is a key and a value, each as its own bytes."""
+    """A stream whose rows are a key and a value of raw bytes."""
 
     @staticmethod
     def decode(batch: Batch) -> Iterable[tuple[bytes, bytes]]:
@@ -22,13 +22,15 @@ class BytePairs(Encoded):
 
 @dataclass(frozen=True)
 class LineFormat:
+    """How a line on a command's pipe is divided into a key and a value."""
+
     separator: bytes | None
     """None if a line is only a key."""
     key_fields: int = 1
 
     @classmethod
     def of(cls, properties: Properties, channel: str) -> "LineFormat":
-        """The format of "map.input", "map.output", "reduce.input" or "reduce.output"."""
+        """Reads the format of "map.input", "map.output", "reduce.input" or "reduce.output"."""
         kind = properties.text(f"stream.{channel}", "text")
         if kind.lower() == "keyonlytext":
             return KEY_ONLY
@@ -40,11 +42,13 @@ class LineFormat:
         )
 
     def parse(self, lines: Column) -> Batch:
+        """Splits lines into keys and values."""
         if self.separator is None:
             return Batch(lines, Column.repeat(b"", len(lines)))
         return split_pairs(lines, self.separator, self.key_fields)
 
     def render(self, batches: Iterable[Batch]) -> Generator[Buffer, None, None]:
+        """Joins keys and values into lines, and yields them in buffers."""
         for batch in batches:
             for piece in batch.pieces(2 * task().batch_bytes):
                 if self.separator is None:

@@ -44,13 +44,13 @@ _HADOOP_PACKAGE = re.compile(r"^org\.apache\.hadoop\.([a-z]+\.)+")
 
 
 class Properties:
-    """Of two values for one setting, under whichever names, the later holds."""
+    """Hadoop settings. Old and new names are equivalent, and the last value given wins."""
 
     def __init__(self, settings: Iterable[tuple[str, object]] = ()) -> None:
         self._values = {_NEW_NAMES.get(name, name): str(value) for name, value in settings}
 
     def __or__(self, settings: Mapping[str, object]) -> "Properties":
-        """With these settings on top, apart from those that are None."""
+        """Returns a copy with these settings added, except those that are None."""
         given = ((name, value) for name, value in settings.items() if value is not None)
         return Properties([*self._values.items(), *given])
 
@@ -64,50 +64,57 @@ class Properties:
         )
 
     def text(self, name: str, default: str = "") -> str:
+        """Returns a setting as it was given."""
         return self._values.get(name, default)
 
     def separator(self, name: str) -> bytes:
+        """Returns a separator as bytes. The default is a tab."""
         return os.fsencode(self.text(name, "\t"))
 
     def number(self, name: str, default: int, least: int = 0) -> int:
+        """Returns a setting that must be a whole number, `least` or more."""
         text = self.text(name, str(default)).strip()
         if not text.isdecimal() or int(text) < least:
             raise ValueError(f"{name} must be a whole number, {least} or more, not {text!r}")
         return int(text)
 
     def flag(self, name: str, default: bool) -> bool:
+        """Returns a setting that must be true or false."""
         text = self.text(name, str(default)).strip()
         if text.lower() not in ("true", "false"):
             raise ValueError(f"{name} must be true or false, not {text!r}")
         return text.lower() == "true"
 
     def java_class(self, name: str, known: Collection[str]) -> str:
-        """The simple name of the class that a setting names. The first known one is the default."""
+        """Returns the simple name of a class setting. The first `known` class is the default."""
         given = self.text(name, next(iter(known))).strip()
         if (simple := simple_name(given)) not in known:
             raise ValueError(f"{no_such_class(given)}; {name} can be {', '.join(known)}")
         return simple
 
     def environment(self) -> dict[str, str]:
+        """Returns the settings as environment variables, under both old and new names."""
         old = {OLD_NAMES[name]: value for name, value in self._values.items() if name in OLD_NAMES}
         return {re.sub("[^A-Za-z0-9]", "_", n): value for n, value in (self._values | old).items()}
 
 
 def simple_name(java_class: str) -> str:
-    """Without its package, if that is one of Hadoop's."""
+    """Removes the package from a class name, if it is one of Hadoop's."""
     return _HADOOP_PACKAGE.sub("", java_class)
 
 
 def looks_like_class(command: str) -> bool:
+    """Whether a command is written like a qualified Java class name."""
     return bool(_CLASS_NAME.fullmatch(command))
 
 
 def no_such_class(name: str) -> str:
+    """Returns the error message for a Java class that has no equivalent here."""
     return f"mrfast runs no Java, and has nothing to stand in for the class {name}"
 
 
 def read_configuration(path: str) -> list[tuple[str, str]]:
-    """The settings in one of Hadoop's XML files."""
+    """Reads the settings in one of Hadoop's XML files."""
     from xml.etree import ElementTree
 
     try:

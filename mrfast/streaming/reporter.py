@@ -1,4 +1,4 @@
-"""Reads counters and the status off a command's standard error."""
+"""Parses counter and status lines from a command's standard error."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ _LONGEST_LINE = 64 * KB
 
 
 class Reporter(Log):
-    """Whatever is neither a counter nor a status goes on to the log."""
+    """A log that handles `reporter:` lines, and forwards all other output."""
 
     def __init__(self, prefix: bytes, shows_status: bool) -> None:
         super().__init__()
@@ -38,7 +38,11 @@ class Reporter(Log):
         return super().tail() + (self._unended[-KB:] + status).decode(errors="replace")
 
     def _take_reports(self, lines: list[bytes]) -> bytes:
-        """Returns the other lines. Scripts count record by record, so most lines are repeats."""
+        """Applies the reports among the lines, and returns the text to forward.
+
+        Each distinct line is parsed once, since scripts often print the same counter for each
+        record.
+        """
         counters, statuses = set(), {}
         for line, repeats in Counter(lines).items():
             if not (report := self._report.fullmatch(line)):

@@ -1,7 +1,7 @@
-"""Shuffles a line that a mapper prints over and over, such as `word<TAB>1`, once with a count.
+"""Run-length encoding: shuffles a repeated line, such as `word<TAB>1`, once with a count.
 
-Only stretches in which every row has the same value are counted, so each key's values still
-reach the reducer in input order.
+The engine's combiner does the counting. Only runs of batches in which every row has the same value
+are counted, so each key's values still reach the reducer in input order.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,11 +16,9 @@ from mrfast.kernels.shuffle.fold import Operation
 from mrfast.shuffle.folding import Fold, combine
 from mrfast.streaming.kernels.run_length import common_value, expanded
 
-# Longer lines seldom repeat, and cost little to shuffle beside what they cost to read.
-_LONGEST_AVERAGE_LINE = 48
-
 
 def collapse(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Replaces repeated rows by one row with a count, on the map side."""
     one, counting = encode_value(1), Fold(add, operation=Operation.ADD)
     for value, stretch in groupby(batches, key=_repeated_value):
         if value is None:
@@ -32,10 +30,13 @@ def collapse(batches: Iterable[Batch]) -> Iterator[Batch]:
 
 
 def expand(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Reverses `collapse`, on the reduce side."""
     most_rows = max(1, task().batch_bytes // 8)
     return (piece for batch in batches for piece in expanded(batch, most_rows))
 
 
 def _repeated_value(batch: Batch) -> bytes | None:
-    is_short = len(batch.keys.buffer) <= _LONGEST_AVERAGE_LINE * len(batch)
+    """Returns the value that all of a batch's rows share, if they do and are short."""
+    # Longer lines seldom repeat, and cost little to shuffle beside what they cost to read.
+    is_short = len(batch.keys.buffer) <= task().tuning.run_length_bytes * len(batch)
     return common_value(batch.values) if is_short else None

@@ -4,7 +4,6 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from io import BufferedReader
 from itertools import chain
 from typing import IO, Any, NamedTuple
@@ -13,14 +12,16 @@ from mrfast.context import MB
 from mrfast.errors import InputError
 from mrfast.io.filesystems.locations import is_local
 from mrfast.io.hadoop import input_names
-from mrfast.io.reading.listing import InputFile, list_files, matches
+from mrfast.io.reading.listing import list_files, matches
 from mrfast.io.reading.opening import open_input
 
 Entry = tuple[str, str, Any]
-"""What to do at which relative path: "folder", "link" to a target, or "write" or "append" bytes."""
+"""An action, a relative path and its data. Actions are "folder", "link", "write" and "append"."""
 
 
 class SideFile(NamedTuple):
+    """A file, folder or archive that is to appear in each task's folder."""
+
     path: str
     name: str
     """In the task's folder."""
@@ -30,7 +31,7 @@ class SideFile(NamedTuple):
 def side_files(
     arguments: Iterable[str], file_system: str = "", *, archives: bool = False
 ) -> Iterator[SideFile]:
-    """From comma lists of `path` or `path#name`."""
+    """Parses comma-separated lists of `path` or `path#name`, and expands their globs."""
     for item in (item for argument in arguments for item in argument.split(",") if item):
         pattern, _, alias = item.partition("#")
         found = (path for glob in input_names(pattern, file_system) for path in matches(glob))
@@ -42,6 +43,7 @@ def side_files(
 
 
 def without_clashes(*groups: Iterable[SideFile]) -> list[SideFile]:
+    """Merges lists of side files. Two different files with one name are an error."""
     found: dict[str, SideFile] = {}
     for side in chain(*groups):
         if (first := found.setdefault(side.name, side)) != side:
@@ -53,6 +55,7 @@ def without_clashes(*groups: Iterable[SideFile]) -> list[SideFile]:
 
 
 def entries(sides: Iterable[SideFile]) -> Iterator[Entry]:
+    """Reads the side files, and yields the entries that recreate them."""
     for side in sides:
         if side.is_archive:
             yield "folder", side.name, None
@@ -69,7 +72,7 @@ def _copied(path: str, name: str) -> Iterator[Entry]:
             yield from _copied(os.path.join(path, child), f"{name}/{child}")
         return
     for file in list_files([path]):
-        with _opened(file) as content:
+        with open_input(file) as content:
             yield from _written(name + file.name.removeprefix(path.rstrip("/")), content)
 
 
@@ -83,7 +86,8 @@ def _unpacked(archive: SideFile) -> Iterator[Entry]:
         raise InputError(f"the archive {archive.path!r} is a folder; ship it with -files")
     unpack = _from_zip if archive.path.lower().endswith((".zip", ".jar")) else _from_tar
     try:
-        with _opened(files[0]) as content:
+        with open_input(files[0]) as raw:
+            content = BufferedReader(raw, MB)  # It closes the file when it is collected.
             for action, member, data in unpack(content):
                 place = posixpath.normpath(posixpath.join(archive.name, member))
                 if place.partition("/")[0] != archive.name:
@@ -127,9 +131,3 @@ def _written(path: str, content: IO[bytes]) -> Iterator[Entry]:
     yield "write", path, content.read(MB)
     while more := content.read(MB):
         yield "append", path, more
-
-
-@contextmanager
-def _opened(file: InputFile) -> Iterator[IO[bytes]]:
-    with open_input(file) as raw:
-        yield BufferedReader(raw, MB)

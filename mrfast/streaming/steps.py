@@ -26,19 +26,21 @@ from mrfast.streaming.workspace import Shipment, Workspace
 
 @dataclass(frozen=True)
 class Identity:
-    """Passes on keys and values. Where keys are ignored, it takes a line as from `cat`."""
+    """The identity mapper. Where input keys are ignored, it splits each line as for `cat`."""
 
-    takes: LineFormat
-    gives: LineFormat
+    input_format: LineFormat
+    output_format: LineFormat
 
-    def run(self, around: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
-        if self.takes.separator is None:
-            return (self.gives.parse(batch.keys) for batch in batches)
+    def run(self, context: CommandEnvironment, batches: Iterable[Batch]) -> Iterator[Batch]:
+        if self.input_format.separator is None:
+            return (self.output_format.parse(batch.keys) for batch in batches)
         return iter(batches)
 
 
 @dataclass(frozen=True)
 class MapTask:
+    """What a map task does: read, map, combine, and route the rows to their reducers."""
+
     source: InputFormat
     mapper: Command | Identity
     combiner: Command | AggregateReducer | None
@@ -47,32 +49,40 @@ class MapTask:
 
     @property
     def collapses(self) -> bool:
-        """Only a command's values are sure to hold no LF, and only equal keys may swap places."""
+        """Whether repeated rows can be run-length encoded.
+
+        The encoding needs values without LF, which only a command's output guarantees. It also
+        reorders different keys, so they must not compare as equal, as they can with `-k` options.
+        """
         is_plain = self.routing is not None and not self.routing.order.ranges
         return is_plain and isinstance(self.mapper, Command) and not self.combiner
 
     def run(self, job: CommandEnvironment, part: tuple[int, Sequence[MapSplit]]) -> BytePairs:
+        """Runs one map task, given its number and its splits."""
         number, splits = part
         own = {} if self.source.combines_files else splits[0].settings()
-        around = job._replace(properties=job.properties | own).for_task(True, number)
+        context = job._replace(properties=job.properties | own).for_task(True, number)
         records = (batch for split in splits for batch in self.source.records(split.records))
-        batches = self.mapper.run(around, records)
+        batches = self.mapper.run(context, records)
         if self.routing is None:
             return BytePairs(batches)
         if isinstance(self.combiner, AggregateReducer):
             return BytePairs(combine(self.combiner, self.routing.routed(batches)))
         if self.combiner:
-            batches = _combined(self.combiner, around, self.routing.order, batches)
+            batches = _combined(self.combiner, context, self.routing.order, batches)
         return BytePairs(self.routing.routed(collapse(batches) if self.collapses else batches))
 
 
 @dataclass(frozen=True)
 class ReduceTask:
+    """What a reduce task does: restore the sorted rows, and pipe them through the reducer."""
+
     routing: Routing
     reducer: Command | AggregateReducer | None
     collapsed: bool
 
     def run(self, job: CommandEnvironment, stream: BytePairs) -> BytePairs:
+        """Runs one reduce task."""
         batches = self.routing.original(stream.batches)
         if self.collapsed:
             batches = expand(batches)
@@ -82,6 +92,8 @@ class ReduceTask:
 
 
 class MapSide(Node):
+    """The plan node that lists and splits the input, and runs the map tasks."""
+
     stream_type, label = BytePairs, "map"
 
     def __init__(
@@ -99,7 +111,7 @@ class MapSide(Node):
         splits = self._work.source.splits(files, runner)
         counted = self._properties | {"mapreduce.job.maps": len(splits)}
         return Flow(
-            partial(self._work.run, _surroundings(runner, shipped, counted)),
+            partial(self._work.run, _environment(runner, shipped, counted)),
             list(enumerate(splits)),
             BytePairs,
             sum(map(weight, files)),
@@ -111,6 +123,8 @@ class MapSide(Node):
 
 
 class ReduceSide(Node):
+    """The plan node that runs the reducer on each sorted partition."""
+
     stream_type, label = BytePairs, "reduce"
 
     def __init__(
@@ -120,12 +134,12 @@ class ReduceSide(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         rows, shipped = flows
-        run = partial(self._work.run, _surroundings(runner, shipped, self._properties))
+        run = partial(self._work.run, _environment(runner, shipped, self._properties))
         flow = rows.then(Operator(self.label, run, BytePairs))
         return replace(flow, inputs=flow.inputs | shipped.inputs)
 
 
-def _surroundings(runner: Runner, shipped: Flow, properties: Properties) -> CommandEnvironment:
+def _environment(runner: Runner, shipped: Flow, properties: Properties) -> CommandEnvironment:
     job_id = properties.text("mapreduce.job.id")
     return CommandEnvironment(
         Workspace(job_id, runner.temp_dir, shipped.open, shipped.parts), properties
@@ -133,16 +147,20 @@ def _surroundings(runner: Runner, shipped: Flow, properties: Properties) -> Comm
 
 
 def _combined(
-    combiner: Command, around: CommandEnvironment, order: HadoopOrder, batches: Iterable[Batch]
+    combiner: Command, context: CommandEnvironment, order: HadoopOrder, batches: Iterable[Batch]
 ) -> Iterator[Batch]:
+    """Runs a combiner command on a map task's sorted output.
+
+    The engine's combiner folds values in a hash table. A command instead needs its input sorted.
+    """
     ordered = map(order.original, sort_batches(map(order.sortable, batches)))
-    return _unless_empty(combiner, around, ordered)
+    return _unless_empty(combiner, context, ordered)
 
 
 def _unless_empty(
-    step: Command | AggregateReducer, around: CommandEnvironment, batches: Iterable[Batch]
+    step: Command | AggregateReducer, context: CommandEnvironment, batches: Iterable[Batch]
 ) -> Iterator[Batch]:
-    """Hadoop keeps nothing that a reducer prints without having had any input."""
+    """Runs a step only if it has input. Hadoop drops what a reducer prints without any."""
     remaining = filter(len, batches)
     if first := next(remaining, None):
-        yield from step.run(around, chain([first], remaining))
+        yield from step.run(context, chain([first], remaining))

@@ -1,12 +1,12 @@
 """The folders in which commands run. Side files reach workers as blocks, as any data does."""
 
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mrfast.errors import InputError, reporting_full_disk
@@ -19,7 +19,7 @@ from mrfast.streaming.side_files import Entry, SideFile, entries
 
 
 class Shipment(Node):
-    """The entries of the side files, stored."""
+    """The plan node that stores the side files' entries as blocks, which any worker can read."""
 
     def __init__(self, sides: Sequence[SideFile]) -> None:
         self._sides = sides
@@ -36,40 +36,41 @@ class Shipment(Node):
 
 @dataclass(frozen=True)
 class Workspace:
+    """Creates the working folders of one job's commands."""
+
     job_id: str
     temp_dir: str
     open: Callable[[Any], Iterable[Entry]] = field(compare=False)
     parts: Sequence[Any] = field(compare=False)
-    """Those of the Shipment's flow."""
+    """The partitions of the Shipment's flow, which `open` reads."""
 
     @contextmanager
     def task_folder(self) -> Iterator[str]:
-        """A new folder that holds a link to each side file."""
-        site = _site(self)
-        with tempfile.TemporaryDirectory(dir=site.root, ignore_cleanup_errors=True) as folder:
-            for name in os.listdir(site.files):
-                os.symlink(os.path.join(site.files, name), os.path.join(folder, name))
+        """Creates a temporary folder that holds a link to each side file."""
+        shared = _worker_folder(self)
+        with TemporaryDirectory(dir=shared.folder.path, ignore_cleanup_errors=True) as folder:
+            for name in os.listdir(shared.files):
+                os.symlink(os.path.join(shared.files, name), os.path.join(folder, name))
             yield folder
 
 
-class _Site:
-    """One worker's folder for one job."""
+class _WorkerFolder:
+    """One worker's copy of a job's side files, which its tasks share."""
 
     def __init__(self, workspace: Workspace) -> None:
         near = workspace.temp_dir if os.path.isdir(workspace.temp_dir) else None
-        self._folder = TemporaryFolder("streaming", near)
-        self.root = self._folder.path
-        self.files = os.path.join(self.root, "files")
+        self.folder = TemporaryFolder("streaming", near)
+        self.files = os.path.join(self.folder.path, "files")
         os.mkdir(self.files)
         with reporting_full_disk(f"the temporary folder {workspace.temp_dir}"):
             _lay_out(chain.from_iterable(map(workspace.open, workspace.parts)), self.files)
 
 
-_site = lru_cache(maxsize=1)(_Site)
+_worker_folder = lru_cache(maxsize=1)(_WorkerFolder)
 
 
 def _lay_out(shipped: Iterable[Entry], folder: str) -> None:
-    """Links are made last, so that nothing is ever written through one."""
+    """Creates the entries in `folder`. Links come last, so nothing is written through one."""
     links, files = {}, set()
     try:
         for action, name, data in shipped:

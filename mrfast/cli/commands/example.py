@@ -1,4 +1,4 @@
-"""The classic programs. Each prints a line a key, with tabs between its fields."""
+"""`mrfast example`: the classic programs. Each prints one tab-separated line for each key."""
 
 import functools
 from collections.abc import Iterable
@@ -8,14 +8,7 @@ import click
 
 import mrfast
 from mrfast.cli.commands import grep, sort, wordcount
-from mrfast.cli.options import (
-    CommandFunction,
-    Destination,
-    engine_options,
-    inputs,
-    output_options,
-    text_options,
-)
+from mrfast.cli.options import CommandFunction, Destination, text_program
 from mrfast.examples.index import Index
 from mrfast.examples.links import Link, links
 from mrfast.examples.pagerank import pagerank
@@ -29,12 +22,8 @@ def command() -> None:
     """Run one of the classic MapReduce programs."""
 
 
-def text_program(program: CommandFunction) -> CommandFunction:
-    return inputs(text_options(output_options(engine_options(program))))
-
-
 def graph_program(program: CommandFunction) -> CommandFunction:
-    """Passes the links of the input as `graph`."""
+    """Adds the arguments of a command that reads an edge list, which it receives as `graph`."""
 
     @click.option("--separator", metavar="CHAR", help="As in a CSV file. [default: tab or space]")
     @click.option("--header", is_flag=True, help="Skip the first link, in every file.")

@@ -1,3 +1,5 @@
+"""`mrfast grep`."""
+
 import os
 import re
 

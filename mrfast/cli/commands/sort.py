@@ -1,3 +1,5 @@
+"""`mrfast sort`."""
+
 import click
 
 import mrfast

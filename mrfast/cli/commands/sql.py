@@ -1,3 +1,5 @@
+"""`mrfast sql`."""
+
 import sys
 from typing import Any
 
@@ -47,6 +49,7 @@ def command(
 
 
 def _each_once(given: Assignments) -> dict[str, str]:
+    """Returns the assignments as a dict. A name that is given twice is an error."""
     names = [name for name, _ in given]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise click.UsageError(f"{repeated!r} is given twice")

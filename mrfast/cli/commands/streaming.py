@@ -1,10 +1,12 @@
-from collections.abc import Callable
+"""`mrfast streaming`: parses Hadoop Streaming's flags."""
+
+from functools import partial
 from typing import Any
 
 import click
 
 import mrfast
-from mrfast.cli.options import CommandFunction, assignments, engine_options
+from mrfast.cli.options import assignments, engine_options
 from mrfast.io.hadoop import from_hadoop, input_names
 from mrfast.io.reading.listing import matches
 from mrfast.streaming.job import StreamingJob
@@ -17,11 +19,13 @@ _CHANNELS = ("map.input", "map.output", "reduce.input", "reduce.output")
 
 
 class MissingInput(click.ClickException):
+    """An input cannot be listed. The exit status is the one that Hadoop uses."""
+
     exit_code = 5
 
 
 class HadoopFlags(click.Command):
-    """Also takes `--input` for `-input`, and several paths after it, as from a shell's glob."""
+    """Parses flags as Hadoop does: `--input` means `-input`, and several paths may follow it."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: option for option in self.get_params(ctx) for name in option.opts}
@@ -43,8 +47,7 @@ class HadoopFlags(click.Command):
         return super().parse_args(ctx, regular)
 
 
-def _repeatable(*names: str, **attributes: Any) -> Callable[[CommandFunction], CommandFunction]:
-    return click.option(*names, multiple=True, **attributes)
+_repeatable = partial(click.option, multiple=True)
 
 
 @click.command(
@@ -91,6 +94,7 @@ def command(**flags: Any) -> None:
 
 
 def job_of(flags: dict[str, Any]) -> StreamingJob:
+    """Builds the job from the parsed flags, and checks that its inputs exist."""
     configured = [pair for path in flags["configurations"] for pair in read_configuration(path)]
     properties = Properties([*configured, *flags["settings"]]) | {
         "fs.defaultFS": flags["fs"],

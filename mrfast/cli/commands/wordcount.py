@@ -1,16 +1,15 @@
+"""`mrfast wordcount`."""
+
 import click
 
 import mrfast
-from mrfast.cli.options import Destination, engine_options, inputs, output_options, text_options
+from mrfast.cli.options import Destination, text_program
 from mrfast.examples.wordcount import wordcount
 
 
 @click.command("wordcount")
-@inputs
 @click.option("--top", type=click.IntRange(0), metavar="N", help="Only the N commonest, in order.")
-@text_options
-@output_options
-@engine_options
+@text_program
 def command(
     inputs: tuple[str, ...], top: int | None, encoding: str, errors: str, output: Destination
 ) -> None:

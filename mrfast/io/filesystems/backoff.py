@@ -27,7 +27,7 @@ _TRANSIENT_TEXT = re.compile(
 
 
 def is_transient(error: OSError) -> bool:
-    """Whether the same request may well succeed later. A missing file or right never does."""
+    """Whether a retry may succeed. A missing file or a denied permission is never transient."""
     return (
         isinstance(error, ConnectionError | TimeoutError)
         or error.errno in _TRANSIENT_ERRNOS
@@ -36,7 +36,7 @@ def is_transient(error: OSError) -> bool:
 
 
 def with_backoff(request: Callable[[], T], seconds: float) -> T:
-    """Calls `request` until it succeeds, pausing ever longer after each transient failure.
+    """Calls `request` until it succeeds, with exponential backoff after transient failures.
 
     Any other error is raised at once, and a transient one after `seconds`. A request that failed
     may still have taken effect, so it must be safe to repeat.
@@ -48,6 +48,6 @@ def with_backoff(request: Callable[[], T], seconds: float) -> T:
         except OSError as error:
             if not is_transient(error) or (left := deadline - time.monotonic()) <= 0:
                 raise
-        # Jitter keeps workers from returning in step. It leaves the user's `random` state alone.
+        # Jitter keeps workers from retrying together. SystemRandom leaves the user's seed alone.
         time.sleep(min(left, pause * SystemRandom().uniform(0.5, 1)))
         pause = min(2 * pause, LONGEST_PAUSE)

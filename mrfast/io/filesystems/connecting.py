@@ -7,23 +7,20 @@ from pyarrow import fs
 from mrfast.io.filesystems.fsspec_handler import FsspecHandler
 from mrfast.io.filesystems.remote_path import Connection, FileSystem, Remote
 
-_NATIVE_SCHEMES = {
-    **{scheme: scheme for scheme in ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")},
-    "s3a": "s3",  # as Hadoop spells it
-}
+_NATIVE_SCHEMES = ("s3", "s3a", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss")
 
 
 def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Connection, str]:
-    """The file system, and the path in it."""
+    """Connects to the file system of a URI. Returns the connection and the path within it."""
     if scheme in _NATIVE_SCHEMES:
         try:
             if scheme in ("hdfs", "viewfs") and not authority:
-                # pyarrow's word for the file system that Hadoop's own configuration names.
+                # To pyarrow, "default" means the file system named in Hadoop's configuration.
                 return Connection(fs.HadoopFileSystem("default", 0)), path
-            uri = f"{_NATIVE_SCHEMES[scheme]}://{authority}/{query}"
+            uri = f"{scheme.replace('s3a', 's3')}://{authority}/{query}"  # s3a is Hadoop's name.
             filesystem, root = fs.FileSystem.from_uri(uri)
         except (OSError, ValueError) as error:
-            # pyarrow quotes a URI that it cannot parse, secret key and all.
+            # pyarrow's message would quote the whole URI, including any secret key.
             reason = "the URI is malformed" if "://" in str(error) else error
             raise ValueError(f"cannot connect to {scheme}://: {reason}") from None
         return Connection(filesystem), root.rstrip("/") + path
@@ -36,6 +33,7 @@ def connect(scheme: str, authority: str, path: str, query: str) -> tuple[Connect
 
 
 def locate_in(filesystem: FileSystem, name: str, shown: str) -> str:
+    """Resolves `name` on a file system that the user gave. `shown` is its name in messages."""
     if not name:
         return name
     if isinstance(filesystem, fs.LocalFileSystem):

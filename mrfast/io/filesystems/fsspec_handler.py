@@ -1,4 +1,4 @@
-"""Presents an fsspec file system as one of pyarrow's, with listings that are fresh and whole."""
+"""Adapts an fsspec file system to pyarrow, with listings that are current and complete."""
 
 import errno
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ _DEEPEST_FOLDER = 200
 
 
 class FsspecHandler(fs.FSSpecHandler):  # type: ignore[misc]
-    """s3fs and others keep listings for ever, so each question first drops what is cached."""
+    """pyarrow's adapter, changed to drop cached listings first, since s3fs keeps them for ever."""
 
     def get_file_info(self, paths: list[str]) -> list[Any]:
         return [self._status(path) for path in paths]
@@ -53,7 +53,7 @@ class FsspecHandler(fs.FSSpecHandler):  # type: ignore[misc]
             return fs.FileInfo(path, fs.FileType.NotFound)
 
     def _walk(self, folder: str, recursive: bool, depth: int) -> Iterator[Any]:
-        """fsspec's own `find` leaves out links, and any subfolder that it fails to list."""
+        """Lists a folder. fsspec's `find` would omit links and subfolders that it cannot list."""
         if depth > _DEEPEST_FOLDER:
             raise OSError(errno.ELOOP, "it links to a folder that holds it", folder)
         for entry in self.fs.ls(folder, detail=True):

@@ -9,7 +9,7 @@ from mrfast.io.filesystems.locations import is_hidden, parent_of
 
 
 def split_glob(name: str) -> tuple[str, list[str]]:
-    """The folder in which a glob's search starts, and its pattern for each level below."""
+    """Splits a glob into the folder where the search starts and a pattern for each level."""
     patterns: list[str] = []
     while glob.has_magic(name):
         patterns.insert(0, os.path.basename(name.rstrip("/")))
@@ -18,7 +18,7 @@ def split_glob(name: str) -> tuple[str, list[str]]:
 
 
 def local_matches(name: str) -> list[str]:
-    """The files and folders that a glob names.
+    """Returns the local files and folders that match a glob.
 
     `glob.glob` would pass over a folder that it cannot read, and go round a cycle of links 40
     times. Here both raise OSError.
@@ -62,7 +62,7 @@ def _is_there(path: str) -> bool:
 
 
 def matching(paths: Iterable[str], patterns: Sequence[str]) -> Iterator[str]:
-    """Of some files' relative paths, those that a glob names, or that lie in a folder it names."""
+    """Yields the relative paths that match a glob, or lie in a folder that matches it."""
     asks_for_hidden = any(map(is_hidden, patterns))
     for path in paths:
         names = path.split("/")
@@ -73,7 +73,7 @@ def matching(paths: Iterable[str], patterns: Sequence[str]) -> Iterator[str]:
 
 
 def _match(patterns: Sequence[str], names: Sequence[str]) -> int | None:
-    """How many of the leading names the patterns account for, if they match."""
+    """Returns how many leading names the patterns match, or None if they do not match."""
     if not patterns:
         return 0
     if patterns[0] == "**":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from mrfast.context import MB
 from mrfast.io.filesystems.remote_path import FileSystem, Remote
@@ -14,7 +14,7 @@ Paths = PathLike | Iterable[PathLike]
 
 STANDARD_STREAM = "-"
 REQUEST_BYTES = 8 * MB
-"""Enough that a store's latency is small beside the transfer."""
+"""The size of a remote read: large enough that latency is small beside the transfer time."""
 
 # The path is taken as it is written, so that spaces, % and globs need no escaping.
 _URI = re.compile(
@@ -24,12 +24,13 @@ _URI = re.compile(
 # Hadoop writes a URI that has no host with one slash.
 _ONE_SLASH = re.compile(r"(file|hdfs|viewfs):/(?!/)", re.I)
 
-# As in Spark, _day=1 is a partition. `hadoop fs -put` and EMR leave the two suffixes behind.
+# Names that start with . or _ are hidden, except partitions such as _day=1, as in Spark. So are the
+# temporary files that `hadoop fs -put` and EMR leave behind.
 _HIDDEN = re.compile(r"/(?:\.|_[^/=]*/)|\._COPYING_/|_\$folder\$/")
 
 
 def locate(path: PathLike | bytes, filesystem: FileSystem = None) -> str:
-    """What a path or URI names. Only one that is not local imports pyarrow."""
+    """Resolves a path or URI to a local path or a `Remote`. Only the latter imports pyarrow."""
     name = os.fsdecode(path)
     uri = _parse_uri(name)
     if isinstance(name, Remote) or (filesystem is None and not uri):
@@ -56,27 +57,36 @@ def _parse_uri(name: str) -> re.Match[str] | None:
 
 
 def as_names(paths: Paths, filesystem: FileSystem = None) -> tuple[str, ...]:
+    """Resolves one path or several with `locate`."""
     several = [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
     return tuple(locate(path, filesystem) for path in several)
 
 
 def is_local(path: PathLike) -> bool:
-    """Whether it is opened through the mounts of whichever machine asks. Nothing is contacted."""
+    """Whether a path or URI is on the local file system. It makes no connection."""
     name = os.fsdecode(path)
     uri = _parse_uri(name)
     return not isinstance(name, Remote) and (not uri or uri["scheme"].lower() == "file")
 
 
 def inside(folder: str, relative: str) -> str:
+    """Joins a local or remote folder and a relative path."""
     return folder / relative if isinstance(folder, Remote) else os.path.join(folder, relative)
 
 
 def parent_of(name: str) -> str:
+    """Returns the folder that holds a local or remote path."""
     return name.parent if isinstance(name, Remote) else os.path.dirname(name.rstrip("/"))
 
 
+def folders_above(relative: str) -> Iterator[str]:
+    """Yields the folders that hold a relative path, innermost first."""
+    while relative := relative.rpartition("/")[0]:
+        yield relative
+
+
 def is_hidden(relative: str) -> bool:
-    """Whether a search of a folder passes over this path in it.
+    """Whether a relative path is skipped when its folder is read as an input.
 
     >>> [is_hidden(path) for path in ("a/_SUCCESS", "_day=1/a", "a.txt._COPYING_", "a_$folder$")]
     [True, False, True, True]

@@ -18,21 +18,26 @@ from mrfast.io.filesystems.remote_path import Remote
 T = TypeVar("T")
 
 READ_PATIENCE = 30.0
-"""For so many seconds, one request of a reader is repeated while the store is busy."""
+"""For how many seconds a reader's request is retried while the store is busy."""
 
-OBJECT_STORES = ("s3", "gcs")
-"""File systems that have no real folders, and whose files are replaced but never changed."""
+REQUESTS_AT_ONCE = 16
+"""How many requests the driver makes in parallel, when listing or committing."""
 
 _LISTING_TRIES = 3
 
 
 def patiently(request: Callable[..., T], *arguments: Any) -> T:
-    """Makes a request on behalf of a reader, backing off while the store is busy."""
+    """Makes a reader's request, and retries it with backoff while the store is busy."""
     return with_backoff(partial(request, *arguments), READ_PATIENCE)
 
 
+def is_object_store(place: Remote) -> bool:
+    """Whether the file system has no real folders, and replaces files but never changes them."""
+    return place.filesystem.type_name in ("s3", "gcs")
+
+
 def files_under(folder: Remote) -> dict[str, Any]:
-    """Every file's `FileInfo`, by its path within the folder. A missing folder has none."""
+    """Returns the `FileInfo` of each file below a folder, by relative path. It may be missing."""
     skipped = len(folder.path.strip("/"))
     return {
         info.path.lstrip("/")[skipped:].lstrip("/"): info
@@ -42,13 +47,15 @@ def files_under(folder: Remote) -> dict[str, Any]:
 
 
 def names_in(folder: Remote) -> list[str]:
+    """Returns the names of a folder's direct children."""
     return [info.base_name for info in _entries(folder, recursive=False)]
 
 
 def _entries(folder: Remote, recursive: bool) -> list[Any]:
     # With allow_not_found, HDFS would drop a subfolder that it has failed to list.
-    is_flat = folder.filesystem.type_name in OBJECT_STORES
-    selector = fs.FileSelector(folder.path, allow_not_found=is_flat, recursive=recursive)
+    selector = fs.FileSelector(
+        folder.path, allow_not_found=is_object_store(folder), recursive=recursive
+    )
     tries = 0
     while True:
         try:
@@ -62,24 +69,22 @@ def _entries(folder: Remote, recursive: bool) -> list[Any]:
 
 
 def status(place: Remote) -> Any:
+    """Returns the `FileInfo` of a path."""
     return place.filesystem.get_file_info(place.path)
 
 
 def exists(place: Remote) -> bool:
+    """Whether a file or folder exists."""
     return bool(status(place).type != fs.FileType.NotFound)
 
 
 def modified(info: Any) -> int:
-    """A file's time in whole seconds, which is all that some requests give. 0 if it is unknown."""
+    """Returns a file's time, or 0 if unknown, in whole seconds: some requests give no more."""
     return int(info.mtime_ns or 0) // 10**9
 
 
-def content(place: Remote) -> bytes:
-    with place.filesystem.open_input_stream(place.path, compression=None) as file:
-        return bytes(file.read())
-
-
 def transcoded(name: str) -> InputError:
+    """Returns the error for an object that Google Cloud Storage decompresses as it is read."""
     return InputError(
         f"{name} is stored with Content-Encoding: gzip, so Google Cloud Storage sends other bytes "
         "than it lists; clear that header, and end the object's name in .gz"
@@ -87,7 +92,7 @@ def transcoded(name: str) -> InputError:
 
 
 class RemoteFile(io.RawIOBase):
-    """Each read is one ranged request."""
+    """A seekable, unbuffered remote file. Each read is one ranged request."""
 
     def __init__(self, place: Remote) -> None:
         self._place = place
@@ -98,7 +103,7 @@ class RemoteFile(io.RawIOBase):
         self._headers_are_current = True
 
     def version(self) -> tuple[int, int]:
-        """The size and time that the file has now."""
+        """Returns the file's current size and modification time."""
         if "Last-Modified" in self._headers:
             headers = self._current_headers()
             time = datetime.fromisoformat(headers["Last-Modified"])
@@ -109,13 +114,13 @@ class RemoteFile(io.RawIOBase):
         return info.size, modified(info)
 
     def fingerprint(self, size: int) -> str:
-        """The ETag that the file has now, or else a checksum of its first `size` bytes."""
+        """Returns the current ETag, or else a checksum of the ends of the first `size` bytes."""
         if "ETag" in self._headers:
             return self._current_headers()["ETag"]
         return fingerprint(self._read_at, size)
 
     def _current_headers(self) -> dict[str, str]:
-        """Those from opening the file will do until something has been read."""
+        """Returns the headers, requesting them again if anything was read since the last time."""
         if not self._headers_are_current:
             with patiently(self._place.filesystem.open_input_file, self._place.path) as again:
                 self._headers, self._headers_are_current = _headers(self._place, again), True
@@ -147,7 +152,7 @@ class RemoteFile(io.RawIOBase):
         try:
             return bytes(patiently(self._file.read_at, size, offset))
         except OSError as error:
-            # Without an errno it would be taken for a decompressor's, and not be retried.
+            # An OSError without an errno would be taken for damaged data, and not be retried.
             raise OSError(errno.EIO, str(error)) from None
 
     def close(self) -> None:
@@ -157,7 +162,7 @@ class RemoteFile(io.RawIOBase):
 
 
 def _headers(place: Remote, opened: Any) -> dict[str, str]:
-    """What S3 says of an object when it is opened. Other file systems give none."""
+    """Returns the HTTP headers of an opened S3 object. Other file systems give none."""
     kind = place.filesystem.type_name
     if kind == "gcs" and opened.metadata().get("Content-Encoding") == b"gzip":
         raise transcoded(place)
@@ -166,7 +171,7 @@ def _headers(place: Remote, opened: Any) -> dict[str, str]:
 
 
 class Upload(io.RawIOBase):
-    """Writes to a stream, and leaves it open."""
+    """A file object that writes to a pyarrow stream. Closing it leaves the stream open."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream

@@ -7,13 +7,13 @@ from functools import lru_cache
 from typing import Any
 
 FileSystem = Any
-"""One of pyarrow's or one of fsspec's."""
+"""A pyarrow or fsspec file system."""
 
 
 class Connection:
-    """A pyarrow file system. In a worker it is made again on first use, and only then.
+    """Holds a pyarrow file system, which a worker unpickles only when it first uses it.
 
-    Until its task has begun, a worker may not have the job's environment, with its credentials.
+    Before its task begins, a worker may not have the job's environment, and so its credentials.
     """
 
     def __init__(self, filesystem: Any) -> None:
@@ -33,7 +33,7 @@ _reconnect = lru_cache(maxsize=8)(pickle.loads)
 
 
 class Remote(str):
-    """A place on a pyarrow file system. Its text is for messages, and holds no credentials."""
+    """A path on a pyarrow file system. As a str it is the name for messages, without secrets."""
 
     connection: Connection
     path: str

@@ -1,9 +1,11 @@
-"""Brings text in any encoding to the UTF-8 that kernels work on."""
+"""Converts text in any encoding to the UTF-8 that kernels work on."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
+from mrfast.io.compressed_streams import PieceReader
 from mrfast.io.reading.framing import ReadInto
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.text import scan
@@ -11,11 +13,14 @@ from mrfast.kernels.text import scan
 
 @dataclass(frozen=True)
 class Encoding:
+    """A text encoding and its error handler, as for `open`."""
+
     name: str = "utf-8"
     errors: str = "strict"
 
     @classmethod
     def checked(cls, name: str, errors: str) -> "Encoding":
+        """Validates the user's arguments, and normalizes the encoding's name."""
         try:
             "".encode(name)
             codecs.lookup_error(errors)
@@ -25,52 +30,49 @@ class Encoding:
 
     @property
     def is_native(self) -> bool:
+        """Whether the text only needs validating, and no conversion."""
         return self.name == "utf-8" and self.errors == "strict"
 
     @property
     def splittable(self) -> bool:
-        """Whether the bytes of LF and CR always stand for them, and decoding keeps no state."""
+        """Whether decoding can start at any line: it is stateless, and LF and CR are ASCII."""
         return self.name in ("utf-8", "ascii") or self.name.startswith(("iso8859-", "cp125"))
 
 
 def check_utf8(text: Buffer) -> None:
+    """Raises UnicodeDecodeError unless the text is valid UTF-8."""
     if not scan.is_ascii(text):
         str(text, "utf-8")
 
 
-class Transcoder:
+class Transcoder(PieceReader):
     """Reads UTF-8 from a stream in another encoding.
 
     On undecodable bytes the stream ends just before them, and `error` is set.
     """
 
     def __init__(self, read_into: ReadInto, encoding: Encoding) -> None:
-        self._read_into = read_into
+        super().__init__(text.encode("utf-8", "surrogatepass") for text in self._texts(read_into))
         self._decoder = codecs.getincrementaldecoder(encoding.name)(encoding.errors)
-        self._ready = memoryview(b"")
-        self._ended = False
         self.error: UnicodeError | None = None
 
-    def readinto(self, target: Any) -> int:
-        while not self._ready and not self._ended:
+    def _texts(self, read_into: ReadInto) -> Iterator[str]:
+        ended = False
+        while not (ended or self.error):
             raw = Buffer()
-            self._ended = not raw.fill(self._read_into, 1 << 16)
-            self._ready = memoryview(self._decode(bytes(raw)).encode("utf-8", "surrogatepass"))
-        size = min(len(target), len(self._ready))
-        target[:size], self._ready = self._ready[:size], self._ready[size:]
-        return size
+            ended = not raw.fill(read_into, 1 << 16)
+            yield self._decode(bytes(raw), ended)
 
-    def _decode(self, raw: bytes) -> str:
+    def _decode(self, raw: bytes, final: bool) -> str:
         state = self._decoder.getstate()
         try:
-            return self._decoder.decode(raw, self._ended)
+            return self._decoder.decode(raw, final)
         except UnicodeError as error:
-            self.error, self._ended = error, True
+            self.error = error
+        # Decode again byte by byte, to keep the text before the error for its line number.
         self._decoder.setstate(state)
         readable = []
-        try:
+        with suppress(UnicodeError):
             for at in range(len(raw)):
                 readable.append(self._decoder.decode(raw[at : at + 1]))
-        except UnicodeError:
-            pass
         return "".join(readable)

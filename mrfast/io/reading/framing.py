@@ -1,4 +1,4 @@
-"""Where one record ends and the next begins."""
+"""Finds the boundaries of records in a stream of bytes."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,19 +13,23 @@ ReadInto = Callable[[Any], int | None]
 
 
 class Framing(Protocol):
+    """A rule for where one record ends and the next begins."""
+
     @property
     def splittable(self) -> bool:
         """Whether a record's start can be found without reading from the start of the file."""
 
     def split(self, data: Buffer, final: bool) -> tuple[Column, int]:
-        """The whole records at the start of the data, and the bytes that they use."""
+        """Returns the complete records at the start of `data`, and how many bytes they use."""
 
     def align(self, file: BinaryIO, offset: int, limit: int) -> int:
-        """Where the first record at or after `offset` starts, or `limit` if that comes first."""
+        """Returns the start of the first record at or after `offset`, but at most `limit`."""
 
 
 @dataclass(frozen=True)
 class Lines:
+    """Records that end in LF, CR or CRLF."""
+
     splittable = True
 
     def split(self, data: Buffer, final: bool) -> tuple[Column, int]:
@@ -37,6 +41,8 @@ class Lines:
 
 @dataclass(frozen=True)
 class Delimited:
+    """Records that end in a given byte string."""
+
     delimiter: bytes
 
     @property
@@ -54,6 +60,8 @@ class Delimited:
 
 @dataclass(frozen=True)
 class Fixed:
+    """Records of `width` bytes each."""
+
     width: int
     splittable = True
 
@@ -71,6 +79,8 @@ class Fixed:
 
 @dataclass(frozen=True)
 class Whole:
+    """The whole file as one record."""
+
     splittable = False
 
     def split(self, data: Buffer, final: bool) -> tuple[Column, int]:
@@ -83,10 +93,13 @@ class Whole:
 
 
 def cut_records(read_into: ReadInto, framing: Framing, nbytes: int, name: str) -> Iterator[Column]:
-    """Yields the records of a stream, each column over a buffer that holds only its records."""
+    """Reads a stream `nbytes` at a time, and yields its records as columns.
+
+    Each column's buffer holds exactly the bytes of its records and their delimiters.
+    """
     data, final = Buffer(capacity=nbytes), False
     while not final:
-        # Doubling keeps a very long record linear.
+        # Reads double in size while a record is unfinished, so a long one takes linear time.
         wanted = max(nbytes, min(len(data), RECORD_LIMIT - len(data)))
         final = data.fill(read_into, wanted) < wanted
         records, used = framing.split(data, final)
@@ -100,6 +113,7 @@ def cut_records(read_into: ReadInto, framing: Framing, nbytes: int, name: str) -
 
 
 def too_large(name: str) -> RecordTooLargeError:
+    """Returns the error for a record that exceeds the size limit."""
     return RecordTooLargeError(
         f"{name} has a record of more than 1 GiB, which is the limit; "
         "check the delimiter, or read it with record_size="
@@ -107,7 +121,7 @@ def too_large(name: str) -> RecordTooLargeError:
 
 
 def _after_match(file: BinaryIO, ends: Sequence[bytes], at: int, limit: int) -> int:
-    """Where the first match from `at` on ends. Of two at one place, the longer counts."""
+    """Returns the offset just after the first of `ends` from `at` on, preferring the longest."""
     step, width = 512, max(map(len, ends))
     while at < limit:
         file.seek(at)

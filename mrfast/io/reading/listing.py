@@ -7,6 +7,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from io import FileIO
 from typing import NamedTuple
 
 from mrfast.errors import InputError
@@ -17,14 +18,14 @@ from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading import markers
 
 FINGERPRINTED_FILES = 1000
-"""Of one input, so many of the newest files may grow during a job. Each costs a read to list."""
+"""How many of an input's newest files may grow during a job. Listing reads a little of each."""
 
-# What these name depends on who asks, so a worker cannot open them.
+# These paths mean something else in each process, so the driver reads them as streams.
 _PRIVATE = ("/dev/std", "/dev/fd/", "/proc/", "/sys/")
 
 
 class MissingInputError(InputError):
-    """Nothing has the name or matches the glob, as opposed to a failure to find out."""
+    """No file has the name or matches the glob. Other listing failures are plain InputErrors."""
 
 
 class InputFile(NamedTuple):
@@ -44,7 +45,7 @@ class InputFile(NamedTuple):
 
 
 def matches(name: str) -> list[str]:
-    """The files and folders that a name or a glob stands for."""
+    """Returns the files and folders that a name or glob matches. Raises if there are none."""
     name = locate(name)
     with _reporting(name):
         if _exists(name):
@@ -63,12 +64,12 @@ def matches(name: str) -> list[str]:
 
 
 def list_files(names: Iterable[str]) -> list[InputFile]:
-    """The files in argument order, then in order of path. Folders are searched to any depth."""
+    """Lists files in argument order, then by path. Folders are searched to any depth."""
     return [file for name in names for file in search(name)[1]]
 
 
 def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:
-    """The files of one name, and what their names all start with: the name, less any glob.
+    """Lists the files of one input. Returns its root (the name up to any glob) and the files.
 
     `skip_empty` leaves out files of no bytes, unless there are no others.
     """
@@ -79,10 +80,8 @@ def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:
         if isinstance(root, Remote):
             from mrfast.io.reading import remote_listing
 
-            files = [
-                InputFile(str(place), place, size, modified, 0, fingerprint)
-                for place, size, modified, fingerprint in remote_listing.search(root, patterns)
-            ]
+            versions = remote_listing.search(root, patterns)
+            files = [InputFile(str(at), at, size, time, 0, tag) for at, size, time, tag in versions]
             if not files:
                 matches(name)  # It raises, unless this is an empty folder.
         else:
@@ -94,6 +93,7 @@ def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:
 
 @contextmanager
 def _reporting(name: str) -> Iterator[None]:
+    """Turns an OSError into an InputError."""
     try:
         yield
     except OSError as error:
@@ -111,6 +111,8 @@ def _exists(name: str) -> bool:
 
 
 class _LocalFolders:
+    """Implements `markers.Folders` for the local file system."""
+
     def exists(self, path: str) -> bool:
         return os.access(path, os.F_OK)
 
@@ -140,12 +142,8 @@ def _search_locally(name: str, root: str) -> list[InputFile]:
 
 def _with_fingerprint(file: InputFile, size: int) -> InputFile:
     # A file that cannot be read is reported by the task that needs it, if any does.
-    with suppress(OSError):
-        descriptor = os.open(file.location, os.O_RDONLY)
-        try:
-            return InputFile(*file[:-1], local_fingerprint(descriptor, size))
-        finally:
-            os.close(descriptor)
+    with suppress(OSError), FileIO(file.location) as opened:
+        return InputFile(*file[:-1], local_fingerprint(opened.fileno(), size))
     return file
 
 
@@ -159,6 +157,7 @@ def _files_at(path: str) -> list[InputFile]:
 def _files_in(
     folder: str, location: str, status: os.stat_result, above: frozenset[tuple[int, int]]
 ) -> list[InputFile]:
+    """Lists a folder recursively. `above` identifies its ancestors, to detect link cycles."""
     if (identity := (status.st_dev, status.st_ino)) in above:
         raise OSError(errno.ELOOP, "it links to a folder that holds it", folder)
     files: list[InputFile] = []
@@ -170,7 +169,7 @@ def _files_in(
                 files += _files_in(path, location + name, entry, above | {identity})
             else:
                 files.append(_file(path, location + name, entry))
-    # The old folder's names may have been looked up in the new one, which can have more files.
+    # If the folder was swapped meanwhile, the names listed may be only some of the new files.
     if not os.path.samestat(status, os.stat(folder)):
         raise OSError(errno.ESTALE, "it was replaced while it was being listed", folder)
     return files

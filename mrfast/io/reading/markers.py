@@ -1,4 +1,4 @@
-"""Refuses folders whose files are not simply their data, going by the marker files in them.
+"""Refuses input folders that would give wrong rows, judging by their marker files.
 
 One kind is an output that is half committed. The other is a table with a transaction log, which
 keeps the files of deleted and updated rows until it is vacuumed.
@@ -22,12 +22,12 @@ _STAGING = ("_mrfast-", "_temporary")
 
 
 class Folders(Protocol):
-    """What the checks ask of a file system."""
+    """The file system operations that these checks need."""
 
     def exists(self, path: str) -> bool: ...
 
     def names_in(self, folder: str) -> Iterable[str]:
-        """Empty if there is no such folder."""
+        """Returns the names in a folder, or none if there is no such folder."""
 
 
 def check_folders(holding_files: Iterable[str], root: str, folders: Folders) -> None:
@@ -44,14 +44,14 @@ def check_folders(holding_files: Iterable[str], root: str, folders: Folders) -> 
 
 
 def check_named_file(path: str, folders: Folders) -> None:
-    """A table's files may be named one by one, but not the parts of an unfinished output."""
+    """Refuses a part of an unfinished output. A table's files may be named one by one."""
     if posixpath.basename(path).startswith("part-"):
         for folder in _with_parents([parent := parent_of(path)], parent):
             _check_committed(folder, folders)
 
 
 def check_empty(folder: str, folders: Folders, may_be_bare: bool) -> None:
-    """For a folder with no data files. Unless it `may_be_bare`, it must be a finished output."""
+    """Checks a folder with no data files. It needs a _SUCCESS, unless it `may_be_bare`."""
     _check_committed(folder, folders)
     names = list(folders.names_in(folder))
     if SUCCESS not in names and (not may_be_bare or any(n.startswith(_STAGING) for n in names)):
@@ -62,7 +62,7 @@ def check_empty(folder: str, folders: Folders, may_be_bare: bool) -> None:
 
 
 def _with_parents(folders: Iterable[str], root: str) -> Iterator[str]:
-    """Goes up to `root`, and on past key=value folders to the top of their table."""
+    """Yields each folder and its parents, up to `root` and on past any key=value folders."""
     seen: set[str] = set()
     for folder in folders:
         while folder not in seen:

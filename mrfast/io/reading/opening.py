@@ -20,16 +20,16 @@ from mrfast.io.reading.listing import InputFile
 
 
 def open_input(file: InputFile) -> AbstractContextManager[Any]:
-    """The file's bytes as they are stored, unbuffered. Raises InputError if it has changed."""
+    """Opens a file's stored bytes, unbuffered. Raises InputError if the file has changed."""
     if isinstance(file.location, Remote):
         from mrfast.io.filesystems.remote import RemoteFile
 
-        return _checked(file, RemoteFile, _is_same_remote)
+        return _Checked(file, RemoteFile, _is_same_remote)
     if file.location == STANDARD_STREAM:
         if sys.stdin is None:
             raise InputError("the input '-' cannot be read, since standard input is closed")
         return nullcontext(sys.stdin.buffer)
-    return _checked(file, FileIO, _is_same_local)
+    return _Checked(file, FileIO, _is_same_local)
 
 
 @contextmanager
@@ -51,40 +51,52 @@ def _opened(file: InputFile, opener: Callable[[Any], Any]) -> Any:
     try:
         return opener(file.location)
     except FileNotFoundError:
+        if file.modified is None or file.size is None:
+            raise
         raise _changed(file, "removed") from None
 
 
-@contextmanager
-def _checked(
-    file: InputFile, opener: Callable[[Any], Any], is_same: Callable[[InputFile, Any], bool]
-) -> Iterator[Any]:
-    """Checks before the reading and after it, since a file can also change while it is open."""
-    if file.modified is None or file.size is None:
-        with opener(file.location) as opened:
-            yield opened
-        return
-    with _opened(file, opener) as opened:
-        if not is_same(file, opened):
-            raise _changed(file)
+class _Checked:
+    """Opens a file, and compares it with its listing both before and after it is read.
+
+    A class, since a generator-based context manager is a noticeable cost for small files.
+    """
+
+    def __init__(
+        self, file: InputFile, opener: Callable[[Any], Any], is_same: Callable[..., bool]
+    ) -> None:
+        self._file, self._opener, self._is_same = file, opener, is_same
+
+    def __enter__(self) -> Any:
+        self._stream = _opened(self._file, self._opener)
         try:
-            yield opened
-        except Exception:
-            # What looks like damage is then only the effect of the change.
-            if not is_same(file, opened):
-                raise _changed(file) from None
+            self._check()
+        except BaseException:
+            self._stream.close()
             raise
-        if not is_same(file, opened):
-            raise _changed(file)
+        return self._stream
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            # A change is reported in place of the reader's error, which is only its effect.
+            if error is None or isinstance(error, Exception):
+                self._check()
+        finally:
+            self._stream.close()
+
+    def _check(self) -> None:
+        file = self._file
+        if not (file.modified is None or file.size is None or self._is_same(file, self._stream)):
+            raise _changed(file) from None
 
 
 def _is_same_local(file: InputFile, opened: Any) -> bool:
-    assert file.size is not None
     now = os.fstat(opened.fileno())
     untouched = now.st_size == file.size and now.st_mtime_ns == file.modified
     if now.st_ino != file.inode:
         # Some network mounts number their files differently on each machine, or over time.
         return untouched and (not file.fingerprint or _has_same_ends(file, opened))
-    return untouched or (now.st_size > file.size and _has_same_ends(file, opened))
+    return untouched or (now.st_size > (file.size or 0) and _has_same_ends(file, opened))
 
 
 def _has_same_ends(file: InputFile, opened: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Reads the records of one stretch of a file."""
+"""Reads the records of one byte range of a file."""
 
 import codecs
 import os
@@ -23,10 +23,13 @@ from mrfast.kernels.memory.column import RECORD_LIMIT, Column
 from mrfast.kernels.text import scan
 
 _COMPRESSED_BUFFER = 64 * KB
+_SMALL_FILE_BYTES = 32 * KB
 
 
 @dataclass(frozen=True)
 class Format:
+    """How a file's bytes become records."""
+
     framing: Framing
     encoding: Encoding | None = None
     """None for bytes."""
@@ -34,13 +37,15 @@ class Format:
 
     @cached_property
     def refuses_binary_files(self) -> bool:
-        """Any file may be read as bytes, whole or in records of one size. Lines need plain data."""
+        """Whether known binary formats are errors. They may be read whole or as fixed records."""
         return self.encoding is not None or not isinstance(self.framing, Whole | Fixed)
 
     def compression_of(self, file: InputFile) -> str | None:
+        """Returns the codec with which the file is to be decompressed, if any."""
         return compression_of(file.name) if self.decompresses and file.size != 0 else None
 
     def can_split(self, file: InputFile) -> bool:
+        """Whether several tasks can each read a range of the file."""
         if file.size is None or compression_of(file.name):
             return False
         return self.framing.splittable and (self.encoding is None or self.encoding.splittable)
@@ -55,13 +60,14 @@ class Split(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
+        """Whether it covers the whole file."""
         return self.stop is None or self.stop - self.start == self.file.size
 
 
 def read_split(
     split: Split, format: Format, nbytes: int, read_ahead: int = REQUEST_BYTES
 ) -> Iterator[Column]:
-    """Yields columns of about `nbytes`. Text comes as valid UTF-8, whatever it was."""
+    """Yields a split's records in columns of about `nbytes`. Text is converted to UTF-8."""
     name, size = split.file.name, split.file.size
     compression = format.compression_of(split.file)
     if isinstance(format.framing, Whole) and not compression and (size or 0) > RECORD_LIMIT:
@@ -69,10 +75,16 @@ def read_split(
     is_remote = isinstance(split.file.location, Remote)
     is_plain_local = size is not None and not (is_remote or compression)
     with open_input(split.file) as file:
-        if format.refuses_binary_files and is_plain_local:
-            refuse_binary_format(name, os.pread(file.fileno(), HEAD_BYTES, 0))
-        start, source = 0, file
-        if size is not None:
+        start, source, head = 0, file, b""
+        if is_plain_local:
+            # One read serves both the format check and, for a small file, its records.
+            is_small = split.is_whole and (size or 0) <= _SMALL_FILE_BYTES
+            head = os.pread(file.fileno(), size if size and is_small else HEAD_BYTES, 0)
+            if format.refuses_binary_files:
+                refuse_binary_format(name, head[:HEAD_BYTES])
+        if head and len(head) == size and split.is_whole:
+            source, nbytes = BytesIO(head), min(nbytes, len(head) + 1)
+        elif size is not None:
             stop = size  # What has been appended since the listing is left unread.
             if split.stop is not None and not compression:
                 start, stop = _aligned(file, split.start, split.stop, size, format.framing)
@@ -97,7 +109,7 @@ def read_split(
             error.line += lines_before(split.file, start)
             raise InputError(error.describe(name)) from None
         except DAMAGE as error:
-            if getattr(error, "errno", None):  # It is the system's, and is retried.
+            if getattr(error, "errno", None):  # An I/O error and not bad data, so it is retried.
                 raise
             other = f", or is not {compression} data" if compression else ""
             raise InputError(f"{name} is truncated or damaged{other}: {error}") from None
@@ -116,7 +128,7 @@ def _unless_binary(read_into: ReadInto, name: str) -> ReadInto:
 
 
 def lines_before(file: InputFile, offset: int) -> int:
-    """For messages: it reads them all."""
+    """Counts the lines before `offset`. It reads them all, so it is only for error messages."""
     if not offset:
         return 0
     return sum(map(len, read_split(Split(file, 0, offset), Format(Lines()), MB)))
@@ -124,10 +136,13 @@ def lines_before(file: InputFile, offset: int) -> int:
 
 @dataclass
 class Undecodable(Exception):
+    """Text is not valid in its encoding. `line` counts from where the reading began."""
+
     line: int
     cause: UnicodeError
 
     def describe(self, name: str) -> str:
+        """Returns the message for users, given the file's name."""
         problem = str(self.cause)
         if isinstance(cause := self.cause, UnicodeDecodeError):
             problem = f"byte 0x{cause.object[cause.start]:02x} is not valid {cause.encoding}"
@@ -165,11 +180,12 @@ def read_text(
 
 
 def _line_at_end(text: bytes) -> int:
-    """The number of the line on which the next character would stand."""
+    """Returns the number of the line that the character after `text` is on."""
     return len(scan.split_lines(Buffer(text + b"."), True)[0])
 
 
 def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:
+    """Moves both ends of a byte range forward to record boundaries."""
     start = start and framing.align(file, start, stop)
     if start == stop or stop == size:
         return start, stop
@@ -177,6 +193,8 @@ def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing)
 
 
 class _Range(RawIOBase):
+    """Reads a byte range of a file, and raises EOFError if the file ends before it does."""
+
     def __init__(self, file: Any, start: int, stop: int) -> None:
         file.seek(start)
         self._file = file

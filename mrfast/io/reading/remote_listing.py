@@ -12,17 +12,19 @@ from pyarrow import fs
 from mrfast.io.filesystems import remote
 from mrfast.io.filesystems.backoff import is_transient
 from mrfast.io.filesystems.globs import matching
+from mrfast.io.filesystems.locations import folders_above
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading import markers
 
 FINGERPRINTED_FILES = 32
-"""Where files can be appended to, so many of an input's newest may grow during a job."""
+"""How many of an input's newest files may grow during a job, where appending is possible."""
 
 _FRESH_SECONDS = 5
-_REQUESTS_AT_ONCE = 16
 
 
 class RemoteVersion(NamedTuple):
+    """A remote file as it was when it was listed."""
+
     place: Remote
     size: int | None
     """None where the server does not say, as over HTTP."""
@@ -31,15 +33,18 @@ class RemoteVersion(NamedTuple):
 
 
 def glob_matches(root: str, patterns: list[str]) -> list[Remote]:
+    """Returns the files below `root` that match the patterns."""
     assert isinstance(root, Remote)
     return [root / name for name in matching(remote.patiently(remote.files_under, root), patterns)]
 
 
 def search(root: Remote, patterns: list[str]) -> list[RemoteVersion]:
-    """The files at or below `root` that match the patterns, in order of path."""
+    """Lists the files at or below `root` that match the patterns, in order of path."""
     named = None if patterns else remote.patiently(remote.status, root)
     # An object store may have an empty object with the name of a folder.
-    may_be_folder = not (named and named.is_file) or (not named.size and _is_object_store(root))
+    may_be_folder = not (named and named.is_file) or (
+        not named.size and remote.is_object_store(root)
+    )
     listed = remote.patiently(remote.files_under, root) if may_be_folder else {}
     if named and named.is_file and not listed:
         markers.check_named_file(root, _RemoteFolders())
@@ -62,10 +67,8 @@ def _versions(found: Mapping[Remote, Any]) -> list[RemoteVersion]:
             return file.fingerprint(found[place].size)
         return ""
 
-    chosen = _to_fingerprint(
-        {place: info for place, info in found.items() if info.size is not None}
-    )
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+    chosen = _to_fingerprint(found)
+    with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:
         fingerprints = dict(zip(chosen, pool.map(fingerprint, chosen), strict=True))
     return [
         RemoteVersion(place, info.size, remote.modified(info), fingerprints.get(place, ""))
@@ -74,29 +77,22 @@ def _versions(found: Mapping[Remote, Any]) -> list[RemoteVersion]:
 
 
 def _to_fingerprint(found: Mapping[Remote, Any]) -> list[Remote]:
-    """The files that their size and time may not be enough to recognize. Each costs a request."""
-    times = {place: remote.modified(info) for place, info in found.items()}
+    """Chooses the files that size and time alone may not identify. Each costs a request."""
+    times = {at: remote.modified(info) for at, info in found.items() if info.size is not None}
     # Times are in whole seconds, so a fresh file can be replaced by one of the same time.
     now = time.time()
     chosen = {place for place in times if now - times[place] < _FRESH_SECONDS}
-    if times and not _is_object_store(next(iter(times))):
+    if times and not remote.is_object_store(next(iter(times))):
         chosen.update(heapq.nlargest(FINGERPRINTED_FILES, times, times.__getitem__))
     return sorted(chosen)
 
 
-def _is_object_store(place: Remote) -> bool:
-    return place.filesystem.type_name in remote.OBJECT_STORES
-
-
 class _RemoteFolders:
-    """Answers from the listing of `root`, and asks the file system about what lies outside it."""
+    """Implements `markers.Folders` from the listing of `root`, with requests for other paths."""
 
     def __init__(self, root: Remote | None = None, files: Iterable[str] = ()) -> None:
         self._root, self._files = root, set(files)
-        self.subfolders: set[str] = set()
-        for path in self._files:
-            while (path := path.rpartition("/")[0]) and path not in self.subfolders:
-                self.subfolders.add(path)
+        self.subfolders = {folder for path in self._files for folder in folders_above(path)}
 
     def exists(self, path: str) -> bool:
         if self._root is not None and path.startswith(f"{self._root}/"):
@@ -113,7 +109,7 @@ class _RemoteFolders:
 
 
 def _if_allowed(request: Any, place: str) -> Any:
-    """None if it is refused: a user may well have the right to read only the input itself."""
+    """Makes a request, or returns None if it is denied: users may have access to only the input."""
     assert isinstance(place, Remote)
     try:
         return remote.patiently(request, place)

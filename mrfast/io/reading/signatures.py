@@ -5,7 +5,7 @@ import re
 from mrfast.errors import InputError
 
 HEAD_BYTES = 512
-"""Enough for every signature."""
+"""How many bytes from the start of a file the signatures need."""
 
 _UNPACK = "unpack it first"
 _CONVERT = "convert it to text or Parquet first"

@@ -1,4 +1,4 @@
-"""Shares the input out among tasks: large files are cut, small ones are packed together."""
+"""Divides the input among tasks: large files are split, and small ones are packed together."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -27,16 +27,16 @@ Piece = Split | Spooled
 
 
 def weight(source: InputSource) -> int:
-    """Roughly the work of reading it, in bytes."""
+    """Estimates the work of reading a source, in uncompressed bytes."""
     if isinstance(source, Spooled):
         return source.chunk.size
     return (source.size or 0) * (_COMPRESSION_RATIO if compression_of(source.name) else 1)
 
 
 class Share(NamedTuple):
-    """One task's input: some sources, less the start of the first and the end of the last.
+    """One task's input: consecutive sources, from `start` in the first to `stop` in the last.
 
-    The task makes the pieces, since for many small files that would hold the driver up.
+    The task turns them into splits itself, which for many small files would slow the driver down.
     """
 
     sources: Sequence[InputSource]
@@ -45,6 +45,7 @@ class Share(NamedTuple):
     stop: int | None = None
 
     def pieces(self) -> Iterator[Piece]:
+        """Yields what the task reads, in order."""
         for index, source in enumerate(self.sources, 1):
             if isinstance(source, Spooled):
                 yield source
@@ -55,9 +56,9 @@ class Share(NamedTuple):
                 yield Split(source)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Plain tuples pickle several times as fast as named ones."""
+        """Pickles the sources as plain tuples, which is several times faster than named ones."""
         fields = list(map(type, self.sources)), list(map(tuple, self.sources))
-        return _rebuilt, (*fields, self.format, self.start, self.stop)
+        return _unpickled_share, (*fields, self.format, self.start, self.stop)
 
 
 def share_out(
@@ -67,11 +68,11 @@ def share_out(
     tasks: int,
     opening_cost: int = OPENING_COST,
 ) -> list[Share]:
-    """Up to `tasks` shares of equal weight, which keep the input's order."""
-    starts = list(accumulate((heft + opening_cost or 1 for heft in weights), initial=0))
+    """Divides the sources, in order, into at most `tasks` shares of about equal weight."""
+    starts = list(accumulate((size + opening_cost or 1 for size in weights), initial=0))
 
     def boundary(cut: int) -> tuple[int, int]:
-        """A source, and an offset in it."""
+        """Returns the source index and the offset of the first possible cut from `cut` on."""
         index = bisect_right(starts, cut) - 1
         source, offset = sources[index], cut - starts[index]
         divides = isinstance(source, InputFile) and format.can_split(source)
@@ -88,7 +89,7 @@ def share_out(
 
 
 def windows(share: Share, count: int, width: int) -> list[Split]:
-    """About `count` evenly spaced stretches of files that can be split, for sampling."""
+    """Returns about `count` evenly spaced ranges of a share's splittable files, for sampling."""
     splits = (piece for piece in share.pieces() if isinstance(piece, Split))
     ranges = [(file, start, stop or start) for file, start, stop in splits]
     spacing = max(width, sum(stop - start for _, start, stop in ranges) // count)
@@ -102,5 +103,5 @@ def windows(share: Share, count: int, width: int) -> list[Split]:
     return chosen
 
 
-def _rebuilt(kinds: list[Any], fields: list[tuple[Any, ...]], *rest: Any) -> Share:
+def _unpickled_share(kinds: list[Any], fields: list[tuple[Any, ...]], *rest: Any) -> Share:
     return Share([kind(*row) for kind, row in zip(kinds, fields, strict=True)], *rest)

@@ -1,4 +1,4 @@
-"""Input that only the driver has, such as an iterator or a pipe, kept so that it can be re-read."""
+"""Saves input that only the driver can read, such as an iterator or a pipe, for tasks to read."""
 
 import os
 import threading
@@ -16,7 +16,7 @@ _DESCRIPTORS = "/proc/self/fd"
 
 
 class Spool:
-    """Chunks of bytes: in memory while they are few, then in an unlinked file."""
+    """Stores chunks of bytes: in memory up to 16 MB, and after that in an unlinked file."""
 
     def __init__(self, temp_dir: str) -> None:
         from tempfile import SpooledTemporaryFile
@@ -27,6 +27,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def add(self, data: Buffer) -> "SpoolChunk":
+        """Appends a chunk, and returns a reference to it."""
         with self._lock, reporting_full_disk(f"the temporary folder {self._temp_dir}"):
             start = self._file.seek(0, os.SEEK_END)
             self._file.write(memoryview(data))
@@ -34,13 +35,14 @@ class Spool:
         return SpoolChunk(self, start, len(data))
 
     def read(self, start: int, size: int) -> bytes:
+        """Returns `size` bytes from offset `start`."""
         with self._lock:
             self._file.seek(start)
             return self._file.read(size)
 
 
 class SpoolChunk:
-    """Some bytes of a spool. They are read only when a task that needs them is sent off."""
+    """A reference to bytes in a spool. It pickles as those bytes, so they are read only then."""
 
     def __init__(self, spool: Spool, start: int, size: int) -> None:
         self._spool, self._start, self.size = spool, start, size
@@ -53,7 +55,7 @@ class SpoolChunk:
 
 
 class SavedStream:
-    """A stream, copied to a file that has no name. Workers open it through this process."""
+    """Copies a stream to an unlinked file, which workers open through the driver's /proc entry."""
 
     def __init__(self, stream: InputFile, temp_dir: str) -> None:
         from shutil import copyfileobj

@@ -13,23 +13,17 @@ import glob
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, BinaryIO
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from mrfast.errors import OutputError, reporting_full_disk
-from mrfast.io.filesystems.locations import locate
+from mrfast.io.filesystems.locations import folders_above, locate
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.writing import local_folders, locks
 from mrfast.io.writing.local_folders import copy_access, sync
+from mrfast.io.writing.locks import ABANDONED_SECONDS
 from mrfast.io.writing.parts import PartFile
-from mrfast.io.writing.replacing import (
-    ABANDONED_SECONDS,
-    PART,
-    SUCCESS,
-    Extras,
-    Overwrite,
-    Replacement,
-)
+from mrfast.io.writing.replacing import PART, SUCCESS, Extras, Overwrite, Replacement
 from mrfast.kernels.memory.system import exchange
 
 if TYPE_CHECKING:
@@ -37,6 +31,7 @@ if TYPE_CHECKING:
 
 
 def open_output(path: str, overwrite: Overwrite, portable: bool) -> "Output | RemoteOutput":
+    """Returns the committer for a local or remote output folder."""
     if not isinstance(path := locate(path), Remote):
         return Output(path, overwrite, portable)
     from mrfast.io.writing.remote_commit import RemoteOutput
@@ -45,7 +40,7 @@ def open_output(path: str, overwrite: Overwrite, portable: bool) -> "Output | Re
 
 
 class Output:
-    """A context manager. Whatever has not been committed is removed on leaving it."""
+    """Commits a local output. Leaving this context manager removes whatever is uncommitted."""
 
     def __init__(self, path: str, overwrite: Overwrite, portable: bool = False) -> None:
         if not path:
@@ -59,7 +54,7 @@ class Output:
         self._prefix = os.path.join(self._parent, f".{name[:48]}.mrfast-")
         self._staging = self._prefix + os.urandom(8).hex()
         self.attempts_folder = os.path.join(self._staging, "attempts")
-        self._lock: BinaryIO | None = None
+        self._open_lock = ExitStack()
 
     def __enter__(self) -> "Output":
         try:
@@ -90,7 +85,7 @@ class Output:
             existing = self._existing()
             kept = self._replacement.kept(existing, staged)
             extra_files = extras.files(self._success() if kept else b"", staged, kept)
-            folders = sorted({"", *(f for name in (*staged, *kept) for f in _folders_above(name))})
+            folders = sorted({"", *(f for name in (*staged, *kept) for f in folders_above(name))})
             for folder in folders:
                 os.mkdir(os.path.join(new, folder))
             for name, private_path in staged.items():
@@ -102,7 +97,7 @@ class Output:
                     file.writelines(content())
             self._keep_access(new, existing, [*staged, *extra_files], folders)
             for name in [*extra_files, *folders]:
-                # An empty file is only an entry of its folder.
+                # An empty file needs no sync of its own: syncing its folder records it.
                 if name not in extra_files or os.path.getsize(os.path.join(new, name)):
                     sync(os.path.join(new, name))
             self._publish(new)
@@ -110,7 +105,7 @@ class Output:
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
-        """Runs to one output take turns, or two would drop each other's partitions."""
+        """Holds the output's lock. Concurrent commits would drop each other's partitions."""
         with locks.exclusively(self._prefix + "lock"):
             for staging in self._stagings():
                 self._restore(staging)
@@ -129,7 +124,7 @@ class Output:
             )
 
     def _existing(self) -> list[str]:
-        """The files of the present output. Raises unless they may be replaced."""
+        """Lists the files of the existing output. Raises unless they may be replaced."""
         if not os.path.lexists(self._path):
             return []
         if not self._replacement.overwrite or not os.path.isdir(self._path):
@@ -150,8 +145,8 @@ class Output:
         if os.path.isdir(self._path):  # A private output's new parts are private from the start.
             copy_access(self._path, self._staging)
             local_folders.make_writable(self._staging)
-        self._lock = locks.open_lock(os.path.join(self._staging, "lock"))
-        locks.lock(self._lock, wait=False)
+        file = self._open_lock.enter_context(locks.open_lock(os.path.join(self._staging, "lock")))
+        locks.lock(file, wait=False)
         os.mkdir(self.attempts_folder)
 
     def _keep_access(
@@ -166,6 +161,7 @@ class Output:
                 copy_access(old, os.path.join(new, name))
 
     def _publish(self, new: str) -> None:
+        """Moves `new` into place: by an atomic swap if possible, or else by two renames."""
         if self._replacement.overwrite and os.path.lexists(self._path):
             if not self._portable and exchange(os.fsencode(new), os.fsencode(self._path)):
                 return
@@ -176,8 +172,7 @@ class Output:
     def _leave(self) -> None:
         self._restore(self._staging)
         local_folders.remove_tree(self._staging)
-        if self._lock:
-            self._lock.close()
+        self._open_lock.close()
 
     def _stagings(self) -> list[str]:
         return glob.glob(glob.escape(self._prefix) + "[0-9a-f]" * 16)
@@ -191,7 +186,7 @@ class Output:
                     os.rename(os.path.join(old, name), home)
 
     def _sweep(self) -> None:
-        """Clears the staging of runs that were killed. Without locks, only its age shows that."""
+        """Removes the staging folders of killed runs: those that are unlocked or very old."""
         for staging in self._stagings():
             with suppress(OSError), locks.open_lock(os.path.join(staging, "lock")) as file:
                 age = time.time() - os.stat(staging).st_mtime
@@ -200,13 +195,9 @@ class Output:
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:
+        """Turns an OSError into an OutputError."""
         try:
             with reporting_full_disk(f"the output folder {self.name}"):
                 yield
         except OSError as error:
             raise OutputError(f"cannot write {self.name!r}: {error.strerror}") from error
-
-
-def _folders_above(name: str) -> Iterator[str]:
-    while name := os.path.dirname(name):
-        yield name

@@ -1,7 +1,8 @@
-"""Writes the bulk of a large file past the page cache.
+"""Writes most of a large file with O_DIRECT, bypassing the page cache.
 
-Filling the cache's pages takes as much of a processor as sorting the data does, and it gains
-nothing for a file that is synced at once. A thread hands blocks to the disk instead.
+Copying into the page cache takes about as much CPU time as sorting the data, and the file is synced
+at once anyway. The price is that the next job must read these bytes from the disk.
+`Tuning.cached_output_bytes` sets how much of an output still goes through the cache.
 """
 
 from __future__ import annotations
@@ -23,13 +24,16 @@ if TYPE_CHECKING:
 _ALIGNMENT = 4 * KB
 # With its padding, a block's Buffer is one huge page.
 _BLOCK_BYTES = 2 * MB - _ALIGNMENT
-# Enough to work on while the disk stalls, as it does whenever another task syncs.
+# Enough queued blocks to keep the task busy while the disk stalls for another task's sync.
 _MOST_UNDER_WAY = 16
 _DIRECT = getattr(os, "O_DIRECT", 0)
 
 
 class DirectFile(io.RawIOBase):
-    """Its first `cached_bytes` go the usual way. It is whole after `finish`, not after `close`."""
+    """Writes `cached_bytes` normally, and the rest in aligned blocks from a background thread.
+
+    The file is complete after `finish`, not after `close`.
+    """
 
     def __init__(self, fd: int, cached_bytes: int, memory: int) -> None:
         self._most_under_way = max(1, min(memory // _BLOCK_BYTES, _MOST_UNDER_WAY))
@@ -56,13 +60,14 @@ class DirectFile(io.RawIOBase):
         return len(whole)
 
     def finish(self) -> None:
+        """Waits for the queued blocks, and writes the unaligned remainder."""
         while self._under_way:
             self._under_way.popleft().result()
         self._bypass_cache(False)
         self._write_all(memoryview(self._block))
 
     def abandon(self) -> None:
-        """After this, nothing writes to the descriptor."""
+        """Stops the background thread, so that the descriptor can safely be closed."""
         if self._thread:
             self._thread.shutdown(cancel_futures=True)
 
@@ -82,12 +87,12 @@ class DirectFile(io.RawIOBase):
             try:
                 content = content[os.write(self._fd, content) :]
             except OSError as error:
-                # A file system may ask for another alignment, and a short write spoils ours.
+                # EINVAL means misalignment, as after a short write. Go on without O_DIRECT.
                 if error.errno != errno.EINVAL or not self._bypass_cache(False):
                     raise
 
     def _bypass_cache(self, wanted: bool) -> bool:
-        """Returns whether that was a change. Not every file system allows it."""
+        """Turns O_DIRECT on or off, if the file system allows. Returns whether it changed."""
         flags = fcntl.fcntl(self._fd, fcntl.F_GETFL)
         with suppress(OSError):
             fcntl.fcntl(self._fd, fcntl.F_SETFL, flags | _DIRECT if wanted else flags & ~_DIRECT)

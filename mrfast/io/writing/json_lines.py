@@ -1,4 +1,4 @@
-"""Records as lines of JSON."""
+"""Encodes records as lines of JSON."""
 
 import dataclasses
 import datetime
@@ -15,6 +15,7 @@ from mrfast.kernels.text.json_text import as_json
 
 
 def _simplify(value: Any) -> object:
+    """Converts a value that `json` does not know into one that it does."""
     if isinstance(value, Values):
         return list(value)
     if isinstance(value, set | frozenset):

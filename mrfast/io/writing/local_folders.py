@@ -1,4 +1,4 @@
-"""What a commit needs from this machine's folders, beyond what `os` and `shutil` give."""
+"""Local file operations for commits that `os` and `shutil` do not provide."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _ACLS = ("system.posix_acl_access", "system.posix_acl_default")
 
 
 def entries_below(folder: str) -> Iterator[tuple[str, bool]]:
-    """The relative path of everything but folders, and whether it is a regular file."""
+    """Yields the relative path of all but folders, each with whether it is a regular file."""
     with os.scandir(folder) as entries:
         for entry in list(entries):
             if entry.is_dir(follow_symlinks=False):
@@ -24,7 +24,7 @@ def entries_below(folder: str) -> Iterator[tuple[str, bool]]:
 
 
 def mount_point_in(folder: str) -> str | None:
-    """The folder itself if it is a mount point, or else any mount point below it."""
+    """Returns the folder if it is a mount point, or else a mount point below it, if any."""
     if os.path.ismount(folder):
         return folder
     # Only Linux's table shows a bind mount within one file system.
@@ -51,6 +51,7 @@ def copy_access(model: str, path: str) -> None:
 
 
 def make_writable(folder: str) -> None:
+    """Gives a folder's owner full access to it, if we are allowed to."""
     with suppress(OSError):
         os.chmod(folder, os.stat(folder).st_mode | stat.S_IRWXU)
 
@@ -65,6 +66,7 @@ def remove_tree(folder: str) -> None:
 
 
 def link_or_copy(source: str, target: str) -> None:
+    """Hard-links a file, or else copies and syncs it."""
     try:
         os.link(source, target)
     except OSError:  # Not every file system has hard links, or lets one link another's file.
@@ -73,6 +75,7 @@ def link_or_copy(source: str, target: str) -> None:
 
 
 def sync(path: str) -> None:
+    """Flushes a file or folder to the disk."""
     fd = os.open(path, os.O_RDONLY)
     try:
         os.fsync(fd)

@@ -1,4 +1,4 @@
-"""Locks between runs, on files of our own, so that they also hold between the hosts of NFS."""
+"""Locks between runs. They use lock files, so they also work between the hosts of an NFS mount."""
 
 import errno
 import fcntl
@@ -9,8 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
+ABANDONED_SECONDS = 7 * 24 * 3600
+"""Where no lock shows whether a run is alive, its staging folder is removed at this age."""
+
 STALE_SECONDS = 60.0
-"""Without `flock`, a lock that its holder has not touched for so long is a dead run's."""
+"""Without `flock`, a lock that has not been touched for this long belongs to a dead run."""
 
 _POLL_SECONDS = 0.02
 _UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL)
@@ -54,7 +57,7 @@ def exclusively(path: str) -> Iterator[None]:
 
 @contextmanager
 def heartbeat(renew: Callable[[], None], seconds: float) -> Iterator[None]:
-    """Calls `renew` every so many seconds, to show other runs that a lock's holder is alive."""
+    """Calls `renew` periodically from a thread, to show other runs that this one is alive."""
     finished = threading.Event()
 
     def beat() -> None:
@@ -73,7 +76,7 @@ def heartbeat(renew: Callable[[], None], seconds: float) -> Iterator[None]:
 
 @contextmanager
 def _holding_folder(path: str) -> Iterator[None]:
-    """A lock for file systems without `flock`: only one run can create a folder."""
+    """Locks by creating a folder, which is atomic, for file systems without `flock`."""
     _wait_to_create(path)
     try:
         with heartbeat(lambda: os.utime(path), STALE_SECONDS / 6):
@@ -99,6 +102,7 @@ def _wait_to_create(path: str) -> None:
 
 
 def _is_at(file: BinaryIO, path: str) -> bool:
+    """Whether `path` still names this open file."""
     try:
         return os.path.samestat(os.fstat(file.fileno()), os.stat(path))
     except FileNotFoundError:
@@ -106,7 +110,7 @@ def _is_at(file: BinaryIO, path: str) -> bool:
 
 
 def _open_for_everyone(path: str, flags: int) -> int:
-    """Another user's run must be able to lock the file too. It never has any content."""
+    """Opens a lock file with a mode that lets other users lock it too. It is always empty."""
     fd = os.open(path, flags | os.O_NOFOLLOW, 0o666)
     with suppress(OSError):
         os.fchmod(fd, 0o666)

@@ -15,7 +15,7 @@ _OBJECT_STORES = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs", "abfs": "a
 
 
 def refuse_overlap(output: str, inputs: Collection[str]) -> None:
-    """`inputs` are files and folders. One place may go by many names, so names are resolved."""
+    """Raises if the output contains, or lies in, an input. Links and wrappers are resolved."""
     store, path = _resolved(output)
     for name in inputs:
         input_store, input_path = _resolved(name)
@@ -28,7 +28,7 @@ def refuse_overlap(output: str, inputs: Collection[str]) -> None:
 
 
 def _refuse_links_into(output: str, path: str, inputs: Collection[str]) -> None:
-    """An input folder may reach the output through a link below it, or through a second mount."""
+    """Raises if an input folder reaches the output through a link or a second mount."""
     target, cleared = os.stat(path), {"/"}
     for file in _local_files(inputs):
         folder = os.path.dirname(os.path.realpath(file) if os.path.islink(file) else file)
@@ -54,14 +54,14 @@ def _local_files(inputs: Collection[str]) -> Iterator[str]:
 
 
 def _resolved(name: str) -> tuple[Any, str]:
-    """What holds a file, which is None for this machine, and the file's full path there."""
+    """Returns a name's store, which is None for this machine, and its full path there."""
     if isinstance(name, Remote):
         return _unwrapped(name.filesystem, name.path)
     return None, os.path.realpath("/dev/stdin" if name == STANDARD_STREAM else name)
 
 
 def _unwrapped(filesystem: Any, path: str) -> tuple[Any, str]:
-    """Sees through the file systems, pyarrow's or fsspec's, that only wrap another.
+    """Resolves a path through pyarrow or fsspec wrappers to the underlying store and path.
 
     All connections to one kind of object store count as one, since other options or credentials
     may well reach the same bucket.

@@ -20,7 +20,7 @@ _EMPTY_TAG = re.compile(r"part-\d+-empty([01]+)\.")
 
 
 def place_for(keys: Sequence[str], values: Sequence[str | None]) -> tuple[str, str]:
-    """The folder for rows with these values, and the tag for the names of their parts.
+    """Returns the folder for rows with these values, and the tag for the names of their parts.
 
     The pair differs for all values, and the folder cannot lead out of the output.
 
@@ -33,7 +33,7 @@ def place_for(keys: Sequence[str], values: Sequence[str | None]) -> tuple[str, s
 
 
 def partition_of(path: str) -> str:
-    """Names the partition that a file belongs to: its folder, with `key=` where a value is "".
+    """Returns the partition of a file: its folder, with `key=` where a value is "".
 
     >>> partition_of("day=1/shop=__HIVE_DEFAULT_PARTITION__/part-00000-empty01.csv")
     'day=1/shop='
@@ -50,7 +50,7 @@ def partition_of(path: str) -> str:
 
 
 def respelled(partition: str) -> str:
-    """Spells a partition's keys as they are written today. Format version 1 escaped more."""
+    """Escapes a partition's keys in the current way. Format version 1 escaped more characters."""
     if "%" not in partition:
         return partition
     named = (folder.partition("=") for folder in partition.split("/"))
@@ -58,7 +58,7 @@ def respelled(partition: str) -> str:
 
 
 def keys_of(path: str) -> dict[str, str | None]:
-    """The column values that a file's path gives its rows."""
+    """Returns the partition columns and values that a file's path gives its rows."""
     named = (folder.partition("=") for folder in partition_of(path).split("/"))
     return {
         unquote(key): None if value == NULL else unquote(value)
@@ -68,7 +68,10 @@ def keys_of(path: str) -> dict[str, str | None]:
 
 
 def escaped_name(text: str, unsafe: re.Pattern[str]) -> str:
-    """Percent-encodes the `unsafe` characters, and any ending that would hide a folder."""
+    """Escapes text for use as a folder's name.
+
+    Percent-encodes the `unsafe` characters, and any ending that would hide a folder.
+    """
     name = unsafe.sub(lambda found: _escaped(found[0]), text)
     return name[:-1] + _escaped(name[-1]) if is_hidden(f"x{name}") else name
 

@@ -26,6 +26,8 @@ _UNSAFE_IN_NAME = re.compile(r"^[._]|[%/\\\x00-\x1f\x7f]")
 
 
 class PartFile(NamedTuple):
+    """A finished part: where its task wrote it, and its name once it is committed."""
+
     private_path: str
     name: str
     """Relative to the output folder."""
@@ -33,6 +35,8 @@ class PartFile(NamedTuple):
 
 @dataclass(frozen=True)
 class PartWriter:
+    """Writes part files into an output's staging folder."""
+
     output: str
     attempts_folder: str
     compression: str | None
@@ -65,7 +69,7 @@ class PartWriter:
 
 @contextmanager
 def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
-    """Gives the file, which a codec may close, and a way to start it on its way to the disk."""
+    """Creates a local part. Gives the file, and a function that starts writing it to disk."""
     context = task()
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
     cached_bytes = context.tuning.cached_output_bytes // context.task_count
@@ -82,6 +86,7 @@ def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
 
 @contextmanager
 def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+    """Creates a remote part. Gives the file, and a function that waits for pending uploads."""
     from mrfast.io.filesystems.remote import Upload
 
     with place.filesystem.open_output_stream(place.path, compression=None) as stream:
@@ -91,12 +96,16 @@ def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
 
 
 def folder_name(label: object) -> str:
-    """A name for one folder, different for every text, that cannot lead anywhere else."""
+    """Returns the folder for a user's label. Labels cannot collide or lead out of the output.
+
+    It shares its escaping with `partition_folders`, but not its set of characters. There, Hive
+    decides what is escaped. Here the label is the whole name, so `a=b` stays as the user wrote it.
+    """
     return escaped_name(str(label), _UNSAFE_IN_NAME) or "%empty"
 
 
 def encode_text(texts: Iterable[Buffer], encoding: Encoding) -> Iterator[bytes | Buffer]:
-    """From the kernels' UTF-8, which lets lone surrogates through, to the output's encoding."""
+    """Converts the kernels' UTF-8, which may hold lone surrogates, to the output's encoding."""
     encoder = codecs.getincrementalencoder(encoding.name)(encoding.errors)
     for text in texts:
         if encoding.name == "utf-8" and _is_utf8(text):

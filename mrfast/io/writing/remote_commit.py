@@ -20,21 +20,14 @@ from typing import Any
 
 from mrfast.errors import OutputError
 from mrfast.io.filesystems.remote_path import Remote
-from mrfast.io.writing.locks import heartbeat
+from mrfast.io.writing.locks import ABANDONED_SECONDS, heartbeat
 from mrfast.io.writing.partition_folders import partition_of, respelled
 from mrfast.io.writing.parts import PartFile
 from mrfast.io.writing.remote_folder import RemoteFolder
-from mrfast.io.writing.replacing import (
-    ABANDONED_SECONDS,
-    INCOMPLETE,
-    SUCCESS,
-    Extras,
-    Overwrite,
-    Replacement,
-)
+from mrfast.io.writing.replacing import INCOMPLETE, SUCCESS, Extras, Overwrite, Replacement
 
 CLAIM_SECONDS = 600.0
-"""A claim that has not been renewed for so long is a dead run's."""
+"""A claim that has not been renewed for this long belongs to a dead run."""
 COMMIT_PATIENCE = 300.0
 """For how many seconds a request of the commit is retried, since the job's work is at stake."""
 BRIEF_PATIENCE = 20.0
@@ -47,7 +40,7 @@ _PRIVATE = re.compile(r"_mrfast-[0-9a-f]{16}(?=/|\.claim$)")
 
 
 class RemoteOutput:
-    """A context manager, as `Output` is."""
+    """Commits a remote output. It is a context manager with the interface of `Output`."""
 
     def __init__(self, folder: Remote, overwrite: Overwrite) -> None:
         self.name = folder
@@ -60,20 +53,22 @@ class RemoteOutput:
         self._keeps_staging = False
 
     def __enter__(self) -> "RemoteOutput":
-        with self._reporting():
+        try:
             if self._briefly.is_file():
                 self._replacement.check(None)
             files = self._briefly.files()
             self._existing(files)
-            if SUCCESS in files or INCOMPLETE not in files:  # A torn output needs its staging.
+            if SUCCESS in files or INCOMPLETE not in files:  # A half-committed output needs them.
                 self._sweep(files)
             try:
                 self._briefly.make_folder(self._staging)
-                # A missing bucket or right shows now, and not when the work is done.
+                # Fail now, and not after the job, if the bucket or a permission is missing.
                 self._briefly.write(f"{self._staging}/begun")
-            except BaseException:  # Ctrl-C among them
+            except BaseException:  # This includes Ctrl-C.
                 self.__exit__()
                 raise
+        except OSError as error:
+            raise OutputError(f"cannot write {self.name!r}: {error}") from error
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -82,6 +77,7 @@ class RemoteOutput:
                 self._briefly.delete_folder(self._staging)
 
     def commit(self, parts: Iterable[PartFile], extras: Extras) -> None:
+        """Moves the staged parts into place, and replaces the old output."""
         staged = {name: f"{self._staging}/{posixpath.basename(path)}" for path, name in parts}
         try:
             with self._claimed() as files:
@@ -95,7 +91,7 @@ class RemoteOutput:
             ) from error
 
     def _replace(self, files: Mapping[str, Any], staged: dict[str, str], extras: Extras) -> None:
-        """Everything that may refuse the commit comes before the first change."""
+        """Makes every check that could refuse the commit, and only then changes the folder."""
         folder = self._patiently
         existing = self._existing(files)
         kept = self._replacement.kept(existing, staged)
@@ -123,7 +119,7 @@ class RemoteOutput:
         self._keeps_staging = False
 
     def _tidy(self, files: Mapping[str, Any]) -> None:
-        """Clears what this commit and failed ones left. The output is whole, so nothing raises."""
+        """Removes the leftovers of this and of failed commits, ignoring errors."""
         with suppress(OSError):
             self._briefly.delete(INCOMPLETE)
             for staging, name in map(posixpath.split, files):
@@ -131,13 +127,13 @@ class RemoteOutput:
                     self._briefly.delete_folder(staging)
 
     def _existing(self, files: Iterable[str]) -> set[str]:
-        """The files of the present output. Raises unless they may be replaced."""
+        """Returns the files of the existing output. Raises unless they may be replaced."""
         if existing := {name for name in files if not _PRIVATE.match(name)}:
             self._replacement.check(sorted(existing))
         return existing
 
     def _old_success(self, existing: set[str], kept: list[str]) -> bytes:
-        """Refuses to keep, and so to pass off as whole, what an earlier commit left half done."""
+        """Returns the old _SUCCESS. Raises if a failed commit left a kept partition incomplete."""
         if SUCCESS in existing:
             return self._patiently.read(SUCCESS)
         touched, _, success = self._patiently.read(INCOMPLETE).partition(b"\n")
@@ -157,7 +153,7 @@ class RemoteOutput:
 
     @contextmanager
     def _claimed(self) -> Iterator[dict[str, Any]]:
-        """Holds the right to commit, and gives the folder's files as they are by then.
+        """Holds the exclusive right to commit, and gives a fresh listing of the folder.
 
         Of two runs that each write a claim and then list, at least one sees the other. The one
         with the later name withdraws its claim until the other has finished.
@@ -184,6 +180,7 @@ class RemoteOutput:
         )
 
     def _rivals(self, files: Mapping[str, Any]) -> list[str]:
+        """Returns the live claims of other runs."""
         return [
             name
             for name, info in files.items()
@@ -192,21 +189,14 @@ class RemoteOutput:
         ]
 
     def _sweep(self, files: Mapping[str, Any]) -> None:
-        """Clears what runs that were killed left behind, once they cannot still be running."""
+        """Removes the staged files of runs that are too old to be alive."""
         private = {name: run[0] for name in files if (run := _PRIVATE.match(name))}
         alive = {run for name, run in private.items() if _age(files[name]) < ABANDONED_SECONDS}
         with suppress(OSError):
             dead = [name for name, run in private.items() if run not in alive]
             self._briefly.for_each(self._briefly.delete, dead)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise OutputError(f"cannot write {self.name!r}: {error}") from error
-
 
 def _age(info: Any) -> float:
-    """In seconds. A file system that gives no times has only young files."""
+    """Returns a file's age in seconds, or 0 if the file system gives no times."""
     return 0 if info.mtime_ns is None else float(time.time() - info.mtime_ns / 1e9)

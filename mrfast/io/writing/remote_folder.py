@@ -19,27 +19,32 @@ T = TypeVar("T")
 LARGEST_COPY = 5 * GB
 """S3 copies no more than this in one request."""
 
-_REQUESTS_AT_ONCE = 16
-_WITHOUT_FOLDERS = ("s3", "gcs")
 _TIMED_OUT = re.compile(r"curlCode: 28|Timeout was reached")
 
 
 class RemoteFolder:
-    """Names are relative to the folder. A request is retried for `patience` seconds."""
+    """A remote folder whose requests are retried for `patience` seconds. Names are relative."""
 
     def __init__(self, folder: Remote, patience: float) -> None:
         self._folder, self._filesystem, self._patience = folder, folder.filesystem, patience
         self._cancelled = threading.Event()
 
     def is_file(self) -> bool:
+        """Whether the folder's own path is in fact a file."""
         return bool(self._retried(lambda: remote.status(self._folder)).is_file)
 
     def files(self) -> dict[str, Any]:
-        """Every file's `FileInfo`, by name."""
+        """Returns every file's `FileInfo`, by name."""
         return self._retried(lambda: remote.files_under(self._folder))
 
     def read(self, name: str) -> bytes:
-        return self._retried(lambda: remote.content(self._folder / name))
+        """Returns a file's content."""
+
+        def get() -> bytes:
+            with self._filesystem.open_input_stream(self._path(name), compression=None) as file:
+                return bytes(file.read())
+
+        return self._retried(get)
 
     def write(self, name: str, content: Content = tuple) -> None:
         """Creates or replaces a file, which is empty by default."""
@@ -52,14 +57,17 @@ class RemoteFolder:
         self._retried(put)
 
     def delete(self, name: str) -> None:
+        """Deletes a file, if it exists."""
         with suppress(FileNotFoundError):
             self._retried(lambda: self._filesystem.delete_file(self._path(name)))
 
     def make_folder(self, name: str) -> None:
-        if self._filesystem.type_name not in _WITHOUT_FOLDERS:
+        """Creates a subfolder, on file systems that have real folders."""
+        if not remote.is_object_store(self._folder):
             self._retried(lambda: self._filesystem.create_dir(self._path(name)))
 
     def delete_folder(self, name: str) -> None:
+        """Deletes a subfolder and its content, if it exists."""
         with suppress(FileNotFoundError):
             self._retried(lambda: self._filesystem.delete_dir(self._path(name)))
 
@@ -78,7 +86,7 @@ class RemoteFolder:
             try:
                 method(self._path(source), self._path(target))
             except OSError as error:
-                # A store may say nothing while it copies, for longer than the client ever waits.
+                # A server-side copy can outlast the client's timeout. Retry by streaming.
                 if method == self._copy and _TIMED_OUT.search(str(error)):
                     method = self._stream
                 raise
@@ -86,8 +94,8 @@ class RemoteFolder:
         self._retried(attempt)
 
     def for_each(self, request: Callable[[str], None], names: Iterable[str]) -> None:
-        """Makes many requests at once. The first to fail for good stops the others."""
-        pool = ThreadPoolExecutor(_REQUESTS_AT_ONCE)
+        """Calls `request` for each name in parallel. The first lasting error cancels the rest."""
+        pool = ThreadPoolExecutor(remote.REQUESTS_AT_ONCE)
         try:
             requests = [pool.submit(request, name) for name in names]
             for finished in wait(requests, return_when=FIRST_EXCEPTION).done:

@@ -28,17 +28,15 @@ PART = re.compile(
 )
 """The whole name of any part that mrfast writes."""
 
-ABANDONED_SECONDS = 7 * 24 * 3600
-"""Where no lock shows whether a run is alive, its staging is cleared at this age."""
-
 _MARKERS = (SUCCESS, INCOMPLETE, SKIPPED)
 
 Overwrite = bool | Literal["partitions"]
 Content = Callable[[], Iterable[bytes]]
-"""Gives a file's bytes in pieces, from the start each time that it is called."""
+"""A function that gives a file's bytes in pieces. It can be called again for a retry."""
 
 
 def check_overwrite(overwrite: object, partitioned: bool) -> None:
+    """Validates a writer's `overwrite=`."""
     if not isinstance(overwrite, bool) and overwrite != "partitions":
         raise TypeError(f"overwrite must be True, False or 'partitions', not {overwrite!r}")
     if overwrite == "partitions" and not partitioned:
@@ -53,7 +51,7 @@ class Replacement:
     overwrite: Overwrite
 
     def check(self, existing: Collection[str] | None) -> None:
-        """Raises unless it may be replaced. Takes its files, or None if it is not a folder."""
+        """Raises unless the output may be replaced. `existing` is None if it is not a folder."""
         if not self.overwrite:
             raise OutputError(
                 f"the output {self.output!r} already exists; "
@@ -71,7 +69,7 @@ class Replacement:
             self._check_erasable(existing, torn=SUCCESS not in existing)
 
     def kept(self, existing: Collection[str], parts: Collection[str]) -> list[str]:
-        """The files that outlive a commit of these parts: those of the other partitions."""
+        """Returns the existing files to keep: those of partitions that the job does not write."""
         written = set(map(partition_of, parts))
         held = {partition_of(path) for path in existing if not is_hidden(path) and path != NO_ROWS}
         others = held - written
@@ -97,15 +95,16 @@ class Replacement:
         return sorted(kept)
 
     def foreign(self, path: str) -> OutputError:
+        """Returns the error for a file that mrfast did not write."""
         return OutputError(
             f"{self.output!r} holds {path!r}, which is not a job's output as mrfast writes it, "
             "so nothing is replaced; move that away, or delete the output first"
         )
 
     def _check_erasable(self, files: Collection[str], torn: bool) -> None:
-        """Refuses files that have our names, but cannot all be from the job that wrote the output.
+        """Raises if the files have mrfast's names, but cannot all come from one job.
 
-        One job names all the parts of a partition alike. A torn commit holds the parts of two.
+        A job names all the parts of a partition alike. A `torn` (half-committed) output mixes two.
         """
         styles: dict[str, tuple[int, str]] = {}
         for path in files:
@@ -135,7 +134,7 @@ class Extras:
     def files(
         self, old_success: bytes, parts: Collection[str], kept: Collection[str]
     ) -> dict[str, Content]:
-        """The files by name, with _SUCCESS last."""
+        """Returns the content of each extra file by name, with _SUCCESS last."""
         success = _success(old_success, self.metadata, parts, kept)
         files = {SKIPPED: self.skipped} if self.skipped else {}
         if self.no_rows and not (parts or kept):
@@ -144,7 +143,7 @@ class Extras:
 
 
 def _success(old: bytes, metadata: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
-    """The new _SUCCESS: `metadata` for the partitions written, and the old for those kept."""
+    """Builds the new _SUCCESS: `metadata` for the partitions written, the old for those kept."""
     surviving = set(map(partition_of, kept))
     try:
         notes = [(n, [p for p in covered if p in surviving]) for n, covered in parse_notes(old)]
@@ -164,7 +163,7 @@ def _success(old: bytes, metadata: Any, parts: Collection[str], kept: Collection
 
 
 def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
-    """Each note in a _SUCCESS, with its partitions. Other engines leave none that is ours."""
+    """Returns each metadata entry of a _SUCCESS with its partitions. Other engines write none."""
     entries = json.loads(success)["mrfast"] if success.startswith(b'{"mrfast":') else []
     return [(metadata, list(map(respelled, partitions))) for metadata, partitions in entries]
 
@@ -174,7 +173,7 @@ def _columns_of(partition: str) -> tuple[str, ...]:
 
 
 def _has_our_name(path: str) -> bool:
-    """Also true of what Hadoop's tools and the Finder derive from our files."""
+    """Whether mrfast could have written this file, or Hadoop (.crc) or the Finder added it."""
     folder, name = posixpath.split(path)
     if name.startswith(".") and name.endswith(".crc"):
         name = name[1:].removesuffix(".crc")

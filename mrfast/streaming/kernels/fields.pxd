@@ -8,7 +8,7 @@ from mrfast.kernels.memory.raw cimport load64, trailing_zeros
 cdef inline size_t find_byte(
     const uint8_t* text, size_t at, size_t size, uint8_t byte
 ) noexcept nogil:
-    """Its first place from `at` on, or `size`. Most fields are too short to be worth a call."""
+    """Returns the index of `byte` from `at` on, or `size`. Short fields avoid a memchr call."""
     cdef uint64_t ones = 0x0101010101010101ULL
     cdef uint64_t differing = load64(text + at) ^ ones * byte
     cdef uint64_t matches = (differing - ones) & ~differing & ones << 7
@@ -23,7 +23,7 @@ cdef inline size_t find_byte(
 cdef inline size_t find_separator(
     const uint8_t* text, size_t at, size_t size, Buffer separator
 ) noexcept nogil:
-    """Its first place from `at` on, or `size`. An empty separator is found at once."""
+    """Returns the separator's index from `at` on, or `size`. An empty one matches at `at`."""
     if not separator.size:
         return at
     while True:

@@ -1,4 +1,4 @@
-"""Lines as a key and a value with a separator between them, and back."""
+"""Splits lines into keys and values, and joins them again."""
 
 from libc.stdint cimport uint8_t, uint64_t
 from libc.stdio cimport snprintf
@@ -18,7 +18,7 @@ cdef enum:
 
 
 def split_pairs(Column lines not None, bytes separator not None, size_t key_fields):
-    """Views of each line before and after its nth separator. With fewer, it is all key."""
+    """Splits each line at its nth separator, without copying. With fewer, it is all key."""
     cdef Column keys = new_column(lines.buffer, lines.count)
     cdef Column values = new_column(lines.buffer, lines.count)
     cdef Buffer mark = Buffer(separator)
@@ -38,7 +38,7 @@ def split_pairs(Column lines not None, bytes separator not None, size_t key_fiel
 
 
 def join_pairs(batch, bytes separator not None):
-    """A line for each row: key, separator, value, LF."""
+    """Returns a buffer with a line for each row: key, separator, value, LF."""
     cdef Column keys = batch.keys, values = batch.values
     cdef Buffer mark = Buffer(separator)
     cdef size_t row, size = batch.nbytes + keys.count * (mark.size + 1)
@@ -58,7 +58,7 @@ def join_pairs(batch, bytes separator not None):
 
 
 def line_offsets(Column lines not None, uint64_t start):
-    """Where each line begins, in decimal, given where their buffer does."""
+    """Returns each line's file offset in decimal, given the offset of their buffer."""
     cdef ColumnBuilder out = ColumnBuilder(0, lines.count)
     cdef char* digits
     cdef size_t row
@@ -73,7 +73,7 @@ def line_offsets(Column lines not None, uint64_t start):
 
 
 def concatenated(Column first not None, Column second not None):
-    """`first[row] + second[row]` of every row."""
+    """Returns `first[row] + second[row]` for every row."""
     cdef ColumnBuilder out = ColumnBuilder(first.nbytes + second.nbytes, first.count)
     cdef size_t row
     with nogil:
@@ -85,7 +85,7 @@ def concatenated(Column first not None, Column second not None):
 
 
 def nest(batch):
-    """Each key with its value as one value, to travel under another key."""
+    """Packs each key and its value into one value, so that the row can get another key."""
     cdef Column keys = batch.keys, values = batch.values
     cdef ColumnBuilder out = ColumnBuilder(batch.nbytes + keys.count + LONGEST_NUMBER, keys.count)
     cdef uint8_t* at
@@ -101,6 +101,7 @@ def nest(batch):
 
 
 def unnest(Column nested not None):
+    """Reverses `nest`, without copying."""
     cdef Column keys = new_column(nested.buffer, nested.count)
     cdef Column values = new_column(nested.buffer, nested.count)
     cdef const uint8_t* cursor

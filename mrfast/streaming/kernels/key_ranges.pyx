@@ -1,4 +1,4 @@
-"""Hadoop's partition numbers, and its comparator's order as keys that compare with memcmp."""
+"""Computes Hadoop's partition numbers, and sort keys whose byte order is its comparator's."""
 
 cimport cython
 from libc.stdint cimport int8_t, uint8_t, uint32_t, uint64_t
@@ -29,7 +29,7 @@ cdef struct Range:
 
 
 def hash_partitions(Column keys not None, uint32_t partitions):
-    """What HashPartitioner gives for Text keys."""
+    """Returns each key's partition, as HashPartitioner computes it for Text."""
     cdef Indices chosen = new_indices(keys.count)
     cdef size_t row
     with nogil:
@@ -71,7 +71,7 @@ cdef class KeyRanges:
             self.ranges[index] = key_range._asdict()
 
     def partitions(self, Column keys not None, uint32_t partitions):
-        """What KeyFieldBasedPartitioner gives. It sees each key as a Java string."""
+        """Returns each key's partition, as KeyFieldBasedPartitioner does for a Java string."""
         cdef Indices chosen = new_indices(keys.count)
         cdef const uint8_t* key
         cdef size_t row, size
@@ -85,7 +85,7 @@ cdef class KeyRanges:
         return chosen
 
     def sort_keys(self, Column keys not None):
-        """Keys in KeyFieldBasedComparator's order. None is the beginning of another."""
+        """Returns keys that sort as KeyFieldBasedComparator would. None is another's prefix."""
         cdef ColumnBuilder out = ColumnBuilder(0, keys.count)
         cdef size_t row, index
         with nogil:
@@ -135,7 +135,7 @@ cdef class KeyRanges:
     cdef bint locate(
         self, const uint8_t* key, size_t size, const Range* wanted, size_t* start, size_t* stop
     ) noexcept nogil:
-        """False if the key ends before the range begins."""
+        """Finds a range's start and stop. Returns False if the key ends before it begins."""
         cdef Span field
         if not self.find_field(key, size, wanted.first_field, &field):
             return False
@@ -147,8 +147,10 @@ cdef class KeyRanges:
     cdef bint find_field(
         self, const uint8_t* key, size_t size, size_t number, Span* field
     ) noexcept nogil:
-        """Hadoop measures a field from one byte into the separator before it, and then counts
-        that separator again. So it drifts where a separator has several bytes, and so does this.
+        """Finds a field, counting from 1. Returns False if the key has too few.
+
+        Hadoop starts a field one byte into the separator before it, and then counts that separator
+        again. So its offsets drift when a separator has several bytes. We match that.
         """
         cdef size_t _earlier, start = 0, drift = 0
         cdef size_t stop = find_separator(key, 0, size, self.separator)
@@ -181,7 +183,7 @@ cdef inline bint is_ascii(const uint8_t* data, size_t size) noexcept nogil:
 
 
 cdef int put_text(Buffer out, const uint8_t* text, size_t size) except -1 nogil:
-    """Two zeros end it, so a zero within it is followed by a one."""
+    """Appends text as a sort key. It ends in two zeros, and a zero within it becomes 0, 1."""
     cdef uint8_t* to = reserve(out, 2 * size + 3)
     cdef size_t at, written = 1
     to[0] = PRESENT
@@ -194,7 +196,7 @@ cdef int put_text(Buffer out, const uint8_t* text, size_t size) except -1 nogil:
 
 
 cdef int put_number(Buffer out, const uint8_t* at, const uint8_t* end) except -1 nogil:
-    """Sign, how many digits stand before the point, the digits. Any other text counts as zero."""
+    """Appends a number as a sort key: sign, count of whole digits, digits. Other text is zero."""
     cdef bint negative = at < end and at[0] == c"-"
     at += negative
     while at < end and at[0] == c"0":

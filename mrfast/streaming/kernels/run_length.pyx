@@ -1,12 +1,12 @@
-"""Rows that stand for several equal ones.
+"""Expands run-length encoded rows.
 
-The value of such a row is an encoded count, the real value and a LF, which no line's value holds.
+The value of such a row is an encoded count, the real value and a LF. The LF marks it, since no
+value that was read from a line holds one.
 """
 
 from libc.stdint cimport uint8_t
 
-from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
-from mrfast.kernels.memory.column cimport Column, Span, column_over, row_at
+from mrfast.kernels.memory.column cimport Column, Span, new_column, row_at
 from mrfast.kernels.memory.raw cimport shared_prefix
 from mrfast.kernels.objects.values cimport take_integer
 
@@ -14,7 +14,7 @@ from mrfast.kernels.memory.batch import Batch
 
 
 def common_value(Column values not None):
-    """The value that all the rows have, or None."""
+    """Returns the value that all the rows have, or None if they differ."""
     if not values.count:
         return None
     cdef size_t row, size = values.spans[0].size
@@ -27,57 +27,42 @@ def common_value(Column values not None):
 
 
 def expanded(batch, size_t most_rows):
-    """Yields views in which every row stands for itself."""
+    """Yields batches in which each counted row is repeated. No bytes are copied."""
     cdef Column keys = batch.keys, values = batch.values
     if not has_repeats(values):
         yield batch
         return
     cdef size_t row = 0, done = 0
-    cdef Buffer key_spans, value_spans
+    cdef Column all_keys, all_values
     while row < keys.count:
-        key_spans = new_buffer(most_rows * sizeof(Span))
-        value_spans = new_buffer(most_rows * sizeof(Span))
-        with nogil:
-            row = expand(keys, values, row, &done, most_rows, key_spans, value_spans)
-        yield Batch(column_over(keys.buffer, key_spans), column_over(values.buffer, value_spans))
+        all_keys = new_column(keys.buffer, most_rows)
+        all_values = new_column(values.buffer, most_rows)
+        size = expand(keys, values, &row, &done, all_keys, all_values)
+        yield Batch(all_keys.slice(0, size), all_values.slice(0, size))
 
 
 cdef size_t expand(
-    Column keys,
-    Column values,
-    size_t row,
-    size_t* done,
-    size_t room,
-    Buffer key_spans,
-    Buffer value_spans,
-) except? 0 nogil:
-    """Starts after `done` repeats of `row`. Returns the row at which the room ran out."""
+    Column keys, Column values, size_t* row, size_t* done, Column all_keys, Column all_values
+) noexcept nogil:
+    """Fills the last two columns, from repeat `done` of `row` on. Returns the rows written."""
     cdef const uint8_t* cursor
-    cdef size_t count, taken, header
+    cdef size_t count, taken, header, index, size = 0
     cdef Span value
-    while row < keys.count and room:
-        value, count = values.spans[row], 1
-        if is_repeated(values, row):
-            cursor = row_at(values, row)
+    while row[0] < keys.count and size < all_keys.count:
+        value, count = values.spans[row[0]], 1
+        if is_repeated(values, row[0]):
+            cursor = row_at(values, row[0])
             count = take_integer(&cursor)
-            header = cursor - row_at(values, row)
+            header = cursor - row_at(values, row[0])
             value = Span(value.start + header, value.size - header - 1)
-        taken = min(room, count - done[0])
-        repeat(key_spans, keys.spans[row], taken)
-        repeat(value_spans, value, taken)
-        room -= taken
+        taken = min(all_keys.count - size, count - done[0])
+        for index in range(size, size + taken):
+            all_keys.spans[index], all_values.spans[index] = keys.spans[row[0]], value
+        size += taken
         done[0] += taken
         if done[0] == count:
-            row, done[0] = row + 1, 0
-    return row
-
-
-cdef inline int repeat(Buffer spans, Span span, size_t count) except -1 nogil:
-    cdef Span* added = <Span*>advance(spans, count * sizeof(Span))
-    cdef size_t index
-    for index in range(count):
-        added[index] = span
-    return 0
+            row[0], done[0] = row[0] + 1, 0
+    return size
 
 
 cdef bint has_repeats(Column values) noexcept:

@@ -35,7 +35,7 @@ cdef struct Total:
     double real
 
 
-# Its spans are of the `texts` of Subtotals. The text is the counted item, or the best string.
+# The spans point into `Subtotals.texts`. `text` is the counted item, or the best string so far.
 cdef struct Subtotal:
     Total total
     Span key
@@ -55,7 +55,7 @@ cdef tuple PREFIXES = (
 
 
 def counted_items(batch):
-    """The part of each value by which an id's rows must be sorted, so that no set is held."""
+    """Returns the item that each row counts. Sorting by it finds distinct items without a set."""
     cdef Column keys = batch.keys, values = batch.values, items = copy_spans(values)
     cdef size_t row
     for row in range(keys.count):
@@ -65,9 +65,10 @@ def counted_items(batch):
 
 @cython.final
 cdef class Subtotals:
-    """The map side's states. They are nested rows that a mapper might have printed instead.
+    """The combiner's partial aggregates, one for each key and counted item.
 
-    A group is a key and a counted item.
+    They are encoded as nested rows that a mapper could have printed, so the reducer needs no
+    special case for them.
     """
 
     cdef Buffer states
@@ -81,10 +82,10 @@ cdef class Subtotals:
         return self.states.capacity + self.texts.capacity
 
     def measure(self):
-        """The footprint is always exact."""
+        """Does nothing, since the footprint is always exact."""
 
     def update(self, Indices groups not None, size_t count, Column nested not None):
-        """Groups are numbered in the order in which they first come."""
+        """Adds rows to their groups, which must be numbered in order of first appearance."""
         batch = unnest(nested)
         cdef Column keys = batch.keys, values = batch.values
         cdef Subtotal* state
@@ -107,6 +108,7 @@ cdef class Subtotals:
                 state.text = self.keep(values, row, values.spans[row].size)
 
     def encoded(self):
+        """Returns a nested row for each group."""
         cdef ColumnBuilder keys = ColumnBuilder(), values = ColumnBuilder()
         cdef Subtotal state
         for state in (<Subtotal*>self.states.data)[:self.states.size // sizeof(Subtotal)]:
@@ -129,7 +131,7 @@ cdef class Subtotals:
 
 @cython.final
 cdef class ValueAggregator:
-    """Takes rows in order of key and counted item. Gives a row of id and result for each key."""
+    """Reduces rows, sorted by key and counted item, to one row of id and result for each key."""
 
     cdef ColumnBuilder ids
     cdef ColumnBuilder results
@@ -143,7 +145,7 @@ cdef class ValueAggregator:
         self.key, self.text, self.frequencies = new_buffer(0), new_buffer(0), Counter()
 
     def add(self, batch):
-        """Returns the results of the keys that have ended."""
+        """Adds rows, and returns the results of the keys that are now complete."""
         cdef Column keys = batch.keys, values = batch.values
         cdef size_t row
         cdef bint first
@@ -183,6 +185,7 @@ cdef class ValueAggregator:
         return 0
 
     cdef int report(self) except -1:
+        """Appends the current key's result to the output."""
         if not self.key.size:
             return 0
         cdef size_t skipped = len(<bytes>PREFIXES[<int>self.total.kind])
@@ -203,7 +206,7 @@ cdef class ValueAggregator:
 
 
 cdef int add_number(Total* total, Column keys, Column values, size_t row, bint first) except -1:
-    """Does nothing for the kinds whose values hold no number."""
+    """Adds a row's number to a total. Does nothing for the kinds that take no number."""
     cdef const uint8_t* value = row_at(values, row)
     cdef size_t size = values.spans[row].size, item = item_size(total.kind, values, row)
     cdef int64_t number
@@ -240,7 +243,7 @@ cdef Kind kind_of(Column keys, size_t row) except *:
 
 
 cdef size_t item_size(Kind kind, Column values, size_t row) noexcept:
-    """A histogram's value may end in a tab and a count."""
+    """Returns the size of the counted item in a value, without a histogram's tab and count."""
     cdef size_t at, size = values.spans[row].size
     if kind == HISTOGRAM:
         for at in reversed(range(size)):
@@ -265,6 +268,7 @@ cdef int64_t parse_long(const uint8_t* text, size_t size) except? -1:
 
 
 cdef bint beats(Kind kind, Column values, size_t row, const uint8_t* best, size_t size) noexcept:
+    """Whether a row's value should replace the best string so far."""
     if kind == STRING_MAX:
         return follows(row_at(values, row), values.spans[row].size, best, size)
     return follows(best, size, row_at(values, row), values.spans[row].size)
@@ -273,7 +277,7 @@ cdef bint beats(Kind kind, Column values, size_t row, const uint8_t* best, size_
 cdef bint follows(
     const uint8_t* text, size_t size, const uint8_t* other, size_t other_size
 ) noexcept:
-    """Java compares UTF-16, in which U+E000 to U+FFFF come after all other characters."""
+    """Whether `text` sorts after `other` in UTF-16 order, where U+E000 to U+FFFF come last."""
     cdef size_t at = shared_prefix(text, other, min(size, other_size))
     if at == min(size, other_size):
         return size > other_size
@@ -294,7 +298,7 @@ cdef inline int assign(Buffer held, const uint8_t* data, size_t size) except -1:
 
 
 cdef str histogram(frequencies):
-    """How many items there are; then their counts' least, median, greatest, mean and deviation."""
+    """Formats the number of items, then their counts' min, median, max, mean and deviation."""
     cdef list counts = sorted(frequencies)
     cdef size_t _item, items = frequencies.total(), passed = 0
     cdef double error, squares = 0
@@ -312,7 +316,7 @@ cdef str histogram(frequencies):
 
 
 cdef str java_double(number):
-    """As Double.toString writes it."""
+    """Formats a float as Java's Double.toString does."""
     if not math.isfinite(number):
         return repr(number).replace("inf", "Infinity").replace("nan", "NaN")
     if not number or 1e-3 <= abs(number) < 1e7:

@@ -18,7 +18,7 @@ from mrfast.sql.values import by_row
 
 NewField = Callable[[str, pa.DataType], TypedColumn]
 
-_AS_THEY_ARE: dict[type[exp.Expr], str] = {
+_OF_ANY_TYPE: dict[type[exp.Expr], str] = {
     exp.Min: "min",
     exp.Max: "max",
     exp.AnyValue: "min",
@@ -35,7 +35,7 @@ _OF_NUMBERS: dict[type[exp.Expr], str] = {
 
 
 def find_aggregates(nodes: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
-    """The outermost ones, leaving out those of subqueries and windows."""
+    """Finds the outermost aggregate calls, leaving out those of subqueries and windows."""
     calls, others = (exp.AggFunc, exp.Filter, exp.IgnoreNulls), (exp.Query, exp.Window)
     for node in nodes:
         parts = node.walk(prune=lambda part: isinstance(part, calls + others))
@@ -43,27 +43,30 @@ def find_aggregates(nodes: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
 
 
 class AggregateCalls:
-    """Collects the arguments of one `agg` call."""
+    """Collects a SELECT's aggregates, as the arguments for one call of a Frame's `agg`."""
 
     def __init__(self, new_field: NewField) -> None:
         self._new_field = new_field
         self.requests: dict[str, tuple[Expr | None, str]] = {}
 
     def add(self, value: Expr | None, how: str) -> Expr:
-        """A count is 0, and not null, for a row that an outer join finds no group for."""
+        """Requests one aggregate, and returns the expression that reads its result."""
         kind = pa.int64() if value is None else type_of(value)
         probe = from_arrow({"value": pa.nulls(0, kind)}).agg(total=("value", how))
         field = self._new_field(how, probe.schema.types[0])
         self.requests[field.name] = value, how
+        # A count must be 0, not null, where an outer join finds no group for a row.
         return field.fill_null(0) if how.startswith("count") else field
 
     @property
     def inputs(self) -> list[Expr]:
+        """The expressions that are aggregated."""
         return [value for value, _ in self.requests.values() if value is not None]
 
     def translate(
-        self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr], dialect_rules: DialectRules
+        self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr], rules: DialectRules
     ) -> Expr:
+        """Translates an aggregate call. `value_of` translates its argument and its FILTER."""
         condition = None
         if isinstance(node, exp.Filter):
             node, condition = node.this, value_of(node.expression.this)
@@ -84,11 +87,11 @@ class AggregateCalls:
             if isinstance(node, exp.First | exp.ArrayAgg):
                 raise unsupported(f"FILTER on {shown(node)}")
             value = when(condition, value)
-        return self._of(node, value, distinct, dialect_rules)
+        return self._aggregate(node, value, distinct, rules)
 
-    def _of(self, node: exp.Expr, value: Expr, distinct: bool, dialect_rules: DialectRules) -> Expr:
-        if type(node) in _AS_THEY_ARE:
-            return self.add(value, _AS_THEY_ARE[type(node)])
+    def _aggregate(self, node: exp.Expr, value: Expr, distinct: bool, rules: DialectRules) -> Expr:
+        if type(node) in _OF_ANY_TYPE:
+            return self.add(value, _OF_ANY_TYPE[type(node)])
         match node:
             case exp.Count():
                 return self.add(value, "count_distinct" if distinct else "count")
@@ -102,9 +105,9 @@ class AggregateCalls:
                 return self.add(value, "first")
             case exp.CountIf():
                 return self.add(when(value, 1), "count")
-            case exp.Sum() if dialect_rules.like_hive and hive_decimals.are_decimals(value):
+            case exp.Sum() if rules.like_hive and hive_decimals.are_decimals(value):
                 return self.add(value, "sum").cast(hive_decimals.sum_type(value))
-            case exp.Avg() if dialect_rules.like_hive and hive_decimals.are_decimals(value):
+            case exp.Avg() if rules.like_hive and hive_decimals.are_decimals(value):
                 return hive_decimals.mean(value, self.add(value, "sum"), self.add(value, "count"))
             case exp.VariancePop() | exp.StddevPop():
                 count, sample = self.add(value, "count"), self.add(as_number(value), "variance")
@@ -116,6 +119,8 @@ class AggregateCalls:
         return self.add(value if is_flag else as_number(value), _OF_NUMBERS[type(node)])
 
     def _collected(self, value: Expr, distinct: bool, skips_nulls: bool) -> Expr:
+        """Translates ARRAY_AGG, COLLECT_LIST or COLLECT_SET."""
+
         def tidied(items: list[object]) -> list[object]:
             kept = [item for item in items if item is not None or not skips_nulls]
             return list(dict.fromkeys(kept)) if distinct else kept

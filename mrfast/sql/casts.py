@@ -1,4 +1,4 @@
-"""CAST, and the conversions that SQL makes unasked. Workers import this module too."""
+"""Builds CAST and SQL's implicit conversions. Workers import this, so it avoids sqlglot."""
 
 from decimal import Decimal
 
@@ -6,11 +6,12 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.frames.expressions.casts import HIVE_RULES, CastRules
-from mrfast.frames.expressions.comparisons import time_literal
+from mrfast.frames.expressions.comparisons import time_literals
 from mrfast.frames.expressions.graph import post_order, with_args
-from mrfast.frames.expressions.operands import is_moment, is_number, is_text, is_whole, zone_of
+from mrfast.frames.expressions.operands import is_moment, is_number, is_whole, zone_of
 from mrfast.frames.expressions.tree import Call, Expr, Literal, UserCall, lit
 from mrfast.frames.expressions.typed_columns import probe_of, type_of
+from mrfast.frames.kernels.type_tests import is_string
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.values import by_row, folded
 
@@ -20,18 +21,19 @@ _DECIMAL_PLACES_ARROW_SPELLS_OUT = 6
 
 
 def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
+    """Builds SQL's CAST. A constant is cast at once."""
     source = type_of(value)
-    if source == kind or (is_text(source) and is_text(kind)):
+    if source == kind or (is_string(source) and is_string(kind)):
         return value
     if types.is_null(source):
         return lit(None, kind)
-    if is_text(kind) and not types.is_nested(source):
+    if is_string(kind) and not types.is_nested(source):
         return as_text(value)
     if types.is_boolean(source) and is_number(kind):
         return cast(value.cast(pa.int8()), kind, rules)
     if is_number(source) and types.is_boolean(kind):
         return folded(value != 0)
-    if not (is_text(source) or any(f(source) and f(kind) for f in (is_number, is_moment))):
+    if not (is_string(source) or any(f(source) and f(kind) for f in (is_number, is_moment))):
         raise unsupported(f"a cast from {source} to {kind}")
     if _always_fits(source, kind):
         rules = rules._replace(lenient=True)  # The planner moves only filters that cannot fail.
@@ -39,24 +41,26 @@ def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
 
 
 def _always_fits(source: pa.DataType, kind: pa.DataType) -> bool:
+    """Whether every value of the type `source` can be cast to `kind`."""
     if types.is_signed_integer(source) and types.is_signed_integer(kind):
         return bool(source.bit_width < kind.bit_width)
-    return not is_text(source) and bool(types.is_floating(kind) or types.is_date(kind))
+    return not is_string(source) and bool(types.is_floating(kind) or types.is_date(kind))
 
 
-def is_constant_instant(value: Expr) -> bool:
-    """Whether it is a literal time that has a zone, or a text that spells one."""
+def is_instant(value: Expr) -> bool:
+    """Whether a value is a literal time that has a zone, or a literal text that names one."""
     if not isinstance(value, Literal):
         return False
-    if not is_text(kind := type_of(value)):
+    if not is_string(kind := type_of(value)):
         return bool(zone_of(kind))
     here, there = (cast(value, pa.timestamp("us", zone), HIVE_RULES) for zone in ("UTC", "+01:00"))
     return bool(probe_of(here == there).as_py())
 
 
 def as_text(value: Expr) -> Expr:
+    """Converts a value to text, in the form in which SQL engines print it."""
     kind = type_of(value)
-    if is_text(kind):
+    if is_string(kind):
         return value
     if types.is_decimal(kind) and kind.scale > _DECIMAL_PLACES_ARROW_SPELLS_OUT:
         return by_row("{:f}".format, pa.string(), value)
@@ -69,6 +73,7 @@ def as_text(value: Expr) -> Expr:
 
 
 def as_number(value: Expr) -> Expr:
+    """Checks that a value is a number. An untyped NULL becomes an integer."""
     if types.is_null(kind := type_of(value)):
         return lit(None, pa.int64())
     if not is_number(kind):
@@ -77,20 +82,26 @@ def as_number(value: Expr) -> Expr:
 
 
 def as_integer(value: Expr) -> Expr:
+    """Checks that a value is an integer, and widens it to int64."""
     if not types.is_integer(kind := type_of(value := as_number(value))):
         raise SqlError(f"{value} is {kind}, where an integer is needed; cast it")
     return cast(value, pa.int64())
 
 
 def as_float(value: Expr) -> Expr:
+    """Checks that a value is a number, and converts it to float64."""
     return cast(as_number(value), pa.float64())
 
 
 def comparable(*values: Expr) -> list[Expr]:
-    """Text literals are read as the numbers or dates beside them, and times in the zone of any."""
+    """Applies the implicit conversions for values that are compared with one another.
+
+    A text literal is read as a number or a time if another value is one. If a value has a time
+    zone, casts to TIMESTAMP are made in that zone.
+    """
     kinds = list(map(type_of, values))
     read = [
-        _read_as(kinds, value) if isinstance(value, Literal) and is_text(kind) else value
+        _read_as(kinds, value) if isinstance(value, Literal) and is_string(kind) else value
         for value, kind in zip(values, kinds, strict=True)
     ]
     if zone := next(filter(None, map(zone_of, kinds)), None):
@@ -99,13 +110,13 @@ def comparable(*values: Expr) -> list[Expr]:
 
 
 def alternatives(*values: Expr) -> list[Expr]:
-    """The results of a CASE or a COALESCE, among which a date can be written as text."""
+    """Applies the implicit conversions for the results of a CASE, a COALESCE or the like."""
     has_moments = any(is_moment(type_of(value)) for value in values)
     return comparable(*values) if has_moments else _fractions_as_floats(list(values))
 
 
 def _fractions_as_floats(values: list[Expr]) -> list[Expr]:
-    """A decimal such as 0.1 meets a float as a float. A whole number is never rounded for it."""
+    """Converts decimals such as 0.1 to floats, if any value is one. Whole numbers stay exact."""
     pairs = zip(values, floats_together(*values), strict=True)
     return [value if is_whole(type_of(value)) else rounded for value, rounded in pairs]
 
@@ -134,19 +145,21 @@ def _in_zone(value: Expr, zone: str) -> Expr:
 
 
 def floats_together(*values: Expr) -> list[Expr]:
+    """Converts all the numbers to float64, if any of them is a float."""
     if not any(types.is_floating(type_of(value)) for value in values):
         return list(values)
     return [as_float(value) if is_number(type_of(value)) else value for value in values]
 
 
 def _read_as(kinds: list[pa.DataType], text: Literal) -> Expr:
+    """Reads a text literal as a number or a time, if one of `kinds` is such a type."""
     if any(map(is_number, kinds)):
         try:
             return number_literal(text.value.as_py())
         except ArithmeticError:
             raise SqlError(f"{text} is compared with a number, and is not one") from None
     if any(map(is_moment, kinds)):
-        moment = Literal(time_literal(text.value, next(filter(None, map(zone_of, kinds)), None)))
+        moment = Literal(time_literals(text.value, next(filter(None, map(zone_of, kinds)), None)))
         day = cast(moment, pa.date32())
         is_day = not any(map(types.is_timestamp, kinds)) and probe_of(day == moment).as_py()
         return day if is_day else moment
@@ -154,6 +167,7 @@ def _read_as(kinds: list[pa.DataType], text: Literal) -> Expr:
 
 
 def number_literal(text: str) -> Expr:
+    """Translates a number: to a float if it has an exponent, and a decimal if it has a point."""
     number = Decimal(text)
     if "e" in text.lower() or not number.is_finite():
         return lit(float(text))

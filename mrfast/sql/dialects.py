@@ -1,4 +1,4 @@
-"""Where dialects give one syntax different meanings, and sqlglot's tree does not say which."""
+"""The differences in meaning between SQL dialects that sqlglot's tree does not record."""
 
 from typing import NamedTuple
 
@@ -9,16 +9,22 @@ from mrfast.frames.expressions.casts import CastRules
 
 
 class DialectRules(NamedTuple):
+    """How one dialect behaves where dialects differ."""
+
     is_hive: bool
-    """Hive itself, which Spark departs from in a few functions."""
+    """Whether it is Hive itself. Spark differs from Hive in a few functions."""
     like_hive: bool
+    """Whether it is Hive, or a dialect derived from it, such as Spark."""
     casts_truncate: bool
+    """Whether a cast to an integer drops the fraction. Otherwise it rounds."""
     like_escape: str
+    """The default escape character in a LIKE pattern, if there is one."""
     substrings_count_back: bool
     """Whether a negative start counts from the end."""
 
     @classmethod
     def of(cls, dialect: Dialect) -> "DialectRules":
+        """The rules for one of sqlglot's dialects."""
         return cls(
             is_hive=type(dialect) is Hive,
             like_hive=isinstance(dialect, Hive),
@@ -28,4 +34,5 @@ class DialectRules(NamedTuple):
         )
 
     def cast_rules(self, *, lenient: bool) -> CastRules:
+        """The rules for a CAST. If `lenient`, a bad value becomes null."""
         return CastRules(lenient, self.casts_truncate, self.like_hive)

@@ -4,6 +4,8 @@ A result gets the digits that its operands' types could need. Where those are mo
 gives up decimal places, but keeps six.
 """
 
+import operator
+from collections.abc import Callable
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -22,13 +24,14 @@ _LARGEST_WITH_A_FRACTION = 2.0**52
 
 
 class Digits(NamedTuple):
-    """Before and after the point."""
+    """How many digits a decimal has before the point, and after it."""
 
     whole: int
     places: int
 
     @classmethod
     def of(cls, value: Expr) -> "Digits":
+        """The digits of a number's type. An integer literal has only those that it needs."""
         if types.is_decimal(kind := type_of(value)):
             return cls(kind.precision - kind.scale, kind.scale)
         if isinstance(value, Literal):
@@ -36,17 +39,19 @@ class Digits(NamedTuple):
         return cls(len(str(2 ** (kind.bit_width - types.is_signed_integer(kind)))), 0)
 
     def fitted(self) -> "Digits":
+        """Cuts the digits to 38 in all, giving up places first."""
         places = min(self.places, max(MOST_DIGITS - self.whole, _FEWEST_PLACES))
         return Digits(min(self.whole, MOST_DIGITS - places), places)
 
     def kind(self) -> pa.DataType:
+        """The Arrow type that has these digits."""
         return pa.decimal128(min(self.whole + self.places, MOST_DIGITS), self.places)
 
 
 def _rounded(operation: str, left: Expr, right: Expr, digits: Digits) -> Expr:
-    """Builds an operation whose exact result is rounded to these digits."""
+    """Builds an operation whose exact result is rounded to these digits, or as many as fit."""
     operands = _as_decimal(left), _as_decimal(right)
-    return Call("rounded_decimal", operands, (operation, digits.kind()))
+    return Call("rounded_decimal", operands, (operation, digits.fitted().kind()))
 
 
 def are_decimals(*values: Expr) -> bool:
@@ -55,44 +60,35 @@ def are_decimals(*values: Expr) -> bool:
     return any(map(types.is_decimal, kinds)) and not any(map(types.is_floating, kinds))
 
 
-def add(left: Expr, right: Expr) -> Expr:
-    exact = _of_a_sum(left, right)
-    return left + right if _fits(exact) else _rounded("add", left, right, exact.fitted())
-
-
-def subtract(left: Expr, right: Expr) -> Expr:
-    exact = _of_a_sum(left, right)
-    if _fits(exact):
-        return left - right
-    return _rounded("add", left, -_as_decimal(right), exact.fitted())
-
-
-def multiply(left: Expr, right: Expr) -> Expr:
+def arithmetic(operation: Callable[[Expr, Expr], Expr], left: Expr, right: Expr) -> Expr:
+    """Builds `+`, `-`, `*` or `/` with Hive's result type. `operation` is from `operator`."""
     a, b = Digits.of(left), Digits.of(right)
-    exact = Digits(a.whole + b.whole + 1, a.places + b.places)
-    return left * right if _fits(exact) else _rounded("multiply", left, right, exact.fitted())
-
-
-def divide(left: Expr, right: Expr) -> Expr:
-    a, b = Digits.of(left), Digits.of(right)
-    places = max(_FEWEST_PLACES, a.places + b.whole + b.places + 1)
-    return _rounded("divide", left, right, Digits(a.whole + b.places, places).fitted())
+    if operation is operator.truediv:
+        places = max(_FEWEST_PLACES, a.places + b.whole + b.places + 1)
+        return _rounded("divide", left, right, Digits(a.whole + b.places, places))
+    if operation is operator.mul:
+        name, exact = "multiply", Digits(a.whole + b.whole + 1, a.places + b.places)
+    else:
+        name, exact = "add", Digits(max(a.whole, b.whole) + 1, max(a.places, b.places))
+    if exact.fitted().places == exact.places:
+        return operation(left, right)
+    return _rounded(name, left, -_as_decimal(right) if operation is operator.sub else right, exact)
 
 
 def sum_type(value: Expr) -> pa.DataType:
-    """The Frame's sum has all 38 digits, which would leave few places to a quotient of it."""
+    """The type of Hive's SUM. A Frame's sum has 38 digits, which leaves few for a quotient."""
     whole, places = Digits.of(value)
     return Digits(whole + _MORE_DIGITS_IN_A_SUM, places).kind()
 
 
 def mean(value: Expr, total: Expr, count: Expr) -> Expr:
+    """Builds Hive's AVG of a decimal from its sum and its count."""
     whole, places = Digits.of(value)
-    digits = Digits(whole, places + _MORE_PLACES_IN_A_MEAN).fitted()
-    return _rounded("divide", total, count, digits)
+    return _rounded("divide", total, count, Digits(whole, places + _MORE_PLACES_IN_A_MEAN))
 
 
 def round_as_written(places: int, doubles: pa.Array) -> pa.Array:
-    """Hive rounds a double's shortest spelling, so 1.005 goes up, though it is a little less."""
+    """Rounds doubles as printed, like Hive: 1.005 goes up, although it is a little less."""
     scale, size = 10.0**places, pc.abs(doubles)
     units = pc.floor(pc.multiply(size, scale))
     goes_up = pc.greater_equal(size, pc.divide(pc.add(units, 0.5), scale))
@@ -104,12 +100,3 @@ def round_as_written(places: int, doubles: pa.Array) -> pa.Array:
 def _as_decimal(value: Expr) -> Expr:
     kind = Digits.of(value).kind()
     return value if type_of(value) == kind else value.cast(kind)
-
-
-def _of_a_sum(left: Expr, right: Expr) -> Digits:
-    a, b = Digits.of(left), Digits.of(right)
-    return Digits(max(a.whole, b.whole) + 1, max(a.places, b.places))
-
-
-def _fits(exact: Digits) -> bool:
-    return exact.fitted().places == exact.places

@@ -1,4 +1,4 @@
-"""From text to a tree in which every column names its table. All of it is sqlglot's work."""
+"""Parses a query with sqlglot, into a tree in which every column names its table."""
 
 import sys
 import threading
@@ -34,7 +34,7 @@ _HIVE_NAMES = {"std": "stddev_pop", "stddev": "stddev_pop", "variance": "var_pop
 
 
 def find_dialect(name: str) -> Dialect:
-    """Names match without regard to case, whatever the dialect."""
+    """Finds a dialect by name, and sets it to match identifiers without regard to case."""
     try:
         kind = type(Dialect.get_or_raise(name))
     except ValueError as error:
@@ -43,6 +43,7 @@ def find_dialect(name: str) -> Dialect:
 
 
 def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
+    """Parses one query. `udfs` are the names of the user's functions."""
     # Under another name, a user's function is not taken for a built-in one.
     is_hive = DialectRules.of(dialect).is_hive
     renamed = dict(_HIVE_NAMES if is_hive else {})
@@ -89,11 +90,12 @@ def _room_to_recurse() -> Iterator[None]:
 
 
 def lowercased(tree: exp.Query, dialect: Dialect) -> exp.Query:
+    """Puts all identifiers in lower case."""
     return normalize_identifiers(tree, dialect=dialect)
 
 
 def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[str]]) -> exp.Query:
-    """A column that sqlglot cannot place is left as it is, for Scope to explain."""
+    """Expands `*` and gives each column its table. Scope reports any column that is not found."""
     columns = {table: dict.fromkeys(names, "unknown") for table, names in tables.items()}
     for select in list(tree.find_all(exp.Select)):
         select.set("expressions", list(starmap(_named, enumerate(select.selects))))
@@ -111,17 +113,20 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
 
 
 def _named(place: int, item: exp.Expr) -> exp.Expr:
-    """sqlglot would call both 'k' and CAST(k AS STRING) k, and ORDER BY k would then mean them."""
+    """Gives a computed SELECT item a name such as `_col_0`, if it has none.
+
+    sqlglot would call both 'k' and CAST(k AS STRING) k, and ORDER BY k would then mean them.
+    """
     if isinstance(unwrapped(item), exp.Alias | exp.Aliases | exp.Column | exp.Dot | exp.Star):
         return item
     return exp.Alias(this=item, alias=exp.to_identifier(f"_col_{place}"))
 
 
 def flattened(tree: exp.Query) -> exp.Query:
-    """With plain subqueries of FROM and WITH merged in, so that all joins are ordered together.
+    """Merges plain subqueries of FROM and WITH in, so that all joins are ordered together.
 
-    Merging copies expressions, and a user's function must not be called twice. An outer join
-    fixes the order in any case.
+    It does not if the query calls a user's function, since merging copies expressions. Nor does it
+    if there is an outer join, which fixes the order in any case.
     """
     joins = list(tree.find_all(exp.Join))
     if not joins or any(join.side for join in joins) or tree.find(exp.Anonymous, exp.Lateral):
@@ -130,6 +135,7 @@ def flattened(tree: exp.Query) -> exp.Query:
 
 
 def _reason(error: SqlglotError) -> str:
+    """Words one of sqlglot's errors for a user."""
     if not isinstance(error, ParseError) or not error.errors:
         return " ".join(str(error).split())
     first = error.errors[0]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -27,6 +27,7 @@ from mrfast.sql.values import folded
 
 _OPPOSITES = {exp.EQ: exp.NEQ, exp.LT: exp.GTE, exp.GT: exp.LTE}
 _OPPOSITE: dict[Any, Any] = {**_OPPOSITES, **{b: a for a, b in _OPPOSITES.items()}}
+_LISTS = (list, tuple, set, frozenset)
 _TAKE_INTERVALS = (exp.Add, exp.Sub, exp.DateAdd)
 
 
@@ -38,16 +39,19 @@ class Statement:
     params: Mapping[str, object]
     functions: Mapping[str, RowFunction]
     now: datetime = field(default_factory=lambda: datetime.now().astimezone())
-    """In the local offset, so that it is both an instant and what the local clock shows."""
+    """The statement's current time. It has the local offset, so it also gives the local date."""
     _names: set[str] = field(default_factory=set)
 
     def new_field(self, hint: str, kind: pa.DataType) -> TypedColumn:
+        """Makes a column whose name, based on `hint`, is unique in the statement."""
         name = hint if "." in hint and hint not in self._names else f"{hint}#{len(self._names)}"
         self._names.add(name)
         return TypedColumn(name, kind)
 
 
 class Scope:
+    """The names that one SELECT can see. It translates that SELECT's expressions."""
+
     def __init__(
         self,
         statement: Statement,
@@ -60,11 +64,12 @@ class Scope:
         self.aliases: dict[str, Expr | None] = {}
         """The SELECT list, as ORDER BY sees it. None marks a name that is there twice."""
         self.grouped: dict[exp.Expr, Expr] | None = None
-        """Once rows are grouped, only their keys and their aggregates can be read."""
+        """After GROUP BY, the keys and the aggregates, which are then all that can be read."""
         self.computed: dict[exp.Expr, Expr] = {}
         """Expressions that already have a column."""
 
     def subquery(self, node: exp.Expr) -> TranslatedQuery:
+        """Translates a query that is nested in this one, and may read its columns."""
         return self._translate_query(node, self)
 
     def value(self, node: exp.Expr) -> Expr:
@@ -78,12 +83,6 @@ class Scope:
             return known[node]
         with blaming(node):
             return folded((yield from self._translated(node)))
-
-    def _values(self, nodes: Iterable[exp.Expr]) -> Recursion[list[Expr]]:
-        values = []
-        for node in nodes:
-            values.append((yield self._value(node)))
-        return values
 
     def _translated(self, node: exp.Expr) -> Recursion[Expr]:
         match node:
@@ -102,7 +101,7 @@ class Scope:
             case exp.Escape():
                 return (yield from self._by_rule(node.this, escape=node.expression))
             case exp.Anonymous():
-                return (yield from self._call(node.name.lower(), node.expressions))
+                return (yield from self._call(node))
             case exp.Interval():
                 raise unsupported(f"{shown(node)} by itself", "add it to a date or a time")
             case exp.AggFunc() | exp.Filter() | exp.IgnoreNulls():
@@ -110,6 +109,7 @@ class Scope:
         return self._of_subquery(node) if _has_subquery(node) else (yield from self._by_rule(node))
 
     def _column(self, node: exp.Column) -> Expr:
+        """Resolves a column: as an ORDER BY alias, in this query, or in an enclosing one."""
         if not node.table and node.name in self.aliases:
             if (value := self.aliases[node.name]) is None:
                 raise SqlError(f"more than one column is called {node.name!r}")
@@ -144,14 +144,17 @@ class Scope:
             raise unknown("parameter", name, self._statement.params)
         return lit(self._statement.params[name])
 
-    def _call(self, name: str, args: Sequence[exp.Expr]) -> Recursion[Expr]:
+    def _call(self, node: exp.Anonymous) -> Recursion[Expr]:
         """Translates a call of a user's function, or of one that sqlglot has no class for."""
-        if function := self._statement.functions.get(name.removeprefix(UDF_PREFIX)):
-            return function.of((yield from self._values(args)))
-        if name not in RULES:
+        name = node.name.lower()
+        function = self._statement.functions.get(name.removeprefix(UDF_PREFIX))
+        if not function and name not in RULES:
             raise unsupported(f"the function {name.upper()}", "pass your own in functions=")
+        args = yield from self._values(node, node.expressions)
+        if function:
+            return function.of(args)
         RULES[name].signature.bind(*args)
-        return RULES[name].build(*(yield from self._values(args)))
+        return RULES[name].build(*args)
 
     def _by_rule(self, node: exp.Expr, **more: exp.Expr) -> Recursion[Expr]:
         """Translates a node's parts, and passes them by name to the rule for its class."""
@@ -174,10 +177,7 @@ class Scope:
     def _part(self, parent: exp.Expr, part: Any) -> Recursion[Any]:
         """Translates one part of a node into what a rule takes: see `functions.rules`."""
         if isinstance(part, list):
-            values = []
-            for item in part:
-                values += yield from self._items(parent, item)
-            return values
+            return (yield from self._values(parent, part))
         if isinstance(part, exp.Var | exp.Identifier):
             return part.name
         if isinstance(part, exp.DataType) or not isinstance(part, exp.Expr):
@@ -186,16 +186,23 @@ class Scope:
             return (yield from self._by_rule(unwrapped(part)))
         return (yield self._value(part))
 
-    def _items(self, parent: exp.Expr, node: exp.Expr) -> Recursion[list[Expr]]:
-        """Translates one item of a list. A WHEN gives two values, and `IN (:name)` any number."""
-        if isinstance(parent, exp.In) and isinstance(node, exp.Placeholder | exp.Parameter):
-            given = self._statement.params.get(node.name)
-            if isinstance(given, list | tuple | set | frozenset):
-                return list(map(lit, given))
-        parts = [node.this, node.args["true"]] if isinstance(parent, exp.Case) else [node]
-        return (yield from self._values(parts))
+    def _values(self, parent: exp.Expr, nodes: Sequence[exp.Expr]) -> Recursion[list[Expr]]:
+        """Translates a list. A WHEN gives two values, and `IN (:name)` gives any number."""
+        values: list[Expr] = []
+        for node in nodes:
+            is_list = isinstance(parent, exp.In) and isinstance(
+                node, exp.Placeholder | exp.Parameter
+            )
+            if is_list and isinstance(given := self._statement.params.get(node.name), _LISTS):
+                values += map(lit, given)
+            elif isinstance(parent, exp.Case):
+                values += (yield self._value(node.this)), (yield self._value(node.args["true"]))
+            else:
+                values.append((yield self._value(node)))
+        return values
 
     def _of_subquery(self, node: exp.Expr) -> Expr:
+        """Translates a scalar subquery, or EXISTS, IN, ANY or ALL over a subquery."""
         lookups = self.lookups
         if isinstance(node, exp.Query):
             return lookups.scalar(self.subquery(node), _is_one_row(node.unnest()))
@@ -217,7 +224,7 @@ def _has_subquery(node: exp.Expr) -> bool:
 
 
 def _is_one_row(node: exp.Expr) -> bool:
-    """Whether it surely has no more."""
+    """Whether a query is sure to give at most one row."""
     if not isinstance(node, exp.Select) or node.args.get("group"):
         return False
     return isinstance(node.selects[0].unalias(), exp.AggFunc)
@@ -225,7 +232,7 @@ def _is_one_row(node: exp.Expr) -> bool:
 
 @contextmanager
 def blaming(node: exp.Expr) -> Iterator[None]:
-    """Puts the Frame's complaints in terms of the query."""
+    """Turns an error from building a Frame into a SqlError that quotes this part of the query."""
     try:
         yield
     except SqlError:

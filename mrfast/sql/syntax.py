@@ -1,4 +1,4 @@
-"""Reading sqlglot's tree so that nothing in it is passed over in silence."""
+"""Helpers for reading sqlglot's tree, and for refusing the parts that we do not translate."""
 
 from collections.abc import Iterator
 
@@ -19,17 +19,20 @@ _CLAUSES = {
 
 
 def shown(node: exp.Expr) -> str:
+    """Prints a node as SQL, shortened for an error message."""
     text = node.sql(unsupported_level=ErrorLevel.IGNORE, comments=False).strip()
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
 def refusal(node: exp.Expr) -> SqlError:
+    """Makes the error that says that a node is not supported."""
     if isinstance(node, exp.Window):
         return unsupported(f"the window function {shown(node)}")
     return unsupported(shown(node) or node.key.upper())
 
 
 def check_parts(node: exp.Expr, *understood: str) -> None:
+    """Refuses a node that has any part but those named, so that no clause is silently ignored."""
     for name, part in node.args.items():
         if part and name not in understood:
             clause = _CLAUSES.get(name, name.strip("_").replace("_", " ").upper())
@@ -37,13 +40,14 @@ def check_parts(node: exp.Expr, *understood: str) -> None:
 
 
 def unwrapped(node: exp.Expr) -> exp.Expr:
+    """Removes the parentheses around a node."""
     while isinstance(node, exp.Paren):
         node = node.this
     return node
 
 
 def terms(kind: type[exp.Connector], node: exp.Expr) -> Iterator[exp.Expr]:
-    """What a chain of AND, or of OR, joins."""
+    """Splits a chain of AND, or of OR, into its terms."""
     pending = [node]
     while pending:
         if isinstance(term := unwrapped(pending.pop()), kind):
@@ -53,7 +57,10 @@ def terms(kind: type[exp.Connector], node: exp.Expr) -> Iterator[exp.Expr]:
 
 
 def conjuncts(condition: exp.Expr | None) -> Iterator[exp.Expr]:
-    """Conditions that must all hold. One that is in every branch of an OR may be a join's key."""
+    """Splits a condition into terms that must all hold.
+
+    A term that is in every branch of an OR is factored out, since it may be a join's key.
+    """
     for term in terms(exp.And, condition) if condition else ():
         first, *others = branches = [list(terms(exp.And, b)) for b in terms(exp.Or, term)]
         shared = [part for part in first if others and all(part in other for other in others)]

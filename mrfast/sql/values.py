@@ -22,6 +22,7 @@ def folded(value: Expr) -> Expr:
 
 
 def constant(value: Expr, kind: type, role: str) -> Any:
+    """Returns the Python value of a literal of class `kind`. `role` describes it in errors."""
     if not isinstance(value, Literal):
         raise unsupported(f"{role} that is not a constant")
     if type(given := value.value.as_py()) is not kind:
@@ -31,29 +32,30 @@ def constant(value: Expr, kind: type, role: str) -> Any:
 
 
 def or_null(condition: Expr) -> Expr:
-    """Null where the condition holds, and false elsewhere."""
+    """Builds a boolean that is null where the condition holds, and false elsewhere."""
     return condition & lit(None, pa.bool_())
 
 
 def same(left: Expr, right: Expr) -> Expr:
-    """Equality under which null equals null, as two plain equalities that a join can hash."""
+    """Builds null-safe equality (`<=>`) out of two plain equalities, which a join can hash."""
     nulls_agree = left.is_null() == right.is_null()
     kinds = type_of(left), type_of(right)
     if any(map(types.is_null, kinds)):
         return nulls_agree
-    if not all(map(zone_of, kinds)):  # Zero must then be the same on the clock, not as an instant.
+    if not all(map(zone_of, kinds)):  # The zeros are then compared as clock times.
         kinds = tuple(pa.timestamp(kind.unit) if zone_of(kind) else kind for kind in kinds)
     left_zero, right_zero = map(_zero, kinds)
     return nulls_agree & (left.fill_null(left_zero) == right.fill_null(right_zero))
 
 
 def _zero(kind: pa.DataType) -> Literal:
+    """The value of a type whose bytes are all zero, such as 0, '' or 1970-01-01."""
     buffers = [pa.py_buffer(bytes(32))] * (kind.num_buffers - 1)
     return Literal(pa.Array.from_buffers(kind, 1, [None, *buffers])[0])
 
 
 def by_array(function: Callable[..., Any], kind: pa.DataType, *args: Expr) -> Expr:
-    """Calls a pure function of Arrow arrays, and does so now if they are all literals."""
+    """Builds a call of a pure function of Arrow arrays. On literals, it is called at once."""
     if len(literals := [arg for arg in args if isinstance(arg, Literal)]) == len(args):
         result = function(*(pa.repeat(literal.value, 1) for literal in literals))
         return Literal(result.cast(kind)[0])
@@ -61,11 +63,12 @@ def by_array(function: Callable[..., Any], kind: pa.DataType, *args: Expr) -> Ex
 
 
 def by_row(function: Callable[..., Any], kind: pa.DataType, *args: Expr) -> Expr:
-    """For what pyarrow.compute lacks: a pure function of Python values. A null gives a null."""
+    """Builds a call of a pure function of Python values, for what pyarrow.compute lacks."""
     return by_array(partial(each_row, function, kind), kind, *args)
 
 
 def each_row(function: Callable[..., Any], kind: pa.DataType, *arrays: pa.Array) -> pa.Array:
+    """Calls a function on each row, or on each distinct value of one column. A null gives null."""
     if len(arrays) == 1 and not (types.is_nested(arrays[0].type) or types.is_null(arrays[0].type)):
         coded = arrays[0].dictionary_encode()
         return pa.array(map(function, coded.dictionary.to_pylist()), kind).take(coded.indices)
@@ -74,12 +77,12 @@ def each_row(function: Callable[..., Any], kind: pa.DataType, *arrays: pa.Array)
 
 
 def items_at(lists: pa.Array, places: pa.Array) -> pa.Array:
-    """Each place is null, or within its list."""
+    """Takes one item from each list. Each place must be null, or within its list."""
     return lists.values.take(pc.add(lists.offsets[:-1], places))
 
 
 def if_alone(values: pa.Array, counts: pa.Array) -> pa.Array:
-    """Each value is the first of so many rows of a subquery."""
+    """Returns a scalar subquery's values, or raises if one of them came from several rows."""
     if pc.max(counts).as_py() > 1:
         raise SqlError("a subquery that stands for one value gave more than one row")
     return values

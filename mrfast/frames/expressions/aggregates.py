@@ -1,6 +1,7 @@
-"""The aggregates that users name, put in terms of totals and expressions over them."""
+"""Plans aggregates such as `mean`, in terms of the partial totals that the kernels compute."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.frames.expressions.analysis import type_in
+from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder, can_be_key, is_kept_by_key
@@ -15,32 +17,35 @@ from mrfast.frames.relations.basic import Expand, Relation, extended, projected
 from mrfast.frames.relations.grouping import Aggregate, Total
 from mrfast.frames.relations.ordering import SortKey
 
-HOWS = (
-    "sum",
-    "count",
-    "min",
-    "max",
-    "mean",
-    "stddev",
-    "variance",
-    "count_distinct",
-    "first",
-    "list",
-)
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(is_number(kind) or types.is_boolean(kind) or types.is_null(kind))
+
+
+AGGREGATES: dict[str, Callable[[pa.DataType], bool]] = {
+    "sum": lambda kind: _is_numeric(kind) or types.is_duration(kind),
+    **dict.fromkeys(("count", "first", "list"), lambda kind: True),
+    **dict.fromkeys(("min", "max", "count_distinct"), can_be_key),
+    **dict.fromkeys(("mean", "stddev", "variance"), _is_numeric),
+}
+"""Each aggregate's name, and a test for the types that it takes. `_Plan.result` computes it."""
 
 
 class Request(NamedTuple):
+    """One aggregate that a user asked for."""
+
     value: Expr | None
-    """None to count rows."""
+    """None, to count rows."""
     how: str
 
 
 def spare_names(*taken: str) -> Iterator[str]:
-    """For columns that exist only inside a plan."""
+    """Generates unused names, for columns that exist only inside a plan."""
     return (name for number in count(1) if (name := f"#{number}") not in taken)
 
 
 def aggregated(source: Relation, keys: Sequence[str], requests: Mapping[str, Request]) -> Relation:
+    """Plans GROUP BY. The result has the keys, and then one column for each request."""
     schemas.check_keys(keys, source.schema)
     schemas.check_unique([*keys, *requests])
     plan = _Plan(source, keys)
@@ -52,7 +57,10 @@ def aggregated(source: Relation, keys: Sequence[str], requests: Mapping[str, Req
 def deduplicated(
     source: Relation, keys: Sequence[str], order: Sequence[SortKey], how: str
 ) -> Relation:
-    """The "first" or the "last" of each key's rows that sort first."""
+    """Plans keeping one row for each key: the one that comes first in `order`.
+
+    `how` is "first" or "last", and chooses among rows that tie.
+    """
     schemas.check_keys([*keys, *(key.name for key in order)], source.schema)
     spare, names = spare_names(*source.schema.names), source.schema.names
     in_key = {key for key in keys if is_kept_by_key(source.schema.field(key).type)}
@@ -63,36 +71,35 @@ def deduplicated(
 
 
 class _Plan:
-    """Collects what the results need, each thing once."""
+    """Collects the totals that a GROUP BY needs. Each gets a spare name when it is first used."""
 
     def __init__(self, source: Relation, keys: Sequence[str]) -> None:
         self._source, self._keys = source, keys
         self._spare = spare_names(*source.schema.names)
         self._computed: dict[int, tuple[str, Expr]] = {}
-        self._totals: dict[tuple[str, str | None], str] = {}
-        self._distinct: dict[str, str] = {}
+        self._totals: dict[tuple[str, str | None], str] = defaultdict(self._spare.__next__)
+        self._distinct: dict[str, str] = defaultdict(self._spare.__next__)
 
     def key(self, name: str) -> Expr:
-        """A group keeps its first key."""
+        """The output for a key. If equal keys can differ, like 0.0 and -0.0, it is the first."""
         exact = is_kept_by_key(self._source.schema.field(name).type)
         return Col(name) if exact else self._total("first", name)
 
     def result(self, value: Expr | None, how: str) -> Expr:
-        if how not in HOWS:
-            raise ValueError(f"an aggregate is one of {', '.join(HOWS)}, not {how!r}")
+        """Adds the totals for one aggregate, and returns its value as an expression over them."""
+        if how not in AGGREGATES:
+            raise ValueError(f"an aggregate is one of {', '.join(AGGREGATES)}, not {how!r}")
         if value is None:
             if how != "count":
                 raise ValueError(f"{how} needs a column; only count can do without")
             return self._total(how, None).fill_null(0)
         kind, column = type_in(value, self._source.schema), self._column(value)
-        if not _accepts(how, kind):
+        if not AGGREGATES[how](kind):
             raise TypeError(f"cannot take the {how} of {value}, which is {kind}")
         match how:
             case "count":
                 return self._total(how, column).fill_null(0)
             case "count_distinct":
-                if column not in self._distinct:
-                    self._distinct[column] = next(self._spare)
                 return Col(self._distinct[column]).fill_null(0)
             case "sum" if types.is_floating(kind) or types.is_decimal(kind):
                 return self._total(how, column)
@@ -106,6 +113,7 @@ class _Plan:
         return self._total(how, column)
 
     def relation(self) -> Relation:
+        """Builds the relation that computes all the totals."""
         totals = [Total(how, {name: column}) for (how, column), name in self._totals.items()]
         source = extended(self._source, dict(self._computed.values()))
         if not self._distinct:
@@ -113,9 +121,10 @@ class _Plan:
         return self._in_two_rounds(source, totals)
 
     def _in_two_rounds(self, source: Relation, totals: list[Total]) -> Relation:
-        """The first round leaves one row for each distinct value, and the second counts those.
+        """Plans count_distinct: one aggregation leaves a row for each value, and a second counts.
 
-        Each counted column has its own variant of the rows, and the other totals share one.
+        Rows are expanded, as for grouping sets: each counted column has its own variant of a row,
+        and the other totals share one.
         """
         copies = {next(self._spare): Col(column) for column in self._distinct}
         source, keys, order = extended(source, copies), [*self._keys, *copies], []
@@ -133,6 +142,7 @@ class _Plan:
         return Aggregate(Aggregate(source, keys, totals), self._keys, second)
 
     def _column(self, value: Expr) -> str:
+        """The name of the input column that holds a value. It is computed first if need be."""
         if isinstance(value, Col):
             return value.name
         if id(value) not in self._computed:
@@ -140,15 +150,4 @@ class _Plan:
         return self._computed[id(value)][0]
 
     def _total(self, how: str, column: str | None) -> Expr:
-        if (how, column) not in self._totals:
-            self._totals[how, column] = next(self._spare)
         return Col(self._totals[how, column])
-
-
-def _accepts(how: str, kind: pa.DataType) -> bool:
-    if how in ("min", "max", "count_distinct"):
-        return can_be_key(kind)
-    if how in ("count", "first", "list") or (how == "sum" and types.is_duration(kind)):
-        return True
-    tests = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_null)
-    return any(test(kind) for test in tests)

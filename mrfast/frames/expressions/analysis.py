@@ -13,9 +13,10 @@ from mrfast.frames.expressions.comparisons import key_or_null, key_type, meeting
 from mrfast.frames.expressions.evaluation import compute
 from mrfast.frames.expressions.functions import NEVER_FAIL
 from mrfast.frames.expressions.graph import fold, post_order, with_args
-from mrfast.frames.expressions.operands import CAST_ERRORS, Datum, is_text
+from mrfast.frames.expressions.operands import CAST_ERRORS, Datum
 from mrfast.frames.expressions.tree import BareText, Call, Case, Col, Expr, Literal, UserCall
 from mrfast.frames.interchange.schemas import check_names
+from mrfast.frames.kernels.type_tests import is_string
 
 
 def columns_in(*expressions: Expr) -> frozenset[str]:
@@ -97,7 +98,7 @@ def _can_fail(node: Expr, operands: Sequence[Datum]) -> bool:
     if node.function == "sql_cast":
         kind, rules = node.options
         # Even a lenient cast refuses a time that is out of range.
-        return not (rules.lenient and (is_text(operands[0].type) or not types.is_timestamp(kind)))
+        return not (rules.lenient and (is_string(operands[0].type) or not types.is_timestamp(kind)))
     return True
 
 

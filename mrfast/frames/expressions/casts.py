@@ -11,16 +11,10 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.expressions.conversions import as_float, check_all_converted, convert
-from mrfast.frames.expressions.operands import (
-    Datum,
-    is_moment,
-    is_number,
-    is_text,
-    on_arrays,
-    zone_of,
-)
+from mrfast.frames.expressions.operands import Datum, is_moment, is_number, on_arrays, zone_of
 from mrfast.frames.expressions.zones import in_zone, offsets_named_in_text, time_zone, wall_clock
 from mrfast.frames.kernels.text_casts import Fraction, parse_dates, parse_numbers, parse_timestamps
+from mrfast.frames.kernels.type_tests import is_string
 
 _BLANKS = "".join(map(chr, [*range(ord(" ") + 1), 0x7F]))
 _FLOAT = r"(?i)^(?:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?[df]?|inf|infinity)|nan|(?-i:[-+]NaN))$"
@@ -29,6 +23,8 @@ _FALSE = pa.array(["false", "f", "no", "n", "0"])
 
 
 class CastRules(NamedTuple):
+    """How a dialect's CAST treats awkward values."""
+
     lenient: bool = False
     """Whether a value that cannot be cast is null. Otherwise it is an error."""
     truncates: bool = False
@@ -41,10 +37,11 @@ HIVE_RULES = CastRules(lenient=True, truncates=True, like_hive=True)
 
 
 def sql_cast(value: Datum, kind: pa.DataType, rules: CastRules) -> Datum:
+    """Casts from text, between numbers, or between dates and timestamps."""
     source = value.type
     if source == kind or types.is_null(source):
         return value.cast(kind)
-    if is_text(source) and not is_text(kind):
+    if is_string(source) and not is_string(kind):
         result = on_arrays(partial(_from_text, kind=kind, rules=rules), value)
     elif is_number(source) and is_number(kind):
         result = on_arrays(partial(_from_number, kind=kind, rules=rules), value)
@@ -52,13 +49,11 @@ def sql_cast(value: Datum, kind: pa.DataType, rules: CastRules) -> Datum:
         return _from_moment(value, kind)
     else:
         raise pa.ArrowTypeError(f"there is no such cast from {source} to {kind}")
-    if not rules.lenient:
-        check_all_converted(value, result)
-    return result
+    return result if rules.lenient else check_all_converted(value, result)
 
 
 def time_of_day(text: Datum) -> Datum:
-    """Timestamps for Hive's hour, minute and second, which also take a time without a date."""
+    """Parses text for Hive's hour, minute and second, which also accept a time without a date."""
 
     def read(texts: pa.Array) -> pa.Array:
         times = _from_text(texts, pa.timestamp("s"), HIVE_RULES)
@@ -72,6 +67,7 @@ def time_of_day(text: Datum) -> Datum:
 
 
 def _from_text(texts: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array:
+    """Parses text. What cannot be parsed becomes null."""
     if types.is_integer(kind):
         fraction = Fraction.TRUNCATE if rules.truncates else Fraction.ROUND
         return parse_numbers(texts, kind, fraction, exponents=not rules.like_hive)
@@ -92,6 +88,7 @@ def _from_text(texts: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array
 
 
 def _floats(texts: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Parses floats as Java does. What cannot be parsed becomes null."""
     try:
         floats = texts.cast(kind)
         # All that pyarrow reads fits the pattern too, except some spellings of NaN.
@@ -101,12 +98,13 @@ def _floats(texts: pa.Array, kind: pa.DataType) -> pa.Array:
         pass
     texts = pc.ascii_trim(texts, _BLANKS)
     numbers = pc.if_else(pc.match_substring_regex(texts, _FLOAT), texts, None)
-    # Java lets a number end in D or F. Dropping the F of "inf" is the one harm that this can do.
+    # Java lets a number end in D or F. Trimming those also turns "inf" into "in", which is undone.
     plain = pc.ascii_rtrim(pc.ascii_ltrim(numbers, "+"), "dDfF")
     return pc.if_else(pc.ends_with(plain, "in", ignore_case=True), numbers, plain).cast(kind)
 
 
 def _from_number(numbers: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array:
+    """Casts between number types. What does not fit becomes null."""
     source = numbers.type
     if types.is_floating(kind):
         # Going by way of another float would round a decimal twice.
@@ -122,13 +120,14 @@ def _from_number(numbers: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.A
         return (whole if not fits.false_count else pc.if_else(fits, whole, None)).cast(kind, False)
     if not types.is_floating(source):
         try:
-            return convert(_with_places_of(kind, numbers, rules), kind)
+            return convert(_rounded_to_scale_of(kind, numbers, rules), kind)
         except pa.ArrowInvalid:
             pass  # Some value does not fit.
     return _from_text(numbers.cast(pa.string()), kind, rules._replace(like_hive=False))
 
 
-def _with_places_of(kind: pa.DataType, numbers: pa.Array, rules: CastRules) -> pa.Array:
+def _rounded_to_scale_of(kind: pa.DataType, numbers: pa.Array, rules: CastRules) -> pa.Array:
+    """Rounds or truncates decimals to the number of places that `kind` has."""
     places = kind.scale if types.is_decimal(kind) else 0
     if not types.is_decimal(numbers.type) or numbers.type.scale <= places:
         return numbers
@@ -137,7 +136,7 @@ def _with_places_of(kind: pa.DataType, numbers: pa.Array, rules: CastRules) -> p
 
 
 def _from_moment(value: Datum, kind: pa.DataType) -> Datum:
-    """A time that gains or loses its zone shows the same on the clock."""
+    """Casts between dates and timestamps. Gaining or losing a zone keeps the clock time."""
     if types.is_date(value.type) or types.is_date(kind):
         return convert(value, kind, safe=False)
     value = convert(value, pa.timestamp(kind.unit, value.type.tz), safe=False)

@@ -1,7 +1,10 @@
-"""Exact conversions between types: each value stays the same, or the conversion is an error."""
+"""Converts values between flat Arrow types. This is `Expr.cast`, and the base of other casts.
+
+`interchange.casts.exact_cast` adds nested types and stricter checks, for data that is coming in.
+`casts.sql_cast` adds SQL's rounding and its looser reading of text.
+"""
 
 from decimal import Decimal
-from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +15,6 @@ from mrfast.frames.expressions.operands import (
     as_array,
     by_kernel,
     is_number,
-    is_text,
     is_whole,
     on_arrays,
     zone_of,
@@ -24,12 +26,11 @@ from mrfast.frames.kernels.arithmetic import compare_with_floats, retyped
 from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
 from mrfast.frames.kernels.decimal_rounding import nearest_doubles
 from mrfast.frames.kernels.text_casts import Fraction, parse_numbers
-
-LITERALS_KEPT = 256
+from mrfast.frames.kernels.type_tests import is_string
 
 
 def convert(value: Datum, kind: pa.DataType, safe: bool = True) -> Datum:
-    """pyarrow's cast, but for the cases in which that gives a wrong value.
+    """Casts flat values, correcting the cases in which pyarrow's cast gives a wrong result.
 
     Unless `safe` is false, a value that would change raises ArrowInvalid. A number with a fraction
     still becomes the nearest float, and a timestamp's date or time of day can still be taken.
@@ -37,9 +38,9 @@ def convert(value: Datum, kind: pa.DataType, safe: bool = True) -> Datum:
     source = value.type
     if source == kind:
         return value
-    if is_uuid(source) and is_text(kind):
+    if is_uuid(source) and is_string(kind):
         return on_arrays(uuids_to_text, value).cast(kind)
-    if is_text(source) and is_uuid(kind):
+    if is_string(source) and is_uuid(kind):
         return on_arrays(lambda texts: uuids_from_text(texts, kind), value)
     if types.is_floating(kind) and is_number(source):
         return _to_float(value, kind, safe)
@@ -47,68 +48,65 @@ def convert(value: Datum, kind: pa.DataType, safe: bool = True) -> Datum:
         value = as_decimal(value)
     elif types.is_decimal128(source) and not source.scale and safe and kind == pa.int64():
         return on_arrays(lambda decimals: retyped(decimals, kind), value)
-    elif is_text(source) and types.is_integer(kind):
+    elif is_string(source) and types.is_integer(kind):
         # pyarrow would read hexadecimal, and 0xFF as -1 if that is all that fits.
-        return parsed_exactly(value, kind)
-    elif is_text(source) and types.is_timestamp(kind):
+        numbers = on_arrays(lambda texts: parse_numbers(texts, kind, Fraction.REFUSE, False), value)
+        return check_all_converted(value, numbers)
+    elif is_string(source) and types.is_timestamp(kind):
         return on_arrays(lambda texts: check_year_range(texts, texts.cast(kind, safe)), value)
     elif types.is_date(source) and types.is_timestamp(kind):
         return _rescaled(in_zone(value.cast(pa.timestamp("s")), kind.tz), kind, safe)
-    elif types.is_timestamp(source):
-        return _from_timestamp(value, kind, safe)
+    elif types.is_timestamp(source) and types.is_timestamp(kind):
+        return _rescaled(value, kind, safe)
+    elif types.is_timestamp(source) and (types.is_date(kind) or types.is_time(kind)):
+        value = wall_clock(value, in_seconds=types.is_date(kind))
+    elif is_string(kind) and (zone := zone_of(source)) and zone != "UTC":
+        offsets = on_arrays(time_zone(zone).formatted_offsets, value)
+        value = pc.binary_join_element_wise(wall_clock(value).cast(pa.string()), offsets, "")
     return value.cast(kind, safe=safe)
 
 
 def as_float(value: Datum) -> Datum:
-    """The nearest float64."""
+    """Converts numbers to the nearest float64."""
     if types.is_decimal128(value.type):  # pyarrow's cast can be off in the last bit.
         return on_arrays(nearest_doubles, value)
     return value if value.type == pa.float64() else value.cast(pa.float64(), safe=False)
 
 
 def as_decimal(value: Datum) -> Datum:
-    """An integer as a decimal. A literal gets no more digits than it has."""
+    """Converts integers to decimals. A literal gets only as many digits as it needs."""
     if types.is_decimal(value.type):
         return value
     if isinstance(value, pa.Scalar) and value.is_valid:
-        return _decimal_literal(value.as_py())
+        return pa.scalar(Decimal(value.as_py()))
     if isinstance(value, pa.Array) and value.type == pa.int64():
         return retyped(value, pa.decimal128(19))
     return value.cast(pa.decimal128(20))
 
 
-@lru_cache(maxsize=LITERALS_KEPT)
-def _decimal_literal(number: int) -> pa.Scalar:
-    return pa.scalar(Decimal(number))
-
-
 def as_wide_integer(value: Datum) -> Datum:
-    """Whole numbers as the arithmetic kernels take them: int64 or decimal128."""
+    """Converts whole numbers to what the arithmetic kernels take: int64 or decimal128."""
     if types.is_decimal(value.type) or value.type == pa.uint64():
         return as_decimal(value)
     return value.cast(pa.int64())
 
 
 def signs_of_differences(whole: Datum, floats: Datum) -> Datum:
-    """Floats that compare with zero as the whole numbers, unrounded, compare with the floats."""
+    """Gives floats that have the sign of `whole - floats`, without rounding the whole numbers."""
     return by_kernel(compare_with_floats, as_wide_integer(whole), as_float(floats))
 
 
-def parsed_exactly(text: Datum, kind: pa.DataType) -> Datum:
-    numbers = on_arrays(lambda texts: parse_numbers(texts, kind, Fraction.REFUSE, False), text)
-    check_all_converted(text, numbers)
-    return numbers
-
-
-def check_all_converted(given: Datum, converted: Datum) -> None:
-    """Raises for the first value that has become null."""
-    given, converted = as_array(given, 1), as_array(converted, 1)
-    if converted.null_count > given.null_count:
-        lost = given.filter(pc.and_(given.is_valid(), converted.is_null()))[0]
-        raise pa.ArrowInvalid(f"cannot cast {lost.as_py()!r} to {converted.type}")
+def check_all_converted(given: Datum, converted: Datum) -> Datum:
+    """Returns `converted`, or raises ArrowInvalid if some value has become null in it."""
+    before, after = as_array(given, 1), as_array(converted, 1)
+    if after.null_count > before.null_count:
+        lost = before.filter(pc.and_(before.is_valid(), after.is_null()))[0]
+        raise pa.ArrowInvalid(f"cannot cast {lost.as_py()!r} to {after.type}")
+    return converted
 
 
 def _to_float(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
+    """Converts numbers to floats. If `safe`, a whole number that would be rounded is an error."""
     if types.is_integer(value.type) and safe:
         try:
             return value.cast(kind)
@@ -126,20 +124,8 @@ def _to_float(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
     return floats
 
 
-def _from_timestamp(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
-    if types.is_timestamp(kind):
-        return _rescaled(value, kind, safe)
-    if types.is_date(kind) or types.is_time(kind):
-        return wall_clock(value, in_seconds=types.is_date(kind)).cast(kind, safe=safe)
-    if is_text(kind) and (zone := zone_of(value.type)) and zone != "UTC":
-        offsets = on_arrays(time_zone(zone).spelt_offsets, value)
-        times = wall_clock(value).cast(pa.string())
-        return pc.binary_join_element_wise(times, offsets, "").cast(kind)
-    return value.cast(kind, safe=safe)
-
-
 def _rescaled(value: Datum, kind: pa.DataType, safe: bool) -> Datum:
-    """An unsafe cast drops the digits that are too fine, but never lets a time wrap around."""
+    """Changes a timestamp's unit. Unless `safe`, finer digits are dropped. It never overflows."""
     ratio = TICKS_PER_SECOND[value.type.unit] // TICKS_PER_SECOND[kind.unit]
     if safe or ratio <= 1:
         return value.cast(kind)

@@ -15,7 +15,7 @@ from contextlib import suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mrfast.frames.expressions.comparisons import chosen
+from mrfast.frames.expressions.comparisons import case_when
 from mrfast.frames.expressions.functions import as_mask, implementation
 from mrfast.frames.expressions.graph import Recursion, post_order, run_recursion
 from mrfast.frames.expressions.operands import Datum, as_array
@@ -56,11 +56,7 @@ def compute(node: Expr, operands: Sequence[Datum], rows: int) -> Datum:
             if len(values := exact_cast(to_column(result), node.kind)) != rows:
                 raise ValueError(f"{node} gave {len(values)} values for {rows} rows")
             return values
-    remaining, masks = pa.scalar(True), []
-    for condition in operands[:-1:2]:
-        masks.append(pc.and_(remaining, _is_true(condition)))
-        remaining = pc.and_not(remaining, masks[-1])
-    return chosen([*masks, remaining], [*operands[1::2], operands[-1]])
+    return case_when([as_mask(value) for value in operands[:-1:2]], [*operands[1::2], operands[-1]])
 
 
 class _Evaluation:
@@ -80,6 +76,7 @@ class _Evaluation:
                     self._compute_all_rows(node, len(batch))
 
     def is_complete(self, node: Expr) -> bool:
+        """Whether the node has a value for every row."""
         return id(node) in self.values and id(node) not in self._partial
 
     def demand(self, wanted: Sequence[tuple[Expr, pa.Array]]) -> Recursion[None]:
@@ -104,14 +101,17 @@ class _Evaluation:
         for node in order:
             rows = needs[id(node)]
             if self.is_complete(node) or not self._uses[id(node)]:
-                continue
+                continue  # An inner call has computed it, and may have dropped it again.
             if id(node) in self._partial:
                 rows = pc.and_not(rows, self._partial[id(node)])
                 if not rows.true_count:
                     continue
             if isinstance(node, Case | Logic):
                 yield self._demand_branches(node, rows)
-            self._compute_some_rows(node, rows)
+            if rows.false_count:
+                self._compute_some_rows(node, rows)
+            else:
+                self._compute_all_rows(node, len(rows))
 
     def _demand_branches(self, node: Case | Logic, rows: pa.Array) -> Recursion[None]:
         """Computes each condition on the rows still undecided, and each branch on its own rows."""
@@ -128,6 +128,7 @@ class _Evaluation:
 
     def _compute_all_rows(self, node: Expr, count: int) -> None:
         self.values[id(node)] = compute(node, [self.values[id(arg)] for arg in node.args], count)
+        self._partial.pop(id(node), None)
         # Dropping each value after its last use keeps a long chain's memory constant.
         for key in map(id, node.args):
             self._uses[key] -= 1
@@ -135,9 +136,7 @@ class _Evaluation:
                 del self.values[key]
 
     def _compute_some_rows(self, node: Expr, rows: pa.Array) -> None:
-        if not rows.false_count:
-            self._partial.pop(id(node), None)
-            return self._compute_all_rows(node, len(rows))
+        """Computes a node on the rows of a mask, and merges them with those that it has already."""
         whole = (self.values[id(arg)] for arg in node.args)
         operands = [v if isinstance(v, pa.Scalar) else v.filter(rows) for v in whole]
         found = as_array(compute(node, operands, rows.true_count), rows.true_count)
@@ -147,7 +146,6 @@ class _Evaluation:
             values = pc.if_else(rows, values, self.values[id(node)])
             rows = pc.or_(rows, self._partial[id(node)])
         self.values[id(node)], self._partial[id(node)] = values, rows
-        return None
 
 
 def _is_true(condition: Datum) -> Datum:

@@ -17,23 +17,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.expressions import times
+from mrfast.frames.expressions import comparisons, times
 from mrfast.frames.expressions.casts import sql_cast, time_of_day
-from mrfast.frames.expressions.comparisons import (
-    COMPARISONS,
-    adapted,
-    alike,
-    coalesce,
-    compare,
-    extreme,
-    is_in,
-    key_or_null,
-)
+from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
-from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, is_text, on_arrays
+from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, on_arrays
 from mrfast.frames.kernels import decimal_rounding
 from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
+from mrfast.frames.kernels.type_tests import is_string
 from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
 from mrfast.kernels.text.scan import rows_containing
 
@@ -47,13 +39,14 @@ _FINAL_SIGMA = (
 
 
 def _widened(value: Datum) -> Datum:
+    """Converts booleans and narrow integers to int64, in which integer arithmetic is done."""
     kind = value.type
     narrow = types.is_integer(kind) and kind.bit_width < 64
     return value.cast(pa.int64()) if narrow or types.is_boolean(kind) else value
 
 
 def _numbers(left: Datum, right: Datum) -> tuple[Datum, Datum]:
-    """Two integers of 64 bits, two floats or two decimals. Other types are left alone."""
+    """Converts two numbers to 64-bit integers, to floats or to decimals. Other types are kept."""
     left, right = _widened(left), _widened(right)
     kinds = left.type, right.type
     if kinds[0] == kinds[1]:
@@ -70,15 +63,10 @@ def _numbers(left: Datum, right: Datum) -> tuple[Datum, Datum]:
 
 
 def _arithmetic(name: str, left: Datum, right: Datum) -> Datum:
-    if name == "add" and is_text(left.type) and is_text(right.type):
+    """Python's `+`, `-` or `*`. An overflow is an error."""
+    if name == "add" and is_string(left.type) and is_string(right.type):
         return pc.binary_join_element_wise(*alike(left, right, pa.scalar("")))
     left, right = _numbers(left, right)
-    if types.is_decimal(left.type) and types.is_decimal(right.type):
-        return _decimal_arithmetic(name, left, right)
-    return pc.call_function(f"{name}_checked", [left, right])
-
-
-def _decimal_arithmetic(name: str, left: Datum, right: Datum) -> Datum:
     a, b = left.type, right.type
     if not (types.is_decimal128(a) and types.is_decimal128(b)):
         return pc.call_function(f"{name}_checked", [left, right])
@@ -94,9 +82,10 @@ def _decimal_arithmetic(name: str, left: Datum, right: Datum) -> Datum:
 
 
 def _divide(left: Datum, right: Datum) -> Datum:
+    """Python's `/`. A quotient of integers is rounded only once."""
     if types.is_duration(left.type):
         return pc.divide_checked(left, right)
-    if is_text(left.type) or is_text(right.type):
+    if is_string(left.type) or is_string(right.type):
         raise pa.ArrowTypeError("text cannot be divided")
     if types.is_integer(left.type) and types.is_integer(right.type):
         return by_kernel(true_divide, as_wide_integer(left), as_wide_integer(right))
@@ -129,11 +118,11 @@ def _in_128_bits(value: Datum) -> Datum:
     return value.cast(pa.decimal128(min(kind.precision, MOST_DIGITS), kind.scale))
 
 
-def _in_case(case: str, text: Datum) -> Datum:
-    """Python's `upper` or `lower`. pyarrow's give one character for each, so ß would not be SS."""
+def _change_case(case: str, text: Datum) -> Datum:
+    """Python's `upper` or `lower`. pyarrow maps one character to one, so ß would not become SS."""
 
     def changed(texts: pa.Array) -> pa.Array:
-        characters = non_ascii_characters(texts) if is_text(texts.type) else []
+        characters = non_ascii_characters(texts) if is_string(texts.type) else []
         if characters is None:
             return pc.call_function(f"ascii_{case}", [texts])
         for character in characters:
@@ -148,7 +137,7 @@ def _in_case(case: str, text: Datum) -> Datum:
 
 def _contains(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Datum:
     """pyarrow's match_substring. One search through all of a column's bytes is much faster."""
-    if ignore_case or not (pattern and isinstance(text, pa.Array) and is_text(text.type)):
+    if ignore_case or not (pattern and isinstance(text, pa.Array) and is_string(text.type)):
         return pc.match_substring(text, pattern, ignore_case=ignore_case)
     needle = pattern.encode() if isinstance(pattern, str) else pattern
     found = indices_as_mask(rows_containing(array_as_column(text), needle), len(text))
@@ -170,6 +159,7 @@ def _rounded_decimal(left: Datum, right: Datum, name: str, kind: pa.DataType) ->
 
 
 def as_mask(value: Datum) -> Datum:
+    """Checks that a value can be a condition, and gives an untyped null the boolean type."""
     if not (types.is_boolean(value.type) or types.is_null(value.type)):
         raise pa.ArrowTypeError(f"a condition must be boolean, not {value.type}")
     return value if types.is_boolean(value.type) else value.cast(pa.bool_())
@@ -177,7 +167,7 @@ def as_mask(value: Datum) -> Datum:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_arithmetic, name) for name in ("add", "subtract", "multiply")},
-    **{name: partial(compare, name) for name in COMPARISONS},
+    **{name: partial(comparisons.compare, name) for name in COMPARISONS},
     "divide": _divide,
     "floor_divide": partial(_division, Operation.FLOOR_DIVIDE),
     "modulo": partial(_division, Operation.MODULO),
@@ -185,24 +175,24 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "negate": lambda value: pc.negate_checked(_widened(value)),
     "abs": lambda value: pc.abs_checked(_widened(value)),
     "invert": lambda value: pc.invert(as_mask(value)),
-    "coalesce": coalesce,
-    "greatest": partial(extreme, "greater"),
-    "least": partial(extreme, "less"),
+    "coalesce": comparisons.coalesce,
+    "greatest": partial(comparisons.extreme, "greater"),
+    "least": partial(comparisons.extreme, "less"),
     "add_days": times.add_days,
     "add_months": times.add_months,
     **times.ZONE_AWARE,
-    **{f"utf8_{case}": partial(_in_case, case) for case in ("upper", "lower")},
+    **{f"utf8_{case}": partial(_change_case, case) for case in ("upper", "lower")},
     "match_substring": _contains,
     "match_like": _like,
 }
 """A function that has a namesake in pyarrow.compute takes the same operands and options."""
 
 _INTERNAL: dict[str, Callable[..., Any]] = {
-    "is_in": is_in,
+    "is_in": comparisons.is_in,
     "cast": convert,
     "sql_cast": sql_cast,
     "time_of_day": time_of_day,
-    "key_or_null": key_or_null,
+    "key_or_null": comparisons.key_or_null,
     "rounded_decimal": _rounded_decimal,
 }
 """Functions that users do not call by name. Other methods, or SQL, build the calls."""

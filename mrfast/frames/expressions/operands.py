@@ -1,4 +1,4 @@
-"""What the functions of expressions take and give: an Arrow array, or one value for all rows."""
+"""Helpers for the operands of functions. Each is a Datum: an array, or one scalar for all rows."""
 
 from collections.abc import Callable
 from typing import TypeAlias
@@ -12,33 +12,30 @@ CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
 """What pyarrow raises for a value or a type that a function does not take."""
 
 
-def is_text(kind: pa.DataType) -> bool:
-    return bool(types.is_string(kind) or types.is_large_string(kind))
-
-
 def is_number(kind: pa.DataType) -> bool:
+    """Whether the type is an integer, a float or a decimal."""
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
 
 
 def is_whole(kind: pa.DataType) -> bool:
-    """Whether it is an integer, or a decimal with no places, as large ids often are."""
+    """Whether the type is an integer, or a decimal without places, as large ids often are."""
     return bool(types.is_integer(kind) or (types.is_decimal128(kind) and not kind.scale))
 
 
 def is_moment(kind: pa.DataType) -> bool:
-    """Whether it is a date or a timestamp."""
+    """Whether the type is a date or a timestamp."""
     return bool(types.is_date(kind) or types.is_timestamp(kind))
 
 
 def zone_of(kind: pa.DataType) -> str | None:
+    """The time zone of a timestamp type. Any other type has none."""
     return kind.tz if types.is_timestamp(kind) else None
 
 
 def on_arrays(function: Callable[..., pa.Array], *operands: Datum) -> Datum:
-    """Calls a function that takes only arrays, all of one length."""
+    """Calls a function that takes only arrays of one length. All scalars give a scalar."""
     lengths = [len(value) for value in operands if isinstance(value, pa.Array)]
-    count = lengths[0] if lengths else 1
-    result = function(*(as_array(value, count) for value in operands))
+    result = function(*(as_array(value, lengths[0] if lengths else 1) for value in operands))
     return result if lengths else result[0]
 
 
@@ -50,7 +47,7 @@ def by_kernel(kernel: Callable[..., pa.Array], *operands: Datum) -> Datum:
 
 
 def as_array(value: Datum, count: int) -> pa.Array:
-    """A scalar is repeated `count` times."""
+    """Returns an array as it is, and repeats a scalar `count` times."""
     if not isinstance(value, pa.Scalar):
         return value
     return pa.repeat(value, count) if count else pa.nulls(0, value.type)

@@ -29,7 +29,7 @@ _SECONDS_PER_DAY = 86_400
 
 
 def add_days(moment: Datum, count: Datum) -> Datum:
-    """The same time of day, so many days later. When clocks change, a day is not 24 hours."""
+    """Adds calendar days, keeping the time of day. When clocks change, a day is not 24 hours."""
     count = _checked_count(moment, count)
     if types.is_date(moment.type):
         days = pc.add_checked(moment.cast(pa.date32()).cast(pa.int32()), count)
@@ -41,7 +41,7 @@ def add_days(moment: Datum, count: Datum) -> Datum:
 
 
 def add_months(moment: Datum, count: Datum, *, keep_month_end: bool = False) -> Datum:
-    """The same day and time, so many months later. A day that the month lacks becomes its last."""
+    """Adds calendar months. A day that the new month lacks becomes that month's last day."""
     count = _checked_count(moment, count)
     move = partial(calendars.add_months, keep_month_end=keep_month_end)
     if types.is_date(moment.type):
@@ -58,13 +58,13 @@ def _checked_count(moment: Datum, count: Datum) -> Datum:
     return count.cast(pa.int64())
 
 
-def format_times(value: Datum, *args: Any, **named: Any) -> Datum:
-    """pyarrow's strftime."""
+def _strftime(value: Datum, *args: Any, **named: Any) -> Datum:
+    """pyarrow's strftime, with the clock time, %z and %Z taken from our own zone rules."""
     if not (zone := zone_of(value.type)):
         return pc.strftime(value, *args, **named)
     pattern, *others = args or [named.pop("format", "%Y-%m-%dT%H:%M:%S")]
     rules, times = time_zone(zone), wall_clock(value)
-    of_zone = {"%z": rules.spelt_offsets, "%Z": rules.abbreviations}
+    of_zone = {"%z": rules.formatted_offsets, "%Z": rules.abbreviations}
     pieces = [
         on_arrays(of_zone[part], value)
         if part in of_zone
@@ -75,20 +75,23 @@ def format_times(value: Datum, *args: Any, **named: Any) -> Datum:
 
 
 def _field(name: str, value: Datum, *args: Any, **named: Any) -> Datum:
+    """Extracts a field, such as the hour, from the local clock time."""
     return getattr(pc, name)(wall_clock(value, in_seconds=True), *args, **named)
 
 
 def _difference(name: str, start: Datum, end: Datum, *args: Any, **named: Any) -> Datum:
+    """Calls one of pyarrow's `*_between` functions on local clock times."""
     if zone_of(start.type) == zone_of(end.type):
         start, end = wall_clock(start), wall_clock(end)
     return getattr(pc, name)(start, end, *args, **named)
 
 
 def _rounded(name: str, value: Datum, multiple: int = 1, unit: str = "day", **named: Any) -> Datum:
+    """Rounds the local clock time, and converts the result back to an instant."""
     rounded = getattr(pc, name)(wall_clock(value), multiple, unit, **named)
     if not (zone := zone_of(value.type)):
         return rounded
-    # An hour that clocks repeat is two hours, but a day or a month has only one start.
+    # When clocks go back, the repeated hour has two starts. A day or a month still has only one.
     origins = None if unit in _WHOLE_DAYS else value
     return in_zone(rounded, zone, origins, nonexistent=Choice.LATEST)
 
@@ -117,6 +120,6 @@ ZONE_AWARE: dict[str, Callable[..., Datum]] = {
     "local_timestamp": lambda value: pc.local_timestamp(wall_clock(value)),
     "assume_timezone": _assume_timezone,
     "is_dst": _is_dst,
-    "strftime": format_times,
+    "strftime": _strftime,
 }
-"""These stand in for their namesakes in pyarrow.compute, and take the same options."""
+"""These replace their namesakes in pyarrow.compute, and take the same options."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial, reduce
-from operator import getitem
+from operator import getitem, or_
 from types import NoneType
 from typing import Any, NoReturn
 from uuid import UUID
@@ -23,9 +23,10 @@ from mrfast.frames.expressions.comparisons import COMPARISONS, key_type
 from mrfast.frames.expressions.conversions import convert
 from mrfast.frames.expressions.functions import method_names, operand_count
 from mrfast.frames.expressions.graph import Expressions, fold, post_order
-from mrfast.frames.expressions.operands import Datum, is_text
+from mrfast.frames.expressions.operands import Datum
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import to_column
+from mrfast.frames.kernels.type_tests import is_string
 
 _LONGEST_REPR = 1000
 _SYMBOLS = {
@@ -46,6 +47,8 @@ _SYMBOLS = {
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Expr, object], Expr]:
+    """Makes the method for a binary operator. `reflected` is for `1 + expression` and the like."""
+
     def method(self: Expr, other: object) -> Expr:
         if other is None and name in COMPARISONS:
             raise TypeError(
@@ -129,13 +132,12 @@ class Expr:
     def is_in(self, values: Iterable[object]) -> Expr:
         """Tests whether the value is among `values`, as SQL's IN does.
 
-        The result is null for a null. If `values` holds None, it is also null for a value not found.
+        A null gives null. So does a value that is not found, if `values` holds None.
         """
         if isinstance(values, str | bytes):
             raise TypeError("is_in takes a collection of values, not one string")
         lists = [values] if isinstance(values, pa.Array) else _arrays_by_type(values)
-        tests: list[Expr] = [Call("is_in", (self,), (listed,)) for listed in lists]
-        return reduce(Expr.__or__, tests)
+        return reduce(or_, (Call("is_in", (self,), (listed,)) for listed in lists))
 
     def between(self, low: object, high: object) -> Expr:
         """Tests whether the value is at least `low` and at most `high`."""
@@ -153,8 +155,8 @@ class Expr:
     def apply(self, function: Callable[..., Any], *others: object, type: pa.DataType | str) -> Expr:
         """Calls a Python function on each batch of rows.
 
-        It gets one Arrow array for this expression and one for each of `others`. It must return one
-        value for each row, and those are converted to `type`.
+        The function gets an Arrow array for this expression, and one for each of `others`. It must
+        return one value for each row. Those are converted to `type`.
         """
         return UserCall(function, (self, *map(lit, others)), _plain_type(type))
 
@@ -295,7 +297,7 @@ def all_of(conditions: Iterable[Expr]) -> Expr:
 
 def comparable_keys(keys: Sequence[Expr], kinds: Sequence[pa.DataType]) -> Sequence[Expr]:
     """Converts two join keys of the given types, so that equal values have equal encodings."""
-    if all(map(types.is_integer, kinds)) or all(map(is_text, kinds)):
+    if all(map(types.is_integer, kinds)) or all(map(is_string, kinds)):
         return keys
     pairs = zip(keys, kinds, strict=True)
     if shared := key_type(kinds):
@@ -314,7 +316,8 @@ def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
         value = str(value) if isinstance(value, UUID) else value
         if isinstance(value, int) and not -(2**63) <= value < 2**63:
             value = Decimal(value)
-        groups.setdefault((type(value), getattr(value, "tzinfo", None)), []).append(value)
+        variant = value.type if isinstance(value, pa.Scalar) else getattr(value, "tzinfo", None)
+        groups.setdefault((type(value), variant), []).append(value)
     nulls = groups.pop((NoneType, None), [])
     return [to_column([*group, *nulls[:1]]) for group in groups.values()] or [pa.array(nulls)]
 

@@ -1,7 +1,7 @@
-"""Time zones: from instants to the times that a zone's clocks show, and back.
+"""Converts between instants and the clock times of a time zone.
 
-pyarrow reads only the changes that a zone's file lists, which end in 2037 or sooner, and not the
-yearly rule that follows them. So all of a Frame's work with zones goes through Python's zoneinfo.
+pyarrow reads only the transitions that a zone's file lists, which end in 2037 or sooner, and not
+the yearly rule that follows. So all of a Frame's work with zones goes through Python's zoneinfo.
 """
 
 import re
@@ -32,24 +32,28 @@ _SHORT_NAMES = {
 
 
 class Zone:
+    """A time zone's rules, as timelines in which the kernels look up whole arrays of instants."""
+
     def __init__(self, rules: tzinfo) -> None:
         self._rules = rules
-        self.is_fixed = isinstance(rules, timezone)
-        self.offsets = Timeline(self._offset_at(0) if self.is_fixed else self._offset_at)
+        self.offsets = Timeline(
+            self._offset_at(0) if isinstance(rules, timezone) else self._offset_at
+        )
         self._abbreviations: dict[str | None, int] = {}
 
     def is_dst(self, instants: pa.Array) -> pa.Array:
+        """Whether each instant is in daylight saving time."""
         return pc.not_equal(values_at(instants, self._summer_time), 0)
 
-    def spelt_offsets(self, instants: pa.Array) -> pa.Array:
-        """As strftime's %z spells them."""
+    def formatted_offsets(self, instants: pa.Array) -> pa.Array:
+        """Each instant's offset from UTC, as strftime's %z writes it."""
         coded = values_at(instants, self.offsets).dictionary_encode()
         offsets = (timezone(timedelta(seconds=size)) for size in coded.dictionary.to_pylist())
-        spelt = [f"{datetime(2000, 1, 1, tzinfo=offset):%z}" for offset in offsets]
-        return pa.array(spelt, pa.string()).take(coded.indices)
+        texts = [f"{datetime(2000, 1, 1, tzinfo=offset):%z}" for offset in offsets]
+        return pa.array(texts, pa.string()).take(coded.indices)
 
     def abbreviations(self, instants: pa.Array) -> pa.Array:
-        """As strftime's %Z spells them."""
+        """The zone's abbreviation at each instant, as strftime's %Z writes it."""
         numbers = values_at(instants, self._abbreviation_numbers)
         return pa.array(list(self._abbreviations), pa.string()).take(numbers)
 
@@ -71,7 +75,7 @@ class Zone:
 
 @lru_cache(maxsize=1024)
 def time_zone(name: str) -> Zone:
-    """The zone of an IANA name such as Asia/Tokyo, or of an offset such as +05:30."""
+    """Finds the zone for an IANA name such as Asia/Tokyo, or for an offset such as +05:30."""
     if (offset := _fixed_offset(name)) is not None:
         return Zone(timezone(offset))
     try:
@@ -83,7 +87,7 @@ def time_zone(name: str) -> Zone:
 
 
 def offsets_named_in_text(name: str) -> Timeline | None:
-    """The offsets of the zone that follows a time in someone's data. None if it is not a zone."""
+    """Finds the offsets of a zone whose name follows a time in text. None if it names no zone."""
     name = _SHORT_NAMES.get(name, name)
     is_zone = _fixed_offset(name) is not None or (name[:1].isalpha() and name in _region_names())
     return time_zone(name).offsets if is_zone else None
@@ -106,9 +110,9 @@ def _fixed_offset(name: str) -> timedelta | None:
 
 
 def wall_clock(value: Datum, *, in_seconds: bool = False) -> Datum:
-    """What clocks show in a timestamp's zone, as a timestamp without one. Other values are kept.
+    """Converts a timestamp with a zone to its local clock time. Other values are kept.
 
-    With `in_seconds`, fractions of a second may be dropped, and no time is out of range.
+    With `in_seconds`, fractions of a second may be dropped, so that no time is out of range.
     """
     if not (zone := zone_of(value.type)):
         return value
@@ -125,10 +129,10 @@ def in_zone(
     ambiguous: Choice = Choice.EARLIEST,
     nonexistent: Choice = Choice.SHIFT,
 ) -> Datum:
-    """The instants at which the zone's clocks show these timestamps, which have no zone.
+    """Converts clock times, which have no zone, to the instants that they stand for in `zone`.
 
-    The defaults are those of Python, Java and Spark. If the times were worked out from the
-    instants `origins`, one that clocks show twice stays on its origin's side of the change.
+    The defaults for ambiguous and nonexistent times are those of Python, Java and Spark. If the
+    times were computed from the instants `origins`, an ambiguous one keeps its origin's offset.
     """
     kind = pa.timestamp(times.type.unit, zone)
     if zone in (None, "UTC"):

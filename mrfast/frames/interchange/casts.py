@@ -1,8 +1,8 @@
-"""Casts that keep every value or fail.
+"""Casts for data that is coming in, where nobody has asked for any value to change.
 
-They are for data on its way in, where nobody has asked for a value to change. So they refuse some
-of what a `cast` in an expression allows: dropping the time of a timestamp that becomes a date,
-making 2 true, and rounding between floats and decimals.
+They extend `conversions.convert` to nested and encoded arrays. They also refuse some of what it
+allows: dropping the time of a timestamp that becomes a date, turning 2 into true, and rounding
+between floats and decimals.
 """
 
 import pyarrow as pa
@@ -10,20 +10,12 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.expressions.conversions import convert
-from mrfast.frames.expressions.operands import CAST_ERRORS as CAST_ERRORS
 from mrfast.frames.expressions.operands import is_number
-from mrfast.frames.formats.nested import (
-    child_fields,
-    children,
-    is_list,
-    leaf_types,
-    map_leaves,
-    with_children,
-)
+from mrfast.frames.formats import nested
 
 
 def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    """The values in another type, at any depth. Raises one of CAST_ERRORS if one would change.
+    """Casts an array of any depth. Raises one of CAST_ERRORS if a value would change.
 
     A float may be rounded to a narrower float. A struct's fields are matched by name, and a time
     without a zone counts as UTC; `check_keeps_meaning` refuses what those two rules would lose.
@@ -42,30 +34,41 @@ def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:
     return _cast_flat(without_views(values), kind)
 
 
+def checked_cast(values: pa.Array, kind: pa.DataType | None) -> pa.Array:
+    """Like `exact_cast`, but also refuses to lose a field or a zone. None keeps the type."""
+    if kind is None:
+        return values
+    check_keeps_meaning(values.type, kind)
+    return exact_cast(values, kind)
+
+
 def check_keeps_meaning(found: pa.DataType, kind: pa.DataType) -> None:
     """Refuses a cast that would drop a struct's field, or drop or invent a time zone."""
     if types.is_timestamp(found) and types.is_timestamp(kind) and bool(found.tz) != bool(kind.tz):
         raise pa.ArrowInvalid(f"its times have {'a' if found.tz else 'no'} time zone")
     if not is_same_shape(found, kind):
         return
-    for place, field in enumerate(child_fields(found)):
+    for place, field in enumerate(nested.child_fields(found)):
         if types.is_struct(kind) and (place := kind.get_field_index(field.name)) < 0:
             raise pa.ArrowInvalid(f"the field {field.name!r} is not in the schema")
-        check_keeps_meaning(field.type, child_fields(kind)[place].type)
+        check_keeps_meaning(field.type, nested.child_fields(kind)[place].type)
 
 
 def is_same_shape(found: pa.DataType, kind: pa.DataType) -> bool:
-    return any(test(found) and test(kind) for test in (types.is_struct, types.is_map, is_list))
+    """Whether both types are structs, both are maps, or both are lists."""
+    return any(
+        test(found) and test(kind) for test in (types.is_struct, types.is_map, nested.is_list)
+    )
 
 
 def without_views(values: pa.Array) -> pa.Array:
-    """With plain strings and bytes in place of views, at any depth. Dictionaries stay coded."""
-    if not any(map(_is_view, leaf_types(values.type))):
+    """Replaces string and binary views with plain layouts, at any depth. Dictionaries are kept."""
+    if not any(map(_is_view, nested.leaf_types(values.type))):
         return values
     if types.is_dictionary(values.type):
         return pa.DictionaryArray.from_arrays(values.indices, without_views(values.dictionary))
-    if child_fields(values.type):
-        return map_leaves(values, without_views)
+    if nested.child_fields(values.type):
+        return nested.map_leaves(values, without_views)
     kind = pa.large_string() if types.is_string_view(values.type) else pa.large_binary()
     try:
         return values.cast(kind)
@@ -79,14 +82,14 @@ def _is_view(kind: pa.DataType) -> bool:
 
 
 def _cast_children(values: pa.Array, kind: pa.DataType) -> pa.Array:
-    fields, inner = child_fields(kind), children(values)
+    fields, inner = nested.child_fields(kind), nested.children(values)
     if types.is_struct(kind):
         if not fields:
             return values
         by_name = dict(zip((field.name for field in values.type), inner, strict=True))
         inner = [by_name.get(field.name, pa.nulls(len(values))) for field in fields]
     cast = [exact_cast(child, field.type) for child, field in zip(inner, fields, strict=True)]
-    return with_children(values, cast, fields)
+    return nested.with_children(values, cast, fields)
 
 
 def _cast_flat(values: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -101,7 +104,7 @@ def _cast_flat(values: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _changed(values: pa.Array, cast: pa.Array) -> pa.BooleanArray | None:
-    """Which values the cast has changed, or None if it is one that `convert` does exactly."""
+    """Marks the values that a cast has changed. None if `convert` is exact for these types."""
     found, kind = values.type, cast.type
     if types.is_decimal(found) and found.scale and types.is_floating(kind):
         return pc.not_equal(_through_text(cast, found), values)
@@ -117,5 +120,5 @@ def _changed(values: pa.Array, cast: pa.Array) -> pa.BooleanArray | None:
 
 
 def _through_text(numbers: pa.Array, kind: pa.DataType) -> pa.Array:
-    """A float stands for the digits that it prints as, so 0.1 and Decimal("0.1") are one value."""
+    """Casts by way of text, so that the float 0.1 and Decimal("0.1") count as one value."""
     return numbers.cast(pa.string()).cast(kind)

@@ -14,27 +14,28 @@ from pyarrow import types
 from mrfast.frames.formats.nested import child_fields
 from mrfast.frames.interchange.casts import check_keeps_meaning, exact_cast
 from mrfast.frames.interchange.objects import CONVERSION_ERRORS, from_objects
-from mrfast.frames.interchange.restoring import in_earlier_type
+from mrfast.frames.interchange.restoring import in_original_type
 
 ArrowColumn: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def is_table(data: Any) -> bool:
-    """Whether `to_table` takes it."""
+    """Whether `to_table` accepts the data."""
     return isinstance(data, Mapping) or is_pandas(data) or hasattr(data, "__arrow_c_stream__")
 
 
 def is_pandas(data: Any) -> bool:
+    """Whether the data is a pandas DataFrame or Series."""
     return _is_instance(data, "pandas", "DataFrame", "Series")
 
 
 def to_table(
     data: Any, schema: pa.Schema | None = None, origin: pa.Schema | None = None
 ) -> pa.Table:
-    """A table of a dict of columns, a DataFrame or an Arrow stream. No value is changed.
+    """Converts a dict of columns, a DataFrame or an Arrow stream to a table, changing no value.
 
     The columns that `schema` names get its types. `origin` is the schema of the table that the
-    data was made from: a column of it that went through Python objects gets its type back.
+    data was made from: a column that went through Python objects gets its original type back.
     """
     named: Iterable[tuple[str, Any]]
     if is_pandas(data):
@@ -46,74 +47,79 @@ def to_table(
     else:
         table = pa.table(data)
         named = zip(table.column_names, table.columns, strict=True)
-    kinds, earlier = ({field.name: field.type for field in s or ()} for s in (schema, origin))
+    kinds, original = ({field.name: field.type for field in s or ()} for s in (schema, origin))
     names, columns = [], []
     for name, values in named:
         names.append(name)
         try:
-            columns.append(_column_like(values, kinds.get(name), earlier.get(name)))
+            columns.append(_table_column(values, kinds.get(name), original.get(name)))
         except CONVERSION_ERRORS as error:
             raise column_error(name, kinds.get(name), error) from None
     return pa.table(columns, names)
 
 
 def column_error(name: str, kind: pa.DataType | None, error: Exception) -> ValueError:
+    """Makes the error for a column whose values could not be converted."""
     wanted = "of one type" if kind is None else kind
     return ValueError(f"the values of column {name!r} are not {wanted}: {error}")
 
 
 def to_column(values: Any, kind: pa.DataType | None = None) -> pa.Array:
-    """An array of the given type, or of one that holds all the values.
+    """Converts values to an array of the given type, or of one that holds them all.
 
     Raises one of CONVERSION_ERRORS if a value would change.
     """
-    column = _chunks(values, kind)
+    column = _converted(values, kind)
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
-def _column_like(values: Any, kind: pa.DataType | None, earlier: pa.DataType | None) -> ArrowColumn:
+def _table_column(
+    values: Any, kind: pa.DataType | None, original: pa.DataType | None
+) -> ArrowColumn:
+    """Converts one column of `to_table`, given its requested type and its original type, if any."""
     dtype = getattr(values, "dtype", None)
     are_objects = getattr(dtype, "kind", None) == "O" and str(dtype) != "category"
-    if earlier is not None and kind is None:
+    if original is not None and kind is None:
         if are_objects:
-            # Objects cannot say that they were int8 or a map, or what an all-null column was.
+            # Python objects do not show that they were int8 or a map, or the type of a null.
             with suppress(*CONVERSION_ERRORS):
-                return _restored(values, earlier)
-        elif _is_instance(values, "numpy", "ndarray") and getattr(earlier, "tz", None):
-            column = _chunks(values, None)
+                return _converted_back(values, original)
+        elif _is_instance(values, "numpy", "ndarray") and getattr(original, "tz", None):
+            column = _converted(values, None)
             is_naive = types.is_timestamp(column.type) and not column.type.tz
-            return column.view(pa.timestamp(column.type.unit, earlier.tz)) if is_naive else column
+            return column.view(pa.timestamp(column.type.unit, original.tz)) if is_naive else column
     if kind is None or not (are_objects or isinstance(values, list | tuple | range)):
-        return _chunks(values, kind)
+        return _converted(values, kind)
     try:
-        return _chunks(values, kind)
+        return _converted(values, kind)
     except CONVERSION_ERRORS:
         # A function may leave it to its schema to parse text, or to print numbers.
         with suppress(*CONVERSION_ERRORS):
-            return _chunks(_chunks(values, None), kind)
+            return _converted(_converted(values, None), kind)
         raise
 
 
-def _restored(values: Any, earlier: pa.DataType) -> ArrowColumn:
-    """Converts Python objects, giving them their earlier type as far as they still fit it."""
-    if _needs_its_type(earlier):
-        return _chunks(values, earlier)
+def _converted_back(values: Any, original: pa.DataType) -> ArrowColumn:
+    """Converts Python objects, giving them their original type as far as they still fit it."""
+    if _needs_its_type(original):
+        return _converted(values, original)
     try:
         inferred = to_column(values)
     except CONVERSION_ERRORS:
-        return _chunks(values, earlier)
-    return in_earlier_type(inferred, earlier)
+        return _converted(values, original)
+    return in_original_type(inferred, original)
 
 
 def _needs_its_type(kind: pa.DataType) -> bool:
-    """Whether its objects would be taken for plain lists, which cannot be cast to it."""
+    """Whether this type's values would be inferred as plain lists, which do not cast back."""
     if types.is_map(kind) or types.is_list_view(kind) or types.is_large_list_view(kind):
         return True
     fields = child_fields(getattr(kind, "storage_type", kind))
     return any(_needs_its_type(field.type) for field in fields)
 
 
-def _chunks(values: Any, kind: pa.DataType | None) -> ArrowColumn:
+def _converted(values: Any, kind: pa.DataType | None) -> ArrowColumn:
+    """Converts any kind of column, by the route that suits the library that it comes from."""
     if isinstance(values, ArrowColumn):
         column = values
     elif _is_instance(values, "pandas", "Series", "Index") or _is_instance(
@@ -141,5 +147,6 @@ def _chunks(values: Any, kind: pa.DataType | None) -> ArrowColumn:
 
 
 def _is_instance(value: Any, library: str, *classes: str) -> bool:
+    """Like `isinstance`, without importing the library."""
     module = sys.modules.get(library)
     return any(isinstance(value, getattr(module, name, ())) for name in classes)

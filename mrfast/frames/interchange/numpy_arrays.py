@@ -18,6 +18,7 @@ from mrfast.frames.interchange.objects import from_objects, to_objects
 
 
 def to_numpy(array: pa.Array) -> Any:
+    """Converts an Arrow array to a NumPy array, without changing any value."""
     kind = array.type
     if is_list(kind):
         return _list_cells(array)
@@ -34,12 +35,12 @@ def to_numpy(array: pa.Array) -> Any:
 
 
 def object_array(objects: Sequence[Any]) -> Any:
-    """Unlike `np.array`, this never turns nested sequences into further dimensions."""
+    """Makes a flat array of objects. `np.array` would turn nested sequences into dimensions."""
     return np.fromiter(objects, object, len(objects))
 
 
 def _list_cells(lists: pa.Array) -> Any:
-    """An array for each list, and None for a null."""
+    """Converts a list array to an object array that holds a NumPy array, or None, for each row."""
     items = lists.flatten()
     flat = object_array(to_objects(items)) if types.is_temporal(items.type) else to_numpy(items)
     offsets = list_offsets(lists).to_pylist()
@@ -49,7 +50,7 @@ def _list_cells(lists: pa.Array) -> Any:
 
 
 def from_numpy(values: Any, kind: pa.DataType | None = None) -> pa.Array:
-    """An array of the given type, or of the one that matches the dtype."""
+    """Converts a NumPy array to the given type, or to the one that matches its dtype."""
     if values.ndim > 1 or values.dtype.kind in OBJECT_KINDS:
         # As a list, since pyarrow would cut fixed-width text at its first zero byte.
         return from_objects(list(values) if values.ndim > 1 else values.tolist(), kind)

@@ -1,6 +1,6 @@
 """Converts between Python objects and Arrow arrays, exactly or with an error.
 
-Given a mixed list, pyarrow takes the type of the first value and bends the others to it. Here
+Given a mixed list, pyarrow takes the type of the first value and forces the others to it. Here
 each class of value is converted on its own, and the results are then cast to a common type, just
 as separate batches are. So a value does not depend on which others are converted with it.
 """
@@ -21,16 +21,17 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.errors import abbreviate
-from mrfast.frames.expressions.operands import is_text
+from mrfast.frames.expressions.operands import CAST_ERRORS
 from mrfast.frames.formats.nested import is_list, leaf_types, map_leaves
 from mrfast.frames.formats.uuids import is_uuid
-from mrfast.frames.interchange.casts import CAST_ERRORS, check_keeps_meaning, exact_cast
+from mrfast.frames.interchange.casts import checked_cast, exact_cast
 from mrfast.frames.interchange.schemas import common_type
 from mrfast.frames.kernels.transpose import classes_in
+from mrfast.frames.kernels.type_tests import is_string
 
 CONVERSION_ERRORS = (*CAST_ERRORS, OverflowError, TypeError, ValueError)
 
-_PLAIN_TYPES = {
+PLAIN_TYPES = {
     bool: pa.bool_(),
     int: pa.int64(),
     float: pa.float64(),
@@ -43,7 +44,7 @@ _NANOSECOND_TIME = pa.time64("ns")
 
 
 def to_objects(array: pa.Array) -> list[Any]:
-    """As `to_pylist`, but a time of day whose nanoseconds Python cannot hold is an error."""
+    """Converts to a list, like `to_pylist`. A time of day with nanoseconds is an error."""
     if _NANOSECOND_TIME in leaf_types(array.type):
         array = map_leaves(array, _in_microseconds)
     objects: list[Any] = array.to_pylist()
@@ -55,7 +56,7 @@ def _in_microseconds(values: pa.Array) -> pa.Array:
 
 
 def from_objects(values: list[Any], kind: pa.DataType | None = None) -> pa.Array:
-    """An array of the given type, or of one that holds all the values.
+    """Converts a list to an array of the given type, or of one that holds all its values.
 
     Raises one of CONVERSION_ERRORS if a value would change.
     """
@@ -85,6 +86,7 @@ def _is_one_variant(values: list[Any], cls: type) -> bool:
 
 
 def _variant(value: Any) -> object:
+    """A key that is equal for values that convert together: their class, and zone or dtype."""
     if isinstance(value, datetime):
         # By name, since some libraries' zones are not hashable, or are one object per offset.
         return type(value), str(value.tzinfo)
@@ -92,7 +94,7 @@ def _variant(value: Any) -> object:
 
 
 def _from_one_class(values: Sequence[Any], cls: type, kind: pa.DataType | None) -> pa.Array:
-    """The values are all of one variant of `cls`, or None."""
+    """Converts values that are all of one variant of `cls`, or None."""
     if cls is NoneType or _is_pandas_null(cls):
         return pa.nulls(len(values), kind)
     if issubclass(cls, pa.Scalar):
@@ -113,17 +115,16 @@ def _from_one_class(values: Sequence[Any], cls: type, kind: pa.DataType | None) 
         raise pa.ArrowTypeError(f"a {cls.__name__} is not {kind}")
     if issubclass(cls, int | str | bytes) and not isinstance(kind, pa.BaseExtensionType):
         # pyarrow is exact here, and unlike a cast it neither parses text nor prints numbers.
-        return _whole(pa.array(values, kind))
+        return _unchunked(pa.array(values, kind))
     if cls is UUID:
-        plain = str if is_text(kind) or is_uuid(kind) else attrgetter("bytes")
+        plain = str if is_string(kind) or is_uuid(kind) else attrgetter("bytes")
         return exact_cast(from_objects([value and plain(value) for value in values]), kind)
     array = _scalars(values, cls)
-    if (is_text(kind) and not is_text(array.type)) or (
+    if (is_string(kind) and not is_string(array.type)) or (
         types.is_temporal(array.type) and not types.is_temporal(kind)
     ):
         raise pa.ArrowTypeError(f"a {cls.__name__} is not {kind}")
-    check_keeps_meaning(array.type, kind)
-    return exact_cast(array, kind)
+    return checked_cast(array, kind)
 
 
 def _is_sequence(cls: type) -> bool:
@@ -136,8 +137,9 @@ def _is_pandas_null(cls: type) -> bool:
 
 
 def _scalars(values: Sequence[Any], cls: type) -> pa.Array:
-    if cls in _PLAIN_TYPES:
-        return _whole(pa.array(values, _PLAIN_TYPES[cls]))
+    """Converts values that are not containers, to the type that suits their class."""
+    if cls in PLAIN_TYPES:
+        return _unchunked(pa.array(values, PLAIN_TYPES[cls]))
     present = [value for value in values if value is not None]
     if issubclass(cls, time) and (aware := [value for value in present if value.tzinfo]):
         raise pa.ArrowInvalid(f"Arrow has no type for a time of day with a zone, like {aware[0]}")
@@ -152,11 +154,11 @@ def _scalars(values: Sequence[Any], cls: type) -> pa.Array:
         return pa.array(values, pa.timestamp("ns", pa.scalar(present[0]).type.tz))
     if issubclass(cls, timedelta) and any(getattr(v, "nanoseconds", 0) for v in present):
         return pa.array(values, pa.duration("ns"))
-    return _whole(pa.array(values))
+    return _unchunked(pa.array(values))
 
 
-def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """pyarrow gives chunks when there is more text than 32-bit offsets can address."""
+def _unchunked(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Makes one array of the chunks that pyarrow gives for more than 2 GiB of text."""
     if isinstance(array, pa.Array):
         return array
     large = pa.large_string() if types.is_string(array.type) else pa.large_binary()
@@ -164,6 +166,7 @@ def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def _as_mapping(value: Any, kind: pa.StructType) -> Mapping[str, Any] | None:
+    """Gives a tuple the field names of a struct. A named tuple is matched by its own names."""
     if not isinstance(value, tuple):
         return value  # type: ignore[no-any-return]
     names = [field.name for field in kind]
@@ -175,6 +178,7 @@ def _as_mapping(value: Any, kind: pa.StructType) -> Mapping[str, Any] | None:
 
 
 def _structs(values: Sequence[Any], kind: pa.StructType | None) -> pa.Array:
+    """Converts mappings to a struct array, one field at a time."""
     names = dict.fromkeys(chain.from_iterable(filter(None, values)))
     kinds = names if kind is None else {field.name: field.type for field in kind}
     for name in names:
@@ -193,6 +197,7 @@ def _structs(values: Sequence[Any], kind: pa.StructType | None) -> pa.Array:
 
 
 def _lists(values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
+    """Converts sequences to a list array, or sequences of pairs to a map array."""
     if kind is not None and (types.is_struct(kind) or kind.num_fields != 1):
         raise pa.ArrowTypeError(f"a list is not {kind}")
     item_type = None if kind is None else kind.field(0).type

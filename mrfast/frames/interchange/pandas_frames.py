@@ -14,9 +14,9 @@ from mrfast.frames.interchange.objects import from_objects
 
 
 def to_pandas(table: pa.Table, **options: Any) -> pd.DataFrame:
-    """As `table.to_pandas(**options)`, except for the columns in which that would change values.
+    """Converts like `table.to_pandas(**options)`, except where that would change values.
 
-    Those are integers with nulls, which it rounds to floats, and nested columns.
+    pyarrow rounds integers to floats if they have nulls, in flat and in nested columns.
     """
     chooses_type = options.get("types_mapper") or (lambda kind: None)
     chosen = set(options.get("categories") or ())
@@ -51,26 +51,26 @@ def _converted(column: pa.ChunkedArray) -> Any:
 
 
 def to_pandas_and_back(batch: pa.RecordBatch) -> pd.DataFrame:
-    """For a DataFrame that will be converted back, where a NaN is otherwise taken for a null."""
+    """Converts a batch for a user's function, marking NaNs so that they do not return as nulls."""
     columns = [_with_marked_nans(column) for column in batch.columns]
     table = pa.table(columns, batch.schema.names) if columns else pa.Table.from_batches([batch])
     frame = to_pandas(table)
     for place, column in enumerate(columns):
-        # As Python objects, `~` would make numbers of them.
+        # pyarrow gives Python objects for these, on which `~` would give -1 and -2.
         if types.is_boolean(column.type) and column.null_count:
             frame.isetitem(place, pd.array(frame.iloc[:, place], "boolean"))
     return frame
 
 
 def _with_marked_nans(column: pa.Array) -> pa.Array:
-    """Floats without nulls, in which each null and each NaN has its mark."""
+    """Replaces each null and each NaN of a float column with the marked NaN that stands for it."""
     if not (types.is_floating(column.type) and has_nan(floats := to_numpy(column))):
         return column
     return pa.array(marked(floats, np.isnan(floats) & np.asarray(column.is_valid()), NAN_MARK))
 
 
 def columns_of(frame: Any, wanted: Collection[str] | None = None) -> list[tuple[str, Any]]:
-    """The columns of a DataFrame or Series, after those that its index holds.
+    """Lists the named columns of a DataFrame or Series, starting with the levels of its index.
 
     An unnamed index of integers only numbers the rows, and is left out. So is any level of the
     index that repeats a column or, if `wanted` is given, is not among those names.

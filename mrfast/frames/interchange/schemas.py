@@ -8,8 +8,9 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.errors import printable
+from mrfast.frames.expressions.operands import CAST_ERRORS
 from mrfast.frames.formats.uuids import is_uuid
-from mrfast.frames.interchange.casts import CAST_ERRORS, exact_cast
+from mrfast.frames.interchange.casts import exact_cast
 from mrfast.frames.kernels.arrow_codec import can_be_key
 from mrfast.frames.operators.batches import empty_batch as empty_batch
 from mrfast.frames.operators.batches import narrowed as narrowed
@@ -23,11 +24,12 @@ class UnknownColumnError(ValueError):
 
 
 def as_type(given: pa.DataType | str) -> pa.DataType:
+    """Accepts an Arrow type or its name, such as "int64"."""
     return given if isinstance(given, pa.DataType) else pa.type_for_alias(given)
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Without the dictionary, run-end and view layouts, which few compute functions take."""
+    """Removes the dictionary, run-end and view layouts, which few compute functions take."""
 
     def plain(field: pa.Field) -> pa.Field:
         return field.with_type(plain_type(field.type))
@@ -50,7 +52,7 @@ def plain_type(kind: pa.DataType) -> pa.DataType:
 
 
 def plain_schema(given: SchemaLike) -> pa.Schema:
-    """Names and plain types. Every column may hold nulls, and metadata is dropped."""
+    """Makes a schema of plain types, in which every column may hold nulls. Metadata is dropped."""
     pairs = given.items() if isinstance(given, Mapping) else pa.schema(given)
     fields = [(f.name, f.type) if isinstance(f, pa.Field) else f for f in pairs]
     check_unique([name for name, _ in fields])
@@ -58,11 +60,13 @@ def plain_schema(given: SchemaLike) -> pa.Schema:
 
 
 def check_unique(names: Iterable[str]) -> None:
+    """Raises ValueError if a column name is repeated."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"more than one column would be called {repeated[0]!r}")
 
 
 def check_names(names: Iterable[str], schema: pa.Schema) -> None:
+    """Raises UnknownColumnError if the schema lacks one of the columns."""
     for name in names:
         if not isinstance(name, str):
             raise TypeError(f"a column is named by a str, not by {type(name).__name__}")
@@ -72,6 +76,7 @@ def check_names(names: Iterable[str], schema: pa.Schema) -> None:
 
 
 def check_keys(names: Sequence[str], schema: pa.Schema) -> None:
+    """Raises unless each column exists and can be a key for grouping, joining or sorting."""
     check_names(names, schema)
     for name in names:
         if not can_be_key(kind := schema.field(name).type):
@@ -79,7 +84,7 @@ def check_keys(names: Sequence[str], schema: pa.Schema) -> None:
 
 
 def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
-    """A type to which all can be cast. Casting refuses any value that would change."""
+    """Finds a type to which all these can be cast. The cast may still refuse a particular value."""
     first, *others = distinct = list(dict.fromkeys(kinds))
     if not others:
         return first
@@ -106,7 +111,7 @@ def common_type(kinds: Iterable[pa.DataType]) -> pa.DataType:
 
 
 def _common_fields(fields: Iterable[pa.Field]) -> list[pa.Field]:
-    """One field for each name, in a type that holds the values of all fields of that name."""
+    """Merges the fields that share a name into one, of their common type."""
     kinds: dict[str, list[pa.DataType]] = {}
     for field in fields:
         kinds.setdefault(field.name, []).append(field.type)
@@ -120,12 +125,12 @@ def _common_fields(fields: Iterable[pa.Field]) -> list[pa.Field]:
 
 
 def common_schema(schemas: Sequence[pa.Schema]) -> pa.Schema:
-    """Every column of any of them, in a type that holds all its values."""
+    """Merges schemas: every column of any of them, in a type that holds all its values."""
     return pa.schema(_common_fields(field for schema in schemas for field in schema))
 
 
 def conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    """The schema's columns, found by name and cast without loss. A missing one is null."""
+    """Casts a batch exactly to a schema, matching columns by name. A missing column is null."""
     if batch.schema.equals(schema):
         return batch
     present = set(batch.schema.names)

@@ -1,16 +1,16 @@
-"""Dates and times."""
+"""Rules for date and time functions."""
 
 import re
-from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.expressions.operands import is_moment, is_text
+from mrfast.frames.expressions.operands import is_moment
 from mrfast.frames.expressions.tree import Call, Expr, Literal, lit
 from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.kernels.type_tests import is_string
 from mrfast.sql.casts import TIMESTAMP, as_integer, cast
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported
@@ -22,21 +22,21 @@ _DAYS = {"WEEK": 7, "DAY": 1}
 _SECONDS = {"HOUR": 3600, "MINUTE": 60, "SECOND": 1}
 _SPELLINGS = {"MM": "MONTH", "MON": "MONTH", "Q": "QUARTER", "YY": "YEAR", "YYYY": "YEAR"}
 _PARTS = {
-    **{name: name.lower() for name in ("YEAR", "QUARTER", "MONTH", "DAY")},
-    **{name: name.lower() for name in ("HOUR", "MINUTE", "SECOND")},
+    **{name: name.lower() for name in (*_MONTHS, "DAY", *_SECONDS)},
     "WEEK": "iso_week",
     "DOY": "day_of_year",
 }
 
 
 class Interval(NamedTuple):
-    """Not a value: it can only be added to a date or a time."""
+    """A translated INTERVAL. It is not an expression: it can only be added to a date or a time."""
 
     amount: Expr
     unit: str
 
 
 def _unit(unit: Expr | str) -> str:
+    """Finds the standard name for a unit of time, such as MONTH for 'mm' or 'months'."""
     name = (unit if isinstance(unit, str) else constant(unit, str, "a unit of time")).upper()
     name = _SPELLINGS.get(name, name).removesuffix("S")
     if name not in _PARTS:
@@ -46,7 +46,7 @@ def _unit(unit: Expr | str) -> str:
 
 @rule(exp.Interval)
 def _interval(this: Expr, unit: str) -> Interval:
-    if isinstance(this, Literal) and is_text(type_of(this)):
+    if isinstance(this, Literal) and is_string(type_of(this)):
         if not re.fullmatch(r"[-+]?\d+", text := this.value.as_py().strip()):
             raise unsupported(f"the interval {this}", "give a whole number and one unit")
         this = lit(int(text))
@@ -54,7 +54,7 @@ def _interval(this: Expr, unit: str) -> Interval:
 
 
 def _as_moment(rules: DialectRules, value: Expr, kind: pa.DataType = TIMESTAMP) -> Expr:
-    """A date or a timestamp. Text is read as `kind`."""
+    """Keeps a date or a timestamp as it is, and casts anything else to `kind`."""
     if is_moment(type_of(value)):
         return value
     return cast(value, kind, rules.cast_rules(lenient=rules.like_hive))
@@ -66,7 +66,7 @@ def _as_timestamp(rules: DialectRules, value: Expr) -> Expr:
 
 
 def shifted(rules: DialectRules, value: Expr, step: Interval) -> Expr:
-    """Days and months are those of the calendar, and smaller units are time that passes."""
+    """Adds an interval. Days and months follow the calendar, and smaller units are elapsed time."""
     count = as_integer(step.amount)
     if step.unit in _MONTHS:
         return _as_moment(rules, value).add_months(folded(count * _MONTHS[step.unit]))
@@ -78,7 +78,8 @@ def shifted(rules: DialectRules, value: Expr, step: Interval) -> Expr:
     return _as_timestamp(rules, value) + seconds
 
 
-@rule(exp.TsOrDsToDate, exp.Date)
+@rule(exp.TsOrDsToDate)
+@rule(exp.Date)
 def _to_date(rules: DialectRules, this: Expr, safe: bool = True) -> Expr:
     return cast(this, pa.date32(), rules.cast_rules(lenient=True))
 
@@ -124,29 +125,22 @@ def _days_between(
     return _to_date(rules, expression).days_between(_to_date(rules, this))
 
 
+@rule(exp.WeekOfYear, "WEEK")
+@rule(exp.DayOfMonth, "DAY")
+@rule(exp.DayOfYear, "DOY")
 def _part(unit: str, rules: DialectRules, this: Expr) -> Expr:
+    """Extracts a field, such as the year, from a date or a time."""
     if unit not in _SECONDS:
         moment = _as_moment(rules, this, pa.date32())
-    elif rules.like_hive and is_text(type_of(this)):
+    elif rules.like_hive and is_string(type_of(this)):
         moment = folded(Call("time_of_day", (this,)))
     else:
         moment = _as_timestamp(rules, this)
-    part: Expr = getattr(moment, _PARTS[unit])()
-    return part
+    return Call(_PARTS[unit], (moment,))
 
 
-for _kinds, _name in {
-    (exp.Year,): "YEAR",
-    (exp.Quarter,): "QUARTER",
-    (exp.Month,): "MONTH",
-    (exp.WeekOfYear,): "WEEK",
-    (exp.Day, exp.DayOfMonth): "DAY",
-    (exp.DayOfYear,): "DOY",
-    (exp.Hour,): "HOUR",
-    (exp.Minute,): "MINUTE",
-    (exp.Second,): "SECOND",
-}.items():
-    rule(*_kinds)(partial(_part, _name))
+for _kind in (exp.Year, exp.Quarter, exp.Month, exp.Day, exp.Hour, exp.Minute, exp.Second):
+    rule(_kind, _kind.key.upper())(_part)
 
 
 @rule(exp.Extract)
@@ -160,6 +154,8 @@ def _day_of_week(rules: DialectRules, this: Expr, zero_based: bool = False) -> E
     return day.day_of_week(count_from_zero=zero_based, week_start=7)
 
 
+@rule(exp.DateTrunc, exp.DateTrunc)
+@rule(exp.TimestampTrunc, exp.TimestampTrunc)
 def _truncate(
     node: type[exp.Expr],
     rules: DialectRules,
@@ -169,15 +165,11 @@ def _truncate(
     input_type_preserved: bool = False,
 ) -> Expr:
     # TRUNC gives a date, unlike DATE_TRUNC. sqlglot's classes for the two are swapped in Hive.
-    is_trunc = rules.like_hive and node is (exp.TimestampTrunc if rules.is_hive else exp.DateTrunc)
+    is_trunc = rules.like_hive and (node is exp.TimestampTrunc) == rules.is_hive
     if is_trunc and _unit(unit) in _SECONDS:
         raise unsupported(f"TRUNC to the {_unit(unit)}", "use DATE_TRUNC")
     moment = _to_date(rules, this) if is_trunc else _as_moment(rules, this)
     return moment.floor_temporal(unit=_unit(unit).lower())
-
-
-for _node in (exp.DateTrunc, exp.TimestampTrunc):
-    rule(_node)(partial(_truncate, _node))
 
 
 @rule(exp.TimeToStr)

@@ -1,25 +1,18 @@
-"""Comparisons, conditions, casts, arrays and structs."""
+"""Rules for comparisons, conditions, casts, arrays and structs."""
 
 import operator
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 
 import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
 from mrfast.frames.expressions.operands import zone_of
-from mrfast.frames.expressions.tree import Call, Case, Expr, Literal, lit, when
+from mrfast.frames.expressions.tree import Call, Case, Expr, Literal, Logic, lit, when
 from mrfast.frames.expressions.typed_columns import is_harmless, type_of
 from mrfast.frames.interchange.schemas import common_type
-from mrfast.sql.casts import (
-    TIMESTAMP,
-    alternatives,
-    as_integer,
-    cast,
-    comparable,
-    is_constant_instant,
-)
+from mrfast.sql.casts import TIMESTAMP, alternatives, as_integer, cast, comparable, is_instant
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions.rules import rule
@@ -55,21 +48,19 @@ _TYPES = {
 
 
 def compare(comparison: Comparison, this: Expr, expression: Expr) -> Expr:
+    """Builds a comparison, after SQL's implicit conversions."""
     return comparison(*comparable(this, expression))
 
 
 for _kind, _comparison in COMPARISONS.items():
-    rule(_kind)(partial(compare, _comparison))
+    rule(_kind, _comparison)(compare)
 
 
-@rule(exp.NullSafeEQ)
-def _not_distinct(this: Expr, expression: Expr) -> Expr:
-    return same(*comparable(this, expression))
-
-
-@rule(exp.NullSafeNEQ)
-def _distinct(this: Expr, expression: Expr) -> Expr:
-    return ~_not_distinct(this, expression)
+@rule(exp.NullSafeEQ, False)
+@rule(exp.NullSafeNEQ, True)
+def _null_safe_equal(negate: bool, this: Expr, expression: Expr) -> Expr:
+    holds = same(*comparable(this, expression))
+    return ~holds if negate else holds
 
 
 @rule(exp.Not)
@@ -95,26 +86,13 @@ def _in(this: Expr, expressions: list[Expr] | None = None) -> Expr:
     literals = [choice.value for choice in choices if isinstance(choice, Literal)]
     if len(literals) < len(choices) or not any(literal.is_valid for literal in literals):
         return reduce(operator.or_, [value == c for c in choices] or [value.is_in([])])
-    # Only decimals can all be given one type without a change to any of them.
-    by_type: dict[object, list[pa.Scalar]] = {}
-    for literal in literals:
-        by_type.setdefault(types.is_decimal(literal.type) or literal.type, []).append(literal)
-    return reduce(operator.or_, (value.is_in(_as_array(some)) for some in by_type.values()))
+    return value.is_in(literals)
 
 
-def _as_array(literals: list[pa.Scalar]) -> pa.Array:
-    kind = common_type(literal.type for literal in literals)
-    return pa.array([literal.cast(kind) for literal in literals], kind)
-
-
-@rule(exp.And)
-def _and(this: Expr, expression: Expr) -> Expr:
-    return this & expression
-
-
-@rule(exp.Or)
-def _or(this: Expr, expression: Expr) -> Expr:
-    return this | expression
+@rule(exp.And, "and")
+@rule(exp.Or, "or")
+def _logic(function: str, this: Expr, expression: Expr) -> Expr:
+    return Logic(function, this, expression)
 
 
 @rule(exp.Case)
@@ -148,36 +126,26 @@ def _nullif(this: Expr, expression: Expr) -> Expr:
     return when(compare(operator.eq, this, expression), None).otherwise(this)
 
 
+@rule(exp.Greatest, "greatest")
+@rule(exp.Least, "least")
 def _extreme(
-    name: str,
-    rules: DialectRules,
-    this: Expr,
-    expressions: list[Expr],
-    ignore_nulls: bool = False,
+    name: str, rules: DialectRules, this: Expr, expressions: list[Expr], ignore_nulls: bool = False
 ) -> Expr:
     skip_nulls = ignore_nulls and not rules.is_hive
     return Call(name, tuple(comparable(this, *expressions)), named={"skip_nulls": skip_nulls})
 
 
-rule(exp.Greatest)(partial(_extreme, "greatest"))
-rule(exp.Least)(partial(_extreme, "least"))
-
-
-@rule(exp.Cast)
-def _cast(rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = False) -> Expr:
+@rule(exp.Cast, False)
+@rule(exp.TryCast, True)
+def _cast(
+    is_try: bool, rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = False
+) -> Expr:
     # In Hive, only a typed literal such as DATE '2024-02-30' is an error when it is wrong.
-    cast_rules = rules.cast_rules(
-        lenient=safe or (rules.like_hive and not isinstance(this, Literal))
-    )
+    lenient = is_try or safe or (rules.like_hive and not isinstance(this, Literal))
     kind = _arrow_type(to, rules)
-    if rules.like_hive and kind == TIMESTAMP and is_constant_instant(this):
+    if rules.like_hive and kind == TIMESTAMP and is_instant(this):
         kind = pa.timestamp("us", zone_of(type_of(this)) or "UTC")
-    return cast(this, kind, cast_rules)
-
-
-@rule(exp.TryCast)
-def _try_cast(rules: DialectRules, this: Expr, to: exp.DataType, safe: bool = True) -> Expr:
-    return _cast(rules, this, to, safe=True)
+    return cast(this, kind, rules.cast_rules(lenient=lenient))
 
 
 def _arrow_type(kind: exp.DataType, rules: DialectRules) -> pa.DataType:
@@ -219,12 +187,13 @@ def _size(rules: DialectRules, this: Expr) -> Expr:
 
 @rule(exp.ArrayContains)
 def _array_contains(this: Expr, expression: Expr) -> Expr:
-    common_type([_item_type(this), type_of(expression)])
+    common_type([_item_type(this), type_of(expression)])  # Raises if they cannot be compared.
     return by_row(operator.contains, pa.bool_(), this, expression)
 
 
 @rule(exp.Bracket)
 def _item(this: Expr, expressions: list[Expr], source_offset: int = 0) -> Expr:
+    """`array[i]`. An index that is out of range gives null."""
     if len(expressions) != 1:
         raise unsupported("more than one index in [ ]")
     index, size = as_integer(expressions[0]), this.list_value_length()
@@ -235,6 +204,7 @@ def _item(this: Expr, expressions: list[Expr], source_offset: int = 0) -> Expr:
 
 @rule(exp.Dot)
 def _member(this: Expr, expression: str) -> Expr:
+    """`struct.field`, without regard to case."""
     if not types.is_struct(kind := type_of(this)):
         raise SqlError(f"{this} is {kind}, and has no field {expression!r}")
     places = {field.name.lower(): place for place, field in enumerate(kind)}

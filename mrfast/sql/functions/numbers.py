@@ -1,4 +1,4 @@
-"""Arithmetic."""
+"""Rules for arithmetic and mathematical functions."""
 
 import operator
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from mrfast.frames.expressions.functions import MOST_DIGITS
 from mrfast.frames.expressions.operands import is_moment
-from mrfast.frames.expressions.tree import Expr, Literal, lit, when
+from mrfast.frames.expressions.tree import Call, Expr, Literal, lit, when
 from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
@@ -23,26 +23,17 @@ from mrfast.sql.values import by_array, constant, folded
 BinaryOperator = Callable[[Expr, Expr], Expr]
 
 _MOST_EXACT_PLACES = 22
-"""A double holds no higher power of ten."""
-
-_HIVES_ON_DECIMALS: dict[BinaryOperator, BinaryOperator] = {
-    operator.add: hive_decimals.add,
-    operator.sub: hive_decimals.subtract,
-    operator.mul: hive_decimals.multiply,
-    operator.truediv: hive_decimals.divide,
-}
+"""The highest power of ten that a double holds exactly."""
 
 
+@rule(exp.Mul, operator.mul)
 def _arithmetic(
     operation: BinaryOperator, rules: DialectRules, this: Expr, expression: Expr
 ) -> Expr:
     left, right = as_number(this), as_number(expression)
     if rules.like_hive and hive_decimals.are_decimals(left, right):
-        return _HIVES_ON_DECIMALS[operation](left, right)
+        return hive_decimals.arithmetic(operation, left, right)
     return operation(left, right)
-
-
-rule(exp.Mul)(partial(_arithmetic, operator.mul))
 
 
 @rule(exp.Add)
@@ -74,6 +65,7 @@ def _negate(this: Expr) -> Expr:
 
 
 def _divisor(value: Expr, zero_gives_null: bool) -> Expr:
+    """Checks a divisor. In dialects where dividing by zero gives null, zero becomes null."""
     value = as_number(value)
     if not zero_gives_null or (isinstance(value, Literal) and value.value.as_py()):
         return value
@@ -82,11 +74,7 @@ def _divisor(value: Expr, zero_gives_null: bool) -> Expr:
 
 @rule(exp.Div)
 def _divide(
-    rules: DialectRules,
-    this: Expr,
-    expression: Expr,
-    typed: bool = False,
-    safe: bool = False,
+    rules: DialectRules, this: Expr, expression: Expr, typed: bool = False, safe: bool = False
 ) -> Expr:
     if typed and all(types.is_integer(type_of(value)) for value in (this, expression)):
         return _quotient(this, expression, safe)
@@ -95,13 +83,14 @@ def _divide(
 
 @rule(exp.IntDiv)
 def _quotient(this: Expr, expression: Expr, safe: bool = True) -> Expr:
+    """Integer division, which rounds towards zero."""
     left, right = as_integer(this), _divisor(as_integer(expression), safe)
     return (left - _remainder(left, right)) // right
 
 
 @rule(exp.Mod)
 def _remainder(this: Expr, expression: Expr, safe: bool = False) -> Expr:
-    """Unlike Python's, it has the sign of the dividend."""
+    """SQL's `%`. Unlike Python's, its result has the sign of the dividend."""
     left, right = floats_together(as_number(this), _divisor(expression, safe))
     size = folded(abs(right))
     return when(left < 0, left % folded(-size)).otherwise(left % size)
@@ -113,17 +102,14 @@ def _positive_remainder(dividend: Expr, divisor: Expr) -> Expr:
     return left % right
 
 
-@rule(exp.Abs)
-def _absolute(this: Expr) -> Expr:
-    return abs(as_number(this))
-
-
-@rule(exp.Sign)
-def _sign(this: Expr) -> Expr:
-    return as_number(this).sign()
+@rule(exp.Abs, "abs")
+@rule(exp.Sign, "sign")
+def _of_number(name: str, this: Expr) -> Expr:
+    return Call(name, (as_number(this),))
 
 
 def _rounded(value: Expr, places: int, mode: str) -> Expr:
+    """Rounds a number to so many places. `mode` is a rounding mode of pyarrow's."""
     kind = type_of(value := as_number(value))
     if types.is_floating(kind):
         return as_float(value).round(places, mode)
@@ -146,14 +132,12 @@ def _round(rules: DialectRules, this: Expr, decimals: Expr | None = None) -> Exp
     return _rounded(this, places, "half_towards_infinity")
 
 
+@rule(exp.Floor, "down")
+@rule(exp.Ceil, "up")
 def _whole(mode: str, rules: DialectRules, this: Expr) -> Expr:
     whole = _rounded(this, 0, mode)
     is_integer = rules.like_hive and types.is_floating(type_of(whole))
     return cast(whole, pa.int64()) if is_integer else whole
-
-
-rule(exp.Floor)(partial(_whole, "down"))
-rule(exp.Ceil)(partial(_whole, "up"))
 
 
 @rule(exp.Pow)
@@ -180,9 +164,8 @@ def _logarithm(this: Expr, expression: Expr | None = None) -> Expr:
 
 
 def _of_float(name: str, this: Expr) -> Expr:
-    result: Expr = getattr(as_float(this), name)()
-    return result
+    return Call(name, (as_float(this),))
 
 
 for _kind in (exp.Exp, exp.Sin, exp.Cos, exp.Tan, exp.Atan):
-    rule(_kind)(partial(_of_float, _kind.key))
+    rule(_kind, _kind.key)(_of_float)

@@ -1,11 +1,19 @@
-"""The table from sqlglot's node classes to functions that build Frame expressions.
+"""The table of rules that translate SQL's functions and operators into Frame expressions.
 
-A rule's parameters are named after the parts of its node, which it gets already translated.
-A node that has any other part is refused. A parameter called `rules` gets the dialect's.
+To add a function, write a rule for the class of node that sqlglot parses it into:
+
+    @rule(exp.Sqrt)
+    def _square_root(this: Expr) -> Expr: ...
+
+A rule's parameters are named after the node's parts (its `args`), and get them already translated:
+an expression as an Expr, a keyword or a name as a str, and a flag as it is. A node with any other
+part is refused, so a rule must also name the flags that it can safely ignore. A parameter called
+`rules` gets the DialectRules.
 """
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from sqlglot import exp
@@ -16,17 +24,22 @@ RuleFunction = TypeVar("RuleFunction", bound=Callable[..., Any])
 
 
 class FunctionRule(NamedTuple):
+    """A function that builds an expression, and the parameters that it takes."""
+
     build: Callable[..., Expr]
     signature: inspect.Signature
 
 
 RULES: dict[type[exp.Expr] | str, FunctionRule] = {}
-"""A function that sqlglot has no class for goes by its name."""
+"""A function that sqlglot has no class for is listed by name, and its arguments are positional."""
 
 
-def rule(*kinds: type[exp.Expr] | str) -> Callable[[RuleFunction], RuleFunction]:
-    def register(build: RuleFunction) -> RuleFunction:
-        RULES.update(dict.fromkeys(kinds, FunctionRule(build, inspect.signature(build))))
-        return build
+def rule(kind: type[exp.Expr] | str, *bound: object) -> Callable[[RuleFunction], RuleFunction]:
+    """Registers a rule. `bound` are its first arguments, so that it can serve several functions."""
+
+    def register(function: RuleFunction) -> RuleFunction:
+        build = partial(function, *bound)
+        RULES[kind] = FunctionRule(build, inspect.signature(build))
+        return function
 
     return register

@@ -1,14 +1,13 @@
-"""Text. Positions count characters, from 1."""
+"""Rules for string functions. Positions count characters, from 1."""
 
 import re
-from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.expressions.tree import Expr, Literal, lit, when
+from mrfast.frames.expressions.tree import Call, Expr, Literal, lit, when
 from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql.casts import as_integer, as_text
 from mrfast.sql.dialects import DialectRules
@@ -19,29 +18,23 @@ from mrfast.sql.values import by_row, constant, folded
 _ENDLESS = 2**31 - 1
 
 
+@rule(exp.Lower, "utf8_lower")
+@rule(exp.Upper, "utf8_upper")
+@rule(exp.Length, "utf8_length")
+@rule(exp.Reverse, "utf8_reverse")
 def _of_text(name: str, this: Expr) -> Expr:
-    result: Expr = getattr(as_text(this), name)()
-    return result
+    return Call(name, (as_text(this),))
 
 
-for _kind, _name in {
-    exp.Lower: "utf8_lower",
-    exp.Upper: "utf8_upper",
-    exp.Length: "utf8_length",
-    exp.Reverse: "utf8_reverse",
-}.items():
-    rule(_kind)(partial(_of_text, _name))
-
-
-def _short_text(value: Expr) -> Expr:
-    """Arrow joins only strings of one layout."""
+def _as_string(value: Expr) -> Expr:
+    """Converts to `string`, never `large_string`, since Arrow cannot concatenate a mix."""
     text = as_text(value)
     return text if type_of(text) == pa.string() else text.cast(pa.string())
 
 
 @rule(exp.Concat)
 def _concat(expressions: list[Expr], safe: bool = True, coalesce: bool = False) -> Expr:
-    first, *others = map(_short_text, expressions)
+    first, *others = map(_as_string, expressions)
     nulls = "replace" if coalesce else "emit_null"
     return first.binary_join_element_wise(*others, "", null_handling=nulls)
 
@@ -60,7 +53,7 @@ def _concat_with(
     flatten: bool = False,
 ) -> Expr:
     separator, *parts = expressions
-    separator = _short_text(separator)
+    separator = _as_string(separator)
     if flatten and len(parts) == 1 and types.is_nested(type_of(parts[0])):
         joined = by_row(
             lambda items, between: between.join(str(item) for item in items if item is not None),
@@ -89,11 +82,8 @@ def _substring(
         first, count = start.value.as_py(), length.value.as_py()
         if first is not None and count is not None and first > 0 and count >= 0:
             return as_text(this).utf8_slice_codeunits(first - 1, min(first - 1 + count, _ENDLESS))
-    is_hive, like_hive, counts_back = (
-        rules.is_hive,
-        rules.like_hive,
-        rules.substrings_count_back,
-    )
+    # The closure goes to workers, which must not need sqlglot, as `rules` would.
+    is_hive, like_hive, counts_back = rules.is_hive, rules.like_hive, rules.substrings_count_back
 
     def substring(text: str, first: int, count: int) -> str:
         if like_hive and (count < 0 or (is_hive and -first > len(text))):
@@ -128,8 +118,7 @@ def _right(this: Expr, expression: Expr, negative_length_returns_empty: bool = F
 def _trim(this: Expr, expression: Expr | None = None, position: str = "BOTH") -> Expr:
     characters = " " if expression is None else constant(expression, str, "a set of characters")
     name = {"BOTH": "utf8_trim", "LEADING": "utf8_ltrim", "TRAILING": "utf8_rtrim"}[position]
-    trimmed: Expr = getattr(as_text(this), name)(characters)
-    return trimmed
+    return Call(name, (as_text(this),), [characters])
 
 
 @rule(exp.Pad)
@@ -167,16 +156,15 @@ def _replace(this: Expr, expression: Expr, replacement: Expr | None = None) -> E
     return as_text(this).replace_substring(old, new) if old else as_text(this)
 
 
+@rule(exp.StartsWith, "starts_with")
+@rule(exp.EndsWith, "ends_with")
+@rule(exp.Contains, "match_substring")
 def _search(name: str, this: Expr, expression: Expr) -> Expr:
-    found: Expr = getattr(as_text(this), name)(constant(expression, str, "a text to look for"))
-    return found
+    return Call(name, (as_text(this),), [constant(expression, str, "a text to look for")])
 
 
-rule(exp.StartsWith)(partial(_search, "starts_with"))
-rule(exp.EndsWith)(partial(_search, "ends_with"))
-rule(exp.Contains)(partial(_search, "match_substring"))
-
-
+@rule(exp.Like, False)
+@rule(exp.ILike, True)
 def _like(
     ignore_case: bool,
     rules: DialectRules,
@@ -198,10 +186,6 @@ def _like(
     else:
         found = as_text(this).match_like(pattern, ignore_case=ignore_case)
     return ~found if negate else found
-
-
-rule(exp.Like)(partial(_like, False))
-rule(exp.ILike)(partial(_like, True))
 
 
 def _regex(pattern: Expr) -> str:

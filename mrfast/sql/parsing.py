@@ -1,9 +1,6 @@
 """Parses a query with sqlglot, into a tree in which every column names its table."""
 
-import sys
-import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, pairwise, starmap
 
 from sqlglot import Dialect, TokenType, exp
@@ -16,16 +13,12 @@ from sqlglot.schema import MappingSchema
 
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.syntax import refusal, unwrapped
+from mrfast.sql.syntax import MOST_NESTING, refusal, room_to_recurse, unwrapped
 
 UDF_PREFIX = "udf_"
-MOST_NESTING = 200
-"""How deeply parentheses, brackets and CASE may be nested. A chain such as `a + b + c` is flat."""
 
-_FRAMES_PER_LEVEL = 40  # sqlglot's parser makes about 25 nested calls for each level.
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
-_recursion_limit_lock = threading.Lock()
 
 _STARTS_OF_A_QUERY = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
 
@@ -65,7 +58,7 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
                 f"the query is nested too deeply, past {MOST_NESTING} levels; "
                 "compute the inner parts in WITH queries"
             )
-        with _room_to_recurse():
+        with room_to_recurse():
             parsed = dialect.parser().parse(tokens, text)
     except SqlglotError as error:
         raise SqlError(f"cannot read the query: {_reason(error)}") from None
@@ -75,18 +68,6 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
     if not isinstance(trees[0], exp.Query):
         raise refusal(trees[0])
     return trees[0]
-
-
-@contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    """Raises Python's recursion limit, under which sqlglot parses only about 40 levels."""
-    with _recursion_limit_lock:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + MOST_NESTING * _FRAMES_PER_LEVEL)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
 
 
 def lowercased(tree: exp.Query, dialect: Dialect) -> exp.Query:

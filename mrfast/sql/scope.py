@@ -160,11 +160,11 @@ class Scope:
         """Translates a node's parts, and passes them by name to the rule for its class."""
         if type(node) not in RULES:
             raise refusal(node)
-        build, signature = RULES[type(node)]
-        check_parts(node, *signature.parameters)
+        build, signature, ignoring = RULES[type(node)]
+        check_parts(node, *signature.parameters, *ignoring)
         given = {}
         for name, part in (node.args | more).items():
-            if part:
+            if part and name not in ignoring:
                 given[name] = yield self._part(node, part)
         if "rules" in signature.parameters:
             given["rules"] = self._statement.dialect_rules

@@ -1,12 +1,20 @@
 """Helpers for reading sqlglot's tree, and for refusing the parts that we do not translate."""
 
+import sys
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
 from mrfast.sql.errors import SqlError, unsupported
 
+MOST_NESTING = 200
+"""How deeply parentheses, brackets and CASE may be nested. A chain such as `a + b + c` is flat."""
+
+_FRAMES_PER_LEVEL = 40  # sqlglot's parser makes about 25 nested calls for each level.
+_recursion_limit_lock = threading.RLock()
 _LONGEST_QUOTE = 80
 _CLAUSES = {
     "cluster": "CLUSTER BY",
@@ -18,6 +26,19 @@ _CLAUSES = {
 }
 
 
+@contextmanager
+def room_to_recurse() -> Iterator[None]:
+    """Raises Python's recursion limit, under which sqlglot parses only about 40 levels."""
+    with _recursion_limit_lock:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + MOST_NESTING * _FRAMES_PER_LEVEL)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+@room_to_recurse()
 def shown(node: exp.Expr) -> str:
     """Prints a node as SQL, shortened for an error message."""
     text = node.sql(unsupported_level=ErrorLevel.IGNORE, comments=False).strip()

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.expressions.operands import is_number as is_number
 from mrfast.frames.expressions.operands import zone_of
 from mrfast.frames.expressions.tree import Expr, Literal, lit
 from mrfast.frames.expressions.typed_columns import probe_of, type_of

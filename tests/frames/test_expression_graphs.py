@@ -14,7 +14,7 @@ from mrfast import col, lit, when
 from mrfast.frames.expressions import analysis, evaluation, typed_columns
 from mrfast.frames.expressions.evaluation import evaluate, evaluate_all
 from mrfast.frames.expressions.graph import Expressions, post_order
-from mrfast.sql.parsing import MOST_NESTING
+from mrfast.sql.syntax import MOST_NESTING
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
@@ -102,6 +102,19 @@ def test_a_sum_of_500_columns_reaches_the_workers():
         query = mrfast.sql(f"SELECT {' + '.join(table.column_names)} AS x FROM t", t=table)
         assert frame.to_arrow()["x"].to_pylist() == [124_750, 500]
         assert query.to_arrow()["x"].to_pylist() == [124_750, 500]
+
+
+def test_a_mistake_in_deeply_nested_sql_is_named():
+    with pytest.raises(mrfast.SqlError, match="no column is called 'm'"):
+        in_sql(nested(MOST_NESTING, "abs({})".format, "m"))
+    with pytest.raises(mrfast.SqlError, match="cannot compute"):
+        in_sql(nested(MOST_NESTING, "abs({})".format, "n") + " AND true")
+
+
+@pytest.mark.parametrize("expression", ["INTERVAL 1 DAY - n", "INTERVAL 1 DAY + (INTERVAL 1 DAY)"])
+def test_an_interval_is_not_a_value(expression):
+    with pytest.raises(mrfast.SqlError, match="arithmetic on intervals"):
+        in_sql(expression)
 
 
 def test_a_deep_graph_is_pickled_rewritten_and_printed():

@@ -1,8 +1,7 @@
 """Plans aggregates such as `mean`, in terms of the partial totals that the kernels compute."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import count
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder, can_be_key, is_kept_by_key
-from mrfast.frames.relations.basic import Expand, Relation, extended, projected
+from mrfast.frames.relations.basic import Expand, Relation, extended, projected, spare_names
 from mrfast.frames.relations.grouping import Aggregate, Total
 from mrfast.frames.relations.ordering import SortKey
 
@@ -37,11 +36,6 @@ class Request(NamedTuple):
     value: Expr | None
     """None, to count rows."""
     how: str
-
-
-def spare_names(*taken: str) -> Iterator[str]:
-    """Generates unused names, for columns that exist only inside a plan."""
-    return (name for number in count(1) if (name := f"#{number}") not in taken)
 
 
 def aggregated(source: Relation, keys: Sequence[str], requests: Mapping[str, Request]) -> Relation:

@@ -197,16 +197,14 @@ _INTERNAL: dict[str, Callable[..., Any]] = {
 }
 """Functions that users do not call by name. Other methods, or SQL, build the calls."""
 
-NEVER_FAIL = frozenset(
-    [
-        *COMPARISONS,
-        *("invert", "is_in", "is_null", "is_valid", "is_nan", "key_or_null"),
-        *("match_like", "match_substring", "match_substring_regex", "starts_with", "ends_with"),
-        *("utf8_lower", "utf8_upper", "utf8_length", "utf8_slice_codeunits"),
-        *times.FIELDS,
-        "time_of_day",
-    ]
-)
+NEVER_FAIL = {
+    *COMPARISONS,
+    *("invert", "is_in", "is_null", "is_valid", "is_nan", "key_or_null"),
+    *("match_like", "match_substring", "match_substring_regex", "starts_with", "ends_with"),
+    *("utf8_lower", "utf8_upper", "utf8_length", "utf8_slice_codeunits"),
+    *times.FIELDS,
+    "time_of_day",
+}
 """The functions that fail on no row. See `analysis.is_harmless`."""
 
 

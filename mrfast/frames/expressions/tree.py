@@ -160,36 +160,6 @@ class Expr:
         """
         return UserCall(function, (self, *map(lit, others)), _plain_type(type))
 
-    # SHIMS
-    def columns(self) -> frozenset[str]:
-        return _analysis().columns_in(self)
-
-    def is_native(self) -> bool:
-        return _analysis().is_native(self)
-
-    def type_in(self, schema):
-        return _analysis().type_in(self, schema)
-
-    def substitute(self, replacements):
-        return _analysis().substitute(self, replacements)
-
-    def is_harmless(self, schema):
-        return _analysis().is_harmless(self, schema)
-
-    def array(self, batch):
-        from mrfast.frames.expressions.evaluation import evaluate
-
-        return evaluate(self, batch)
-
-    def evaluate(self, batch):
-        return self.array(pa.record_batch({"": [0]}) if batch is None else batch)
-
-
-def _analysis():
-    from mrfast.frames.expressions import analysis
-
-    return analysis
-
 
 class Col(Expr):
     """The values of a column."""
@@ -236,8 +206,8 @@ class UserCall(Expr):
 class Logic(Expr):
     """SQL's AND or OR. The right operand cannot fail on a row that the left one has decided."""
 
-    def __init__(self, function: str, left: Expr, right: Expr = None) -> None:
-        super().__init__(*(left if right is None else (left, right)))
+    def __init__(self, function: str, left: Expr, right: Expr) -> None:
+        super().__init__(left, right)
         self.function = function
 
 

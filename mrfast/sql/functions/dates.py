@@ -78,9 +78,9 @@ def shifted(rules: DialectRules, value: Expr, step: Interval) -> Expr:
     return _as_timestamp(rules, value) + seconds
 
 
-@rule(exp.TsOrDsToDate)
-@rule(exp.Date)
-def _to_date(rules: DialectRules, this: Expr, safe: bool = True) -> Expr:
+@rule(exp.TsOrDsToDate, ignoring=["safe"])
+@rule(exp.Date, ignoring=["safe"])
+def _to_date(rules: DialectRules, this: Expr) -> Expr:
     return cast(this, pa.date32(), rules.cast_rules(lenient=True))
 
 
@@ -112,13 +112,12 @@ def _last_day(rules: DialectRules, this: Expr) -> Expr:
     return _to_date(rules, this).floor_temporal(unit="month").add_months(1).add_days(-1)
 
 
-@rule(exp.DateDiff)
+@rule(exp.DateDiff, ignoring=["date_part_boundary"])
 def _days_between(
     rules: DialectRules,
     this: Expr,
     expression: Expr,
     unit: str = "DAY",
-    date_part_boundary: bool = False,
 ) -> Expr:
     if _unit(unit) != "DAY":
         raise unsupported(f"DATEDIFF by {unit}")
@@ -154,15 +153,13 @@ def _day_of_week(rules: DialectRules, this: Expr, zero_based: bool = False) -> E
     return day.day_of_week(count_from_zero=zero_based, week_start=7)
 
 
-@rule(exp.DateTrunc, exp.DateTrunc)
-@rule(exp.TimestampTrunc, exp.TimestampTrunc)
+@rule(exp.DateTrunc, exp.DateTrunc, ignoring=["unzip", "input_type_preserved"])
+@rule(exp.TimestampTrunc, exp.TimestampTrunc, ignoring=["unzip", "input_type_preserved"])
 def _truncate(
     node: type[exp.Expr],
     rules: DialectRules,
     this: Expr,
     unit: Expr | str,
-    unzip: bool = False,
-    input_type_preserved: bool = False,
 ) -> Expr:
     # TRUNC gives a date, unlike DATE_TRUNC. sqlglot's classes for the two are swapped in Hive.
     is_trunc = rules.like_hive and (node is exp.TimestampTrunc) == rules.is_hive

@@ -110,10 +110,8 @@ def _if(this: Expr, true: Expr, false: Expr | None = None) -> Expr:
     return _case([this, true], default=false)
 
 
-@rule(exp.Coalesce)
-def _coalesce(
-    this: Expr, expressions: list[Expr] | None = None, is_nvl: bool = False, is_null: bool = False
-) -> Expr:
+@rule(exp.Coalesce, ignoring=["is_nvl", "is_null"])
+def _coalesce(this: Expr, expressions: list[Expr] | None = None) -> Expr:
     values = alternatives(this, *expressions or [])
     if all(map(is_harmless, values[1:])):
         return Call("coalesce", tuple(values))

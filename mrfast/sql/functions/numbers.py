@@ -21,6 +21,7 @@ from mrfast.sql.functions.rules import rule
 from mrfast.sql.values import by_array, constant, folded
 
 BinaryOperator = Callable[[Expr, Expr], Expr]
+Operand = Expr | Interval
 
 _MOST_EXACT_PLACES = 22
 """The highest power of ten that a double holds exactly."""
@@ -36,27 +37,23 @@ def _arithmetic(
     return operation(left, right)
 
 
-@rule(exp.Add)
-def _add(rules: DialectRules, this: Expr | Interval, expression: Expr | Interval) -> Expr:
-    for moment, step in ((this, expression), (expression, this)):
-        if isinstance(moment, Expr) and isinstance(step, Interval):
-            return shifted(rules, moment, step)
-    if isinstance(this, Interval) or isinstance(expression, Interval):
-        raise unsupported("a sum of two intervals", "add each to the date in turn")
-    if types.is_date(type_of(this)):
-        return shifted(rules, this, Interval(expression, "DAY"))
-    return _arithmetic(operator.add, rules, this, expression)
-
-
-@rule(exp.Sub)
-def _subtract(rules: DialectRules, this: Expr, expression: Expr | Interval) -> Expr:
-    if isinstance(expression, Interval):
-        return shifted(rules, this, Interval(_negate(expression.amount), expression.unit))
-    if is_moment(type_of(expression)):
-        raise unsupported("subtracting a date or a time", "use DATEDIFF")
-    if types.is_date(type_of(this)):
-        return shifted(rules, this, Interval(_negate(expression), "DAY"))
-    return _arithmetic(operator.sub, rules, this, expression)
+@rule(exp.Add, operator.add)
+@rule(exp.Sub, operator.sub)
+def _add_or_subtract(
+    operation: BinaryOperator, rules: DialectRules, this: Operand, expression: Operand
+) -> Expr:
+    """`+` or `-`, on numbers, on a time and an interval, or on a date and a number of days."""
+    subtracts = operation is operator.sub
+    left, right = (expression, this) if isinstance(this, Interval) else (this, expression)
+    if isinstance(left, Interval) or (subtracts and isinstance(this, Interval)):
+        raise unsupported("arithmetic on intervals", "add each to the date in turn")
+    if isinstance(right, Expr):
+        if subtracts and is_moment(type_of(right)):
+            raise unsupported("subtracting a date or a time", "use DATEDIFF")
+        if not types.is_date(type_of(left)):
+            return _arithmetic(operation, rules, left, right)
+        right = Interval(right, "DAY")
+    return shifted(rules, left, Interval(_negate(right.amount), right.unit) if subtracts else right)
 
 
 @rule(exp.Neg)

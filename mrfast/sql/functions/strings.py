@@ -32,23 +32,22 @@ def _as_string(value: Expr) -> Expr:
     return text if type_of(text) == pa.string() else text.cast(pa.string())
 
 
-@rule(exp.Concat)
-def _concat(expressions: list[Expr], safe: bool = True, coalesce: bool = False) -> Expr:
+@rule(exp.Concat, ignoring=["safe"])
+def _concat(expressions: list[Expr], coalesce: bool = False) -> Expr:
     first, *others = map(_as_string, expressions)
     nulls = "replace" if coalesce else "emit_null"
     return first.binary_join_element_wise(*others, "", null_handling=nulls)
 
 
-@rule(exp.DPipe)
-def _pipes(this: Expr, expression: Expr, safe: bool = True) -> Expr:
+@rule(exp.DPipe, ignoring=["safe"])
+def _pipes(this: Expr, expression: Expr) -> Expr:
     return _concat([this, expression])
 
 
-@rule(exp.ConcatWs)
+@rule(exp.ConcatWs, ignoring=["safe"])
 def _concat_with(
     rules: DialectRules,
     expressions: list[Expr],
-    safe: bool = True,
     coalesce: bool = False,
     flatten: bool = False,
 ) -> Expr:
@@ -68,13 +67,12 @@ def _concat_with(
     return _substring(rules, joined, folded(separator.utf8_length() + 1))
 
 
-@rule(exp.Substring)
+@rule(exp.Substring, ignoring=["zero_start"])
 def _substring(
     rules: DialectRules,
     this: Expr,
     start: Expr | None = None,
     length: Expr | None = None,
-    zero_start: bool = False,
 ) -> Expr:
     start = lit(1) if start is None else as_integer(start)
     length = lit(_ENDLESS) if length is None else as_integer(length)
@@ -103,13 +101,13 @@ def _size(count: Expr) -> int:
     return int(size)
 
 
-@rule(exp.Left)
-def _left(this: Expr, expression: Expr, negative_length_returns_empty: bool = False) -> Expr:
+@rule(exp.Left, ignoring=["negative_length_returns_empty"])
+def _left(this: Expr, expression: Expr) -> Expr:
     return as_text(this).utf8_slice_codeunits(0, _size(expression))
 
 
-@rule(exp.Right)
-def _right(this: Expr, expression: Expr, negative_length_returns_empty: bool = False) -> Expr:
+@rule(exp.Right, ignoring=["negative_length_returns_empty"])
+def _right(this: Expr, expression: Expr) -> Expr:
     size = _size(expression)
     return as_text(this).utf8_slice_codeunits(-size, _ENDLESS if size else 0)
 
@@ -216,10 +214,8 @@ def _replace_matches(
     return as_text(this).replace_substring_regex(regex, new, max_replacements=most)
 
 
-@rule(exp.RegexpExtract)
-def _extract_match(
-    this: Expr, expression: Expr, group: Expr | None = None, null_if_pos_overflow: bool = False
-) -> Expr:
+@rule(exp.RegexpExtract, ignoring=["null_if_pos_overflow"])
+def _extract_match(this: Expr, expression: Expr, group: Expr | None = None) -> Expr:
     regex = _regex(expression)
     number = 0 if group is None else constant(group, int, "a group number")
     # Arrow extracts only named groups, but substitutes numbered ones.

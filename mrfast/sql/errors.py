@@ -1,4 +1,4 @@
-"""How a query is refused."""
+"""The errors by which a query is refused."""
 
 from collections.abc import Iterable
 
@@ -21,10 +21,12 @@ class UnknownNameError(SqlError):
 
 
 def unsupported(construct: str, advice: str = "") -> SqlError:
+    """The error for a construct that is not supported."""
     return UnsupportedSqlError(f"{construct} is not supported{advice and '; '}{advice}")
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> SqlError:
+    """The error for a name that does not exist. It lists those that do."""
     error = UnknownNameError(
         f"no {kind} is called {name!r}; there are {', '.join(known) or 'none'}"
     )

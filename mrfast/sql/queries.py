@@ -34,13 +34,14 @@ class Catalog:
     tables: Mapping[str, SqlTable]
 
     def table(self, node: exp.Expr, outer: Scope | None = None) -> SqlTable:
-        """For a query that must stand by itself."""
+        """Translates a query that may not read columns of an enclosing one."""
         rows = self.rows(node, outer)
         check_local(rows.frame, [*rows.correlated, *rows.values], "FROM, WITH or UNION")
         frame = rows.frame.select(**{f"_{n}": value for n, value in enumerate(rows.values)})
         return SqlTable(frame, rows.names)
 
     def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery:
+        """Translates any query, which may be correlated with the scope `outer`."""
         catalog = self._with(node, outer)
         if isinstance(node, exp.Select):
             return _Select(catalog, outer).translate(node)
@@ -58,6 +59,7 @@ class Catalog:
         return _Select(catalog, outer).reorder(node, table)
 
     def _with(self, node: exp.Expr, outer: Scope | None) -> Catalog:
+        """This catalog, with the tables that the node's WITH clause defines."""
         catalog = self
         if clause := node.args.get("with_"):
             if clause.args.get("recursive"):
@@ -115,6 +117,8 @@ class Catalog:
 
 
 class _Select:
+    """Translates one SELECT."""
+
     def __init__(self, catalog: Catalog, outer: Scope | None) -> None:
         self._catalog = catalog
         self._new_field = catalog.statement.new_field
@@ -122,6 +126,7 @@ class _Select:
         self._lookups, self._sources = self._scope.lookups, Sources(catalog, self._scope)
 
     def translate(self, node: exp.Select) -> TranslatedQuery:
+        """Applies FROM, WHERE, GROUP BY, HAVING, SELECT, DISTINCT, ORDER BY and LIMIT."""
         check_parts(node, *_SELECT_CLAUSES, "having", "hint", *_ENDINGS)
         if not node.selects:
             raise SqlError("SELECT needs at least one column")
@@ -144,7 +149,7 @@ class _Select:
         return self._limited(node, self._ordered(node, rows))
 
     def reorder(self, node: exp.Expr, table: SqlTable) -> TranslatedQuery:
-        """For the ORDER BY and LIMIT of something other than a SELECT."""
+        """Applies ORDER BY and LIMIT to something other than a SELECT, such as a UNION."""
         frame, fields = self._sources.with_own_fields(table, "")
         rows = TranslatedQuery(frame, table.names, fields)
         return self._limited(node, self._ordered(node, rows))
@@ -174,7 +179,7 @@ class _Select:
     def _with_arguments(
         self, rows: TranslatedQuery, aggregates: Sequence[exp.Expr]
     ) -> TranslatedQuery:
-        """Computes each argument once, though it be repeated, or a part of a later one."""
+        """Gives each aggregate's computed argument a column, so that repeats are computed once."""
         frame = rows.frame
         for call in aggregates:
             if not isinstance(call.this, exp.Binary | exp.Case):
@@ -198,7 +203,7 @@ class _Select:
     def _group(
         self, rows: TranslatedQuery, keys: Sequence[Expr], totals: AggregateCalls
     ) -> tuple[TranslatedQuery, list[TypedColumn]]:
-        """In a correlated query, the keys by which it is correlated are grouped by as well."""
+        """Groups the rows by the keys and, in a correlated query, by its correlation keys too."""
         theirs, ours, rest = find_keys(rows.correlated, rows.frame.columns)
         if rest:
             raise unsupported("GROUP BY or DISTINCT in a subquery correlated by other than =")
@@ -215,6 +220,7 @@ class _Select:
         return grouped, fields[: len(keys)]
 
     def _correlated_total(self, node: exp.Select, rows: TranslatedQuery) -> TranslatedQuery:
+        """Finishes a correlated aggregate, whose totals the enclosing query will compute."""
         if node.args.get("limit") or node.args.get("offset"):
             raise unsupported("LIMIT in a correlated subquery")
         values = [self._scope.value(item.unalias()) for item in node.selects]

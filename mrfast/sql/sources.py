@@ -29,6 +29,8 @@ _PAD_THE_LEFT = ("right", "outer")
 
 
 class SqlTable(NamedTuple):
+    """A table that a query can name."""
+
     frame: Frame
     names: Sequence[str]
     """What SQL calls the frame's columns."""
@@ -62,6 +64,7 @@ class Sources:
         self._new_field = catalog.statement.new_field
 
     def rows(self, node: exp.Select) -> TranslatedQuery:
+        """The rows of FROM that pass WHERE."""
         if clause := node.args.get("from_"):
             chain = self._chain(clause.this, node)
         else:
@@ -153,6 +156,7 @@ class Sources:
         return self._joined(self._chain(bare, first), [])[0]
 
     def with_own_fields(self, table: SqlTable, alias: str) -> tuple[Frame, list[TypedColumn]]:
+        """Renames a table's columns to names that are unique in the statement."""
         pairs = zip(table.names, table.frame.schema.types, strict=True)
         fields = [self._new_field(f"{alias}.{name}", kind) for name, kind in pairs]
         renames = dict(zip(table.frame.columns, (field.name for field in fields), strict=True))
@@ -167,6 +171,7 @@ class Sources:
         return step
 
     def explosion(self, node: exp.Expr, outer: bool) -> tuple[TypedColumn, PendingOperation]:
+        """Translates EXPLODE into the item's column, and the operation that adds it."""
         if type(node) not in (exp.Explode, exp.ExplodeOuter):
             raise refusal(node)
         check_parts(node, "this")
@@ -225,6 +230,7 @@ class Sources:
 
 
 def renamed(names: Sequence[str], node: exp.Expr) -> list[str]:
+    """The column names after an alias list such as `t(a, b)` is applied."""
     given = node.alias_column_names
     if len(given) > len(names):
         raise SqlError(f"{node.alias} has {len(names)} columns, but names {len(given)}")

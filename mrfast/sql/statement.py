@@ -34,6 +34,7 @@ def translate(
     params: Mapping[str, object] | None,
     functions: Mapping[str, Udf] | None,
 ) -> Frame:
+    """Parses a query, opens the tables that it names, and returns its Frame."""
     if not isinstance(query, str):
         raise TypeError(f"a query is a str, not {type(query).__name__}")
     dialect = parsing.find_dialect(dialect_name)
@@ -114,7 +115,7 @@ def _refuse_quoted_parameters(tree: exp.Query, params: Collection[str]) -> None:
 
 
 def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
-    """Only the tables that the query names."""
+    """Opens the tables that the query names, and no others."""
     defined = [cte.alias for cte in tree.find_all(exp.CTE)]
     used = {}
     for node in tree.find_all(exp.Table):
@@ -129,6 +130,7 @@ def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
 
 
 def _folded(kind: str, named: Mapping[str, Translated]) -> dict[str, Translated]:
+    """Lowercases the keys of a mapping, and refuses two that then collide."""
     folded: dict[str, Translated] = {}
     for name, value in named.items():
         if name.lower() in folded:

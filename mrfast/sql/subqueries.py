@@ -34,20 +34,24 @@ class TranslatedQuery:
     """If given, there is one row, whose values read these totals of the rows that meet them."""
 
     def where(self, condition: Expr) -> "TranslatedQuery":
+        """Filters by a condition, deferring the terms that read outer columns."""
         own, outer = within(operands("and", condition), self.frame.schema)
         frame = self.frame.filter(*own) if own else self.frame
         return replace(self, frame=frame, correlated=[*self.correlated, *outer])
 
     def matching(self, values: Sequence[Expr]) -> "TranslatedQuery":
+        """Keeps the rows that equal these values, as IN needs."""
         if len(values) != len(self.values):
             raise SqlError(f"IN compares {len(values)} values with {len(self.values)} columns")
         return self.where(all_of(map(partial(compare, operator.eq), values, self.values)))
 
     def outer_fields(self) -> list[TypedColumn]:
+        """The columns of enclosing queries that its conditions read."""
         own = set(self.frame.columns)
         return [f for name, f in fields_of(self.correlated).items() if name not in own]
 
     def only_value(self) -> Expr:
+        """The value of its one column. Raises SqlError if it has more."""
         if len(self.values) != 1:
             raise SqlError(f"this subquery must have one column, not {', '.join(self.names)}")
         return self.values[0]
@@ -61,6 +65,7 @@ class PendingOperation(NamedTuple):
 
 
 def check_local(frame: Frame, values: Sequence[Expr], place: str) -> None:
+    """Refuses values that read columns of another query."""
     if outer := fields_of(values).keys() - set(frame.columns):
         raise unsupported(f"reading {min(outer)}, which is from another query, in {place}")
 
@@ -71,6 +76,7 @@ def join(left: Frame, right: Frame, how: str, conditions: Sequence[Expr]) -> Fra
 
 
 def semi_join(rows: TranslatedQuery, how: str) -> PendingOperation:
+    """The "semi" or "anti" join of the enclosing query with a subquery."""
     _check_plain(rows)
     return PendingOperation(
         rows.outer_fields(), lambda outer: join(outer, rows.frame, how, rows.correlated)
@@ -90,17 +96,20 @@ class Lookups:
     _steps: dict[str, PendingOperation] = field(default_factory=dict)
 
     def provide(self, frame: Frame, values: Sequence[Expr]) -> Frame:
+        """Joins in the subqueries whose results the values read."""
         for name in fields_of(values):
             if name in self._steps and name not in frame.columns:
                 frame = self.run(self._steps[name], frame)
         return frame
 
     def run(self, step: PendingOperation, frame: Frame) -> Frame:
+        """Applies an operation, after joining in the subqueries that it needs."""
         frame = self.provide(frame, step.needs)
         check_local(frame, step.needs, "a subquery of a subquery")
         return step.apply(frame)
 
     def scalar(self, rows: TranslatedQuery, is_one_row: bool) -> Expr:
+        """The value of a scalar subquery. It fails at run time if there are several rows."""
         value = rows.only_value()
         if rows.totals is not None:
             self._look_up(rows, rows.totals)
@@ -111,9 +120,11 @@ class Lookups:
         return first.apply(if_alone, count, type=type_of(first))
 
     def exists(self, rows: TranslatedQuery) -> Expr:
+        """Translates EXISTS."""
         return self._totals(rows, (None, "count"))[0] > 0
 
     def is_in(self, value: Expr, rows: TranslatedQuery) -> Expr:
+        """Translates IN, with SQL's rules for nulls."""
         return self.exists(rows.matching([value])) | or_null(self.meets_null(value, rows))
 
     def meets_null(self, value: Expr, rows: TranslatedQuery) -> Expr:
@@ -122,6 +133,7 @@ class Lookups:
         return (count > known) | (value.is_null() & (count > 0))
 
     def any(self, comparison: Comparison, value: Expr, rows: TranslatedQuery) -> Expr:
+        """Translates a comparison with ANY, from the least and the greatest row."""
         if comparison is operator.eq:
             return self.is_in(value, rows)
         value, theirs = comparable(value, rows.only_value())

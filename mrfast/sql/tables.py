@@ -29,6 +29,7 @@ _FORMATS = {
 
 
 def as_frame(table: object) -> Frame:
+    """Opens a table that is given as a Frame, as Arrow data or as a path."""
     if not isinstance(table, str | os.PathLike):
         return from_arrow(table)
     format, colon, rest = (path := os.fspath(table)).partition(":")

@@ -55,20 +55,6 @@ Flags = bool | Sequence[bool]
 P = ParamSpec("P")
 
 
-class _PlannedWriters(TableWriters):
-    """Writes one plan of a Frame, in the schema that it has for this run."""
-
-    def __init__(self, node: Node, schema: pa.Schema) -> None:
-        self._node, self._schema = node, schema
-
-    @property
-    def schema(self) -> pa.Schema:
-        return self._schema
-
-    def _planned(self) -> Node:
-        return self._node
-
-
 def _writer(
     write: Callable[Concatenate[TableWriters, P], None],
 ) -> Callable[Concatenate[Frame, P], None]:
@@ -76,13 +62,13 @@ def _writer(
 
     @wraps(write)
     def method(frame: Frame, /, *args: P.args, **options: P.kwargs) -> None:
-        run(frame._recipe, lambda *plan: write(_PlannedWriters(*plan), *args, **options))
+        run(frame._recipe, lambda *plan: write(TableWriters(*plan), *args, **options))
 
     return method
 
 
 class Frame:
-    """Its methods only extend a plan, until an action such as `to_arrow` or `count` runs it.
+    """A lazy table. Its methods extend a plan, which an action such as `to_arrow` runs.
 
     Names and types are checked as the plan is built.
     """
@@ -92,15 +78,17 @@ class Frame:
 
     @classmethod
     def scan(cls, source: TableSource) -> Frame:
+        """The Frame of all the rows of a source."""
         return cls(reading(source) if isinstance(source, FileSource) else fixed(Scan(source)))
 
     @property
     def schema(self) -> pa.Schema:
-        """Where it was inferred from a sample, a later action may widen it."""
+        """The columns and their types. If inferred from a sample, a later action may widen it."""
         return self._recipe.relation.schema
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns."""
         return list(self.schema.names)
 
     def __repr__(self) -> str:
@@ -124,10 +112,11 @@ class Frame:
         return self._then(partial(extended, columns=_named((), computed)))
 
     def drop(self, *names: str) -> Frame:
+        """Removes the named columns."""
         return self._then(partial(operations.dropped, names=names))
 
     def rename(self, names: Mapping[str, str]) -> Frame:
-        """From old names to new."""
+        """Renames columns, given a mapping from old names to new."""
         return self._then(partial(operations.renamed, names=dict(names)))
 
     def filter(self, condition: ColumnLike, *more: ColumnLike) -> Frame:
@@ -166,14 +155,20 @@ class Frame:
         return _typed(partial(user_functions.mapping_batches, node, function, format), schema)
 
     def union(self, *others: Frame) -> Frame:
-        """All the rows of all. Columns are matched by name, in types that hold every value."""
+        """Appends the rows of other Frames.
+
+        Columns are matched by name, and get types that hold every value.
+        """
         parts = [_recipe_of(frame, "union") for frame in (self, *others)]
         return Frame(derived(operations.united, parts, NewColumns.PASSED_ON))
 
     # Across partitions
 
     def group_by(self, *keys: ColumnsLike, **computed: object) -> GroupedFrame:
-        """Nulls are one key. With no keys the whole Frame is one group, even if it is empty."""
+        """Groups rows by keys, for `agg` or `map_groups`.
+
+        Nulls are one key. With no keys the whole Frame is one group, even if it is empty.
+        """
         columns = _named(keys, computed)
         keyed = self._then(partial(operations.with_keys, keys=columns))
         return GroupedFrame(keyed._recipe, list(columns))
@@ -190,8 +185,8 @@ class Frame:
     ) -> Frame:
         """One row for each value of the columns `on`, or of all.
 
-        It is the "first" or the "last" by `order_by`, and then by input order. A null in
-        `order_by` loses either way.
+        It is the "first" or the "last" by `order_by`, and then by input order. A row with a null in
+        `order_by` is kept only if its key has no other row.
 
         >>> log = from_arrow({"id": [1, 1, 1], "at": [2, 3, None]})
         >>> log.distinct("id", order_by="at", keep="last").head().to_pydict()
@@ -237,10 +232,12 @@ class Frame:
         condition: Expr | None = None,
         suffix: str = "_right",
     ) -> Frame:
-        """`how` is inner, left, right, outer, semi, anti or cross. A null key meets nothing.
+        """Joins with another Frame. `how` is inner, left, right, outer, semi, anti or cross.
+
+        A null key matches nothing.
 
         The columns `on` appear once; with `left_on` and `right_on`, all columns are kept. Those
-        of `other` whose names are taken get `suffix`. Rows meet only if `condition`, which uses
+        of `other` whose names are taken get `suffix`. Rows match only if `condition`, which uses
         those names, is true as well.
 
         >>> prices = from_arrow({"sku": [1, 2], "price": [5, 7]})
@@ -275,7 +272,7 @@ class Frame:
     # As a Dataset
 
     def rows(self) -> Dataset[dict[str, Any]]:
-        """Each row as a dict."""
+        """A Dataset with a dict for each row."""
         node = SettledNode(self._recipe, rewrites.planned)
         return Dataset(records.as_records(node, "rows", records.as_dicts))
 
@@ -302,6 +299,7 @@ class Frame:
         return rewrites.estimated_rows(self._recipe.relation)
 
     def count(self) -> int:
+        """The number of rows."""
         nothing = self.select()._recipe
         return sum(run(nothing, lambda node, _: jobs.summarise(node, "count", row_count)))
 
@@ -310,10 +308,11 @@ class Frame:
         return self.limit(count)._table("head")
 
     def to_arrow(self) -> pa.Table:
+        """Runs the plan, and returns all the rows as a pyarrow.Table."""
         return self._table("to_arrow")
 
     def to_pandas(self, **options: Any) -> Any:
-        """The options are those of pyarrow.Table.to_pandas.
+        """Runs the plan, and returns a DataFrame. Options go to pyarrow.Table.to_pandas.
 
         Integer columns with nulls get pandas' nullable types, since floats would round them.
         """
@@ -354,7 +353,7 @@ class GroupedFrame:
         """A row for each group: its keys, then each `name=(column or expression, how)`.
 
         `how` is sum, count, min, max, mean, stddev, variance, count_distinct, first or list. All
-        but the last two pass over nulls. `(None, "count")` counts rows.
+        but the last two ignore nulls. `(None, "count")` counts rows.
 
         >>> sales = from_arrow({"sku": ["a", "b", "a"], "qty": [1, 2, 3]})
         >>> sales.group_by("sku").agg(total=("qty", "sum")).sort("sku").head().to_pydict()
@@ -433,7 +432,10 @@ def combined(build: Build, *frames: Frame) -> Frame:
 
 
 def _typed(make: Callable[[pa.Schema | None], Node], given: SchemaLike | None) -> Frame:
-    """User code must not run twice, so what it gives while its schema is sought is kept."""
+    """The Frame of a node that runs user code.
+
+    Without a schema, the node is run to find one. Its rows are cached, so the code runs only once.
+    """
     if given is not None:
         schema = schemas.plain_schema(given)
         return Frame(fixed(Opaque(make(schema), schema)))

@@ -17,10 +17,10 @@ _COLUMNS_SHOWN = 3
 
 
 class InferredInput:
-    """One call of a reader. It knows the present schema, and how much of that is confirmed."""
+    """The files of one reader call, their current schema, and how much of it is confirmed."""
 
     widenings: ClassVar[int] = 0
-    """How many there have been in this process. No plan goes out of date unless this grows."""
+    """How often any input has been widened. While this is unchanged, every plan is current."""
 
     def __init__(self, source: FileSource) -> None:
         if source.infer_all and not source.is_exact:
@@ -75,7 +75,7 @@ class InferredInput:
         return notes
 
     def causes(self, failure: str) -> Iterator[str]:
-        """Where the input first departs from its sample, column by column. It runs jobs.
+        """Runs jobs to describe where the input first departs from its sample, for each column.
 
         If the message `failure` mentions some of the columns that changed, only those are sought.
         """

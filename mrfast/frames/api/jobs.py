@@ -20,7 +20,10 @@ from mrfast.shuffle.fetch import fetch_content
 
 
 def batches(node: Node, action: str, *, kept: bool) -> Iterator[pa.RecordBatch]:
-    """Runs the whole job. Unless its result is to be `kept`, it is read a little at a time."""
+    """Runs a job, and returns its batches.
+
+    `kept` says that the caller will hold them all. Otherwise they are fetched a few at a time.
+    """
     engine = current_engine()
     prepare(node, engine.cache)
     with engine.job(action) as scheduler:

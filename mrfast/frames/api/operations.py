@@ -24,11 +24,13 @@ from mrfast.plan.nodes import Apply
 
 
 def dropped(source: Relation, names: Sequence[str]) -> Relation:
+    """The source without the named columns."""
     schemas.check_names(names, source.schema)
     return selected(source, (name for name in source.schema.names if name not in names))
 
 
 def renamed(source: Relation, names: Mapping[str, str]) -> Relation:
+    """The source with some columns renamed."""
     schemas.check_names(names, source.schema)
     old = source.schema.names
     schemas.check_unique(new := [names.get(name, name) for name in old])
@@ -36,6 +38,7 @@ def renamed(source: Relation, names: Mapping[str, str]) -> Relation:
 
 
 def united(*parts: Relation) -> Relation:
+    """The union of relations with the same column names, cast to common types."""
     names = set(parts[0].schema.names)
     for part in parts:
         if odd := names.symmetric_difference(part.schema.names):
@@ -56,7 +59,7 @@ def with_keys(source: Relation, keys: Mapping[str, Expr]) -> Relation:
 def distinct(
     source: Relation, keys: Sequence[str] | None, order_by: Sequence[Expr], keep: str
 ) -> Relation:
-    """With `keys` None, rows are compared in all their columns."""
+    """One row for each value of `keys` or, if that is None, of all the columns."""
     if not (unique_keys := list(dict.fromkeys(source.schema.names if keys is None else keys))):
         raise ValueError("distinct needs at least one column")
     rows, names = _with_values(source, order_by)
@@ -65,11 +68,13 @@ def distinct(
 
 
 def ordered(source: Relation, values: Sequence[Expr], orders: Sequence[SortOrder]) -> Relation:
+    """The source sorted by some expressions."""
     rows, names = _with_values(source, values)
     return selected(Sort(rows, list(map(SortKey, names, orders))), source.schema.names)
 
 
 def cached(source: Relation) -> Relation:
+    """A relation whose rows the engine keeps for as long as the relation lives."""
     relation = rewrites.optimised(source)
     node = Apply(rewrites.lowered(relation), table_step("", iter))
     node.cached = True
@@ -77,7 +82,7 @@ def cached(source: Relation) -> Relation:
 
 
 def _with_values(source: Relation, values: Sequence[Expr]) -> tuple[Relation, list[str]]:
-    """Adds a column for each value that is not one yet. Also returns the values' columns."""
+    """Adds a column for each computed value. Also returns the column names of all the values."""
     spare = spare_names(*source.schema.names)
     names = [value.name if isinstance(value, Col) else next(spare) for value in values]
     return extended(source, dict(zip(names, values, strict=True))), names

@@ -41,6 +41,7 @@ class Doubt(Enum):
 
 
 def doubt_of(error: Exception) -> Doubt:
+    """Tells which part of an inferred schema may have caused an error."""
     if isinstance(error, UnknownColumnError):
         return Doubt.COLUMN_LIST
     return Doubt.TYPES if isinstance(error, TypeError) else Doubt.NONE
@@ -64,7 +65,7 @@ class Recipe:
 
     @property
     def relation(self) -> Relation:
-        """In the inputs' present types. Raises InputError if those make the plan invalid."""
+        """The relation in its inputs' current types. Raises InputError if they make it invalid."""
         if not self._is_current():
             widenings = InferredInput.widenings
             for recipe in upstream_first(self, stop_at=Recipe._is_current):
@@ -102,7 +103,7 @@ class Recipe:
 
 
 class _Reader(Recipe):
-    """The recipe of a scan of files."""
+    """A scan of files, which is rebuilt when the files' schema widens."""
 
     def __init__(self, input: InferredInput) -> None:
         super().__init__(lambda: Scan(input.source))
@@ -119,6 +120,7 @@ def fixed(relation: Relation) -> Recipe:
 
 
 def reading(source: FileSource) -> Recipe:
+    """The recipe of a scan of files."""
     input = InferredInput(source)
     try:
         return _Reader(input)
@@ -134,7 +136,7 @@ def derived(
     new_columns: NewColumns,
     doubt: Callable[[Exception], Doubt] = doubt_of,
 ) -> Recipe:
-    """A new recipe. After an error that a wider schema might cure, it looks for one and retries."""
+    """A recipe on top of others. If a wider schema might cure an error, it widens and retries."""
     try:
         return Recipe(build, parents, new_columns)
     except (TypeError, ValueError) as error:
@@ -144,7 +146,7 @@ def derived(
 
 
 def resolve(doubt: Doubt, recipes: Sequence[Recipe]) -> bool:
-    """Checks the inputs of some recipes as far as the doubt goes. Returns whether any widened."""
+    """Checks the doubted part of the inputs' schemas. Returns whether any of them widened."""
     if doubt is Doubt.NONE:
         return False
     widened = False

@@ -32,12 +32,10 @@ _EXTENSIONS = {"parquet": ".parquet", "csv": ".csv", "json": ".jsonl"}
 
 
 class TableWriters:
-    @property
-    def schema(self) -> pa.Schema:
-        raise NotImplementedError
+    """Writes one plan of a Frame, in the schema that it has for this run."""
 
-    def _planned(self) -> Node:
-        raise NotImplementedError
+    def __init__(self, node: Node, schema: pa.Schema) -> None:
+        self._node, self.schema = node, schema
 
     def write_parquet(
         self,
@@ -48,7 +46,7 @@ class TableWriters:
         partition_by: str | Sequence[str] = (),
         filesystem: FileSystem = None,
     ) -> None:
-        """Makes `path` a folder of parts, which appears whole or not at all.
+        """Writes a folder of Parquet files, which appears whole or not at all.
 
         `partition_by` puts the rows in key=value folders. `overwrite="partitions"` then replaces
         only the folders written, and `overwrite=True` refuses to erase any other.
@@ -128,7 +126,7 @@ class TableWriters:
         check_overwrite(overwrite, bool(keys))
         if path != STANDARD_STREAM:
             jobs.write_with(
-                self._planned(),
+                self._node,
                 action,
                 partial(write_tables, encode, header, self.schema, keys),
                 path,
@@ -141,13 +139,11 @@ class TableWriters:
         elif compression or keys:
             raise ValueError("compression and partition_by need an output folder")
         else:
-            jobs.print_out(
-                self._planned(), action, partial(print_tables, encode, header, self.schema)
-            )
+            jobs.print_out(self._node, action, partial(print_tables, encode, header, self.schema))
 
 
 def names_of(option: str, names: str | Iterable[str]) -> tuple[str, ...]:
-    """One name stands for a list of one."""
+    """Checks an option that takes one name or several, and returns a tuple of them."""
     several: tuple[Any, ...] = tuple(names) if isinstance(names, Iterable) else (names,)
     if not all(isinstance(name, str) for name in several):
         raise TypeError(f"{option} takes a str or a list of them, not {names!r}")
@@ -155,7 +151,7 @@ def names_of(option: str, names: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _with_spreadsheet_names(metadata: OutputMetadata) -> OutputMetadata:
-    """The header is text too, and the note must name the columns as the header does."""
+    """Escapes column names that would run as formulas, so that metadata and header agree."""
     fields = [
         field
         if field.name in metadata.partition_by
@@ -169,7 +165,7 @@ def _with_spreadsheet_names(metadata: OutputMetadata) -> OutputMetadata:
 def _extras(metadata: OutputMetadata) -> Extras:
     if metadata.format != "parquet":
         return Extras(metadata=metadata.to_json())
-    # The note is in the parts, since Polars refuses a folder whose _SUCCESS is not empty.
+    # The metadata is in the parts, since Polars refuses a folder whose _SUCCESS is not empty.
     return Extras(no_rows=without_rows(metadata.schema) if metadata.partition_by else b"")
 
 

@@ -28,7 +28,7 @@ _ROWS_PER_GROUP = 4  # A guess, for ordering joins.
 
 
 class Total(NamedTuple):
-    """One measure of each group. `columns` has the input column for each of its results."""
+    """One aggregate function. `columns` maps each of its results to the input column."""
 
     how: str
     columns: Mapping[str, str | None]
@@ -36,10 +36,12 @@ class Total(NamedTuple):
     """For "first" and "last": the first in this order is taken; they differ only over ties."""
 
     def inputs(self) -> list[str]:
+        """The columns that it reads: those it orders by, then those it aggregates."""
         read = (name for name in self.columns.values() if name is not None)
         return [*(key.name for key in self.order), *read]
 
     def measure(self, schema: pa.Schema) -> measures.Measure:
+        """The operator that computes it on rows of this schema."""
         kinds = [schema.field(name).type for name in self.inputs()]
         match self.how:
             case "count":
@@ -103,6 +105,8 @@ class Aggregate(Relation):
 
 
 class _AggregateNode(Node):
+    """Aggregates in place if the input is partitioned by the keys, and otherwise shuffles."""
+
     stream_type, native, demand = Tables, True, Demand.ALL
 
     def __init__(

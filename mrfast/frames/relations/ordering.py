@@ -45,6 +45,8 @@ _LARGEST_TOP = 1 << 17
 
 
 class SortKey(NamedTuple):
+    """A column to sort by, and its direction."""
+
     name: str
     order: SortOrder
 
@@ -53,7 +55,7 @@ class SortKey(NamedTuple):
 
 
 class Sort(Relation):
-    """With `top`, rows after so many may be missing."""
+    """A stable sort. With `top` it is a top-n, and later rows may be missing."""
 
     def __init__(
         self,
@@ -126,7 +128,7 @@ def _flow_of(node: Node, runner: Runner) -> Flow:
 
 
 def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> Batches:
-    """One task's rows in the order of some columns. What does not fit is spilled."""
+    """Sorts one task's rows by some columns, spilling what does not fit in memory."""
     codec = RowCodec(schema, names)
     return _sorted(codec, [map(codec.encode, resized(batches))])
 

@@ -9,7 +9,7 @@ _BUCKET_FACTOR = 6
 
 
 class ByColumns(ByHash):
-    """Buckets are larger than for Python objects: each costs some calls into pyarrow."""
+    """Hash partitioning with larger buckets, since each one costs some calls into pyarrow."""
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
         spare = runner.task_memory // 16 // runner.tuning.bucket_bytes

@@ -50,7 +50,7 @@ FORMATS: dict[str, BatchFunction] = {
 
 
 def mapping_batches(parent: Node, function: BatchFunction, format: str, schema: Any) -> Node:
-    """When no schema is given, each batch or group may come back with different column types."""
+    """The node of `map_batches`. Without a schema, each batch may have different column types."""
     run = partial(_map_batches, _caller(function, format, schema))
     return Apply(parent, table_step(labelled("map_batches", function), run, native=False))
 
@@ -58,6 +58,7 @@ def mapping_batches(parent: Node, function: BatchFunction, format: str, schema: 
 def mapping_groups(
     parent: Node, codec: RowCodec, function: BatchFunction, format: str, schema: Any
 ) -> Node:
+    """The node of `map_groups`, which first shuffles the rows by the keys of `codec`."""
     run = partial(_map_groups, codec, _caller(function, format, schema))
     reducer = table_reducer(labelled("map_groups", function), run, native=False)
     encoding = dataclasses.replace(keying("", partial(map, codec.encode)), keeps_keys=False)
@@ -65,10 +66,12 @@ def mapping_groups(
 
 
 def conforming(parent: Node, schema: pa.Schema) -> Node:
+    """A node that casts its parent's batches to one schema."""
     return Apply(parent, table_step("", partial(map, partial(schemas.conformed, schema=schema))))
 
 
 def schemas_of(stream: Stream) -> list[pa.Schema]:
+    """The distinct schemas of a stream's batches."""
     return list(dict.fromkeys(batch.schema for batch in record_batches(stream)))
 
 

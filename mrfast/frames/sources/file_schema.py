@@ -1,4 +1,4 @@
-"""Finds one schema for a table's files, from their notes, their contents and their folders."""
+"""Finds one schema for a table's files, from their metadata, contents and folders."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +14,8 @@ from mrfast.frames.sources.table_files import Listing
 
 
 class FoundSchema(NamedTuple):
+    """A table's schema, and which of its columns come only from folder names."""
+
     schema: pa.Schema
     """A column whose type the user declared is of type null here."""
     only_in_folders: frozenset[str]

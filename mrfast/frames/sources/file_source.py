@@ -47,9 +47,9 @@ RunSurvey = Callable[[Node], Iterable[Evidence]]
 
 
 class FileSource:
-    """Its schema is inferred from a sample, and never changes: `widened` makes another source.
+    """A table in files, which are listed again for each job.
 
-    The files are listed again for each job.
+    Its schema is inferred from a sample, and never changes: `widened` makes another source.
     """
 
     def __init__(
@@ -76,7 +76,7 @@ class FileSource:
 
     @property
     def schema(self) -> pa.Schema:
-        """Raises if `columns` or `schema` name a column that has not been found."""
+        """The chosen columns. Raises if `columns` or `schema` name one that was not found."""
         found = self._found.schema
         if self._declares_all:
             mistaken = set(self._declared.names).isdisjoint(found.names)
@@ -118,6 +118,7 @@ class FileSource:
         return any(self.columnar or columns_in(p) <= in_folders for p in predicates)
 
     def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
+        """Plans a read, skipping folders and row groups in which no row can pass."""
         schema = schemas.narrowed(self.whole, columns)
         listed = self._files.listing_for(runner).items
         try:
@@ -139,7 +140,7 @@ class FileSource:
         return Parts(read, parts or [[]], nbytes)
 
     def _infer(self, listing: Listing, run: RunSurvey | None) -> None:
-        """Takes a sample and, given a way to `run` it, a survey of whatever that leaves out."""
+        """Infers the schema from a sample or, given a way to `run` jobs, from all the files."""
         files = listing.without_notes
         sample = spread(files, self.format.sampled_files)
         self._evidence = self.format.sample(sample, self._declared) if files else None
@@ -231,6 +232,7 @@ def _stored_size(files: Sequence[InputFile]) -> int:
 
 
 def _passing(count: int, keys: pa.RecordBatch, predicates: Sequence[Expr]) -> Sequence[int]:
+    """The indices of the files whose folder values pass the predicates."""
     chosen: Sequence[int] = range(count)
     for predicate in predicates:
         if columns_in(predicate) <= set(keys.schema.names):
@@ -240,6 +242,7 @@ def _passing(count: int, keys: pa.RecordBatch, predicates: Sequence[Expr]) -> Se
 
 
 def _key_values(listed: Sequence[Listed], field: pa.Field, guessed: bool) -> pa.Array:
+    """Each file's value of one key=value folder, converted to the column's type."""
     text = strings([item.keys.get(field.name) for item in listed])
     guessed = guessed and not any(item.metadata for item in listed)
     try:
@@ -307,7 +310,7 @@ def _added_bytes(row_bytes: int, batch: pa.RecordBatch) -> int:
 
 
 def _check_types(file: InputFile, found: pa.Schema, wanted: Wanted) -> None:
-    """A cast would turn the text 007 into 7, or drop a struct's new field."""
+    """Refuses types that the schema does not hold: a cast would turn the text 007 into 7."""
     for field in found:
         if field.name in wanted.guessed:
             kind = wanted.schema.field(field.name).type

@@ -24,7 +24,7 @@ _SPOOLED_PIECE = 512 * KB
 
 
 class InMemorySource:
-    """Batches stay in memory as far as `room` goes."""
+    """Holds up to `room` bytes of batches in memory, and spools the rest to disk."""
 
     label, columnar = "from_arrow", True
 
@@ -58,13 +58,13 @@ class InMemorySource:
 
 
 def _compact(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Without views, as Polars makes them: each slice of those would take all the text along."""
+    """Converts Polars' string views, since each slice of one would carry all its text along."""
     columns = list(map(without_views, batch.columns))
     return pa.RecordBatch.from_arrays(columns, batch.schema.names) if columns else batch
 
 
 class _Piece:
-    """Like a Chunk, it becomes bytes when its task is sent off. Pickle would send whole buffers."""
+    """A slice that is serialized when its task is sent. Pickling it would send whole buffers."""
 
     def __init__(self, batch: pa.RecordBatch) -> None:
         self._batch = batch

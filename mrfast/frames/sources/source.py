@@ -21,6 +21,8 @@ class Parts(NamedTuple):
 
 
 class TableSource(Protocol):
+    """Anything that a Frame can scan."""
+
     @property
     def label(self) -> str: ...
 

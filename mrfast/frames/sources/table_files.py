@@ -1,4 +1,4 @@
-"""Lists the files of a table, with their writers' notes and their key=value folders."""
+"""Lists the files of a table, with their writers' metadata and their key=value folders."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -14,6 +14,8 @@ from mrfast.plan.flow import Runner
 
 
 class Listed(NamedTuple):
+    """One file of a table."""
+
     file: InputFile
     metadata: OutputMetadata | None
     keys: Mapping[str, str | None]
@@ -48,6 +50,7 @@ class TableFiles:
         self._by_job: WeakKeyDictionary[Runner, Listing] = WeakKeyDictionary()
 
     def listing(self) -> Listing:
+        """Lists the files as they are now."""
         notes, listing = Notes(self._format.follows), Listing([], [])
         for name in self.names:
             root, files = search(name, skip_empty=self._format.columnar)

@@ -77,7 +77,7 @@ def test_planning_work_grows_linearly(build, inline_engine):
 
 
 def test_user_code_that_is_read_twice_runs_once(inline_engine):
-    seen = mrfast.Accumulator(0, operator.add)
+    seen = mrfast.Accumulator(0, 0, operator.add)
 
     def double(values):
         seen.add(len(values))

@@ -7,13 +7,12 @@ columns. A plan is a graph, and may be thousands of relations deep, so no pass r
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import reduce
-from graphlib import TopologicalSorter
 from typing import TypeVar
 
 from mrfast.frames.expressions.tree import Expr, all_of, operands
 from mrfast.frames.optimizer.join_order import InnerJoins, with_joins_ordered
 from mrfast.frames.relations.basic import Relation, Shared, filtered, selected
-from mrfast.plan.nodes import Node
+from mrfast.plan.nodes import Node, upstream_first
 
 T = TypeVar("T")
 Visit = tuple[Sequence[T], Callable[..., Relation]]
@@ -31,7 +30,7 @@ def planned(root: Relation) -> Node:
 def optimised(root: Relation) -> Relation:
     """An equivalent relation that is cheaper to compute."""
     # Estimating sizes lists files and reads their footers, so it is done only when needed.
-    if any(isinstance(relation, InnerJoins) for relation in _inputs_first(root)):
+    if any(isinstance(relation, InnerJoins) for relation in upstream_first(root)):
         root = _bottom_up(root, with_joins_ordered).relation
     pushed = _rewritten(_with_sharing(root), [], _push, _implied_by_all, filtered)
     return pruned(pushed, root.schema.names)
@@ -58,7 +57,7 @@ def _with_sharing(root: Relation) -> Relation:
     Scans, filters and projections are redone, since each reader can then push its own filters
     into the scan.
     """
-    readers = Counter(source for relation in _inputs_first(root) for source in relation.inputs)
+    readers = Counter(source for relation in upstream_first(root) for source in relation.inputs)
 
     def share(old: Relation, below: list[tuple[Relation, int]]) -> tuple[Relation, int]:
         """Also returns the cost of redoing it, as a number of nested rereads."""
@@ -103,7 +102,7 @@ def _rewritten(
     A relation is rebuilt for each of its readers. A Shared is rebuilt once, for the `merge` of
     its readers' requests, and then `apply` adds each reader's own request above it.
     """
-    order = _inputs_first(root)
+    order = upstream_first(root)
     requests = defaultdict(list, {root: [request]})
     visits = defaultdict(list)
     for relation in reversed(order):
@@ -127,15 +126,6 @@ def _rewritten(
 def _bottom_up(root: Relation, combine: Callable[[Relation, list[T]], T]) -> T:
     """Computes a value for each relation, once, from the values of its inputs."""
     values: dict[Relation, T] = {}
-    for relation in _inputs_first(root):
+    for relation in upstream_first(root):
         values[relation] = combine(relation, [values[source] for source in relation.inputs])
     return values[root]
-
-
-def _inputs_first(root: Relation) -> list[Relation]:
-    graph, pending = {}, [root]
-    while pending:
-        if (relation := pending.pop()) not in graph:
-            graph[relation] = relation.inputs
-            pending += relation.inputs
-    return list(TopologicalSorter(graph).static_order())

@@ -74,6 +74,11 @@ class Relation:
     cheap_to_sample = False
     """Whether a sort may compute its key columns a second time, in order to sample them."""
 
+    @property
+    def parents(self) -> Sequence[Relation]:
+        """Its inputs, under the name by which `upstream_first` walks any graph."""
+        return self.inputs
+
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
         """The columns that it must read from each input to produce the `wanted` ones."""
         return [source.schema.names for source in self.inputs]

@@ -17,6 +17,11 @@ from mrfast.sql.syntax import MOST_NESTING, refusal, room_to_recurse, unwrapped
 
 UDF_PREFIX = "udf_"
 
+# sqlglot's work on names grows with the square of a chain's length. It also replaces each use of a
+# SELECT alias with a copy of its expression, so aliases that build on one another can explode.
+_LONGEST_CHAIN = 10_000
+_MOST_COPIED_NODES = 100_000
+
 _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
 
@@ -67,6 +72,11 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
         raise SqlError(f"there must be one statement, not {len(trees)}")
     if not isinstance(trees[0], exp.Query):
         raise refusal(trees[0])
+    level = trees
+    for _ in range(_LONGEST_CHAIN):
+        level = [child for node in level for child in node.iter_expressions()]
+    if level:
+        raise SqlError(f"the query chains about {_LONGEST_CHAIN:,} operators or more; split it up")
     return trees[0]
 
 
@@ -88,6 +98,7 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
             allow_partial_qualification=True,
             validate_qualify_columns=False,
             quote_identifiers=False,
+            max_nodes=len(list(tree.walk())) + _MOST_COPIED_NODES,
         )
     except SqlglotError as error:
         raise SqlError(_reason(error)) from None
@@ -121,4 +132,6 @@ def _reason(error: SqlglotError) -> str:
         return " ".join(str(error).split())
     first = error.errors[0]
     what = first["description"].partition(" but got <Token")[0].partition(" for <class")[0]
+    if "alias expansion" in what:
+        return "SELECT aliases build on one another too much; compute some in WITH queries"
     return f"{what}, near {first['highlight']!r} at line {first['line']}, column {first['col']}"

@@ -117,6 +117,14 @@ def test_an_interval_is_not_a_value(expression):
         in_sql(expression)
 
 
+def test_sql_that_would_take_too_long_to_analyse_is_refused():
+    with pytest.raises(mrfast.SqlError, match="chains about 10,000 operators"):
+        in_sql("n" + " + 1" * 10_000)
+    doubled = ", ".join(f"a{i} + a{i} AS a{i + 1}" for i in range(40))
+    with pytest.raises(mrfast.SqlError, match="aliases build on one another"):
+        in_sql(f"n AS a0, {doubled}, a40")
+
+
 def test_a_deep_graph_is_pickled_rewritten_and_printed():
     value = nested(3000, lambda v: v.fill_null(v), col("m"))
     first, second = pickle.loads(pickle.dumps(Expressions([value, value + 1])))

@@ -8,12 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from mrfast.errors import BlockLostError, MrfastError, TaskError
-
-if TYPE_CHECKING:
-    from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.buffer import Buffer
 
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 
@@ -171,12 +169,16 @@ class Segment(NamedTuple):
     extent: Extent
     producer: tuple[int, int]
 
-    def read(self, start: int, stop: int, into: Buffer) -> None:
+    def read(self, start: int, stop: int, into: Buffer | None = None) -> Buffer:
+        """Appends a range of the bytes to `into`, or to a new buffer, and returns that."""
+        if into is None:
+            into = Buffer(capacity=stop - start)
         try:
             self.store.read(self.extent, start, stop, into)
         except BlockLostError as error:
             error.producer = error.producer or self.producer
             raise
+        return into
 
 
 @dataclass

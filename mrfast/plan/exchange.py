@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
-from operator import add
 from typing import Any, NamedTuple
 
-from mrfast.context import MB, Dependency, task
+from mrfast.context import MB, Dependency
 from mrfast.plan.flow import Flow, Layout, Runner, Stage, merged
 from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
@@ -20,6 +19,7 @@ from mrfast.plan.sources import TASKS_PER_WORKER, task_count
 from mrfast.plan.streams import Encoded, Stream
 from mrfast.shuffle.fetch import Bucket, fetch_buckets
 from mrfast.shuffle.grouping import mark_side
+from mrfast.shuffle.map_outputs import MapOutputs, Senders
 from mrfast.shuffle.partitioners import Partitioner
 from mrfast.shuffle.scatter import scatter
 
@@ -29,13 +29,14 @@ _MOST_COMBINE_ROUNDS = 16
 
 class Scattered(NamedTuple):
     stage: Stage
-    weights: list[int]
+    outputs: MapOutputs
 
 
 class BucketRange(NamedTuple):
     first: int
     weights: list[int]
     dependencies: list[Dependency]
+    senders: list[Senders]
 
 
 class Exchange(Node):
@@ -127,13 +128,9 @@ class Exchange(Node):
 
 def scattered(runner: Runner, flow: Flow, partitioner: Partitioner) -> Scattered:
     stage = flow.stage("scatter", partial(_scatter, partitioner), memory_consumers=1)
-    weights = [0] * partitioner.buckets
-
-    def absorb(index: int, task_weights: list[int]) -> None:
-        weights[:] = map(add, weights, task_weights)
-
-    runner.run(stage, absorb)
-    return Scattered(stage, weights)
+    outputs = MapOutputs(stage.number, partitioner.buckets)
+    runner.run(stage, outputs.add)
+    return Scattered(stage, outputs)
 
 
 def _marking(side: int, flow: Flow) -> Operator:
@@ -141,7 +138,7 @@ def _marking(side: int, flow: Flow) -> Operator:
 
 
 def _total_weights(sides: Sequence[Scattered]) -> list[int]:
-    return [sum(bucket) for bucket in zip(*(side.weights for side in sides), strict=True)]
+    return [sum(bucket) for bucket in zip(*(side.outputs.weights for side in sides), strict=True)]
 
 
 def _balanced_bounds(weights: list[int], count: int) -> list[int]:
@@ -159,7 +156,8 @@ def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
     for start, stop in pairwise(layout.bounds):
         buckets = range(start, stop) if layout.partitions > 1 else None
         dependencies = [Dependency(side.stage.number, buckets=buckets) for side in sides]
-        parts.append(BucketRange(start, weights[start:stop], dependencies))
+        senders = [side.outputs.senders(range(start, stop)) for side in sides]
+        parts.append(BucketRange(start, weights[start:stop], dependencies, senders))
     open: Any = _fetch
     inputs = frozenset(side.stage for side in sides)
     return Flow(open, parts, Stream, sum(weights) // 2, ("fetch",), inputs)
@@ -169,14 +167,12 @@ def _marked(side: int, stream: Encoded) -> Stream:
     return type(stream)(mark_side(side, batch) for batch in stream.batches)
 
 
-def _scatter(partitioner: Partitioner, stream: Encoded) -> list[int]:
-    return scatter(stream.batches, partitioner).weights()
+def _scatter(partitioner: Partitioner, stream: Encoded) -> dict[int, int]:
+    return scatter(stream.batches, partitioner).weights
 
 
 def _fetch(part: BucketRange) -> Iterator[Bucket]:
-    segments = [
-        segment for dependency in part.dependencies for segment in task().segments(dependency.stage)
-    ]
+    segments = [segment for senders in part.senders for segment in senders.segments()]
     return fetch_buckets(segments, part.first, part.weights)
 
 

@@ -103,7 +103,7 @@ def _store(observer: Observer | None, stream: Stream) -> tuple[int, int, Any]:
     if observer:
         batches, observation = observer(batches)
     totals = scatter(batches)
-    return totals.nbytes[0], totals.rows[0], observation
+    return totals.nbytes, totals.rows, observation
 
 
 def _read_stored(stream_type: type[Encoded], part: Dependency) -> Stream:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from mrfast.context import KB, Segment, running_task, task
-from mrfast.errors import BlockLostError
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.shuffle.rows import unpack
+from mrfast.shuffle.segments import offsets_of, rows_start
 
 Bucket = Iterable[Batch]
-"""Rows in input order, among them all the rows of their keys. It may not fit in memory."""
+"""All the rows of some keys, in input order. They may not fit in memory."""
 
 _READ_BYTES = 128 * KB
 
@@ -20,13 +20,15 @@ def fetch_buckets(
 ) -> Iterator[Bucket]:
     """Yields the buckets from `first` on, joining small neighbours. Empty ones are left out.
 
-    Many buckets are read at once, to keep reads large, and handed on a cacheful at a time.
+    Many buckets are read at once, to keep reads large. They are then yielded in pieces that fit
+    the CPU's cache. A bucket that is too large for memory is streamed, a segment at a time.
     """
     if not any(weights):
         return
     context = task()
-    offsets = [_offsets(segment, first, len(weights)) for segment in segments]
-    # Only segments that have rows here count, since a cluster may not have sent the others.
+    offsets = [offsets_of(segment, range(first, first + len(weights))) for segment in segments]
+    # Segments with no rows here are not counted, so that the cuts are the same on a cluster,
+    # which does not send them.
     useful = sum(index[0] < index[-1] for index in offsets)
     wanted = max(context.tuning.segment_bytes, useful * _READ_BYTES)
     room = context.memory // 4
@@ -49,37 +51,18 @@ def fetch_buckets(
 
 
 def fetch_rows(segments: Iterable[Segment]) -> Iterator[Batch]:
-    """Every row of the segments, a segment at a time."""
+    """Yields every row of the segments, a segment at a time."""
     for segment in segments:
-        yield _read_rows(segment, _offsets(segment, 0, 0)[0], segment.extent.size)
+        yield _read_rows(segment, rows_start(segment), segment.extent.size)
 
 
 def fetch_content(segment: Segment) -> Buffer:
-    """For a segment that is not made of rows."""
-    segment.read(0, segment.extent.size, content := Buffer(capacity=segment.extent.size))
-    return content
-
-
-def bucket_spans(segment: Segment, buckets: range) -> list[tuple[int, int]]:
-    """The stretches of a segment that fetching these buckets reads. None if they have no rows."""
-    offsets = _offsets(segment, buckets.start, len(buckets))
-    index, rows = (8 * buckets.start, 8 * (buckets.stop + 1)), (offsets[0], offsets[-1])
-    return [index, rows] if offsets[0] < offsets[-1] else []
-
-
-def _offsets(segment: Segment, first: int, count: int) -> list[int]:
-    index = Buffer()
-    segment.read(8 * first, 8 * (first + count + 1), index)
-    offsets: list[int] = memoryview(index).cast("Q").tolist()
-    if not 0 < offsets[0] <= offsets[-1] <= segment.extent.size:
-        raise BlockLostError("a block's index is damaged", segment.producer)
-    return offsets
+    """Returns all the bytes of a segment that is not made of rows."""
+    return segment.read(0, segment.extent.size)
 
 
 def _read_rows(segment: Segment, start: int, stop: int) -> Batch:
-    rows = Buffer(capacity=stop - start)
-    segment.read(start, stop, rows)
-    return _unpack(rows, [(0, len(rows))])
+    return _unpack(segment.read(start, stop), [(0, stop - start)])
 
 
 def _unpack(rows: Buffer, ranges: list[tuple[int, int]]) -> Batch:

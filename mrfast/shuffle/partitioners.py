@@ -1,8 +1,8 @@
 """The rules by which rows are dealt into buckets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from operator import index
 from typing import Any, Protocol
 
@@ -86,5 +86,5 @@ class RoundRobin:
     def router(self) -> Router:
         # Neighbouring tasks begin at different buckets, in case only a few of them have rows.
         first = task().index * max(1, self.buckets // task().task_count) % self.buckets
-        turns: Iterator[int] = islice(cycle(range(self.buckets)), first, None)
+        turns = chain(range(first, self.buckets), cycle(range(self.buckets)))
         return lambda batch: Indices(islice(turns, len(batch)))

@@ -14,17 +14,17 @@ ROW_OVERHEAD = 48
 _PIECE_BYTES = 8 * KB
 
 
-class BucketTotals(NamedTuple):
-    nbytes: list[int]
-    rows: list[int]
+class ScatterTotals(NamedTuple):
+    """How much one task has scattered."""
 
-    def weights(self) -> list[int]:
-        """The memory that each bucket needs in order to be reduced in one piece."""
-        return [size + ROW_OVERHEAD * rows for size, rows in zip(*self, strict=True)]
+    nbytes: int
+    rows: int
+    weights: dict[int, int]
+    """For each bucket that has rows, the memory needed to reduce them in one piece."""
 
 
-def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) -> BucketTotals:
-    """Without a partitioner there is one bucket, which keeps the rows in order."""
+def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) -> ScatterTotals:
+    """Stores the rows by bucket. Without a partitioner there is one, which keeps them in order."""
     context = task()
     buckets = partitioner.buckets if partitioner else 1
     route = partitioner.router() if partitioner else None
@@ -35,7 +35,9 @@ def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) ->
         segments = pending.add(batch, route(batch) if route else None)
         context.block += map(context.store.write, segments)
     context.block += map(context.store.write, pending.finish())
-    totals = BucketTotals(*pending.totals())
-    context.metrics.bytes_out += sum(totals.nbytes)
-    context.metrics.records_out += sum(totals.rows)
-    return totals
+    totals = pending.totals()
+    nbytes, rows = sum(size for _, size, _ in totals), sum(count for _, _, count in totals)
+    context.metrics.bytes_out += nbytes
+    context.metrics.records_out += rows
+    weights = {bucket: size + ROW_OVERHEAD * count for bucket, size, count in totals}
+    return ScatterTotals(nbytes, rows, weights)

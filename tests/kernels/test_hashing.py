@@ -11,7 +11,9 @@ from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.memory.hashing import hash_buckets, page_checksums
 from mrfast.kernels.shuffle.rows import Scatter, pack, unpack
 from mrfast.kernels.shuffle.table import ABSENT, KeyTable
+from mrfast.shuffle.segments import offsets_of
 from tests.kernels.samples import batch_of, every_count, every_shape, keys_of, numbered, rows_of
+from tests.shuffle.segments import in_memory
 
 
 @every_shape
@@ -63,7 +65,7 @@ def test_segments_hold_each_bucket_in_order(shape, buckets, limit):
     ]
     found, sizes = [[] for _ in range(buckets)], [0] * buckets
     for segment in segments:
-        offsets = memoryview(bytes(segment)[: 8 * (buckets + 1)]).cast("Q")
+        offsets = offsets_of(in_memory(segment), range(buckets))
         assert offsets[-1] == len(segment)
         whole = unpack(segment, [(offsets[0], offsets[-1])])
         assert len(whole) == 1 or 0 < offsets[-1] - offsets[0] <= max(limit, 64)
@@ -73,4 +75,4 @@ def test_segments_hold_each_bucket_in_order(shape, buckets, limit):
                 sizes[bucket] += stop - start
     pairs = list(zip(rows, chosen, strict=True))
     assert found == [[row for row, to in pairs if to == bucket] for bucket in range(buckets)]
-    assert scatter.totals() == (sizes, list(map(len, found)))
+    assert scatter.totals() == [(b, sizes[b], len(found[b])) for b in range(buckets) if found[b]]

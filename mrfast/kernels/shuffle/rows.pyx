@@ -4,7 +4,7 @@ A row lies in one piece, so scattering it is one copy and gathering it touches f
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer, reserve
@@ -34,7 +34,9 @@ cdef struct Rows:
 cdef struct Lane:
     uint32_t at
     uint32_t end
-    size_t chunk
+    uint32_t chunk
+    # While a segment is laid out: first the size of the bucket's rows, then where they go.
+    uint32_t cursor
     uint64_t rows
     uint64_t nbytes
 
@@ -45,7 +47,14 @@ cdef struct Chunk:
     uint32_t size
 
 
+# One entry of a segment's index. shuffle/segments.py describes the layout.
+cdef struct Entry:
+    uint32_t bucket
+    uint32_t offset
+
+
 def pack(batch):
+    """Returns the batch's rows in their stored form, with no index."""
     cdef Rows rows = rows_of(batch.keys, batch.values)
     cdef Buffer out = new_buffer(batch.nbytes + 2 * rows.count + ROW_SLACK)
     cdef size_t row
@@ -91,12 +100,27 @@ def unpack(Buffer rows not None, list ranges):
     return Batch(column_over(rows, keys), column_over(rows, values))
 
 
+def bucket_offsets(Buffer index not None, size_t start, size_t stop, int64_t shift):
+    """Returns the offset plus `shift` of every bucket from `start` to `stop` inclusive.
+
+    `index` holds the entries around those buckets. One without an entry begins where the next does.
+    """
+    cdef const Entry* entries = <Entry*>index.data
+    cdef size_t bucket, at = 0, count = index.size // sizeof(Entry)
+    cdef list offsets = []
+    for bucket in range(start, stop + 1):
+        while at + 1 < count and entries[at].bucket < bucket:
+            at += 1
+        offsets.append(entries[at].offset + shift)
+    return offsets
+
+
 @cython.final
 cdef class Scatter:
     """Collects rows, and lays them out bucket by bucket as segments of about `limit` bytes.
 
-    A segment starts with buckets + 1 offsets of 8 bytes: where each bucket's rows begin. Until
-    then, each bucket fills chunks of one arena, so a row is moved by itself only once.
+    Until a segment is full, each bucket fills chunks of one arena. So a row is copied by itself
+    only once, and after that as part of a chunk.
     """
 
     cdef size_t buckets, limit, chunk_bytes
@@ -114,11 +138,13 @@ cdef class Scatter:
         memset(self.lanes, 0, buckets * sizeof(Lane))
 
     def totals(self):
-        """The bytes and the rows that each bucket has received in all segments so far."""
-        return (
-            [self.lanes[bucket].nbytes for bucket in range(self.buckets)],
-            [self.lanes[bucket].rows for bucket in range(self.buckets)],
-        )
+        """Returns (bucket, bytes, rows) for each bucket that has rows in any segment so far."""
+        cdef size_t bucket
+        return [
+            (bucket, self.lanes[bucket].nbytes, self.lanes[bucket].rows)
+            for bucket in range(self.buckets)
+            if self.lanes[bucket].rows
+        ]
 
     def add(self, batch, Indices buckets):
         """Yields the segments that the batch fills. Without `buckets`, all go to the first."""
@@ -163,31 +189,36 @@ cdef class Scatter:
             lane.at = lane.end = 0
 
     cdef Buffer segment(self):
-        cdef size_t index, size, start = 8 * (self.buckets + 1)
-        cdef size_t count = self.chunks.size // sizeof(Chunk)
-        cdef Buffer segment = new_buffer(start + self.arena.size)
-        cdef uint64_t* offsets = <uint64_t*>segment.data
-        # A bucket's cursor ends where the next bucket begins, so it is kept in that one's offset.
-        cdef uint64_t* cursors = offsets + 1
+        """Moves the chunks into a new segment, and empties the arena."""
         cdef const Chunk* chunks = <Chunk*>self.chunks.data
-        cdef Chunk chunk
+        cdef size_t index, size, count = self.chunks.size // sizeof(Chunk), filled = 0
+        cdef Lane* lane
+        for index in range(count):
+            lane = self.lanes + chunks[index].bucket
+            if lane.end:
+                self.close_chunk(lane)
+                filled += 1
+            lane.cursor += chunks[index].size
+        cdef size_t start = (filled + 2) * sizeof(Entry)
+        cdef Buffer segment = new_buffer(start + self.arena.size)
+        cdef Entry* header = <Entry*>segment.data
+        cdef Entry* entry = header
         with nogil:
-            memset(offsets, 0, start)
             for index in range(self.buckets):
-                self.close_chunk(self.lanes + index)
+                lane = self.lanes + index
+                if lane.cursor:
+                    size, lane.cursor = lane.cursor, start
+                    entry += 1
+                    entry[0] = Entry(index, start)
+                    lane.nbytes += size
+                    start += size
+            header[0], entry[1] = Entry(filled, entry.bucket + 1), Entry(entry.bucket + 1, start)
             for index in range(count):
-                cursors[chunks[index].bucket] += chunks[index].size
-            offsets[0] = start
-            for index in range(self.buckets):
-                size, cursors[index] = cursors[index], start
-                self.lanes[index].nbytes += size
-                start += size
+                lane, size = self.lanes + chunks[index].bucket, chunks[index].size
+                memcpy(segment.data + lane.cursor, self.arena.data + chunks[index].start, size)
+                lane.cursor += size
             for index in range(count):
-                chunk = chunks[index]
-                memcpy(
-                    segment.data + cursors[chunk.bucket], self.arena.data + chunk.start, chunk.size
-                )
-                cursors[chunk.bucket] += chunk.size
+                self.lanes[chunks[index].bucket].cursor = 0
         segment.size, self.arena.size, self.chunks.size = start, 0, 0
         return segment
 

@@ -358,11 +358,14 @@ def _failure(reason: str) -> worker.RayReply:
     return worker.RayReply(Failure(TaskError(reason), retryable=True), [], 0)
 
 
-def _shards(flight: Flight, refs: Sequence[Any], sizes: Sequence[int]) -> Iterator[Shard]:
+def _shards(
+    flight: Flight, refs: Sequence[Any], sizes: Sequence[tuple[int, int]]
+) -> Iterator[Shard]:
     launch, task = flight.launch, flight.attempt.task
     producer = launch.stage.number, task
     if launch.is_merge:
         (sources,) = launch.feed(task).values()
         producer = sources[0].producer
-    for position, (ref, size) in enumerate(zip(refs, sizes, strict=True)):
-        yield Shard(ref, size, flight.cpu.node, producer, None if launch.is_merge else position)
+    for nth, (ref, (size, excerpts)) in enumerate(zip(refs, sizes, strict=True)):
+        position = None if launch.is_merge else nth
+        yield Shard(ref, size, flight.cpu.node, producer, position, excerpts)

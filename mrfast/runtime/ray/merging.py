@@ -21,6 +21,8 @@ from mrfast.runtime.ray.objects import Shard
 
 # A merge's list of inputs travels with it, and Ray looks up each one.
 _MOST_SHARDS = 1024
+# A reduce task unpickles every excerpt in its pieces, so many small ones are worth splitting too.
+_EXCERPTS_PER_PIECE = 128
 
 
 class Bundle(NamedTuple):
@@ -45,7 +47,9 @@ def split(bundle: Bundle, merge_bytes: int, tuning: Tuning) -> BundleSplit | Non
     if is_exact and len(lanes) == 1:
         return None
     nbytes = sum(shard.size for shard in shards)
-    pieces, widest = nbytes // tuning.piece_bytes, min(len(lanes), tuning.fan_out)
+    excerpts = sum(shard.excerpts for shard in shards)
+    pieces = max(nbytes // tuning.piece_bytes, excerpts // _EXCERPTS_PER_PIECE)
+    widest = min(len(lanes), tuning.fan_out)
     runs = list(_runs(shards, merge_bytes, by_node=True))
     if pieces < widest * len(runs) and nbytes <= tuning.segment_bytes * tuning.fan_in // 4:
         runs = list(_runs(shards, merge_bytes, by_node=False))  # Little enough to bring together.

@@ -1,8 +1,7 @@
 """The block store of a cluster: Ray objects, read in place from the node's shared memory.
 
-Every object is a list of excerpts. What a task stored is one excerpt, of all of a segment. What
-a merge gives out is many, each of the stretches of one segment that some reducers will read. An
-excerpt keeps its segment's offsets, so the shuffle reads it as if the whole were there.
+Every object is a list of excerpts. A task's own object has one excerpt, which is a whole segment.
+A merge's object has many, each a segment cut down to the buckets that some reduce tasks read.
 """
 
 from __future__ import annotations
@@ -21,6 +20,7 @@ from mrfast.errors import BlockLostError
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.runtime.lineage import extend_fingerprint
 from mrfast.runtime.local.store import FileExtent, Slot, SlotStore
+from mrfast.shuffle.segments import SegmentSlice
 
 
 class Shard(NamedTuple):
@@ -33,6 +33,7 @@ class Shard(NamedTuple):
     """The stage and task to run again if it is lost: for a merge's piece, one of its sources."""
     position: int | None
     """Which segment of the producer's block it is, or None for a merge's piece."""
+    excerpts: int = 1
 
 
 Feed = Mapping[int, Sequence[Shard]]
@@ -40,27 +41,28 @@ Feed = Mapping[int, Sequence[Shard]]
 
 
 class Excerpt(NamedTuple):
+    """A segment, or some buckets of one, with the task and the position that it came from."""
+
     task: int
     position: int
-    size: int
-    """That of the whole segment."""
-    spans: list[tuple[int, Any]]
-    """Each an offset in the segment, and the bytes from there on."""
-
-    def view(self, start: int, stop: int) -> memoryview:
-        for offset, content in reversed(self.spans):
-            if offset <= start and stop - offset <= len(view := memoryview(content)):
-                return view[start - offset : stop - offset]
-        raise IndexError(f"bytes {start}-{stop} of a segment were not sent to this task")
-
-    def cut(self, ranges: Sequence[tuple[int, int]]) -> Excerpt:
-        """Copies nothing: Ray takes a PickleBuffer's bytes straight into the new object."""
-        spans = [(start, PickleBuffer(self.view(start, stop))) for start, stop in ranges]
-        return self._replace(spans=spans)
+    content: Any
+    new_index: bytes = b""
+    """If the segment has been cut down, its index. `content` then holds only rows."""
 
     @property
-    def nbytes(self) -> int:
-        return sum(len(memoryview(content)) for _, content in self.spans)
+    def size(self) -> int:
+        return len(self.new_index) + len(memoryview(self.content))
+
+    def view(self, start: int, stop: int) -> memoryview:
+        """Returns a range of the bytes. It must lie in the index or in the rows, not in both."""
+        if start < (shift := len(self.new_index)):
+            return memoryview(self.new_index)[start:stop]
+        return memoryview(self.content)[start - shift : stop - shift]
+
+    def cut(self, part: SegmentSlice) -> Excerpt:
+        """Returns a part of it. No row is copied until Ray makes the new object."""
+        rows = PickleBuffer(self.view(part.start, part.stop))
+        return Excerpt(self.task, self.position, rows, part.new_index)
 
 
 class Place(NamedTuple):
@@ -144,7 +146,7 @@ class ObjectStore:
         content, held.content = held.content, None
         if isinstance(content, FileExtent):
             self._disk.read(content, 0, held.size, content := Buffer(capacity=held.size))
-        return Excerpt(task, position, held.size, [(0, PickleBuffer(content))])
+        return Excerpt(task, position, PickleBuffer(content))
 
     def close(self) -> None:
         self._shards, self._mapped = [], {}

@@ -17,7 +17,7 @@ from mrfast.runtime.process import flush_standard_streams
 from mrfast.runtime.ray.driver_environment import DriverEnvironment, Host
 from mrfast.runtime.ray.objects import Excerpt, Feed, ObjectStore
 from mrfast.runtime.tasks import Failure, StageSetup, Success, diagnose, run_attempt
-from mrfast.shuffle.fetch import bucket_spans
+from mrfast.shuffle.segments import slices
 
 # Ray sends a smaller result to its owner, the driver, instead of leaving it in the node's store.
 _INLINE_BYTES = 100 * KB
@@ -36,8 +36,8 @@ class LaunchMessage(NamedTuple):
 
 class RayReply(NamedTuple):
     outcome: Success | Failure
-    sizes: list[int]
-    """Of the objects that make up the task's block."""
+    sizes: list[tuple[int, int]]
+    """The bytes and the excerpts in each object of the task's block."""
     peak_memory: int
 
 
@@ -76,17 +76,17 @@ def execute(
         context.inputs = store.inputs()
         return shipping.unpack(code)(pickle.loads(part))
 
-    sizes: list[int] = []
+    sizes: list[tuple[int, int]] = []
     allowance = context.tuning.inline_bytes // launch_message.setup.task_count
     with closing(store):
         with for_all_threads(context):
             outcome = run_attempt(work, context)
         try:
             for content in _objects(store, context) if isinstance(outcome, Success) else ():
-                size = sum(excerpt.nbytes for excerpt in content)
+                size = sum(excerpt.size for excerpt in content)
                 pads = size <= _INLINE_BYTES and (allowance := allowance - size) < 0
                 yield content, bytes(_INLINE_BYTES + 1 - size if pads else 0)
-                sizes.append(size)
+                sizes.append((size, len(content)))
         except Exception as error:
             outcome = diagnose(error, None)
         context.block.clear()
@@ -107,10 +107,10 @@ def merge(part: tuple[int, Sequence[range]]) -> None:
     pieces: list[list[Excerpt]] = [[] for _ in lanes]
     for segment in context.segments(stage):
         excerpt = context.store.excerpt(segment.extent)
-        for piece, buckets in zip(pieces, lanes, strict=True):
-            if spans := bucket_spans(segment, buckets):
-                piece.append(excerpt.cut(spans))
-    context.block += [MergedExtent(sum(e.nbytes for e in piece), piece) for piece in pieces]
+        for piece, part in zip(pieces, slices(segment, lanes), strict=True):
+            if part:
+                piece.append(excerpt.cut(part))
+    context.block += [MergedExtent(sum(e.size for e in piece), piece) for piece in pieces]
     context.metrics.bytes_in = context.metrics.local_bytes + context.metrics.remote_bytes
     context.metrics.bytes_out = sum(piece.size for piece in context.block)
 

@@ -147,6 +147,9 @@ class BlockReader(Protocol):
 
 
 class BlockStore(BlockReader, Protocol):
+    """One task's access to the block store."""
+
+    metrics: TaskMetrics
     fingerprint: int
     """A hash of all that the task has stored so far, apart from scratch."""
 
@@ -190,10 +193,10 @@ class TaskContext:
     memory: int
     """The bytes that each table, sort or scatter of this task may hold."""
     tuning: Tuning
-    store: BlockStore
     inputs: Inputs
+    store: BlockStore
+    effects: Effects
     block: Block = field(default_factory=list)
-    effects: Effects = field(default_factory=Effects)
     file: str | None = None
     """The input file being read, for messages."""
     skipped_lines: bytearray = field(default_factory=bytearray)

@@ -17,7 +17,7 @@ def extend_fingerprint(fingerprint: int, segment: Buffer) -> int:
 
 
 def with_upstream(stages: Iterable[Stage]) -> set[Stage]:
-    """Returns these stages, and all whose blocks they read, directly or through others."""
+    """Returns these stages and all those whose blocks they read, directly or indirectly."""
     pending = list(stages)
     found = set(pending)
     for stage in pending:
@@ -43,7 +43,7 @@ class Lineage:
         self._replaceable: set[tuple[Stage, int]] = set()
 
     def accepts(self, stage: Stage, task: int, version: OutputHashes) -> bool:
-        """Whether this is the task's first block, or may stand in for the earlier one."""
+        """Records a task's block. Returns False if it differs from one that must be repeated."""
         versions = self._versions.setdefault(stage, {})
         earlier = versions.setdefault(task, version)
         if version.block == earlier.block:
@@ -55,12 +55,12 @@ class Lineage:
         return False
 
     def forget(self, stage: Stage, task: int) -> None:
-        """Lets the task's next block differ in any way, because nothing relies on the last."""
+        """Lets the task's next block differ in any way, because nothing relies on the last one."""
         del self._versions[stage][task]
 
     @contextmanager
     def replacing(self, blocks: Iterable[tuple[Stage, int]]) -> Iterator[None]:
-        """Meanwhile these blocks may change, provided that the planner would see no difference."""
+        """Lets these blocks change inside the `with`, as long as their summaries stay the same."""
         self._replaceable = set(blocks)
         try:
             yield
@@ -68,5 +68,5 @@ class Lineage:
             self._replaceable = set()
 
     def is_outdated(self, stages: Iterable[Stage]) -> bool:
-        """Whether any of these stages, or any upstream of them, has failed to repeat a block."""
+        """Whether a block of these stages, or one upstream, changed when it was recomputed."""
         return bool(self._changed) and not with_upstream(stages).isdisjoint(self._changed)

@@ -1,8 +1,9 @@
-"""What this machine, or the container that we are in, has to offer."""
+"""Finds the CPUs, memory and temporary space of this machine or container."""
 
 import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 CGROUP_ROOT = Path("/sys/fs/cgroup")
@@ -11,6 +12,7 @@ MOUNTS = Path("/proc/self/mounts")
 
 
 def cpu_count() -> int:
+    """Returns how many CPUs this process may use, given its affinity and its cgroups."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [allowed or 1]
     for folder in _cgroup_folders("cpu"):
@@ -24,6 +26,7 @@ def cpu_count() -> int:
 
 
 def memory_size() -> int:
+    """Returns the machine's memory in bytes, or a cgroup's limit if that is lower."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for folder in _cgroup_folders("memory"):
         # Past memory.high a process is not killed, but it is slowed to a crawl.
@@ -33,22 +36,20 @@ def memory_size() -> int:
 
 
 def temp_dir() -> str:
-    """The usual temporary folder, unless that is a RAM disk, where spilling would free nothing."""
+    """Returns a temporary folder. RAM disks come last, since spilling to them frees nothing."""
     candidates = [os.environ.get("TMPDIR"), "/tmp", "/var/tmp", os.path.expanduser("~"), "."]
     usable = [c for c in candidates if c and os.path.isdir(c) and os.access(c, os.W_OK | os.X_OK)]
     return os.path.abspath(min(usable, key=_is_in_memory, default="/tmp"))
 
 
 def reset_peak_memory() -> None:
-    try:
-        with open("/proc/self/clear_refs", "wb", buffering=0) as control:
-            control.write(b"5")
-    except OSError:
-        pass  # The peak is then that of the process's whole life.
+    """Makes `peak_memory` count from now, where the system allows it."""
+    with suppress(OSError), open("/proc/self/clear_refs", "wb", buffering=0) as control:
+        control.write(b"5")
 
 
 def peak_memory() -> int:
-    """This process's largest resident size, or 0 where the system does not tell."""
+    """Returns this process's largest resident size, or 0 where the system does not tell."""
     for line in _text(Path("/proc/self/status")).splitlines():
         if line.startswith("VmHWM:"):
             return int(line.split()[1]) * 1024
@@ -56,7 +57,7 @@ def peak_memory() -> int:
 
 
 def _cgroup_folders(controller: str) -> Iterator[Path]:
-    """Our control group and those above it, under either version of cgroups."""
+    """Yields our control group's folder and those above it, for cgroups v1 or v2."""
     for line in _text(OWN_CGROUPS).splitlines():
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
@@ -72,7 +73,7 @@ def _is_in_memory(folder: str) -> bool:
 
 
 def _numbers(path: Path) -> list[int]:
-    """Skips "max" and -1, which mean that there is no limit."""
+    """Returns the numbers in a file, without "max" and -1, which mean that there is no limit."""
     return [int(word) for word in _text(path).split() if word.isdigit()]
 
 

@@ -33,6 +33,7 @@ def reserve_standard_descriptors() -> None:
 
 
 def flush_standard_streams() -> None:
+    """Flushes what a task has printed, even if it has closed or replaced the streams."""
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError, AttributeError):
             stream.flush()
@@ -40,7 +41,7 @@ def flush_standard_streams() -> None:
 
 @contextmanager
 def keeping_exit_statuses() -> Iterator[None]:
-    """Stops ignoring SIGCHLD meanwhile. While it is ignored, every command seems to succeed."""
+    """Handles SIGCHLD inside the `with`. If it is ignored, every command seems to succeed."""
     is_ignored = signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN
     if not (is_ignored and threading.current_thread() is threading.main_thread()):
         yield

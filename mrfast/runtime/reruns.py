@@ -40,6 +40,7 @@ class Action:
             self.undo.pop()()
 
     def end(self) -> None:
+        """Adds the tasks' totals to the accumulators. The action cannot be rerun after this."""
         self.can_rerun = False
         self.undo.clear()
         accumulated, self.accumulated = self.accumulated, {}
@@ -51,7 +52,7 @@ _current: ContextVar[Action | None] = ContextVar("mrfast_action", default=None)
 
 @contextmanager
 def current_action() -> Iterator[Action]:
-    """Gives the action that this thread is in, or else a new one that ends with the block."""
+    """Yields the action that this thread is in, or else a new one that ends with the `with`."""
     if action := _current.get():
         yield action
         return
@@ -92,6 +93,6 @@ def rerunnable(function: Callable[P, T]) -> Callable[P, T]:
 
 
 def forbid_rerun() -> None:
-    """Marks the point from which the current action's results are visible, as by printing."""
+    """Stops the current action from being rerun. Call it before results become visible."""
     if action := _current.get():
         action.can_rerun = False

@@ -39,6 +39,7 @@ class TaskQueue:
         return bool(self._fresh or self._retries)
 
     def retry(self, task: int, delay: float) -> None:
+        """Queues a task again, to start after `delay` seconds."""
         heapq.heappush(self._retries, (time.monotonic() + delay, task))
 
     def take(self) -> int | None:
@@ -48,11 +49,16 @@ class TaskQueue:
         return self._fresh.popleft() if self._fresh else None
 
     def sleep_until_retry(self) -> None:
+        """Waits until the earliest retry may start."""
         time.sleep(max(0.0, self._retries[0][0] - time.monotonic()))
 
 
 class Scheduler:
-    """One job's Runner."""
+    """Runs the stages of one job. It is the planner's `Runner`.
+
+    A stage runs in rounds. A round ends when its tasks have succeeded or an input block turns out
+    to be lost. The lost block is then recomputed, and a new round runs the remaining tasks.
+    """
 
     def __init__(
         self,
@@ -60,11 +66,11 @@ class Scheduler:
         backend: Backend,
         action: Action,
         lineage: Lineage,
-        sweep: Callable[[frozenset[Stage]], None],
+        free_all_but: Callable[[frozenset[Stage]], None],
     ) -> None:
         self.workers, self.task_memory = settings.slots, settings.task_memory
         self.tuning, self.temp_dir = settings.tuning, settings.temp_dir
-        self.report, self.free_all_but = action.report, sweep
+        self.report, self.free_all_but = action.report, free_all_but
         self.backend, self.action, self._lineage = backend, action, lineage
         self.has_counted = False
         """Whether any task has added to a counter or an accumulator."""
@@ -77,46 +83,46 @@ class Scheduler:
         self._complete(stage, range(len(stage.parts)), absorb)
 
     def require_shared(self, name: str, folder: str) -> None:
-        """Raises unless tasks can write in `folder`, as they can on one machine."""
+        """Raises unless tasks can write in `folder`. On one machine they always can."""
 
     def drop_lost(self, stage: Stage, lost: BlockLostError) -> None:
         """Drops a block that the driver has failed to read, and any that were lost with it."""
         self._forget(lost, [stage])
 
     def recompute(self, stage: Stage, tasks: Iterable[int]) -> None:
-        """Makes these tasks' blocks again. What the tasks count is not counted again."""
+        """Makes these tasks' blocks again, without adding to counters or accumulators."""
         self._complete(stage, tasks, None)
 
     def _complete(self, stage: Stage, wanted: Iterable[int], absorb: Absorb | None) -> None:
-        """Runs the wanted tasks that have no block, after any upstream whose blocks they need."""
+        """Runs the wanted tasks that have no block, first recomputing any inputs that they lack."""
         pending = [(stage, wanted)]
         while pending:
             current, wanted = pending[-1]
             if not (tasks := [task for task in wanted if task not in current.blocks]):
                 pending.pop()
-            elif lacking := self._lacking(current, tasks):
-                pending.append(lacking)
+            elif missing := self._missing_inputs(current, tasks):
+                pending.append(missing)
             else:
                 self._run_round(current, tasks, absorb if current is stage else None)
 
-    def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
-        """The earliest stage that lacks blocks which these tasks read, and which blocks."""
+    def _missing_inputs(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
+        """Returns the earliest stage that lacks blocks which these tasks read, and those blocks."""
         for needed in sorted(stage.inputs, key=lambda needed: needed.number):
             if len(needed.blocks) < len(needed.parts):
                 dependencies = dependencies_of(stage)
-                makers = {
+                producers = {
                     c.task for t in tasks for c in dependencies[t] if c.stage == needed.number
                 }
-                read = (t for t in range(len(needed.parts)) if t in makers or None in makers)
-                if lacking := [task for task in read if task not in needed.blocks]:
-                    return needed, lacking
+                read = (t for t in range(len(needed.parts)) if t in producers or None in producers)
+                if missing := [task for task in read if task not in needed.blocks]:
+                    return needed, missing
         return None
 
     def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
         self._run_launch(self._launch(stage), tasks, absorb)
 
     def _run_launch(self, launch: Launch, tasks: Iterable[int], absorb: Absorb | None) -> None:
-        """Ends when every task has succeeded, or early if some input turns out to be lost."""
+        """Runs one round, until every task has succeeded or some input turns out to be lost."""
         stage = launch.stage
         if stage not in self._reports:
             self._reports[stage] = StageReport(stage.name, len(stage.parts))
@@ -224,6 +230,7 @@ class Scheduler:
     def _succeeded(
         self, report: StageReport, task: int, outcome: Success, absorb: Absorb | None
     ) -> None:
+        """Adds a task's effects to the job, unless the task was only being recomputed."""
         if absorb is None:
             report.recomputed += 1
             return
@@ -249,6 +256,7 @@ class Scheduler:
         return BACKOFF_SECONDS[failures - 1] if failure.back_off else 0.0
 
     def _forget(self, lost: BlockLostError, candidates: Iterable[Stage]) -> None:
+        """Drops a lost block, and counts that as a failure of the task that made it."""
         assert lost.producer
         number, task = lost.producer
         stage = next(stage for stage in candidates if stage.number == number)
@@ -276,10 +284,10 @@ def private_inputs(stage: Stage, tasks: Set[int]) -> Iterator[tuple[Stage, int]]
     }
     indirect = with_upstream(further for needed in stage.inputs for further in needed.inputs)
     direct = {needed.number: needed for needed in stage.inputs - indirect}
-    for number, maker, _ in (dependency for task in tasks for dependency in dependencies[task]):
-        is_shared = (number, maker) in shared or (number, None) in shared
-        if number in direct and maker is not None and not is_shared:
-            yield direct[number], maker
+    for number, producer, _ in (dependency for task in tasks for dependency in dependencies[task]):
+        is_shared = (number, producer) in shared or (number, None) in shared
+        if number in direct and producer is not None and not is_shared:
+            yield direct[number], producer
 
 
 def found_in(part: object, kind: type[T]) -> Iterator[T]:

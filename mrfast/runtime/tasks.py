@@ -13,6 +13,7 @@ from mrfast import shipping
 from mrfast.context import (
     MB,
     Block,
+    BlockReader,
     BlockStore,
     Effects,
     Extent,
@@ -30,7 +31,7 @@ from mrfast.errors import (
     is_disk_full,
 )
 from mrfast.io.child import CommandError
-from mrfast.kernels.memory.buffer import Buffer, keep_for_reuse
+from mrfast.kernels.memory.buffer import keep_for_reuse
 from mrfast.kernels.text.scan import allow_simd
 from mrfast.plan.flow import Stage
 from mrfast.runtime.process import is_engine_code, keeping_exit_statuses
@@ -54,23 +55,14 @@ class StageSetup(NamedTuple):
     tuning: Tuning
     inputs: Inputs
 
-    def context(self, index: int, number: int, store: BlockStore, effects: Effects) -> TaskContext:
-        return TaskContext(
-            index,
-            number,
-            self.task_count,
-            self.memory,
-            self.tuning,
-            store,
-            self.inputs,
-            [],
-            effects,
-        )
+    def context(self, index: int, attempt: int, store: BlockStore) -> TaskContext:
+        """Returns the context for one attempt at one task."""
+        return TaskContext(index, attempt, *self, store, Effects(store.metrics))
 
 
 @dataclass(eq=False)
 class Launch:
-    """One round of a stage. Its tasks are the same as in any other, but its inputs may not be."""
+    """One round of a stage: its pickled code, and the input blocks as they are now."""
 
     stage: Stage
     parcel: shipping.Parcel
@@ -78,6 +70,8 @@ class Launch:
 
 
 class Attempt(NamedTuple):
+    """One try at running one task."""
+
     launch: Launch
     task: int
     number: int
@@ -85,6 +79,8 @@ class Attempt(NamedTuple):
 
 
 class Success(NamedTuple):
+    """The outcome of an attempt that finished."""
+
     block: Block
     summary: bytes
     """Pickled, so that it holds nothing that dies with the task."""
@@ -96,6 +92,8 @@ class Success(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """The outcome of an attempt that raised or whose worker died."""
+
     error: MrfastError
     retryable: bool = False
     cause: bytes = b""
@@ -104,50 +102,59 @@ class Failure(NamedTuple):
     """Whether a retry should wait, because a service may be down or overloaded."""
 
     def exception(self) -> MrfastError:
+        """Returns the error to raise in the driver, with the user's exception as its cause."""
         with suppress(Exception):
             self.error.__cause__ = self.error.__cause__ or pickle.loads(self.cause)
         return self.error
 
 
+Outcome = Success | Failure
+
+
 class Finished(NamedTuple):
+    """An attempt that has ended, as a back end reports it to the scheduler."""
+
     attempt: Attempt
-    outcome: Success | Failure
+    outcome: Outcome
     worker: int
     peak_memory: int
     sent: float | None = None
-    """When it left a back end that has a queue of its own, by `time.perf_counter`."""
+    """For a back end with its own queue: when the attempt left it, by `time.perf_counter`."""
 
 
-class Backend(Protocol):
-    """A task runner and a block store."""
+class Backend(BlockReader, Protocol):
+    """Runs attempts and stores their blocks: in this process, in a local pool or on Ray."""
 
-    def begin_job(self) -> None: ...
+    def begin_job(self) -> None:
+        """Prepares the workers to run a new job's code."""
 
     def has_room(self) -> bool:
         """Whether another attempt can start now."""
 
-    def start(self, attempt: Attempt) -> None: ...
+    def start(self, attempt: Attempt) -> None:
+        """Starts an attempt without waiting for it."""
 
     def wait(self) -> list[Finished]:
-        """Gives the attempts that have ended. If none has, it waits a fraction of a second."""
+        """Returns the attempts that have ended, after waiting briefly if none has."""
 
     def cancel(self) -> None:
         """Stops the running attempts, and discards what they stored."""
 
-    def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None: ...
-
     def free(self, extents: Sequence[Extent]) -> None:
-        """Called only while no attempt is running."""
+        """Frees stored data. It is called only while no attempt is running."""
 
-    def shared_memory_in_use(self) -> int: ...
+    def shared_memory_in_use(self) -> int:
+        """Returns the bytes of blocks in memory that no worker's size includes."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stops the workers and frees all blocks."""
 
     def disown(self) -> None:
-        """In a forked child: lets go of what the parent owns, leaving it as it is."""
+        """In a forked child, closes the inherited handles without disturbing the parent."""
 
 
-def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Failure:
+def run_attempt(work: Callable[[], Any], context: TaskContext) -> Outcome:
+    """Calls `work` as the task of `context`, and returns an error as a Failure."""
     allow_simd(not context.tuning.portable)
     # The first 32 MB count as part of a process's fixed cost.
     keep_for_reuse(max(min(context.memory // 3, 32 * MB), context.memory // 6))
@@ -165,9 +172,10 @@ def run_attempt(work: Callable[[], Any], context: TaskContext) -> Success | Fail
 
 
 def diagnose(error: BaseException, file: str | None) -> Failure:
-    """Puts an exception into a form that reaches the driver whatever it holds."""
+    """Turns any exception into a Failure that can be pickled, and decides whether to retry."""
     if isinstance(error, MrfastError):
-        return Failure(error, retryable=isinstance(error, BlockLostError) or _asks_retry(error))
+        asks_for_retry = isinstance(error, CommandError) and error.attempts > 1
+        return Failure(error, retryable=asks_for_retry or isinstance(error, BlockLostError))
     place = f" in {file}" if file else ""
     if isinstance(error, RecordError) and error.__cause__:
         place, error = f"{place} on record {error}", error.__cause__
@@ -183,10 +191,6 @@ def diagnose(error: BaseException, file: str | None) -> Failure:
     return Failure(failed, retryable, cause, retryable and not isinstance(error, _NO_OUTAGE))
 
 
-def _asks_retry(error: MrfastError) -> bool:
-    return isinstance(error, CommandError) and error.attempts > 1
-
-
 def _message(error: BaseException) -> str:
     try:
         return str(error)
@@ -195,6 +199,7 @@ def _message(error: BaseException) -> str:
 
 
 def _user_traceback(error: BaseException) -> str:
+    """Formats the traceback without mrfast's own frames."""
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report
     while link:

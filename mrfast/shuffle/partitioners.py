@@ -1,4 +1,4 @@
-"""The rules by which rows are dealt into buckets."""
+"""Partitioners, which decide the bucket of each row."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,19 +21,24 @@ Router = Callable[[Batch], Indices]
 
 
 def whole_keys(keys: Column) -> Column:
+    """The default Grouping: rows are in one group if their whole keys are equal."""
     return keys
 
 
 class Partitioner(Protocol):
+    """Assigns rows to `buckets` buckets. A reduce task later reads a range of them."""
+
     @property
     def buckets(self) -> int: ...
 
     def router(self) -> Router:
-        """Called once in each task. Its result gives the bucket of every row of a batch."""
+        """Returns a function that gives the bucket of each row. Each task calls this once."""
 
 
 @dataclass(frozen=True)
 class HashPartitioner:
+    """Assigns rows by the hash of their key's group, or of `partition_key(key)`."""
+
     buckets: int
     grouping: Grouping = whole_keys
     partition_key: Callable[[Any], Any] | None = None
@@ -53,6 +58,8 @@ class HashPartitioner:
 
 @dataclass(frozen=True)
 class RangePartitioner:
+    """Assigns rows by where their keys fall among sorted splitters."""
+
     splitters: Column
     grouping: Grouping | None
     """None where rows are not grouped, which lets a frequent key spread over several buckets."""
@@ -69,6 +76,8 @@ class RangePartitioner:
 
 @dataclass(frozen=True)
 class FunctionPartitioner:
+    """Assigns rows by a user's function of the key."""
+
     buckets: int
     function: Callable[[Any], int]
 
@@ -81,6 +90,8 @@ class FunctionPartitioner:
 
 @dataclass(frozen=True)
 class RoundRobin:
+    """Assigns rows to the buckets in turn."""
+
     buckets: int
 
     def router(self) -> Router:

@@ -1,4 +1,4 @@
-"""Batches that a task parks on disk."""
+"""Temporary storage on disk for batches that do not fit in a task's memory."""
 
 import weakref
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from mrfast.kernels.shuffle.rows import pack, unpack
 
 
 class ScratchFile:
-    """Reads back, any number of times, what was written. The space is freed with the object."""
+    """Batches on disk, which can be read any number of times. They are freed with the object."""
 
     def __init__(self, batches: Iterable[Batch] = ()) -> None:
         self._context = task()
@@ -21,6 +21,7 @@ class ScratchFile:
             self.write(batch)
 
     def write(self, batch: Batch) -> None:
+        """Appends a batch."""
         for piece in batch.pieces(self._context.batch_bytes):
             self._extents.append(self._context.store.write(pack(piece), scratch=True))
             self.largest_piece = max(self.largest_piece, self._extents[-1].size)

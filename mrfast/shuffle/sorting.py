@@ -1,4 +1,4 @@
-"""Sorts any amount of data. This is the one way in which the reduce side overflows."""
+"""An external merge sort. It is the only way in which the reduce side spills to disk."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -13,16 +13,17 @@ BatchCombiner = Callable[[Iterable[Batch]], Iterable[Batch]]
 
 
 def in_one_piece(bucket: Iterable[Batch]) -> Batch | None:
-    """The bucket's rows if they are already in memory, as nearly every bucket's are."""
+    """Returns the bucket as one batch if it is already in memory, as most are, or else None."""
     return bucket[0] if isinstance(bucket, list) and len(bucket) == 1 else None
 
 
 def sort_batch(batch: Batch) -> Batch:
+    """Returns the batch in key order. The sort is stable."""
     return batch.take(sort_order(batch.keys))
 
 
 def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Yields the rows in key order, equal keys in the order they came."""
+    """Yields the rows in key order, spilling if they do not fit. The sort is stable."""
     if (only := in_one_piece(batches)) is not None:
         yield sort_batch(only)
         return
@@ -51,11 +52,13 @@ class Runs:
         return len(self._runs)
 
     def add(self, batch: Batch) -> None:
+        """Sorts a batch and writes it to disk as one run."""
         if len(batch):
             task().metrics.sorted_runs += 1
             self._runs.append(ScratchFile([sort_batch(batch)]))
 
     def merged(self) -> Iterable[Batch]:
+        """Returns the rows of all runs in key order, after as many merge passes as it takes."""
         context = task()
         # A merge holds one piece of every run, and a piece is at least one row.
         piece = max(run.largest_piece for run in self._runs)
@@ -66,7 +69,7 @@ class Runs:
         return self._merge(self._runs)
 
     def _shorten(self, fan_in: int) -> None:
-        """One pass over neighbouring runs, which stops once a single merge can finish."""
+        """Merges neighbouring runs in one pass, stopping once a single merge can take the rest."""
         task().metrics.merge_passes += 1
         at = 0
         while (excess := len(self._runs) - fan_in) > 0 and at + 1 < len(self._runs):

@@ -7,7 +7,7 @@ from mrfast.kernels.memory.column import Column, ColumnBuilder, Indices, cuts
 
 
 class Batch:
-    """Keys compare with memcmp. Values are opaque to everything but their codec."""
+    """Encoded rows. Keys compare with memcmp, and only their codec understands the values."""
 
     __slots__ = ("keys", "values")
 
@@ -23,13 +23,15 @@ class Batch:
         return self.keys.nbytes + self.values.nbytes
 
     def take(self, rows: Indices) -> "Batch":
+        """Returns the given rows, without copying their bytes."""
         return Batch(self.keys.take(rows), self.values.take(rows))
 
     def slice(self, start: int, stop: int) -> "Batch":
+        """Returns rows `start` to `stop`, without copying their bytes."""
         return Batch(self.keys.slice(start, stop), self.values.slice(start, stop))
 
     def pieces(self, nbytes: int) -> Iterator["Batch"]:
-        """Slices of about `nbytes`, none of them empty."""
+        """Yields slices of about `nbytes`, none of them empty."""
         for start, stop in pairwise(cuts(self.keys, self.values, nbytes)):
             yield self.slice(start, stop)
 
@@ -49,8 +51,10 @@ class BatchBuilder:
         return self._keys.footprint + self._values.footprint
 
     def extend(self, batch: Batch) -> None:
+        """Appends a copy of the rows."""
         self._keys.extend(batch.keys)
         self._values.extend(batch.values)
 
     def finish(self) -> Batch:
+        """Returns the rows so far, and empties the builder."""
         return Batch(self._keys.finish(), self._values.finish())

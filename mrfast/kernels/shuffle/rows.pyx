@@ -1,4 +1,4 @@
-"""The form in which batches are stored: rows of key size, value size, key and value.
+"""Packs batches for storage. Each row is its key's size, its value's size, key and value.
 
 A row lies in one piece, so scattering it is one copy and gathering it touches few cache lines.
 """
@@ -31,7 +31,7 @@ cdef struct Rows:
 
 
 # Where a bucket's next row goes in the arena. `end` is 0 while it has no open chunk.
-cdef struct Lane:
+cdef struct BucketState:
     uint32_t at
     uint32_t end
     uint32_t chunk
@@ -65,7 +65,7 @@ def pack(batch):
 
 
 def unpack(Buffer rows not None, list ranges):
-    """A batch that views the rows in the given (start, stop) ranges of bytes."""
+    """Returns a batch that views the packed rows in the given (start, stop) ranges of bytes."""
     # Room that stays untouched costs little, and growing would copy.
     cdef size_t expected = sum([high - low for low, high in ranges]) // 12
     cdef Buffer keys = new_buffer(expected * sizeof(Span))
@@ -125,7 +125,7 @@ cdef class Scatter:
 
     cdef size_t buckets, limit, chunk_bytes
     cdef Buffer arena, chunks, storage
-    cdef Lane* lanes
+    cdef BucketState* states
 
     def __init__(self, size_t buckets, size_t limit):
         self.buckets, self.limit = buckets, limit
@@ -133,17 +133,17 @@ cdef class Scatter:
         # An odd number of cache lines keeps the buckets out of each other's cache sets.
         self.chunk_bytes = self.chunk_bytes & ~127 | 64
         self.arena, self.chunks = new_buffer(0), new_buffer(0)
-        self.storage = new_buffer(buckets * sizeof(Lane))
-        self.lanes = <Lane*>self.storage.data
-        memset(self.lanes, 0, buckets * sizeof(Lane))
+        self.storage = new_buffer(buckets * sizeof(BucketState))
+        self.states = <BucketState*>self.storage.data
+        memset(self.states, 0, buckets * sizeof(BucketState))
 
     def totals(self):
         """Returns (bucket, bytes, rows) for each bucket that has rows in any segment so far."""
         cdef size_t bucket
         return [
-            (bucket, self.lanes[bucket].nbytes, self.lanes[bucket].rows)
+            (bucket, self.states[bucket].nbytes, self.states[bucket].rows)
             for bucket in range(self.buckets)
-            if self.lanes[bucket].rows
+            if self.states[bucket].rows
         ]
 
     def add(self, batch, Indices buckets):
@@ -159,12 +159,12 @@ cdef class Scatter:
             yield self.segment()
 
     cdef size_t place(self, Column keys, Column values, Indices buckets, size_t row) except? 0:
-        """Returns the first row for which there was no room."""
+        """Adds rows from `row` on. Returns the first for which the segment had no room."""
         cdef Rows rows = rows_of(keys, values)
         cdef size_t size
         with nogil:
             while True:
-                row = place_fitting(rows, buckets.at, self.lanes, self.arena.data, row)
+                row = place_fitting(rows, buckets.at, self.states, self.arena.data, row)
                 if row == rows.count:
                     break
                 size = max(ROW_SLACK + size_of(&rows, row), self.chunk_bytes)
@@ -174,56 +174,57 @@ cdef class Scatter:
         return row
 
     cdef int open_chunk(self, size_t bucket, size_t size) except -1 nogil:
-        cdef Lane* lane = self.lanes + bucket
-        self.close_chunk(lane)
-        lane.chunk = self.chunks.size // sizeof(Chunk)
-        lane.at, lane.end = self.arena.size, self.arena.size + size
-        (<Chunk*>advance(self.chunks, sizeof(Chunk)))[0] = Chunk(bucket, lane.at, 0)
+        cdef BucketState* state = self.states + bucket
+        self.close_chunk(state)
+        state.chunk = self.chunks.size // sizeof(Chunk)
+        state.at, state.end = self.arena.size, self.arena.size + size
+        (<Chunk*>advance(self.chunks, sizeof(Chunk)))[0] = Chunk(bucket, state.at, 0)
         advance(self.arena, size)
         return 0
 
-    cdef inline void close_chunk(self, Lane* lane) noexcept nogil:
-        cdef Chunk* chunk = <Chunk*>self.chunks.data + lane.chunk
-        if lane.end:
-            chunk.size = lane.at - chunk.start
-            lane.at = lane.end = 0
+    cdef inline void close_chunk(self, BucketState* state) noexcept nogil:
+        cdef Chunk* chunk = <Chunk*>self.chunks.data + state.chunk
+        if state.end:
+            chunk.size = state.at - chunk.start
+            state.at = state.end = 0
 
     cdef Buffer segment(self):
         """Moves the chunks into a new segment, and empties the arena."""
         cdef const Chunk* chunks = <Chunk*>self.chunks.data
         cdef size_t index, size, count = self.chunks.size // sizeof(Chunk), filled = 0
-        cdef Lane* lane
+        cdef BucketState* state
         for index in range(count):
-            lane = self.lanes + chunks[index].bucket
-            if lane.end:
-                self.close_chunk(lane)
+            state = self.states + chunks[index].bucket
+            if state.end:
+                self.close_chunk(state)
                 filled += 1
-            lane.cursor += chunks[index].size
+            state.cursor += chunks[index].size
         cdef size_t start = (filled + 2) * sizeof(Entry)
         cdef Buffer segment = new_buffer(start + self.arena.size)
         cdef Entry* header = <Entry*>segment.data
         cdef Entry* entry = header
         with nogil:
             for index in range(self.buckets):
-                lane = self.lanes + index
-                if lane.cursor:
-                    size, lane.cursor = lane.cursor, start
+                state = self.states + index
+                if state.cursor:
+                    size, state.cursor = state.cursor, start
                     entry += 1
                     entry[0] = Entry(index, start)
-                    lane.nbytes += size
+                    state.nbytes += size
                     start += size
             header[0], entry[1] = Entry(filled, entry.bucket + 1), Entry(entry.bucket + 1, start)
             for index in range(count):
-                lane, size = self.lanes + chunks[index].bucket, chunks[index].size
-                memcpy(segment.data + lane.cursor, self.arena.data + chunks[index].start, size)
-                lane.cursor += size
+                state, size = self.states + chunks[index].bucket, chunks[index].size
+                memcpy(segment.data + state.cursor, self.arena.data + chunks[index].start, size)
+                state.cursor += size
             for index in range(count):
-                self.lanes[chunks[index].bucket].cursor = 0
+                self.states[chunks[index].bucket].cursor = 0
         segment.size, self.arena.size, self.chunks.size = start, 0, 0
         return segment
 
 
 cdef Indices checked(Indices buckets, size_t rows, size_t bucket_count):
+    """Validates the bucket numbers, since the copying loop does not. None means all zeros."""
     cdef uint32_t highest = 0
     cdef size_t row
     if buckets is None:
@@ -237,18 +238,18 @@ cdef Indices checked(Indices buckets, size_t rows, size_t bucket_count):
 
 
 cdef size_t place_fitting(
-    Rows rows, const uint32_t* buckets, Lane* lanes, uint8_t* arena, size_t row
+    Rows rows, const uint32_t* buckets, BucketState* states, uint8_t* arena, size_t row
 ) noexcept nogil:
-    """Returns the first row that needs a new chunk."""
-    cdef Lane* lane
+    """Copies rows into their buckets' open chunks. Returns the first that needs a new chunk."""
+    cdef BucketState* state
     cdef uint8_t* at
     while row < rows.count:
-        lane = lanes + buckets[row]
-        if lane.at + ROW_SLACK + size_of(&rows, row) > lane.end:
+        state = states + buckets[row]
+        if state.at + ROW_SLACK + size_of(&rows, row) > state.end:
             break
-        at = arena + lane.at
-        lane.rows += 1
-        lane.at = put_row(at, &rows, row) - arena
+        at = arena + state.at
+        state.rows += 1
+        state.at = put_row(at, &rows, row) - arena
         row += 1
     return row
 
@@ -262,7 +263,7 @@ cdef inline size_t size_of(const Rows* rows, size_t row) noexcept nogil:
 
 
 cdef inline uint8_t* put_row(uint8_t* at, const Rows* rows, size_t row) noexcept nogil:
-    """Returns the row's end. It needs ROW_SLACK bytes besides the key's and the value's."""
+    """Packs one row and returns its end. It needs ROW_SLACK bytes beyond the key and the value."""
     cdef Span key = rows.key_spans[row], value = rows.value_spans[row]
     if key.size <= 16 and value.size <= 16:
         at[0], at[1] = key.size, value.size

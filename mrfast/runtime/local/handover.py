@@ -1,6 +1,6 @@
-"""Results that the caller keeps pass from a task to the driver without a copy.
+"""Passes results that the caller keeps from a task to the driver, without a copy.
 
-A task writes them to a memory file of its own, outside the budget. The driver is given the
+A task writes them to a memory file of its own, outside the budget. The driver receives the
 descriptor and maps the file, whose memory then lasts exactly as long as some view of it does.
 """
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from mrfast.context import MB
 from mrfast.kernels.memory.mmap import Mapping
-from mrfast.runtime.tasks import Failure, Success
+from mrfast.runtime.tasks import Outcome, Success
 
 ALIGNMENT = 64
 # A process may have only so many mappings, so small files are read instead.
@@ -17,14 +17,14 @@ _WORTH_MAPPING = 1 * MB
 
 
 class Handed(NamedTuple):
-    """The extent of such a result. It has its content once it has reached the driver."""
+    """The extent of a result that is handed over. `content` is set once it reaches the driver."""
 
     offset: int
     size: int
     content: memoryview | None = None
 
 
-def take_over(outcome: Success | Failure | None, fd: int) -> None:
+def take_over(outcome: Outcome | None, fd: int) -> None:
     """Gives a successful attempt's handed extents their content, and closes the descriptor."""
     try:
         if not isinstance(outcome, Success):

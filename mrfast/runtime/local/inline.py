@@ -3,7 +3,7 @@
 import copy
 
 from mrfast import shipping
-from mrfast.context import Effects
+from mrfast.context import TaskMetrics
 from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
 from mrfast.runtime.local.slots import SlotBackend
@@ -13,12 +13,11 @@ from mrfast.runtime.tasks import Attempt, Failure, Finished, run_attempt
 
 
 class InlineBackend(SlotBackend):
+    """Runs one attempt at a time, during the call of `wait`."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._waiting: list[Attempt] = []
-
-    def begin_job(self) -> None:
-        pass
 
     def has_room(self) -> bool:
         return not self._waiting
@@ -28,9 +27,10 @@ class InlineBackend(SlotBackend):
 
     def wait(self) -> list[Finished]:
         attempt = self._waiting.pop()
-        stage, slot, effects = attempt.launch.stage, copy.deepcopy(self.slots[0]), Effects()
-        store = SlotStore(slot, effects.metrics)
-        context = attempt.launch.setup.context(attempt.task, attempt.number, store, effects)
+        # The task gets a copy of the slot, as a worker would, so that a failure changes nothing.
+        stage, slot = attempt.launch.stage, copy.deepcopy(self.slots[0])
+        store = SlotStore(slot, TaskMetrics())
+        context = attempt.launch.setup.context(attempt.task, attempt.number, store)
         outcome = None
         try:
             with shipping.recording(stage.classes):

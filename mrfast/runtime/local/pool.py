@@ -1,8 +1,7 @@
-"""The local back end: a warm pool of worker processes, one to a slot of the block store."""
+"""The local back end: a warm pool of worker processes, each with a slot of the block store."""
 
 import math
 import os
-import pickle
 import signal
 import socket
 import struct
@@ -23,9 +22,10 @@ from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
 from mrfast.runtime.local.slots import SlotBackend
 from mrfast.runtime.local.store import Slot
-from mrfast.runtime.local.worker import DriverState, Reply, StageMessage, TaskMessage
+from mrfast.runtime.local.worker import DriverState, StageMessage, TaskMessage
 from mrfast.runtime.settings import Settings, hash_seed
 from mrfast.runtime.tasks import Attempt, Failure, Finished, Launch, Success
+from mrfast.runtime.worker import Reply
 
 # Loads the very copy of mrfast that the driver has, whatever else of that name is on the path.
 _BOOTSTRAP = """\
@@ -48,6 +48,8 @@ _CLOCK_SLACK_NS = 20_000_000
 
 
 class WorkerProcess:
+    """The driver's handle on one worker: its process, its socket and what it has been sent."""
+
     def __init__(
         self, inherited: list[int], environ: dict[str, str], timeout: float | None
     ) -> None:
@@ -65,7 +67,7 @@ class WorkerProcess:
                 driver=os.getpid(),
                 inherited=inherited,
             )
-            # In a session of its own, Ctrl-C passes it by and its children can be killed with it.
+            # A session of its own shields it from Ctrl-C, and lets us kill its children with it.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", bootstrap],
                 stdin=subprocess.DEVNULL,
@@ -79,7 +81,7 @@ class WorkerProcess:
         self.started = 0.0
         self._sent_ns = 0
         self._launch: Launch | None = None
-        self._surroundings: DriverState | None = None
+        self._driver_state: DriverState | None = None
         self._broadcasts: WeakValueDictionary[int, shipping.Broadcast[Any]] = WeakValueDictionary()
         self._broadcasts_sent: set[int] = set()
         self._imported_ns: dict[str, int] = {}
@@ -95,18 +97,19 @@ class WorkerProcess:
         except ChildProcessError:
             return False
 
-    def is_stale(self, surroundings: DriverState) -> bool:
-        """Whether it has imported a module that a fresh worker might find to be different."""
-        if self._imported_ns and self._surroundings and self._surroundings[:2] != surroundings[:2]:
+    def is_stale(self, driver_state: DriverState) -> bool:
+        """Whether a module that it has imported may since have been edited or shadowed."""
+        if self._imported_ns and self._driver_state and self._driver_state[:2] != driver_state[:2]:
             return True
         try:
             return any(os.stat(file).st_ctime_ns > ns for file, ns in self._imported_ns.items())
         except OSError:
             return True
 
-    def send(self, attempt: Attempt, slot: Slot, surroundings: DriverState) -> None:
+    def send(self, attempt: Attempt, slot: Slot, driver_state: DriverState) -> None:
+        """Starts an attempt. The stage's code goes only with the worker's first task of it."""
         launch = attempt.launch
-        stage_message = None if launch is self._launch else self._brief(launch, surroundings)
+        stage_message = self._stage_message(launch, driver_state)
         part = launch.stage.parts[attempt.task]
         self.attempt, self.started, self._sent_ns = attempt, time.monotonic(), time.time_ns()
         # If it has died or stalled, waiting for its reply will tell.
@@ -114,26 +117,23 @@ class WorkerProcess:
             self.channel.send(TaskMessage(stage_message, attempt.task, attempt.number, part, slot))
 
     def receive(self) -> Reply | None:
-        """None if the worker has died."""
+        """Returns the worker's reply, or None if it has died."""
         try:
-            message = self.channel.recv_bytes()
+            reply: Reply = self.channel.recv()
+            fd = recv_handle(self.channel) if reply.details.hands_over else None
         except (EOFError, OSError):
             return None
-        reply: Reply = pickle.loads(message)
-        if reply.handed_fd is not None:
-            try:
-                fd = recv_handle(self.channel)
-            except (EOFError, OSError):
-                return None
+        if fd is not None:
             take_over(reply.outcome, fd)
-        self._imported_ns |= dict.fromkeys(reply.imported, self._sent_ns - _CLOCK_SLACK_NS)
+        self._imported_ns |= dict.fromkeys(reply.details.imported, self._sent_ns - _CLOCK_SLACK_NS)
         return reply
 
     def forget_stage(self) -> None:
+        """Drops the reference to the last stage, so that its data can be freed."""
         self._launch = None
 
     def kill(self) -> str:
-        """Ends it and its children. Returns how it ended."""
+        """Kills the worker and its children. Returns how it ended, for an error message."""
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -144,22 +144,24 @@ class WorkerProcess:
         names = {known.value: known.name for known in signal.Signals}
         return f"was killed by {names.get(-status, f'signal {-status}')}"
 
-    def _brief(self, launch: Launch, surroundings: DriverState) -> StageMessage:
+    def _stage_message(self, launch: Launch, driver_state: DriverState) -> StageMessage | None:
+        """Returns what the worker needs before its first task of this launch, or else None."""
+        if launch is self._launch:
+            return None
         self._broadcasts.update({shared.number: shared for shared in launch.parcel.broadcasts})
         live = dict(self._broadcasts)
         stage_message = StageMessage(
-            None if surroundings is self._surroundings else surroundings,
+            None if driver_state is self._driver_state else driver_state,
             launch.parcel.data,
             launch.setup,
-            {number: live[number].parcel.data for number in live.keys() - self._broadcasts_sent},
-            self._broadcasts_sent - live.keys(),
+            {n: b"" if n in self._broadcasts_sent else live[n].parcel.data for n in live},
         )
-        self._launch, self._surroundings, self._broadcasts_sent = launch, surroundings, set(live)
+        self._launch, self._driver_state, self._broadcasts_sent = launch, driver_state, set(live)
         return stage_message
 
 
 def _library_defaults(settings: Settings) -> dict[str, str]:
-    """Variables that keep the libraries in a worker to its share of the machine."""
+    """Returns environment variables that keep a worker's libraries to its share of the machine."""
     defaults = {"OMP_NUM_THREADS": str(max(1, machine.cpu_count() // settings.slots))}
     if settings.task_memory < _ROOMY_TASK:
         # Arrow's own allocator holds on to some 30 MB more.
@@ -168,6 +170,8 @@ def _library_defaults(settings: Settings) -> dict[str, str]:
 
 
 class PoolBackend(SlotBackend):
+    """Runs attempts in worker processes, which it keeps from one job to the next."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._timeout = settings.task_timeout
@@ -176,10 +180,10 @@ class PoolBackend(SlotBackend):
         self.begin_job()
 
     def begin_job(self) -> None:
-        self._surroundings = DriverState.here(self._defaults)
+        self._driver_state = DriverState.here(self._defaults)
         for slot, worker in list(self._workers.items()):
             worker.forget_stage()
-            if not worker.alive or worker.is_stale(self._surroundings):
+            if not worker.alive or worker.is_stale(self._driver_state):
                 self._retire(slot)
         for slot in range(len(self.slots)):
             self._worker_in(slot)
@@ -192,7 +196,7 @@ class PoolBackend(SlotBackend):
         # The emptiest slot, since each has an equal part of the shared memory.
         idle = (slot for slot in range(len(self.slots)) if slot not in busy)
         slot = min(idle, key=lambda slot: self.slots[slot].memory.live)
-        self._worker_in(slot).send(attempt, self.slots[slot], self._surroundings)
+        self._worker_in(slot).send(attempt, self.slots[slot], self._driver_state)
 
     def wait(self) -> list[Finished]:
         busy = self._busy()
@@ -219,16 +223,17 @@ class PoolBackend(SlotBackend):
 
     def _worker_in(self, slot: int) -> WorkerProcess:
         if slot not in self._workers:
-            environ = self._surroundings.environ
+            environ = self._driver_state.environ
             self._workers[slot] = WorkerProcess(self.descriptors(), environ, self._timeout)
         return self._workers[slot]
 
     def _check(self, slot: int, worker: WorkerProcess, readable: bool) -> Finished | None:
+        """Returns the worker's attempt if it has replied, died or timed out."""
         attempt = worker.attempt
         assert attempt
         if readable and (reply := worker.receive()):
             if isinstance(reply.outcome, Success):
-                self.slots[slot] = reply.slot
+                self.slots[slot] = reply.details.slot
             else:
                 self.slots[slot].trim()
             worker.attempt = None
@@ -244,6 +249,7 @@ class PoolBackend(SlotBackend):
         return Finished(attempt, Failure(TaskError(reason), retryable=True), slot, 0)
 
     def _retire(self, slot: int) -> str:
+        """Kills a slot's worker and drops its unfinished output. Returns how it ended."""
         ending = self._workers.pop(slot).kill()
         self.slots[slot].trim()
         return ending

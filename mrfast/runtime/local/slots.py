@@ -13,6 +13,8 @@ _WORTH_THREADS = 64 * MB
 
 
 class SlotBackend:
+    """Creates one slot of the block store for each worker, and frees the blocks in them."""
+
     read = staticmethod(read_extent)
 
     def __init__(self, settings: Settings) -> None:
@@ -21,6 +23,9 @@ class SlotBackend:
             Slot.create(quota, settings.temp_dir, settings.tuning.portable)
             for _ in range(settings.slots)
         ]
+
+    def begin_job(self) -> None:
+        """Nothing needs preparing, unless there are worker processes."""
 
     def free(self, extents: Sequence[Any]) -> None:
         extents = [extent for extent in extents if isinstance(extent, FileExtent)]
@@ -41,6 +46,7 @@ class SlotBackend:
         return sum(slot.memory.live for slot in self.slots)
 
     def descriptors(self) -> list[int]:
+        """Returns the descriptors of all the slots' files, which workers inherit."""
         return [file.fd for slot in self.slots for file in slot.files]
 
     def close(self) -> None:

@@ -24,11 +24,13 @@ PAGE = 4096
 
 
 class FileExtent(NamedTuple):
+    """A range of bytes in one of a slot's files."""
+
     fd: int
     offset: int
     size: int
     on_disk: bool
-    """If so, a checksum for each of its pages follows it."""
+    """An extent on disk is followed by a checksum for each of its pages."""
 
     @property
     def footprint(self) -> int:
@@ -37,6 +39,8 @@ class FileExtent(NamedTuple):
 
 @dataclass
 class SlotFile:
+    """One file of a slot, and which parts of it are in use."""
+
     fd: int
     end: int = 0
     live: int = 0
@@ -74,7 +78,10 @@ class SlotFile:
 
 @dataclass
 class Slot:
-    """It travels with each task, and comes back updated if the task succeeds."""
+    """The two files to which one worker writes.
+
+    A copy of this record is sent with each task, and comes back updated if the task succeeds.
+    """
 
     memory: SlotFile
     disk: SlotFile
@@ -84,6 +91,7 @@ class Slot:
 
     @classmethod
     def create(cls, quota: int, temp_dir: str, portable: bool) -> Slot:
+        """Creates empty files. Up to `quota` bytes will be kept in memory."""
         memory, disk = _memory_file(temp_dir, portable), _unlinked_file(temp_dir)
         return cls(SlotFile(memory), SlotFile(disk), quota, temp_dir, portable)
 
@@ -92,10 +100,12 @@ class Slot:
         return self.memory, self.disk
 
     def trim(self) -> None:
+        """Drops whatever a failed attempt has written."""
         for file in self.files:
             file.trim()
 
     def release(self, extents: Sequence[FileExtent]) -> None:
+        """Frees those of the extents that lie in this slot."""
         for file in self.files:
             own = [(extent.offset, extent.footprint) for extent in extents if extent.fd == file.fd]
             file.live -= sum(size for _, size in own)
@@ -112,11 +122,11 @@ class SlotStore:
 
     def __init__(self, slot: Slot, metrics: TaskMetrics) -> None:
         self._slot = slot
-        self._metrics = metrics
+        self.metrics = metrics
         self._scratch: set[FileExtent] = set()
         self.fingerprint = 0
         self.handed: SlotFile | None = None
-        """What has been handed over. Whoever runs the task must close it."""
+        """The file of handed-over results. The code that runs the task must close it."""
 
     def write(self, data: Buffer, *, scratch: bool = False) -> FileExtent:
         slot = self._slot
@@ -128,8 +138,8 @@ class SlotStore:
             _write_at(file.fd, data, extent.offset)
             if on_disk:
                 _write_at(file.fd, page_checksums(data, PAGE), extent.offset + extent.size)
-                self._metrics.spills += 1
-                self._metrics.spilled_bytes += extent.size
+                self.metrics.spills += 1
+                self.metrics.spilled_bytes += extent.size
         if scratch:
             self._scratch.add(extent)
         else:
@@ -155,10 +165,12 @@ class SlotStore:
             self._slot.release(list(live))
 
     def close(self) -> None:
+        """Frees the task's remaining scratch data."""
         self.free(list(self._scratch))
 
 
 def read_extent(extent: FileExtent, start: int, stop: int, into: Buffer) -> None:
+    """Appends a range of an extent to `into`, and verifies the checksums of data on disk."""
     if not extent.on_disk:
         _read_at(extent.fd, extent.offset + start, stop - start, into)
         return
@@ -191,7 +203,7 @@ def _write_at(fd: int, data: Buffer, offset: int) -> None:
 
 
 def _footprint(size: int, on_disk: bool) -> int:
-    """The space that an extent takes: whole pages, so that freeing it frees them."""
+    """Returns the space that an extent takes. It is whole pages, so that they can be freed."""
     stored = size + (8 * -(-size // PAGE) if on_disk else 0)
     return stored + -stored % PAGE
 

@@ -1,9 +1,7 @@
 """A worker process: runs the tasks that the driver sends, one at a time, until the driver goes."""
 
-import gc
 import importlib
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -13,13 +11,11 @@ from multiprocessing.connection import Connection
 from multiprocessing.reduction import send_handle
 from typing import Any, NamedTuple
 
-from mrfast import shipping
-from mrfast.context import Effects, for_all_threads
+from mrfast.context import TaskMetrics
 from mrfast.kernels.memory.system import die_with
-from mrfast.runtime import machine
 from mrfast.runtime.local.store import Slot, SlotStore
-from mrfast.runtime.process import flush_standard_streams
-from mrfast.runtime.tasks import Failure, StageSetup, Success, diagnose, run_attempt
+from mrfast.runtime.tasks import StageSetup
+from mrfast.runtime.worker import Worker, pickled_reply
 
 
 class DriverState(NamedTuple):
@@ -31,9 +27,11 @@ class DriverState(NamedTuple):
 
     @classmethod
     def here(cls, defaults: dict[str, str]) -> "DriverState":
+        """Captures this process's state. `defaults` are variables to set if they are not set."""
         return cls(os.getcwd(), list(sys.path), {**defaults, **os.environ})
 
     def adopt(self) -> None:
+        """Gives the calling worker this working folder, import path and environment."""
         os.chdir(self.folder)
         sys.path[:] = self.path
         if os.environ != self.environ:
@@ -46,15 +44,17 @@ class DriverState(NamedTuple):
 class StageMessage(NamedTuple):
     """Sent to a worker before its first task of a stage."""
 
-    surroundings: DriverState | None
+    driver_state: DriverState | None
     """None if this worker has already run a task of this job."""
     code: bytes
     setup: StageSetup
-    new_broadcasts: dict[int, bytes]
-    dropped_broadcasts: set[int]
+    broadcasts: dict[int, bytes]
+    """Every value that is still in use. One that this worker already has is left empty."""
 
 
 class TaskMessage(NamedTuple):
+    """Tells a worker to run one attempt. `number` counts the attempts at the task."""
+
     stage_message: StageMessage | None
     task: int
     number: int
@@ -62,53 +62,44 @@ class TaskMessage(NamedTuple):
     slot: Slot
 
 
-class Reply(NamedTuple):
-    outcome: Success | Failure
+class ReplyDetails(NamedTuple):
+    """What a local worker tells the driver, besides the attempt's outcome."""
+
     slot: Slot
-    peak_memory: int
     imported: list[str]
     """The files of the modules that the task loaded."""
-    handed_fd: int | None
-    """If there is one, the descriptor itself follows the reply."""
+    hands_over: bool
+    """Whether the descriptor of a file of results follows the reply."""
 
 
-class Worker:
-    def __init__(self) -> None:
-        self._broadcasts: dict[int, shipping.Broadcast[Any]] = {}
+class PoolWorker(Worker):
+    """A worker that talks to the driver over a socket, and stores blocks in the driver's files."""
+
+    def __init__(self, channel: Connection, driver: int) -> None:
+        super().__init__()
+        self._channel, self._driver = channel, driver
         self._known_modules = set(sys.modules)
         self._modules_mark = 0, ""
 
-    def handle(self, task_message: TaskMessage) -> Reply:
-        if task_message.stage_message:
-            self._take(task_message.stage_message)
-        machine.reset_peak_memory()
-        effects = Effects()
-        store = SlotStore(task_message.slot, effects.metrics)
-        context = self._stage_message.setup.context(
-            task_message.task, task_message.number, store, effects
-        )
-        with for_all_threads(context):
-            # Unpickled for every task, so that none sees what another did to a function's state.
-            outcome = run_attempt(
-                lambda: shipping.unpack(self._stage_message.code)(task_message.part), context
-            )
+    def handle(self, message: TaskMessage) -> None:
+        """Runs the task and sends the reply."""
+        if stage := message.stage_message:
+            self._code, self._setup = stage.code, stage.setup
+            if stage.driver_state:
+                stage.driver_state.adopt()
+            self.keep_broadcasts(stage.broadcasts, bytes)
+        store = SlotStore(message.slot, TaskMetrics())
+        context = self._setup.context(message.task, message.number, store)
+        outcome = self.run(context, self._code, lambda: message.part)
         store.close()
-        flush_standard_streams()
-        handed_fd = store.handed.fd if store.handed else None
-        return Reply(
-            outcome, task_message.slot, machine.peak_memory(), self._newly_imported(), handed_fd
-        )
-
-    def _take(self, stage_message: StageMessage) -> None:
-        self._stage_message = stage_message._replace(new_broadcasts={})
-        if stage_message.surroundings:
-            stage_message.surroundings.adopt()
-        for number in stage_message.dropped_broadcasts:
-            del self._broadcasts[number]
-        for number, data in stage_message.new_broadcasts.items():
-            self._broadcasts[number] = shipping.Broadcast.of(number, data)
+        details = ReplyDetails(message.slot, self._newly_imported(), bool(store.handed))
+        self._channel.send_bytes(pickled_reply(outcome, details))
+        if store.handed:
+            send_handle(self._channel, store.handed.fd, self._driver)
+            os.close(store.handed.fd)
 
     def _newly_imported(self) -> list[str]:
+        """Returns the files of the non-standard modules imported since the last call."""
         if (mark := (len(sys.modules), next(reversed(sys.modules)))) == self._modules_mark:
             return []
         self._modules_mark = mark
@@ -123,22 +114,13 @@ _NEVER_STALE = sys.stdlib_module_names | {"mrfast"}
 
 
 def serve(channel_fd: int, driver: int, inherited: list[int]) -> None:
+    """The main function of a worker process. `driver` is its parent's process id."""
     threading.Thread(target=die_with, args=(driver,), daemon=True).start()
     for fd in (channel_fd, *inherited):
         os.set_inheritable(fd, False)
-    # Records are short-lived and seldom cyclic; frequent collections would only rescan them.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    channel, worker = Connection(channel_fd), Worker()
+    channel = Connection(channel_fd)
+    worker = PoolWorker(channel, driver)
     with suppress(EOFError, ConnectionError):
         while True:
-            reply = worker.handle(channel.recv())
-            try:
-                message = shipping.pickle_value(reply)
-            except Exception as error:
-                message = pickle.dumps(reply._replace(outcome=diagnose(error, None)))
-            channel.send_bytes(message)
-            if reply.handed_fd is not None:
-                send_handle(channel, reply.handed_fd, driver)
-                os.close(reply.handed_fd)
+            worker.handle(channel.recv())
     os.killpg(0, signal.SIGKILL)

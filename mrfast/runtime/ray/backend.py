@@ -1,4 +1,4 @@
-"""Runs attempts as Ray tasks: at most one for each CPU, on nodes of its own choosing."""
+"""Runs attempts as Ray tasks, at most one for each CPU. It chooses their nodes itself."""
 
 import pickle
 import statistics
@@ -25,15 +25,16 @@ from mrfast.runtime.ray.placement import Queues
 from mrfast.runtime.scheduler import ATTEMPTS
 from mrfast.runtime.settings import ClusterSettings, Settings
 from mrfast.runtime.tasks import Attempt, Failure, Finished, Launch, Success
+from mrfast.runtime.worker import Reply
 
 _POLL_SECONDS = 0.1
 _REFRESH_SECONDS = 0.5
 _CANCEL_SECONDS = 5
 _NODELESS_SECONDS = 60
 _SENT_WITH_EACH_TASK = 32 * KB
-# Starting a worker takes a while too.
+# An attempt that has not begun after this long is moved. It allows for a worker's start-up.
 _STALLED_SECONDS = 5
-# Times the median of a stage's finished tasks.
+# An attempt is a straggler once it has run this many times the median of its stage.
 _STRAGGLING = 2
 
 _execute = ray.remote(worker.execute)
@@ -41,16 +42,21 @@ _execute = ray.remote(worker.execute)
 
 @dataclass(eq=False)
 class ClusterLaunch(Launch):
+    """A Launch that also knows which objects each of its tasks reads."""
+
     feed: Callable[[int], Feed]
     again: Callable[[Launch, int], Attempt]
-    """Gives one more attempt at a task."""
+    """Creates another attempt at a task."""
     room: int
+    """The bytes of input, and of output, that each task may hold in memory."""
     is_merge: bool = False
     durations: list[float] = field(default_factory=list)
     backups: int = 0
 
 
 class Cpu(NamedTuple):
+    """One CPU of a node. Sorting these takes the nodes in turn."""
+
     nth: int
     node: str
 
@@ -65,11 +71,12 @@ class Flight:
     results: Any
     sent: float
     started: float | None = None
-    twin: "Flight | None" = None
+    duplicate: "Flight | None" = None
+    """The other running copy of the task, under speculative execution."""
 
 
 class RayBackend:
-    """It takes all of a round's attempts at once, since placing one well means seeing them all."""
+    """The Backend for a cluster. It queues all of a round's attempts, to place them by locality."""
 
     def __init__(self, settings: Settings, cluster: ClusterSettings) -> None:
         self.nodes = ClusterNodes(cluster.address)
@@ -80,13 +87,13 @@ class RayBackend:
         self._finished: list[Finished] = []
         self._cancelled: list[Any] = []
         self._idle_since: dict[str, float] = {}
-        self._rows: dict[Cpu, int] = {}
+        self._worker_numbers: dict[Cpu, int] = {}
         self._stalls = Counter[str]()
         self._failed_on: dict[tuple[int, int], list[str]] = {}
         self._refreshed = self._had_nodes = 0.0
-        self._program = DriverEnvironment.here(None)
+        self._environment = DriverEnvironment.here(None)
         self._broadcasts: WeakKeyDictionary[shipping.Broadcast[Any], Any] = WeakKeyDictionary()
-        self._briefed: tuple[Launch, worker.LaunchMessage, Any] | None = None
+        self._last_launch: tuple[Launch, worker.LaunchMessage, Any] | None = None
         self._senders: dict[str, Any] = {}
         self._last_read: tuple[Shard, Excerpt] | None = None
         self.begin_job()
@@ -101,7 +108,7 @@ class RayBackend:
         self._update_cpus()
         if not self.nodes.alive:
             raise self.nodes.none_left()
-        self._program = DriverEnvironment.here(self._program)
+        self._environment = DriverEnvironment.here(self._environment)
 
     def has_room(self) -> bool:
         return True
@@ -118,7 +125,7 @@ class RayBackend:
             self.refresh()
         self._dispatch()
         if not self._finished:
-            for flight in self._landed():
+            for flight in self._ended_flights():
                 self._settle(flight, self._result_of(flight))
             self._supervise()
         finished, self._finished = self._finished, []
@@ -138,20 +145,21 @@ class RayBackend:
         into.extend(self._last_read[1].view(start, stop))
 
     def free(self, extents: Sequence[Extent]) -> None:
-        """Ray frees an object when its last ref is dropped."""
+        """Drops the cached object. Ray itself frees an object when its last ref goes."""
         self._last_read = None
 
     def shared_memory_in_use(self) -> int:
-        return 0  # A worker's resident size takes in the objects that it has mapped.
+        return 0  # A worker's resident size includes the objects that it has mapped.
 
     def close(self) -> None:
-        """The connection stays, for the next engine and for the program's own use of Ray."""
+        """Leaves Ray connected, for the next engine and for the program's own use."""
         self._last_read = None
 
     def disown(self) -> None:
-        pass
+        """A forked child inherits nothing that it must close."""
 
     def refresh(self) -> None:
+        """Notes which nodes have died or joined."""
         self.nodes.refresh()
         self._update_cpus()
 
@@ -171,7 +179,7 @@ class RayBackend:
             raise self.nodes.none_left()
 
     def _free_cpus(self) -> list[Cpu]:
-        """Taking the nodes in turn, and last those on which tasks have been kept waiting."""
+        """Returns the idle CPUs. Those of nodes on which attempts have stalled come last."""
         busy = {flight.cpu for flight in self._flights.values()}
         free = (cpu for cpu in self._cpus if cpu not in busy)
         return sorted(free, key=lambda cpu: self._stalls[cpu.node])
@@ -180,6 +188,7 @@ class RayBackend:
         return len(self._flights) == self._cluster.workers
 
     def _dispatch(self) -> None:
+        """Fills idle CPUs with retries, then with their node's own tasks, then with others'."""
         for take in (self._take_retry, self._queues.take, self._steal):
             for cpu in self._free_cpus():
                 if not self._is_full() and (attempt := take(cpu.node)):
@@ -193,6 +202,7 @@ class RayBackend:
         return self._queues.steal(even_anchored=idle > self._tuning.patience)
 
     def _send(self, attempt: Attempt, cpu: Cpu) -> Flight | None:
+        """Submits an attempt to Ray, or reports it as failed if an input's node has died."""
         launch, node = attempt.launch, cpu.node
         assert isinstance(launch, ClusterLaunch)
         feed = launch.feed(attempt.task)
@@ -215,30 +225,32 @@ class RayBackend:
         return next((shard for shard in shards if shard.node in self.nodes.dead), None)
 
     def _launch_message(self, launch: ClusterLaunch) -> tuple[worker.LaunchMessage, Any]:
-        if self._briefed is None or self._briefed[0] is not launch:
+        if self._last_launch is None or self._last_launch[0] is not launch:
             for shared in launch.parcel.broadcasts.difference(self._broadcasts):
                 self._broadcasts[shared] = ray.put(shared.parcel.data)
             broadcasts = {shared.number: ref for shared, ref in self._broadcasts.items()}
+            temp_dir = self._cluster.temp_dir or ""
             launch_message = worker.LaunchMessage(
-                self._program, launch.setup, broadcasts, launch.room, self._cluster.temp_dir
+                self._environment, launch.setup, broadcasts, launch.room, temp_dir
             )
             code = launch.parcel.data
             is_small = len(code) < _SENT_WITH_EACH_TASK
-            self._briefed = launch, launch_message, code if is_small else ray.put(code)
-        return self._briefed[1:]
+            self._last_launch = launch, launch_message, code if is_small else ray.put(code)
+        return self._last_launch[1:]
 
-    def _landed(self) -> Iterable[Flight]:
+    def _ended_flights(self) -> Iterable[Flight]:
+        """Yields the attempts that have ended, after waiting briefly for one."""
         if not (pending := list(self._flights)):
             time.sleep(_POLL_SECONDS)
             return
         ready, pending = ray.wait(pending, timeout=_POLL_SECONDS, fetch_local=False)
         if ready and pending:
             ready += ray.wait(pending, num_returns=len(pending), timeout=0, fetch_local=False)[0]
-        # Settling one may abort its twin.
+        # Settling one may abort its duplicate.
         yield from (self._flights.pop(ref) for ref in ready if ref in self._flights)
 
-    def _result_of(self, flight: Flight) -> worker.RayReply | None:
-        """None if the attempt never began, since its node had gone."""
+    def _result_of(self, flight: Flight) -> Reply | None:
+        """Returns the attempt's reply, or None if it never began because its node had gone."""
         try:
             ray.get(flight.results.completed())
             _, *yielded, last = flight.results
@@ -250,25 +262,26 @@ class RayBackend:
             cause = error.cause if isinstance(error, RayTaskError) else error
             reason = f"its worker was lost ({type(cause).__name__}: {str(cause).strip()[:200]})"
             return _failure(" ".join(reason.split()))
-        reply: worker.RayReply = pickle.loads(message)
+        reply: Reply = pickle.loads(message)
         if isinstance(reply.outcome, Success):
-            reply.outcome.block.extend(_shards(flight, yielded, reply.sizes))
+            reply.outcome.block.extend(_shards(flight, yielded, reply.details))
         return reply
 
-    def _settle(self, flight: Flight, reply: worker.RayReply | None) -> None:
-        twin = flight.twin
+    def _settle(self, flight: Flight, reply: Reply | None) -> None:
+        """Reports an ended attempt and stops its duplicate, or queues it again if it never ran."""
+        duplicate = flight.duplicate
         if reply and isinstance(reply.outcome, Success):
             flight.launch.durations.append(time.perf_counter() - flight.sent)
-        elif twin and twin.results.completed() in self._flights:
+        elif duplicate and duplicate.results.completed() in self._flights:
             return  # The other copy may yet succeed.
-        if twin:
-            self._abort(twin)
+        if duplicate:
+            self._abort(duplicate)
         if reply:
-            row = self._rows.setdefault(flight.cpu, len(self._rows))
+            number = self._worker_numbers.setdefault(flight.cpu, len(self._worker_numbers))
             outcome = reply.outcome
             if isinstance(outcome, Failure):
                 outcome = self._note_failure(flight, outcome)
-            self._report(Finished(flight.attempt, outcome, row, reply.peak_memory, flight.sent))
+            self._report(Finished(flight.attempt, outcome, number, reply.peak_memory, flight.sent))
         else:
             self.start(flight.attempt)
 
@@ -294,7 +307,7 @@ class RayBackend:
             ]
 
     def _supervise(self) -> None:
-        """Deals with attempts that are taking long, to start or to finish."""
+        """Moves attempts that do not start, kills those that time out, and backs up stragglers."""
         now = time.perf_counter()
         spare = self._free_cpus() if self._is_full() or not self._queues.has_fresh() else []
         usual_duration = cache(lambda launch: statistics.median(launch.durations))
@@ -317,27 +330,27 @@ class RayBackend:
                     self._back_up(flight, elsewhere)
 
     def _is_stalled(self, flight: Flight, now: float) -> bool:
-        """It waits longer each time, in case workers are merely slow to start everywhere."""
+        """Whether it is overdue to start. The limit grows, in case every node is slow to start."""
         limit = _STALLED_SECONDS * (1 + flight.attempt.number)
-        return not flight.twin and now - flight.sent > limit
+        return not flight.duplicate and now - flight.sent > limit
 
     def _move(self, flight: Flight, cpu: Cpu) -> None:
-        """Away from a node whose CPUs other users of the cluster hold."""
+        """Restarts an attempt on another node, since other users hold the CPUs of its own."""
         self._stalls[flight.cpu.node] += 1
         self._abort(flight)
         self._send(flight.launch.again(flight.launch, flight.attempt.task), cpu)
 
     def _may_back_up(self, flight: Flight) -> bool:
         enough_have_ended = len(flight.launch.durations) >= max(1, len(self._flights))
-        is_allowed = self._cluster.speculate and not (flight.twin or self._is_full())
+        is_allowed = self._cluster.speculate and not (flight.duplicate or self._is_full())
         return is_allowed and enough_have_ended
 
     def _back_up(self, flight: Flight, cpu: Cpu) -> None:
         launch = flight.launch
         if not self._lost_shard(launch.feed(flight.attempt.task)):
-            flight.twin = self._send(launch.again(launch, flight.attempt.task), cpu)
-            assert flight.twin
-            flight.twin.twin = flight
+            flight.duplicate = self._send(launch.again(launch, flight.attempt.task), cpu)
+            assert flight.duplicate
+            flight.duplicate.duplicate = flight
             launch.backups += 1
 
     def _abort(self, flight: Flight) -> None:
@@ -347,20 +360,21 @@ class RayBackend:
 
     def _end_round(self) -> None:
         """Waits for aborted attempts to die, so that none writes to an output after its commit."""
-        cancelled, self._cancelled, self._briefed = self._cancelled, [], None
+        cancelled, self._cancelled, self._last_launch = self._cancelled, [], None
         self._idle_since.clear()
         if cancelled:
             count = len(cancelled)
             ray.wait(cancelled, num_returns=count, timeout=_CANCEL_SECONDS, fetch_local=False)
 
 
-def _failure(reason: str) -> worker.RayReply:
-    return worker.RayReply(Failure(TaskError(reason), retryable=True), [], 0)
+def _failure(reason: str) -> Reply:
+    return Reply(Failure(TaskError(reason), retryable=True), 0, [])
 
 
 def _shards(
     flight: Flight, refs: Sequence[Any], sizes: Sequence[tuple[int, int]]
 ) -> Iterator[Shard]:
+    """Yields a Shard for each object that an attempt made, given its bytes and its excerpts."""
     launch, task = flight.launch, flight.attempt.task
     producer = launch.stage.number, task
     if launch.is_merge:

@@ -33,6 +33,7 @@ class Root(NamedTuple):
         return False
 
     def copy(self) -> TemporaryFolder:
+        """Writes the modules to a temporary folder on this node."""
         copy = TemporaryFolder("modules")
         for name, source in self.sources.items():
             Path(copy.path, name).parent.mkdir(parents=True, exist_ok=True)
@@ -41,6 +42,8 @@ class Root(NamedTuple):
 
 
 class DriverEnvironment(NamedTuple):
+    """The driver's working folder, environment variables and own modules."""
+
     folder: str
     environ: dict[str, str]
     """Only what the program has set itself. The rest belongs to the driver's machine."""
@@ -50,6 +53,7 @@ class DriverEnvironment(NamedTuple):
 
     @classmethod
     def here(cls, previous: "DriverEnvironment | None") -> "DriverEnvironment":
+        """Captures this process's state, reusing the uploaded modules if none has changed."""
         environ = {
             name: value
             for name, value in os.environ.items()
@@ -68,7 +72,7 @@ class DriverEnvironment(NamedTuple):
 
 
 class Host:
-    """A worker process's side: takes on one program after another."""
+    """Makes a Ray worker resemble the driver whose task it is about to run."""
 
     def __init__(self) -> None:
         self._path, self._environ = list(sys.path), dict(os.environ)
@@ -77,18 +81,19 @@ class Host:
         self._copies: dict[str, TemporaryFolder] = {}
         self._variables: dict[str, str] = {}
 
-    def adopt(self, program: DriverEnvironment) -> None:
+    def adopt(self, driver: DriverEnvironment) -> None:
+        """Takes on the driver's folder and variables, and its modules if they have changed."""
         with suppress(OSError):
-            os.chdir(program.folder)
-        if program.environ != self._variables:
+            os.chdir(driver.folder)
+        if driver.environ != self._variables:
             for name in self._variables:
                 os.environ.pop(name, None)
-            self._variables = program.environ
+            self._variables = driver.environ
             os.environ.update(self._environ | self._variables)
             time.tzset()
-        if program.version != self._version:
-            self._load(ray.get(program.roots))
-            self._version = program.version
+        if driver.version != self._version:
+            self._load(ray.get(driver.roots))
+            self._version = driver.version
 
     def _load(self, roots: list[Root]) -> None:
         self._modules |= {Path(Path(n).parts[0]).stem for root in roots for n in root.sources}
@@ -106,6 +111,7 @@ class Host:
 
 
 def _own_folders() -> Iterator[tuple[str, bool]]:
+    """Yields each folder of `sys.path` that is not installed, and whether it precedes those."""
     comes_first = True
     for folder in dict.fromkeys(os.path.abspath(entry) for entry in sys.path):
         if _is_installed(folder):
@@ -129,14 +135,17 @@ def _is_installed(path: str) -> bool:
 
 
 def _pure_python(root: str) -> list[str]:
-    """A package with compiled parts is left out whole: a copy would hide a node's working one."""
+    """Lists the modules to ship.
+
+    A package with compiled parts is left out whole, since a copy would hide a node's working one.
+    """
     names = list(_modules(root))
     compiled = {name.split(os.sep)[0] for name in names if name.endswith(".so")}
     return [name for name in names if name.split(os.sep)[0] not in compiled]
 
 
 def _modules(root: str, package: tuple[str, ...] = ()) -> Iterator[str]:
-    """The modules in a folder and in the packages below it, as relative paths."""
+    """Yields the modules in a folder and in the packages below it, as relative paths."""
     for entry in sorted(os.scandir(os.path.join(root, *package)), key=lambda entry: entry.name):
         parts = (*package, entry.name)
         stem, extension = entry.name.partition(".")[0], os.path.splitext(entry.name)[1]

@@ -35,14 +35,14 @@ class Bundle(NamedTuple):
 
 
 class BundleSplit(NamedTuple):
-    """A bundle's next step: each run is merged into one piece for each group of lanes."""
+    """How to merge a bundle: each run of objects gives one piece for each group of lanes."""
 
     runs: list[list[Shard]]
     groups: list[Sequence[range]]
 
 
 def split(bundle: Bundle, merge_bytes: int, tuning: Tuning) -> BundleSplit | None:
-    """None if the bundle's reducers should read it as it is."""
+    """Plans a bundle's next merge, or returns None if its reducers should read it as it is."""
     lanes, shards, is_exact = bundle
     if is_exact and len(lanes) == 1:
         return None
@@ -60,10 +60,12 @@ def split(bundle: Bundle, merge_bytes: int, tuning: Tuning) -> BundleSplit | Non
 
 
 def hull(lanes: Sequence[range]) -> range:
+    """Returns the smallest range of buckets that covers all the lanes."""
     return range(min(lane.start for lane in lanes), max(lane.stop for lane in lanes))
 
 
 def _runs(shards: Sequence[Shard], limit: int, by_node: bool) -> Iterator[list[Shard]]:
+    """Groups objects into the inputs of merges, of at most `limit` bytes each."""
     run: list[Shard] = []
     nbytes = 0
     for shard in sorted(shards, key=lambda shard: shard.node):

@@ -25,6 +25,8 @@ _connected_to: list[str] = []
 
 
 class ClusterNode(NamedTuple):
+    """A node and the resources that it offers."""
+
     id: str
     name: str
     cpus: int
@@ -50,6 +52,7 @@ class SharedPath(NamedTuple):
         return cls(folder, 0, None, name)
 
     def is_here(self) -> bool:
+        """Whether the node on which this runs sees the same file, or can write in the folder."""
         if self.head is None:
             return os.access(self.path, os.W_OK)
         with suppress(OSError):
@@ -59,6 +62,7 @@ class SharedPath(NamedTuple):
         return False
 
     def error(self, node: ClusterNode) -> MrfastError:
+        """Returns the error for a node that does not see the path."""
         advice = "on a cluster, use a URI or a mount that all nodes share"
         if self.head is None:
             return OutputError(f"{node.name} cannot write to the output {self.name!r}; {advice}")
@@ -84,7 +88,7 @@ class Probe(NamedTuple):
         return time.monotonic() > self.deadline or bool(ray.wait([self.ref], timeout=0)[0])
 
     def answer(self) -> Any:
-        """Waits until the deadline. Raises NoAnswerError if the node has hung or died."""
+        """Waits for the answer. Raises NoAnswerError if the node has hung or died."""
         try:
             return ray.get(self.ref, timeout=max(0.0, self.deadline - time.monotonic()))
         except GetTimeoutError:
@@ -146,6 +150,7 @@ class ClusterNodes:
         self._shared += fresh
 
     def none_left(self) -> ClusterError:
+        """Returns the error for a cluster in which no node can run tasks."""
         reasons = "".join(f"; {reason}" for reason in list(self.passed_over.values())[:3])
         return ClusterError(f"the Ray cluster has no node with a CPU that can run tasks{reasons}")
 
@@ -160,6 +165,7 @@ class ClusterNodes:
                 self._probes[node.id] = Probe.send(node, _version_probe())
 
     def _admit(self, probes: list[Probe], tolerated: type[MrfastError] = MrfastError) -> None:
+        """Starts using the nodes that pass their probes. A `tolerated` error only skips a node."""
         for probe in probes:
             node = self._probes.pop(probe.node.id).node
             try:
@@ -192,7 +198,7 @@ def _check_paths(probe: Probe) -> None:
 
 
 def on_node(node: str) -> dict[str, Any]:
-    """Ray's options for a task. It is never retried by Ray, since the scheduler does that."""
+    """Returns Ray's options for a task on that node. Retries are left to our scheduler."""
     return {
         "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False),
         "runtime_env": {"env_vars": {"PYTHONHASHSEED": hash_seed()}},

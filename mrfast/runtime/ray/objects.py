@@ -7,6 +7,7 @@ A merge's object has many, each a segment cut down to the buckets that some redu
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pickle import PickleBuffer
@@ -24,7 +25,7 @@ from mrfast.shuffle.segments import SegmentSlice
 
 
 class Shard(NamedTuple):
-    """The receipt for one object, which lives as long as some process holds its `ref`."""
+    """The driver's handle on one object, which lives as long as some process holds its `ref`."""
 
     ref: Any
     size: int
@@ -37,7 +38,7 @@ class Shard(NamedTuple):
 
 
 Feed = Mapping[int, Sequence[Shard]]
-"""All that one task may read, by stage."""
+"""The objects that one task may read, by stage."""
 
 
 class Excerpt(NamedTuple):
@@ -85,22 +86,20 @@ class ObjectStore:
     """One task's access to the store.
 
     What it writes becomes objects only once it has succeeded. Until then that is held in memory,
-    up to `room` bytes, and on the node's disk beyond. As many bytes of its inputs stay mapped.
+    up to `room` bytes, and the rest on the node's disk. Up to `room` bytes of input stay mapped.
     """
 
-    def __init__(
-        self, feed: Feed, node: str, room: int, temp_dir: str, metrics: TaskMetrics
-    ) -> None:
+    def __init__(self, feed: Feed, node: str, room: int, temp_dir: str) -> None:
         self._shards = [shard for shards in feed.values() for shard in shards]
         self._stages = list(feed)
-        self._node, self._room, self._temp_dir, self._metrics = node, room, temp_dir, metrics
+        self._node, self._room, self._temp_dir, self.metrics = node, room, temp_dir, TaskMetrics()
         self._mapped: dict[int, list[Excerpt]] = {}
         self._counted: set[int] = set()
         self._held = self.fingerprint = 0
         self._slot: Slot | None = None
 
     def inputs(self) -> Inputs:
-        """The segments in the order in which they were made, however merges have mixed them."""
+        """Lists the input segments in their original order, however merges have mixed them."""
         found: list[tuple[int, int, int, Place]] = []
         for at, shard in enumerate(self._shards):
             stage, task = shard.producer
@@ -109,12 +108,14 @@ class ObjectStore:
                 continue
             for number, excerpt in enumerate(self._object(at)):
                 found.append((stage, *excerpt[:2], Place(excerpt.size, at, number)))
-        inputs: dict[int, _Blocks] = {stage: _Blocks() for stage in self._stages}
+        # A task that stored nothing for us has no shard, and must read as an empty block.
+        inputs = {stage: defaultdict[int, Block](list) for stage in self._stages}
         for stage, task, _, place in sorted(found):
-            inputs[stage].setdefault(task, []).append(place)
+            inputs[stage][task].append(place)
         return inputs
 
     def excerpt(self, place: Any) -> Excerpt:
+        """Returns the input that a Place stands for, fetching its object if need be."""
         return self._object(place.shard)[place.excerpt]  # type: ignore[no-any-return]
 
     def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None:
@@ -131,7 +132,7 @@ class ObjectStore:
             return PendingExtent(len(data), data)
         if self._slot is None:
             self._slot = Slot.create(0, self._temp_dir, portable=False)
-            self._disk = SlotStore(self._slot, self._metrics)
+            self._disk = SlotStore(self._slot, self.metrics)
         extent = self._disk.write(data, scratch=True)
         return extent if scratch else PendingExtent(len(data), extent)
 
@@ -142,13 +143,14 @@ class ObjectStore:
             self._disk.free(extents)
 
     def release(self, held: Any, task: int, position: int) -> Excerpt:
-        """Gives up something that was written, to be made an object."""
+        """Turns something that the task wrote into an excerpt, and lets go of its memory."""
         content, held.content = held.content, None
         if isinstance(content, FileExtent):
             self._disk.read(content, 0, held.size, content := Buffer(capacity=held.size))
         return Excerpt(task, position, PickleBuffer(content))
 
     def close(self) -> None:
+        """Unmaps the inputs and deletes the task's files."""
         self._shards, self._mapped = [], {}
         if slot := self._slot:
             self._disk.close()
@@ -162,7 +164,7 @@ class ObjectStore:
         return self._mapped[at]
 
     def _map_from(self, first: int) -> None:
-        """Asks for a roomful at once, so that the transfers overlap."""
+        """Fetches as many objects as fit in `room` at once, so that the transfers overlap."""
         stop, nbytes = first + 1, self._shards[first].size
         while (
             stop < len(self._shards) and (nbytes := nbytes + self._shards[stop].size) <= self._room
@@ -172,19 +174,14 @@ class ObjectStore:
         self._mapped = dict(enumerate(fetch(self._shards[first:stop]), first))
         for at in self._mapped.keys() - self._counted:
             if (shard := self._shards[at]).node == self._node:
-                self._metrics.local_bytes += shard.size
+                self.metrics.local_bytes += shard.size
             else:
-                self._metrics.remote_bytes += shard.size
+                self.metrics.remote_bytes += shard.size
         self._counted.update(self._mapped)
 
 
-class _Blocks(dict[int, Block]):
-    def __missing__(self, task: int) -> Block:
-        """A task that stored nothing has no shard to stand for it."""
-        return []
-
-
 def fetch(shards: Sequence[Shard]) -> list[list[Excerpt]]:
+    """Returns the contents of these objects, or raises BlockLostError."""
     try:
         return [excerpts for excerpts, _padding in ray.get([shard.ref for shard in shards])]
     except ObjectLostError as error:

@@ -1,4 +1,4 @@
-"""Which node runs which task: the one that holds its input, unless that leaves another idle."""
+"""Chooses a node for each task: the one that holds its input, unless that leaves another idle."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator
@@ -11,7 +11,11 @@ _ANCHORING_SHARE = 0.75
 
 
 class Queues:
-    """The attempts that wait for a CPU."""
+    """The attempts that wait for a CPU.
+
+    One that reads blocks *prefers* the node that holds the most of them. If that is nearly all of a
+    large input, it is *anchored* there, and another node takes it only after idling for a while.
+    """
 
     def __init__(self) -> None:
         self._anywhere: deque[Attempt] = deque()
@@ -27,6 +31,7 @@ class Queues:
         return any(self._all())
 
     def add(self, attempt: Attempt, feed: Feed, least_to_anchor: int) -> None:
+        """Queues an attempt according to where its input lies."""
         held = Counter[str]()
         for shards in feed.values():
             for shard in shards:
@@ -45,7 +50,7 @@ class Queues:
         self._retries.append((attempt, Counter(failed_on)))
 
     def take_retry(self, node: str, nodes: Collection[str]) -> Attempt | None:
-        """Gives a retry whose task has failed no more often on this node than on any other."""
+        """Removes a retry whose task has failed no more often on this node than on any other."""
         for index, (attempt, failures) in enumerate(self._retries):
             if all(failures[node] <= failures[other] for other in nodes):
                 del self._retries[index]
@@ -53,22 +58,25 @@ class Queues:
         return None
 
     def take(self, node: str) -> Attempt | None:
+        """Removes an attempt that is meant for this node, or else one that can run anywhere."""
         queues = self._anchored[node], self._preferring[node], self._anywhere
         return next((queue.popleft() for queue in queues if queue), None)
 
     def steal(self, even_anchored: bool) -> Attempt | None:
-        """The last in the longest line."""
+        """Removes the last attempt of the node with the longest queue."""
         for queues in (self._preferring, self._anchored)[: 1 + even_anchored]:
             if longest := max(queues.values(), key=len, default=None):
                 return longest.pop()
         return None
 
     def abandon(self, nodes: Collection[str]) -> None:
+        """Lets the attempts that wait for these nodes run anywhere."""
         for queues in (self._preferring, self._anchored):
             for node in queues.keys() & nodes:
                 self._anywhere.extendleft(queues.pop(node))
 
     def drain(self) -> Iterator[Attempt]:
+        """Removes and yields every attempt."""
         while self._retries:
             yield self._retries.popleft()[0]
         for queue in self._all():

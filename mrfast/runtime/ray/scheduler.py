@@ -1,4 +1,4 @@
-"""What the scheduler adds on a cluster: each task gets just its own input, merged if need be."""
+"""The scheduler for a cluster. It gives each task only its own input, merged first if need be."""
 
 import os
 from collections import defaultdict
@@ -18,11 +18,14 @@ from mrfast.runtime.ray.objects import Feed, Shard
 from mrfast.runtime.scheduler import Absorb, Scheduler, dependencies_of, found_in
 from mrfast.runtime.settings import Settings, task_share
 
-# Of each stage's input. Any other that a node lacks fails the task that reads it.
+# How many of a stage's input files are checked on every node before it starts. If a node lacks
+# one of the others, the task that reads it fails.
 _FILES_EXAMINED = 64
 
 
 class ClusterScheduler(Scheduler):
+    """A Scheduler that routes objects to tasks, and recovers from the loss of whole nodes."""
+
     backend: RayBackend
 
     def __init__(self, settings: Settings, backend: RayBackend, *rest: Any) -> None:
@@ -47,12 +50,12 @@ class ClusterScheduler(Scheduler):
         self.backend.refresh()
         self._drop_blocks_of_dead_nodes([stage])
 
-    def _lacking(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
+    def _missing_inputs(self, stage: Stage, tasks: list[int]) -> tuple[Stage, list[int]] | None:
         self._drop_blocks_of_dead_nodes(stage.inputs)
-        return super()._lacking(stage, tasks)
+        return super()._missing_inputs(stage, tasks)
 
     def _drop_blocks_of_dead_nodes(self, stages: Iterable[Stage]) -> None:
-        """All at once, since each would otherwise cost a round to discover."""
+        """Drops all such blocks at once, since each would otherwise cost a round to discover."""
         if dead := self.backend.nodes.dead:
             for stage in stages:
                 for task in [t for t in stage.blocks if any(s.node in dead for s in _of(stage, t))]:
@@ -60,12 +63,10 @@ class ClusterScheduler(Scheduler):
 
     def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
         self.backend.require(_sample_of_files(stage.parts[task] for task in tasks))
-        dependencies, inputs = (
-            dependencies_of(stage),
-            {needed.number: needed for needed in stage.inputs},
-        )
+        dependencies = dependencies_of(stage)
         feeds: dict[int, dict[int, Sequence[Shard]]] = {task: {} for task in tasks}
-        for number, needed in sorted(inputs.items()):
+        for needed in sorted(stage.inputs, key=lambda needed: needed.number):
+            number = needed.number
             own = {task: [c for c in dependencies[task] if c.stage == number] for task in tasks}
             if (shards := self._gather(needed, {t: c for t, c in own.items() if c})) is None:
                 return
@@ -76,17 +77,19 @@ class ClusterScheduler(Scheduler):
     def _gather(
         self, source: Stage, dependencies: dict[int, list[Dependency]]
     ) -> dict[int, Sequence[Shard]] | None:
-        """The objects that each task needs of a stage, or None if some turn out to be lost."""
+        """Returns the objects that each task needs of a stage, or None if some are lost."""
         everything = [shard for task in sorted(source.blocks) for shard in _of(source, task)]
         shards: dict[int, Sequence[Shard]] = {}
         lanes: dict[int, range] = {}
         for task, own in dependencies.items():
-            makers = [dependency.task for dependency in own if dependency.task is not None]
+            producers = [dependency.task for dependency in own if dependency.task is not None]
             ranges = [dependency.buckets for dependency in own if dependency.buckets is not None]
             if len(ranges) == len(own):
                 lanes[task] = hull(ranges)
-            elif len(makers) == len(own):
-                shards[task] = [s for maker in sorted(set(makers)) for s in _of(source, maker)]
+            elif len(producers) == len(own):
+                shards[task] = [
+                    s for producer in sorted(set(producers)) for s in _of(source, producer)
+                ]
             else:
                 shards[task] = everything
         distinct = sorted(set(filter(None, lanes.values())), key=lambda r: (r.start, r.stop))
@@ -95,7 +98,10 @@ class ClusterScheduler(Scheduler):
         return shards | {task: pieces.get(lane, ()) for task, lane in lanes.items()}
 
     def _merged(self, source: Stage, whole: Bundle) -> dict[range, Sequence[Shard]] | None:
-        """Runs rounds of merges. Their pieces have no lineage: after a loss they are made anew."""
+        """Runs rounds of merges, and returns the pieces for each lane, or None after a loss.
+
+        Pieces have no lineage of their own. After a loss, all of them are merged again.
+        """
         settled: dict[range, Sequence[Shard]] = {}
         bundles = [whole] if whole.lanes else []
         while bundles:
@@ -117,7 +123,7 @@ class ClusterScheduler(Scheduler):
         return settled
 
     def _merge(self, source: Stage, splits: list[BundleSplit]) -> list[list[Shard]] | None:
-        """The pieces that each run gives."""
+        """Runs one round of merges. Returns the pieces of each run, or None after a loss."""
         runs, parts = [], []
         for step in splits:
             runs += step.runs
@@ -149,7 +155,7 @@ def _of(stage: Stage, task: int) -> list[Shard]:
 
 
 def _sample_of_files(parts: Iterable[object]) -> list[SharedPath]:
-    """Local files that the parts read: the first of each folder, then the second, and so on."""
+    """Picks local input files to check: the first of each folder, then the second, and so on."""
     by_folder: defaultdict[str, dict[InputFile, None]] = defaultdict(dict)
     for part in parts:
         for file in found_in(part, InputFile):

@@ -1,6 +1,5 @@
 """What runs in Ray's worker processes."""
 
-import gc
 import os
 import pickle
 from collections.abc import Iterator, Sequence
@@ -10,13 +9,12 @@ from typing import Any, NamedTuple
 
 import ray
 
-from mrfast import shipping
-from mrfast.context import KB, Effects, TaskContext, for_all_threads, task
+from mrfast.context import KB, TaskContext, task
 from mrfast.runtime import machine
-from mrfast.runtime.process import flush_standard_streams
 from mrfast.runtime.ray.driver_environment import DriverEnvironment, Host
 from mrfast.runtime.ray.objects import Excerpt, Feed, ObjectStore
-from mrfast.runtime.tasks import Failure, StageSetup, Success, diagnose, run_attempt
+from mrfast.runtime.tasks import StageSetup, Success, diagnose
+from mrfast.runtime.worker import Worker, pickled_reply
 from mrfast.shuffle.segments import slices
 
 # Ray sends a smaller result to its owner, the driver, instead of leaving it in the node's store.
@@ -26,61 +24,45 @@ _INLINE_BYTES = 100 * KB
 class LaunchMessage(NamedTuple):
     """What all the tasks of a launch are told."""
 
-    program: DriverEnvironment
+    environment: DriverEnvironment
     setup: StageSetup
     broadcasts: dict[int, Any]
     """A Ray object for each broadcast value that is still in use."""
     room: int
-    temp_dir: str | None
-
-
-class RayReply(NamedTuple):
-    outcome: Success | Failure
-    sizes: list[tuple[int, int]]
-    """The bytes and the excerpts in each object of the task's block."""
-    peak_memory: int
+    temp_dir: str
 
 
 class MergedExtent(NamedTuple):
-    """The extent of what a merge gives out."""
+    """The extent of one piece of a merge's output."""
 
     size: int
     excerpts: list[Excerpt]
 
 
 def execute(
-    launch_message: LaunchMessage,
-    code: bytes,
-    part: bytes,
-    feed: Feed,
-    node: str,
-    index: int,
-    attempt: int,
+    launch: LaunchMessage, code: bytes, part: bytes, feed: Feed, node: str, index: int, attempt: int
 ) -> Iterator[Any]:
-    """Yields None as it starts, then the objects of its block, then a Reply.
+    """Runs one attempt. Yields None as it starts, then its block's objects, then a pickled Reply.
 
-    Yielded objects belong to the driver, and so outlive this process. Once a task has used up its
-    share of the driver's memory, its small objects are padded, to keep them on the node.
+    The reply's details are the bytes and the excerpts in each object. Yielded objects belong to the
+    driver, and so outlive this process. Once a task has used up its share of the driver's memory,
+    its small objects are padded, to keep them on the node.
     """
     yield None
-    machine.reset_peak_memory()
-    effects = Effects()
-    temp_dir = (
-        launch_message.temp_dir if os.path.isdir(launch_message.temp_dir or "") else _temp_dir()
-    )
-    store = ObjectStore(feed, node, launch_message.room, temp_dir or "", effects.metrics)
-    context = launch_message.setup.context(index, attempt, store, effects)
+    temp_dir = launch.temp_dir if os.path.isdir(launch.temp_dir) else _temp_dir()
+    store = ObjectStore(feed, node, launch.room, temp_dir)
+    context = launch.setup.context(index, attempt, store)
 
-    def work() -> Any:
-        _process().prepare(launch_message)
+    def get_part() -> Any:
+        _host().adopt(launch.environment)
+        _worker().keep_broadcasts(launch.broadcasts, ray.get)
         context.inputs = store.inputs()
-        return shipping.unpack(code)(pickle.loads(part))
+        return pickle.loads(part)
 
     sizes: list[tuple[int, int]] = []
-    allowance = context.tuning.inline_bytes // launch_message.setup.task_count
+    allowance = context.tuning.inline_bytes // context.task_count
     with closing(store):
-        with for_all_threads(context):
-            outcome = run_attempt(work, context)
+        outcome = _worker().run(context, code, get_part)
         try:
             for content in _objects(store, context) if isinstance(outcome, Success) else ():
                 size = sum(excerpt.size for excerpt in content)
@@ -90,17 +72,11 @@ def execute(
         except Exception as error:
             outcome = diagnose(error, None)
         context.block.clear()
-    flush_standard_streams()
-    reply = RayReply(outcome, sizes, machine.peak_memory())
-    try:
-        message = shipping.pickle_value(reply)
-    except Exception as error:
-        message = pickle.dumps(reply._replace(outcome=diagnose(error, None)))
-    yield message
+    yield pickled_reply(outcome, sizes)
 
 
 def merge(part: tuple[int, Sequence[range]]) -> None:
-    """A task: for each range of buckets, one piece that has them from all the segments read."""
+    """The merge task: gathers each range of buckets from all its inputs into one piece."""
     stage, lanes = part
     context = task()
     assert isinstance(context.store, ObjectStore)
@@ -123,23 +99,7 @@ def _objects(store: ObjectStore, context: TaskContext) -> Iterator[list[Excerpt]
             yield [store.release(extent, context.index, position)]
 
 
-class _Process:
-    """What a worker keeps from one task to the next."""
-
-    def __init__(self) -> None:
-        self._host = Host()
-        self._broadcasts: dict[int, shipping.Broadcast[Any]] = {}
-        # Records are short-lived and seldom cyclic; frequent collections would only rescan them.
-        gc.freeze()
-        gc.set_threshold(50_000)
-
-    def prepare(self, launch_message: LaunchMessage) -> None:
-        self._host.adopt(launch_message.program)
-        self._broadcasts = {
-            number: self._broadcasts.get(number) or shipping.Broadcast.of(number, ray.get(ref))
-            for number, ref in launch_message.broadcasts.items()
-        }
-
-
-_process = cache(_Process)
+# Made once in each worker process.
+_worker = cache(Worker)
+_host = cache(Host)
 _temp_dir = cache(machine.temp_dir)

@@ -47,6 +47,7 @@ class ReportData(Protocol):
 
 
 def page(reports: Sequence[ReportData]) -> str:
+    """Returns the HTML page for these jobs."""
     body = "".join(map(_job, reports))
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'

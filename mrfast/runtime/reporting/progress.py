@@ -1,4 +1,4 @@
-"""Shows a job that lasts over a second, on a terminal or in a notebook."""
+"""Shows the progress of a job that lasts over a second, on a terminal or in a notebook."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _listeners: contextvars.ContextVar[tuple[list[Report], ...]] = contextvars.Conte
 
 @contextmanager
 def collecting_reports() -> Iterator[list[Report]]:
-    """Gathers the report of every job that this thread starts meanwhile."""
+    """Collects the report of every job that this thread starts inside the `with`."""
     reports: list[Report] = []
     token = _listeners.set((*_listeners.get(), reports))
     try:
@@ -42,7 +42,7 @@ def collecting_reports() -> Iterator[list[Report]]:
 
 @contextmanager
 def watching(report: Report) -> Iterator[None]:
-    """Wraps a job. The display reads its report from another thread, and is erased at the end."""
+    """Shows the job's progress from another thread inside the `with`, and erases it at the end."""
     for reports in _listeners.get():
         if not (reports and reports[-1] is report):
             reports.append(report)
@@ -60,7 +60,7 @@ def watching(report: Report) -> Iterator[None]:
                 show(progress_table(report))
                 ended.wait(_REFRESH_SECONDS)
 
-    # A notebook tells by the context which cell a thread's output belongs to.
+    # The context is copied because a notebook uses it to find the cell for a thread's output.
     follower = threading.Thread(target=contextvars.copy_context().run, args=(follow,), daemon=True)
     follower.start()
     try:
@@ -71,6 +71,7 @@ def watching(report: Report) -> Iterator[None]:
 
 
 def progress_table(report: Report) -> Table:
+    """Returns a table with a progress bar for each of the latest stages."""
     from rich.progress_bar import ProgressBar
     from rich.table import Table
     from rich.text import Text
@@ -91,7 +92,7 @@ def progress_table(report: Report) -> Table:
 
 
 def _pace(stage: StageReport, done: int, now: float) -> tuple[str, str]:
-    """The rate and the time left, going by the tasks that have finished."""
+    """Returns the rate and the time left, estimated from the tasks that have finished."""
     if not done:
         return "", ""
     attempts = list(stage.attempts)
@@ -116,7 +117,7 @@ def _terminal() -> Iterator[Show]:
         redirect_stdout=False,
         redirect_stderr=False,
     ) as live:
-        # Left hidden by a driver that is killed, it would stay so in the user's shell.
+        # If the driver were killed, a hidden cursor would stay hidden in the user's shell.
         console.show_cursor()
         yield lambda table: live.update(table, refresh=True)
 

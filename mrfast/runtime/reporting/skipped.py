@@ -22,7 +22,7 @@ _HELD_BYTES = 1 * MB
 
 
 def skipped_entry(skipped: SkippedRecord) -> dict[str, Any]:
-    """The fields that are saved, in `_SKIPPED.jsonl` and by `Report.to_dict`."""
+    """Returns the fields that are saved in `_SKIPPED.jsonl` and by `Report.to_dict`."""
     return {name: value for name, value in skipped._asdict().items() if name != "limit"}
 
 
@@ -41,9 +41,7 @@ def save_skipped(context: TaskContext, skipped: SkippedRecord) -> int:
 
 def store_skipped(context: TaskContext) -> list[Extent]:
     """Stores a finished task's skipped records where the driver can read them."""
-    extents = [
-        context.store.write(content) for content in _read(context.store, context.skipped_spills)
-    ]
+    extents = list(map(context.store.write, _read(context.store, context.skipped_spills)))
     if context.skipped_lines:
         extents.append(context.store.write(Buffer(context.skipped_lines)))
     return extents
@@ -62,7 +60,7 @@ class SkippedRecords(Sequence[SkippedRecord]):
     def receive(
         self, producer: tuple[int, int], store: BlockReader, extents: Sequence[Extent], folder: str
     ) -> None:
-        """Copies one task's records from the block store, past a megabyte to a file in `folder`."""
+        """Copies one task's records from the block store. Past 1 MB, they spill to `folder`."""
         if self._file is None:
             from tempfile import SpooledTemporaryFile
 
@@ -103,7 +101,7 @@ class SkippedRecords(Sequence[SkippedRecord]):
                 yield SkippedRecord(limit=self._limits.get(entry["step"], 0), **entry)
 
     def __getitem__(self, index: Any) -> Any:
-        """Takes time in proportion to the index."""
+        """Reads from the start, so it takes time in proportion to the index."""
         if isinstance(index, slice):
             start, stop, step = index.indices(len(self))
             return list(islice(self, start, stop, step)) if step > 0 else list(self)[index]

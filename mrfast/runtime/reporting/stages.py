@@ -7,7 +7,7 @@ from mrfast.context import TaskMetrics
 
 
 class AttemptReport(NamedTuple):
-    """Its times are seconds since the job began."""
+    """One attempt at a task. Its times are seconds since the job began."""
 
     task: int
     worker: int
@@ -20,6 +20,8 @@ class AttemptReport(NamedTuple):
 
 @dataclass
 class StageReport:
+    """The totals of one stage."""
+
     name: str
     tasks: int
     metrics: TaskMetrics = field(default_factory=TaskMetrics)
@@ -34,12 +36,13 @@ class StageReport:
     attempts: list[AttemptReport] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
-        own = {
-            name: value for name, value in vars(self).items() if name not in ("metrics", "attempts")
-        }
-        return own | vars(self.metrics)
+        """Returns the totals and the metrics as one flat dict."""
+        totals = vars(self) | vars(self.metrics)
+        del totals["metrics"], totals["attempts"]
+        return totals
 
 
 def format_size(nbytes: int) -> str:
+    """Formats a number of bytes, as in "1.5 MB"."""
     power = min(4, max(0, nbytes.bit_length() - 1) // 10)
     return f"{nbytes / 1024**power:.1f} {' KMGT'[power]}B" if power else f"{nbytes} B"

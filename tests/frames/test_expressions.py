@@ -9,7 +9,9 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
-from mrfast import col, lit, when
+from mrfast import Engine, col, from_arrow, lit, when
+from mrfast.context import Tuning
+from mrfast.frames.expressions import functions
 from mrfast.frames.expressions.analysis import type_in
 from mrfast.frames.expressions.evaluation import evaluate
 
@@ -123,3 +125,19 @@ def test_mistakes_are_named():
         col("a").cumulative_sum()
     with pytest.raises(TypeError, match=r"cannot compute \(s - 1\)"):
         type_in(col("s") - 1, pa.schema([("s", pa.string())]))
+
+
+@pytest.mark.parametrize("fast", [True, False])
+def test_string_functions_agree_with_and_without_their_fast_paths(fast, monkeypatch):
+    searches, search = [], functions.rows_containing
+    monkeypatch.setattr(functions, "rows_containing", lambda *a: searches.append(a) or search(*a))
+    s = col("s")
+    with Engine(workers=0, tuning=Tuning(table_fast_paths=fast)):
+        frame = from_arrow({"s": ["xaB", "a", "Bc", None]})
+        found = frame.select(like=s.match_like("%aB%"), up=s.utf8_upper(), low=s.utf8_lower())
+        assert found.to_arrow().to_pydict() == {
+            "like": [True, False, False, None],
+            "up": ["XAB", "A", "BC", None],
+            "low": ["xab", "a", "bc", None],
+        }
+    assert any(len(column) for column, _ in searches) == fast

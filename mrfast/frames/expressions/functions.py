@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
+from mrfast.context import running_task
 from mrfast.frames.expressions import comparisons, times
 from mrfast.frames.expressions.casts import sql_cast, time_of_day
 from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
@@ -118,14 +119,18 @@ def _in_128_bits(value: Datum) -> Datum:
     return value.cast(pa.decimal128(min(kind.precision, MOST_DIGITS), kind.scale))
 
 
+def _uses_fast_paths() -> bool:
+    return (context := running_task()) is None or context.tuning.table_fast_paths
+
+
 def _change_case(case: str, text: Datum) -> Datum:
     """Python's `upper` or `lower`. pyarrow maps one character to one, so ß would not become SS."""
 
     def changed(texts: pa.Array) -> pa.Array:
         characters = non_ascii_characters(texts) if is_string(texts.type) else []
-        if characters is None:
+        if characters is None and _uses_fast_paths():  # All of the text is ASCII.
             return pc.call_function(f"ascii_{case}", [texts])
-        for character in characters:
+        for character in characters or ():
             if len(replacement := getattr(character, case)()) > 1:
                 texts = pc.replace_substring(texts, character, replacement)
             elif character == "Σ" and case == "lower":
@@ -137,7 +142,8 @@ def _change_case(case: str, text: Datum) -> Datum:
 
 def _contains(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Datum:
     """pyarrow's match_substring. One search through all of a column's bytes is much faster."""
-    if ignore_case or not (pattern and isinstance(text, pa.Array) and is_string(text.type)):
+    is_simple = pattern and not ignore_case and _uses_fast_paths()
+    if not (is_simple and isinstance(text, pa.Array) and is_string(text.type)):
         return pc.match_substring(text, pattern, ignore_case=ignore_case)
     needle = pattern.encode() if isinstance(pattern, str) else pattern
     found = indices_as_mask(rows_containing(array_as_column(text), needle), len(text))

@@ -2,12 +2,12 @@
 
 import errno
 import glob
-import heapq
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
+from operator import attrgetter
 from typing import NamedTuple
 
 from mrfast.errors import InputError
@@ -134,17 +134,13 @@ def _search_locally(name: str, root: str) -> list[InputFile]:
     else:
         for folder in matches(name):
             markers.check_empty(folder, _LocalFolders(), may_be_bare=True)
-    for file in heapq.nlargest(FINGERPRINTED_FILES, found.values(), lambda f: f.modified or 0):
-        if file.size is not None:
-            found[file.location] = _with_fingerprint(file, file.size)
+    regular = [file for file in found.values() if file.size is not None]
+    for file in sorted(regular, key=attrgetter("modified"), reverse=True)[:FINGERPRINTED_FILES]:
+        # A file that cannot be read is reported by the task that needs it, if any does.
+        with suppress(OSError), FileIO(file.location, "rb") as opened:
+            ends = local_fingerprint(opened.fileno(), file.size or 0)
+            found[file.location] = InputFile(*file[:-1], ends)
     return sorted(found.values())
-
-
-def _with_fingerprint(file: InputFile, size: int) -> InputFile:
-    # A file that cannot be read is reported by the task that needs it, if any does.
-    with suppress(OSError), FileIO(file.location) as opened:
-        return InputFile(*file[:-1], local_fingerprint(opened.fileno(), size))
-    return file
 
 
 def _files_at(path: str) -> list[InputFile]:

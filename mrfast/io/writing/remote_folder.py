@@ -73,9 +73,9 @@ class RemoteFolder:
 
     def place(self, source: str, size: int, target: str) -> None:
         """Moves a file, or copies it where the store has no move. The source may remain."""
-        method = self._move
+        method, copy = self._move, self._filesystem.copy_file
         if self._filesystem.type_name == "s3":  # Its move is a copy and a delete.
-            method = self._copy if size <= LARGEST_COPY else self._stream
+            method = copy if size <= LARGEST_COPY else self._stream
         tried = False
 
         def attempt() -> None:
@@ -87,7 +87,7 @@ class RemoteFolder:
                 method(self._path(source), self._path(target))
             except OSError as error:
                 # A server-side copy can outlast the client's timeout. Retry by streaming.
-                if method == self._copy and _TIMED_OUT.search(str(error)):
+                if method == copy and _TIMED_OUT.search(str(error)):
                     method = self._stream
                 raise
 
@@ -109,10 +109,7 @@ class RemoteFolder:
         try:
             self._filesystem.move(source, target)
         except NotImplementedError:  # as on Azure without a hierarchical namespace
-            self._copy(source, target)
-
-    def _copy(self, source: str, target: str) -> None:
-        self._filesystem.copy_file(source, target)
+            self._filesystem.copy_file(source, target)
 
     def _stream(self, source: str, target: str) -> None:
         with (

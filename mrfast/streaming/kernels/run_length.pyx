@@ -47,9 +47,9 @@ cdef size_t expand(
     """Fills the last two columns, from repeat `done` of `row` on. Returns the rows written."""
     cdef const uint8_t* cursor
     cdef size_t count, taken, header, index, size = 0
-    cdef Span value
+    cdef Span key, value
     while row[0] < keys.count and size < all_keys.count:
-        value, count = values.spans[row[0]], 1
+        key, value, count = keys.spans[row[0]], values.spans[row[0]], 1
         if is_repeated(values, row[0]):
             cursor = row_at(values, row[0])
             count = take_integer(&cursor)
@@ -57,7 +57,7 @@ cdef size_t expand(
             value = Span(value.start + header, value.size - header - 1)
         taken = min(all_keys.count - size, count - done[0])
         for index in range(size, size + taken):
-            all_keys.spans[index], all_values.spans[index] = keys.spans[row[0]], value
+            all_keys.spans[index], all_values.spans[index] = key, value
         size += taken
         done[0] += taken
         if done[0] == count:

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from mrfast.errors import BlockLostError, MrfastError, TaskError
-from mrfast.kernels.memory.buffer import Buffer
+
+if TYPE_CHECKING:
+    from mrfast.kernels.memory.buffer import Buffer
 
 KB, MB, GB = 1 << 10, 1 << 20, 1 << 30
 
@@ -35,6 +37,8 @@ class Tuning:
     fan_out: int = 128  # on a cluster: pieces that one merge gives out
     patience: float = 1.0  # on a cluster: seconds before a task is moved or backed up
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
+    detect_sorted_input: bool = True  # a Frame's sort shuffles nothing if its input is in order
+    count_ones: bool = True  # sums of ones, as in word count, use a dense array of counters
     hash_mask: int = 2**64 - 1
     portable: bool = False  # no SIMD, memfd, hole punching or atomic exchange
     table_fast_paths: bool = True  # direct-indexed grouping, Parquet dictionaries, formatters
@@ -114,7 +118,7 @@ class Effects:
 
 
 class Extent(Protocol):
-    """A store's receipt for some bytes."""
+    """A handle on some bytes in a block store."""
 
     @property
     def size(self) -> int: ...
@@ -160,7 +164,7 @@ class BlockStore(BlockReader, Protocol):
         """
 
     def hand_over(self, data: Buffer) -> Extent:
-        """As `write`, for bytes that only the driver will read, and will keep in memory."""
+        """Like `write`, for bytes that only the driver will read, and will keep in memory."""
 
     def free(self, extents: Sequence[Any]) -> None: ...
 
@@ -172,10 +176,8 @@ class Segment(NamedTuple):
     extent: Extent
     producer: tuple[int, int]
 
-    def read(self, start: int, stop: int, into: Buffer | None = None) -> Buffer:
-        """Appends a range of the bytes to `into`, or to a new buffer, and returns that."""
-        if into is None:
-            into = Buffer(capacity=stop - start)
+    def read(self, start: int, stop: int, into: Buffer) -> Buffer:
+        """Appends a range of the bytes to `into`, and returns that buffer."""
         try:
             self.store.read(self.extent, start, stop, into)
         except BlockLostError as error:
@@ -186,6 +188,8 @@ class Segment(NamedTuple):
 
 @dataclass
 class TaskContext:
+    """The state of one attempt at a task. Code in the task gets it from `task()`."""
+
     index: int
     attempt: int
     """How many attempts at this task were started before this one."""
@@ -213,7 +217,7 @@ class TaskContext:
         return max(1, min(self.tuning.batch_bytes, self.memory // 16))
 
     def segments(self, stage: int, task: int | None = None) -> list[Segment]:
-        """What one task of a stage stored, or all of them, in task order."""
+        """Returns the segments that one task of a stage stored, or all of them in task order."""
         blocks = self.inputs[stage]
         return [
             Segment(self.store, extent, (stage, index))
@@ -223,6 +227,7 @@ class TaskContext:
 
     @contextmanager
     def active(self) -> Iterator[None]:
+        """Makes this the running task inside the `with`."""
         token = _current.set(self)
         _active[id(self)] = self
         try:
@@ -248,15 +253,17 @@ def for_all_threads(context: TaskContext) -> Iterator[None]:
 
 
 def in_worker() -> bool:
+    """Whether a task is running in a worker process, rather than in the driver."""
     return bool(_shared_by_threads)
 
 
 def running_task() -> TaskContext | None:
+    """Returns the running task, or None outside one."""
     return _current.get() or next(iter(_shared_by_threads), None)
 
 
 def task() -> TaskContext:
-    """The running task."""
+    """Returns the running task, or raises if there is none."""
     if (context := running_task()) is not None:
         return context
     # With workers=0, a thread that user code starts belongs to the only task in the process.

@@ -128,7 +128,7 @@ class Engine:
                 report.seconds = time.perf_counter() - report.started
 
     def read(self, scheduler: Scheduler, stage: Stage, load: Callable[[Segment], T]) -> Iterator[T]:
-        """Called within a job, and iterated after it: loads the segments of a stage in turn.
+        """Returns an iterator that loads a stage's segments. It may outlive the job.
 
         The blocks are kept until the iterator is finished or dropped.
         """
@@ -201,6 +201,7 @@ class Engine:
 
     @contextmanager
     def _turn(self) -> Iterator[Backend]:
+        """Holds the engine for one job, and frees the blocks that are unneeded afterwards."""
         with self._lock:
             backend = self._started()
             self._in_job = True
@@ -260,7 +261,7 @@ _own_last_report: ContextVar[Report | None] = ContextVar("mrfast_report", defaul
 
 
 def current_engine() -> Engine:
-    """The innermost engine that this thread has entered, or else the default one."""
+    """Returns the innermost engine that this thread has entered, or else the default one."""
     if running_task() is not None:
         raise MrfastError("a job cannot be started from inside another job's function")
     if entered := _entered.get():
@@ -294,12 +295,13 @@ def last_report() -> Report | None:
 
 
 def tidy_engines() -> None:
+    """Frees, in every engine, what is no longer cached or being read."""
     for engine in list(_engines):
         engine.tidy()
 
 
 def _disown_engines() -> None:
-    """A forked child must neither use nor close its parent's workers."""
+    """Runs in a forked child, which must neither use nor close its parent's workers."""
     for engine in _engines:
         engine._lock, engine._in_job = threading.RLock(), False
         if engine._backend is not None:

@@ -14,12 +14,12 @@ _MEMORY_PER_DEFAULT_WORKER = 128 * MB
 _LARGEST_TASK_MEMORY = 1 * GB
 
 INHERITED_ENVIRON = dict(os.environ)
-"""What the program has not set itself."""
+"""The environment when mrfast was imported, to tell which variables the program has set."""
 
 
 @dataclass(frozen=True)
 class ClusterSettings:
-    """None stands for whatever the nodes have."""
+    """The settings of a cluster. None means whatever the nodes have."""
 
     address: str
     speculate: bool
@@ -30,7 +30,7 @@ class ClusterSettings:
 
 @dataclass(frozen=True)
 class Settings:
-    """Those of this machine. With a cluster, they apply only to the driver."""
+    """The settings of this machine. With a cluster, they apply only to the driver."""
 
     workers: int
     memory: int
@@ -76,17 +76,17 @@ class Settings:
 
     @property
     def shared_memory(self) -> int:
-        """Blocks get the rest."""
+        """The memory for blocks: whatever the running tasks do not get."""
         return self.memory - self.task_memory * self.slots
 
 
 def task_share(memory: int, slots: int) -> int:
-    """Running tasks get half of a machine's budget between them."""
+    """Returns one task's memory. Running tasks share half of a machine's budget."""
     return min(memory // 2 // slots, _LARGEST_TASK_MEMORY)
 
 
 def hash_seed() -> str:
-    """One for all workers, so that a retried task iterates over its sets in the same order."""
+    """Returns the PYTHONHASHSEED of all workers, so that a retry sees sets in the same order."""
     seed = os.environ.get("PYTHONHASHSEED", "")
     return seed if seed.isdigit() else "0"
 

@@ -58,11 +58,11 @@ def fetch_rows(segments: Iterable[Segment]) -> Iterator[Batch]:
 
 def fetch_content(segment: Segment) -> Buffer:
     """Returns all the bytes of a segment that is not made of rows."""
-    return segment.read(0, segment.extent.size)
+    return segment.read(0, segment.extent.size, Buffer())
 
 
 def _read_rows(segment: Segment, start: int, stop: int) -> Batch:
-    return _unpack(segment.read(start, stop), [(0, stop - start)])
+    return _unpack(segment.read(start, stop, Buffer()), [(0, stop - start)])
 
 
 def _unpack(rows: Buffer, ranges: list[tuple[int, int]]) -> Batch:

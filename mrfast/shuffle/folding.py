@@ -10,6 +10,7 @@ from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Indices
 from mrfast.kernels.shuffle.fold import FoldStep, Operation, States
 from mrfast.kernels.shuffle.table import KeyTable
+from mrfast.shuffle.key_runs import key_runs
 from mrfast.shuffle.sorting import Runs
 
 # A larger map-side table misses the cache so often that shuffling the rows is quicker.
@@ -21,11 +22,13 @@ _CAUTIOUS_BYTES = 512
 
 
 class Folding(Protocol):
+    """An aggregation that `combine` and `fold_bucket` can run."""
+
     def states(self) -> Any:
-        """Empty states, with the methods of the States kernel."""
+        """Returns empty states, with the methods of the States kernel."""
 
     def as_states(self, batch: Any) -> Batch:
-        """One state for each row, for when combining does not pay."""
+        """Turns each row into a state of its own, for when combining does not pay."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,8 @@ class Fold:
     """Both functions, as the task has compiled them."""
 
     def states(self) -> States:
-        return States(self.operation, self.create, self.add, self.compiled)
+        count_ones = task().tuning.count_ones
+        return States(self.operation, self.create, self.add, self.compiled, count_ones)
 
     def as_states(self, batch: Batch) -> Batch:
         if self.create is None or self.operation == Operation.TOTAL:
@@ -51,12 +55,14 @@ class Fold:
 
 
 class FoldTable:
+    """A hash table with one running state for each key."""
+
     def __init__(self, fold: Folding) -> None:
         self._fold = fold
         self._keys = KeyTable(task().tuning.hash_mask)
         self._states = fold.states()
         self.rows = 0
-        self.steepest_growth = 0
+        self.largest_growth = 0
         """The most that one batch has added to the states."""
 
     def __len__(self) -> int:
@@ -69,18 +75,18 @@ class FoldTable:
             native = self._fold.compiled.take_steps() if self._fold.compiled else 0
             task().metrics.native_fold_steps += native
             task().metrics.interpreted_fold_steps += max(0, len(batch) - native)
-        self.steepest_growth = max(self.steepest_growth, self._states.footprint - before)
+        self.largest_growth = max(self.largest_growth, self._states.footprint - before)
         self.rows += len(batch)
 
     def outgrows(self, memory: int) -> bool:
-        """Leaves room for the table to double, and to be encoded."""
+        """Whether it must be flushed, to leave room for it to double and to be encoded."""
         if self._footprint() <= memory // 3:
             return False
         self._states.measure()
         return self._footprint() > memory // 4
 
     def finish(self) -> Batch:
-        """Hands over the states, and starts afresh."""
+        """Returns the keys and their states, and empties the table."""
         batch = Batch(self._keys.finish(), self._states.encoded())
         self._states = self._fold.states()
         self.rows = 0
@@ -93,7 +99,7 @@ class FoldTable:
 def combine(
     fold: Folding, batches: Iterable[Batch], most_groups: int = _MOST_GROUPS
 ) -> Iterator[Batch]:
-    """The map side: turns values into states, fewer of them for as long as that pays."""
+    """Partial aggregation on the map side. It is bypassed while keys seldom repeat."""
     context = task()
     metrics, table = context.metrics, FoldTable(fold)
     capacity = min(most_groups, _MOST_GROUPS, context.memory // _GROUP_BYTES)
@@ -106,12 +112,12 @@ def combine(
 
     # A state that Python code creates may be thousands of times larger than its value, so rows
     # are taken a few at a time until the table has shown how fast it grows.
-    swells = isinstance(fold, Fold) and fold.operation == Operation.CALL and fold.create
-    stride = _CAUTIOUS_BYTES if swells else 4 * context.batch_bytes
+    may_grow = isinstance(fold, Fold) and fold.operation == Operation.CALL and fold.create
+    stride = _CAUTIOUS_BYTES if may_grow else 4 * context.batch_bytes
     for whole in batches:
-        if swells and table.steepest_growth:
-            fitting = stride * context.memory // 16 // table.steepest_growth
-            stride, table.steepest_growth = max(1, min(context.batch_bytes, fitting)), 0
+        if may_grow and table.largest_growth:
+            fitting = stride * context.memory // 16 // table.largest_growth
+            stride, table.largest_growth = max(1, min(context.batch_bytes, fitting)), 0
         for batch in whole.pieces(stride):
             if bypassing > 0:
                 bypassing -= len(batch)
@@ -134,7 +140,7 @@ def combine(
 
 
 def fold_bucket(fold: Folding, bucket: Iterable[Batch]) -> Iterable[Batch]:
-    """The reduce side: one row for each key. The fold's `add` must be able to join two states."""
+    """Returns one row for each key, on the reduce side. The fold's `add` must merge states."""
     context = task()
     table, runs = FoldTable(fold), Runs(partial(_fold_sorted, fold))
     for whole in bucket:
@@ -149,12 +155,9 @@ def fold_bucket(fold: Folding, bucket: Iterable[Batch]) -> Iterable[Batch]:
 
 
 def _fold_sorted(fold: Folding, batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Folds sorted rows, holding only the states of one batch at a time."""
     table = FoldTable(fold)
-    for batch in batches:
-        table.add(batch)
-        if len(table) > 1:
-            folded = table.finish()
-            yield folded.slice(0, len(folded) - 1)
-            # The last key may go on in the next batch.
-            table.add(folded.slice(len(folded) - 1, len(folded)))
-    yield table.finish()
+    for run in key_runs(batches):
+        for batch in run:
+            table.add(batch)
+        yield table.finish()

@@ -11,22 +11,24 @@ from mrfast.kernels.objects.pairs import GroupBatch
 from mrfast.kernels.objects.values import Values, decode_values
 from mrfast.kernels.shuffle.group import group_bounds, order_by_group
 from mrfast.kernels.shuffle.table import KeyTable
+from mrfast.shuffle.key_runs import key_runs
 from mrfast.shuffle.partitioners import Grouping, whole_keys
 from mrfast.shuffle.scratch import ScratchFile
+from mrfast.shuffle.sorting import in_one_piece
 
 SomeGroups = Iterable[tuple[Any, Any]]
 """A GroupBatch, or a list of one group that spanned batches."""
 
-_LARGEST_PILE = 192 * MB
+_LARGEST_COMBINER_INPUT = 192 * MB
 
 
 class LongValues(Values[Any]):
-    """The values of a key that spans batches. What passes the memory limit lies on disk."""
+    """The values of a key that spans batches. Those past the memory limit spill to disk."""
 
     def __init__(self, memory: int) -> None:
         self._memory = memory
         self._count = 0
-        self._parked = ScratchFile()
+        self._spilled = ScratchFile()
         self._recent = BatchBuilder()
         self._held: list[Batch] = []
 
@@ -39,13 +41,13 @@ class LongValues(Values[Any]):
     def columns(self) -> Iterable[Column]:
         if len(self._recent):
             self._held = [self._recent.finish()]
-        return (batch.values for batch in chain(self._parked, self._held))
+        return (batch.values for batch in chain(self._spilled, self._held))
 
     def extend(self, values: Values[Any]) -> None:
         self._count += len(values)
         self._recent.extend(Batch(Column.repeat(b"", len(values)), values.encoded()))
         if self._recent.footprint > self._memory:
-            self._parked.write(self._recent.finish())
+            self._spilled.write(self._recent.finish())
 
 
 def mark_side(side: int, batch: Batch) -> Batch:
@@ -54,7 +56,7 @@ def mark_side(side: int, batch: Batch) -> Batch:
 
 
 def group_by_hash(batch: Batch, table: KeyTable) -> tuple[Batch, Indices]:
-    """The rows with equal keys together, in the table's numbering, and the groups' bounds."""
+    """Returns the rows ordered by their group number in the table, and the groups' bounds."""
     groups = table.insert(batch.keys)
     order, bounds = order_by_group(groups, len(table))
     return batch.take(order), bounds
@@ -63,17 +65,17 @@ def group_by_hash(batch: Batch, table: KeyTable) -> tuple[Batch, Indices]:
 def combine_groups(
     combiner: Callable[[Iterator[GroupBatch]], Iterable[Batch]], batches: Iterable[Batch]
 ) -> Iterator[Batch]:
-    """The map side of a job's own combiner, through which every value passes exactly once."""
+    """Runs a Job's own combiner on the map side. Every value passes through it once."""
     context = task()
 
     def piles() -> Iterator[GroupBatch]:
-        pile, limit = _Pile(), min(context.memory // 2, _LARGEST_PILE)
+        pile, limit = _CombinerInput(), min(context.memory // 2, _LARGEST_COMBINER_INPUT)
         for batch in batches:
             pile.add(batch)
             context.metrics.combine_records_in += len(batch)
             if pile.footprint > limit:
                 yield pile.groups()
-                pile = _Pile()
+                pile = _CombinerInput()
         yield pile.groups()
 
     for combined in combiner(piles()):
@@ -81,8 +83,8 @@ def combine_groups(
         yield combined
 
 
-class _Pile:
-    """Holds each key once, so that many rows fit and the combiner is called seldom."""
+class _CombinerInput:
+    """Buffers rows for a combiner. Each key is held once, so that many rows fit."""
 
     def __init__(self) -> None:
         self._keys, self._values = KeyTable(task().tuning.hash_mask), ColumnBuilder()
@@ -90,7 +92,7 @@ class _Pile:
 
     @property
     def footprint(self) -> int:
-        """With room for the table to double, and for the rows to be put in order."""
+        """Its memory, with room for the table to double and for the rows to be ordered."""
         return 2 * self._keys.footprint + self._values.footprint + 16 * len(self._values)
 
     def add(self, batch: Batch) -> None:
@@ -112,40 +114,18 @@ def group_sorted(
         bounds = group_bounds(grouping(batch.keys))
         return GroupBatch(batch.keys.take(bounds.but_last()), batch.values, bounds, sides)
 
-    remaining = filter(len, batches)
-    following = next(remaining, None)
-    spanning: _SpanningGroup | None = None
-    while (batch := following) is not None:
-        following = next(remaining, None)
-        keys, start, stop = grouping(batch.keys), 0, len(batch)
-        goes_on = (
-            following is not None and grouping(following.keys.slice(0, 1))[0] == keys[stop - 1]
-        )
-        if spanning or goes_on:
-            bounds = group_bounds(keys)
-            if spanning:
-                start = bounds[1]
-                spanning.extend(*decode(batch.slice(0, start)))
-                if goes_on and start == stop:
-                    continue
-                yield [spanning.group()]
-                spanning = None
-            if goes_on:
-                stop = bounds[len(bounds) - 2]
-                spanning = _SpanningGroup(next(iter(decode(batch.slice(stop, len(batch))))), sides)
-        yield decode(batch.slice(start, stop))
+    for run in key_runs(batches, grouping):
+        if (batch := in_one_piece(run)) is not None:
+            yield decode(batch)
+        else:
+            yield [_joined_group(chain.from_iterable(map(decode, run)), sides)]
 
 
-class _SpanningGroup:
-    def __init__(self, group: tuple[Any, Any], sides: int) -> None:
-        self._key, self._sides = group[0], sides
-        count = max(1, sides)
-        self._values = [LongValues(task().memory // 16 // count) for _ in range(count)]
-        self.extend(group)
-
-    def extend(self, group: tuple[Any, Any]) -> None:
-        for values, more in zip(self._values, group[1] if self._sides else group[1:], strict=True):
+def _joined_group(parts: Iterator[tuple[Any, Any]], sides: int) -> tuple[Any, Any]:
+    """Joins the parts of a group that spans batches. The group takes the first part's key."""
+    count, first = max(1, sides), next(parts)
+    joined = [LongValues(task().memory // 16 // count) for _ in range(count)]
+    for _, part in chain([first], parts):
+        for values, more in zip(joined, part if sides else [part], strict=True):
             values.extend(more)
-
-    def group(self) -> tuple[Any, Any]:
-        return self._key, tuple(self._values) if self._sides else self._values[0]
+    return first[0], tuple(joined) if sides else joined[0]

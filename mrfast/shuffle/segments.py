@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from mrfast.context import Segment
 from mrfast.errors import BlockLostError
+from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.shuffle.rows import bucket_offsets
 
 _ENTRY = struct.Struct("II")
@@ -43,7 +44,7 @@ def offsets_of(segment: Segment, buckets: range) -> list[int]:
     # Bucket numbers rise by at least 1 an entry, which bounds the entries that must be read.
     low = min(max(count - (end - buckets.start), 0), count)
     high = min(max(buckets.stop - lowest, low), count)
-    entries = segment.read(_ENTRY.size * (low + 1), _index_size(high))
+    entries = segment.read(_ENTRY.size * (low + 1), _index_size(high), Buffer())
     offsets = bucket_offsets(entries, buckets.start, buckets.stop, _index_size(count) - origin)
     if not _index_size(count) <= offsets[0] <= offsets[-1] <= segment.extent.size:
         raise _damaged(segment)
@@ -53,7 +54,7 @@ def offsets_of(segment: Segment, buckets: range) -> list[int]:
 def slices(segment: Segment, ranges: Iterable[range]) -> Iterator[SegmentSlice | None]:
     """Yields the part of the segment for each range of buckets, or None if it has no rows there."""
     count, _, _, origin = _header(segment)
-    words = memoryview(segment.read(_ENTRY.size, _index_size(count))).cast("I")
+    words = memoryview(segment.read(_ENTRY.size, _index_size(count), Buffer())).cast("I")
     numbers, offsets, shift = words[::2], words[1::2], _index_size(count) - origin
     for buckets in ranges:
         low = bisect_left(numbers, buckets.start, 0, count)
@@ -66,7 +67,7 @@ def slices(segment: Segment, ranges: Iterable[range]) -> Iterator[SegmentSlice |
 
 
 def _header(segment: Segment) -> tuple[int, ...]:
-    header = _HEADER_AND_FIRST_ENTRY.unpack(segment.read(0, _HEADER_AND_FIRST_ENTRY.size))
+    header = _HEADER_AND_FIRST_ENTRY.unpack(segment.read(0, _HEADER_AND_FIRST_ENTRY.size, Buffer()))
     if not header[0] or _index_size(header[0]) >= segment.extent.size:
         raise _damaged(segment)
     return header

@@ -62,3 +62,13 @@ def test_stop_iteration_in_a_function_is_a_failure(step):
     with pytest.raises(RecordError, match="'culprit'") as caught:
         list(step(lambda _: next(iter(())), ["culprit"]))
     assert isinstance(caught.value.__cause__, StopIteration)
+
+
+@pytest.mark.parametrize(("count_ones", "is_dense"), [(True, True), (False, False)])
+def test_ones_are_counted_alike_with_and_without_the_dense_counters(count_ones, is_dense):
+    states = States(Operation.ADD, None, operator.add, count_ones=count_ones)
+    states.update(Indices([0, 1, 0, 0]), 2, Column.repeat(encode_value(1), 4))
+    # A counter is charged for itself and for the state that it will become.
+    assert states.footprint == 2 * (20 if is_dense else 16)
+    states.update(Indices([1]), 2, Column([encode_value(0.5)]))
+    assert list(decode_values(states.encoded())) == [3, 1.5]

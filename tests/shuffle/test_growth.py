@@ -10,6 +10,7 @@ import pytest
 import mrfast
 from mrfast.errors import BlockLostError
 from mrfast.kernels.memory.batch import Batch
+from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.shuffle.rows import Scatter, unpack
 from mrfast.runtime.local import inline, store
@@ -71,7 +72,7 @@ def segment_of(buckets):
 def buckets_in(content, wanted):
     segment = in_memory(content)
     offsets = offsets_of(segment, wanted)
-    rows = segment.read(0, len(content))
+    rows = segment.read(0, len(content), Buffer())
     spans = pairwise(offsets)
     return [[key[0] for key in unpack(rows, [span]).keys.to_list()] for span in spans]
 

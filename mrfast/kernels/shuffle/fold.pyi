@@ -23,6 +23,7 @@ class States:
         create: Callable[[Any], Any] | None,
         add: Callable[[Any, Any], Any],
         compiled: FoldStep | None = None,
+        count_ones: bool = True,
     ) -> None: ...
     @property
     def footprint(self) -> int: ...

@@ -93,15 +93,17 @@ cdef class States:
     cdef size_t objects
     cdef size_t typical_size
     cdef size_t object_bytes
-    # Counting adds 1 over and over. A dense array of tallies misses the cache far less than
+    # Counting adds 1 over and over. A dense array of counters misses the cache far less than
     # the states do, so the ones wait there until something else happens.
-    cdef Buffer tallies
-    cdef size_t tallied_rows
+    cdef bint counts_ones
+    cdef Buffer counters
+    cdef size_t counted_rows
 
-    def __init__(self, Operation operation, create, add, FoldStep compiled=None):
+    def __init__(self, Operation operation, create, add, FoldStep compiled=None, count_ones=True):
+        self.counts_ones = count_ones and operation in (ADD, TOTAL)
         self.operation, self.create, self.add, self.compiled = operation, create, add, compiled
         self.encodings = new_buffer(0)
-        self.storage, self.tallies, self.prefaces = new_buffer(0), new_buffer(0), {}
+        self.storage, self.counters, self.prefaces = new_buffer(0), new_buffer(0), {}
 
     def __dealloc__(self):
         cdef size_t group
@@ -113,7 +115,7 @@ cdef class States:
     @property
     def footprint(self):
         """An estimate, which supposes that objects keep all that was added to them."""
-        return self.storage.size + self.encodings.size + 5 * self.tallies.size + self.object_bytes
+        return self.storage.size + self.encodings.size + 5 * self.counters.size + self.object_bytes
 
     def measure(self):
         """Corrects the estimate, at the cost of encoding every state."""
@@ -127,7 +129,7 @@ cdef class States:
     def update(self, Indices groups not None, size_t group_count, Column values not None):
         if self.count_ones(groups, group_count, values):
             return
-        self.settle_tallies()
+        self.settle_counters()
         extend_with_zeros(self.storage, group_count * sizeof(State))
         if self.compiled is not None:
             self.update_compiled(groups, values)
@@ -141,7 +143,7 @@ cdef class States:
 
     def encoded(self):
         """The states as values, by group."""
-        self.settle_tallies()
+        self.settle_counters()
         cdef ColumnBuilder out = ColumnBuilder(2 * self.count(), self.count())
         cdef size_t group
         cdef State* state
@@ -167,27 +169,27 @@ cdef class States:
         return self.storage.size // sizeof(State)
 
     cdef bint count_ones(self, Indices groups, size_t group_count, Column values) except -1:
-        """Takes the rows if they, and all before them, are ones to be added."""
+        """Counts the rows and returns True, if they and all before them are ones to be added."""
         if self.count() or not values.count or not values.constant or row_at(values, 0)[0] != 1:
             return False
-        if self.operation not in (ADD, TOTAL) or (self.tallied_rows + values.count) >> 32:
+        if not self.counts_ones or (self.counted_rows + values.count) >> 32:
             return False
-        extend_with_zeros(self.tallies, group_count * sizeof(uint32_t))
-        cdef uint32_t* tallies = <uint32_t*>self.tallies.data
+        extend_with_zeros(self.counters, group_count * sizeof(uint32_t))
+        cdef uint32_t* counters = <uint32_t*>self.counters.data
         cdef size_t row
         with nogil:
             for row in range(groups.count):
-                tallies[groups.at[row]] += 1
-        self.tallied_rows += groups.count
+                counters[groups.at[row]] += 1
+        self.counted_rows += groups.count
         return True
 
-    cdef int settle_tallies(self) except -1:
-        cdef size_t group, count = self.tallies.size // sizeof(uint32_t)
+    cdef int settle_counters(self) except -1:
+        cdef size_t group, count = self.counters.size // sizeof(uint32_t)
         cdef State* states = <State*>advance(self.storage, count * sizeof(State))
         for group in range(count):
-            states[group].content.integer = (<uint32_t*>self.tallies.data)[group]
+            states[group].content.integer = (<uint32_t*>self.counters.data)[group]
             states[group].kind = INTEGER if states[group].content.integer else EMPTY
-        self.tallies.size = 0
+        self.counters.size = 0
         return 0
 
     cdef size_t update_natively(self, Indices groups, Column values, size_t row) noexcept nogil:

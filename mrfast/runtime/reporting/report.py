@@ -14,7 +14,7 @@ from mrfast.runtime.reporting.stages import StageReport, format_size
 
 @dataclass
 class Report:
-    """Print it for a table, or call `to_dict`."""
+    """What a job did. Print it for a table, or call `to_dict`."""
 
     action: str
     stages: list[StageReport] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Report:
             counters[name] = counters.get(name, 0) + amount
 
     def to_html(self) -> str:
-        """One self-contained page: stages, a timeline of tasks, partition skew and counters."""
+        """Returns one self-contained page of stages, a timeline, partition skew and counters."""
         from mrfast.runtime.reporting.html_page import page
 
         return page([self])
@@ -55,7 +55,7 @@ class Report:
         }
 
     def table(self) -> list[list[str]]:
-        """The headings, and a row for each stage."""
+        """Returns the headings, and a row for each stage."""
         table = [_HEADINGS, *(_cells(n, stage) for n, stage in enumerate(self.stages, 1))]
         if any(stage.metrics.local_bytes or stage.metrics.remote_bytes for stage in self.stages):
             table[0] = [*_HEADINGS, "read locally", "read remotely"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -13,7 +14,6 @@ from mrfast.api import per_partition
 from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
 from mrfast.api.per_partition import FromZero
-from mrfast.compiler.chains.folds import fold_of
 from mrfast.compiler.transforms import Verb
 from mrfast.kernels.objects.values import Values
 from mrfast.kernels.shuffle.fold import Operation
@@ -124,8 +124,8 @@ class Dataset(Actions[T]):
         [0, 1]
         """
         label = labelled("map_partitions_with_index", function)
-        operator = operators.with_partition_number(label, function, keeps_keys=keeps_keys)
-        return self._then(operator)
+        operator = operators.transforming(Verb.MAP_PARTITIONS, function, keeps_keys=keeps_keys)
+        return self._then(dataclasses.replace(operator, label=label, numbered=True))
 
     def key_by(self, function: Callable[[T], K]) -> Dataset[tuple[K, T]]:
         """
@@ -294,7 +294,7 @@ class Dataset(Actions[T]):
         [('a', 'xy')]
         """
         labelled("reduce_by_key", function)
-        fold = fold_of(function)
+        fold = Fold(function)
         return self._pairs()._fold(fold, fold, partitions)
 
     def fold_by_key(
@@ -340,7 +340,7 @@ class Dataset(Actions[T]):
         """
         for function in (create, add, merge):
             labelled("combine_by_key", function)
-        return self._pairs()._fold(Fold(add, create), fold_of(merge), partitions)
+        return self._pairs()._fold(Fold(add, create), Fold(merge), partitions)
 
     def count_by_key(self: Dataset[tuple[K, V]]) -> dict[K, int]:
         """
@@ -396,8 +396,8 @@ class Dataset(Actions[T]):
         if not 0 < len(others) < _MOST_SIDES:
             raise ValueError(f"cogroup takes from 1 to {_MOST_SIDES - 1} other datasets")
         sides = [_pairs_of(dataset) for dataset in (self, *others)]
-        placing = ByHash(optional_partition_count(partitions))
-        return Dataset(Exchange(sides, placing, reducers.group(sides=len(sides))))
+        partitioning = ByHash(optional_partition_count(partitions))
+        return Dataset(Exchange(sides, partitioning, reducers.group(sides=len(sides))))
 
     def join(
         self: Dataset[tuple[K, V]],
@@ -457,11 +457,11 @@ class Dataset(Actions[T]):
     def _pairs(self) -> Dataset[Any]:
         return self._then(operators.as_pairs())
 
-    def _exchange(self, placing: Partitioning, reducer: reducers.Reducer) -> Dataset[Any]:
-        return Dataset(Exchange([self._node], placing, reducer))
+    def _exchange(self, partitioning: Partitioning, reducer: Operator) -> Dataset[Any]:
+        return Dataset(Exchange([self._node], partitioning, reducer))
 
-    def _partitioned(self, placing: Partitioning) -> Dataset[Any]:
-        return self._pairs()._exchange(placing, reducers.concatenate(Pairs))
+    def _partitioned(self, partitioning: Partitioning) -> Dataset[Any]:
+        return self._pairs()._exchange(partitioning, reducers.concatenate(Pairs))
 
     def _fold(
         self,
@@ -470,14 +470,10 @@ class Dataset(Actions[T]):
         partitions: int | None,
         stream_type: type[Keys | Pairs] = Pairs,
     ) -> Dataset[Any]:
-        placing = ByHash(optional_partition_count(partitions))
-        reducer, combiner = (
-            reducers.fold(states, stream_type),
-            reducers.combining(values, stream_type),
-        )
-        return Dataset(
-            Exchange([self._node], placing, reducer, combiner, keeps_keys=stream_type is Pairs)
-        )
+        partitioning = ByHash(optional_partition_count(partitions))
+        combiner = reducers.fold_by_key(values, stream_type, is_combiner=True)
+        reducer = reducers.fold_by_key(states, stream_type)
+        return Dataset(Exchange([self._node], partitioning, reducer, combiner))
 
 
 def _node_of(dataset: object) -> Node:

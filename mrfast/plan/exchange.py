@@ -1,46 +1,54 @@
-"""The shuffle as a plan node: scatters its parents' rows, then plans who reduces which buckets."""
+"""The shuffle as a plan node: it runs the map side, then divides the buckets among reducers."""
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 from mrfast.context import MB, Dependency
-from mrfast.plan.flow import Flow, Layout, Runner, Stage, merged
+from mrfast.plan.flow import Flow, Layout, Runner, merged
 from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import Partitioning
-from mrfast.plan.reducers import Reducer
 from mrfast.plan.sources import TASKS_PER_WORKER, task_count
-from mrfast.plan.streams import Encoded, Stream
+from mrfast.plan.stages import Part, Pipeline, Stage
+from mrfast.plan.streams import Encoded, Keys, Stream
 from mrfast.shuffle.fetch import Bucket, fetch_buckets
 from mrfast.shuffle.grouping import mark_side
 from mrfast.shuffle.map_outputs import MapOutputs, Senders
 from mrfast.shuffle.partitioners import Partitioner
 from mrfast.shuffle.scatter import scatter
 
-_NATIVE_COMBINE_BYTES = 256 * MB
+# How much input one combining task should take.
+_COMBINE_TASK_BYTES = 256 * MB
 _MOST_COMBINE_ROUNDS = 16
 
 
 class Scattered(NamedTuple):
+    """The map side of a shuffle, once it has run."""
+
     stage: Stage
     outputs: MapOutputs
 
 
 class BucketRange(NamedTuple):
+    """The input of one reduce task: a run of buckets, with the size of each."""
+
     first: int
     weights: list[int]
-    dependencies: list[Dependency]
     senders: list[Senders]
 
 
 class Exchange(Node):
-    """Its parents are Encoded streams. With several, each value is marked with its side."""
+    """A shuffle, with an optional combiner before it and a reducer after it.
+
+    Its parents give Encoded streams. If there are several, each value is marked with its side. A
+    parent that is already partitioned in the right way is not shuffled.
+    """
 
     demand = Demand.ALL
 
@@ -48,17 +56,13 @@ class Exchange(Node):
         self,
         parents: Sequence[Node],
         partitioning: Partitioning,
-        reducer: Reducer,
+        reducer: Operator,
         combiner: Operator | None = None,
-        keeps_keys: bool = True,
     ) -> None:
         self.parents, self.partitioning = parents, partitioning
-        self.reducer, self.combiner, self.keeps_keys = reducer, combiner, keeps_keys
-        self.stream_type, self.label, self.native = (
-            reducer.stream_type,
-            reducer.label,
-            reducer.native,
-        )
+        self.reducer, self.combiner = reducer, combiner
+        self.stream_type, self.label = reducer.stream_type, reducer.label
+        self.calls_user_code = reducer.calls_user_code
 
     def functions(self) -> object:
         return self.reducer, self.combiner, self.partitioning
@@ -85,13 +89,15 @@ class Exchange(Node):
         if self.combiner is None:
             return flow
         if not in_place:
-            # Each task's table is shuffled whole, so few large tasks shuffle least.
-            rounds = -(-flow.nbytes // (runner.workers * _NATIVE_COMBINE_BYTES))
-            fewest = 1 if flow.native and self.combiner.native else TASKS_PER_WORKER
+            # Each task's table is shuffled whole, so a few large tasks shuffle least. But
+            # Python code can take uneven time, and needs more tasks to keep the workers busy.
+            rounds = -(-flow.nbytes // (runner.workers * _COMBINE_TASK_BYTES))
+            fewest = 1 if flow.is_cheap and self.combiner.is_cheap else TASKS_PER_WORKER
             flow = coalesced(flow, runner.workers * min(max(fewest, rounds), _MOST_COMBINE_ROUNDS))
         return flow.then(self.combiner)
 
     def _lay_out(self, runner: Runner, partitioner: Partitioner, sides: list[Any]) -> Layout:
+        """Divides the buckets among the reduce tasks."""
         wanted = self.partitioning.partitions
         if wanted and not self.partitioning.ordered:
             bounds = range(0, partitioner.buckets + 1, partitioner.buckets // wanted)
@@ -102,31 +108,27 @@ class Exchange(Node):
         return Layout(partitioner, cuts if wanted else sorted(set(cuts)), requested=bool(wanted))
 
     def _reduced(self, sides: list[Flow | Scattered], layout: Layout) -> Flow:
+        """Returns the flow of the reduce side."""
         shuffled = [side for side in sides if isinstance(side, Scattered)]
         if len(shuffled) == len(sides):
             source = _fetching(shuffled, layout)
         else:
-            flows = [_fetching([s], layout) if isinstance(s, Scattered) else s for s in sides]
-            reads = [
-                partial(_flattened if isinstance(side, Scattered) else _batches, flow.open)
-                for side, flow in zip(sides, flows, strict=True)
+            flat = Operator("", _flattened)
+            flows = [
+                _fetching([side], layout).then(flat) if isinstance(side, Scattered) else side
+                for side in sides
             ]
-            parts = list(zip(*(flow.parts for flow in flows), strict=True))
-            source = merged(flows, partial(_one_bucket, reads), parts, Stream, "", at_once=True)
-            source = replace(source, memory_consumers=source.memory_consumers + bool(shuffled))
-        reducer = self.reducer
-        flow = source.then(
-            Operator(reducer.label, reducer.run, reducer.stream_type, reducer.native)
-        )
-        reusable = self.keeps_keys and self.partitioning.reusable
-        return replace(
-            flow,
-            memory_consumers=flow.memory_consumers + reducer.memory_consumers,
-            layout=layout if reusable else None,
-        )
+            aligned = zip(*(flow.parts for flow in flows), strict=True)
+            source = merged(flows, (list(enumerate(parts)) for parts in aligned), _one_bucket)
+            consumers = sum(flow.memory_consumers for flow in flows) + bool(shuffled)
+            source = replace(source, memory_consumers=consumers)
+        # Records that were shuffled as keys are not pairs, so their own keys may lie anywhere.
+        reusable = self.partitioning.reusable and self.reducer.stream_type is not Keys
+        return replace(source.then(self.reducer), layout=layout if reusable else None)
 
 
 def scattered(runner: Runner, flow: Flow, partitioner: Partitioner) -> Scattered:
+    """Runs the map side of a shuffle."""
     stage = flow.stage("scatter", partial(_scatter, partitioner), memory_consumers=1)
     outputs = MapOutputs(stage.number, partitioner.buckets)
     runner.run(stage, outputs.add)
@@ -134,7 +136,7 @@ def scattered(runner: Runner, flow: Flow, partitioner: Partitioner) -> Scattered
 
 
 def _marking(side: int, flow: Flow) -> Operator:
-    return Operator("", partial(_marked, side), flow.stream_type, native=True, keeps_keys=True)
+    return Operator("", partial(_marked, side), flow.stream_type, keeps_keys=True)
 
 
 def _total_weights(sides: Sequence[Scattered]) -> list[int]:
@@ -142,7 +144,7 @@ def _total_weights(sides: Sequence[Scattered]) -> list[int]:
 
 
 def _balanced_bounds(weights: list[int], count: int) -> list[int]:
-    """Bounds of `count` runs of buckets of about equal weight. Some may be empty."""
+    """Returns the bounds of `count` runs of buckets of about equal weight. Some may be empty."""
     # A bucket joins the run in which its middle falls.
     middles = [2 * end - weight for end, weight in zip(accumulate(weights), weights, strict=True)]
     total = 2 * sum(weights)
@@ -150,17 +152,17 @@ def _balanced_bounds(weights: list[int], count: int) -> list[int]:
 
 
 def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
-    """Its `open` gives buckets, which only a Reducer can take."""
+    """Returns a flow that gives each partition's buckets, which only a reducer can take."""
     weights = _total_weights(sides)
-    parts = []
+    parts: list[Part] = []
     for start, stop in pairwise(layout.bounds):
         buckets = range(start, stop) if layout.partitions > 1 else None
         dependencies = [Dependency(side.stage.number, buckets=buckets) for side in sides]
         senders = [side.outputs.senders(range(start, stop)) for side in sides]
-        parts.append(BucketRange(start, weights[start:stop], dependencies, senders))
-    open: Any = _fetch
+        input = BucketRange(start, weights[start:stop], senders)
+        parts.append(Part(len(parts), input, dependencies))
     inputs = frozenset(side.stage for side in sides)
-    return Flow(open, parts, Stream, sum(weights) // 2, ("fetch",), inputs)
+    return Flow(Pipeline(_fetch), parts, Stream, sum(weights) // 2, ("fetch",), inputs)
 
 
 def _marked(side: int, stream: Encoded) -> Stream:
@@ -176,14 +178,10 @@ def _fetch(part: BucketRange) -> Iterator[Bucket]:
     return fetch_buckets(segments, part.first, part.weights)
 
 
-def _flattened(open: Callable[[Any], Any], part: Any) -> Bucket:
-    return chain.from_iterable(open(part))
+def _flattened(buckets: Iterable[Bucket]) -> Stream:
+    return Encoded(chain.from_iterable(buckets))
 
 
-def _batches(open: Callable[[Any], Any], part: Any) -> Any:
-    return open(part).batches
-
-
-def _one_bucket(reads: Sequence[Callable[[Any], Bucket]], parts: Sequence[Any]) -> Any:
-    """Where a side is already in place, the whole partition is one bucket."""
-    return [(batch for read, part in zip(reads, parts, strict=True) for batch in read(part))]
+def _one_bucket(sides: Iterable[Encoded]) -> list[Bucket]:
+    """Where a side is already in place, the whole partition is reduced as one bucket."""
+    return [(batch for side in sides for batch in side.batches)]

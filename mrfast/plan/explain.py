@@ -9,36 +9,43 @@ from mrfast.compiler.chains.explaining import chain_refusals, fold_refusal
 from mrfast.compiler.chains.segments import Input
 from mrfast.compiler.transforms import Ending, Shape
 from mrfast.context import Tuning
-from mrfast.kernels.shuffle.fold import Operation
+from mrfast.errors import printable
 from mrfast.plan.exchange import Exchange
-from mrfast.plan.nodes import Apply, Node, upstream_first
+from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator
-from mrfast.plan.reducers import Reducer
+from mrfast.plan.reducers import FoldByKey
+from mrfast.plan.rewrite import rewrite
 from mrfast.plan.streams import Groups, Stream
 
 _OUTLINE_STEPS = 6
-_NATIVE, _PYTHON = "[native]", "[python]"
 
 
 def explain(root: Node, compiles: bool = True) -> str:
-    """One line a step, sources first. A step reads the one above unless it names others."""
-    nodes = upstream_first(root)
-    marks = _marks_of_chains(nodes) if compiles else {}
+    """Returns one line for each step, sources first.
+
+    A step reads the one above it, unless it names others after "<-". It is marked [python] if the
+    interpreter runs some of the user's code for it, and [native] otherwise.
+    """
+    steps = rewrite(root)
+    refusals = _refusals_in_chains(steps) if compiles else {}
     lines: list[str] = []
     last_line: dict[Node, int] = {}
-    for node in nodes:
-        sources = [last_line[parent] for parent in node.parents]
-        for position, text in enumerate(_steps(node, marks.get(node), compiles)):
-            elsewhere = not position and sources and sources != [len(lines)]
-            reads = f" <- {', '.join(map(str, sources))}" if elsewhere else ""
-            lines.append(f"{len(lines) + 1:>3} {text}{reads}")
+    for node, step in steps.items():
+        texts = _shuffle_lines(step, compiles) if isinstance(step, Exchange) else []
+        if step.label and not isinstance(step, Exchange):
+            texts.append(_marked(step.label, step.calls_user_code, refusals.get(node, "")))
+        sources = [last_line[parent] for parent in step.parents]
+        for text in [*texts, "cache"] if node.cached else texts:
+            is_above = not sources or sources == [len(lines)]
+            reads = "" if is_above else f" <- {', '.join(map(str, sources))}"
+            lines.append(f"{len(lines) + 1:>3} {printable(text)}{reads}")
             sources = [len(lines)]
         last_line[node] = sources[0]
     return "\n".join(lines)
 
 
 def outline(node: Node) -> str:
-    """One line: the source and the last few steps."""
+    """Returns a plan's source and last few steps in one line, for a Dataset's `repr`."""
     labels: list[str] = []
     while True:
         shuffle = "shuffle" if isinstance(node, Exchange) else ""
@@ -48,64 +55,60 @@ def outline(node: Node) -> str:
         node = node.parents[0]
     if len(labels) > _OUTLINE_STEPS:
         labels[_OUTLINE_STEPS - 2 : -1] = ["..."]
-    return " > ".join(reversed(labels))
+    return printable(" > ".join(reversed(labels)))
 
 
-def _steps(node: Node, mark: str | None, compiles: bool) -> list[str]:
-    steps = []
-    if isinstance(node, Exchange):
-        if node.combiner:
-            steps.append(f"{node.combiner.label} {_mark_in_shuffle(node.combiner, compiles)}")
-        steps.append(f"shuffle by {node.partitioning.label}")
-        mark = _mark_in_shuffle(node.reducer, compiles)
-    if node.label:
-        steps.append(f"{node.label} {mark or (_NATIVE if node.native else _PYTHON)}")
-    return [*steps, "cache"] if node.cached else steps
+def _marked(label: str, calls_user_code: bool, refusal: str | None) -> str:
+    """`refusal` is None if the code compiles, and otherwise the reason why not, or ""."""
+    if refusal is None or not calls_user_code:
+        return f"{label} [native]"
+    return f"{label} [python] {refusal}".rstrip()
 
 
-def _mark(refusal: str | None) -> str:
-    return f"{_PYTHON} {refusal}" if refusal else _NATIVE
+def _shuffle_lines(shuffle: Exchange, compiles: bool) -> list[str]:
+    def line(label: str, operator: Operator) -> str:
+        refusal: str | None = ""
+        if compiles and operator.calls_user_code and isinstance(operator, FoldByKey):
+            refusal = fold_refusal(operator.fold.create, operator.fold.add)
+        elif compiles and operator.transform:
+            (refusal,) = _refusals(Groups, [operator])
+        return _marked(label, operator.calls_user_code, refusal)
+
+    before = [line(shuffle.combiner.label, shuffle.combiner)] if shuffle.combiner else []
+    after = [line(shuffle.label, shuffle.reducer)] if shuffle.label else []
+    return [*before, f"shuffle by {shuffle.partitioning.label}", *after]
 
 
-def _mark_in_shuffle(step: Operator | Reducer, compiles: bool) -> str:
-    if compiles and step.fold and step.fold.operation == Operation.CALL:
-        return _mark(fold_refusal(step.fold.create, step.fold.add))
-    if compiles and isinstance(step, Operator) and step.transform:
-        return _marks(Groups, [step])[0]
-    return _NATIVE if step.native else _PYTHON
-
-
-def _marks_of_chains(nodes: Sequence[Node]) -> dict[Node, str]:
-    """Functions that follow one another are compiled together, as they will be in a task."""
-    readers = Counter(parent for node in nodes for parent in node.parents)
-    chains: dict[Node, list[Apply]] = {}
-    for node in nodes:
-        if isinstance(node, Apply) and (node.operator.transform or node.operator.ending):
-            (parent,) = node.parents
-            goes_on = (
-                parent in chains
-                and not parent.cached
-                and not chains[parent][-1].operator.ending
-                and len(chains[parent]) < Tuning.deepest_fusion
-            )
-            earlier = (
-                []
-                if not goes_on
-                else chains.pop(parent)
-                if readers[parent] == 1
-                else chains[parent]
-            )
-            chains[node] = [*earlier, node]
-    marks: dict[Node, str] = {}
+def _refusals_in_chains(steps: dict[Node, Node]) -> dict[Node, str | None]:
+    """Compiles the functions that follow one another together, as their task will."""
+    readers = Counter(parent for step in steps.values() for parent in step.parents)
+    # Each chain is kept under its last node.
+    chains: dict[Node, dict[Node, Operator]] = {}
+    refusals: dict[Node, str | None] = {}
+    for node, step in steps.items():
+        if isinstance(step, Apply) and step.operator.refusal:
+            refusals[node] = step.operator.refusal()
+        if not isinstance(step, Apply) or not (step.operator.transform or step.operator.ending):
+            continue
+        (parent,) = step.parents
+        earlier = chains.get(parent, {})
+        if earlier and (
+            parent.cached or earlier[parent].ending or len(earlier) >= Tuning.deepest_fusion
+        ):
+            earlier = {}
+        elif earlier and readers[parent] == 1:
+            del chains[parent]
+        chains[node] = {**earlier, node: step.operator}
     for chain in chains.values():
-        (source,) = chain[0].parents
-        kind = source.stream_type.stored_type() if source.cached else source.stream_type
-        marks |= zip(chain, _marks(kind, [node.operator for node in chain]), strict=True)
-    return marks
+        (source,) = next(iter(chain)).parents
+        given = steps[source].stream_type
+        given = given.stored_type() if source.cached else given
+        refusals |= zip(chain, _refusals(given, list(chain.values())), strict=True)
+    return refusals
 
 
-def _marks(source: type[Stream], operators: Sequence[Operator]) -> list[str]:
-    transforms = [operator.transform for operator in operators if operator.transform]
+def _refusals(source: type[Stream], operators: Sequence[Operator]) -> list[str | None]:
+    transforms = [own for operator in operators if (own := operator.transform_for(0))]
     ending = operators[-1].ending or Ending(Shape.RECORD)
     refusals = chain_refusals(Input(source.is_objects, source.are_pairs), transforms, ending)
-    return [_mark(refusals.get(index)) for index in range(len(operators))]
+    return [refusals.get(index) for index in range(len(operators))]

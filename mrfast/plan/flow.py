@@ -1,42 +1,22 @@
-"""What planning produces: flows, which are still lazy, and stages, which are run."""
+"""Flows: stages under construction, which have a source and operators but no sink yet."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
-from mrfast.context import Block, Tuning
+from mrfast.context import Dependency, Tuning
 from mrfast.plan.operators import Operator
+from mrfast.plan.stages import Part, Pipeline, Stage
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.partitioners import HashPartitioner, Partitioner
 
-_stage_numbers = itertools.count()
-
-
-@dataclass(eq=False)
-class Stage:
-    """Tasks that can run at the same time: one call of `run` for each part.
-
-    A stage outlives its blocks, since it is also the recipe for making them again.
-    """
-
-    name: str
-    run: Callable[[Any], Any]
-    parts: Sequence[Any]
-    inputs: frozenset[Stage]
-    memory_consumers: int
-    """How many tables, sorts and scatters share each task's memory."""
-    number: int = field(default_factory=_stage_numbers.__next__)
-    blocks: dict[int, Block] = field(default_factory=dict)
-    classes: set[type] = field(default_factory=set)
-    """Those that its blocks may refer to by token."""
+_LONGEST_LABEL = 200
 
 
 class Runner(Protocol):
-    """What planning needs of the runtime."""
+    """What the planner needs of the runtime. The scheduler implements it."""
 
     @property
     def workers(self) -> int: ...
@@ -58,7 +38,10 @@ class Runner(Protocol):
 
 
 class Layout(NamedTuple):
-    """Partition i holds the keys of the partitioner's buckets bounds[i] to bounds[i + 1]."""
+    """Says how a flow is partitioned by key, so that a later shuffle on that key can be skipped.
+
+    Partition i holds the keys of the partitioner's buckets from bounds[i] up to bounds[i + 1].
+    """
 
     partitioner: Partitioner
     bounds: Sequence[int]
@@ -71,10 +54,11 @@ class Layout(NamedTuple):
 
     @property
     def is_plain_hash(self) -> bool:
+        """Whether rows were placed by the hash of their whole key."""
         return self.partitioner == HashPartitioner(self.partitioner.buckets)
 
     def equals(self, other: Layout | None) -> bool:
-        """Whether every key has the same partition in both. Hash buckets may differ in number."""
+        """Whether the two are co-partitioned: every key has the same partition in both."""
         if other is None or other.partitions != self.partitions:
             return False
         ours, theirs = self.partitioner, other.partitioner
@@ -86,86 +70,122 @@ class Layout(NamedTuple):
 
 @dataclass(frozen=True)
 class Flow:
-    """A dataset's partitions: `open(part)`, inside a task, gives the records of one of them."""
+    """The partitions of one node's output, not yet computed.
 
-    open: Callable[[Any], Stream]
-    parts: Sequence[Any]
+    In a task, `pipeline(part)` gives the stream of one partition. `then` adds an operator, and
+    `stage` adds the sink.
+    """
+
+    pipeline: Pipeline
+    parts: Sequence[Part]
     stream_type: type[Stream]
     nbytes: int
-    """An estimate, from the sizes of what it reads."""
+    """An estimate of its size, from the sizes of what it reads."""
     labels: tuple[str, ...]
+    """The names of its steps, which make up the name of its stage."""
     inputs: frozenset[Stage] = frozenset()
-    native: bool = True
+    """The stages that the parts' dependencies name."""
+    is_cheap: bool = True
+    """Whether all its work is native, so that tasks of equal size take about equally long."""
     depth: int = 0
+    """How many operators a record passes through in one task."""
     memory_consumers: int = 0
     layout: Layout | None = None
     sample_part: Callable[[Any, int], Any] | None = None
-    """Where it is cheap and harmless: gives a part that reads n scattered bits of this one."""
+    """Given a part's input and n, returns an input that reads only n scattered windows of it.
+
+    It is None unless the source can seek and every operator is repeatable.
+    """
+
+    @classmethod
+    def reading(
+        cls,
+        source: Callable[[Any], Any],
+        inputs: Iterable[Any],
+        stream_type: type[Stream],
+        nbytes: int,
+        label: str,
+    ) -> Flow:
+        """Returns a flow with one partition for each input, which `source` opens in the task."""
+        parts = [Part(number, input) for number, input in enumerate(inputs)]
+        return cls(Pipeline(source), parts, stream_type, nbytes, (label,))
 
     def then(self, operator: Operator) -> Flow:
-        apply = _apply_numbered if operator.numbered else _apply
+        """Returns the flow with one more operator."""
         return replace(
             self,
-            open=partial(apply, self.open, operator.run),
-            parts=[Numbered(*p) for p in enumerate(self.parts)]
-            if operator.numbered
-            else self.parts,
+            pipeline=replace(self.pipeline, operators=(*self.pipeline.operators, operator)),
             stream_type=operator.stream_type,
             labels=(*self.labels, operator.label) if operator.label else self.labels,
-            native=self.native and operator.native,
+            is_cheap=self.is_cheap and operator.is_cheap,
             depth=self.depth + 1,
-            memory_consumers=self.memory_consumers + operator.holds_memory,
+            memory_consumers=self.memory_consumers + operator.memory_consumers,
             layout=self.layout if operator.keeps_keys else None,
-            sample_part=self.sample_part if operator.native else None,
+            sample_part=self.sample_part if operator.repeatable else None,
         )
 
+    def with_side_inputs(self, stages: Set[Stage]) -> Flow:
+        """Returns the flow with every task also reading these stages whole, as a broadcast."""
+        whole = [Dependency(number) for number in sorted(stage.number for stage in stages)]
+        parts = [part._replace(dependencies=(*part.dependencies, *whole)) for part in self.parts]
+        return replace(self, parts=parts, inputs=self.inputs | stages, sample_part=None)
+
     def stage(self, label: str, sink: Callable[[Any], Any], memory_consumers: int = 0) -> Stage:
-        """The stage whose tasks each hand one partition's stream to `sink`."""
+        """Returns the stage whose tasks each hand one partition's stream to `sink`."""
         name = " > ".join(filter(None, (*self.labels, label)))
-        run = partial(_apply, self.open, sink)
-        return Stage(
-            name, run, self.parts, self.inputs, max(1, self.memory_consumers + memory_consumers)
-        )
+        consumers = max(1, self.memory_consumers + memory_consumers)
+        return Stage(name, replace(self.pipeline, sink=sink), self.parts, self.inputs, consumers)
+
+
+Members = Sequence[tuple[int, Part]]
+"""The partitions that make up one merged partition, each after the position of its flow."""
+
+
+@dataclass(frozen=True)
+class MergedSource:
+    """A source that runs other pipelines, and makes one stream of theirs with `join`."""
+
+    branches: Sequence[Pipeline]
+    join: Callable[[Iterator[Any]], Any]
+
+    def __call__(self, members: Members) -> Any:
+        return self.join(self.branches[branch](part) for branch, part in members)
 
 
 def merged(
     flows: Sequence[Flow],
-    open: Callable[[Any], Stream],
-    parts: Sequence[Any],
-    stream_type: type[Stream],
-    label: str,
-    *,
-    at_once: bool,
+    partitions: Iterable[Members],
+    join: Callable[[Iterator[Any]], Any] = next,
+    label: str = "",
 ) -> Flow:
-    """A flow whose `open` opens other flows: all `at_once`, or one after another."""
-    memory_consumers = [flow.memory_consumers for flow in flows]
-    sources = dict.fromkeys(" > ".join(flow.labels) for flow in flows)
+    """Returns a flow whose partitions are made of those of other flows, with no shuffle.
+
+    `join` gets the members' streams, which are opened one at a time. The default suits partitions
+    of one member each.
+    """
+    parts = []
+    for number, members in enumerate(partitions):
+        dependencies = dict.fromkeys(d for _, part in members for d in part.dependencies)
+        parts.append(Part(number, members, tuple(dependencies)))
+    names = dict.fromkeys(" > ".join(filter(None, flow.labels)) for flow in flows)
     return Flow(
-        open,
+        Pipeline(MergedSource([flow.pipeline for flow in flows], join)),
         parts,
-        stream_type,
+        flows[0].stream_type,
         nbytes=sum(flow.nbytes for flow in flows),
-        labels=(*flows[0].labels, label) if len(sources) == 1 else (_abridged(sources), label),
-        inputs=frozenset().union(*(flow.inputs for flow in flows)),
-        native=all(flow.native for flow in flows),
+        labels=(*flows[0].labels, label) if len(names) == 1 else (_abridged(names), label),
+        inputs=stages_read(flows),
+        is_cheap=all(flow.is_cheap for flow in flows),
         depth=max(flow.depth for flow in flows) + 1,
-        memory_consumers=sum(memory_consumers) if at_once else max(memory_consumers),
+        memory_consumers=max(flow.memory_consumers for flow in flows),
     )
 
 
-class Numbered(NamedTuple):
-    number: int
-    part: Any
+def stages_read(flows: Iterable[Flow]) -> frozenset[Stage]:
+    """Returns the stages whose blocks any of the flows reads."""
+    return frozenset().union(*(flow.inputs for flow in flows))
 
 
-def _abridged(sources: dict[str, None]) -> str:
-    text = " | ".join(sources)
-    return f"({text if len(text) < 200 else text[:200] + '...'})"
-
-
-def _apply(open: Callable[[Any], Stream], run: Callable[[Stream], Any], part: Any) -> Any:
-    return run(open(part))
-
-
-def _apply_numbered(open: Callable[[Any], Stream], run: Callable[..., Any], part: Numbered) -> Any:
-    return run(part.number, open(part.part))
+def _abridged(names: Iterable[str]) -> str:
+    text = " | ".join(names)
+    return f"({text if len(text) < _LONGEST_LABEL else text[:_LONGEST_LABEL] + '...'})"

@@ -1,19 +1,15 @@
-"""The plan's nodes, and those among them that move no data between partitions."""
+"""The base class of a plan's nodes, and the nodes that need no shuffle."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from enum import Enum, auto
-from functools import partial
-from itertools import chain, pairwise
-from typing import Any, Protocol, Self, TypeVar
+from itertools import pairwise
+from typing import Protocol, Self, TypeVar
 
-from mrfast.compiler.chains.explaining import is_pure
-from mrfast.compiler.transforms import Transform, Verb
 from mrfast.plan.flow import Flow, Runner, merged
 from mrfast.plan.operators import Operator
-from mrfast.plan.streams import Concatenated, Encoded, Objects, Stream, Strings
+from mrfast.plan.streams import Objects, Stream
 
 
 class Demand(Enum):
@@ -28,58 +24,51 @@ class Demand(Enum):
 
 
 class Node:
-    """One operation of a plan. Nodes are immutable, apart from the wish to be cached."""
+    """One operation of a plan. Only `cached` may change once a node is built."""
 
     parents: Sequence[Node] = ()
     stream_type: type[Stream] = Objects
     label = ""
-    native = False
+    """Its line in `explain()`. A node without one is left out."""
+    calls_user_code = False
     cached = False
     demand = Demand.AS_READ
 
     def functions(self) -> object:
-        """Whatever holds user code, so that it can be checked for pickling before the job."""
+        """Returns whatever holds user code, so that it is checked for pickling before the job."""
         return None
 
     def input_names(self) -> Iterable[str]:
-        """The paths and globs that it reads."""
+        """Returns the paths and globs that it reads."""
         return ()
 
     def prepare(self) -> None:
-        """Called before each job. It may run jobs of its own, and replace the node's parents."""
+        """Gets ready for a job. It may run jobs of its own, and replace the node's parents."""
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        """Its flow, given its parents'. This runs whatever stages that flow will read."""
+        """Returns its flow, given its parents'. It first runs any stages that this will read."""
         raise NotImplementedError
 
 
 class Apply(Node):
+    """Applies an operator to each partition."""
+
     def __init__(self, parent: Node, operator: Operator) -> None:
         self.parents, self.operator = (parent,), operator
-        self.stream_type, self.label, self.native = (
-            operator.stream_type,
-            operator.label,
-            operator.native,
-        )
+        self.stream_type, self.label = operator.stream_type, operator.label
+        self.calls_user_code = operator.calls_user_code
 
     def functions(self) -> object:
-        return self.operator.run
+        return self.operator
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        operator = self.operator
-        ranks = operator.ending.arguments if operator.ending else ()
-        own = (
-            [operator.transform]
-            if operator.transform
-            else [Transform(Verb.MAP, f) for f in ranks if f]
-        )
-        if own and all(map(is_pure, own)) and not operator.holds_memory:
-            operator = replace(operator, native=True)
-        return flows[0].then(operator)
+        return flows[0].then(self.operator)
 
 
 class Union(Node):
-    label, native = "union", True
+    """Has the partitions of all its parents, in order."""
+
+    label = "union"
 
     def __init__(self, parents: Sequence[Node]) -> None:
         self._members = parents
@@ -88,7 +77,7 @@ class Union(Node):
 
     @property
     def parents(self) -> Sequence[Node]:  # type: ignore[override]
-        """Unions of unions are flattened, so that a loop of them does not nest."""
+        """Its members. Unions of unions are flattened, so that a loop of them does not nest."""
         flat, pending = [], list(reversed(self._members))
         while pending:
             if type(node := pending.pop()) is Union and not node.cached:
@@ -98,15 +87,11 @@ class Union(Node):
         return flat
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        if len({flow.stream_type for flow in flows}) > 1:
-            flows = tuple(flow.then(Operator("", Objects, native=True)) for flow in flows)
-        parts = [(which, part) for which, flow in enumerate(flows) for part in flow.parts]
-        open = partial(_open_one_of, [flow.open for flow in flows])
-        return merged(flows, open, parts, flows[0].stream_type, self.label, at_once=False)
+        return united(flows)
 
 
 class Coalesce(Node):
-    native = True
+    """Reduces the number of partitions by joining neighbours."""
 
     def __init__(self, parent: Node, partitions: int) -> None:
         self.parents, self.partitions = (parent,), partitions
@@ -116,18 +101,25 @@ class Coalesce(Node):
         return coalesced(flows[0], self.partitions)
 
 
+def united(flows: Sequence[Flow]) -> Flow:
+    """Returns one flow with the partitions of all these flows, in order."""
+    if len({flow.stream_type for flow in flows}) > 1:
+        flows = [flow.then(Operator("", Objects)) for flow in flows]
+    partitions = ([(branch, part)] for branch, flow in enumerate(flows) for part in flow.parts)
+    return merged(flows, partitions, label=Union.label)
+
+
 def coalesced(flow: Flow, partitions: int) -> Flow:
-    """Joins neighbouring partitions until there are no more than so many."""
+    """Returns the flow with neighbouring partitions joined, until there are at most so many."""
     if partitions >= len(flow.parts):
         return flow
-    parts = [flow.parts[start:stop] for start, stop in even_ranges(len(flow.parts), partitions)]
-    open = partial(_open_in_turn, flow.open, flow.stream_type)
-    return replace(
-        flow, open=open, parts=parts, depth=flow.depth + 1, layout=None, sample_part=None
-    )
+    members = [(0, part) for part in flow.parts]
+    runs = (members[start:stop] for start, stop in even_ranges(len(members), partitions))
+    return merged([flow], runs, flow.stream_type.chained)
 
 
 def even_ranges(total: int, count: int) -> Iterator[tuple[int, int]]:
+    """Cuts `range(total)` into `count` runs of nearly equal length, and yields their bounds."""
     return pairwise(total * index // count for index in range(count + 1))
 
 
@@ -142,7 +134,7 @@ Vertex = TypeVar("Vertex", bound=_HasParents)
 def upstream_first(
     root: Vertex, stop_at: Callable[[Vertex], bool] = lambda node: False
 ) -> list[Vertex]:
-    """The nodes of a plan, each after its parents. Plans can be too deep for recursion."""
+    """Returns a plan's nodes, each after its parents. It loops, as plans can be very deep."""
     order: list[Vertex] = []
     seen: set[Vertex] = set()
     pending = [(root, False)]
@@ -156,17 +148,3 @@ def upstream_first(
             if not stop_at(node):
                 pending += [(parent, False) for parent in reversed(node.parents)]
     return order
-
-
-def _open_one_of(opens: Sequence[Callable[[Any], Stream]], part: tuple[int, Any]) -> Stream:
-    return opens[part[0]](part[1])
-
-
-def _open_in_turn(
-    open: Callable[[Any], Any], stream_type: type[Stream], parts: Sequence[Any]
-) -> Stream:
-    if issubclass(stream_type, Encoded):
-        return stream_type(chain.from_iterable(open(part).batches for part in parts))
-    if issubclass(stream_type, Strings):
-        return stream_type(chain.from_iterable(open(part).columns for part in parts))
-    return Concatenated(open(part) for part in parts)

@@ -1,7 +1,7 @@
-"""Steps that work within one partition. Neighbouring ones are fused into one task."""
+"""Operators: the steps that work within one partition. Neighbouring ones run in one task."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -18,79 +18,109 @@ from mrfast.io.writing.parts import encode_text
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.pairs import sortable
 from mrfast.plan.streams import Encoded, Function, Keys, Objects, Pairs, Records, Stream, Text
-from mrfast.shuffle.folding import Fold
-
-_ENGINES_OWN = "is not compiled"
 
 
 @dataclass(frozen=True)
 class Operator:
+    """One step of a pipeline, from a stream to a stream. It has either `run` or a `transform`."""
+
     label: str
-    run: Callable[..., Stream]
-    """Takes the stream, after the partition's number if `numbered`."""
+    """Its name in `explain()` and in the names of stages. Mere conversions have none."""
+    run: Callable[..., Any] | None
+    """Returns the output stream, given the input stream."""
     stream_type: type[Stream] = Objects
-    native: bool = False
-    """True if it calls no user code, so that running it twice does no harm."""
-    keeps_keys: bool = False
-    numbered: bool = False
-    holds_memory: bool = False
+    _: KW_ONLY
     transform: Transform | None = None
-    """What it adds to the chain of functions that the task will try to compile."""
+    """The function that it adds to the task's chain, which is compiled once the sink is known."""
     ending: Ending | None = None
-    """How it ends such a chain."""
-    fold: Fold | None = None
+    """Set if `run` ends such a chain with key functions. It tells the planner what they are."""
+    refusal: Callable[[], str | None] | None = None
+    """For `explain`, if `run` compiles user code itself: returns why it cannot, or None."""
+    calls_user_code: bool = False
+    is_pure: bool = False
+    """Whether the rewrite pass has proved that its user code compiles and has no side effects."""
+    keeps_keys: bool = False
+    """Whether its output is partitioned by key in the same way as its input."""
+    numbered: bool = False
+    """Whether `run`, or the transform's function, takes the partition's number first."""
+    memory_consumers: int = 0
+    """How many hash tables or sorts it keeps. Each gets a share of the task's memory."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether it does no harm to run it a second time, for instance to sample its output."""
+        return self.is_pure or not self.calls_user_code
+
+    @property
+    def is_cheap(self) -> bool:
+        """Whether it is known to run no Python code for each record."""
+        return self.repeatable and not (self.transform and self.transform.obstacle)
+
+    def transform_for(self, partition: int) -> Transform | None:
+        """Returns its transform as the task of that partition gets it."""
+        if not (self.transform and self.numbered):
+            return self.transform
+        return replace(self.transform, function=partial(self.transform.function, partition))
+
+    def apply(self, stream: Any, partition: int) -> Any:
+        """Returns the output stream of one partition. It is called in the task."""
+        if transform := self.transform_for(partition):
+            return stream.then(transform)
+        assert self.run
+        return self.run(partition, stream) if self.numbered else self.run(stream)
 
 
 def transforming(verb: Verb, function: Function, *, keeps_keys: bool = False) -> Operator:
-    """A user's function, which is compiled in the task if it can be."""
-    transform = Transform(verb, function)
-    keeps_keys |= verb in (Verb.FILTER, Verb.MAP_VALUES, Verb.FLAT_MAP_VALUES)
-    label, run = labelled(verb.name.lower(), function), methodcaller("then", transform)
-    return Operator(label, run, keeps_keys=keeps_keys, transform=transform)
-
-
-def with_partition_number(label: str, function: Function, *, keeps_keys: bool) -> Operator:
-    """A user's `function(number, records)`."""
-    first = Transform(Verb.MAP_PARTITIONS, partial(function, 0))
-    run = partial(_numbered, function, None)
-    return Operator(label, run, keeps_keys=keeps_keys, numbered=True, transform=first)
-
-
-def per_partition(
-    label: str,
-    function: Callable[..., Iterable[Any]],
-    *,
-    keeps_keys: bool = False,
-    numbered: bool = False,
-) -> Operator:
-    """One of the engine's own functions, from an iterator over the records to new ones."""
-    transform = Transform(Verb.MAP_PARTITIONS, function, obstacle=_ENGINES_OWN)
-    run = (
-        partial(_numbered, function, _ENGINES_OWN) if numbered else methodcaller("then", transform)
+    """Returns the operator for a user's function, such as that of `map` or `filter`."""
+    return Operator(
+        labelled(verb.name.lower(), function),
+        None,
+        transform=Transform(verb, function),
+        calls_user_code=True,
+        keeps_keys=keeps_keys or verb in (Verb.FILTER, Verb.MAP_VALUES, Verb.FLAT_MAP_VALUES),
     )
-    return Operator(label, run, keeps_keys=keeps_keys, numbered=numbered, transform=transform)
+
+
+def per_partition(label: str, function: Function, **traits: Any) -> Operator:
+    """Returns the operator for an engine function from an iterator of records to new records."""
+    transform = Transform(Verb.MAP_PARTITIONS, function, obstacle="is not compiled")
+    return Operator(label, None, transform=transform, **traits)
 
 
 def labelled(verb: str, function: object) -> str:
+    """Returns a label such as "map(parse)". Raises TypeError if `function` cannot be called."""
     if not callable(function):
         raise TypeError(f"{verb} needs a function, not {type(function).__name__}")
     return f"{verb}({name_of(function)})"
 
 
-def as_pairs() -> Operator:
-    return Operator("", methodcaller("as_pairs"), Pairs, native=True, keeps_keys=True)
-
-
-def as_encoded(stream_type: type[Stream]) -> Operator:
-    return Operator("", methodcaller("encoded"), stream_type.stored_type(), native=True)
-
-
 def piped(command: Sequence[str], env: Mapping[str, str] | None, check: bool) -> Operator:
-    return Operator(f"pipe({command[0]})", partial(_piped, command, env, check), Text)
+    """Returns the operator that sends a partition's lines through a command."""
+    run = partial(_piped, command, env, check)
+    return Operator(f"pipe({command[0]})", run, Text, calls_user_code=True)
+
+
+# The operators below encode records as the rows of a shuffle.
+
+
+def as_pairs() -> Operator:
+    """Encodes (key, value) records."""
+    return Operator("", methodcaller("as_pairs"), Pairs, keeps_keys=True)
 
 
 def as_keys() -> Operator:
-    return Operator("", _as_keys, Keys, native=True)
+    """Encodes each record as a key with no value."""
+    return Operator("", _as_keys, Keys)
+
+
+def as_encoded(stream_type: type[Stream]) -> Operator:
+    """Encodes records in the form in which a stream of that type is stored."""
+    return Operator("", methodcaller("encoded"), stream_type.stored_type())
+
+
+def paired_with(value: object) -> Operator:
+    """Encodes each record as a key with this value."""
+    return Operator("", methodcaller("paired_with", value), Pairs)
 
 
 def for_sorting(encoding: Operator) -> Operator:
@@ -98,29 +128,29 @@ def for_sorting(encoding: Operator) -> Operator:
     return replace(encoding, run=partial(_for_sorting, encoding.run))
 
 
-def paired_with(value: object) -> Operator:
-    return Operator("", methodcaller("paired_with", value), Pairs, native=True)
-
-
 def ranked(rank: Function | None, descending: bool) -> Operator:
-    label = labelled("key", rank) if rank is not None else ""
-    run = methodcaller("ranked", rank, descending)
-    return Operator(label, run, Records, rank is None, ending=Ending(Shape.RANKED, (rank,)))
+    """Encodes each record under a key that sorts it by `rank(record)`."""
+    return Operator(
+        "" if rank is None else labelled("key", rank),
+        methodcaller("ranked", rank, descending),
+        Records,
+        ending=Ending(Shape.RANKED, (rank,)),
+        calls_user_code=rank is not None,
+    )
 
 
 def compound(
     sort_key: Function | None, sort_value: Function | None, *, sorts_keys: bool
 ) -> Operator:
-    """Pairs under keys that group by the key, and sort by `sort_key`, then by `sort_value`."""
-    label = " ".join(labelled("key", f) for f in (sort_key, sort_value) if f is not None)
-    run = partial(_compound, sort_key, sort_value, sorts_keys)
+    """Encodes pairs for a secondary sort: grouped by key, ordered by the two functions."""
     return Operator(
-        label, run, Pairs, keeps_keys=True, ending=Ending(Shape.COMPOUND, (sort_key, sort_value))
+        " ".join(labelled("key", f) for f in (sort_key, sort_value) if f is not None),
+        partial(_compound, sort_key, sort_value, sorts_keys),
+        Pairs,
+        ending=Ending(Shape.COMPOUND, (sort_key, sort_value)),
+        calls_user_code=True,
+        keeps_keys=True,
     )
-
-
-def _numbered(function: Function, obstacle: str | None, number: int, stream: Stream) -> Stream:
-    return stream.then(Transform(Verb.MAP_PARTITIONS, partial(function, number), obstacle=obstacle))
 
 
 def _piped(
@@ -145,7 +175,7 @@ def _as_keys(stream: Stream) -> Stream:
     return Keys(stream.paired_with(None).batches)
 
 
-def _for_sorting(encode: Callable[[Stream], Any], stream: Stream) -> Stream:
+def _for_sorting(encode: Any, stream: Stream) -> Stream:
     encoded: Encoded = encode(stream)
     return type(encoded)(map(sortable, encoded.batches))
 

@@ -1,15 +1,13 @@
-"""Chooses the partitioner of a shuffle, from the flows that enter it."""
+"""The ways to partition a shuffle. Each chooses a partitioner from the flows that enter it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Layout, Runner
+from mrfast.plan.sampling import sample_keys, scan_keys
 from mrfast.plan.sources import task_count
-from mrfast.plan.storing import store, summaries
-from mrfast.plan.streams import Encoded, Function
+from mrfast.plan.streams import Function
 from mrfast.shuffle.partitioners import (
     FunctionPartitioner,
     Grouping,
@@ -19,7 +17,7 @@ from mrfast.shuffle.partitioners import (
     RoundRobin,
     whole_keys,
 )
-from mrfast.shuffle.sampling import SAMPLES_PER_BUCKET, Sample, choose_splitters
+from mrfast.shuffle.sampling import Sample, choose_splitters
 
 Choice = tuple[Partitioner, tuple[Flow, ...]]
 
@@ -30,9 +28,13 @@ _BUCKETS_PER_PARTITION = 16
 
 @dataclass(frozen=True)
 class Partitioning:
+    """Says which rows a shuffle must bring together."""
+
     partitions: int | None
+    """None if their number should follow from the size of the data."""
     label: ClassVar[str]
     ordered: ClassVar[bool] = False
+    """Whether buckets are ranges of keys, so that partitions may take unequal numbers of them."""
 
     @property
     def reusable(self) -> bool:
@@ -40,20 +42,22 @@ class Partitioning:
         return False
 
     def largest(self, runner: Runner) -> int | None:
-        """The most that a partition should weigh, where their number is left to the planner."""
+        """Returns a limit on the bytes of a partition, for when the planner picks their number."""
         return None
 
     def inherited_layout(self, runner: Runner, flows: Sequence[Flow]) -> Layout | None:
-        """The layout of one of the flows, if it will do for this shuffle."""
+        """Returns the layout of a flow that is already partitioned well enough to stay in place."""
         return None
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
-        """The partitioner, and the flows to scatter with it."""
+        """Returns the partitioner, and the flows to shuffle with it. It may run stages."""
         raise NotImplementedError
 
 
 @dataclass(frozen=True)
 class ByHash(Partitioning):
+    """Partitions by the hash of the key, or of `partition_key(key)`."""
+
     grouping: Grouping = whole_keys
     partition_key: Function | None = None
     sorted_whole: bool = False
@@ -94,6 +98,8 @@ class ByHash(Partitioning):
 
 @dataclass(frozen=True)
 class ByFunction(Partitioning):
+    """Partitions by the number that a user's function gives for the key."""
+
     partitions: int
     function: Callable[[Any], int]
     consistent: bool = False
@@ -114,6 +120,8 @@ class ByFunction(Partitioning):
 
 @dataclass(frozen=True)
 class InTurn(Partitioning):
+    """Deals the rows out round robin, whatever their keys."""
+
     partitions: int
     label = "round robin"
 
@@ -123,64 +131,36 @@ class InTurn(Partitioning):
 
 @dataclass(frozen=True)
 class ByRange(Partitioning):
+    """Partitions by ranges of keys, which are chosen from a sample."""
+
     grouping: Grouping | None = None
     """None for a plain sort, in which equal keys need not share a partition."""
     samples: Sequence[Sample] | None = None
-    """If they have been taken already."""
+    """The samples, if the caller has already taken them with `take_samples`."""
     label = "range"
     ordered = True
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
         (flow,) = flows
-        samples = self.samples or self._sample_input(runner, flow)
-        if samples is None:
-            # User code must not run twice, so its output is stored while it is sampled.
-            observer = partial(sampling, self._sample_size(runner, flow), self.grouping)
-            _, flow, _, samples = store(runner, flow, "sampled", observer)
+        samples = self.samples
+        if not samples:
+            # A user who names the number of partitions expects them to be even.
+            buckets, use_pilots = self._buckets(runner, flow), self.partitions is None
+            samples, flow = sample_keys(runner, flow, buckets, self.grouping, use_pilots=use_pilots)
         splitters = choose_splitters(samples, self._buckets(runner, flow))
         return RangePartitioner(splitters, self.grouping), (flow,)
 
     def take_samples(self, runner: Runner, flow: Flow) -> list[Sample]:
-        """Runs the flow for nothing but them."""
-        sink = partial(_sample_only, self._sample_size(runner, flow), self.grouping)
-        return summaries(runner, flow.stage("sample", sink))
+        """Samples the keys of a repeatable flow that stands in for the one to be shuffled."""
+        return scan_keys(runner, flow, self._buckets(runner, flow), self.grouping)
 
     def _buckets(self, runner: Runner, flow: Flow) -> int:
         partitions = self.partitions or task_count(runner, flow.nbytes)
         wanted = max(bucket_count(runner, flow.nbytes), _BUCKETS_PER_PARTITION * partitions)
         return max(partitions, min(wanted, _MOST_BUCKETS))
 
-    def _sample_size(self, runner: Runner, flow: Flow) -> int:
-        """For each task. Generous, since user code may give out far more than it reads."""
-        buckets = max(self._buckets(runner, flow), _FEWEST_BUCKETS)
-        return max(64, 4 * SAMPLES_PER_BUCKET * buckets // len(flow.parts))
-
-    def _sample_input(self, runner: Runner, flow: Flow) -> list[Sample] | None:
-        """Reads bits of the files, if only kernels lie between them and the shuffle."""
-        if flow.sample_part is None or flow.nbytes < runner.tuning.segment_bytes:
-            return None
-        buckets = self._buckets(runner, flow)
-        thinned = replace(
-            flow, parts=[flow.sample_part(p, 1 + buckets // len(flow.parts)) for p in flow.parts]
-        )
-        samples = self.take_samples(runner, thinned)
-        return samples if sum(sample.rows for sample in samples) >= buckets else None
-
 
 def bucket_count(runner: Runner, nbytes: int) -> int:
+    """Returns how many buckets so much data needs, for each to be reduced in the CPU's cache."""
     size = min(runner.tuning.bucket_bytes, runner.task_memory // 16)
     return min(nbytes // size, _MOST_BUCKETS)
-
-
-def sampling(
-    limit: int, grouping: Grouping | None, batches: Iterable[Batch]
-) -> tuple[Iterable[Batch], Sample]:
-    sample = Sample(limit)
-    return sample.watch(batches, grouping or whole_keys), sample
-
-
-def _sample_only(limit: int, grouping: Grouping | None, stream: Encoded) -> Sample:
-    batches, sample = sampling(limit, grouping, stream.batches)
-    for _ in batches:
-        pass
-    return sample

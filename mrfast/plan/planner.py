@@ -1,16 +1,17 @@
 """Turns a plan into the flow of its last node, running each stage as soon as it is known."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, MutableMapping
+from collections.abc import Container, MutableMapping
 from contextlib import suppress
 
 from mrfast import shipping
 from mrfast.errors import InputError
 from mrfast.io.reading.listing import matches
 from mrfast.plan.exchange import Exchange
-from mrfast.plan.flow import Flow, Runner, Stage
+from mrfast.plan.flow import Flow, Runner, stages_read
 from mrfast.plan.nodes import Node, upstream_first
-from mrfast.plan.storing import store, with_original_type
+from mrfast.plan.rewrite import rewrite
+from mrfast.plan.storing import materialized
 
 # More than this in one task would leave each too little memory.
 _MOST_MEMORY_CONSUMERS = 4
@@ -28,32 +29,36 @@ def prepare(root: Node, cache: Container[Node]) -> None:
 
 
 def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:
-    nodes = upstream_first(root, stop_at=cache.__contains__)
-    fresh = [node for node in nodes if node not in cache]
-    for node in fresh:
-        _check(node)
-    readers = Counter(parent for node in fresh for parent in node.parents)
-    flows = {node: cache[node] for node in nodes if node in cache}
-    for node in fresh:
-        inputs = [flows[parent] for parent in node.parents]
-        flow = node.expand(runner, *inputs)
+    """Runs every stage of a plan but the last. Returns the flow to which the action adds a sink.
+
+    Each shuffle is planned from the real sizes of the stages before it. Blocks are freed as soon
+    as no node is left to read them.
+    """
+    steps = rewrite(root, cache)
+    for step in steps.values():
+        _check(step)
+    readers = Counter(parent for step in steps.values() for parent in step.parents)
+    flows = {node: cache[node] for node in (root, *readers) if node not in steps}
+    for node, step in steps.items():
+        inputs = [flows[parent] for parent in step.parents]
+        flow = step.expand(runner, *inputs)
         if node.cached:
-            flow = cache[node] = with_original_type(flow, store(runner, flow, "cache").flow)
-        elif _is_overgrown(flow, runner) and not isinstance(node, Exchange):
+            flow = cache[node] = materialized(runner, flow, "cache")
+        elif _is_overgrown(flow, runner) and not isinstance(step, Exchange):
             # Never straight after a shuffle, where a record may be a group larger than memory.
-            flow = with_original_type(flow, store(runner, flow, "stored").flow)
+            flow = materialized(runner, flow, "stored")
         flows[node] = flow
-        for parent in node.parents:
+        for parent in step.parents:
             readers[parent] -= 1
             if not readers[parent]:
                 del flows[parent]
-        if flow.inputs != _stages_read(inputs):
-            runner.free_all_but(_stages_read(flows.values()))
+        if flow.inputs != stages_read(inputs):
+            runner.free_all_but(stages_read(flows.values()))
     return flows[root]
 
 
 def input_paths(root: Node) -> list[str]:
-    """Every file or folder that the plan names."""
+    """Returns every file or folder that the plan names."""
     paths: list[str] = []
     for node in upstream_first(root):
         for name in node.input_names():
@@ -63,16 +68,14 @@ def input_paths(root: Node) -> list[str]:
 
 
 def _is_overgrown(flow: Flow, runner: Runner) -> bool:
+    """Whether so much is fused into one task that the flow should be cut by storing it."""
     return (
         flow.depth >= runner.tuning.deepest_fusion or flow.memory_consumers > _MOST_MEMORY_CONSUMERS
     )
 
 
-def _stages_read(flows: Iterable[Flow]) -> frozenset[Stage]:
-    return frozenset().union(*(flow.inputs for flow in flows))
-
-
 def _check(node: Node) -> None:
+    """Raises, before any stage has run, if an input is missing or a function cannot be sent."""
     for name in node.input_names():
         matches(name)
     if (functions := node.functions()) is not None:

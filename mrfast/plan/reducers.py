@@ -1,4 +1,7 @@
-"""What each side of a shuffle does with its rows, put in terms of streams."""
+"""The operators on either side of a shuffle: combiners before it, and reducers after it.
+
+A reducer's input is not a stream of records, but the buckets of its partition.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -15,106 +18,79 @@ from mrfast.plan.operators import Operator, labelled
 from mrfast.plan.streams import Encoded, Groups, Pairs, Stream
 from mrfast.shuffle.fetch import Bucket
 from mrfast.shuffle.folding import Fold, combine, fold_bucket
-from mrfast.shuffle.grouping import combine_groups, group_sorted
+from mrfast.shuffle.grouping import group_sorted
 from mrfast.shuffle.partitioners import Grouping, whole_keys
 from mrfast.shuffle.sorting import sort_batches
-
-
-@dataclass(frozen=True)
-class Reducer:
-    """Makes a partition's records from its buckets."""
-
-    label: str
-    run: Callable[[Iterable[Bucket]], Stream]
-    stream_type: type[Stream]
-    native: bool = True
-    memory_consumers: int = 1
-    fold: Fold | None = None
-
-
-def concatenate(stream_type: type[Encoded]) -> Reducer:
-    return Reducer("", partial(_each_bucket, stream_type, iter), stream_type)
-
-
-def sort(stream_type: type[Encoded]) -> Reducer:
-    """Sorts each bucket. That sorts the partition, if its buckets are ranges."""
-    return Reducer("sort", partial(_each_bucket, stream_type, sort_batches), stream_type)
-
-
-def fold(states: Fold, stream_type: type[Encoded] = Pairs) -> Reducer:
-    run = partial(_fold_buckets, stream_type, states)
-    return Reducer(
-        _fold_label("fold", states),
-        run,
-        stream_type,
-        states.operation != Operation.CALL,
-        fold=states,
-    )
-
-
-def fold_and_sort(states: Fold) -> Reducer:
-    """As fold, with the whole partition in key order."""
-    folding = fold(states)
-    run = partial(_sort_partition, folding.run)
-    return Reducer(
-        f"{folding.label} > sort", run, Pairs, folding.native, memory_consumers=2, fold=states
-    )
-
-
-def group(grouping: Grouping = whole_keys, sides: int = 0, *, across: bool = False) -> Reducer:
-    """Keys come in order within each bucket or, with `across`, within the whole partition."""
-    return Reducer("group", partial(_group, grouping, sides, across), Groups)
-
-
-def combining(states: Fold, stream_type: type[Encoded] = Pairs) -> Operator:
-    """The map side of `fold`."""
-    run = partial(_combine, stream_type, states)
-    native = states.operation != Operation.CALL
-    label = _fold_label("combine", states)
-    return Operator(
-        label, run, stream_type, native, keeps_keys=True, holds_memory=True, fold=states
-    )
-
-
-def combining_groups(combiner: Operator) -> Operator:
-    """The map side of a Job's own combiner, which takes groups and gives pairs."""
-    run = partial(_combine_groups, combiner.run)
-    return replace(combiner, run=run, stream_type=Pairs, keeps_keys=True, holds_memory=True)
-
-
-def _fold_label(verb: str, states: Fold) -> str:
-    if states.operation == Operation.CALL:
-        return labelled(verb, states.add)
-    return f"{verb}({Operation(states.operation).name.lower()})"
-
 
 BatchTransform = Callable[[Iterable[Batch]], Iterable[Batch]]
 
 
-def _for_task(states: Fold) -> Fold:
-    """With its functions compiled, unless a kernel already does their work."""
-    if (
-        not task().tuning.compile
-        and isinstance(states.add, FunctionType)
-        and states.operation != Operation.FIRST
-    ):
-        return replace(states, operation=Operation.CALL)
-    if states.operation != Operation.CALL:
-        return states
-    return replace(states, compiled=compiled_fold(states.create, states.add))
+@dataclass(frozen=True, kw_only=True)
+class FoldByKey(Operator):
+    """Folds each key's values into one, in a hash table."""
+
+    fold: Fold
+    is_combiner: bool
+    """Whether it does the partial aggregation before the shuffle, or the final one after it."""
+    sorts: bool
+    """Whether it gives the whole partition in key order, as a Job's reducer does."""
+
+    def apply(self, stream: Any, partition: int) -> Any:
+        fold = _for_this_task(self.fold)
+        if self.is_combiner:
+            batches = combine(fold, stream.batches)
+        else:
+            batches = (batch for bucket in stream for batch in fold_bucket(fold, bucket))
+        return self.stream_type.stored_type()(sort_batches(batches) if self.sorts else batches)
 
 
-def _combine(stream_type: type[Encoded], states: Fold, stream: Encoded) -> Stream:
-    return stream_type(combine(_for_task(states), stream.batches))
+def fold_by_key(
+    fold: Fold, stream_type: type[Stream] = Pairs, *, is_combiner: bool = False, sorts: bool = False
+) -> FoldByKey:
+    """Returns a reducer, or a combiner, that folds each key's values."""
+    verb, calls = "combine" if is_combiner else "fold", fold.operation == Operation.CALL
+    name = Operation(fold.operation).name.lower()
+    label = labelled(verb, fold.add) if calls else f"{verb}({name})"
+    return FoldByKey(
+        f"{label} > sort" if sorts else label,
+        None,
+        stream_type,
+        calls_user_code=calls,
+        keeps_keys=True,
+        memory_consumers=1 + sorts,
+        fold=fold,
+        is_combiner=is_combiner,
+        sorts=sorts,
+    )
 
 
-def _fold_buckets(stream_type: type[Encoded], states: Fold, buckets: Iterable[Bucket]) -> Stream:
-    return _each_bucket(stream_type, partial(fold_bucket, _for_task(states)), buckets)
+def concatenate(stream_type: type[Encoded]) -> Operator:
+    """Returns a reducer that gives the rows as they arrive."""
+    return Operator("", partial(_each_bucket, stream_type, iter), stream_type, memory_consumers=1)
 
 
-def _combine_groups(combiner: Callable[[Stream], Stream], stream: Encoded) -> Stream:
-    return Pairs(
-        combine_groups(lambda piles: combiner(Groups(piles)).as_pairs().batches, stream.batches)
+def sort(stream_type: type[Encoded]) -> Operator:
+    """Returns a reducer that sorts each bucket, and so the partition if its buckets are ranges."""
+    run = partial(_each_bucket, stream_type, sort_batches)
+    return Operator("sort", run, stream_type, memory_consumers=1)
+
+
+def group(grouping: Grouping = whole_keys, sides: int = 0, *, across: bool = False) -> Operator:
+    """Returns a reducer that gives each key with its values, for each of `sides` if there are any.
+
+    Keys come in order within each bucket or, with `across`, within the whole partition.
+    """
+    return Operator("group", partial(_group, grouping, sides, across), Groups, memory_consumers=1)
+
+
+def _for_this_task(fold: Fold) -> Fold:
+    """Compiles the fold's functions, unless a kernel does their work."""
+    if fold.operation == Operation.CALL:
+        return replace(fold, compiled=compiled_fold(fold.create, fold.add))
+    # With `compile=False` the plan is the same, but the user's own function is really called.
+    is_users = isinstance(fold.add, FunctionType) and fold.operation != Operation.FIRST
+    return (
+        replace(fold, operation=Operation.CALL) if is_users and not task().tuning.compile else fold
     )
 
 
@@ -122,10 +98,6 @@ def _each_bucket(
     stream_type: type[Encoded], transform: BatchTransform, buckets: Iterable[Bucket]
 ) -> Stream:
     return stream_type(batch for bucket in buckets for batch in transform(bucket))
-
-
-def _sort_partition(reduce: Callable[[Any], Any], buckets: Iterable[Bucket]) -> Stream:
-    return Pairs(sort_batches(reduce(buckets).batches))
 
 
 def _group(grouping: Grouping, sides: int, across: bool, buckets: Iterable[Bucket]) -> Stream:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -39,7 +40,7 @@ _LARGEST_SPOOLED_TASK = 8 * MB
 
 
 def task_count(runner: Runner, nbytes: int, largest: int | None = None) -> int:
-    """How many tasks so much data deserves: a whole number of rounds, unless there is little."""
+    """Returns how many tasks should share so much data: a multiple of the workers, or a few."""
     tuning, workers = runner.tuning, runner.workers
     largest = min(largest or tuning.largest_task_bytes, tuning.largest_task_bytes)
     rounds = max(TASKS_PER_WORKER, -(-nbytes // (largest * workers)))
@@ -47,6 +48,8 @@ def task_count(runner: Runner, nbytes: int, largest: int | None = None) -> int:
 
 
 class ReadFiles(Node):
+    """Reads records of text or bytes from files, which are listed anew for each job."""
+
     def __init__(
         self,
         label: str,
@@ -55,10 +58,10 @@ class ReadFiles(Node):
         with_path: bool = False,
         partitions: int | None = None,
     ) -> None:
-        self.label, self.native = describe_read(label, names), True
+        self.label = describe_read(label, names)
         self.stream_type = PathsAndStrings if with_path else _stream_type_of(format)
         self._names, self._format, self._partitions = names, format, partitions
-        self._open = partial(_read_part, _read_with_paths if with_path else _read, format)
+        self._source = partial(_read_part, _read_with_paths if with_path else _read, format)
         self._spooled: dict[InputFile, list[Spooled]] = {}
 
     def input_names(self) -> Iterable[str]:
@@ -78,11 +81,11 @@ class ReadFiles(Node):
         parts = share_out(sources, weights, self._format, tasks, opening_cost)
         seekable = all(map(self._format.can_split, files))
         sample_part = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
-        return Flow(
-            self._open, parts, self.stream_type, nbytes, (self.label,), sample_part=sample_part
-        )
+        flow = Flow.reading(self._source, parts, self.stream_type, nbytes, self.label)
+        return replace(flow, sample_part=sample_part)
 
     def _spool(self, file: InputFile, temp_dir: str) -> list[Spooled]:
+        """Copies a pipe to a temporary file, since a pipe can be read only once."""
         if file not in self._spooled:
             spool = Spool(temp_dir)
             columns = read_split(Split(file), self._format, _CHUNK_BYTES)
@@ -91,7 +94,7 @@ class ReadFiles(Node):
 
 
 class Slice(NamedTuple):
-    """Some of the records in a run of chunks."""
+    """The input of one task of a Collection: `size` records of the chunks, after `skip`."""
 
     chunks: list[SpoolChunk]
     skip: int
@@ -99,9 +102,9 @@ class Slice(NamedTuple):
 
 
 class Collection(Node):
-    """The records of an iterable, as they were when the node was made."""
+    """Gives the records of an iterable. They are copied when the node is built."""
 
-    label, native = "parallelize", True
+    label = "parallelize"
 
     def __init__(self, records: Iterable[Any], partitions: int | None, temp_dir: str) -> None:
         self._partitions = partitions
@@ -123,13 +126,12 @@ class Collection(Node):
         if (numbers := self._range) is not None:
             nbytes = 8 * len(numbers)
             parts = [numbers[a:b] for a, b in self._ranges(runner, len(numbers), nbytes, None)]
-            return Flow(_read_range, parts, self.stream_type, nbytes, (self.label,))
+            return Flow.reading(_read_range, parts, self.stream_type, nbytes, self.label)
         nbytes = sum(chunk.size for chunk in self._chunks)
         ranges = self._ranges(runner, self._starts[-1], nbytes, _LARGEST_SPOOLED_TASK)
         slices = [self._slice(start, stop) for start, stop in ranges]
-        return Flow(
-            partial(_read_slice, self._classes), slices, self.stream_type, nbytes, (self.label,)
-        )
+        source = partial(_read_slice, self._classes)
+        return Flow.reading(source, slices, self.stream_type, nbytes, self.label)
 
     def _ranges(
         self, runner: Runner, count: int, nbytes: int, largest: int | None
@@ -146,11 +148,12 @@ class Collection(Node):
 
 
 def describe_read(reader: str, names: Sequence[str]) -> str:
+    """Returns the label of a node that reads these paths."""
     return f"{reader}({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
 
 
 def describe_part(part: object) -> str:
-    """The input that a task reads, for a message. Empty if that is a shuffle."""
+    """Names the files that a task reads, for an error message. Returns "" if it reads none."""
     pending = [part]
     names: list[str] = []
     while pending and len(names) < 3:
@@ -170,6 +173,7 @@ def _stream_type_of(format: Format) -> type[Strings]:
 
 
 def read_columns(format: Format, piece: Piece) -> Iterator[Column]:
+    """Yields the records of one piece of input, a batch at a time, and counts them as read."""
     context = task()
     columns: Iterable[Column]
     if isinstance(piece, Spooled):
@@ -209,7 +213,7 @@ def _read_range(numbers: range) -> Stream:
 
 
 def _read_slice(classes: set[type], part: Slice) -> Stream:
-    """`classes` is passed only so that they travel with the stage."""
+    """Reads a Slice. `classes` is passed only so that they are sent along with the stage."""
 
     def batches() -> Iterator[Batch]:
         metrics, start, left = task().metrics, part.skip, part.size

@@ -56,6 +56,11 @@ class Stream:
         return run_chain(self.source(), (), output)
 
     @classmethod
+    def chained(cls, streams: Iterable[Any]) -> Stream:
+        """Returns the records of several streams of this type, one stream after another."""
+        return Concatenated(streams)
+
+    @classmethod
     def stored_type(cls) -> type[Encoded]:
         """The form that `encoded` returns."""
         return Records
@@ -194,6 +199,10 @@ class Strings(Stream):
     def __init__(self, columns: Iterable[Column]) -> None:
         self.columns = columns
 
+    @classmethod
+    def chained(cls, streams: Iterable[Any]) -> Stream:
+        return cls(chain.from_iterable(stream.columns for stream in streams))
+
     def __iter__(self) -> Iterator[Any]:
         return chain.from_iterable(steps.decode_strings(c, self.is_text) for c in self.columns)
 
@@ -299,6 +308,10 @@ class Encoded(Stream):
 
     def __init__(self, batches: Iterable[Batch]) -> None:
         self.batches = batches
+
+    @classmethod
+    def chained(cls, streams: Iterable[Any]) -> Stream:
+        return cls(chain.from_iterable(stream.batches for stream in streams))
 
     @staticmethod
     def decode(batch: Batch) -> Iterable[Any]:

@@ -17,9 +17,9 @@ from mrfast.io.writing.replacing import Extras, Overwrite
 from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
 from mrfast.plan.nodes import Node
-from mrfast.plan.operators import per_partition
+from mrfast.plan.operators import Operator, per_partition
 from mrfast.plan.planner import input_paths, plan, prepare
-from mrfast.plan.storing import Stored, store, summaries
+from mrfast.plan.storing import Stored, store, store_first, summaries
 from mrfast.plan.streams import Function, Stream
 from mrfast.runtime.engine import Engine, current_engine
 from mrfast.runtime.reruns import forbid_rerun, rerunnable
@@ -66,20 +66,12 @@ def collect(node: Node, action: str) -> list[Any]:
 
 @rerunnable
 def first_records(node: Node, action: str, count: int) -> list[Any]:
-    """Tries one partition, then ever more at once. Each task stops when it has enough."""
-    found: list[Iterator[Any]] = []
+    """Returns the first records, computing no more partitions than it must."""
     with _planned(node, action) as (engine, scheduler, flow):
-        start, wave, lacking = 0, 1, count
-        while lacking > 0 and start < len(flow.parts):
-            limited = flow.then(per_partition("", partial(_head, lacking)))
-            stored = store(
-                scheduler, replace(limited, parts=flow.parts[start : start + wave]), action
-            )
-            found.append(_read_back(engine, scheduler, stored))
-            start, lacking = start + wave, lacking - sum(stored.counts)
-            wave = max(scheduler.workers, 2 * wave)
+        waves = store_first(scheduler, flow, count, _head, action) if count else []
+        found = [_read_back(engine, scheduler, stored) for stored in waves]
     taken = list(islice(chain(*found), count))
-    found.clear()
+    del waves, found  # So that their blocks can be freed now.
     engine.tidy()
     return taken
 
@@ -165,5 +157,9 @@ def _read_back(engine: Engine, scheduler: Scheduler, stored: Stored) -> Iterator
     return iter(stored.flow.stream_type.stored_type()(batches))
 
 
-def _head(count: int, records: Iterator[Any]) -> Iterator[Any]:
+def _head(count: int) -> Operator:
+    return per_partition("", partial(_first, count))
+
+
+def _first(count: int, records: Iterator[Any]) -> Iterator[Any]:
     return islice(records, count)

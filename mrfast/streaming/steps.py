@@ -94,7 +94,7 @@ class ReduceTask:
 class MapSide(Node):
     """The plan node that lists and splits the input, and runs the map tasks."""
 
-    stream_type, label = BytePairs, "map"
+    stream_type, label, calls_user_code = BytePairs, "map", True
 
     def __init__(
         self, names: Sequence[str], work: MapTask, shipment: Shipment, properties: Properties
@@ -110,22 +110,18 @@ class MapSide(Node):
         files = list_files(self._names)
         splits = self._work.source.splits(files, runner)
         counted = self._properties | {"mapreduce.job.maps": len(splits)}
-        return Flow(
-            partial(self._work.run, _environment(runner, shipped, counted)),
-            list(enumerate(splits)),
-            BytePairs,
-            sum(map(weight, files)),
-            ("map", "combine") if self._work.combiner else ("map",),
-            shipped.inputs,
-            native=False,
-            memory_consumers=int(self._work.collapses or self._work.combiner is not None),
-        )
+        run = partial(self._work.run, _environment(runner, shipped, counted))
+        label = "map > combine" if self._work.combiner else "map"
+        flow = Flow.reading(run, enumerate(splits), BytePairs, sum(map(weight, files)), label)
+        holds_memory = self._work.collapses or self._work.combiner is not None
+        flow = replace(flow, is_cheap=False, memory_consumers=int(holds_memory))
+        return flow.with_side_inputs(shipped.inputs)
 
 
 class ReduceSide(Node):
     """The plan node that runs the reducer on each sorted partition."""
 
-    stream_type, label = BytePairs, "reduce"
+    stream_type, label, calls_user_code = BytePairs, "reduce", True
 
     def __init__(
         self, sorted_rows: Node, work: ReduceTask, shipment: Shipment, properties: Properties
@@ -135,14 +131,14 @@ class ReduceSide(Node):
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         rows, shipped = flows
         run = partial(self._work.run, _environment(runner, shipped, self._properties))
-        flow = rows.then(Operator(self.label, run, BytePairs))
-        return replace(flow, inputs=flow.inputs | shipped.inputs)
+        flow = rows.then(Operator(self.label, run, BytePairs, calls_user_code=True))
+        return flow.with_side_inputs(shipped.inputs)
 
 
 def _environment(runner: Runner, shipped: Flow, properties: Properties) -> CommandEnvironment:
     job_id = properties.text("mapreduce.job.id")
     return CommandEnvironment(
-        Workspace(job_id, runner.temp_dir, shipped.open, shipped.parts), properties
+        Workspace(job_id, runner.temp_dir, shipped.pipeline, shipped.parts), properties
     )
 
 

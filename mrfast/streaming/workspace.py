@@ -29,7 +29,7 @@ class Shipment(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         if not self._sides:
-            return Flow(self.stream_type, [], self.stream_type, 0, ())
+            return Flow.reading(self.stream_type, [], self.stream_type, 0, "")
         spooled = Collection(entries(self._sides), None, runner.temp_dir)
         return store(runner, spooled.expand(runner), "ship files").flow
 

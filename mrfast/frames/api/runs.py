@@ -84,6 +84,8 @@ class SettledNode(Node):
     `lower` makes the node that it stands for, from the Frame's relation.
     """
 
+    calls_user_code = True
+
     def __init__(self, recipe: Recipe, lower: Callable[[Relation], Node]) -> None:
         self._recipe, self._lower = recipe, lower
         self.parents = (lower(recipe.relation),)
@@ -104,7 +106,7 @@ def _settled(recipe: Recipe, lower: Callable[[Relation], Node], for_user_code: b
         widenings, relation = InferredInput.widenings, recipe.relation
         root = lower(relation)
         nodes = list(_nodes_to_run(root)) if inputs else []
-        is_native = not for_user_code and all(node.native for node, _ in nodes)
+        is_native = not for_user_code and not any(node.calls_user_code for node, _ in nodes)
         beforehand: list[_Read] = []
         meanwhile: list[_Read] = []
         for node, to_the_end in nodes:

@@ -164,7 +164,7 @@ class Scan(Relation):
 class ScanNode(Node):
     """The plan node of a Scan."""
 
-    stream_type, native = Tables, True
+    stream_type = Tables
 
     def __init__(self, scan: Scan) -> None:
         self.scan = scan
@@ -177,7 +177,9 @@ class ScanNode(Node):
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         scan = self.scan
         read, parts, nbytes = scan.source.scan(runner, scan.schema.names, scan.hints)
-        return Flow(partial(_read, read, scan.schema), parts, Tables, nbytes, (scan.source.label,))
+        return Flow.reading(
+            partial(_read, read, scan.schema), parts, Tables, nbytes, scan.source.label
+        )
 
 
 def _read(read: Callable[[Any], Batches], schema: pa.Schema, part: Any) -> Stream:
@@ -196,7 +198,7 @@ class Opaque(Relation):
 
     def __init__(self, node: Node, schema: pa.Schema, keyed_by: KeyLists = frozenset()) -> None:
         self.node, self.schema, self.keyed_by = node, schema, keyed_by
-        self.is_costly = not node.native
+        self.is_costly = node.calls_user_code
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return self
@@ -225,7 +227,7 @@ class Shared(Relation):
 
 
 class _SharedNode(Node):
-    label, stream_type, native, demand = "store", Tables, True, Demand.ALL
+    label, stream_type, demand = "store", Tables, Demand.ALL
 
     def __init__(self, parents: Sequence[Node]) -> None:
         self.parents = parents
@@ -294,7 +296,7 @@ class Project(Relation):
         assigned = {name for step in self.steps for name in step.columns}
         label = f"select({', '.join([n for n in self.schema.names if n not in assigned] + shown)})"
         run = partial(assign, self.steps, self.schema)
-        return Apply(parents[0], table_step(label, run, native=not self.is_costly))
+        return Apply(parents[0], table_step(label, run, calls_user_code=self.is_costly))
 
 
 def projected(source: Relation, columns: Mapping[str, Expr]) -> Relation:
@@ -353,7 +355,7 @@ class TableFilter(Relation):
     def lower(self, *parents: Node) -> Node:
         run = partial(_filtered, self.predicate, self.inputs[0].schema, self.schema)
         label = f"filter({self.predicate})"
-        return Apply(parents[0], table_step(label, run, native=not self.is_costly))
+        return Apply(parents[0], table_step(label, run, calls_user_code=self.is_costly))
 
 
 def filtered(source: Relation, predicates: Sequence[Expr]) -> Relation:

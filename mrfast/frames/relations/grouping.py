@@ -107,7 +107,7 @@ class Aggregate(Relation):
 class _AggregateNode(Node):
     """Aggregates in place if the input is partitioned by the keys, and otherwise shuffles."""
 
-    stream_type, native, demand = Tables, True, Demand.ALL
+    stream_type, demand = Tables, Demand.ALL
 
     def __init__(
         self, parent: Node, relation: Aggregate, aggregator: Aggregator, label: str

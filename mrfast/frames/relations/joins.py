@@ -40,16 +40,15 @@ from mrfast.frames.relations.streams import (
     Tables,
     keying,
     record_batches,
-    stored_rows,
     table_reducer,
     table_step,
 )
+from mrfast.plan.broadcast import fits_in_memory, try_broadcast
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.nodes import Node, Union, coalesced
+from mrfast.plan.nodes import Node, coalesced, united
 from mrfast.plan.storing import Stored, store
 from mrfast.shuffle.fetch import fetch_rows
-from mrfast.shuffle.scatter import ROW_OVERHEAD
 
 
 class Kind(NamedTuple):
@@ -166,7 +165,7 @@ class _JoinNode(Node):
 
     def __init__(self, parents: Sequence[Node], join: TableJoin) -> None:
         self.parents, self._join = parents, join
-        self.native = join.condition is None or is_native(join.condition)
+        self.calls_user_code = join.condition is not None and not is_native(join.condition)
         terms = [f"{left} == {right}" for left, right in zip(*join.keys, strict=True)]
         terms += [] if join.condition is None else [repr(join.condition)]
         self._step = f"join({', '.join([join.how, *terms])})"
@@ -188,22 +187,17 @@ class _JoinNode(Node):
         alone = join.kind.alone
         if not join.keys[0] and Alone.NONE in alone:
             return self._nested_loop(runner, sides, small if alone[small] is Alone.NONE else large)
-        limit = min(runner.tuning.broadcast_bytes, runner.task_memory // 8)
-        useful = alone[small] is Alone.NONE or alone[large] is not Alone.UNMATCHED
-        co_partitioned = sides[0].layout is not None and sides[0].layout.equals(sides[1].layout)
-        if useful and not co_partitioned and sides[small].nbytes <= limit * shrinkage[small]:
-            # Only running it shows its real size.
-            stored = store(runner, sides[small], "broadcast", stored_rows)
-            sides[small], limit = stored.flow, min(limit, sides[large].nbytes // 2 + MB // 16)
-            if _fits(runner, stored) and stored.flow.nbytes <= limit:
-                if alone[small] is Alone.NONE:
-                    return self._broadcast(runner, sides[large], stored, self._joiner(small))
-                return self._filtered_shuffle(runner, sides[large], stored, small)
+        if alone[small] is Alone.NONE or alone[large] is not Alone.UNMATCHED:
+            sides[small], held = try_broadcast(runner, sides[small], sides[large], shrinkage[small])
+            if held and alone[small] is Alone.NONE:
+                return self._broadcast(runner, sides[large], held, self._joiner(small))
+            if held:
+                return self._filtered_shuffle(runner, sides[large], held, small)
         return self._shuffle(runner, sides, small)
 
     def _nested_loop(self, runner: Runner, sides: Sequence[Flow], held: int) -> Flow:
         """Broadcasts a side of any size. If it does not fit, each task reads it repeatedly."""
-        stored = store(runner, sides[held], "broadcast", stored_rows)
+        stored = store(runner, sides[held], "broadcast")
         return self._broadcast(runner, sides[1 - held], stored, self._joiner(held))
 
     def _filtered_shuffle(self, runner: Runner, large: Flow, stored: Stored, small: int) -> Flow:
@@ -224,11 +218,12 @@ class _JoinNode(Node):
         if large.layout is None:
             size = min(_STREAMED_PER_HELD_BYTE * small.flow.nbytes + 1, _LARGEST_STREAMED_TASK)
             large = coalesced(large, runner.workers * (1 + large.nbytes // (size * runner.workers)))
-        run = partial(_probe, joiner, small.stage.number, _fits(runner, small))
-        flow = large.then(table_step(self._step, run, native=self.native, holds_memory=True))
-        rows = sum(metrics.records_out for metrics in small.observations)
-        nbytes = flow.nbytes * (1 if self._join.keys[0] else max(1, rows))
-        return replace(flow, inputs=flow.inputs | {small.stage}, nbytes=nbytes)
+        run = partial(_probe, joiner, small.stage.number, fits_in_memory(runner, small))
+        flow = large.then(
+            table_step(self._step, run, calls_user_code=self.calls_user_code, holds_memory=True)
+        )
+        nbytes = flow.nbytes * (1 if self._join.keys[0] else max(1, sum(small.counts)))
+        return replace(flow.with_side_inputs({small.stage}), nbytes=nbytes)
 
     def _shuffle(self, runner: Runner, sides: Sequence[Flow], held: int) -> Flow:
         """Partitions both sides by hash. Each reducer builds its table from side `held`."""
@@ -238,8 +233,8 @@ class _JoinNode(Node):
             for flow, side in ((sides[held], joiner.held), (sides[1 - held], joiner.streamed))
         ]
         if all(flow.layout is None for flow in flows):
-            flows = [Union(self.parents).expand(runner, *flows)]
-        reducer = table_reducer(self._step, joiner.reduce, native=self.native)
+            flows = [united(flows)]
+        reducer = table_reducer(self._step, joiner.reduce, calls_user_code=self.calls_user_code)
         return Exchange(self.parents, ByColumns(None), reducer).expand(runner, *flows)
 
     def _joiner(self, held: int) -> Joiner:
@@ -262,11 +257,6 @@ class _JoinNode(Node):
             tested = schemas.narrowed(join.both, sorted(columns_in(join.condition)))
             condition = Condition(tested, partial(mask_of, join.condition))
         return Joiner(sides[held], sides[1 - held], join.kind.gives_pairs, condition, join.schema)
-
-
-def _fits(runner: Runner, stored: Stored) -> bool:
-    rows: int = sum(metrics.records_out for metrics in stored.observations)
-    return 2 * stored.flow.nbytes + ROW_OVERHEAD * rows <= runner.task_memory // 4
 
 
 def _probe(joiner: Joiner, stage: int, fits: bool, streamed: Batches) -> Batches:

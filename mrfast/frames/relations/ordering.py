@@ -19,23 +19,21 @@ from mrfast.frames.operators.batches import resized
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.operators.top_n import contenders
 from mrfast.frames.optimizer import rewrites
-from mrfast.frames.relations.basic import Batches, Pushdown, Relation, TableUnion
+from mrfast.frames.relations.basic import Batches, Pushdown, Relation
 from mrfast.frames.relations.streams import (
     Tables,
     keying,
     record_batches,
-    stored_rows,
     table_reducer,
     table_step,
 )
 from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.nodes import Apply, Demand, Node, upstream_first
+from mrfast.plan.nodes import Apply, Demand, Node, united, upstream_first
 from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import ByRange, InTurn
-from mrfast.plan.reducers import Reducer
-from mrfast.plan.storing import store
+from mrfast.plan.storing import store_first
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.sampling import came_in_order
 from mrfast.shuffle.sorting import sort_batches
@@ -103,9 +101,9 @@ class Sort(Relation):
 class _SampledSortNode(Node):
     """Reads the key columns first, which costs less than storing whole rows to sample them."""
 
-    stream_type, native = Tables, True
+    stream_type = Tables
 
-    def __init__(self, parent: Node, keys: Node, codec: RowCodec, reducer: Reducer) -> None:
+    def __init__(self, parent: Node, keys: Node, codec: RowCodec, reducer: Operator) -> None:
         self.parents, self._keys, self._codec, self._reducer = (parent,), keys, codec, reducer
         self.label = f"{reducer.label}: shuffle by range, unless it is in order"
 
@@ -165,29 +163,24 @@ class Limit(Relation):
 
 
 class _LimitNode(Node):
-    """Tries one partition, then ever more at once. Each task stops when it has enough."""
+    """Stores the first rows, in waves of partitions, then cuts out those that are wanted."""
 
-    stream_type, native, demand = Tables, True, Demand.SOME
+    stream_type, demand = Tables, Demand.SOME
 
     def __init__(self, parent: Node, start: int, stop: int) -> None:
         self.parents, self._start, self._stop = (parent,), start, stop
         self.label = f"limit({stop - start}{f', offset={start}' if start else ''})"
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        (flow,) = flows
-        waves: list[Flow] = []
-        counts: list[int] = []
-        while not waves or (sum(counts) < self._stop and len(counts) < len(flow.parts)):
-            size = max(runner.workers, 2 * len(counts)) if waves else 1
-            head = flow.then(table_step("", partial(_between, 0, self._stop - sum(counts))))
-            wave = replace(head, parts=head.parts[len(counts) : len(counts) + size])
-            stored = store(runner, wave, self.label, stored_rows)
-            waves.append(stored.flow)
-            counts += [metrics.records_out for metrics in stored.observations]
-        firsts = accumulate(counts, initial=0)
+        waves = store_first(runner, flows[0], self._stop, _head, self.label)
+        firsts = accumulate((count for wave in waves for count in wave.counts), initial=0)
         ranges = [(self._start - first, self._stop - first) for first in firsts]
-        cut = Operator("", partial(_cut, ranges), Tables, native=True, numbered=True)
-        return TableUnion(self.parents).expand(runner, *waves).then(cut)
+        cut = Operator("", partial(_cut, ranges), Tables, numbered=True)
+        return united([wave.flow for wave in waves]).then(cut)
+
+
+def _head(count: int) -> Operator:
+    return table_step("", partial(_between, 0, count))
 
 
 def _cut(ranges: Sequence[tuple[int, int]], partition: int, stream: Stream) -> Stream:

@@ -25,11 +25,13 @@ from mrfast.plan.streams import Objects, Stream, Text
 
 def tabulating(parent: Node, schema: pa.Schema | None) -> Node:
     """When no schema is given, each batch may have different column types."""
-    return Apply(parent, Operator("to_frame", partial(_tabulated, schema), Tables))
+    return Apply(
+        parent, Operator("to_frame", partial(_tabulated, schema), Tables, calls_user_code=True)
+    )
 
 
 def as_records(parent: Node, label: str, records: Callable[[pa.RecordBatch], Any]) -> Node:
-    return Apply(parent, Operator(label, partial(_as_records, records), native=True))
+    return Apply(parent, Operator(label, partial(_as_records, records)))
 
 
 def as_dicts(batch: pa.RecordBatch) -> Iterable[dict[str, Any]]:

@@ -4,32 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
-from mrfast.context import TaskMetrics
 from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.operators.batches import resized
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.operators import Operator
-from mrfast.plan.reducers import Reducer
 from mrfast.plan.streams import Encoded, Stream
 
 TableTransform = Callable[[Iterable[Any]], Iterable[pa.RecordBatch]]
 ShuffleEncoder = Callable[[Iterable[pa.RecordBatch]], Iterable[Batch]]
 
 
-class Tables(Encoded):
+class Tables(Stream):
     """Arrow record batches of one schema. As an object, a row is a dict."""
 
-    batches: Iterable[pa.RecordBatch]
+    def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
+        self.batches = batches
 
-    @staticmethod
-    def decode(batch: pa.RecordBatch) -> Iterable[Any]:
-        rows: list[dict[str, Any]] = batch.to_pylist()
-        return rows
+    def __iter__(self) -> Iterator[Any]:
+        return chain.from_iterable(batch.to_pylist() for batch in self.batches)
+
+    def count(self) -> int:
+        return sum(map(len, self.batches))
+
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        return Tables(_reporting(report, len, self.batches))
+
+    @classmethod
+    def chained(cls, streams: Iterable[Any]) -> Stream:
+        return Tables(chain.from_iterable(map(record_batches, streams)))
 
     @classmethod
     def stored_type(cls) -> type[Encoded]:
@@ -49,6 +57,9 @@ class StoredTables(Encoded):
     def decode(batch: Batch) -> Iterable[Any]:
         return Tables(_deserialized(batch))
 
+    def counted(self, report: Callable[[int], None]) -> Stream:
+        return StoredTables(_reporting(report, _rows_in, self.batches))
+
 
 def record_batches(stream: Stream) -> Iterable[pa.RecordBatch]:
     """The batches of a Frame's stream, whether or not the planner has stored it on the way."""
@@ -63,34 +74,46 @@ def row_count(stream: Stream) -> int:
 
 
 def table_step(
-    label: str, transform: TableTransform, *, native: bool = True, holds_memory: bool = False
+    label: str,
+    transform: TableTransform,
+    *,
+    calls_user_code: bool = False,
+    holds_memory: bool = False,
 ) -> Operator:
     """Rows stay in their partitions. It is for relations to know what those are keyed by."""
     run = partial(_transformed, transform)
-    return Operator(label, run, Tables, native, keeps_keys=True, holds_memory=holds_memory)
+    return Operator(
+        label,
+        run,
+        Tables,
+        calls_user_code=calls_user_code,
+        keeps_keys=True,
+        memory_consumers=holds_memory,
+    )
 
 
 def keying(label: str, encode: ShuffleEncoder, *, holds_memory: bool = False) -> Operator:
     """The step by which rows enter a shuffle."""
     run = partial(_keyed, encode)
-    return Operator(label, run, Encoded, native=True, keeps_keys=True, holds_memory=holds_memory)
+    return Operator(label, run, Encoded, keeps_keys=True, memory_consumers=holds_memory)
 
 
-def table_reducer(label: str, reduce: TableTransform, *, native: bool = True) -> Reducer:
+def table_reducer(label: str, reduce: TableTransform, *, calls_user_code: bool = False) -> Operator:
     """`reduce` takes the buckets of a partition."""
-    return Reducer(label, partial(_reduced, reduce), Tables, native)
+    run = partial(_reduced, reduce)
+    return Operator(label, run, Tables, calls_user_code=calls_user_code, memory_consumers=1)
 
 
-def stored_rows(batches: Iterable[Batch]) -> tuple[Iterable[Batch], TaskMetrics]:
-    """An observer for `store`, to which a record batch is only one record."""
-    metrics = TaskMetrics()
+def _reporting(
+    report: Callable[[int], None], rows_in: Callable[[Any], int], batches: Iterable[Any]
+) -> Iterator[Any]:
+    for batch in batches:
+        report(rows_in(batch))
+        yield batch
 
-    def counted() -> Iterator[Batch]:
-        for batch in batches:
-            metrics.records_out += sum(map(int, batch.keys.to_list()))
-            yield batch
 
-    return counted(), metrics
+def _rows_in(stored: Batch) -> int:
+    return sum(map(int, stored.keys.to_list()))
 
 
 def _transformed(transform: TableTransform, stream: Stream) -> Stream:

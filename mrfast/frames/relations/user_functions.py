@@ -52,7 +52,7 @@ FORMATS: dict[str, BatchFunction] = {
 def mapping_batches(parent: Node, function: BatchFunction, format: str, schema: Any) -> Node:
     """The node of `map_batches`. Without a schema, each batch may have different column types."""
     run = partial(_map_batches, _caller(function, format, schema))
-    return Apply(parent, table_step(labelled("map_batches", function), run, native=False))
+    return Apply(parent, table_step(labelled("map_batches", function), run, calls_user_code=True))
 
 
 def mapping_groups(
@@ -60,7 +60,7 @@ def mapping_groups(
 ) -> Node:
     """The node of `map_groups`, which first shuffles the rows by the keys of `codec`."""
     run = partial(_map_groups, codec, _caller(function, format, schema))
-    reducer = table_reducer(labelled("map_groups", function), run, native=False)
+    reducer = table_reducer(labelled("map_groups", function), run, calls_user_code=True)
     encoding = dataclasses.replace(keying("", partial(map, codec.encode)), keeps_keys=False)
     return Exchange([Apply(parent, encoding)], ByColumns(None), reducer)
 

@@ -210,8 +210,6 @@ class FileSource:
 class _SurveyNode(Node):
     """Each task gives one record: the evidence of its share of the files."""
 
-    native = True
-
     def __init__(self, source: FileSource, files: list[InputFile], declared: pa.Schema) -> None:
         self.label, self._format = source.label, source.format
         self._files, self._declared = files, declared
@@ -220,7 +218,7 @@ class _SurveyNode(Node):
         nbytes = _stored_size(self._files)
         shares = self._format.share_out(self._files, task_count(runner, nbytes), None)
         survey = partial(_survey, self._format, self._declared)
-        return Flow(survey, shares or [[]], Objects, nbytes, (self.label,))
+        return Flow.reading(survey, shares or [[]], Objects, nbytes, self.label)
 
 
 def _survey(format: TableFormat, declared: pa.Schema, pieces: Sequence[Any]) -> Stream:

@@ -38,15 +38,17 @@ class Plan(str):
 
 
 class Actions(Generic[T]):
+    """The methods of a Dataset that run a job, and so return a result or write files."""
+
     def __init__(self, node: Node) -> None:
         self._node = node
 
     def explain(self) -> str:
-        """The steps of the plan, and which of them run as kernels. No job is run."""
+        """Describes the steps of the plan, and which run as native code. No job is run."""
         return Plan(explain(self._node, current_engine().settings.tuning.compile))
 
     def count_partitions(self) -> int:
-        """How many partitions it has. Any shuffle is run, since that is what decides."""
+        """Returns the number of partitions. Any shuffle is run, since that decides the number."""
         return jobs.count_partitions(self._node)
 
     def __iter__(self) -> Iterator[T]:
@@ -54,7 +56,7 @@ class Actions(Generic[T]):
         return jobs.records(self._node, "iterate")
 
     def collect(self) -> list[T]:
-        """All the records.
+        """Returns all the records in a list.
 
         >>> parallelize("abc").collect()
         ['a', 'b', 'c']
@@ -62,7 +64,7 @@ class Actions(Generic[T]):
         return jobs.collect(self._node, "collect")
 
     def take(self, count: int) -> list[T]:
-        """The first records. It reads no further than it must.
+        """Returns the first records, reading no further than it must.
 
         >>> parallelize(range(10**12)).take(3)
         [0, 1, 2]
@@ -70,10 +72,11 @@ class Actions(Generic[T]):
         return jobs.first_records(self._node, "take", arguments.record_count(count))
 
     def first(self) -> T:
+        """Returns the first record. Raises ValueError if there is none."""
         return self._only(self.take(1), "first")
 
     def top(self, count: int, key: Callable[[T], Any] | None = None) -> list[T]:
-        """The first records of `sort(key, reverse=True)`, without a shuffle.
+        """Returns the largest records, as `sort(key, reverse=True)` would, but without a shuffle.
 
         >>> parallelize(["bb", "a", "ccc"]).top(2, key=len)
         ['ccc', 'bb']
@@ -82,10 +85,11 @@ class Actions(Generic[T]):
         return jobs.finish(largest, self._gather("top", largest))
 
     def count(self) -> int:
+        """Returns the number of records."""
         return builtins.sum(jobs.summarise(self._node, "count", methodcaller("count")))
 
     def reduce(self, function: Callable[[T, T], T]) -> T:
-        """Joins the records in order, with a function that need only be associative.
+        """Reduces the records to one, in order. The function must be associative.
 
         >>> parallelize("abc").reduce(add)
         'abc'
@@ -93,7 +97,7 @@ class Actions(Generic[T]):
         return self._only(self._reduced("reduce", function, function), "reduce")
 
     def fold(self, zero: T, function: Callable[[T, T], T]) -> T:
-        """As `reduce`, starting from `zero`, which is used once.
+        """Reduces the records like `reduce`, starting once from `zero`.
 
         >>> parallelize([1, 2, 3]).fold(10, add)
         16
@@ -111,22 +115,26 @@ class Actions(Generic[T]):
         return totals[0] if totals else zero
 
     def sum(self) -> Any:
+        """Returns the sum of the records, or 0 if there are none."""
         return self._sum_and_count("sum")[0]
 
     def mean(self) -> Any:
+        """Returns the mean of the records. Raises ValueError if there are none."""
         total, count = self._sum_and_count("mean")
         if not count:
             raise _empty("mean")
         return total / count
 
     def min(self, key: Callable[[T], Any] | None = None) -> T:
+        """Returns the smallest record, passing over NaN. Raises ValueError if there is none."""
         return self._extreme("min", key)
 
     def max(self, key: Callable[[T], Any] | None = None) -> T:
+        """Returns the largest record, passing over NaN. Raises ValueError if there is none."""
         return self._extreme("max", key)
 
     def stats(self) -> Stats:
-        """Count, sum, mean, variance, least and greatest, in one pass.
+        """Returns the count, sum, mean, variance, minimum and maximum, from one pass.
 
         >>> parallelize([1, 3]).stats()
         Stats(count=2, sum=4, mean=2.0, stdev=1.0, min=1, max=3)
@@ -135,7 +143,7 @@ class Actions(Generic[T]):
         return functools.reduce(Stats.merge, partitions)
 
     def foreach(self, function: Callable[[T], object]) -> None:
-        """Calls the function on each record, in the workers; again, if a task is retried."""
+        """Calls the function on each record, in the workers. A retried task calls it again."""
         action = labelled("foreach", function)
         jobs.summarise(self._node, action, partial(per_partition.call_on_each, function))
 
@@ -150,7 +158,7 @@ class Actions(Generic[T]):
         encoding: str = "utf-8",
         errors: str = "strict",
     ) -> None:
-        """Writes a line a record: `key<TAB>value` for a pair, and the `str` of anything else.
+        """Writes a line for each record: `key<TAB>value` for a pair, and `str(record)` otherwise.
 
         `path` becomes a folder of parts that appears whole or not at all; "-" is standard output.
         `partition_by(record)` names a subfolder for each record; `overwrite="partitions"` then
@@ -170,7 +178,7 @@ class Actions(Generic[T]):
         partition_by: Callable[[T], object] | None = None,
         filesystem: FileSystem = None,
     ) -> None:
-        """As `write_text`, for records of bytes. Each is followed by `delimiter`."""
+        """Writes records of bytes, each followed by `delimiter`. See `write_text` for the rest."""
         render = partial(sinks.as_bytes, arguments.delimiter_bytes(delimiter))
         path = locate(path, filesystem)
         self._write("write_bytes", render, path, overwrite, compression, partition_by)
@@ -184,7 +192,7 @@ class Actions(Generic[T]):
         partition_by: Callable[[T], object] | None = None,
         filesystem: FileSystem = None,
     ) -> None:
-        """As `write_text`, with each record as a line of JSON."""
+        """Writes each record as a line of JSON. See `write_text` for the options."""
         path = locate(path, filesystem)
         self._write("write_json", sinks.as_json, path, overwrite, compression, partition_by)
 

@@ -43,7 +43,9 @@ _MOST_SIDES = 256
 
 
 class Dataset(Actions[T]):
-    """Its methods only extend a plan, until an action such as `collect` or `write_text` runs it.
+    """A lazy, partitioned collection of Python objects.
+
+    Its methods only extend a plan, until an action such as `collect` or `write_text` runs it.
 
     Methods named for keys or values take records that are (key, value) pairs. Where `partitions`
     is left out, the number follows from the size of the data.
@@ -66,28 +68,32 @@ class Dataset(Actions[T]):
     # Within a partition
 
     def map(self, function: Callable[[T], U]) -> Dataset[U]:
-        """
+        """Replaces each record with `function(record)`.
+
         >>> parallelize([1, 2]).map(lambda n: n * n).collect()
         [1, 4]
         """
         return self._per_record(Verb.MAP, function)
 
     def flat_map(self, function: Callable[[T], Iterable[U]]) -> Dataset[U]:
-        """
+        """Replaces each record with all the items of `function(record)`.
+
         >>> parallelize(["a b", "c"]).flat_map(str.split).collect()
         ['a', 'b', 'c']
         """
         return self._per_record(Verb.FLAT_MAP, function)
 
     def filter(self, function: Callable[[T], object]) -> Dataset[T]:
-        """
+        """Keeps the records for which the function returns a true value.
+
         >>> parallelize(range(5)).filter(lambda n: n % 2).collect()
         [1, 3]
         """
         return self._per_record(Verb.FILTER, function)
 
     def map_values(self: Dataset[tuple[K, V]], function: Callable[[V], U]) -> Dataset[tuple[K, U]]:
-        """
+        """Replaces each pair's value with `function(value)`.
+
         >>> parallelize([("a", "xy")]).map_values(len).collect()
         [('a', 2)]
         """
@@ -96,7 +102,8 @@ class Dataset(Actions[T]):
     def flat_map_values(
         self: Dataset[tuple[K, V]], function: Callable[[V], Iterable[U]]
     ) -> Dataset[tuple[K, U]]:
-        """
+        """Pairs each key with every item of `function(value)`.
+
         >>> parallelize([("a", "xy")]).flat_map_values(list).collect()
         [('a', 'x'), ('a', 'y')]
         """
@@ -119,7 +126,8 @@ class Dataset(Actions[T]):
     def map_partitions_with_index(
         self, function: Callable[[int, Iterator[T]], Iterable[U]], *, keeps_keys: bool = False
     ) -> Dataset[U]:
-        """
+        """Works like `map_partitions`, but passes the partition's number first.
+
         >>> parallelize("abcd", 2).map_partitions_with_index(lambda n, _: [n]).collect()
         [0, 1]
         """
@@ -128,22 +136,28 @@ class Dataset(Actions[T]):
         return self._then(dataclasses.replace(operator, label=label, numbered=True))
 
     def key_by(self, function: Callable[[T], K]) -> Dataset[tuple[K, T]]:
-        """
+        """Turns each record into the pair `(function(record), record)`.
+
         >>> parallelize(["ab"]).key_by(len).collect()
         [(2, 'ab')]
         """
         return self._per_record(Verb.KEY_BY, function)
 
     def keys(self: Dataset[tuple[K, V]]) -> Dataset[K]:
+        """Keeps only the key of each pair."""
         return self.map(itemgetter(0))
 
     def values(self: Dataset[tuple[K, V]]) -> Dataset[V]:
+        """Keeps only the value of each pair."""
         return self.map(itemgetter(1))
 
     def sample(
         self, fraction: float, seed: int | None = None, *, replace: bool = False
     ) -> Dataset[T]:
-        """Keeps each record with that probability or, with `replace`, that many times on average.
+        """Takes a random sample of the records.
+
+        Each record is kept with probability `fraction` or, with `replace`, that many times on
+        average.
 
         One Dataset always gives the same sample; so does one seed over the same partitions.
         """
@@ -175,7 +189,8 @@ class Dataset(Actions[T]):
     # Partitions
 
     def union(self, *others: Dataset[T]) -> Dataset[T]:
-        """
+        """Gives the records of this dataset and then of the others, repeats included.
+
         >>> parallelize([1, 2]).union(parallelize([2])).collect()
         [1, 2, 2]
         """
@@ -186,7 +201,7 @@ class Dataset(Actions[T]):
         return Dataset(Coalesce(self._node, partition_count(partitions)))
 
     def repartition(self, partitions: int) -> Dataset[T]:
-        """Deals the records out evenly."""
+        """Shuffles the records into so many partitions of about equal length."""
         encoded = self._then(operators.as_encoded(self._node.stream_type))
         reducer = reducers.concatenate(self._node.stream_type.stored_type())
         return encoded._exchange(InTurn(partition_count(partitions)), reducer)
@@ -206,31 +221,34 @@ class Dataset(Actions[T]):
         return self._partitioned(ByFunction(count, function))
 
     def zip_with_index(self) -> Dataset[tuple[T, int]]:
-        """
+        """Pairs each record with its position, counting from 0.
+
         >>> parallelize("ab").zip_with_index().collect()
         [('a', 0), ('b', 1)]
         """
         return Dataset(ZipWithIndex(self._node))
 
     def cartesian(self, other: Dataset[U]) -> Dataset[tuple[T, U]]:
-        """
+        """Pairs each record with every record of the other dataset.
+
         >>> parallelize("ab").cartesian(parallelize([1, 2])).collect()
         [('a', 1), ('a', 2), ('b', 1), ('b', 2)]
         """
         return Dataset(Cartesian(self._node, _node_of(other)))
 
     def cache(self) -> Dataset[T]:
-        """Keeps the records, once a job has worked them out, for later jobs on the same engine."""
+        """Keeps the records, once a job has computed them, for later jobs on the same engine."""
         self._node.cached = True
         return self
 
     def uncache(self) -> Dataset[T]:
+        """Frees the records that `cache` kept."""
         self._node.cached = False
         tidy_engines()
         return self
 
     def to_frame(self, schema: SchemaLike | None = None) -> Frame:
-        """A Frame of records that are dicts, named tuples or, with a schema, plain tuples."""
+        """Converts dicts, named tuples or, with a schema, plain tuples to the rows of a Frame."""
         from mrfast.frames.api.frame import from_records
 
         return from_records(self._node, schema)
@@ -243,7 +261,7 @@ class Dataset(Actions[T]):
         reverse: bool = False,
         partitions: int | None = None,
     ) -> Dataset[T]:
-        """A stable sort, across all partitions.
+        """Sorts the records across all partitions. The sort is stable.
 
         >>> parallelize([3, None, 1.5]).sort().collect()
         [None, 1.5, 3]
@@ -258,7 +276,8 @@ class Dataset(Actions[T]):
     def sort_by_key(
         self: Dataset[tuple[K, V]], reverse: bool = False, partitions: int | None = None
     ) -> Dataset[tuple[K, V]]:
-        """
+        """Sorts the pairs by key, across all partitions. The sort is stable.
+
         >>> parallelize([("b", 1), ("a", 3), ("a", 2)]).sort_by_key().collect()
         [('a', 3), ('a', 2), ('b', 1)]
         """
@@ -271,14 +290,16 @@ class Dataset(Actions[T]):
     # By key
 
     def frequencies(self, partitions: int | None = None) -> Dataset[tuple[T, int]]:
-        """
+        """Pairs each distinct record with the number of times that it occurs.
+
         >>> sorted(parallelize("aba").frequencies())
         [('a', 2), ('b', 1)]
         """
         return self._then(operators.paired_with(1)).reduce_by_key(add, partitions)
 
     def distinct(self, partitions: int | None = None) -> Dataset[T]:
-        """
+        """Removes repeated records, keeping the first of each.
+
         >>> parallelize([1, 2, 1.0]).distinct().sort().collect()
         [1, 2]
         """
@@ -288,7 +309,7 @@ class Dataset(Actions[T]):
     def reduce_by_key(
         self: Dataset[tuple[K, V]], function: Callable[[V, V], V], partitions: int | None = None
     ) -> Dataset[tuple[K, V]]:
-        """Joins each key's values in input order, with a function that need only be associative.
+        """Reduces each key's values to one, in input order. The function must be associative.
 
         >>> parallelize([("a", "x"), ("a", "y")]).reduce_by_key(add).collect()
         [('a', 'xy')]
@@ -303,7 +324,7 @@ class Dataset(Actions[T]):
         function: Callable[[V, V], V],
         partitions: int | None = None,
     ) -> Dataset[tuple[K, V]]:
-        """As `reduce_by_key`, starting from a copy of `zero` that is used once for each key.
+        """Reduces each key's values like `reduce_by_key`, starting once from a copy of `zero`.
 
         >>> parallelize([("a", 1), ("a", 2)]).fold_by_key(10, add).collect()
         [('a', 13)]
@@ -317,7 +338,7 @@ class Dataset(Actions[T]):
         merge: Callable[[U, U], U],
         partitions: int | None = None,
     ) -> Dataset[tuple[K, U]]:
-        """As `combine_by_key`, with each state starting as a copy of `zero`.
+        """Aggregates each key's values like `combine_by_key`. States start as copies of `zero`.
 
         >>> pairs = parallelize([("a", 1), ("a", 2)])
         >>> pairs.aggregate_by_key((), lambda seen, n: (*seen, n), add).collect()
@@ -332,7 +353,10 @@ class Dataset(Actions[T]):
         merge: Callable[[U, U], U],
         partitions: int | None = None,
     ) -> Dataset[tuple[K, U]]:
-        """Creates a state from a run of a key's values, adds the rest, and merges runs in order.
+        """Aggregates each key's values into a state, which may be of another type.
+
+        For each run of a key's values, `create` makes a state from the first, and `add` adds the
+        rest. `merge` then joins the states of the runs, in input order.
 
         >>> pairs = parallelize([("a", 1), ("a", 2)])
         >>> pairs.combine_by_key(str, lambda text, n: text + str(n), add).collect()
@@ -343,14 +367,16 @@ class Dataset(Actions[T]):
         return self._pairs()._fold(Fold(add, create), Fold(merge), partitions)
 
     def count_by_key(self: Dataset[tuple[K, V]]) -> dict[K, int]:
-        """
+        """Runs the job, and returns a dict of the number of pairs with each key.
+
         >>> parallelize([("a", "x"), ("a", "y")]).count_by_key()
         {'a': 2}
         """
         return dict(self.keys().frequencies().collect())
 
     def lookup(self: Dataset[tuple[K, V]], key: K) -> list[V]:
-        """
+        """Runs the job, and returns the values that have this key.
+
         >>> parallelize([("a", 1), ("b", 2), ("a", 3)]).lookup("a")
         [1, 3]
         """
@@ -363,7 +389,7 @@ class Dataset(Actions[T]):
         *,
         sort_by: Callable[[V], Any] | None = None,
     ) -> Dataset[tuple[K, Values[V]]]:
-        """Each key with its Values, in input order or by `sort_by`. They need not fit in memory.
+        """Groups the values by key, in input order or by `sort_by`. A group may exceed memory.
 
         >>> parallelize([("a", 1), ("a", 2)]).group_by_key(sort_by=lambda n: -n).collect()
         [('a', [2, 1])]
@@ -377,7 +403,8 @@ class Dataset(Actions[T]):
     def group_by(
         self, function: Callable[[T], K], partitions: int | None = None
     ) -> Dataset[tuple[K, Values[T]]]:
-        """
+        """Groups the records by `function(record)`.
+
         >>> parallelize(range(4)).group_by(lambda n: n % 2).sort_by_key().collect()
         [(0, [0, 2]), (1, [1, 3])]
         """
@@ -388,7 +415,7 @@ class Dataset(Actions[T]):
     def cogroup(
         self: Dataset[tuple[K, Any]], *others: Dataset[tuple[K, Any]], partitions: int | None = None
     ) -> Dataset[tuple[K, tuple[Values[Any], ...]]]:
-        """Each key with its Values from every dataset.
+        """Groups several datasets by key. Each key gets a tuple of Values, one for each dataset.
 
         >>> parallelize([("a", 1), ("a", 2)]).cogroup(parallelize([("a", "x")])).collect()
         [('a', ([1, 2], ['x']))]
@@ -405,7 +432,9 @@ class Dataset(Actions[T]):
         how: str = "inner",
         partitions: int | None = None,
     ) -> Dataset[tuple[K, tuple[Any, Any]]]:
-        """`how` is "inner", "left", "right" or "outer". None stands in for a missing side.
+        """Joins two datasets on their keys, giving `(key, (left value, right value))`.
+
+        `how` is "inner", "left", "right" or "outer". None stands in for a missing side.
 
         Each result has the key of its left pair, or of its right pair if it has no left one.
 
@@ -418,7 +447,8 @@ class Dataset(Actions[T]):
     def subtract_by_key(
         self: Dataset[tuple[K, V]], other: Dataset[tuple[K, Any]], partitions: int | None = None
     ) -> Dataset[tuple[K, V]]:
-        """
+        """Keeps the pairs whose keys are not in the other dataset.
+
         >>> parallelize([("a", 1), ("b", 2)]).subtract_by_key(parallelize([("a", 0)])).collect()
         [('b', 2)]
         """
@@ -427,7 +457,7 @@ class Dataset(Actions[T]):
         return sides._then(operators.per_partition("subtract", unmatched, keeps_keys=True))
 
     def subtract(self, other: Dataset[T], partitions: int | None = None) -> Dataset[T]:
-        """The records, repeats included, that the other dataset lacks.
+        """Keeps the records, repeats included, that are not in the other dataset.
 
         >>> parallelize([1, 2, 2]).subtract(parallelize([1])).collect()
         [2, 2]
@@ -437,7 +467,7 @@ class Dataset(Actions[T]):
         return keyed.subtract_by_key(absent, partitions).values()
 
     def intersection(self, other: Dataset[T], partitions: int | None = None) -> Dataset[T]:
-        """The records, once each, that both datasets have.
+        """Keeps the records that are in both datasets, once each.
 
         >>> parallelize([1, 2, 2]).intersection(parallelize([2, 3])).collect()
         [2]

@@ -38,7 +38,9 @@ _FROM_MRJOB = {
 
 
 class Job:
-    """Subclass it, and define any of these generators of (key, value) pairs.
+    """A MapReduce job.
+
+    Subclass it, and define any of these generators of (key, value) pairs.
 
     mapper(key, value): for text, the key is the file's path and the value is one line.
     combiner(key, values): shrinks one key's values before the shuffle. It must keep the key.
@@ -69,14 +71,14 @@ class Job:
     """How many records a step's mapper and reducer may fail on before the job does."""
 
     def __init__(self, **parameters: Any) -> None:
-        """Each parameter becomes an attribute. Class attributes give their defaults."""
+        """Sets each parameter as an attribute. Class attributes give the defaults."""
         for name, value in parameters.items():
             if not hasattr(self, name):
                 _refuse_misspelling(type(self), name)
             setattr(self, name, value)
 
     def steps(self) -> Sequence[Step]:
-        """Override it for a job of several rounds, each reading the pairs of the one before."""
+        """Lists the rounds. Override it to have several, each reading the last one's pairs."""
         members = {field.name: getattr(self, field.name, None) for field in fields(Step)}
         _refuse_misnamed_phase(self, members)
         return [Step(**members)]
@@ -86,14 +88,17 @@ class Job:
         increment_counter(group, counter, amount)
 
     def apply(self, input: JobInput, **read_options: Any) -> Dataset[tuple[Any, Any]]:
-        """The job's result. `input` is paths for `read_text`, or a Dataset or iterable of pairs."""
+        """Returns the job's result as a Dataset, without running it yet.
+
+        `input` is paths for `read_text`, or a Dataset or an iterable of pairs.
+        """
         for name, advice in _FROM_MRJOB.items():
             if getattr(self, name, None) or getattr(self, name.lower(), None):
                 raise TypeError(f"{type(self).__name__} has mrjob's {name}; instead, {advice}")
         return _run_steps(self._completed_steps(), type(self).__name__, input, read_options)
 
     def _completed_steps(self) -> list[Step]:
-        """What is set on the job holds for every step that does not set it."""
+        """Returns the steps, with the job's own settings filled in where a step has none."""
         steps = list(self.steps())
         if not steps or not all(isinstance(step, Step) for step in steps):
             raise TypeError(f"{type(self).__name__}.steps() must return a list of mrfast.Step")
@@ -115,7 +120,7 @@ def map_reduce(
     combiner: Function | None = None,
     **read_options: Any,
 ) -> Dataset[tuple[Any, Any]]:
-    """A Job, from plain functions.
+    """Builds a one-step Job from plain functions, and applies it to the input.
 
     >>> def square(_, number):
     ...     yield "largest", number * number
@@ -156,7 +161,7 @@ def _refuse_misspelling(job: type[Job], name: str) -> None:
 
 
 def _refuse_misnamed_phase(job: Job, members: dict[str, Any]) -> None:
-    """A missing mapper or reducer means the identity, so a slip would pass without a word."""
+    """Raises if a method looks like a misspelt mapper or reducer, which would be ignored."""
     methods = [
         name
         for name in dir(job)

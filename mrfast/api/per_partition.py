@@ -36,7 +36,7 @@ class FromZero:
 
 
 def reduced(function: Function, records: Iterable[Any]) -> list[Any]:
-    """The one result, or none if there are no records."""
+    """Reduces the records. Returns a list of the one result, or an empty list."""
     remaining = iter(records)
     for first in remaining:
         state = snapshot(first)
@@ -45,7 +45,7 @@ def reduced(function: Function, records: Iterable[Any]) -> list[Any]:
 
 
 def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[Any]:
-    """In the order of a descending sort."""
+    """Returns the `limit` largest records, in the order of a stable descending sort."""
     best: list[tuple[bytes, int, Any]] = []
     arrivals = count(0, -1)
 
@@ -61,15 +61,18 @@ def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[An
 
 
 def call_on_each(function: Function, records: Stream) -> None:
+    """Calls the function on each record, and drops the results."""
     records.then(Transform(Verb.MAP, function)).count()
 
 
 def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:
+    """Returns the sum of the records and their number."""
     numbers = Numbers(records)
     return sum(numbers), numbers.count
 
 
 def values_of_key(key: Any, pairs: Iterable[Any]) -> Iterator[Any]:
+    """Yields the values whose key the shuffle would take as equal to this one."""
     sought = encode_key(key)
     return steps.FlatMapPairs(lambda k, v: [v] if encode_key(k) == sought else None, pairs)
 
@@ -77,6 +80,7 @@ def values_of_key(key: Any, pairs: Iterable[Any]) -> Iterator[Any]:
 def sample(
     fraction: float, replace: bool, seed: object, partition: int, records: Iterable[Any]
 ) -> Iterator[Any]:
+    """Yields a random sample of one partition, which depends only on the seed and its number."""
     generator = random.Random(f"{seed}/{partition}")
     if not replace:
         draw = generator.random
@@ -100,11 +104,12 @@ def first_of(first: Any, second: Any) -> Any:
 
 
 def on_both_sides(pair: tuple[Any, int]) -> bool:
+    """Whether `intersection` has marked a key with the bits of both its sides."""
     return pair[1] == 3
 
 
 def unmatched_left(cogroups: Iterable[Any]) -> Iterator[Any]:
-    """The left side's pairs whose keys the right side lacks."""
+    """Yields the left side's pairs whose keys the right side lacks."""
     for key, (lefts, rights) in cogroups:
         if not len(rights):
             yield from with_own_keys(key, lefts)

@@ -1,4 +1,4 @@
-"""Where datasets come from."""
+"""The functions that make a Dataset, from files or from an iterable."""
 
 import operator
 from collections.abc import Iterable
@@ -53,7 +53,7 @@ def read_text(
     partitions: int | None = None,
     filesystem: FileSystem = None,
 ) -> Dataset[Any]:
-    """The lines of files, folders or globs, or with `with_path` pairs of path and line.
+    """Reads the lines of files, folders or globs. `with_path` gives (path, line) pairs.
 
     "-" is standard input. Compressed files are recognized by their extension, such as .gz. LF,
     CRLF and CR end a line, and a byte order mark is dropped. `partitions` is met as far as the
@@ -71,7 +71,7 @@ def read_files(
     partitions: int | None = None,
     filesystem: FileSystem = None,
 ) -> Dataset[tuple[str, Any]]:
-    """Pairs of each file's path and its whole content: a str, or bytes if `encoding` is None."""
+    """Reads each file whole, as (path, content). The content is bytes if `encoding` is None."""
     format = Format(Whole(), None if encoding is None else Encoding.checked(encoding, errors))
     return _read("read_files", as_names(path, filesystem), format, True, partitions)
 
@@ -84,7 +84,7 @@ def read_bytes(
     partitions: int | None = None,
     filesystem: FileSystem = None,
 ) -> Dataset[bytes]:
-    """The records that `delimiter` ends, without it, or else records of `record_size` bytes."""
+    """Reads records of bytes: those that `delimiter` ends, or those of `record_size` bytes."""
     framing: Framing
     if record_size is not None:
         if not 0 < operator.index(record_size) <= RECORD_LIMIT:
@@ -98,7 +98,7 @@ def read_bytes(
 
 
 def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[T]:
-    """The records of any iterable, as they are now. They need not fit in memory.
+    """Makes a Dataset from a copy of the records of any iterable. They need not fit in memory.
 
     >>> parallelize(word.upper() for word in ["a", "b"]).collect()
     ['A', 'B']

@@ -16,7 +16,7 @@ _CHUNK = 4096
 
 @dataclass(frozen=True)
 class Stats:
-    """Of no numbers, every statistic but `count` and `sum` is NaN."""
+    """Summary statistics. With no numbers, every one but `count` and `sum` is NaN."""
 
     count: int = 0
     sum: Any = 0
@@ -27,6 +27,7 @@ class Stats:
 
     @classmethod
     def of(cls, numbers: Iterable[Any]) -> Stats:
+        """Computes the statistics of some numbers, a chunk at a time."""
         stats, remaining = cls(), Numbers(numbers)
         while chunk := list(islice(remaining, _CHUNK)):
             total = sum(chunk)
@@ -35,6 +36,7 @@ class Stats:
         return stats
 
     def merge(self, other: Stats) -> Stats:
+        """Returns the statistics of both sets of numbers together."""
         if not (self.count and other.count):
             return self if self.count else other
         count, total = self.count + other.count, self.sum + other.sum
@@ -56,7 +58,7 @@ class Stats:
 
     @property
     def variance(self) -> float:
-        """Of the population."""
+        """The population variance."""
         return self.squared_error / self.count if self.count else math.nan
 
     @property
@@ -86,7 +88,7 @@ def _squared_error(numbers: list[Any], total: Any) -> float:
 
 
 def _extremes(numbers: list[Any], total: Any) -> tuple[Any, Any]:
-    """Passes over NaNs, which make the total NaN too."""
+    """Returns the minimum and maximum, passing over NaNs. If there are any, the total is NaN."""
     if total != total:
         numbers = [number for number in numbers if number == number] or numbers
     return min(numbers), max(numbers)

@@ -35,6 +35,8 @@ Function = Callable[..., Any]
 
 
 class Stream:
+    """The records of one partition, with the conversions that operators and sinks ask for."""
+
     is_objects: ClassVar[bool] = True
     """Whether the machine can only take its records as Python objects."""
     are_pairs: ClassVar[bool] = False
@@ -101,6 +103,8 @@ class Stream:
 
 
 class Objects(Stream):
+    """Any iterable of Python objects."""
+
     def __init__(self, records: Iterable[Any]) -> None:
         self._records = records
 
@@ -171,6 +175,8 @@ class Concatenated(Stream):
 
 
 class Numbers(Stream):
+    """The integers of a range."""
+
     is_objects = False
 
     def __init__(self, numbers: range) -> None:
@@ -247,6 +253,8 @@ class Text(Strings):
 
 
 class Bytes(Strings):
+    """Records of bytes."""
+
     is_text, kind = False, bytes
 
     def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
@@ -301,7 +309,7 @@ class Groups(Stream):
 
 
 class Encoded(Stream):
-    """Batches, as the shuffle takes and gives them. Subclasses say what a row stands for."""
+    """Batches of encoded keys and values, as the shuffle takes and gives them."""
 
     has_keys: ClassVar[bool]
     has_values: ClassVar[bool]
@@ -362,7 +370,7 @@ class Encoded(Stream):
 
 
 class Pairs(Encoded):
-    """A row is a (key, value) tuple."""
+    """Each row is a (key, value) record."""
 
     is_objects, are_pairs, has_keys, has_values = False, True, True, True
     decode = staticmethod(pairs.decode_pairs)
@@ -372,7 +380,7 @@ class Pairs(Encoded):
 
 
 class Keys(Encoded):
-    """A row is its key."""
+    """Each row's key is a record."""
 
     is_objects, has_keys, has_values = False, True, False
     decode = staticmethod(pairs.decode_keys)
@@ -383,7 +391,7 @@ class Keys(Encoded):
 
 
 class Records(Encoded):
-    """A row is its value. Its key, if it has one, only places it."""
+    """Each row's value is a record. Its key, if it has one, only decides its order."""
 
     is_objects, has_keys, has_values = False, False, True
 

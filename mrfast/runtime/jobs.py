@@ -30,14 +30,14 @@ from mrfast.shuffle.fetch import fetch_content, fetch_rows
 
 @rerunnable
 def summarise(node: Node, action: str, summary: Callable[[Stream], Any]) -> list[Any]:
-    """What `summary` makes of each partition, in order."""
+    """Runs a job, and returns `summary(stream)` of each partition, in order."""
     shipping.pack(summary, what=action)
     with _planned(node, action) as (_, scheduler, flow):
         return summaries(scheduler, flow.stage(action, summary))
 
 
 def finish(summary: Callable[[list[Any]], list[Any]], partial_results: list[Any]) -> list[Any]:
-    """The driver's last round over the partitions' results, failing as a task would."""
+    """Summarises the partitions' results in the driver. Errors are reported as from a task."""
     try:
         with shipping.recording(set()):
             return summary(partial_results)
@@ -47,6 +47,7 @@ def finish(summary: Callable[[list[Any]], list[Any]], partial_results: list[Any]
 
 @rerunnable
 def count_partitions(node: Node) -> int:
+    """Runs every stage but the last, and returns how many tasks that one would have."""
     with _planned(node, "count_partitions") as (_, _, flow):
         return len(flow.parts)
 
@@ -60,7 +61,7 @@ def records(node: Node, action: str) -> Iterator[Any]:
 
 @rerunnable
 def collect(node: Node, action: str) -> list[Any]:
-    """All the records. Unlike an iterator, it can start over if a block changes while it reads."""
+    """Returns all the records. Unlike `records`, it can start over if a block changes meanwhile."""
     return list(records(node, action))
 
 
@@ -86,7 +87,7 @@ def write(
     folder_of: Function | None,
     keep_empty: bool = True,
 ) -> None:
-    """Unless `keep_empty`, a partition without records gives no part."""
+    """Writes a Dataset's records to a folder. Empty partitions give files if `keep_empty`."""
     shipping.pack(folder_of, what="partition_by")
     sink = partial(sinks.write_parts, render, folder_of, keep_empty)
     write_with(
@@ -107,7 +108,7 @@ def write_with(
     extension: str = "",
     extras: Extras | None = None,
 ) -> None:
-    """Each task's `sink` writes its stream as any number of parts, which are then committed."""
+    """Runs a job whose tasks write part files with `sink`, then commits the output folder."""
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)
     refuse_overlap(output.name, input_paths(node))
     with (
@@ -122,7 +123,7 @@ def write_with(
 
 @rerunnable
 def print_out(node: Node, action: str, render: sinks.Render) -> None:
-    """Nothing is printed unless the whole job succeeds."""
+    """Prints a job's result. Nothing is printed unless the whole job succeeds."""
     if sys.stdout is None:
         raise OutputError("the output '-' cannot be written, since standard output is closed")
     with _planned(node, action) as (engine, scheduler, flow):

@@ -15,8 +15,9 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from mrfast.context import Segment, Tuning, running_task
 from mrfast.errors import BlockChangedError, BlockLostError, ClusterError, MrfastError, TaskError
-from mrfast.plan.flow import Flow, Stage
+from mrfast.plan.flow import Flow
 from mrfast.plan.nodes import Node
+from mrfast.plan.stages import Stage
 from mrfast.runtime.lineage import Lineage
 from mrfast.runtime.local.inline import InlineBackend
 from mrfast.runtime.local.pool import PoolBackend

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.hashing import page_checksums
-from mrfast.plan.flow import Stage
+from mrfast.plan.stages import Stage
 
 
 def extend_fingerprint(fingerprint: int, segment: Buffer) -> int:

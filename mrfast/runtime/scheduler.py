@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from typing import Any, TypeVar
 
 from mrfast import accumulators, shipping
-from mrfast.context import Dependency, Extent
+from mrfast.context import Extent
 from mrfast.errors import BlockChangedError, BlockLostError, TaskError
 from mrfast.io.child import CommandError
-from mrfast.plan.flow import Stage
 from mrfast.plan.sources import describe_part
+from mrfast.plan.stages import Stage
 from mrfast.runtime.lineage import Lineage, OutputHashes, with_upstream
 from mrfast.runtime.reporting.stages import AttemptReport, StageReport
 from mrfast.runtime.reruns import Action
@@ -109,10 +109,8 @@ class Scheduler:
         """Returns the earliest stage that lacks blocks which these tasks read, and those blocks."""
         for needed in sorted(stage.inputs, key=lambda needed: needed.number):
             if len(needed.blocks) < len(needed.parts):
-                dependencies = dependencies_of(stage)
-                producers = {
-                    c.task for t in tasks for c in dependencies[t] if c.stage == needed.number
-                }
+                dependencies = (d for task in tasks for d in stage.parts[task].dependencies)
+                producers = {d.task for d in dependencies if d.stage == needed.number}
                 read = (t for t in range(len(needed.parts)) if t in producers or None in producers)
                 if missing := [task for task in read if task not in needed.blocks]:
                     return needed, missing
@@ -221,7 +219,7 @@ class Scheduler:
 
     def _launch(self, stage: Stage) -> Launch:
         inherited = (kind for needed in stage.inputs for kind in needed.classes)
-        parcel = shipping.pack(stage.run, inherited, what=stage.name)
+        parcel = shipping.pack(stage.pipeline, inherited, what=stage.name)
         stage.classes |= parcel.classes
         inputs = {s.number: dict(sorted(s.blocks.items())) for s in stage.inputs}
         memory = self.task_memory // stage.memory_consumers
@@ -264,21 +262,9 @@ class Scheduler:
         self._failed(stage, task, Failure(lost, retryable=True))
 
 
-def dependencies_of(stage: Stage) -> list[list[Dependency]]:
-    """What each task reads."""
-    if not stage.inputs:
-        return [[]] * len(stage.parts)
-    dependencies = [list(found_in(part, Dependency)) for part in stage.parts]
-    named_stages = {dependency.stage for own in dependencies for dependency in own}
-    whole = [
-        Dependency(needed.number) for needed in stage.inputs if needed.number not in named_stages
-    ]
-    return [own + whole for own in dependencies]
-
-
 def private_inputs(stage: Stage, tasks: Set[int]) -> Iterator[tuple[Stage, int]]:
     """Yields the blocks that reach the stage through these tasks, and in no other way."""
-    dependencies = dependencies_of(stage)
+    dependencies = [part.dependencies for part in stage.parts]
     shared = {
         (c.stage, c.task) for t, own in enumerate(dependencies) if t not in tasks for c in own
     }

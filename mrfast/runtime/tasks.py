@@ -33,7 +33,7 @@ from mrfast.errors import (
 from mrfast.io.child import CommandError
 from mrfast.kernels.memory.buffer import keep_for_reuse
 from mrfast.kernels.text.scan import allow_simd
-from mrfast.plan.flow import Stage
+from mrfast.plan.stages import Stage
 from mrfast.runtime.process import is_engine_code, keeping_exit_statuses
 from mrfast.runtime.reporting.skipped import store_skipped
 

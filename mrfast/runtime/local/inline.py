@@ -34,7 +34,7 @@ class InlineBackend(SlotBackend):
         outcome = None
         try:
             with shipping.recording(stage.classes):
-                outcome = run_attempt(lambda: stage.run(stage.parts[attempt.task]), context)
+                outcome = run_attempt(lambda: stage.pipeline(stage.parts[attempt.task]), context)
         finally:
             store.close()
             if store.handed:

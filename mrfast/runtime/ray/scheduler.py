@@ -9,13 +9,13 @@ from mrfast.context import Dependency
 from mrfast.errors import BlockLostError, InputError
 from mrfast.io.filesystems.locations import is_local
 from mrfast.io.reading.listing import InputFile
-from mrfast.plan.flow import Stage
+from mrfast.plan.stages import Part, Pipeline, Stage
 from mrfast.runtime.ray import worker
 from mrfast.runtime.ray.backend import ClusterLaunch, RayBackend
 from mrfast.runtime.ray.merging import Bundle, BundleSplit, hull, split
 from mrfast.runtime.ray.nodes import SharedPath
 from mrfast.runtime.ray.objects import Feed, Shard
-from mrfast.runtime.scheduler import Absorb, Scheduler, dependencies_of, found_in
+from mrfast.runtime.scheduler import Absorb, Scheduler, found_in
 from mrfast.runtime.settings import Settings, task_share
 
 # How many of a stage's input files are checked on every node before it starts. If a node lacks
@@ -63,7 +63,7 @@ class ClusterScheduler(Scheduler):
 
     def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
         self.backend.require(_sample_of_files(stage.parts[task] for task in tasks))
-        dependencies = dependencies_of(stage)
+        dependencies = [part.dependencies for part in stage.parts]
         feeds: dict[int, dict[int, Sequence[Shard]]] = {task: {} for task in tasks}
         for needed in sorted(stage.inputs, key=lambda needed: needed.number):
             number = needed.number
@@ -124,13 +124,14 @@ class ClusterScheduler(Scheduler):
 
     def _merge(self, source: Stage, splits: list[BundleSplit]) -> list[list[Shard]] | None:
         """Runs one round of merges. Returns the pieces of each run, or None after a loss."""
-        runs, parts = [], []
+        runs, inputs = [], []
         for step in splits:
             runs += step.runs
-            parts += [(source.number, [hull(lanes) for lanes in step.groups])] * len(step.runs)
+            inputs += [(source.number, [hull(lanes) for lanes in step.groups])] * len(step.runs)
         if not runs:
             return []
-        stage = Stage("merge", worker.merge, parts, frozenset([source]), memory_consumers=1)
+        parts = [Part(number, input) for number, input in enumerate(inputs)]
+        stage = Stage("merge", Pipeline(worker.merge), parts, frozenset([source]), 1)
         try:
             tasks = range(len(runs))
             self._run_fed(stage, tasks, lambda task: {source.number: runs[task]}, lambda *_: None)
@@ -142,7 +143,7 @@ class ClusterScheduler(Scheduler):
         self, stage: Stage, tasks: Iterable[int], feed: Callable[[int], Feed], absorb: Absorb | None
     ) -> None:
         plain = self._launch(stage)
-        is_merge = stage.run is worker.merge
+        is_merge = stage.pipeline.source is worker.merge
         room = self._merge_bytes if is_merge else self.task_memory
         setup = plain.setup._replace(inputs={})
         launch = ClusterLaunch(stage, plain.parcel, setup, feed, self._attempt, room, is_merge)

@@ -8,6 +8,7 @@ import pytest
 
 import mrfast
 from mrfast import col, from_arrow
+from mrfast.context import Tuning
 
 
 def added_columns(count):
@@ -122,3 +123,11 @@ def test_random_graphs_agree_with_python(seed, inline_engine):
         made.append(rng.choice(choices))
     frame, expected = made[-1]
     assert sorted(frame.pairs("k", "v").collect()) == sorted(expected)
+
+
+@pytest.mark.parametrize("detect", [True, False])
+def test_sorted_input_is_shuffled_only_if_detection_is_off(detect):
+    rows = {"a": list(range(1000))}
+    with mrfast.Engine(workers=0, tuning=Tuning(detect_sorted_input=detect)):
+        assert from_arrow(rows).sort("a").to_arrow().to_pydict() == rows
+        assert any("scatter" in stage.name for stage in mrfast.last_report().stages) != detect

@@ -111,7 +111,7 @@ class _SampledSortNode(Node):
         (flow,) = flows
         keys = replace(_flow_of(self._keys, runner), nbytes=flow.nbytes)
         samples = ByRange(None).take_samples(runner, keys)
-        if came_in_order(samples):
+        if runner.tuning.detect_sorted_input and came_in_order(samples):
             chosen = methodcaller("select", self._codec.schema.names)
             return flow.then(table_step("", partial(map, chosen)))
         exchange = Exchange(self.parents, ByRange(None, samples=samples), self._reducer)

@@ -9,6 +9,9 @@ from mrfast.compiler.machine.machine import Opcode
 
 Uses = dict[Operand, list[Instruction]]
 
+_READ_ONE_KEY = ("getitem", "get", "contains")
+_READ_NO_KEY = ("expect", "isinstance", "is", "bool", "not_")
+
 
 def instructions_in(blocks: Sequence[Block]) -> list[Instruction]:
     return [instruction for block in blocks for instruction in block.instructions]
@@ -65,17 +68,23 @@ def narrow_json(instructions: Sequence[Instruction], uses: Uses) -> None:
     """Tells json.loads which keys are read, where its result is only ever read by constant keys."""
     for instruction in instructions:
         if instruction.primitive == "json.loads" and instruction.result:
-            keys = [_key_read(use, instruction.result) for use in uses[instruction.result]]
+            keys = _keys_read(instruction.result, uses)
             if MISSING not in keys:
                 instruction.operands[1] = Constant(tuple(dict.fromkeys(filter(_is_text, keys))))
 
 
-def _key_read(use: Instruction, document: Register) -> object:
-    if use.primitive in ("expect", "isinstance", "is"):
-        return None
-    if use.primitive in ("getitem", "get", "contains") and document not in use.operands[1:]:
-        return constant_of(use.operands[1], str)
-    return MISSING
+def _keys_read(document: Register, uses: Uses) -> list[object]:
+    """The keys that are read. MISSING is among them if any entry may be needed."""
+    keys: list[object] = []
+    for holder in (holders := [document]):
+        for use in uses[holder]:
+            if use.opcode == Opcode.MOVE or use.primitive == "assigned":
+                holders += [use.result] if use.result and use.result not in holders else []
+            elif use.primitive in _READ_ONE_KEY and holder not in use.operands[1:]:
+                keys.append(constant_of(use.operands[1], str))
+            elif use.opcode != Opcode.BRANCH and use.primitive not in _READ_NO_KEY:
+                keys.append(MISSING)
+    return keys
 
 
 def _is_text(key: object) -> bool:

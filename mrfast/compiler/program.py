@@ -13,6 +13,9 @@ from mrfast.compiler.frontend.symbols import constant_of
 from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.machine import Loading, Opcode
 
+_DONE_IN_PLACE = {"+": Opcode.ADD, "+=": Opcode.ADD, "getitem": Opcode.ITEM, "append": Opcode.APPEND}
+_RELATIONS = {"lt": 0b001, "eq": 0b010, "gt": 0b100, "le": 0b011, "ge": 0b110, "ne": 0b101}
+
 
 class Linked(NamedTuple):
     """An instruction whose registers and targets are numbers."""
@@ -168,13 +171,12 @@ def _skipping_empty(block: Block) -> Block:
 def _specialised(instruction: Instruction, following: Instruction | None) -> tuple[Opcode, int]:
     if instruction.opcode in (Opcode.TUPLE, Opcode.LIST):
         return instruction.opcode, len(instruction.operands)
-    if instruction.opcode == Opcode.CALL2:
-        index = constant_of(instruction.operands[1], int)
-        if instruction.primitive == "getitem" and type(index) is int and index >= 0:
-            return Opcode.ITEM, index
-        tested = following.operands[0] if following and following.opcode == Opcode.BRANCH else None
-        if tested is instruction.result:
-            return Opcode.TEST, 0
+    if instruction.primitive in _DONE_IN_PLACE:
+        return _DONE_IN_PLACE[instruction.primitive], 0
+    tested = following.operands[0] if following and following.opcode == Opcode.BRANCH else None
+    if instruction.opcode == Opcode.CALL2 and tested is instruction.result:
+        relation = _RELATIONS.get(instruction.primitive, 0)
+        return Opcode.COMPARE if relation else Opcode.TEST, relation
     return instruction.opcode, instruction.number
 
 

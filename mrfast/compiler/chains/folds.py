@@ -14,7 +14,7 @@ from mrfast.compiler.chains.outputs import Output
 from mrfast.compiler.chains.running import new_machine
 from mrfast.compiler.compiling import Compiled, compile_chain
 from mrfast.compiler.errors import NotCompilable
-from mrfast.compiler.expressions import FIRST, SECOND, expression_of
+from mrfast.compiler.expressions import FIRST, SECOND, Literal, expression_of
 from mrfast.compiler.instructions import MISSING
 from mrfast.compiler.library.rules import is_ours
 from mrfast.compiler.machine.folding import CompiledFold, FoldSink, StateSink
@@ -84,7 +84,19 @@ def compiled_fold(create: Function | None, add: Function) -> CompiledFold | None
     except NotCompilable:
         return None
     sink = StateSink()
-    return CompiledFold(new_machine(first, sink), new_machine(later, sink), sink)
+    return CompiledFold(new_machine(first, sink), new_machine(later, sink), sink, _by_field(add))
+
+
+def _by_field(add: Function) -> bytes:
+    """The operations of a function such as `lambda a, b: (a[0] + b[0], max(a[1], b[1]))`."""
+    name, *fields = expression_of(add, Verb.FOLD) or [None]
+    operations = []
+    for place, field in enumerate(fields if name == "tuple" and len(fields) < 16 else ()):
+        items = [("getitem", side, Literal(place)) for side in (FIRST, SECOND)]
+        if repr(field[1:]) != repr(tuple(items)) or field[0] not in _OF_TWO:
+            return b""
+        operations.append(_OF_TWO[field[0]])
+    return bytes(operations)
 
 
 def as_one_state(create: Function | None, add: Function) -> tuple[Output, FoldSink]:

@@ -1,10 +1,14 @@
 """Runs the functions of a fold in the machine, on states that are kept encoded."""
 
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
 from mrfast.kernels.memory.buffer cimport Buffer, append, new_buffer
-from mrfast.kernels.objects.values cimport take_value
+from mrfast.kernels.memory.raw cimport add_overflows
+from mrfast.kernels.objects.values cimport (
+    FLOAT, INT64, TUPLE, preface_size, put_integer, put_tagged, take_integer, take_value
+)
 from mrfast.kernels.shuffle.fold cimport LARGEST_ENCODED_STATE, FoldStep
 
 from mrfast.compiler.machine.codec cimport decode_value, encode_plain
@@ -12,13 +16,14 @@ from mrfast.compiler.machine.heap cimport Heap, Value, failed
 from mrfast.compiler.machine.machine cimport EXHAUSTED, Machine
 from mrfast.compiler.machine.objects cimport OURS, new_boxer
 from mrfast.compiler.machine.rows cimport LOADED, NO_MORE, UNFIT, Rows
-from mrfast.compiler.machine.sinks cimport Sink
+from mrfast.compiler.machine.sinks cimport REFUSED, TAKEN, Sink
 
 from itertools import islice
 
+from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.steps import Map, fold
 
-from mrfast.compiler.machine.objects import Unboxable
+cdef uint8_t ADD = Operation.ADD, MIN = Operation.MIN
 
 
 @cython.final
@@ -46,31 +51,67 @@ cdef class StateSink(Sink):
     def __init__(self):
         self.out = new_buffer(2 * LARGEST_ENCODED_STATE)
 
-    cdef bint put(self, Heap heap, Value state, Value unused) except -1:
+    cdef int put(self, Heap heap, Value state, Value unused) except -1:
         self.out.size = 0
         if not encode_plain(heap, self.out, state) or self.out.size > LARGEST_ENCODED_STATE:
-            raise Unboxable
-        return False
+            return REFUSED
+        return TAKEN
 
 
 @cython.final
 cdef class CompiledFold(FoldStep):
-    """Two machines that share a sink: one starts a state, and one adds a value to it."""
+    """Two machines that share a sink: one starts a state, and one adds a value to it.
+
+    Many functions join two tuples field by field. `fields` then has the Operation for each, and
+    tuples of numbers are joined without the machine.
+    """
 
     cdef Machine create
     cdef Machine add
     cdef OneRow row
-    cdef StateSink sink
+    cdef bytes fields
 
-    def __init__(self, Machine create not None, Machine add not None, StateSink sink not None):
-        self.create, self.add, self.sink, self.row = create, add, sink, OneRow()
+    def __init__(self, Machine create not None, Machine add not None, StateSink sink, bytes fields):
+        self.create, self.add, self.fields, self.row = create, add, fields, OneRow()
         self.result = sink.out
 
     cdef bint step(self, const uint8_t* state, const uint8_t* value) except -1:
-        self.row.state, self.row.value = state, value
-        if (self.add.run(self.row) if state else self.create.run(self.row)) != EXHAUSTED:
-            return False
+        if not (state and self.join_fields(state, value + preface_size(value))):
+            self.row.state, self.row.value = state, value
+            if (self.add if state else self.create).execute(self.row) != EXHAUSTED:
+                return False
         self.steps += 1
+        return True
+
+    cdef inline bint join_fields(self, const uint8_t* state, const uint8_t* value) except -1:
+        cdef const uint8_t* operations = self.fields
+        cdef size_t index, count = len(self.fields)
+        cdef int64_t a, b
+        cdef double x, y
+        if not (count and state[0] == value[0] == TUPLE and state[1] == value[1] == count):
+            return False
+        self.result.size = 0
+        append(self.result, state, 2)
+        state, value = state + 2, value + 2
+        for index in range(count):
+            if state[0] <= INT64 and value[0] <= INT64:
+                a, b = take_integer(&state), take_integer(&value)
+                if operations[index] != ADD:
+                    a = min(a, b) if operations[index] == MIN else max(a, b)
+                elif add_overflows(a, b, &a):
+                    return False
+                put_integer(self.result, a)
+            elif state[0] == value[0] == FLOAT:
+                memcpy(&x, state + 1, 8)
+                memcpy(&y, value + 1, 8)
+                state, value = state + 9, value + 9
+                if operations[index] == ADD:
+                    x += y
+                elif y < x if operations[index] == MIN else y > x:
+                    x = y
+                put_tagged(self.result, FLOAT, &x, 8)
+            else:
+                return False
         return True
 
     cdef bint adopt(self, object state) except -1:
@@ -98,14 +139,14 @@ cdef class FoldSink(Sink):
         self.compiled, self.create, self.add = compiled, create, add
         self.value, self.state, self.large_state = new_buffer(0), new_buffer(0), []
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         self.value.size = 0
         if self.large_state or not encode_plain(heap, self.value, record):
-            raise Unboxable
+            return REFUSED
         if not self.compiled.step(self.state.data if self.state.size else NULL, self.value.data):
-            raise Unboxable
+            return REFUSED
         self.keep_result()
-        return False
+        return TAKEN
 
     cdef inline int keep_result(self) except -1:
         self.state.size = 0

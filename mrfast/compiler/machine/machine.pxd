@@ -53,6 +53,7 @@ cdef class Machine:
     cdef Instruction* next
     cdef Instruction* next_record
     cdef bint in_record
+    cdef bint is_emitting
     cdef size_t constants_kept
     cdef uint64_t jumps
     cdef uint64_t jumps_at_stop
@@ -62,7 +63,7 @@ cdef class Machine:
     cdef int64_t forced_exits
     cdef int64_t until_forced_exit
 
-    cpdef int run(self, Rows rows) except -1
+    cdef int execute(self, Rows rows) except -1
     cdef inline int start_record(self, Rows rows) except -2
     cdef int commit_effects(self) except -1
     cdef int leave(self) except -1

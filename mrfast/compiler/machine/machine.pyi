@@ -18,16 +18,19 @@ class Opcode(IntEnum):
     CALL1 = 2
     CALL2 = 3
     CALL3 = 4
-    TEST = 5
+    ADD = 5
     ITEM = 6
-    TUPLE = 7
-    LIST = 8
-    JUMP = 9
-    BRANCH = 10
-    NEXT = 11
-    COUNT = 12
-    DEFER = 13
-    EMIT = 14
+    APPEND = 7
+    TEST = 8
+    COMPARE = 9
+    TUPLE = 10
+    LIST = 11
+    JUMP = 12
+    BRANCH = 13
+    NEXT = 14
+    COUNT = 15
+    DEFER = 16
+    EMIT = 17
 
 class Loading(IntEnum):
     COPIED = 0

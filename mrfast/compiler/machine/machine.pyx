@@ -13,6 +13,7 @@ from mrfast.compiler.machine.heap cimport Binary, Ternary, Unary, failed, load_v
 from mrfast.compiler.machine.iteration cimport Iterator, next_item
 from mrfast.compiler.machine.objects cimport CONSTANT, Boxer, call_python, give_up, new_boxer
 from mrfast.compiler.machine.rows cimport LOADED, NO_MORE
+from mrfast.compiler.machine.sinks cimport NOW_FULL, REFUSED, TAKEN
 
 from mrfast.compiler.machine.heap import PRIMITIVES
 
@@ -23,8 +24,12 @@ cpdef enum Opcode:
     CALL1  # result = function(a). If Python would raise, go to the handler.
     CALL2  # result = function(a, b)
     CALL3  # result = function(a, b, c)
-    TEST  # CALL2, which also does the work of the BRANCH that follows it
-    ITEM  # CALL2 for a[b], where b is the constant `number`
+    # The next five are CALL2, with the commonest case done in place.
+    ADD  # a + b
+    ITEM  # a[b]
+    APPEND  # a.append(b)
+    TEST  # any primitive whose result the BRANCH that follows tests
+    COMPARE  # TEST for a comparison. `number` has a bit for each of less, equal and greater.
     TUPLE  # result = a tuple of `number` operands
     LIST  # result = a list of `number` operands
     JUMP  # Go to the target.
@@ -104,11 +109,21 @@ cdef class Machine:
         calls, self.python_calls = self.python_calls, 0
         return calls
 
-    cpdef int run(self, Rows rows) except -1:
+    def run(self, Rows rows not None):
         """Returns a Stop. After LEFT, `outputs` of the record's outputs are already in the sink."""
+        try:
+            return self.execute(rows)
+        except Exception:
+            if not self.is_emitting:
+                raise
+        self.is_emitting = False
+        return self.leave()  # The interpreter will meet the same error, and report it.
+
+    cdef int execute(self, Rows rows) except -1:
         cdef Heap heap = self.heap
         cdef Instruction* at = self.next
-        cdef Value result, a
+        cdef Value result, a, b
+        cdef int64_t total
         cdef Value* items
         cdef Iterator* iterator
         cdef size_t index
@@ -129,15 +144,33 @@ cdef class Machine:
                 at.result[0] = load_value(at.a)
                 at += 1
                 continue
-            elif at.opcode == ITEM:
-                a = load_value(at.a)
-                if h.is_sequence(a) and <size_t>at.number < h.count_of(a):
-                    at.result[0] = load_value(h.items_of(a) + at.number)
+            elif at.opcode == ADD:
+                a, b = load_value(at.a), load_value(at.b)
+                if a.kind == b.kind == h.INT and not add_overflows(a.integer, b.integer, &total):
+                    at.result[0] = h.integer(total)
                     at += 1
                     continue
-                result = (<Binary>at.function)(heap, a, load_value(at.b))
-            elif at.opcode == TEST:
-                result = (<Binary>at.function)(heap, load_value(at.a), load_value(at.b))
+                result = (<Binary>at.function)(heap, a, b)
+            elif at.opcode == ITEM:
+                a, b = load_value(at.a), load_value(at.b)
+                if h.is_sequence(a) and b.kind == h.INT and <size_t>b.integer < h.count_of(a):
+                    at.result[0] = load_value(h.items_of(a) + b.integer)
+                    at += 1
+                    continue
+                result = (<Binary>at.function)(heap, a, b)
+            elif at.opcode == APPEND:
+                a, result = load_value(at.a), h.none()
+                if not h.may_change(heap, a, h.LIST):
+                    return self.leave()
+                if not h.push(heap, h.collection(a), load_value(at.b)):
+                    return self.leave()
+            elif at.opcode == TEST or at.opcode == COMPARE:
+                a, b = load_value(at.a), load_value(at.b)
+                if at.opcode == COMPARE and a.kind == b.kind == h.INT:
+                    index = (a.integer >= b.integer) + (a.integer > b.integer)
+                    result = h.boolean(at.number >> index & 1)
+                else:
+                    result = (<Binary>at.function)(heap, a, b)
                 if result.kind == h.BOOL:
                     at.result[0] = result
                     at += 1
@@ -178,10 +211,10 @@ cdef class Machine:
             elif at.opcode == EMIT:
                 status = self.emit(load_value(at.a), load_value(at.b))
                 at += 1
-                if not status:
+                if status == TAKEN:
                     continue
                 self.next = at
-                return FULL if status == FULL else self.leave()
+                return FULL if status == NOW_FULL else self.leave()
             elif at.opcode == RECORD:
                 if not self.next_record:
                     heap.floor, self.constants_kept = heap.top, len(heap.kept)
@@ -296,17 +329,15 @@ cdef class Machine:
         iterator.mark, iterator.changes = heap.top, heap.changes
 
     cdef inline int emit(self, Value first, Value second) except -1:
-        """Returns 0, FULL or LEFT."""
-        cdef bint is_full
+        """Returns the sink's Answer."""
         if self.forced_exits and is_forced_out(self):
-            return LEFT
-        try:
-            is_full = self.sink.put(self.heap, first, second)
-        except Exception:
-            return LEFT  # The interpreter will meet the same error, and report it.
-        self.outputs += 1
-        self.all_outputs += 1
-        return FULL if is_full else 0
+            return REFUSED
+        self.is_emitting = True
+        cdef int answer = self.sink.put(self.heap, first, second)
+        self.is_emitting = False
+        self.outputs += answer != REFUSED
+        self.all_outputs += answer != REFUSED
+        return answer
 
     cdef Value defer(self, Value function, Value arguments) noexcept:
         try:

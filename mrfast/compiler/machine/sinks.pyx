@@ -24,8 +24,8 @@ from mrfast.compiler.machine.objects import Unboxable
 
 
 cdef class Sink:
-    cdef bint put(self, Heap heap, Value first, Value second) except -1:
-        """Takes one output, and returns whether it is now full. Any error leaves the machine."""
+    cdef int put(self, Heap heap, Value first, Value second) except -1:
+        """Takes one output, and returns an Answer. An exception counts as REFUSED."""
         raise NotImplementedError
 
     cdef bint end_record(self, bint is_slow) noexcept:
@@ -88,7 +88,7 @@ cdef class BatchSink(Sink):
 cdef class PairSink(BatchSink):
     """Takes a key and a value."""
 
-    cdef bint put(self, Heap heap, Value key, Value value) except -1:
+    cdef int put(self, Heap heap, Value key, Value value) except -1:
         cdef int flags = encode_key(heap, self.out.keys.buffer, key)
         if flags:
             self.add_original(heap, key, flags)
@@ -99,7 +99,7 @@ cdef class PairSink(BatchSink):
 cdef class ValueSink(BatchSink):
     """Takes a record, which gets an empty key."""
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         return self.end_with(heap, record)
 
 
@@ -112,7 +112,7 @@ cdef class RankedSink(BatchSink):
     def __init__(self, nbytes, bint descending):
         self.descending = descending
 
-    cdef bint put(self, Heap heap, Value rank, Value record) except -1:
+    cdef int put(self, Heap heap, Value rank, Value record) except -1:
         if self.descending:
             encode_descending(heap, self.out.keys.buffer, rank)
         else:
@@ -132,7 +132,7 @@ cdef class CompoundSink(BatchSink):
     def __init__(self, nbytes, size_t grouping_parts):
         self.grouping_parts = grouping_parts
 
-    cdef bint put(self, Heap heap, Value parts, Value value) except -1:
+    cdef int put(self, Heap heap, Value parts, Value value) except -1:
         cdef Buffer key = self.out.keys.buffer
         cdef uint32_t group_size = 0
         cdef size_t index
@@ -180,7 +180,7 @@ cdef class BufferSink(Sink):
 cdef class TextSink(BufferSink):
     """Takes a record, or a key and a value, and writes a line as `write_text` does."""
 
-    cdef bint put(self, Heap heap, Value first, Value second) except -1:
+    cdef int put(self, Heap heap, Value first, Value second) except -1:
         if second.kind == h.MISSING and first.kind == h.TUPLE and first.size == 2 and not first.tag:
             first, second = first.items[0], first.items[1]
         self.add_text(heap, first)
@@ -213,9 +213,9 @@ cdef class BytesSink(BufferSink):
     def __init__(self, nbytes, bytes terminator not None):
         self.terminator = terminator
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         if record.kind != h.BYTES:
-            raise Unboxable
+            return REFUSED
         append(self.out, record.text, record.size)
         append(self.out, <const char*>self.terminator, len(self.terminator))
         return self.end_line()
@@ -225,7 +225,7 @@ cdef class BytesSink(BufferSink):
 cdef class CountSink(Sink):
     cdef size_t count
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         self.count += 1
         return False
 
@@ -250,11 +250,11 @@ cdef class ObjectSink(Sink):
     def __init__(self, size_t most):
         self.ready, self.most, self.holds_back = [], most, True
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         if self.boxer is None:
             self.boxer = new_boxer(heap, True)
         elif self.boxer.met_mutable:
-            raise Unboxable
+            return REFUSED
         self.ready.append(self.boxer.box(record))
         return len(self.ready) - self.record_start >= 1024 and not self.boxer.met_mutable
 

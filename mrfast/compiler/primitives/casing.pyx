@@ -8,7 +8,7 @@ from mrfast.kernels.memory.raw cimport load64, store64
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.heap cimport Heap, Value, boolean, define1, unusual
 from mrfast.compiler.machine.objects cimport give_up
-from mrfast.compiler.machine.utf8 cimport point_at, point_size, write_point
+from mrfast.compiler.machine.utf8 cimport point_at, point_size, put_point
 
 
 cdef enum:
@@ -67,24 +67,26 @@ cdef bint fill_block(Heap heap, size_t number) noexcept:
     return block != NULL
 
 
-cdef Value recased(Heap heap, Value text, Case first, Case rest, bint by_word) noexcept:
+cdef inline Value recased(Heap heap, Value text, Case first, Case rest, bint by_word) noexcept:
     """The first character, or that of each word, goes to one case and the rest to another."""
     if text.kind != h.STR:
         return unusual()
-    cdef const uint8_t* start = heap.top
-    cdef size_t at = 0
+    # No character's other case takes more than half as many bytes again.
+    cdef uint8_t* start = h.extend_text(heap, 2 * <size_t>text.size)
+    cdef uint8_t* out = start
+    cdef const uint8_t* at = text.text
+    cdef const uint8_t* end = at + text.size
     cdef Case case = first
     cdef Character* character
-    while at < text.size:
-        character = look_up(heap, point_at(text.text + at))
+    while start and at < end:
+        character = look_up(heap, point_at(at))
         if not character or character.cases[<int>case] == COMPLEX:
             return unusual()
-        if character.cases[<int>case] < 0x80:
-            h.write_byte(heap, character.cases[<int>case])
-        else:
-            write_point(heap, character.cases[<int>case])
+        out = put_point(out, character.cases[<int>case])
         case = first if by_word and not character.classes & (LOWER | UPPER | TITLE) else rest
-        at += point_size(text.text[at])
+        at += point_size(at[0])
+    if start:
+        heap.top = out
     return h.written(heap, start, h.STR, text.flag)
 
 

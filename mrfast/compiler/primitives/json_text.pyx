@@ -47,7 +47,7 @@ cdef struct Reader:
 cdef Value loads(Heap heap, Value text, Value wanted) noexcept:
     """`wanted`, if given, is a tuple of the only keys of the outer object that will be read.
 
-    The other entries are checked, but not built.
+    The other entries are checked, but not built, apart from the first, which makes the dict true.
     """
     if text.kind != h.STR:
         return unusual()
@@ -108,7 +108,7 @@ cdef Value read_object(Heap heap, Reader* reader, bint build, Value wanted, int 
         if failed(key) or next_byte(reader) != c":":
             return unusual()
         reader.at += 1
-        keep = build and is_wanted(key, wanted)
+        keep = build and (not seen or is_wanted(key, wanted))
         item = read_value(heap, reader, keep, depth)
         if failed(item):
             return item

@@ -35,6 +35,7 @@ cdef class Matcher:
     cdef Node* nodes
     cdef list owners
     cdef uint8_t starts[256]
+    cdef bint is_one_run
     cdef bint is_anchored
     cdef bint may_be_empty
     cdef readonly object pattern

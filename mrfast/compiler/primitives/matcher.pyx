@@ -79,6 +79,7 @@ cdef class Matcher:
             self.nodes[index] = Node(action, a, b, NULL, <void*>operand)
             if action == LITERAL:
                 self.nodes[index].text, self.nodes[index].a = <bytes>operand, len(operand)
+        self.is_one_run = len(nodes) == 2 and nodes[0][:2] in [(GREEDY, 1), (POSSESSIVE, 1)]
         self.is_anchored, self.may_be_empty = nodes[0][0] == TEXT_START, starts is None
         if starts is not None:
             memcpy(self.starts, <const char*>starts, 256)
@@ -115,6 +116,8 @@ cdef int find_match(
     )
     cdef bint moves = anchoring == SEARCH and not matcher.is_anchored
     cdef size_t index
+    if moves and matcher.is_one_run:
+        return find_run(heap, matcher.nodes, start, &attempt)
     for index in range(2, 2 * matcher.groups + 2):
         spans[index] = -1
     while True:
@@ -130,6 +133,14 @@ cdef int find_match(
         if not moves or start == text.size:
             return NO_MATCH
         start = step_forward(&attempt, start)
+
+
+cdef inline int find_run(Heap heap, Node* node, int32_t at, Attempt* attempt) noexcept:
+    """Searches for a pattern such as a class with a plus, which needs no backtracking."""
+    while at < attempt.size and not is_member(heap, node, at, attempt):
+        at = step_forward(attempt, at)
+    attempt.spans[0], attempt.spans[1] = at, take_up_to(heap, node, at, node.b, attempt)
+    return GAVE_UP if attempt.gave_up else at < attempt.size
 
 
 cdef int32_t run(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* attempt) noexcept:
@@ -239,10 +250,14 @@ cdef inline int32_t take_up_to(
         start, stop = at, min(<int64_t>attempt.size, at + count)
         while at < stop and narrow[text[at]] == 1:
             at += 1
-        if at == stop or not narrow[text[at]] or not is_member(heap, node, at, attempt):
+        if at == stop or not narrow[text[at]]:
             return at
-        count -= at - start + 1
-        at += point_size(text[at])
+        count -= at - start
+        while count and at < attempt.size and text[at] >= 0x80:
+            if not is_member(heap, node, at, attempt):
+                return at
+            at += point_size(text[at])
+            count -= 1
 
 
 cdef inline bint is_member(Heap heap, Node* node, int32_t at, Attempt* attempt) noexcept:

@@ -286,11 +286,21 @@ cdef inline bint is_trimmed(Value text, const uint8_t* at, Value characters) noe
     cdef size_t index, size = 1 if text.flag else point_size(at[0])
     if h.is_absent(characters):
         return is_space(at) and (text.kind == h.STR or at[0] == c" " or at[0] <= 13)
-    if size == 1:
-        return memchr(characters.text, at[0], characters.size) != NULL
+    if size == 1 or characters.flag:
+        return holds_byte(characters, at[0])
     for index in range(characters.size):
         if characters.text[index] == at[0] and not memcmp(characters.text + index, at, size):
             return True
+    return False
+
+
+cdef inline bint holds_byte(Value text, uint8_t byte) noexcept:
+    cdef uint64_t lanes
+    cdef size_t at
+    for at in range(0, text.size, 8):
+        lanes = h.lanes_equal(load64(text.text + at), byte)
+        if lanes:
+            return at + trailing_zeros(lanes) // 8 < text.size
     return False
 
 

@@ -77,6 +77,7 @@ cdef int encode_key(Heap heap, Buffer out, Value key) except -1:
 cdef int encode_key_part(Heap heap, Buffer out, Value key, int depth=0) except -1:
     cdef int flags = k.ALTERED if key.tag or key.kind == h.BOOL else 0
     cdef size_t index
+    cdef Value part
     if h.is_text(key):
         k.put_escaped(out, k.STR if key.kind == h.STR else k.BYTES, key.text, key.size)
     elif h.is_whole(key):
@@ -92,7 +93,11 @@ cdef int encode_key_part(Heap heap, Buffer out, Value key, int depth=0) except -
     elif h.is_sequence(key) and depth < h.DEEPEST:
         append_byte(out, k.TUPLE if key.kind == h.TUPLE else k.LIST)
         for index in range(h.count_of(key)):
-            flags |= encode_key_part(heap, out, h.load_value(h.items_of(key) + index), depth + 1)
+            part = h.load_value(h.items_of(key) + index)
+            if part.kind == h.STR:
+                k.put_escaped(out, k.STR, part.text, part.size)
+            else:
+                flags |= encode_key_part(heap, out, part, depth + 1)
         append_byte(out, k.END)
     else:
         flags = k.put_key_part(out, new_boxer(heap).box(key, depth))
@@ -288,10 +293,12 @@ cdef Value take_key_part(Heap heap, const uint8_t** cursor, int depth) noexcept:
 
 cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth) except -1:
     """Returns False for a value that only the codec itself can write."""
+    cdef int64_t bits
     if value.kind == h.INT:
         v.put_integer(out, value.integer)
     elif value.kind == h.FLOAT:
-        v.put_tagged(out, v.FLOAT, &value.real, 8)
+        bits = value.integer
+        v.put_tagged(out, v.FLOAT, &bits, 8)
     elif h.is_text(value):
         v.put_header(out, v.STR if value.kind == h.STR else v.BYTES, value.size)
         copy_forward(advance(out, value.size), value.text, value.size)

@@ -2,7 +2,7 @@
 
 from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from mrfast.kernels.memory.raw cimport copy_forward, load_up_to
 
@@ -275,7 +275,8 @@ cdef inline Value new_collection(Heap heap, Kind kind, size_t capacity) noexcept
     cdef Collection* made = <Collection*>allocate(heap, sizeof(Collection) + size)
     if not made:
         return leave()
-    made[0] = Collection(<Value*>(made + 1), 0, capacity, NULL, 0, 0, NULL, 0, False, False)
+    memset(made, 0, sizeof(Collection))
+    made.items, made.capacity = <Value*>(made + 1), capacity
     return pointing(kind, made, 0)
 
 
@@ -289,6 +290,12 @@ cdef inline bint push(Heap heap, Collection* items, Value item) noexcept:
     items.items[items.count] = item
     items.count += 1
     return True
+
+
+cdef inline void trim_list(Heap heap, Collection* items) noexcept:
+    """Gives back a list's spare room, if nothing lies after it."""
+    if <uint8_t*>(items.items + items.capacity) == heap.top:
+        items.capacity, heap.top = items.count, <uint8_t*>(items.items + items.count)
 
 
 cdef inline bint may_change(Heap heap, Value container, Kind kind) noexcept:

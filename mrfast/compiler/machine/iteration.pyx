@@ -14,10 +14,13 @@ from mrfast.compiler.machine.utf8 cimport point_size
 cdef Value iterate(Heap heap, Value iterable) noexcept:
     if iterable.kind == h.FOREIGN or (iterable.kind == h.SET and not collection(iterable).origin):
         # The order of a set's items follows from CPython's hashes and table, so CPython is asked.
-        iterable = call_python(heap, tuple, &iterable, 1)
-        if failed(iterable):
-            return iterable
+        return iterate_in_python(heap, iterable)
     return iterate_in_any_order(heap, iterable)
+
+
+cdef Value iterate_in_python(Heap heap, Value iterable) noexcept:
+    cdef Value items = call_python(heap, tuple, &iterable, 1)
+    return items if failed(items) else iterate_in_any_order(heap, items)
 
 
 cdef Value iterate_in_any_order(Heap heap, Value iterable) noexcept:
@@ -33,7 +36,8 @@ cdef Value iterate_in_any_order(Heap heap, Value iterable) noexcept:
     cdef Group* group = <Group*>iterable.pointer
     if not made:
         return leave()
-    made[0] = Iterator(iterable, 0, 0, 0, NULL, heap.top, heap.changes)
+    made.source, made.position, made.stop = iterable, 0, 0
+    made.mark, made.changes = heap.top, heap.changes
     if iterable.kind == h.RANGE:
         made.stop, made.state = range_size(iterable), iterable.items[0].integer
     elif h.DICT <= iterable.kind <= h.VIEW:

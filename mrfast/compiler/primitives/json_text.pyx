@@ -4,7 +4,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcmp
 
-from mrfast.kernels.memory.raw cimport load64, load_up_to, trailing_zeros
+from mrfast.kernels.memory.raw cimport load64, load_up_to
 
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.compare cimport same_text
@@ -16,13 +16,13 @@ from mrfast.compiler.machine.heap cimport (
     define2,
     failed,
     lanes_below,
-    lanes_equal,
     leave,
     unusual,
     write,
     write_byte,
     write_literal,
 )
+from mrfast.compiler.machine.marks cimport mark_bytes, next_mark
 from mrfast.compiler.machine.table cimport UNKNOWN, find_or_add, key_at, value_at
 from mrfast.compiler.machine.utf8 cimport point_at, point_size, write_point
 from mrfast.compiler.primitives.formatting cimport write_str
@@ -41,7 +41,10 @@ cdef const char* ESCAPES = '"\\bfnrt/'
 cdef struct Reader:
     const uint8_t* at
     const uint8_t* end
+    const uint8_t* start
+    const uint64_t* marks  # quotes and backslashes
     bint ascii
+    bint has_controls
 
 
 cdef Value loads(Heap heap, Value text, Value wanted) noexcept:
@@ -51,8 +54,13 @@ cdef Value loads(Heap heap, Value text, Value wanted) noexcept:
     """
     if text.kind != h.STR:
         return unusual()
-    cdef Reader reader = Reader(text.text, text.text + text.size, text.flag)
+    cdef Reader reader = Reader(
+        text.text, text.text + text.size, text.text, mark_bytes(heap, text, c'"', c"\\"), text.flag,
+        has_controls(text.text, text.size),
+    )
     cdef Value found
+    if not reader.marks:
+        return leave()
     if next_byte(&reader) == c"{":
         found = read_object(heap, &reader, True, wanted, 0)
     else:
@@ -63,11 +71,11 @@ cdef Value loads(Heap heap, Value text, Value wanted) noexcept:
 
 cdef inline uint8_t next_byte(Reader* reader) noexcept:
     """Skips white space, and gives the byte after it, or 0 at the end."""
-    while reader.at < reader.end:
-        if reader.at[0] > c" " or reader.at[0] not in b" \t\n\r":
-            return reader.at[0]
-        reader.at += 1
-    return 0
+    cdef const uint8_t* at = reader.at
+    while at < reader.end and at[0] <= c" " and at[0] in b" \t\n\r":
+        at += 1
+    reader.at = at
+    return at[0] if at < reader.end else 0
 
 
 cdef inline Value read_value(Heap heap, Reader* reader, bint build, int depth) noexcept:
@@ -199,21 +207,26 @@ cdef inline bint skip_digits(Reader* reader, const uint8_t* start) noexcept:
     return reader.at > start
 
 
-cdef inline const uint8_t* next_special(const uint8_t* at, const uint8_t* end) noexcept:
-    """The next quote, backslash or control character; at or past `end` if there is none."""
-    cdef uint64_t word, lanes
-    while at < end:
-        word = load64(at)
-        lanes = lanes_equal(word, c'"') | lanes_equal(word, c"\\") | lanes_below(word, c" ")
-        if lanes:
-            return at + trailing_zeros(lanes) // 8
+cdef inline bint has_controls(const uint8_t* text, size_t size) noexcept:
+    cdef uint64_t lanes = 0
+    cdef size_t at = 0
+    while at + 8 <= size:
+        lanes |= lanes_below(load64(text + at), c" ")
         at += 8
-    return at
+    for at in range(at, size):
+        lanes |= text[at] < c" "
+    return lanes != 0
+
+
+cdef inline const uint8_t* next_special(Reader* reader, const uint8_t* at) noexcept:
+    """The next quote or backslash in a string, or the text's end if the string is not valid."""
+    cdef const uint8_t* stop = reader.start + next_mark(reader.marks, at - reader.start)
+    return reader.end if reader.has_controls and has_controls(at, stop - at) else stop
 
 
 cdef inline Value read_string(Heap heap, Reader* reader) noexcept:
     cdef const uint8_t* start = reader.at + 1
-    cdef const uint8_t* stop = next_special(start, reader.end)
+    cdef const uint8_t* stop = next_special(reader, start)
     if stop < reader.end and stop[0] == c'"':
         reader.at = stop + 1
         return h.string(start, stop - start, reader.ascii)
@@ -225,8 +238,8 @@ cdef Value read_escaped_string(Heap heap, Reader* reader, const uint8_t* at) noe
     cdef const uint8_t* stop
     cdef int point, low, index
     while True:
-        stop = next_special(at, reader.end)
-        if stop >= reader.end or stop[0] < c" ":
+        stop = next_special(reader, at) if at <= reader.end else at
+        if stop >= reader.end:
             return unusual()
         write(heap, at, stop - at)
         if stop[0] == c'"':

@@ -166,17 +166,17 @@ cdef int32_t run(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* atte
             passed = at >= 0
             if passed and node.action != LAZY:
                 at = take_up_to(heap, node, at, node.b - node.a, attempt)
-                choices[pending] = Choice(next, at, least)
+                remember(choices + pending, next, at, least)
                 pending += node.action == GREEDY and at > least
             elif passed:
-                choices[pending] = Choice(next, at, node.b - node.a)
+                remember(choices + pending, next, at, node.b - node.a)
                 pending += node.b > node.a
         elif node.action == SAVE:
-            choices[pending] = Choice(~node.a, attempt.spans[node.a], 0)
+            remember(choices + pending, ~node.a, attempt.spans[node.a], 0)
             pending += 1
             attempt.spans[node.a] = at
         elif node.action == FORK:
-            choices[pending] = Choice(node.b, at, -1)
+            remember(choices + pending, node.b, at, -1)
             pending += 1
             next = node.a
         elif node.action == JUMP:
@@ -214,6 +214,10 @@ cdef int32_t run(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* atte
                 pending -= not passed or not choice.limit
     attempt.gave_up = True
     return -1
+
+
+cdef inline void remember(Choice* choice, int32_t node, int32_t at, int64_t limit) noexcept:
+    choice.node, choice.at, choice.limit = node, at, limit
 
 
 cdef inline int32_t give_back(

@@ -135,7 +135,7 @@ cdef Value split(Heap heap, Value text, Value separator, Value limit) noexcept:
     if not h.is_text(text) or (limit.kind != h.MISSING and limit.kind != h.INT):
         return unusual()
     cdef size_t most = -1 if limit.kind == h.MISSING or limit.integer < 0 else limit.integer
-    cdef Value parts = h.new_collection(heap, h.LIST, 16)
+    cdef Value parts = h.new_collection(heap, h.LIST, 96)
     cdef bint fits
     if failed(parts):
         return parts
@@ -150,7 +150,10 @@ cdef Value split(Heap heap, Value text, Value separator, Value limit) noexcept:
         fits = split_at_byte(heap, text, separator.text[0], most, collection(parts))
     else:
         fits = split_at_text(heap, text, separator, most, collection(parts))
-    return parts if fits else leave()
+    if not fits:
+        return leave()
+    h.trim_list(heap, collection(parts))
+    return parts
 
 
 cdef inline bint split_at_byte(
@@ -158,19 +161,22 @@ cdef inline bint split_at_byte(
 ) noexcept:
     cdef uint64_t marks[CHUNK_WORDS]
     cdef uint64_t found
-    cdef size_t block, at, start = 0
+    cdef size_t block, at, start = 0, count = 0
+    cdef Value* items
     for block in range(0, text.size, 64):
         if not block % CHUNK:
             heap.scanner.mark_either(
                 text.text + block, min(text.size - block, <size_t>CHUNK), byte, byte, marks
             )
         found = marks[block % CHUNK // 64] & bits_below(text.size - block)
-        while found and parts.count < most:
+        if count + 64 > parts.capacity and not h.make_room(heap, parts, count + 64, 1):
+            return False
+        items = parts.items
+        while found and count < most:
             at = block + trailing_zeros(found)
-            if not h.push(heap, parts, substring(text, start, at)):
-                return False
-            start = at + 1
-            found &= found - 1
+            items[count] = substring(text, start, at)
+            count, start, found = count + 1, at + 1, found & (found - 1)
+        parts.count = count
     return h.push(heap, parts, substring(text, start, text.size))
 
 

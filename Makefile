@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := $(shell find mrfast csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+STUBS := $(subst /,.,$(basename $(shell find mrfast -name '*.pyi')))
 
 .NOTPARALLEL:
-.PHONY: demo test test-cluster test-oldest lint sanitize bench build clean
+.PHONY: demo test test-cluster test-oldest lint sanitize sanitize-quick bench build clean
 
 demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE
@@ -25,17 +26,22 @@ test-oldest:
 	PIP_CONSTRAINT=$(OLDEST)/constraints.txt PIP_BUILD_CONSTRAINT=$(OLDEST)/constraints.txt \
 		$(MAKE) -C $(OLDEST) test
 
+# stubtest compares each .pyi with its built kernel. A stub may leave out what only Cython uses.
 lint: build
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	PATH="$(CURDIR)/$(BIN):$$PATH" cython-lint mrfast
 	$(BIN)/mypy --strict
+	$(BIN)/stubtest --mypy-config-file pyproject.toml --allowlist tests/stubtest_allowlist.txt \
+		--ignore-unused-allowlist --ignore-missing-stub --ignore-positional-only \
+		--ignore-disjoint-bases $(STUBS)
 
 # Built and run in a folder of its own, so that the fast kernels stay in place. ASan has to find
 # libstdc++ at the start to follow pyarrow's exceptions, and watches only what malloc returns.
 SANITIZED := $(CURDIR)/build/sanitized
-SANITIZED_TESTS := kernels frames tables streaming
-sanitize: .venv/dev
+SANITIZED_TESTS := kernels compiler frames tables streaming
+sanitize-quick: SANITIZED_TESTS := kernels compiler tables/test_text_kernels.py
+sanitize sanitize-quick: .venv/dev
 	MRFAST_SANITIZE=1 $(BIN)/python setup.py -q build --build-lib $(SANITIZED) \
 		--build-temp build/sanitized-temp
 	cd $(SANITIZED) && PYTHONPATH=$(SANITIZED) ASAN_OPTIONS=detect_leaks=0 \

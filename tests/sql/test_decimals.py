@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import mrfast
-from mrfast.frames.kernels.decimal_rounding import Operation, rounded
+from mrfast.frames.kernels.arithmetic import Operation, calculate
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
@@ -46,12 +46,12 @@ def test_a_result_is_rounded_once_or_refused(operation):
         exact = OPERATORS[operation](*map(Fraction, values)) * 10**scale
         units = int(abs(exact) + Fraction(1, 2)) * (-1 if exact < 0 else 1)
         if abs(units) < 10**38:
-            result = rounded(operation, left, right, pa.decimal128(38, scale))
+            result = calculate(operation, left, right, len(left), pa.decimal128(38, scale))
             assert result.to_pylist() == [decimal(units, scale), None], values
         else:
             refused += 1
             with pytest.raises(pa.ArrowInvalid, match="overflow"):
-                rounded(operation, left, right, pa.decimal128(38, scale))
+                calculate(operation, left, right, len(left), pa.decimal128(38, scale))
     assert 0 < refused < 1000
 
 

@@ -42,7 +42,6 @@ def test_csv_rows_are_those_of_the_csv_module():
             [-0.0, 999999999.999999]
             + [n / 10**p for n in (*range(-99, 99), *range(0, 10**9, 999_331)) for p in range(7)],
         ),
-        (string_arrays.from_dates, pa.date32(), [*range(-719_162, 2_932_896, 37), 2_932_896]),
     ],
 )
 def test_values_are_spelt_as_pyarrow_spells_them(spell, kind, values):
@@ -53,8 +52,6 @@ def test_values_are_spelt_as_pyarrow_spells_them(spell, kind, values):
 def test_what_a_kernel_would_misspell_is_left():
     for number in (1e9, 1e-7, 0.1 + 0.2, float("nan"), float("-inf")):
         assert string_arrays.from_floats(pa.array([1.0, number])) is None
-    for day in (-719_163, 2_932_897):
-        assert string_arrays.from_dates(pa.array([day], pa.date32())) is None
 
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])

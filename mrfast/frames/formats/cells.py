@@ -1,7 +1,7 @@
 """Gives types to values that were written as text, without changing any of them."""
 
 from array import array
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import accumulate
@@ -13,6 +13,8 @@ from pyarrow import types
 from mrfast.frames.formats.date_formats import DateFormat
 from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.frames.kernels import string_arrays
+from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string, is_string_or_binary
+from mrfast.frames.operators.batches import fast_paths_allowed
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 """These are null among numbers, dates and booleans. Among other text they are text."""
@@ -20,7 +22,7 @@ MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 # 007, +49 and 0x1F are codes. A float holds no more than 15 digits of an id.
 _MANTISSA = r"((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)"
 _EXPONENT = r"e([-+]?([0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
-_PLAINLY = {
+_INFERRED_PATTERNS = {
     pa.bool_(): r"(?i)^(true|false)$",
     # Dates come before numbers, for a date_format such as %Y%m%d.
     pa.date32(): r"^\d{4}-",
@@ -31,46 +33,27 @@ _PLAINLY = {
 """The types that are inferred, best first, and what the text of each must look like."""
 
 _FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
-_GLANCE = 256
-_TEXT_IDS = {kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
-_SPELLERS: dict[pa.DataType, Callable[[pa.Array], pa.Array | None]] = {
-    pa.int64(): string_arrays.from_integers,
-    pa.float64(): string_arrays.from_floats,
-    pa.date32(): string_arrays.from_dates,
-}
-
-
-def is_text(kind: pa.DataType) -> bool:
-    return kind.id in _TEXT_IDS
-
-
-def is_number(kind: pa.DataType) -> bool:
-    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
-
-
-def is_moment(kind: pa.DataType) -> bool:
-    return bool(types.is_date(kind) or types.is_timestamp(kind))
+_FIRST_CELLS = 256
+_FORMATTERS = {pa.int64(): string_arrays.from_integers, pa.float64(): string_arrays.from_floats}
 
 
 def has_text_form(kind: pa.DataType) -> bool:
-    tests = (types.is_string, types.is_large_string, types.is_decimal, types.is_null, is_uuid)
-    return any(test(kind) for test in (*tests, types.is_primitive)) and not types.is_interval(kind)
-
-
-def _in_utc(kind: pa.DataType) -> pa.DataType:
-    """Times are written in UTC, since an offset such as +00:19:32 would lose its seconds."""
-    return pa.timestamp(kind.unit, "UTC") if types.is_timestamp(kind) and kind.tz else kind
+    tests = (is_string, types.is_decimal, types.is_null, is_uuid, types.is_primitive)
+    return any(test(kind) for test in tests) and not types.is_interval(kind)
 
 
 def to_text(values: pa.Array) -> pa.Array:
-    if is_uuid(values.type):
+    kind = values.type
+    if is_uuid(kind):
         return uuids_to_text(values)
-    spell = _SPELLERS.get(values.type)
-    if spell is None and types.is_integer(values.type) and values.type.bit_width < 64:
-        return string_arrays.from_integers(values.cast(pa.int64()))
-    if spell is not None and (text := spell(values)) is not None:
-        return text
-    return values.cast(_in_utc(values.type)).cast(pa.string())
+    if types.is_timestamp(kind) and kind.tz:
+        # Times are written in UTC, since an offset such as +00:19:32 would lose its seconds.
+        values = values.cast(pa.timestamp(kind.unit, "UTC"))
+    elif types.is_integer(kind) and kind.bit_width < 64:
+        values = values.cast(pa.int64())
+    formatter = _FORMATTERS.get(values.type) if fast_paths_allowed() else None
+    text = formatter(values) if formatter else None
+    return values.cast(pa.string()) if text is None else text
 
 
 def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
@@ -88,9 +71,9 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
     if types.is_time(kind):
         moments = pc.utf8_replace_slice(text, 0, 0, "1970-01-01 ")
         return _timestamps(moments, pa.timestamp("ns")).cast(kind)
-    values = _timestamps(text, kind) if types.is_timestamp(kind) else text.cast(kind)
     if types.is_timestamp(kind):
-        check_year_range(text, values)
+        return check_year_range(text, _timestamps(text, kind))
+    values = text.cast(kind)
     if types.is_floating(kind) and _overflows(text, values):
         raise pa.ArrowInvalid(f"a value is too large for {kind}")
     if types.is_decimal(kind) and _wraps_around(text, values):
@@ -157,14 +140,14 @@ class Spelling:
 
     def convert(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> pa.Array:
         """Raises ArrowInvalid for a cell that does not fit. A guessed type must fit plainly."""
-        if is_text(kind):
+        if is_string_or_binary(kind):
             return cells.cast(kind)
         text = self.present(cells)
         if is_number(kind):
             text = self._with_point(text)
         elif self.date_format and is_moment(kind):
             text = self.date_format.in_iso(text)
-        if guessed and kind in _PLAINLY and not all_match(text, _PLAINLY[kind]):
+        if guessed and kind in _INFERRED_PATTERNS and not all_match(text, _INFERRED_PATTERNS[kind]):
             raise pa.ArrowInvalid(f"a value is not plainly {kind}")
         if types.is_integer(kind) and not guessed:
             if pc.match_substring_regex(text, "^0[xX]").true_count:
@@ -206,12 +189,12 @@ class Spelling:
         return text
 
 
-class Guess:
+class TypeGuess:
     """The narrowest type that holds every cell of one column so far."""
 
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
-        self._kinds = list(_PLAINLY)
+        self._kinds = list(_INFERRED_PATTERNS)
         self.has_values = False
 
     def see(self, cells: pa.Array) -> None:
@@ -219,7 +202,7 @@ class Guess:
             self.has_values = True
             self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
 
-    def merge(self, other: "Guess") -> None:
+    def merge(self, other: "TypeGuess") -> None:
         """Adds what another guess has seen."""
         self.has_values |= other.has_values
         self._kinds = [kind for kind in self._kinds if kind in other._kinds]
@@ -227,8 +210,8 @@ class Guess:
     def _fits(self, values: pa.Array, kind: pa.DataType) -> bool:
         if is_moment(kind) and not (self._spelling.date_format or "-" in values[0].as_py()[1:]):
             return False
-        glance = len(values) <= _GLANCE or self._spelling.fits(values[:_GLANCE], kind)
-        return glance and self._spelling.fits(values, kind)
+        first_fit = len(values) <= _FIRST_CELLS or self._spelling.fits(values[:_FIRST_CELLS], kind)
+        return first_fit and self._spelling.fits(values, kind)
 
     @property
     def kind(self) -> pa.DataType:

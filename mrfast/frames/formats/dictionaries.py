@@ -8,9 +8,9 @@ from pyarrow import types
 
 from mrfast.frames.formats.nested import children, leaf_types
 from mrfast.frames.kernels.string_arrays import from_codes
+from mrfast.frames.kernels.type_tests import is_string_or_binary
 
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
-_SIZED = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
 
 
 def has_codes(kind: pa.DataType) -> bool:
@@ -45,7 +45,7 @@ def _size(array: pa.Array, exact: bool) -> int:
     entries = array.dictionary
     if types.is_string_view(entries.type) or types.is_binary_view(entries.type):
         entries = entries.cast(pa.large_binary())
-    if entries.type not in _SIZED:
+    if not is_string_or_binary(entries.type):
         return len(array) * int(entries.nbytes) // max(1, len(entries))
     sizes = pc.binary_length(entries)
     if exact:

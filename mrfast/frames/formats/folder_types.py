@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from mrfast.frames.formats.cells import Guess, Spelling, strings, to_text
+from mrfast.frames.formats.cells import Spelling, TypeGuess, strings, to_text
 
 IN_FOLDERS = Spelling(missing=())
 """Folders have a name of their own for null, so `NA` is text."""
@@ -18,7 +18,7 @@ def key_type(values: Collection[str]) -> pa.DataType:
     >>> print(key_type(["3.1", "3.11"]), key_type(["3.1", "3.10"]))
     double string
     """
-    text, guess = strings(values), Guess(IN_FOLDERS)
+    text, guess = strings(values), TypeGuess(IN_FOLDERS)
     guess.see(text)
     typed = IN_FOLDERS.convert(text, guess.kind, guessed=True)
     written, given = to_text(typed).to_pylist(), list(values)

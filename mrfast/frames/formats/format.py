@@ -49,17 +49,15 @@ class FileSchemas:
 
     def __init__(self, found: Iterable[tuple[InputFile, pa.Schema]]) -> None:
         self._files: dict[pa.Schema, InputFile] = {}
-        self._add(found)
+        for file, schema in found:
+            self._files.setdefault(schema.remove_metadata(), file)
 
     def merge(self, later: Self) -> None:
-        self._add(later.schemas())
+        for schema, file in later._files.items():
+            self._files.setdefault(schema, file)
 
     def schemas(self) -> Iterable[tuple[InputFile, pa.Schema]]:
         return [(file, schema) for schema, file in self._files.items()]
-
-    def _add(self, found: Iterable[tuple[InputFile, pa.Schema]]) -> None:
-        for file, schema in found:
-            self._files.setdefault(schema.remove_metadata(), file)
 
 
 class Wanted(NamedTuple):
@@ -164,14 +162,10 @@ def misfit_error(
     place: str, column: str, found: str, kind: pa.DataType, guessed: bool
 ) -> InputError:
     """The error for a value that its column's type does not hold. `place` is a file and line."""
-    if not guessed:
-        return InputError(
-            f"{place}: column {column!r} holds {found}, which is not {kind}; "
-            "change its type in schema="
-        )
-    return UnforeseenError(
-        f"{place}: column {column!r} holds {found}, but its first rows were {kind}"
-    )
+    problem = f"{place}: column {column!r} holds {found}"
+    if guessed:
+        return UnforeseenError(f"{problem}, but its first rows were {kind}")
+    return InputError(f"{problem}, which is not {kind}; change its type in schema=")
 
 
 def unexpected_error(place: str, column: str) -> UnforeseenError:

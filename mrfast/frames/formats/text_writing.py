@@ -14,6 +14,7 @@ from mrfast.frames.formats.cells import has_text_form, strings, to_text
 from mrfast.frames.formats.nested import is_list
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.kernels.string_arrays import escaped, joined
+from mrfast.frames.kernels.type_tests import is_string
 
 Pieces = list[bytes | pa.Array]
 """Constants, and arrays of strings with a row for each row, that are to be joined."""
@@ -45,7 +46,7 @@ def as_spreadsheet_csv(
     """As `as_csv`, with an apostrophe before each string that would be taken for a formula."""
 
     def guarded(values: pa.Array) -> pa.Array:
-        is_text = _is_string(values.type)
+        is_text = is_string(values.type)
         return pc.replace_substring_regex(values, _FORMULA, r"'\1") if is_text else values
 
     safe = (pa.record_batch(list(map(guarded, b.columns)), schema=b.schema) for b in batches)
@@ -73,7 +74,7 @@ def _lines(pieces: Pieces, count: int) -> pa.Buffer:
 
 
 def _csv_cell(values: pa.Array) -> Pieces:
-    pieces = _quoted(values, _CSV_ESCAPES) if _is_string(values.type) else [to_text(values)]
+    pieces = _quoted(values, _CSV_ESCAPES) if is_string(values.type) else [to_text(values)]
     return _or_null(pieces, values, b"")
 
 
@@ -89,7 +90,7 @@ def _json_value(name: str, values: pa.Array) -> Pieces:
     kind = values.type
     if types.is_map(kind):
         entries = values.cast(pa.list_(pa.struct([kind.key_field, kind.item_field])))
-        if not _is_string(kind.key_type):  # An object's keys can only be strings.
+        if not is_string(kind.key_type):  # An object's keys can only be strings.
             return _json_value(name, entries)
         pieces = [b"{", _items(entries, partial(_member, name)), b"}"]
     elif types.is_struct(kind):
@@ -97,7 +98,7 @@ def _json_value(name: str, values: pa.Array) -> Pieces:
     elif is_list(kind):
         lists = values.cast(pa.list_(kind.value_type))
         pieces = [b"[", _items(lists, partial(_json_value, name)), b"]"]
-    elif _is_string(kind):
+    elif is_string(kind):
         pieces = _quoted(values, _JSON_ESCAPES)
     elif types.is_timestamp(kind):
         pieces = _quoted(to_text(values), {ord(" "): b"T"})
@@ -122,10 +123,6 @@ def _items(lists: pa.ListArray, render: Callable[[pa.Array], Pieces]) -> pa.Arra
     text = joined(render(items), len(items))
     regrouped = pa.ListArray.from_arrays(pc.subtract(lists.offsets, first), text)
     return pc.binary_join(regrouped, strings([","])[0])
-
-
-def _is_string(kind: pa.DataType) -> bool:
-    return bool(types.is_string(kind) or types.is_large_string(kind))
 
 
 def _quoted(text: pa.Array, escapes: dict[int, bytes]) -> Pieces:

@@ -16,12 +16,10 @@ def is_uuid(kind: pa.DataType) -> bool:
 def uuids_to_text(values: pa.Array) -> pa.Array:
     """Takes Arrow's UUID type, or the `binary(16)` that stores it. The digits are lower case."""
     stored = values.storage if is_uuid(values.type) else values
-    validity, content = stored.buffers()
-    text = pa.py_buffer(hyphenated(content or b"", stored.offset, len(stored)))
-    if stored.null_count and stored.offset:
-        validity = stored.is_valid().buffers()[1]
-    buffers = [validity if stored.null_count else None, text]
-    return pa.Array.from_buffers(pa.binary(_TEXT_BYTES), len(stored), buffers).cast(pa.string())
+    text = pa.py_buffer(hyphenated(stored.buffers()[1] or b"", stored.offset, len(stored)))
+    validity = stored.is_valid().buffers()[1] if stored.null_count else None
+    fixed_width = pa.Array.from_buffers(pa.binary(_TEXT_BYTES), len(stored), [validity, text])
+    return fixed_width.cast(pa.string())
 
 
 def uuids_from_text(text: pa.Array, kind: pa.DataType) -> pa.Array:

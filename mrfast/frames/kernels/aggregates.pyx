@@ -9,8 +9,8 @@ from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint32
 from libc.string cimport memcpy, memset
 
 from mrfast.frames.kernels.vectors cimport (
-    Vector, all_valid, clear_bit, int128, is_null, new_array, sized_buffer, start_of, view,
-    wide_add_overflows,
+    ArrayBuilder, Vector, all_valid, clear_bit, int128, is_null, new_array, put_double,
+    put_integer, put_null, start_of, view, wide_add_overflows,
 )
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
 from mrfast.kernels.memory.column cimport Column, Indices, Span, new_column, new_indices
@@ -90,12 +90,23 @@ cdef class Totals:
     def footprint(self):
         return self.storage.size
 
-    cdef size_t grow(self, size_t count, size_t width) except? 0:
-        """Makes room for `count` groups, and returns the first that is new."""
-        cdef size_t known = self.count
-        advance(self.storage, (count - known) * width)
-        self.count = count
-        return known
+    def update(self, groups, count, /, *arrays):
+        """Adds rows to their groups. `groups` has each row's group, and `count` groups exist."""
+        raise NotImplementedError
+
+    def finish(self):
+        """Returns the states as arrays with a row for each group, which `update` can merge."""
+        raise NotImplementedError
+
+
+cdef inline void* grown(Totals totals, size_t count, const void* empty, size_t width) except NULL:
+    """Makes room for `count` groups, starts each new one as `empty`, and returns the states."""
+    cdef uint8_t* added = advance(totals.storage, (count - totals.count) * width)
+    cdef size_t group
+    for group in range(count - totals.count):
+        memcpy(added + group * width, empty, width)
+    totals.count = count
+    return totals.storage.data
 
 
 @cython.final
@@ -104,14 +115,12 @@ cdef class ExactSums(Totals):
 
     def update(self, Indices groups not None, size_t count, array):
         cdef Vector vector = viewed(array, groups)
-        cdef size_t row, first = self.grow(count, sizeof(int128))
-        cdef int128* sums = <int128*>self.storage.data
-        cdef int128 total = 0
+        cdef int128 total = 0, empty = no_sum()
+        cdef int128* sums = <int128*>grown(self, count, &empty, sizeof(empty))
+        cdef size_t row
         cdef const uint32_t* group = groups.at
         cdef bint overflowed = False
         with nogil:
-            for row in range(first, count):
-                sums[row] = no_sum()
             if vector.width == 16:
                 overflowed = add_up(vector, <const int128*>vector.values, group, sums)
             elif count > 1 or vector.validity:
@@ -160,12 +169,11 @@ cdef class FloatSums(Totals):
 
     def update(self, Indices groups not None, size_t count, array):
         cdef Vector vector = viewed(array, groups)
-        cdef size_t row, first = self.grow(count, sizeof(double))
-        cdef double* sums = <double*>self.storage.data
+        cdef double empty = -0.0
+        cdef double* sums = <double*>grown(self, count, &empty, sizeof(empty))
+        cdef size_t row
         cdef const uint32_t* group = groups.at
         with nogil:
-            for row in range(first, count):
-                sums[row] = -0.0
             for row in range(vector.count):
                 if not is_null(&vector, row):
                     sums[group[row]] += (<const double*>vector.values)[row] + 0.0
@@ -197,14 +205,13 @@ cdef class Extremes(Totals):
 
     def update(self, Indices groups not None, size_t count, array):
         cdef Vector vector = viewed(array, groups)
-        cdef size_t row, first = self.grow(count, sizeof(Extreme))
-        cdef Extreme* extremes = <Extreme*>self.storage.data
+        cdef Extreme empty = Extreme(INT64_MAX, False)
+        cdef Extreme* extremes = <Extreme*>grown(self, count, &empty, sizeof(empty))
+        cdef size_t row
         cdef const uint32_t* group = groups.at
         cdef int64_t rank, flip = self.flip
         cdef bint floats = self.floats
         with nogil:
-            for row in range(first, count):
-                extremes[row] = Extreme(INT64_MAX, False)
             for row in range(vector.count):
                 if is_null(&vector, row):
                     continue
@@ -214,16 +221,17 @@ cdef class Extremes(Totals):
                 extremes[group[row]] = Extreme(min(extremes[group[row]].rank, rank ^ flip), True)
 
     def finish(self):
-        cdef Buffer values = sized_buffer(8 * self.count), validity = all_valid(self.count)
+        cdef ArrayBuilder out = ArrayBuilder(self.kind, self.count)
         cdef const Extreme* extremes = <Extreme*>self.storage.data
         cdef int64_t rank
         cdef size_t row
         for row in range(self.count):
             rank = extremes[row].rank ^ self.flip
-            (<int64_t*>values.data)[row] = float_order(rank) if self.floats else rank
-            if not extremes[row].found:
-                clear_bit(validity.data, row)
-        return [new_array(self.kind, self.count, validity, [values])]
+            if extremes[row].found:
+                put_integer(out, row, float_order(rank) if self.floats else rank)
+            else:
+                put_null(out, row)
+        return [out.finish()]
 
 
 cdef inline int64_t float_order(int64_t bits) noexcept nogil:
@@ -245,13 +253,12 @@ cdef class Moments(Totals):
         cdef const double* weight = <const double*>viewed(counts, groups).values
         cdef const double* mean = <const double*>viewed(means, groups).values
         cdef const double* square = <const double*>viewed(squares, groups).values
-        cdef size_t row, first = self.grow(count, sizeof(Moment))
-        cdef Moment* moments = <Moment*>self.storage.data
+        cdef Moment empty = Moment(0, 0, 0)
+        cdef Moment* moments = <Moment*>grown(self, count, &empty, sizeof(empty))
+        cdef size_t row
         cdef Moment* moment
         cdef double distance, share
         with nogil:
-            for row in range(first, count):
-                moments[row] = Moment(0, 0, 0)
             for row in range(groups.count):
                 if not weight[row]:
                     continue
@@ -266,11 +273,11 @@ cdef class Moments(Totals):
         return [self.part(index) for index in range(3)]
 
     cdef object part(self, size_t index):
-        cdef Buffer values = sized_buffer(8 * self.count)
+        cdef ArrayBuilder out = ArrayBuilder(FLOAT, self.count)
         cdef size_t row
         for row in range(self.count):
-            (<double*>values.data)[row] = (<double*>self.storage.data)[3 * row + index]
-        return new_array(FLOAT, self.count, None, [values])
+            put_double(out, row, (<double*>self.storage.data)[3 * row + index])
+        return out.finish()
 
 
 cdef struct Choice:
@@ -302,12 +309,11 @@ cdef class Choices(Totals):
     def update(self, Indices groups not None, size_t count, rank_array, row_array=None):
         cdef Vector ranks = viewed(rank_array, groups)
         cdef Vector rows = viewed(row_array, groups) if self.has_rows else ranks
-        cdef size_t row, start, size, first = self.grow(count, sizeof(Choice))
-        cdef Choice* choices = <Choice*>self.storage.data
+        cdef Choice empty = Choice(0, 0, 0, 0)
+        cdef Choice* choices = <Choice*>grown(self, count, &empty, sizeof(empty))
+        cdef size_t row, start, size
         cdef Choice* choice
         with nogil:
-            for row in range(first, count):
-                choices[row] = Choice(0, 0, 0, 0)
             for row in range(groups.count):
                 if is_null(&ranks, row):
                     continue

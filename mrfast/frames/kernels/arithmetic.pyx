@@ -1,18 +1,17 @@
-"""The arithmetic that pyarrow lacks: Python's `/`, `//`, `%` and comparisons, and long decimals.
+"""Arithmetic that pyarrow lacks: Python's `/`, `//`, `%` and comparisons, and long decimals.
 
-pyarrow refuses any operation whose result might have more than 38 digits. These refuse only a
-result that does.
+pyarrow refuses any operation whose result might have more than 38 digits. These functions refuse
+only a result that does. An operand has `count` rows, or one row that is used for all of them.
 """
 
-cimport cython
 from libc.math cimport copysign, fmod, ldexp
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from mrfast.frames.kernels.vectors cimport (
-    Vector, all_valid, clear_bit, int128, is_null, new_array, sized_buffer, view,
+    ArrayBuilder, Vector, int128, integer_at, is_null, put_double, put_integer, put_null, view,
     wide_add_overflows, wide_multiply_overflows,
 )
-from mrfast.kernels.memory.buffer cimport Buffer
 from mrfast.kernels.memory.raw cimport leading_zeros
 
 import pyarrow as pa
@@ -22,103 +21,129 @@ cpdef enum Operation:
     ADD
     SUBTRACT
     MULTIPLY
+    DIVIDE
     FLOOR_DIVIDE
     MODULO
 
 
-def calculate(Operation operation, left, right, size_t count, kind):
-    """Operands are int64 or decimal128 arrays, with `count` rows or with one for all.
+cdef enum:
+    MOST_DIGITS = 38
 
-    The result is of type `kind`: int64, or a decimal128 of the scale that the operation gives.
+cdef object TOO_LARGE = 10 ** <object>MOST_DIGITS
+
+
+# Computes one float from row `i` of one operand and row `j` of the other.
+ctypedef double (*FloatOperation)(const Vector* a, size_t i, const Vector* b, size_t j) except? -1
+
+
+def calculate(Operation operation, left, right, size_t count, kind):
+    """Applies an operation to int64 or decimal128 arrays, giving `kind`, which is either type.
+
+    The exact result is rounded once to the scale of `kind`, with halves away from zero as in SQL.
+    Rows whose intermediate values need more than 128 bits are computed with Python's integers.
     """
     cdef Vector a = view(left), b = view(right)
-    cdef int a_scale = scale_of(left.type), b_scale = scale_of(right.type)
-    cdef int scale = max(a_scale, b_scale)
-    cdef int128 a_factor = 1 if operation == MULTIPLY else power_of_ten(scale - a_scale)
-    cdef int128 b_factor = 1 if operation == MULTIPLY else power_of_ten(scale - b_scale)
     cdef size_t row, a_step = a.count == count, b_step = b.count == count
-    cdef NumberArrayBuilder out = NumberArrayBuilder(kind, count)
-    cdef int128 x, y
-    cdef bint overflowed = False
+    cdef ArrayBuilder out = ArrayBuilder(kind, count)
+    shifts = shifts_for(operation, scale_of(left.type), scale_of(right.type), scale_of(kind))
+    cdef bint factors_fit = max(shifts) <= MOST_DIGITS
+    cdef int128 x, y, result = 0
+    cdef int128[3] factors
+    for place, shift in enumerate(shifts):
+        factors[place] = from_python(10 ** shift)
     for row in range(count):
         if is_null(&a, row * a_step) or is_null(&b, row * b_step):
-            out.put_null(row)
+            put_null(out, row)
             continue
         x, y = integer_at(&a, row * a_step), integer_at(&b, row * b_step)
-        if a_factor != b_factor:
-            overflowed |= multiply_overflows(x, a_factor, &x)
-            overflowed |= multiply_overflows(y, b_factor, &y)
-        if operation == MULTIPLY:
-            overflowed |= multiply_overflows(x, y, &x)
-        elif operation <= SUBTRACT:
-            overflowed |= wide_add_overflows(x, y if operation == ADD else -y, &x)
-        elif not y:
+        if operation >= DIVIDE and not y:
             raise pa.ArrowInvalid("divide by zero")
-        elif not overflowed:
-            x = floor_divide(x, y) if operation == FLOOR_DIVIDE else x - floor_divide(x, y) * y
-        out.put(row, x)
-    return out.finish(overflowed)
+        if not (factors_fit and in_128_bits(operation, x, y, factors, &result)):
+            result = from_python(in_python(operation, to_python(x), to_python(y), shifts))
+        put_integer(out, row, result)
+    return out.finish()
 
 
 def retyped(array, kind):
-    """The same digits as an int64 or a decimal128, whatever the scale, if they fit."""
+    """Stores the same digits as an int64 or a decimal128 of any scale. Raises on overflow."""
     cdef Vector vector = view(array)
-    cdef NumberArrayBuilder out = NumberArrayBuilder(kind, vector.count)
+    cdef ArrayBuilder out = ArrayBuilder(kind, vector.count)
     cdef size_t row
     for row in range(vector.count):
         if is_null(&vector, row):
-            out.put_null(row)
+            put_null(out, row)
         else:
-            out.put(row, integer_at(&vector, row))
-    return out.finish(False)
+            put_integer(out, row, integer_at(&vector, row))
+    return out.finish()
+
+
+def nearest_doubles(decimals):
+    """Converts decimal128 values to the nearest float64. Arrow's cast can be one bit off."""
+    cdef Vector vector = view(decimals)
+    cdef int scale = decimals.type.scale
+    cdef double divisor = float(f"1e{scale}")
+    # A quotient is rounded correctly if a double holds both of its operands.
+    cdef int128 number, most = <int128>1 << 53 if 0 <= scale <= 22 else 0
+    cdef ArrayBuilder out = ArrayBuilder(pa.float64(), vector.count)
+    cdef size_t row
+    for row in range(vector.count):
+        number = integer_at(&vector, row)
+        if is_null(&vector, row):
+            put_null(out, row)
+        elif -most <= number <= most:
+            put_double(out, row, <int64_t>number / divisor)
+        else:
+            put_double(out, row, float(f"{to_python(number)}e{-scale}"))
+    return out.finish()
 
 
 def float_modulo(left, right, size_t count):
-    """Python's `%` on float64 arrays, with `count` rows or with one for all."""
-    cdef Vector a = view(left), b = view(right)
-    cdef size_t row, a_step = a.count == count, b_step = b.count == count
-    cdef Buffer values = sized_buffer(8 * count), validity = all_valid(count)
-    cdef double divisor, rest
-    for row in range(count):
-        rest = 0
-        if is_null(&a, row * a_step) or is_null(&b, row * b_step):
-            clear_bit(validity.data, row)
-        else:
-            divisor = (<const double*>b.values)[row * b_step]
-            if not divisor:
-                raise pa.ArrowInvalid("divide by zero")
-            rest = fmod((<const double*>a.values)[row * a_step], divisor)
-            if not rest:
-                rest = copysign(0, divisor)
-            elif (rest < 0) != (divisor < 0):
-                rest += divisor
-        (<double*>values.data)[row] = rest
-    return new_array(pa.float64(), count, validity, [values])
+    """Python's `%` on float64 arrays."""
+    return to_floats(python_remainder, left, right, count)
 
 
 def true_divide(left, right, size_t count):
-    """Python's `/` on integers: the exact quotient, rounded once.
+    """Python's `/` on int64 or decimal128 arrays whose values have at most 64 bits."""
+    return to_floats(nearest_quotient, left, right, count)
 
-    Operands are int64 or decimal128 arrays of at most 64 bits a value, as for `calculate`.
+
+def compare_with_floats(integers, floats, size_t count):
+    """Compares an int64 or decimal128 array with a float64 array exactly, as Python would.
+
+    Each result is a float64 with the sign of the difference, or NaN.
     """
+    return to_floats(comparison, integers, floats, count)
+
+
+cdef inline object to_floats(FloatOperation operation, left, right, size_t count):
     cdef Vector a = view(left), b = view(right)
     cdef size_t row, a_step = a.count == count, b_step = b.count == count
-    cdef Buffer values = sized_buffer(8 * count), validity = all_valid(count)
-    cdef double* quotients = <double*>values.data
-    cdef int128 divisor
+    cdef ArrayBuilder out = ArrayBuilder(pa.float64(), count)
     for row in range(count):
         if is_null(&a, row * a_step) or is_null(&b, row * b_step):
-            quotients[row] = 0
-            clear_bit(validity.data, row)
-            continue
-        divisor = integer_at(&b, row * b_step)
-        if not divisor:
-            raise pa.ArrowInvalid("divide by zero")
-        quotients[row] = nearest_quotient(integer_at(&a, row * a_step), divisor)
-    return new_array(pa.float64(), count, validity, [values])
+            put_null(out, row)
+        else:
+            put_double(out, row, operation(&a, row * a_step, &b, row * b_step))
+    return out.finish()
 
 
-cdef inline double nearest_quotient(int128 x, int128 y) noexcept nogil:
+cdef inline double python_remainder(const Vector* a, size_t i, const Vector* b, size_t j) except? -1:
+    cdef double divisor = (<const double*>b.values)[j]
+    if not divisor:
+        raise pa.ArrowInvalid("divide by zero")
+    cdef double rest = fmod((<const double*>a.values)[i], divisor)
+    if not rest:
+        return copysign(0, divisor)
+    return rest + divisor if (rest < 0) != (divisor < 0) else rest
+
+
+cdef inline double nearest_quotient(
+    const Vector* a, size_t i, const Vector* b, size_t j
+) except? -1:
+    """The exact quotient, rounded once."""
+    cdef int128 x = integer_at(a, i), y = integer_at(b, j)
+    if not y:
+        raise pa.ArrowInvalid("divide by zero")
     cdef double sign = -1 if (x < 0) != (y < 0) else 1
     x, y = -x if x < 0 else x, -y if y < 0 else y
     if not x or not (x | y) >> 53:
@@ -130,67 +155,59 @@ cdef inline double nearest_quotient(int128 x, int128 y) noexcept nogil:
     return sign * ldexp(<double>(quotient | (quotient * y != x)), -shift)
 
 
-def compare_with_floats(integers, floats, size_t count):
-    """A float64 with the sign of each exact difference, or NaN, as Python would compare them.
-
-    `integers` is an int64 or decimal128 array, and `floats` a float64 one, as for `calculate`.
-    """
-    cdef Vector a = view(integers), b = view(floats)
-    cdef size_t row, a_step = a.count == count, b_step = b.count == count
-    cdef Buffer values = sized_buffer(8 * count), validity = all_valid(count)
-    cdef double* signs = <double*>values.data
-    cdef int128 x
-    cdef double y
-    for row in range(count):
-        if is_null(&a, row * a_step) or is_null(&b, row * b_step):
-            signs[row] = 0
-            clear_bit(validity.data, row)
-            continue
-        x, y = integer_at(&a, row * a_step), (<const double*>b.values)[row * b_step]
-        # Rounding keeps the order, so only a tie needs a closer look.
-        signs[row] = (<double><int64_t>x if x == <int64_t>x else <double>x) - y
-        if not signs[row]:
-            signs[row] = <int64_t>(x > <int128>y) - (x < <int128>y)
-    return new_array(pa.float64(), count, validity, [values])
+cdef inline double comparison(const Vector* a, size_t i, const Vector* b, size_t j) except? -1:
+    cdef int128 x = integer_at(a, i)
+    cdef double y = (<const double*>b.values)[j]
+    cdef double difference = (<double><int64_t>x if x == <int64_t>x else <double>x) - y
+    # Rounding `x` keeps the order, so only a tie has to be checked in integers.
+    return difference if difference else <int64_t>(x > <int128>y) - (x < <int128>y)
 
 
-@cython.final
-cdef class NumberArrayBuilder:
-    cdef object kind
-    cdef Buffer values, validity
-    cdef size_t count
-    cdef bint wide, has_nulls, overflowed
-    cdef int128 least, greatest
-
-    def __cinit__(self, kind, size_t count):
-        self.kind, self.count, self.wide = kind, count, kind.bit_width == 128
-        self.values, self.validity = sized_buffer(count * kind.byte_width), all_valid(count)
-        self.greatest = (power_of_ten(kind.precision) if self.wide else <int128>1 << 63) - 1
-        self.least = -self.greatest - (not self.wide)
-
-    cdef inline void put(self, size_t row, int128 value) noexcept:
-        self.overflowed |= (value < self.least) | (value > self.greatest)
-        if self.wide:
-            (<int128*>self.values.data)[row] = value
-        else:
-            (<int64_t*>self.values.data)[row] = value
-
-    cdef inline void put_null(self, size_t row) noexcept:
-        self.put(row, 0)
-        self.has_nulls = True
-        clear_bit(self.validity.data, row)
-
-    cdef object finish(self, bint overflowed):
-        if overflowed or self.overflowed:
-            raise pa.ArrowInvalid(f"overflow: a result does not fit {self.kind}")
-        validity = self.validity if self.has_nulls else None
-        return new_array(self.kind, self.count, validity, [self.values])
+cdef tuple shifts_for(Operation operation, int left, int right, int wanted):
+    """From the three scales: the places to shift each operand up, and then the result down."""
+    cdef int scale = max(left, right, wanted)
+    if operation != MULTIPLY and operation != DIVIDE:
+        return scale - left, scale - right, 0 if operation == FLOOR_DIVIDE else scale - wanted
+    cdef int excess = (left + right if operation == MULTIPLY else left - right) - wanted
+    return max(-excess, 0), 0, max(excess, 0)
 
 
-cdef inline int128 integer_at(const Vector* vector, size_t row) noexcept nogil:
-    if vector.width == 8:
-        return (<const int64_t*>vector.values)[row]
-    return (<const int128*>vector.values)[row]
+cdef inline bint in_128_bits(
+    Operation operation, int128 x, int128 y, const int128* factors, int128* result
+) noexcept nogil:
+    """Computes one row. Returns False if an intermediate value does not fit in 128 bits."""
+    cdef int128 half, divisor = factors[2]
+    cdef bint overflowed = False
+    if factors[0] != 1 or factors[1] != 1:
+        overflowed = multiply_overflows(x, factors[0], &x) | multiply_overflows(y, factors[1], &y)
+    if operation == MULTIPLY:
+        overflowed |= multiply_overflows(x, y, &x)
+    elif operation <= SUBTRACT:
+        overflowed |= wide_add_overflows(x, y if operation == ADD else -y, &x)
+    elif operation == DIVIDE:
+        overflowed |= multiply_overflows(divisor, y, &divisor)
+    elif not overflowed:
+        x = floor_divide(x, y) if operation == FLOOR_DIVIDE else x - floor_divide(x, y) * y
+    if divisor != 1 and not overflowed:
+        # C's division goes towards zero, so half of the divisor is first added away from zero.
+        half = divisor // 2
+        overflowed = wide_add_overflows(x, half if (x < 0) == (divisor < 0) else -half, &x)
+        x //= divisor
+    result[0] = x
+    return not overflowed
+
+
+cdef object in_python(Operation operation, x, y, tuple shifts):
+    """Computes one row as `in_128_bits` does, but with integers of any size."""
+    x, y, divisor = x * 10 ** shifts[0], y * 10 ** shifts[1], 10 ** shifts[2]
+    if operation == DIVIDE:
+        divisor *= y
+    elif operation > DIVIDE:
+        x = x // y if operation == FLOOR_DIVIDE else x % y
+    else:
+        x = x * y if operation == MULTIPLY else x + y if operation == ADD else x - y
+    magnitude = (abs(x) + abs(divisor) // 2) // abs(divisor)
+    return magnitude if (x < 0) == (divisor < 0) else -magnitude
 
 
 cdef inline bint multiply_overflows(int128 x, int128 y, int128* product) noexcept nogil:
@@ -209,7 +226,13 @@ cdef int scale_of(object kind) except? -1:
     return kind.scale if kind.bit_width == 128 else 0
 
 
-cdef int128 power_of_ten(int exponent) except 0:
-    if exponent > 38:
-        raise pa.ArrowInvalid("overflow: the operands' scales are too far apart")
-    return 10 * power_of_ten(exponent - 1) if exponent else 1
+cdef object to_python(int128 number):
+    return int.from_bytes((<char*>&number)[:16], "little", signed=True)
+
+
+cdef int128 from_python(number) except? -1:
+    """Clamps to one more than the largest decimal, which no result type holds."""
+    cdef bytes data = max(-TOO_LARGE, min(number, TOO_LARGE)).to_bytes(16, "little", signed=True)
+    cdef int128 result
+    memcpy(&result, <char*>data, 16)
+    return result

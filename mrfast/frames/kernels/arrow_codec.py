@@ -31,10 +31,12 @@ class ArrowCodec:
         self, kinds: Sequence[pa.DataType], orders: Sequence[SortOrder] | None = None
     ) -> None:
         self.kinds, self._orders = list(kinds), orders
-        self._forms = [_form_of(kind) for kind in kinds]
+        self._flatteners = [_flattener_for(kind) for kind in kinds]
         self._fields = [
-            Field(form.flat, _kind_of(form.flat), orders is not None, *order)
-            for form, order in zip(self._forms, orders or [SortOrder()] * len(kinds), strict=True)
+            Field(flattener.flat, _kind_of(flattener.flat), orders is not None, *order)
+            for flattener, order in zip(
+                self._flatteners, orders or [SortOrder()] * len(kinds), strict=True
+            )
         ]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -42,14 +44,20 @@ class ArrowCodec:
 
     def encode(self, arrays: Sequence[pa.Array], count: int, mark: int | None = None) -> Column:
         """`mark` is a byte to begin each row with."""
-        flat = [form.flatten(array) for form, array in zip(self._forms, arrays, strict=True)]
+        flat = [
+            flattener.flatten(array)
+            for flattener, array in zip(self._flatteners, arrays, strict=True)
+        ]
         return arrow_fields.encode(self._fields, flat, count, mark)
 
     def decode(self, rows: Column, marked: bool = False) -> list[pa.Array]:
         if not self._fields:
             return []
         flat = arrow_fields.decode(self._fields, rows, marked)
-        return [form.restore(array) for form, array in zip(self._forms, flat, strict=True)]
+        return [
+            flattener.restore(array)
+            for flattener, array in zip(self._flatteners, flat, strict=True)
+        ]
 
     def pack(self, arrays: Sequence[pa.Array], count: int) -> pa.Array:
         """The rows as a binary array."""
@@ -60,16 +68,12 @@ class ArrowCodec:
 
 
 def can_be_key(kind: pa.DataType) -> bool:
-    return not types.is_nested(kind.storage_type if _is_extension(kind) else kind)
+    return not types.is_nested(getattr(kind, "storage_type", kind))
 
 
 def is_kept_by_key(kind: pa.DataType) -> bool:
     """Whether a key gives back the very value that went in. One zero stands for both."""
     return not types.is_floating(kind)
-
-
-def _is_extension(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.BaseExtensionType)
 
 
 def _kind_of(flat: pa.DataType) -> int:
@@ -83,7 +87,7 @@ def _kind_of(flat: pa.DataType) -> int:
     return SIGNED if is_number else BYTES
 
 
-class _Form:
+class _Flattener:
     """How a type is turned into one that the kernel knows. This one needs no change."""
 
     def __init__(self, kind: pa.DataType, flat: pa.DataType = BINARY) -> None:
@@ -96,7 +100,7 @@ class _Form:
         return flat
 
 
-class _Nulls(_Form):
+class _Null(_Flattener):
     def flatten(self, array: pa.Array) -> pa.Array:
         return pa.nulls(len(array), self.flat)
 
@@ -104,9 +108,9 @@ class _Nulls(_Form):
         return pa.nulls(len(flat))
 
 
-class _Extension(_Form):
+class _Extension(_Flattener):
     def __init__(self, kind: pa.DataType) -> None:
-        self._storage = _form_of(kind.storage_type)
+        self._storage = _flattener_for(kind.storage_type)
         super().__init__(kind, self._storage.flat)
 
     def flatten(self, array: pa.Array) -> pa.Array:
@@ -116,7 +120,7 @@ class _Extension(_Form):
         return pa.ExtensionArray.from_storage(self.kind, self._storage.restore(flat))
 
 
-class _Struct(_Form):
+class _Struct(_Flattener):
     """A null's row is kept too, so that the children line up; a last field tells which it is."""
 
     def __init__(self, kind: pa.DataType) -> None:
@@ -132,7 +136,7 @@ class _Struct(_Form):
         return _nested(self.kind, pc.invert(nulls), [], children)
 
 
-class _List(_Form):
+class _List(_Flattener):
     """Lists and maps: a row is its items' rows, each after its size."""
 
     def __init__(self, kind: pa.DataType) -> None:
@@ -147,10 +151,8 @@ class _List(_Form):
             bounds = pc.cumulative_sum(pa.repeat(size, len(array) + 1), start=-size)
         elif len(array):
             first, last = array.offsets[0].as_py(), array.offsets[-1].as_py()
-            items, bounds = (
-                array.values.slice(first, last - first),
-                pc.subtract(array.offsets, first),
-            )
+            items = array.values.slice(first, last - first)
+            bounds = pc.subtract(array.offsets, first)
         else:
             return pa.nulls(0, BINARY)
         rows = self._sizes.pack([self._items.pack([items], len(items))], len(items))
@@ -162,30 +164,25 @@ class _List(_Form):
     def restore(self, flat: pa.Array) -> pa.Array:
         rows, offsets = arrow_fields.split_items(array_as_column(flat))
         items = self._items.decode(rows)
-        if types.is_fixed_size_list(self.kind):
-            return self._fixed_size(flat, offsets, items[0])
-        offsets = offsets if types.is_large_list(self.kind) else offsets.cast(pa.int32())
-        return _nested(self.kind, flat.is_valid(), [offsets.buffers()[1]], items)
-
-    def _fixed_size(self, flat: pa.Array, offsets: pa.Array, items: pa.Array) -> pa.Array:
-        """Its nulls have items, which were not written."""
-        lists = _nested(pa.large_list(self._item), flat.is_valid(), offsets.buffers()[1:], [items])
+        if isinstance(self.kind, pa.ListType | pa.MapType):
+            return _nested(
+                self.kind, flat.is_valid(), offsets.cast(pa.int32()).buffers()[1:], items
+            )
+        # A null in a fixed-size list has items, which were not written. The cast adds them.
+        lists = _nested(pa.large_list(self._item), flat.is_valid(), offsets.buffers()[1:], items)
         return lists.cast(self.kind)
 
 
-class _Rare(_Form):
+class _Serialized(_Flattener):
     """Unions, list views and the like: each value in Arrow's stream format. Slow, but exact."""
 
     def flatten(self, array: pa.Array) -> pa.Array:
-        return pa.array([self._written(array.take([row])) for row in range(len(array))], BINARY)
+        rows = (pa.record_batch([array.take([row])], [""]) for row in range(len(array)))
+        return pa.array([bytes(serialized(row)) for row in rows], BINARY)
 
     def restore(self, flat: pa.Array) -> pa.Array:
         values = [pa.ipc.open_stream(row.as_py()).read_next_batch()[0] for row in flat]
         return pa.concat_arrays(values or [pa.nulls(0, self.kind)])
-
-    @staticmethod
-    def _written(value: pa.Array) -> bytes:
-        return bytes(serialized(pa.record_batch([value], [""])))
 
 
 def serialized(batch: pa.RecordBatch) -> Buffer:
@@ -197,31 +194,25 @@ def serialized(batch: pa.RecordBatch) -> Buffer:
         return int(sink.tell())
 
     content = Buffer()
-    content.fill(
-        lambda view: write(pa.FixedSizeBufferWriter(pa.py_buffer(view))),
-        write(pa.MockOutputStream()),
-    )
+    size = write(pa.MockOutputStream())
+    content.fill(lambda view: write(pa.FixedSizeBufferWriter(pa.py_buffer(view))), size)
     return content
 
 
-def _form_of(kind: pa.DataType) -> _Form:
-    if _is_extension(kind):
+def _flattener_for(kind: pa.DataType) -> _Flattener:
+    if isinstance(kind, pa.BaseExtensionType):
         return _Extension(kind)
     if types.is_null(kind):
-        return _Nulls(kind, pa.bool_())
+        return _Null(kind, pa.bool_())
     if types.is_struct(kind):
         return _Struct(kind)
     if isinstance(kind, pa.ListType | pa.MapType | pa.LargeListType | pa.FixedSizeListType):
         return _List(kind)
-    views = types.is_string_view(kind) or types.is_binary_view(kind)
-    if (
-        views
-        or types.is_nested(kind)
-        or types.is_dictionary(kind)
-        or types.is_run_end_encoded(kind)
-    ):
-        return _Rare(kind)
-    return _Form(kind, kind)
+    is_view = types.is_string_view(kind) or types.is_binary_view(kind)
+    is_encoded = types.is_dictionary(kind) or types.is_run_end_encoded(kind)
+    if is_view or is_encoded or types.is_nested(kind):
+        return _Serialized(kind)
+    return _Flattener(kind, kind)
 
 
 def _bits(mask: pa.Array) -> pa.Buffer:

@@ -1,5 +1,6 @@
 from collections.abc import Callable
 from enum import IntEnum
+from typing import final
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ class Choice(IntEnum):
     SHIFT = 2
     RAISE = 3
 
+@final
 class Timeline:
     def __init__(self, value_at: int | Callable[[int], int]) -> None: ...
 

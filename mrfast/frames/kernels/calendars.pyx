@@ -9,13 +9,13 @@ from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free
 
 from mrfast.frames.kernels.vectors cimport (
-    Vector, all_valid, clear_bit, int128, is_null, new_array, sized_buffer, view,
+    ArrayBuilder, Vector, int128, is_null, put_integer, put_null, view,
 )
-from mrfast.kernels.memory.buffer cimport Buffer
 
 import pyarrow as pa
 
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+cdef str ADVICE = "; cast to a coarser unit"
 
 cdef enum:
     DAYS_IN_400_YEARS = 146_097  # After these the calendar repeats, weekdays included.
@@ -31,7 +31,7 @@ cdef class Timeline:
     each day once, so a row costs one table look-up.
     """
 
-    def __cinit__(self, value_at):
+    def __init__(self, value_at):
         if not callable(value_at):
             self._constant = value_at
             return
@@ -107,33 +107,34 @@ def values_at(instants, Timeline timeline not None):
     """The timeline's value at each timestamp, as int64."""
     cdef Vector times = view(instants)
     cdef int64_t per_second = TICKS_PER_SECOND[instants.type.unit]
-    cdef TimeArrayBuilder out = TimeArrayBuilder(times.count)
+    cdef ArrayBuilder out = ArrayBuilder(pa.int64(), times.count)
     cdef size_t row
     for row in range(times.count):
         if is_null(&times, row):
-            out.put_null(row)
+            put_null(out, row)
         else:
-            out.put(row, timeline.at(whole_seconds(tick_at(&times, row), per_second)))
-    return out.finish(pa.int64())
+            put_integer(out, row, timeline.at(whole_seconds(tick_at(&times, row), per_second)))
+    return out.finish()
 
 
 def to_wall_clock(instants, Timeline offsets not None, bint in_seconds):
     """Timestamps without a zone. With `in_seconds`, fractions are dropped and nothing overflows."""
     cdef Vector times = view(instants)
-    cdef int64_t tick, second, per_second = TICKS_PER_SECOND[instants.type.unit]
-    cdef TimeArrayBuilder out = TimeArrayBuilder(times.count)
+    unit = instants.type.unit
+    cdef int64_t tick, second, per_second = TICKS_PER_SECOND[unit]
+    cdef ArrayBuilder out = ArrayBuilder(pa.timestamp("s" if in_seconds else unit), times.count)
     cdef size_t row
     for row in range(times.count):
         if is_null(&times, row):
-            out.put_null(row)
+            put_null(out, row)
             continue
         tick = tick_at(&times, row)
         second = whole_seconds(tick, per_second)
         if in_seconds:
-            out.put(row, second + offsets.at(second))
+            put_integer(out, row, second + offsets.at(second))
         else:
-            out.put(row, <int128>tick + offsets.at(second) * per_second)
-    return out.finish(pa.timestamp("s" if in_seconds else instants.type.unit))
+            put_integer(out, row, <int128>tick + offsets.at(second) * per_second)
+    return out.finish(ADVICE)
 
 
 def to_instants(
@@ -146,25 +147,26 @@ def to_instants(
     """
     cdef Vector times = view(wall_clock), sources = view(wall_clock if origins is None else origins)
     cdef int64_t tick, wall, second, offset, per_second = TICKS_PER_SECOND[kind.unit]
-    cdef TimeArrayBuilder out = TimeArrayBuilder(times.count)
+    cdef ArrayBuilder out = ArrayBuilder(kind, times.count)
     cdef size_t row
     for row in range(times.count):
         if is_null(&times, row):
-            out.put_null(row)
+            put_null(out, row)
             continue
         tick = tick_at(&times, row)
         wall = whole_seconds(tick, per_second)
         if origins is not None:
             offset = offsets.at(whole_seconds(tick_at(&sources, row), per_second))
             if offsets.at(wall - offset) == offset:
-                out.put(row, <int128>tick - offset * per_second)
+                put_integer(out, row, <int128>tick - offset * per_second)
                 continue
         second = offsets.instant(wall, ambiguous, nonexistent)
         if nonexistent <= LATEST and second + offsets.at(second) != wall:
-            out.put(row, <int128>second * per_second + (nonexistent == EARLIEST) * (per_second - 1))
+            tick = per_second - 1 if nonexistent == EARLIEST else 0
+            put_integer(out, row, <int128>second * per_second + tick)
         else:
-            out.put(row, tick + <int128>(second - wall) * per_second)
-    return out.finish(kind)
+            put_integer(out, row, tick + <int128>(second - wall) * per_second)
+    return out.finish(ADVICE)
 
 
 def add_months(wall_clock, months, bint keep_month_end):
@@ -175,12 +177,12 @@ def add_months(wall_clock, months, bint keep_month_end):
     cdef Vector times = view(wall_clock), counts = view(months)
     cdef int64_t per_day = DAY * TICKS_PER_SECOND[wall_clock.type.unit]
     cdef int64_t tick, count, number, year, index
-    cdef int month, day, last
-    cdef TimeArrayBuilder out = TimeArrayBuilder(times.count)
+    cdef int month, day
+    cdef ArrayBuilder out = ArrayBuilder(wall_clock.type, times.count)
     cdef size_t row
     for row in range(times.count):
         if is_null(&times, row) or is_null(&counts, row):
-            out.put_null(row)
+            put_null(out, row)
             continue
         tick, count = tick_at(&times, row), tick_at(&counts, row)
         if count != <int32_t>count:
@@ -192,9 +194,9 @@ def add_months(wall_clock, months, bint keep_month_end):
         index = 12 * year + month - 1 + count
         year = floor_divide(index, 12)
         month = index - 12 * year + 1
-        last = days_in_month(year, month)
-        out.put(row, tick + <int128>(day_number(year, month, min(day, last)) - number) * per_day)
-    return out.finish(wall_clock.type)
+        day = min(day, days_in_month(year, month))
+        put_integer(out, row, tick + <int128>(day_number(year, month, day) - number) * per_day)
+    return out.finish(ADVICE)
 
 
 cdef inline void split_date(int64_t number, int64_t* year, int* month, int* day) noexcept nogil:
@@ -219,29 +221,3 @@ cdef inline int64_t whole_seconds(int64_t tick, int64_t per_second) noexcept nog
     if per_second == 1_000_000_000:
         return floor_divide(tick, 1_000_000_000)
     return max(min(floor_divide(tick, per_second), INT64_MAX - 4 * DAY), 4 * DAY - INT64_MAX)
-
-
-@cython.final
-cdef class TimeArrayBuilder:
-    """Builds an array of 64-bit values, and refuses a value that needs more bits."""
-
-    cdef Buffer values, validity
-    cdef size_t count
-    cdef bint has_nulls, overflowed
-
-    def __cinit__(self, size_t count):
-        self.count, self.values, self.validity = count, sized_buffer(8 * count), all_valid(count)
-
-    cdef inline void put(self, size_t row, int128 value) noexcept:
-        self.overflowed |= value != <int64_t>value
-        (<int64_t*>self.values.data)[row] = <int64_t>value
-
-    cdef inline void put_null(self, size_t row) noexcept:
-        self.put(row, 0)
-        self.has_nulls = True
-        clear_bit(self.validity.data, row)
-
-    cdef object finish(self, kind):
-        if self.overflowed:
-            raise pa.ArrowInvalid(f"overflow: a time does not fit {kind}; cast to a coarser unit")
-        return new_array(kind, self.count, self.validity if self.has_nulls else None, [self.values])

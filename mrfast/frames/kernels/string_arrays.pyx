@@ -1,6 +1,6 @@
 """Makes Arrow arrays of strings: from numbers, dates and codes, and from other strings.
 
-Numbers and dates are spelt as pyarrow's cast spells them.
+Numbers and dates are formatted as pyarrow's cast spells them.
 """
 
 from libc.math cimport fabs, signbit
@@ -11,7 +11,7 @@ from mrfast.frames.kernels.vectors cimport (
     Vector, bit_at, is_null, new_array, sized_buffer, start_of, view,
 )
 from mrfast.kernels.memory.buffer cimport Buffer
-from mrfast.kernels.memory.raw cimport leading_zeros, store64, trailing_zeros
+from mrfast.kernels.memory.raw cimport copy_forward, leading_zeros, store64, trailing_zeros
 
 import pyarrow as pa
 
@@ -24,28 +24,21 @@ cdef enum:
     LONGEST_NUMBER = 20
     MILLION = 1_000_000
     EIGHT_DIGITS = 100_000_000
-    FIRST_DAY = -719_162  # 0001-01-01
-    LAST_DAY = 2_932_896  # 9999-12-31
-    SHORT_COPY = 32
+    OVERRUN = 16  # the bytes that copy_forward may touch, however few it copies
 
 
 # Writes one value, and perhaps 8 bytes after it. Returns its end, or NULL to give up.
-ctypedef uint8_t* (*Spell)(uint8_t* at, const uint8_t* value) noexcept nogil
+ctypedef uint8_t* (*Formatter)(uint8_t* at, const uint8_t* value) noexcept nogil
 
 
 def from_integers(array):
     """Of int64."""
-    return spelt(array, spell_integer)
+    return formatted(array, format_integer)
 
 
 def from_floats(array):
     """Of float64. None unless all are under a billion, with at most six decimal places."""
-    return spelt(array, spell_float)
-
-
-def from_dates(array):
-    """Of date32. None unless all are in the years 1 to 9999."""
-    return spelt(array, spell_date)
+    return formatted(array, format_float)
 
 
 def from_codes(array):
@@ -54,7 +47,7 @@ def from_codes(array):
     cdef Vector codes = view(indices), words = view(dictionary)
     cdef Buffer padded = sized_buffer(words.values_size)
     memcpy(padded.data, words.values, words.values_size)
-    words.values, words.values_size = padded.data, padded.size + SHORT_COPY
+    words.values, words.values_size = padded.data, padded.size + OVERRUN
     cdef Buffer offsets = new_offsets(codes.count)
     cdef int32_t* ends = <int32_t*>offsets.data + 1
     cdef const uint32_t* code = <const uint32_t*>codes.values
@@ -77,14 +70,14 @@ def from_codes(array):
 def escaped(array, dict escapes not None):
     """Replaces each byte that is a key of `escapes` with the 1 to 8 bytes that it maps to."""
     cdef Vector text = view(array)
-    cdef uint64_t[256] spellings
+    cdef uint64_t[256] replacements
     cdef uint8_t[256] sizes
     cdef size_t byte, row, size = 0
     for byte in range(256):
-        spellings[byte], sizes[byte] = byte, 1
+        replacements[byte], sizes[byte] = byte, 1
     cdef uint8_t[256] special = bytes(256)
     for byte, escape in escapes.items():
-        spellings[byte], sizes[byte] = int.from_bytes(escape, "little"), len(escape)
+        replacements[byte], sizes[byte] = int.from_bytes(escape, "little"), len(escape)
         special[byte] = True
     cdef size_t stop = end_of(&text), start = stop - content_size(&text)
     while start < stop and not special[text.values[start]]:
@@ -98,7 +91,7 @@ def escaped(array, dict escapes not None):
     with nogil:
         for row in range(text.count):
             for byte in range(start_of(&text, row), start_of(&text, row + 1)):
-                store64(at, spellings[text.values[byte]])
+                store64(at, replacements[text.values[byte]])
                 at += sizes[text.values[byte]]
             (<int32_t*>offsets.data)[row + 1] = at - content.data
     return with_nulls_of(array, offsets, content)
@@ -178,18 +171,20 @@ def joined(list pieces not None, size_t count, valid=None, bytes null not None=b
     with nogil:
         for row in range(count):
             if mask.values and not bit_at(mask.values, mask.first_bit + row):
-                at = put_padded(at, absent.data, absent.size)
+                copy_forward(at, absent.data, absent.size)
+                at += absent.size
             else:
-                for index in range(width):
-                    at = put_padded(at, piece[index].constant, piece[index].size)
-                    at = put_row(at, &piece[index].text, row)
-                at = put_padded(at, piece[width].constant, piece[width].size)
+                for index in range(width + 1):
+                    copy_forward(at, piece[index].constant, piece[index].size)
+                    at += piece[index].size
+                    if index < width:
+                        at = put_row(at, &piece[index].text, row)
             (<int32_t*>offsets.data)[row + 1] = at - content.data
     content.size = at - content.data
     return new_array(STRING, count, None, [offsets, content])
 
 
-cdef inline object spelt(array, Spell spell):
+cdef inline object formatted(array, Formatter format_value):
     cdef Vector values = view(array)
     cdef Buffer offsets = new_offsets(values.count)
     cdef Buffer content = new_content(LONGEST_NUMBER * values.count)
@@ -197,7 +192,7 @@ cdef inline object spelt(array, Spell spell):
     cdef size_t row
     for row in range(values.count):
         if not is_null(&values, row):
-            at = spell(at, values.values + row * values.width)
+            at = format_value(at, values.values + row * values.width)
             if not at:
                 return None
         (<int32_t*>offsets.data)[row + 1] = at - content.data
@@ -205,13 +200,13 @@ cdef inline object spelt(array, Spell spell):
     return with_nulls_of(array, offsets, content)
 
 
-cdef inline uint8_t* spell_integer(uint8_t* at, const uint8_t* value) noexcept nogil:
+cdef inline uint8_t* format_integer(uint8_t* at, const uint8_t* value) noexcept nogil:
     cdef int64_t number = (<const int64_t*>value)[0]
     at[0] = c"-"
     return put_digits(at + (number < 0), -<uint64_t>number if number < 0 else <uint64_t>number)
 
 
-cdef inline uint8_t* spell_float(uint8_t* at, const uint8_t* value) noexcept nogil:
+cdef inline uint8_t* format_float(uint8_t* at, const uint8_t* value) noexcept nogil:
     """No two decimals of 15 digits are the same float, so this one is the shortest."""
     cdef double number = (<const double*>value)[0], magnitude = fabs(number)
     if not magnitude < 1e9:
@@ -226,26 +221,6 @@ cdef inline uint8_t* spell_float(uint8_t* at, const uint8_t* value) noexcept nog
         return at
     store64(at, places + ZEROS - (c"0" - c"."))
     return at + 8 - leading_zeros(places) // 8
-
-
-cdef inline uint8_t* spell_date(uint8_t* at, const uint8_t* value) noexcept nogil:
-    cdef int32_t days = (<const int32_t*>value)[0]
-    if not FIRST_DAY <= days <= LAST_DAY:
-        return NULL
-    # Years are counted from March, which puts a leap day last, and time in quarters of a day.
-    cdef uint32_t quarters = 4 * (days - FIRST_DAY + 306) + 3
-    cdef uint32_t in_century = quarters % 146_097 | 3
-    cdef uint32_t year = quarters // 146_097 * 100 + in_century // 1461
-    cdef uint32_t fifths = 5 * (in_century % 1461 // 4) + 2
-    cdef uint32_t month = fifths // 153 + 3, day = fifths % 153 // 5 + 1
-    if month > 12:
-        year, month = year + 1, month - 12
-    cdef uint64_t digits = digits_of(10_000 * year + 100 * month + day) + ZEROS
-    store64(at, digits)
-    store64(at + 5, digits >> 32)
-    store64(at + 8, digits >> 48)
-    at[4] = at[7] = c"-"
-    return at + 10
 
 
 cdef inline uint8_t* put_digits(uint8_t* at, uint64_t number) noexcept nogil:
@@ -270,17 +245,10 @@ cdef inline uint64_t digits_of(uint64_t number) noexcept nogil:
 
 cdef inline uint8_t* put_row(uint8_t* at, const Vector* text, size_t row) noexcept nogil:
     cdef size_t start = start_of(text, row), size = start_of(text, row + 1) - start
-    if start + SHORT_COPY <= text.values_size:
-        return put_padded(at, text.values + start, size)
-    memcpy(at, text.values + start, size)
-    return at + size
-
-
-cdef inline uint8_t* put_padded(uint8_t* at, const uint8_t* data, size_t size) noexcept nogil:
-    if size <= SHORT_COPY:
-        memcpy(at, data, SHORT_COPY)
+    if start + OVERRUN <= text.values_size:
+        copy_forward(at, text.values + start, size)
     else:
-        memcpy(at, data, size)
+        memcpy(at, text.values + start, size)
     return at + size
 
 

@@ -4,16 +4,15 @@ Each row is read by itself, and one that cannot be read or does not fit is null.
 characters around a value are ignored.
 """
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcmp
 
 from mrfast.frames.kernels.calendars cimport (
     DAY, EARLIEST, SHIFT, Timeline, day_number, days_in_month,
 )
 from mrfast.frames.kernels.vectors cimport (
-    Vector, all_valid, clear_bit, int128, is_null, new_array, sized_buffer, start_of, view,
+    ArrayBuilder, Vector, fits, int128, is_null, put_integer, put_null, start_of, view,
 )
-from mrfast.kernels.memory.buffer cimport Buffer
 
 import pyarrow as pa
 
@@ -46,29 +45,23 @@ cdef struct Text:
 def parse_numbers(texts, kind, Fraction fraction, bint exponents):
     """Integers of any width, or decimal128s. `exponents` allows text such as 1e3."""
     cdef Vector rows = view(texts)
-    cdef size_t row, width = kind.byte_width
-    cdef int scale = 0
-    cdef int128 number = 0, least, greatest
-    if pa.types.is_decimal128(kind):
-        scale, greatest = kind.scale, POWERS_OF_TEN[<int>kind.precision] - 1
-        least = -greatest
-    elif pa.types.is_signed_integer(kind):
-        greatest = (<int128>1 << (8 * width - 1)) - 1
-        least = -greatest - 1
-    else:
-        least, greatest = 0, (<int128>1 << 8 * width) - 1
-    cdef Buffer values = sized_buffer(width * rows.count + 16), validity = all_valid(rows.count)
+    cdef ArrayBuilder out = ArrayBuilder(kind, rows.count)
+    cdef int scale = kind.scale if pa.types.is_decimal128(kind) else 0
+    cdef int128 number = 0
+    cdef bint is_number
+    cdef size_t row
     with nogil:
         for row in range(rows.count):
-            if not (
-                read_number(trimmed(&rows, row), scale, fraction, exponents, &number)
-                and least <= number <= greatest
-            ):
-                number = 0
-                clear_bit(validity.data, row)
-            # The low bytes come first, and the next row overwrites the rest.
-            memcpy(values.data + width * row, &number, 16)
-    return new_array(kind, rows.count, validity, [values])
+            is_number = read_number(trimmed(&rows, row), scale, fraction, exponents, &number)
+            put_or_null(out, row, is_number, number)
+    return out.finish()
+
+
+cdef inline void put_or_null(ArrayBuilder out, size_t row, bint valid, int128 value) noexcept nogil:
+    if valid and fits(out, value):
+        put_integer(out, row, value)
+    else:
+        put_null(out, row)
 
 
 cdef inline bint read_number(
@@ -134,17 +127,17 @@ def parse_dates(texts, bint like_hive):
     With `like_hive`, the day or both the month and the day may be left out.
     """
     cdef Vector rows = view(texts)
-    cdef Buffer values = sized_buffer(4 * rows.count), validity = all_valid(rows.count)
+    cdef ArrayBuilder out = ArrayBuilder(pa.date32(), rows.count)
     cdef Text text
-    cdef int64_t day
+    cdef int64_t day = 0
+    cdef bint is_date
     cdef size_t row
     with nogil:
         for row in range(rows.count):
-            text, day = trimmed(&rows, row), 0
-            if not read_date(&text, like_hive, &day):
-                clear_bit(validity.data, row)
-            (<int32_t*>values.data)[row] = day
-    return new_array(pa.date32(), rows.count, validity, [values])
+            text = trimmed(&rows, row)
+            is_date = read_date(&text, like_hive, &day)
+            put_or_null(out, row, is_date, day)
+    return out.finish()
 
 
 def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint like_hive):
@@ -154,7 +147,7 @@ def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint lik
     for a zone's name, or None. Digits that are too fine for the unit are dropped.
     """
     cdef Vector rows = view(texts)
-    cdef Buffer values = sized_buffer(8 * rows.count), validity = all_valid(rows.count)
+    cdef ArrayBuilder out = ArrayBuilder(kind, rows.count)
     cdef int64_t per_second = TICKS_PER_SECOND[kind.unit], day = 0, second = 0, nanosecond = 0
     cdef int64_t nanoseconds_per_tick = 1_000_000_000 // per_second
     cdef bytes last_name = b""
@@ -176,11 +169,8 @@ def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint lik
             tick = <int128>zone.instant(day * DAY + second, EARLIEST, SHIFT) * per_second
             if nanosecond:
                 tick += nanosecond // nanoseconds_per_tick
-        if zone is None or tick != <int64_t>tick:
-            tick = 0
-            clear_bit(validity.data, row)
-        (<int64_t*>values.data)[row] = <int64_t>tick
-    return new_array(kind, rows.count, validity, [values])
+        put_or_null(out, row, zone is not None, tick)
+    return out.finish()
 
 
 cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept nogil:

@@ -1,4 +1,5 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
 
 from mrfast.kernels.memory.buffer cimport Buffer
 
@@ -22,6 +23,16 @@ cdef struct Vector:
     size_t width  # of a value or, with `offsets`, of an offset; 0 for bits
     const uint8_t* offsets
     size_t values_size
+
+
+cdef class ArrayBuilder:
+    cdef object kind
+    cdef Buffer values, validity
+    cdef size_t count, width
+    cdef int128 least, greatest  # the range of an integer, decimal or time type
+    cdef bint has_nulls, overflowed
+
+    cdef object finish(self, str advice=*)
 
 
 cdef Vector view(object array) except *
@@ -49,3 +60,31 @@ cdef inline size_t start_of(const Vector* vector, size_t row) noexcept nogil:
     if vector.width == 4:
         return (<const int32_t*>vector.offsets)[row]
     return (<const int64_t*>vector.offsets)[row]
+
+
+cdef inline int128 integer_at(const Vector* vector, size_t row) noexcept nogil:
+    """The value in a row of 64-bit or 128-bit integers."""
+    if vector.width == 8:
+        return (<const int64_t*>vector.values)[row]
+    return (<const int128*>vector.values)[row]
+
+
+cdef inline bint fits(ArrayBuilder out, int128 value) noexcept nogil:
+    return (out.least <= value) & (value <= out.greatest)
+
+
+cdef inline void put_integer(ArrayBuilder out, size_t row, int128 value) noexcept nogil:
+    """Stores a value. If the type cannot hold it, `finish` raises."""
+    out.overflowed |= not fits(out, value)
+    # The low bytes come first. The rest land on the next rows, or in the buffer's padding.
+    memcpy(out.values.data + out.width * row, &value, sizeof(int128))
+
+
+cdef inline void put_double(ArrayBuilder out, size_t row, double value) noexcept nogil:
+    (<double*>out.values.data)[row] = value
+
+
+cdef inline void put_null(ArrayBuilder out, size_t row) noexcept nogil:
+    put_integer(out, row, 0)
+    out.has_nulls = True
+    clear_bit(out.validity.data, row)

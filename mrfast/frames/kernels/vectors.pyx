@@ -14,6 +14,31 @@ cdef object UINT32 = pa.uint32(), LARGE_BINARY = pa.large_binary()
 cdef set LARGE_OFFSETS = {pa.large_binary().id, pa.large_string().id}
 
 
+cdef class ArrayBuilder:
+    """Builds an array of a fixed-width type. Every row must be put once, in ascending order."""
+
+    def __cinit__(self, kind, size_t count):
+        cdef int128 values
+        self.kind, self.count, self.width = kind, count, kind.byte_width
+        self.values, self.validity = sized_buffer(count * self.width), all_valid(count)
+        if pa.types.is_decimal128(kind):
+            self.greatest = 0
+            for _ in range(<int>kind.precision):
+                self.greatest = 10 * self.greatest + 9
+            self.least = -self.greatest
+        else:
+            values = <int128>1 << 8 * self.width
+            self.least = 0 if pa.types.is_unsigned_integer(kind) else -values // 2
+            self.greatest = self.least + values - 1
+
+    cdef object finish(self, str advice=""):
+        """Returns the array, or raises ArrowInvalid, ending with `advice`, after an overflow."""
+        if self.overflowed:
+            raise pa.ArrowInvalid(f"overflow: a result does not fit {self.kind}{advice}")
+        validity = self.validity if self.has_nulls else None
+        return new_array(self.kind, self.count, validity, [self.values])
+
+
 def indices_as_array(Indices indices not None):
     """A uint32 array over the same memory."""
     indices.storage.size = indices.count * sizeof(uint32_t)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from mrfast.context import task
 from mrfast.frames.kernels.aggregates import near_groups, one_group
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
-from mrfast.frames.operators.batches import record_batch, taken, weight
+from mrfast.frames.operators.batches import fast_paths_allowed, record_batch, taken, weight
 from mrfast.frames.operators.keyed import whole_groups
 from mrfast.frames.operators.measures import Arrays, Measure
 from mrfast.kernels.memory.batch import Batch
@@ -46,9 +46,10 @@ class Aggregator:
         self.measures = [measure for measure, _ in measures]
         self.codec = ArrowCodec([kind for measure in self.measures for kind in measure.state_kinds])
         self._bounds = list(accumulate((len(m.state_kinds) for m in self.measures), initial=0))
-        self._has_integer_key = self._keys.kinds in ([pa.int32()], [pa.int64()], [pa.date32()])
         self._last_groups = 0
         self._combines = all(measure.combines for measure in self.measures)
+        has_integer_key = self._keys.kinds in ([pa.int32()], [pa.int64()], [pa.date32()])
+        self._tries_near = self._combines and has_integer_key
 
     def scatterable(self, nbytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
         """The map side of all tasks, which have about `nbytes` between them."""
@@ -91,7 +92,7 @@ class Aggregator:
         # Where groups can be numbered without a table, each batch is folded on its own first.
         if self._combines and count and not keys:
             count, states = 1, self._folded(one_group(count), 1, states)
-        elif self._combines and self._has_integer_key and (near := near_groups(keys[0])):
+        elif self._tries_near and fast_paths_allowed() and (near := near_groups(keys[0])):
             groups, firsts = near
             keys, count = [taken(keys[0], firsts)], len(firsts)
             states = self._folded(groups, count, states)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mrfast.context import task
+from mrfast.context import running_task, task
 from mrfast.frames.kernels.vectors import indices_as_array
 from mrfast.kernels.memory.column import Indices
 
@@ -40,6 +40,11 @@ def working_bytes() -> int:
     """The size of batch that repays a call into pyarrow, and still fits the cache."""
     context = task()
     return max(1, min(4 * context.tuning.batch_bytes, context.memory // 16))
+
+
+def fast_paths_allowed() -> bool:
+    """False only in a task whose `Tuning` turns off the fast paths for tables."""
+    return (context := running_task()) is None or context.tuning.table_fast_paths
 
 
 def weight(batch: pa.RecordBatch) -> int:

@@ -20,7 +20,7 @@ from mrfast.frames.operators.batches import (
     taken,
     working_bytes,
 )
-from mrfast.frames.operators.keyed import RowCodec, key_runs
+from mrfast.frames.operators.keyed import RowCodec, sorted_key_runs
 from mrfast.frames.operators.row_sizes import NARROW_BYTES, RowSizes, bounded_ranges, null_bytes
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column, Indices
@@ -120,7 +120,7 @@ class Joiner:
                 continue
             rest = chain([held], rest)
             del held
-            for run in key_runs(rest):
+            for run in sorted_key_runs(rest):
                 yield from self._join_run(map(_by_side, run))
 
     def _join_whole(self, held: Batch, streamed: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
@@ -147,6 +147,7 @@ class Joiner:
         return self._join(lambda: (JoinTable(self.held.decoded(p)) for p in pieces), streamed)
 
     def _join(self, tables: JoinTables, streamed: Iterable[KeyedRows]) -> Iterator[pa.RecordBatch]:
+        # For each table, the held rows that have matched. It is made when first needed.
         held_marks: dict[int, MatchedRows] = {}
 
         def marks_of(number: int, table: JoinTable) -> MatchedRows:

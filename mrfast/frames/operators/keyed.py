@@ -1,8 +1,6 @@
 """Record batches as the shuffle's keys and values, and streams in which keys are kept whole."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby, pairwise
-from operator import itemgetter
 
 import pyarrow as pa
 
@@ -11,7 +9,7 @@ from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_
 from mrfast.frames.operators.batches import narrowed, record_batch
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column
-from mrfast.kernels.shuffle.group import group_bounds
+from mrfast.shuffle.key_runs import key_runs
 from mrfast.shuffle.sorting import in_one_piece, sort_batches
 
 
@@ -42,9 +40,8 @@ class RowCodec:
         return self._keys.encode(list(map(batch.column, self._key_names)), len(batch))
 
     def values(self, batch: pa.RecordBatch) -> Column:
-        return self._values.encode(
-            list(map(batch.column, self._value_names)), len(batch), self._mark
-        )
+        columns = list(map(batch.column, self._value_names))
+        return self._values.encode(columns, len(batch), self._mark)
 
     def encode(self, batch: pa.RecordBatch) -> Batch:
         return Batch(self.keys(batch), self.values(batch))
@@ -58,21 +55,10 @@ class RowCodec:
         return record_batch([columns[name] for name in self._names], self.schema, len(batch))
 
 
-def key_runs(batches: Iterable[Batch]) -> Iterator[Iterator[Batch]]:
-    """Sorts the rows into runs that share no key. A run of several batches has only one."""
-
-    def numbered() -> Iterator[tuple[int, Batch]]:
-        run, last_key = 0, None
-        for whole in sort_batches(batches):
-            for batch in whole.pieces(task().batch_bytes):
-                bounds = group_bounds(batch.keys)
-                cuts = sorted({0, bounds[1], bounds[len(bounds) - 2], len(batch)})
-                for start, stop in pairwise(cuts):
-                    run += batch.keys[start] != last_key
-                    last_key = batch.keys[stop - 1]
-                    yield run, batch.slice(start, stop)
-
-    return (map(itemgetter(1), run) for _, run in groupby(numbered(), itemgetter(0)))
+def sorted_key_runs(batches: Iterable[Batch]) -> Iterator[Iterable[Batch]]:
+    """Sorts the rows, and yields them as runs that have no key in common."""
+    nbytes = task().batch_bytes
+    return key_runs(piece for whole in sort_batches(batches) for piece in whole.pieces(nbytes))
 
 
 def whole_groups(bucket: Iterable[Batch]) -> Iterator[Batch]:
@@ -81,7 +67,7 @@ def whole_groups(bucket: Iterable[Batch]) -> Iterator[Batch]:
         yield batch
         return
     pile = BatchBuilder()
-    for run in key_runs(bucket):
+    for run in sorted_key_runs(bucket):
         for batch in run:
             pile.extend(batch)
         if pile.footprint >= task().batch_bytes:

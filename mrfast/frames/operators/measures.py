@@ -20,6 +20,7 @@ from mrfast.frames.kernels.aggregates import (
 )
 from mrfast.frames.kernels.arithmetic import retyped
 from mrfast.frames.kernels.arrow_codec import BINARY, ArrowCodec, SortOrder
+from mrfast.frames.kernels.type_tests import is_string_or_binary
 from mrfast.frames.kernels.vectors import indices_as_array
 from mrfast.frames.operators.batches import taken
 from mrfast.kernels.memory.column import Indices
@@ -123,12 +124,8 @@ class Pick(Measure):
     state_kinds = (BINARY, BINARY)
 
     def __init__(self, rank: ArrowCodec, kinds: Sequence[pa.DataType], later_wins: bool) -> None:
-        self.kinds, self._rank, self._row, self._later_wins = (
-            kinds,
-            rank,
-            ArrowCodec(kinds),
-            later_wins,
-        )
+        self.kinds, self._rank, self._later_wins = kinds, rank, later_wins
+        self._row = ArrowCodec(kinds)
 
     def lift(self, columns: Arrays, count: int) -> Arrays:
         cut = len(self._rank.kinds)
@@ -142,7 +139,7 @@ class Pick(Measure):
 
 
 def extreme(kind: pa.DataType, greatest: bool) -> Measure:
-    if kind in (pa.string(), pa.large_string(), pa.binary(), BINARY):
+    if is_string_or_binary(kind):
         return _TextExtreme(kind, greatest)
     whole = types.is_signed_integer(kind) or types.is_timestamp(kind) or types.is_date32(kind)
     return (_WordExtreme if whole or types.is_floating(kind) else _AnyExtreme)(kind, greatest)
@@ -183,9 +180,8 @@ class _AnyExtreme(Pick):
     """The least or the greatest value of any flat type: a rank is all that there is to pick."""
 
     def __init__(self, kind: pa.DataType, greatest: bool) -> None:
-        super().__init__(
-            ArrowCodec([kind], [SortOrder(greatest, nulls_last=True)]), [], later_wins=False
-        )
+        rank = ArrowCodec([kind], [SortOrder(greatest, nulls_last=True)])
+        super().__init__(rank, [], later_wins=False)
         self.kinds = [kind]
 
     def results(self, states: Arrays) -> Arrays:

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.kernels.hash_join import longest_value
+from mrfast.frames.kernels.type_tests import is_string_or_binary
 from mrfast.frames.operators.batches import taken
 from mrfast.kernels.memory.column import Indices
 
 _OFFSET_BYTES = 4
-_STRING_TYPES = {k.id for k in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())}
 # Where no row is larger, all are taken to be as large as the largest, which saves adding them up.
 NARROW_BYTES = 256
 
@@ -72,7 +72,7 @@ def _added(parts: Iterable[Sizes]) -> Sizes:
 
 
 def _largest_value(array: pa.Array) -> int:
-    if array.type.id in _STRING_TYPES:
+    if is_string_or_binary(array.type):
         return _OFFSET_BYTES + longest_value(array)
     sizes = _value_sizes(array)
     return sizes if isinstance(sizes, int) else int(pc.max(sizes).as_py())
@@ -86,7 +86,7 @@ def _value_sizes(array: pa.Array) -> Sizes:
         return 0
     if types.is_primitive(kind):
         return max(1, int(kind.bit_width) // 8)
-    if kind.id in _STRING_TYPES:
+    if is_string_or_binary(kind):
         return _added([_OFFSET_BYTES, pc.binary_length(array).fill_null(0).cast(pa.int64())])
     if types.is_struct(kind):
         return _added(_value_sizes(array.field(index)) for index in range(kind.num_fields))

@@ -15,10 +15,8 @@ def quote_problem(text: bytes, start: int, stray: bool, layout: CsvLayout) -> st
     if _escape_mends(text[start:], layout):
         return f"{problem}; {_ESCAPE_ADVICE}"
     # With quote=None, the quotes of cells that are properly quoted would become part of them.
-    quote = str(layout.quote).encode()
-    quotes_are_usual = quote in layout.header or text[:start].count(quote) > count_lines(
-        text[:start]
-    )
+    quote, above = str(layout.quote).encode(), text[:start]
+    quotes_are_usual = quote in layout.header or above.count(quote) > count_lines(above)
     if not quotes_are_usual and _fits(text, layout._replace(quote=None)):
         return f"{problem}; if quotes are only text in this file, pass quote=None"
     return f"{problem}; the file may be cut short, or a quote inside a cell is not doubled"

@@ -10,12 +10,13 @@ import pyarrow.csv as arrow_csv
 from pyarrow import types
 
 from mrfast.errors import InputError, abbreviate
-from mrfast.frames.formats.cells import Spelling, is_moment, is_number, is_text, strings
+from mrfast.frames.formats.cells import Spelling, strings
 from mrfast.frames.formats.csv.dialect import CsvLayout
 from mrfast.frames.formats.csv.inference import first_filled
 from mrfast.frames.formats.csv.rows import CsvRows
 from mrfast.frames.formats.csv.scanner import Watch
 from mrfast.frames.formats.format import UnforeseenError, Wanted, misfit_error, unexpected_error
+from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string_or_binary
 from mrfast.frames.operators.batches import empty_batch
 from mrfast.io.reading.records import lines_before
 from mrfast.kernels.memory.buffer import Buffer
@@ -86,23 +87,17 @@ class CsvConverter:
         layout, self._evidence = parser.layout, wanted.evidence
         present = set(layout.names)
         self._kinds = {field.name: field.type for field in wanted.schema if field.name in present}
-        self._careful = {name for name, kind in self._kinds.items() if not self._parser_reads(kind)}
+        self._from_text = {
+            name for name, kind in self._kinds.items() if not self._parser_reads(kind)
+        }
         # The columns without a name that were left out of the schema, since they had no values.
         self._left_out = set() if wanted.known is None else layout.unnamed - wanted.known
         # The columns that are text only because they had no values.
-        self._undecided = (
-            [
-                name
-                for name, kind in self._kinds.items()
-                if name in self._guessed and is_text(kind) and self._evidence.is_undecided(name)
-            ]
-            if self._evidence
-            else []
-        )
-        self._given_floats = [
+        inferred = self._kinds.keys() & self._guessed if self._evidence else ()
+        self._undecided = [
             name
             for name, kind in self._kinds.items()
-            if name not in self._guessed and types.is_floating(kind)
+            if name in inferred and is_string_or_binary(kind) and self._evidence.is_undecided(name)
         ]
         self.watches = bytes(map(self._watch, layout.names))
 
@@ -112,11 +107,11 @@ class CsvConverter:
         if doubted & self._left_out:
             self._check_left_out(rows)
         try:
-            batch = self._convert(rows, self._careful | doubted)
+            batch = self._convert(rows, self._from_text | doubted)
         except pa.ArrowInvalid:
             batch = self._convert(rows, set(self._kinds))
             # Most often a word such as NA stopped the parser, and would stop it again.
-            self._careful.update(name for name in self._kinds if batch.column(name).null_count)
+            self._from_text.update(name for name in self._kinds if batch.column(name).null_count)
         for name in self._undecided[:]:
             self._check_undecided(rows, name, batch.column(name))
         return batch
@@ -141,7 +136,7 @@ class CsvConverter:
 
     def _parser_reads(self, kind: pa.DataType) -> bool:
         spelling = self._parser.spelling
-        if is_text(kind):
+        if is_string_or_binary(kind):
             return not self._parser.layout.padded
         if (spelling.thousands and is_number(kind)) or (spelling.date_format and is_moment(kind)):
             return False
@@ -161,16 +156,17 @@ class CsvConverter:
             return Watch.NANOSECONDS
         return Watch.BASE_TEN if types.is_integer(kind) else Watch.ANYTHING
 
-    def _convert(self, rows: CsvRows, careful: set[str]) -> pa.RecordBatch:
-        kinds = {name: pa.string() if name in careful else k for name, k in self._kinds.items()}
+    def _convert(self, rows: CsvRows, from_text: set[str]) -> pa.RecordBatch:
+        kinds = {name: pa.string() if name in from_text else k for name, k in self._kinds.items()}
         batch = self._parser.parse(rows, kinds)
-        for name in self._given_floats:
-            if name not in careful and pc.is_inf(batch.column(name)).true_count:
+        for name, kind in kinds.items():
+            is_declared_float = types.is_floating(kind) and name not in self._guessed
+            if is_declared_float and pc.is_inf(batch.column(name)).true_count:
                 raise pa.ArrowInvalid("the parser reads a number that is too large as infinity")
-        if careful.isdisjoint(kinds):
+        if from_text.isdisjoint(kinds):
             return batch
         columns = [
-            self._typed(rows, name, cells) if name in careful else cells
+            self._typed(rows, name, cells) if name in from_text else cells
             for name, cells in zip(kinds, batch.columns, strict=True)
         ]
         return pa.RecordBatch.from_arrays(columns, names=list(kinds))

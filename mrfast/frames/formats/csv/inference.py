@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from mrfast.context import MB
 from mrfast.errors import InputError
-from mrfast.frames.formats.cells import Guess, Spelling, all_match
+from mrfast.frames.formats.cells import Spelling, TypeGuess, all_match
 from mrfast.frames.formats.csv.dialect import CsvLayout
 from mrfast.io.reading.listing import InputFile
 
@@ -19,7 +19,7 @@ _NUMBER_WITH_COMMA = rf"^-?(0|[1-9]\d*|[1-9]\d{{0,2}}({_GROUP_MARK}\d{{3}})+)(,\
 _THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 
 
-class _Commas:
+class _CommaNumbers:
     """Watches for a column of numbers such as 1,5 or 1,500, which only the user can interpret."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class _Commas:
             if len(found):
                 self.examples.setdefault(way, (file, found[0].as_py()))
 
-    def merge(self, later: "_Commas") -> None:
+    def merge(self, later: "_CommaNumbers") -> None:
         self.possible &= later.possible
         self.examples = later.examples | self.examples
 
@@ -77,8 +77,8 @@ class CsvEvidence:
     decimal_is_known: bool
 
     def __post_init__(self) -> None:
-        self._guesses: dict[str, Guess] = {}
-        self._commas: dict[str, _Commas] = {}
+        self._guesses: dict[str, TypeGuess] = {}
+        self._commas: dict[str, _CommaNumbers] = {}
         self._existing: set[str] = set()  # the columns that have a name or a value
         self._first: tuple[InputFile, list[str]] | None = None
         self._waiting: dict[str, list[pa.Array]] = {}
@@ -92,7 +92,7 @@ class CsvEvidence:
         self._existing.update(named)
         for name in layout.names:
             if name not in self._guesses:
-                self._guesses[name], self._commas[name] = Guess(self.spelling), _Commas()
+                self._guesses[name], self._commas[name] = TypeGuess(self.spelling), _CommaNumbers()
 
     def add_rows(self, file: InputFile, layout: CsvLayout, cells: pa.RecordBatch) -> None:
         for name, column in zip(layout.names, cells.columns, strict=True):
@@ -100,7 +100,7 @@ class CsvEvidence:
                 self._existing.add(name)
             if name not in self.declared:
                 self._waiting.setdefault(name, []).append(column)
-                if self._minds_commas(layout) and self._commas[name].possible:
+                if self._checks_commas(layout) and self._commas[name].possible:
                     self._commas[name].see(file.name, self.spelling.present(column))
         self._waiting_bytes += cells.nbytes
         if self._waiting_bytes > MB:
@@ -118,8 +118,8 @@ class CsvEvidence:
         self._first = self._first or later._first
         self._existing |= later._existing
         for name, guess in later._guesses.items():
-            self._guesses.setdefault(name, Guess(self.spelling)).merge(guess)
-            self._commas.setdefault(name, _Commas()).merge(later._commas[name])
+            self._guesses.setdefault(name, TypeGuess(self.spelling)).merge(guess)
+            self._commas.setdefault(name, _CommaNumbers()).merge(later._commas[name])
 
     def schemas(self) -> Iterator[tuple[InputFile, pa.Schema]]:
         for name, commas in self._commas.items():
@@ -146,12 +146,12 @@ class CsvEvidence:
 
     def proves_text(self, layout: CsvLayout, cells: pa.Array) -> bool:
         """Whether a column with these values among its own is text, whatever else it holds."""
-        guess, commas = Guess(self.spelling), _Commas()
+        guess, commas = TypeGuess(self.spelling), _CommaNumbers()
         guess.see(cells)
         commas.see("", self.spelling.present(cells))
-        return guess.kind == pa.string() and not (self._minds_commas(layout) and commas.possible)
+        return guess.kind == pa.string() and not (self._checks_commas(layout) and commas.possible)
 
-    def _minds_commas(self, layout: CsvLayout) -> bool:
+    def _checks_commas(self, layout: CsvLayout) -> bool:
         return layout.delimiter != "," and not self.decimal_is_known
 
 

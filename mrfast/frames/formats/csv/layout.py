@@ -16,6 +16,7 @@ from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
 from mrfast.frames.formats.csv.header import Verdict, has_codes_like, is_word, judge, unique_names
 from mrfast.frames.formats.csv.scanner import Oddity, survey, unescaped
 from mrfast.frames.formats.lines import count_lines
+from mrfast.frames.operators.batches import fast_paths_allowed
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.column import Column
 
@@ -24,7 +25,7 @@ DELIMITERS = (",", ";", "\t", "|", _HIVE_DELIMITER)
 
 _LINES_STUDIED = 100
 _BYTES_STUDIED = 1 * MB
-_EVIDENT_LINES = 2000  # Past that, walking them all costs more than studying the first.
+_MOST_CHECKED_LINES = 2000  # Past that, walking them all costs more than studying the first.
 _EXCEL_HINT = re.compile(rb'"?sep=([ -~\t])"?[\r\n]+')
 
 
@@ -38,9 +39,10 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> CsvLay
     """Takes only as many chunks as it needs. A file without rows has no names."""
     chunks = iter(chunks)
     first = list(islice(chunks, 1))
-    if first and (layout := _evident_layout(first[0], dialect)):
+    if first and (layout := _layout_from_first_line(first[0], dialect)):
         return layout
-    lines = chain.from_iterable(map(_lines_of, chain(first, chunks)))
+    texts = (bytes(chunk.buffer) for chunk in chain(first, chunks))
+    lines = (line for text in texts for line in text.splitlines(keepends=True))
     above = b"".join(islice(lines, dialect.skip_rows))
     text = _studied(lines, _LINES_STUDIED, dialect)
     if hint := _EXCEL_HINT.match(text):
@@ -52,9 +54,9 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> CsvLay
     return head.layout()
 
 
-def _evident_layout(chunk: Column, dialect: Dialect) -> CsvLayout | None:
+def _layout_from_first_line(chunk: Column, dialect: Dialect) -> CsvLayout | None:
     """What the first line shows, if every row bears it out. Small files mostly share that line."""
-    if dialect.skip_rows or not 1 < len(chunk) <= _EVIDENT_LINES:
+    if dialect.skip_rows or not fast_paths_allowed() or not 1 < len(chunk) <= _MOST_CHECKED_LINES:
         return None
     start = bytes(memoryview(chunk.buffer)[: len(chunk[0]) + 2])
     layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
@@ -76,10 +78,6 @@ def _layout_of_line(line: bytes, dialect: Dialect) -> CsvLayout | None:
     # Whether other cells are names depends on the rows below them.
     is_plain = dialect.header is not None or all(map(is_word, layout.names))
     return layout if has_delimiter and is_plain and not line.startswith(b"#") else None
-
-
-def _lines_of(chunk: Column) -> list[bytes]:
-    return bytes(chunk.buffer).splitlines(keepends=True)
 
 
 def _studied(lines: Iterable[bytes], most: int, dialect: Dialect) -> bytes:
@@ -291,9 +289,8 @@ class _Head:
 
     def _given_names(self, names: tuple[str, ...], cells: list[str]) -> list[str]:
         """The user's names, and a blank for each delimiter that ends the rows."""
-        if len(names) != len(cells) and not self._ends_blank(
-            self._of_width(len(cells)), len(names)
-        ):
+        full_rows = [row for row in self.rows if row.width == len(cells)]
+        if len(names) != len(cells) and not self._ends_blank(full_rows, len(names)):
             advice = "; if its last cells are left off, pass pad_rows=True"
             self._refuse(
                 self.rows[0].start,
@@ -301,9 +298,6 @@ class _Head:
                 + advice * (len(names) > len(cells)),
             )
         return [*names, *[""] * (len(cells) - len(names))]
-
-    def _of_width(self, width: int) -> list[_Row]:
-        return [row for row in self.rows if row.width == width]
 
     def _ends_blank(self, rows: list[_Row], width: int) -> bool:
         """Whether each row has more than `width` cells, and only blank ones past those."""

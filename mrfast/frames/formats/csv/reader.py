@@ -77,11 +77,10 @@ class Csv(TextTableFormat):
     def read(
         self, piece: Split, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
+        rules = self.rules
         # In a Frame's own output, a blank row is a row of nulls, and any other is data.
-        as_written = metadata and replace(
-            self.rules, skip_blank_rows=False, keep_repeated_headers=True
-        )
-        if as_written and as_written != self.rules:
+        if metadata and (rules.skip_blank_rows is not False or not rules.keep_repeated_headers):
+            as_written = replace(rules, skip_blank_rows=False, keep_repeated_headers=True)
             yield from replace(self, rules=as_written).read(piece, wanted, metadata, prune)
             return
         piece, layout, chunks = self._open(piece, metadata)
@@ -120,18 +119,15 @@ class Csv(TextTableFormat):
         """In a task: the piece with its ends moved to those of rows, its layout and its lines."""
         layout, chunks = self._begin(piece, metadata, chunk_bytes())
         if not piece.is_whole:
-            piece = self._on_rows(piece, layout)
+            file = piece.file
+            with open_input(file) as stream:
+                start = row_boundary(stream, file, piece.start, layout)
+                stop = row_boundary(stream, file, piece.stop or 0, layout)
+            if start > stop:
+                raise _wrongly_split(file)
+            piece = Split(file, start, stop)
             chunks = read_split(piece, self.lines, chunk_bytes())
         return piece, layout, chunks
-
-    def _on_rows(self, piece: Split, layout: CsvLayout) -> Split:
-        file = piece.file
-        with open_input(file) as stream:
-            start = row_boundary(stream, file, piece.start, layout)
-            stop = row_boundary(stream, file, piece.stop or 0, layout)
-        if start > stop:
-            raise _wrongly_split(file)
-        return Split(file, start, stop)
 
     def _begin(
         self,
@@ -152,7 +148,7 @@ class Csv(TextTableFormat):
                 studied.append(chunk)
                 yield chunk
 
-        layout = metadata and _noted_layout(metadata, from_start())
+        layout = metadata and _layout_from_metadata(metadata, from_start())
         layout = layout or read_layout(from_start(), self.dialect, piece.file.name)
         return layout, chain(studied, chunks)
 
@@ -199,7 +195,7 @@ def _wrongly_split(file: InputFile) -> InputError:
     )
 
 
-def _noted_layout(metadata: OutputMetadata, chunks: Iterable[Column]) -> CsvLayout | None:
+def _layout_from_metadata(metadata: OutputMetadata, chunks: Iterable[Column]) -> CsvLayout | None:
     """None if the file no longer starts as it was written."""
     delimiter, names = metadata.options["delimiter"], tuple(metadata.stored.names)
     header = csv_header(names, delimiter) if metadata.options["header"] else b""

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.formats.cells import cast_text
-from mrfast.frames.formats.nested import is_list
+from mrfast.frames.formats.nested import child_fields, children, is_list, with_children
 
 
 def nested_types(kind: pa.DataType) -> Iterator[pa.DataType]:
@@ -40,15 +40,14 @@ def finished(values: pa.Array, kind: pa.DataType) -> pa.Array:
     """Casts parsed values to `kind`, or raises ArrowInvalid. The array must not be a slice."""
     if values.type == kind:
         return values
-    nulls = values.is_null() if values.null_count else None
-    if types.is_struct(kind):
-        fields = [finished(values.field(at), field.type) for at, field in enumerate(kind)]
-        return pa.StructArray.from_arrays(fields, fields=list(kind), mask=nulls)
     if types.is_map(kind):
         return _as_map(values, kind)
-    if is_list(kind):
-        items = finished(values.values, kind.value_type)
-        return pa.ListArray.from_arrays(values.offsets, items, mask=nulls).cast(kind)
+    if types.is_struct(kind) or is_list(kind):
+        fields = child_fields(kind)
+        inner = [
+            finished(child, f.type) for child, f in zip(children(values), fields, strict=False)
+        ]
+        return with_children(values, inner, fields).cast(kind)
     if types.is_string(values.type):
         return cast_text(values, kind)
     cast = values.cast(kind)

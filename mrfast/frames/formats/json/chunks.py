@@ -150,9 +150,8 @@ def document_chunks(
             if finder.unfinished_bytes > RECORD_LIMIT:
                 raise too_large(file.name)
             if starts:
-                yield JsonChunk(
-                    Split(file), scan.split_lines(rows, True)[0], starts, is_document=True
-                )
+                lines, _ = scan.split_lines(rows, True)
+                yield JsonChunk(Split(file), lines, starts, is_document=True)
         finder.finish()
     except MalformedDocument as error:
         line, problem = error.args

@@ -4,6 +4,7 @@ The rows of a document are the elements of its arrays, or else the objects that 
 another. Only strings and brackets are followed here. The parser checks the rest of each row.
 """
 
+cimport cython
 from libc.stdint cimport uint8_t
 
 from mrfast.kernels.memory.buffer cimport Buffer, new_buffer, reserve
@@ -19,6 +20,7 @@ cdef enum Document:
     OBJECTS
 
 
+@cython.final
 cdef class RowFinder:
     """Within a row, each line end becomes a tab, and any other white space a space.
 
@@ -32,7 +34,7 @@ cdef class RowFinder:
     cdef size_t depth  # of the brackets that are open within the row
     cdef bint in_array, in_row, in_string, escaped, after_cr
 
-    def __init__(self):
+    def __cinit__(self):
         self.rows = new_buffer(0)
 
     @property

@@ -10,6 +10,7 @@ from pyarrow import types
 
 from mrfast.errors import InputError
 from mrfast.frames.formats.json.values import EXACT_IN_FLOAT, MinusZero, NumberText
+from mrfast.frames.formats.nested import leaf_arrays
 from mrfast.io.reading.listing import InputFile
 
 MOST_FIELDS = 1000
@@ -47,11 +48,9 @@ class Shape:
         if int in found:
             integers = [value for value in values if type(value) is int]
             self._see_range(min(integers), max(integers))
-        if NumberText in found and any(
-            math.isinf(float(v)) for v in values if type(v) is NumberText
-        ):
-            self._classes.add(str)
-        if self._depth > _DEEPEST and found & {list, dict}:
+        numbers = (value for value in values if type(value) is NumberText)
+        is_too_large = NumberText in found and any(map(math.isinf, map(float, numbers)))
+        if is_too_large or (self._depth > _DEEPEST and found & {list, dict}):
             self._classes.add(str)
         if self._classes == {list}:
             self._items().see([item for value in values if value for item in value])
@@ -198,10 +197,5 @@ def column_type(kind: pa.DataType) -> pa.DataType:
 
 def may_be_rounded(values: pa.Array) -> bool:
     """Whether some float is so large that it may have been an integer with other digits."""
-    if types.is_struct(values.type):
-        return any(map(may_be_rounded, values.flatten()))
-    if types.is_list(values.type):
-        return may_be_rounded(values.values)
-    if not types.is_floating(values.type):
-        return False
-    return (pc.max(pc.abs(values)).as_py() or 0) >= EXACT_IN_FLOAT
+    floats = (leaf for leaf in leaf_arrays(values) if types.is_floating(leaf.type))
+    return any((pc.max(pc.abs(leaf)).as_py() or 0) >= EXACT_IN_FLOAT for leaf in floats)

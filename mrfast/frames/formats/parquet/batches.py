@@ -14,7 +14,7 @@ from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
 from mrfast.frames.formats.parquet.pages import Run, dictionary_width, has_dictionary, page_runs
 from mrfast.frames.formats.parquet.values import Corrections
-from mrfast.frames.operators.batches import record_batch
+from mrfast.frames.operators.batches import fast_paths_allowed, record_batch
 from mrfast.io.reading.listing import InputFile
 
 _FIRST_ROWS = 256
@@ -145,7 +145,7 @@ class RowGroupReader:
         )
         # Outside a dictionary, a string takes four bytes for its length alone. So these are many
         # rows of a few strings, which we decode three times as fast as pyarrow.
-        if may_be_coded and count >= _FEWEST_ROWS and stored < 4 * count:
+        if may_be_coded and count >= _FEWEST_ROWS and stored < 4 * count and fast_paths_allowed():
             return None
         width = dictionary_width(self._source, chunk, self._most_bytes // 4)
         shortens_batches = width * min(count, _FEWEST_ROWS) > self._most_bytes

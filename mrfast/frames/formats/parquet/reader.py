@@ -98,13 +98,7 @@ class Parquet(TableFormat):
 
 
 @contextmanager
-def _opened(file: InputFile) -> Iterator[Any]:
-    with _opener(file, 0, 0) as open_parquet:
-        yield open_parquet()
-
-
-@contextmanager
-def _opener(file: InputFile, columns: int, memory: int) -> Iterator[partial[Any]]:
+def _opener(file: InputFile, columns: int = 0, memory: int = 0) -> Iterator[partial[Any]]:
     """Yields a function that makes a ParquetFile. Its first argument is the open file."""
     remote = isinstance(file.location, Remote)
     # Each column is read through a buffer, so that a row group need not fit in memory.
@@ -128,27 +122,31 @@ def _opener(file: InputFile, columns: int, memory: int) -> Iterator[partial[Any]
             raise InputError(f"{file.name} is not Parquet, or is damaged: {reason}") from None
 
 
-def _from_footers(read: Callable[[InputFile], T], files: Sequence[InputFile]) -> dict[InputFile, T]:
-    if len(files) <= 2:  # Starting a thread takes as long as reading a footer.
+def _from_footers(
+    inspect: Callable[[InputFile, Any], T], files: Sequence[InputFile]
+) -> dict[InputFile, T]:
+    """Opens each file, and calls `inspect` with the file and its ParquetFile."""
+
+    def read(file: InputFile) -> T:
+        with _opener(file) as open_parquet:
+            return inspect(file, open_parquet())
+
+    if len(files) <= 3:  # Starting a thread takes as long as reading a footer.
         return {file: read(file) for file in files}
     with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
         return dict(zip(files, pool.map(read, files), strict=True))
 
 
-def _schema(file: InputFile) -> pa.Schema:
-    with _opened(file) as parquet:
-        names = parquet.schema_arrow.names
-        if len(set(names)) < len(names):
-            raise InputError(f"{file.name} has two columns of one name: {', '.join(names)}")
-        return Corrections(file, parquet, pa.schema([])).schema()
+def _schema(file: InputFile, parquet: Any) -> pa.Schema:
+    names = parquet.schema_arrow.names
+    if len(set(names)) < len(names):
+        raise InputError(f"{file.name} has two columns of one name: {', '.join(names)}")
+    return Corrections(file, parquet, pa.schema([])).schema()
 
 
 def _extrapolated(files: Sequence[InputFile], measure: Callable[[Any], int]) -> int:
-    sample, amount = spread(files, 3), 0
-    for file in sample:
-        with _opened(file) as parquet:
-            amount += measure(parquet)
-    return amount * _total_size(files) // max(1, _total_size(sample))
+    amounts = _from_footers(lambda _, parquet: measure(parquet), spread(files, 3))
+    return sum(amounts.values()) * _total_size(files) // max(1, _total_size(list(amounts)))
 
 
 def _decoded_size(wanted: pa.Schema, parquet: Any) -> int:
@@ -178,11 +176,7 @@ def _total_size(files: Sequence[InputFile]) -> int:
     return sum(file.size or 0 for file in files)
 
 
-def _weighed(prune: Prune | None, file: InputFile) -> list[tuple[int, int]]:
-    """Each row group that passes the filter, with its share of the file's size."""
-    with _opened(file) as parquet:
-        rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
-        total = max(1, sum(rows))
-        return [
-            (n, 1 + (file.size or 0) * rows[n] // total) for n in passing_groups(parquet, prune)
-        ]
+def _weighed(prune: Prune | None, file: InputFile, parquet: Any) -> list[tuple[int, int]]:
+    rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
+    total = max(1, sum(rows))
+    return [(n, 1 + (file.size or 0) * rows[n] // total) for n in passing_groups(parquet, prune)]

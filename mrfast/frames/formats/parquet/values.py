@@ -46,11 +46,11 @@ class Corrections:
         return any(self._for_column(name))
 
     def corrected(self, name: str, values: pa.Array) -> pa.Array:
-        if not self.changes(name):
-            return values
         corrections = iter(self._for_column(name))
         try:
-            return map_leaves(values, lambda leaf: (next(corrections) or _unchanged)(leaf))
+            return map_leaves(
+                values, lambda leaf: fix(leaf) if (fix := next(corrections)) else leaf
+            )
         except ValueError as error:
             raise InputError(f"{self._file.name}: column {name!r} {error}") from None
 
@@ -109,10 +109,6 @@ class Corrections:
             return None
         is_legacy = self._calendar.applies_to(kind, self._is_int96(leaf))
         return self._calendar.rebased if is_legacy else None
-
-
-def _unchanged(values: pa.Array) -> pa.Array:
-    return values
 
 
 def _is_16_bytes(kind: pa.DataType) -> bool:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -49,7 +48,8 @@ def as_parquet(
     """The content of one part, with checksums for its pages and the note in its footer."""
     groups, pipe = _row_groups(batches), _Pipe()
     group = next(groups, None)
-    options = {"compression": compression or "none", "use_dictionary": _repetitive(group)}
+    dictionaries = group is None or _repetitive(group)
+    options = {"compression": compression or "none", "use_dictionary": dictionaries}
     schema = schema.with_metadata(metadata.to_footer())
     with pq.ParquetWriter(pipe, schema, write_page_checksum=True, **options) as writer:
         while group is not None:
@@ -62,32 +62,27 @@ def as_parquet(
 
 def without_rows(schema: pa.Schema) -> bytes:
     """The content of a part that has every column and no rows."""
-    pipe = _Pipe()
-    pq.ParquetWriter(
-        pipe, schema.with_metadata(OutputMetadata("parquet", schema, (), {}).to_footer())
-    ).close()
+    pipe, footer = _Pipe(), OutputMetadata("parquet", schema, (), {}).to_footer()
+    pq.ParquetWriter(pipe, schema.with_metadata(footer)).close()
     return b"".join(pipe.take())
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     held: list[pa.RecordBatch] = []
     rows, nbytes, limit = 0, 0, min(_ROW_GROUP_BYTES, task().memory // 4)
-    for batch in chain(batches, [None]):
-        if batch is not None:
-            held.append(batch)
-            rows, nbytes = rows + len(batch), nbytes + batch.nbytes
-        if rows and (batch is None or rows >= _ROW_GROUP_ROWS or nbytes >= limit):
+    for batch in batches:
+        held.append(batch)
+        rows, nbytes = rows + len(batch), nbytes + batch.nbytes
+        if rows and (rows >= _ROW_GROUP_ROWS or nbytes >= limit):
             yield pa.Table.from_batches(held)
             held, rows, nbytes = [], 0, 0
+    if rows:
+        yield pa.Table.from_batches(held)
 
 
-def _repetitive(group: pa.Table | None) -> bool | list[str]:
+def _repetitive(group: pa.Table) -> bool | list[str]:
     """The columns that a dictionary would shrink. Trying one on the others doubles their time."""
-    if (
-        group is None
-        or len(group) < _DICTIONARY_SAMPLE
-        or any(map(types.is_nested, group.schema.types))
-    ):
+    if len(group) < _DICTIONARY_SAMPLE or any(map(types.is_nested, group.schema.types)):
         return True
     sample = group.slice(0, _DICTIONARY_SAMPLE)
     return [

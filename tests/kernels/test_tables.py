@@ -104,7 +104,7 @@ def test_close_integers_are_numbered_as_they_appear(kind, top):
 @pytest.mark.parametrize("limit", [1, 3, 1000])
 def test_a_join_pairs_the_rows_that_a_nested_loop_would(held, limit):
     found = random.Random(4).choices([0, 1, 3, NOT_FOUND], k=50)
-    members, marks = hash_join.Members(indices(held), 4), hash_join.MatchedRows(len(held))
+    members, marks = hash_join.RowsByGroup(indices(held), 4), hash_join.MatchedRows(len(held))
     pairs = [p for run in members.pairs(indices(found), limit) for p in zip(*run, strict=True)]
     assert pairs == [(i, j) for i, a in enumerate(found) for j, b in enumerate(held) if a == b]
     members.mark(indices(found), marks)

@@ -1,4 +1,4 @@
-"""Gives types to values that were written as text, without changing any of them."""
+"""Converts between text and typed values, and infers types. It never changes a value."""
 
 from array import array
 from collections.abc import Collection
@@ -38,11 +38,13 @@ _FORMATTERS = {pa.int64(): string_arrays.from_integers, pa.float64(): string_arr
 
 
 def has_text_form(kind: pa.DataType) -> bool:
+    """Whether `to_text` and `cast_text` can write and read this type."""
     tests = (is_string, types.is_decimal, types.is_null, is_uuid, types.is_primitive)
     return any(test(kind) for test in tests) and not types.is_interval(kind)
 
 
 def to_text(values: pa.Array) -> pa.Array:
+    """Formats values as they are written in CSV, JSON and folder names."""
     kind = values.type
     if is_uuid(kind):
         return uuids_to_text(values)
@@ -82,7 +84,7 @@ def cast_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
 
 
 def _timestamps(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """pyarrow refuses more digits than the unit has, even if they are zeros."""
+    """Parses timestamps, dropping zeros that are too fine for the unit, which pyarrow refuses."""
     try:
         return text.cast(kind)
     except pa.ArrowInvalid:
@@ -114,7 +116,7 @@ def _overflows(text: pa.Array, floats: pa.Array) -> bool:
 
 
 def _wraps_around(text: pa.Array, decimals: pa.Array) -> bool:
-    """pyarrow does not notice when the digits of a decimal overflow its 128 bits."""
+    """Whether a decimal overflowed its 128 bits when parsed, which pyarrow does not notice."""
     room = max(1, 38 - decimals.type.scale)
     long = pc.match_substring_regex(text, rf"(?i)e|\d{{{room + 1}}}|^.{{39}}")
     pairs = zip(text.filter(long).to_pylist(), decimals.filter(long).to_pylist(), strict=True)
@@ -139,7 +141,11 @@ class Spelling:
             raise ValueError("thousands must be one character, and differ from decimal")
 
     def convert(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> pa.Array:
-        """Raises ArrowInvalid for a cell that does not fit. A guessed type must fit plainly."""
+        """Converts cells to a type, or raises ArrowInvalid.
+
+        If the type was inferred (`guessed`), cells must also match its strict pattern, so that a
+        code such as 007 is not read as 7.
+        """
         if is_string_or_binary(kind):
             return cells.cast(kind)
         text = self.present(cells)
@@ -156,6 +162,7 @@ class Spelling:
         return cast_text(text, kind)
 
     def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
+        """Whether `convert` accepts all the cells."""
         try:
             self.convert(cells, kind, guessed)
         except pa.ArrowInvalid:
@@ -163,6 +170,7 @@ class Spelling:
         return True
 
     def first_misfit(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> int:
+        """The index of the first cell that `convert` refuses, found by bisection."""
         start, stop = 0, len(cells)
         while stop - start > 1:
             middle = (start + stop) // 2
@@ -173,12 +181,13 @@ class Spelling:
         return start
 
     def present(self, cells: pa.Array) -> pa.Array:
-        """Without padding, and with null for what is missing."""
+        """Trims the cells, and replaces the words for a missing value with null."""
         text = pc.ascii_trim_whitespace(cells)
         missing = pc.is_in(text, strings(self.missing))
         return pc.if_else(missing, pa.nulls(1, text.type)[0], text) if missing.true_count else text
 
     def _with_point(self, text: pa.Array) -> pa.Array:
+        """Removes thousands separators, and makes the decimal mark a point."""
         if mark := self.thousands:
             grouped = rf"^[-+]?[1-9]\d{{0,2}}(\Q{mark}\E\d{{3}})+(\Q{self.decimal}\E\d*)?$"
             bare = pc.replace_substring(text, mark, "")
@@ -198,6 +207,7 @@ class TypeGuess:
         self.has_values = False
 
     def see(self, cells: pa.Array) -> None:
+        """Rules out the types that cannot hold these cells."""
         if self._kinds and len(values := self._spelling.present(cells).drop_null()):
             self.has_values = True
             self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
@@ -219,11 +229,12 @@ class TypeGuess:
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:
+    """Whether every value that is not null matches the regular expression."""
     return not pc.match_substring_regex(text, pattern).false_count
 
 
 def strings(values: Collection[str | None]) -> pa.Array:
-    """As `pa.array`, which would spend a quarter of a second on importing pandas."""
+    """Makes a string array. It avoids `pa.array`, which takes 0.25 s to import pandas."""
     if None in values:
         return pa.array(values, pa.string())
     encoded = [str(text).encode() for text in values]

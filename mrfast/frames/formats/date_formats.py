@@ -73,6 +73,6 @@ def _joined(pieces: list[pa.Array]) -> pa.Array:
 
 
 def _loosely(text: pa.Array) -> pa.Array:
-    """Without capitals, leading zeros or repeated spaces."""
+    """Normalizes text for comparison: lower case, no leading zeros and no repeated spaces."""
     single = pc.replace_substring_regex(pc.ascii_lower(text), " +", " ")
     return pc.replace_substring_regex(pc.ascii_trim_whitespace(single), r"(^|\D)0(\d)\b", r"\1\2")

@@ -14,6 +14,7 @@ _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
 
 def has_codes(kind: pa.DataType) -> bool:
+    """Whether the type is a dictionary, or has one nested in it."""
     return any(map(types.is_dictionary, leaf_types(kind)))
 
 

@@ -1,4 +1,4 @@
-"""What the tasks of a Frame's last stage do when its rows go to files."""
+"""The sink of a Frame's last stage, when its rows are written to files or printed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby, pairwise
@@ -30,6 +30,7 @@ def write_tables(
     writer: PartWriter,
     stream: Stream,
 ) -> list[PartFile]:
+    """Writes a task's rows as one part file or, with partition `keys`, as one in each folder."""
     batches = _counted(record_batches(stream))
     if not keys:
         return [writer.write(chain([header], encode(schema, batches)))]
@@ -47,13 +48,16 @@ def write_tables(
 def print_tables(
     encode: FileEncoder, header: bytes, schema: pa.Schema, stream: Stream
 ) -> Iterable[Any]:
-    """One task's share of a single file."""
+    """Encodes a task's share of a single output. Only the first task includes the header."""
     batches = (piece for b in record_batches(stream) for piece in slices(b, working_bytes()))
     return chain([] if task().index else [header], encode(schema, batches))
 
 
 def _sortable(key: pa.Field) -> pa.Field:
-    """Some keys are sorted as text. For one, 0.0 and -0.0 are equal, but name two folders."""
+    """The field by which a partition key is sorted.
+
+    Some keys are sorted as text. For example, 0.0 and -0.0 are equal, but name two folders.
+    """
     as_text = pa.types.is_floating(key.type) or pa.types.is_null(key.type) or is_uuid(key.type)
     return key.with_type(pa.string()) if as_text else key
 
@@ -69,7 +73,7 @@ def _with_types(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 def _folder_runs(
     batch: pa.RecordBatch, keys: Sequence[str]
 ) -> Iterator[tuple[tuple[str, str], Any]]:
-    """Each run of rows with equal keys, after its folder and the tag of its part."""
+    """Yields ((folder, file name tag), rows) for each run of rows with equal partition keys."""
     ends = {end for key in keys for end in pc.run_end_encode(batch[key]).run_ends.to_pylist()}
     rows = batch.drop_columns(keys)
     for start, stop in pairwise([0, *sorted(ends)]):

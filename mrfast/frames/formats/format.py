@@ -1,4 +1,4 @@
-"""What each kind of table file must be able to do."""
+"""The interface that each table format implements, and the errors that readers share."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
@@ -61,7 +61,7 @@ class FileSchemas:
 
 
 class Wanted(NamedTuple):
-    """What a scan asks of the files."""
+    """The columns that a scan asks for, and what it knows about their types."""
 
     schema: pa.Schema
     whole: pa.Schema
@@ -84,11 +84,14 @@ class Bounds(NamedTuple):
 
 
 Prune = Callable[[Callable[[str], Bounds | None], int], list[bool]]
-"""Which of so many row groups may hold a wanted row, given a way to ask for bounds by name."""
+"""Given a look-up of bounds by column, and the number of row groups: which may pass the filter."""
 
 
 class TableFormat:
-    """Its pieces are tuples whose `file` is an InputFile."""
+    """A file format that Frames can read.
+
+    Files are divided into pieces for tasks. A piece is a tuple whose `file` is an InputFile.
+    """
 
     name: ClassVar[str]
     sampled_files: ClassVar[int]
@@ -99,11 +102,11 @@ class TableFormat:
     """Whether it is an error for files to differ in their columns."""
 
     def follows(self, metadata: OutputMetadata) -> bool:
-        """Whether a part is to be read as the note of its writer says."""
+        """Whether a part file should be read with the types and options that its writer stored."""
         return metadata.format == self.name
 
     def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> Evidence:
-        """In the driver: a quick look at the start, or the footer, of each of these files."""
+        """Infers columns in the driver, from the start or the footer of each of these files."""
         raise NotImplementedError
 
     def sample_is_whole(self, files: Sequence[InputFile]) -> bool:
@@ -111,25 +114,27 @@ class TableFormat:
         return self.columnar
 
     def survey(self, pieces: Sequence[Any], declared: pa.Schema) -> Evidence:
-        """In a task: the evidence of every row of one list of pieces from `share_out`."""
+        """Infers columns in a task, from every row of one list of pieces from `share_out`."""
         raise NotImplementedError
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
+        """Estimates the number of rows in the files, for planning."""
         raise NotImplementedError
 
     def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
+        """Estimates the bytes that the wanted columns take in memory, for planning."""
         raise NotImplementedError
 
     def share_out(
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> Sequence[Sequence[Any]]:
-        """About `tasks` lists of pieces, in order."""
+        """Divides the files into about `tasks` lists of pieces, in order."""
         raise NotImplementedError
 
     def read(
         self, piece: Any, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
-        """In a task. Yields those of the wanted columns that the file has."""
+        """Reads a piece, in a task. The batches have those wanted columns that the file has."""
         raise NotImplementedError
 
 
@@ -148,11 +153,12 @@ def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None
 
 
 def sample_share(files: Sequence[InputFile]) -> int:
+    """The bytes to sample from each of these files."""
     return max(LEAST_SAMPLE_BYTES, SAMPLE_BYTES // len(files))
 
 
 def spread(files: Sequence[InputFile], count: int) -> list[InputFile]:
-    """Up to `count` of them, evenly spaced, with the first and the last."""
+    """Picks up to `count` files, evenly spaced, including the first and the last."""
     if len(files) <= count:
         return list(files)
     return [files[index * (len(files) - 1) // (count - 1)] for index in range(count)]

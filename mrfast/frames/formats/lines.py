@@ -17,6 +17,8 @@ _USUAL_LINE_BYTES = 100
 
 @dataclass(frozen=True, kw_only=True)
 class TextTableFormat(TableFormat):
+    """The base of CSV and JSON, whose files are split at line ends."""
+
     encoding: Encoding
 
     sampled_files = 32
@@ -54,13 +56,13 @@ class TextTableFormat(TableFormat):
 
 
 def count_lines(text: bytes | memoryview) -> int:
-    """The line ends in it."""
+    """Counts line ends: LF, CR or CRLF."""
     text = bytes(text)
     return text.count(b"\n") + text.count(b"\r") - text.count(b"\r\n")
 
 
 def first_bytes(chunks: Iterable[Any], limit: int | None) -> Iterator[Any]:
-    """Chunks, until their `nbytes` reach the limit."""
+    """Yields chunks until their `nbytes` add up to the limit, or all of them if it is None."""
     seen = 0
     for chunk in chunks:
         yield chunk

@@ -1,4 +1,4 @@
-"""The note that a Frame's writer leaves, so that its output reads back with the same types.
+"""The metadata that a Frame's writer stores, so that its output reads back with the same types.
 
 It is in _SUCCESS for CSV and JSON, and in the footer of each part for Parquet. Format version 1 had
 it in _SUCCESS for Parquet too.
@@ -32,6 +32,8 @@ _REQUESTS_AT_ONCE = 32
 
 
 class OutputMetadata(NamedTuple):
+    """The format, schema, partition columns and options with which an output was written."""
+
     format: str
     schema: pa.Schema
     partition_by: tuple[str, ...]
@@ -43,6 +45,7 @@ class OutputMetadata(NamedTuple):
         return pa.schema([field for field in self.schema if field.name not in self.partition_by])
 
     def to_json(self) -> dict[str, Any]:
+        """The metadata as it is stored."""
         return {
             "version": _VERSION,
             "format": self.format,
@@ -52,30 +55,34 @@ class OutputMetadata(NamedTuple):
         }
 
     def to_footer(self) -> dict[bytes, str]:
-        """The note as a Parquet file's key-value metadata."""
+        """The metadata as a Parquet file's key-value metadata."""
         return {_FOOTER_KEY: json.dumps(self.to_json())}
 
 
 class Notes:
-    """Finds the notes that a reader `follows`, reading each _SUCCESS once."""
+    """Finds the stored metadata that applies to input files, reading each _SUCCESS once.
+
+    `follows` says whether the reader's own options let it use that metadata.
+    """
 
     def __init__(self, follows: Callable[[OutputMetadata], bool]) -> None:
         self._follows = follows
         self._by_output: dict[tuple[str, object], dict[str | None, OutputMetadata]] = {}
 
     def about_each(self, files: Sequence[InputFile]) -> list[OutputMetadata | None]:
-        """The note of each file of one listing. Only one part of each partition is opened."""
+        """The metadata of each file of one listing. Only one part of each partition is opened."""
         groups = list(map(_group_of, files))
         asked = {group: file for group, file in zip(groups, files, strict=True) if group}
         if len(asked) > 1 and isinstance(files[0].location, Remote):
             self._about(next(iter(asked.values())))  # All threads would fetch the top _SUCCESS.
             with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-                notes = dict(zip(asked, pool.map(self._about, asked.values()), strict=True))
+                found = dict(zip(asked, pool.map(self._about, asked.values()), strict=True))
         else:
-            notes = {group: self._about(file) for group, file in asked.items()}
-        return [notes[group] if group else None for group in groups]
+            found = {group: self._about(file) for group, file in asked.items()}
+        return [found[group] if group else None for group in groups]
 
     def of_empty(self, output: str) -> OutputMetadata | None:
+        """The metadata of an output folder that has no partitions."""
         return self._in(output).get(None)
 
     def _about(self, part: InputFile) -> OutputMetadata | None:
@@ -106,7 +113,7 @@ def _connection_of(place: str) -> object:
 
 
 def _group_of(file: InputFile) -> tuple[str, str] | None:
-    """The same for files that share a note, and None for a file that is no part of ours."""
+    """A key that is equal for files with the same metadata. None if mrfast did not name it."""
     folder, _, name = file.location.rpartition("/")
     part = PART.fullmatch(name)
     return (folder, name[part.end("number") :]) if part and part["extension"] else None
@@ -131,7 +138,7 @@ def _read_success(success: str) -> list[tuple[OutputMetadata, list[Any]]]:
 
 @lru_cache(maxsize=1 << 14)
 def _read_footer(part: InputFile, connection: object) -> OutputMetadata | None:
-    """Cached, since each job lists its input again. A file that has changed is another `part`."""
+    """Reads a Parquet part's metadata. It is cached, and a changed file is a different key."""
     import pyarrow.parquet as pq
 
     with open_for_arrow(part) as file:
@@ -149,7 +156,7 @@ def _read_footer(part: InputFile, connection: object) -> OutputMetadata | None:
 
 @lru_cache(maxsize=16)
 def _parsed_footer(saved: bytes, file_schema: bytes) -> OutputMetadata | None:
-    """None if the note is of other columns: pyarrow copies it to any file made from our part."""
+    """Parses the metadata. None if it is for other columns, as when pyarrow has copied it."""
     metadata = _parsed(json.loads(saved))
     return metadata if metadata.stored.equals(_decoded_schema(file_schema)) else None
 
@@ -167,7 +174,7 @@ def _decoded_schema(text: str | bytes) -> pa.Schema:
 
 
 class _LaterVersionError(Exception):
-    """A note has a version that this release does not know."""
+    """The metadata has a version that this release does not know."""
 
 
 @contextmanager

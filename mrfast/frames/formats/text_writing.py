@@ -26,6 +26,7 @@ _FORMULA = "^([\t\r\n]|[ \t\r\n]*[-=+@\uff0d\uff1d\uff0b\uff20])"
 
 
 def csv_header(names: Iterable[str], delimiter: str) -> bytes:
+    """The header line, with names quoted only where they must be."""
     special = {delimiter, *'"\r\n\ufeff'}
     cells = (n if n and special.isdisjoint(n) else '"' + n.replace('"', '""') + '"' for n in names)
     return f"{delimiter.join(cells)}\n".encode()
@@ -34,7 +35,7 @@ def csv_header(names: Iterable[str], delimiter: str) -> bytes:
 def as_csv(
     delimiter: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.Buffer]:
-    """Every string is quoted, which tells an empty one from a null."""
+    """Renders batches as CSV. Every string is quoted, which tells an empty one from a null."""
     for batch in batches:
         pieces = [piece for c in batch.columns for piece in (delimiter.encode(), *_csv_cell(c))]
         yield _lines(pieces[1:], len(batch))
@@ -59,10 +60,12 @@ def spreadsheet_name(name: str) -> str:
 
 
 def as_json(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Buffer]:
+    """Renders batches as JSON Lines."""
     return (_lines(_object(schema.names, batch.columns), len(batch)) for batch in batches)
 
 
 def has_json_form(kind: pa.DataType) -> bool:
+    """Whether a column of this type can be written as JSON."""
     if types.is_struct(kind) or types.is_map(kind) or is_list(kind):
         inner = [kind.field(index).type for index in range(kind.num_fields)]
         return bool(inner) and all(map(has_json_form, inner))

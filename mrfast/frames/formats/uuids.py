@@ -10,11 +10,12 @@ _TEXT_BYTES = 36
 
 
 def is_uuid(kind: pa.DataType) -> bool:
+    """Whether the type is Arrow's UUID extension type."""
     return getattr(kind, "extension_name", None) == "arrow.uuid"
 
 
 def uuids_to_text(values: pa.Array) -> pa.Array:
-    """Takes Arrow's UUID type, or the `binary(16)` that stores it. The digits are lower case."""
+    """Formats UUIDs, or the `binary(16)` values that store them, in lower case."""
     stored = values.storage if is_uuid(values.type) else values
     text = pa.py_buffer(hyphenated(stored.buffers()[1] or b"", stored.offset, len(stored)))
     validity = stored.is_valid().buffers()[1] if stored.null_count else None
@@ -23,6 +24,8 @@ def uuids_to_text(values: pa.Array) -> pa.Array:
 
 
 def uuids_from_text(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Parses UUIDs into the extension type `kind`, or raises ArrowInvalid."""
+
     def parsed(cell: str) -> bytes:
         try:
             return UUID(cell).bytes

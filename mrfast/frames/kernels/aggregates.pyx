@@ -1,6 +1,6 @@
-"""One running state for each group, fed with Arrow arrays.
+"""The states of aggregate functions: one for each group, updated from Arrow arrays.
 
-What a table gives out, it can also take in, so one class serves both sides of a shuffle.
+`update` accepts what `finish` returns, so the same class serves both sides of a shuffle.
 """
 
 cimport cython
@@ -35,6 +35,7 @@ ctypedef fused Integer:
 
 
 def one_group(size_t rows):
+    """Group numbers that put all of `rows` rows in group 0."""
     cdef Indices groups = new_indices(rows)
     memset(groups.at, 0, rows * sizeof(uint32_t))
     return groups
@@ -80,6 +81,8 @@ cdef inline uint64_t word_at(const Vector* vector, size_t row) noexcept nogil:
 
 
 cdef class Totals:
+    """The base class: a growing array that holds one fixed-size state for each group."""
+
     cdef Buffer storage
     cdef size_t count
 
@@ -111,7 +114,7 @@ cdef inline void* grown(Totals totals, size_t count, const void* empty, size_t w
 
 @cython.final
 cdef class ExactSums(Totals):
-    """Adds integers of 64 or 128 bits. The least 128-bit integer stands for the sum of none."""
+    """Sums integers of 64 or 128 bits. The least 128-bit integer marks a group with no values."""
 
     def update(self, Indices groups not None, size_t count, array):
         cdef Vector vector = viewed(array, groups)
@@ -157,7 +160,7 @@ cdef inline bint add_up(
 
 
 cdef inline bint add_to(int128* sum, int128 value) noexcept nogil:
-    """Returns whether that overflowed. No sum of 38 digits has the high word of `no_sum`."""
+    """Adds a value, and returns whether that overflowed. `no_sum` counts as zero."""
     cdef int64_t high = sum[0] >> 64
     cdef int128 start = <int128>(0 if high == INT64_MIN else high) * (<int128>1 << 64)
     return wide_add_overflows(start | <uint64_t>sum[0], value, sum) | (sum[0] >> 64 == INT64_MIN)
@@ -165,7 +168,7 @@ cdef inline bint add_to(int128* sum, int128 value) noexcept nogil:
 
 @cython.final
 cdef class FloatSums(Totals):
-    """Negative zero stands for the sum of none: no other sum is allowed to come to it."""
+    """Sums floats. -0.0 marks a group with no values, so inputs of -0.0 are added as 0.0."""
 
     def update(self, Indices groups not None, size_t count, array):
         cdef Vector vector = viewed(array, groups)
@@ -280,7 +283,7 @@ cdef class Moments(Totals):
         return out.finish()
 
 
-cdef struct Choice:
+cdef struct Winner:
     uint32_t start
     uint32_t room  # 0 until a row has been chosen
     uint32_t rank_size
@@ -289,9 +292,10 @@ cdef struct Choice:
 
 @cython.final
 cdef class Choices(Totals):
-    """Keeps the least rank, or the greatest, and the row beside it if `has_rows`.
+    """Keeps each group's least or greatest sort key ("rank") and, if `has_rows`, its row.
 
-    Both are arrays of strings or bytes. Null ranks are passed over; rows have no nulls.
+    Both are arrays of strings or bytes. Null ranks are ignored, and rows have no nulls.
+    `later_wins` decides between equal ranks.
     """
 
     cdef Buffer heap
@@ -309,10 +313,10 @@ cdef class Choices(Totals):
     def update(self, Indices groups not None, size_t count, rank_array, row_array=None):
         cdef Vector ranks = viewed(rank_array, groups)
         cdef Vector rows = viewed(row_array, groups) if self.has_rows else ranks
-        cdef Choice empty = Choice(0, 0, 0, 0)
-        cdef Choice* choices = <Choice*>grown(self, count, &empty, sizeof(empty))
+        cdef Winner empty = Winner(0, 0, 0, 0)
+        cdef Winner* choices = <Winner*>grown(self, count, &empty, sizeof(empty))
         cdef size_t row, start, size
-        cdef Choice* choice
+        cdef Winner* choice
         with nogil:
             for row in range(groups.count):
                 if is_null(&ranks, row):
@@ -325,7 +329,7 @@ cdef class Choices(Totals):
                     self.choose(choice, ranks.values + start, size, &rows, row)
 
     cdef inline int choose(
-        self, Choice* choice, const uint8_t* rank, size_t rank_size, const Vector* rows, size_t row
+        self, Winner* choice, const uint8_t* rank, size_t rank_size, const Vector* rows, size_t row
     ) except -1 nogil:
         cdef size_t start = start_of(rows, row)
         cdef size_t row_size = start_of(rows, row + 1) - start if self.has_rows else 0
@@ -342,10 +346,10 @@ cdef class Choices(Totals):
         cdef Column ranks = new_column(self.heap, self.count)
         cdef Column rows = new_column(self.heap, self.count)
         cdef Buffer validity = all_valid(self.count)
-        cdef Choice choice
+        cdef Winner choice
         cdef size_t group
         for group in range(self.count):
-            choice = (<Choice*>self.storage.data)[group]
+            choice = (<Winner*>self.storage.data)[group]
             ranks.spans[group] = Span(choice.start, choice.rank_size)
             rows.spans[group] = Span(choice.start + choice.rank_size, choice.row_size)
             if not choice.room:

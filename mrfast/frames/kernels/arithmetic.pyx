@@ -99,7 +99,7 @@ def nearest_doubles(decimals):
 
 def float_modulo(left, right, size_t count):
     """Python's `%` on float64 arrays."""
-    return to_floats(python_remainder, left, right, count)
+    return to_floats(floor_mod, left, right, count)
 
 
 def true_divide(left, right, size_t count):
@@ -127,7 +127,7 @@ cdef inline object to_floats(FloatOperation operation, left, right, size_t count
     return out.finish()
 
 
-cdef inline double python_remainder(const Vector* a, size_t i, const Vector* b, size_t j) except? -1:
+cdef inline double floor_mod(const Vector* a, size_t i, const Vector* b, size_t j) except? -1:
     cdef double divisor = (<const double*>b.values)[j]
     if not divisor:
         raise pa.ArrowInvalid("divide by zero")

@@ -17,14 +17,17 @@ BINARY = pa.large_binary()
 
 
 class SortOrder(NamedTuple):
+    """The direction of one sort column, and the place of its nulls."""
+
     descending: bool = False
     nulls_last: bool = False
 
 
 class ArrowCodec:
-    """With `orders`, the rows are keys: they compare with memcmp as the columns do.
+    """Encodes columns of the given types as rows of bytes, and decodes them.
 
-    Without, they give back every value exactly.
+    With `orders`, the rows are sort keys: memcmp orders them as the columns are ordered. Without,
+    every value decodes exactly as it was.
     """
 
     def __init__(
@@ -43,7 +46,7 @@ class ArrowCodec:
         return ArrowCodec, (self.kinds, self._orders)
 
     def encode(self, arrays: Sequence[pa.Array], count: int, mark: int | None = None) -> Column:
-        """`mark` is a byte to begin each row with."""
+        """Encodes arrays of `count` rows. `mark` is a byte to put at the start of each row."""
         flat = [
             flattener.flatten(array)
             for flattener, array in zip(self._flatteners, arrays, strict=True)
@@ -51,6 +54,7 @@ class ArrowCodec:
         return arrow_fields.encode(self._fields, flat, count, mark)
 
     def decode(self, rows: Column, marked: bool = False) -> list[pa.Array]:
+        """The inverse of `encode`. `marked` says that each row starts with a mark."""
         if not self._fields:
             return []
         flat = arrow_fields.decode(self._fields, rows, marked)
@@ -60,19 +64,21 @@ class ArrowCodec:
         ]
 
     def pack(self, arrays: Sequence[pa.Array], count: int) -> pa.Array:
-        """The rows as a binary array."""
+        """Encodes the rows into a binary array."""
         return column_as_array(self.encode(arrays, count))
 
     def unpack(self, rows: pa.Array) -> list[pa.Array]:
+        """The inverse of `pack`."""
         return self.decode(array_as_column(rows))
 
 
 def can_be_key(kind: pa.DataType) -> bool:
+    """Whether a column of this type can be sorted, grouped or joined on."""
     return not types.is_nested(getattr(kind, "storage_type", kind))
 
 
 def is_kept_by_key(kind: pa.DataType) -> bool:
-    """Whether a key gives back the very value that went in. One zero stands for both."""
+    """Whether a key decodes to exactly its value. Floats do not: -0.0 becomes 0.0."""
     return not types.is_floating(kind)
 
 
@@ -88,7 +94,7 @@ def _kind_of(flat: pa.DataType) -> int:
 
 
 class _Flattener:
-    """How a type is turned into one that the kernel knows. This one needs no change."""
+    """Converts arrays to and from a type that the kernel encodes. This base changes nothing."""
 
     def __init__(self, kind: pa.DataType, flat: pa.DataType = BINARY) -> None:
         self.kind, self.flat = kind, flat
@@ -121,7 +127,7 @@ class _Extension(_Flattener):
 
 
 class _Struct(_Flattener):
-    """A null's row is kept too, so that the children line up; a last field tells which it is."""
+    """A struct is its encoded children, followed by a field that says whether it is null."""
 
     def __init__(self, kind: pa.DataType) -> None:
         super().__init__(kind)
@@ -186,7 +192,7 @@ class _Serialized(_Flattener):
 
 
 def serialized(batch: pa.RecordBatch) -> Buffer:
-    """In Arrow's stream format, which includes the schema."""
+    """Writes a batch in Arrow's stream format, which includes the schema."""
 
     def write(sink: pa.NativeFile) -> int:
         with pa.ipc.new_stream(sink, batch.schema) as writer:

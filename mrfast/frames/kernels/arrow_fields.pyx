@@ -74,9 +74,10 @@ cdef struct Style:
 
 @cython.final
 cdef class Field:
-    """How one column is written. Only ordered fields of floats and bytes compare as the values do.
+    """How one column is encoded.
 
-    Those write every NaN, and both zeros, alike.
+    An `ordered` field compares with memcmp as its values do. For floats, that means that all NaNs
+    are written alike, and so are both zeros.
     """
 
     cdef object type
@@ -93,7 +94,9 @@ cdef class Field:
 
 
 def encode(list fields not None, list arrays not None, size_t count, mark=None):
-    """Each array has `count` rows. Integers are written alike whatever their width.
+    """Encodes arrays as rows of bytes.
+
+    Each array has `count` rows. Integers are written alike whatever their width.
 
     `mark` is a byte to begin each row with.
     """
@@ -123,7 +126,7 @@ def encode(list fields not None, list arrays not None, size_t count, mark=None):
 
 
 def decode(list fields not None, Column rows not None, bint marked=False):
-    """An array for each of the rows' first fields."""
+    """Decodes the rows' first fields, each into an array."""
     cdef Buffer storage = sized_buffer(rows.count * sizeof(uint32_t))
     cdef uint32_t* cursors = <uint32_t*>storage.data
     cdef const Span* spans = rows.spans
@@ -134,7 +137,7 @@ def decode(list fields not None, Column rows not None, bint marked=False):
 
 
 def split_items(Column lists not None):
-    """Each row is unordered bytes fields, end to end. Gives their contents, and list offsets."""
+    """Splits encoded lists into their items. Returns the items, and the lists' offsets."""
     cdef Buffer spans = sized_buffer(0), offsets = sized_buffer(8 * (lists.count + 1))
     cdef int64_t* starts = <int64_t*>offsets.data
     cdef const uint8_t* data = lists.buffer.data
@@ -170,6 +173,7 @@ cdef void put_marks(uint8_t mark, uint8_t* data, const Span* spans, size_t count
 
 
 cdef Column blank_rows(list fields, const Vector* vectors, list escaped, size_t count, bint marked):
+    """Allocates rows that are still empty, each with room for its longest possible encoding."""
     cdef Column rows = new_column(sized_buffer(0), count)
     cdef Span* spans = rows.spans
     cdef Py_ssize_t index
@@ -252,7 +256,7 @@ cdef void put_wide_integers(Style style, Vector vector, uint8_t* data, Span* spa
 
 
 cdef void put_floats(Style style, Vector vector, uint8_t* data, Span* spans) noexcept nogil:
-    """Of any width: the bits are worked on at the top of a word."""
+    """Encodes floats of any width, by moving their bits to the top of a 64-bit word."""
     cdef uint64_t bits, top = <uint64_t>1 << 63
     cdef size_t row, width = vector.width
     cdef uint64_t infinity = top - (top >> (11 if width == 8 else 8 if width == 4 else 5))
@@ -287,7 +291,7 @@ cdef void put_booleans(Style style, Vector vector, uint8_t* data, Span* spans) n
 cdef void put_strings(
     Style style, Vector vector, bint escaped, uint8_t* data, Span* spans
 ) noexcept nogil:
-    """Unordered, a string follows its size plus one, and 0 is a null."""
+    """Encodes strings. If unordered, each follows its size plus one, and a size of 0 is null."""
     cdef size_t row, start, size, index
     cdef uint8_t* field
     cdef uint8_t* at

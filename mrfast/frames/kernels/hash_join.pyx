@@ -1,4 +1,4 @@
-"""The row numbers of a hash join: which streamed rows meet which held ones."""
+"""Computes the row numbers of a hash join: which streamed rows match which held rows."""
 
 cimport cython
 from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
@@ -13,7 +13,7 @@ from mrfast.kernels.shuffle.group import order_by_group
 
 @cython.final
 cdef class MatchedRows:
-    """Which rows have met a partner."""
+    """A flag for each row, which says whether it has found a match."""
 
     cdef Buffer storage
     cdef uint8_t* met
@@ -30,6 +30,7 @@ cdef class MatchedRows:
             self.met[rows.at[index]] = 1
 
     def rows(self, bint met):
+        """The numbers of the rows that have matched or, if `met` is false, that have not."""
         cdef Indices rows = new_indices(self.count + 1)
         cdef size_t row, found = 0
         for row in range(self.count):
@@ -40,7 +41,7 @@ cdef class MatchedRows:
 
 
 @cython.final
-cdef class Members:
+cdef class RowsByGroup:
     """The held rows of each group. `found` is a streamed batch's groups, from KeyTable.find."""
 
     cdef Indices order, bounds

@@ -1,6 +1,6 @@
-"""Makes Arrow arrays of strings: from numbers, dates and codes, and from other strings.
+"""Makes Arrow string arrays from numbers, from dictionary codes and from other strings.
 
-Numbers and dates are formatted as pyarrow's cast spells them.
+Numbers are formatted exactly as pyarrow's cast formats them, but faster.
 """
 
 from libc.math cimport fabs, signbit
@@ -32,12 +32,12 @@ ctypedef uint8_t* (*Formatter)(uint8_t* at, const uint8_t* value) noexcept nogil
 
 
 def from_integers(array):
-    """Of int64."""
+    """Formats an int64 array."""
     return formatted(array, format_integer)
 
 
 def from_floats(array):
-    """Of float64. None unless all are under a billion, with at most six decimal places."""
+    """Formats a float64 array. None unless all values are under 1e9 with at most six places."""
     return formatted(array, format_float)
 
 
@@ -141,7 +141,7 @@ cdef struct Piece:
 
 
 def joined(list pieces not None, size_t count, valid=None, bytes null not None=b""):
-    """Joins bytes and arrays of strings, row by row, heeding no array's nulls.
+    """Concatenates constants (bytes) and string arrays, row by row, ignoring the arrays' nulls.
 
     Where the boolean array `valid` is false, the row is `null` instead.
     """
@@ -207,7 +207,7 @@ cdef inline uint8_t* format_integer(uint8_t* at, const uint8_t* value) noexcept 
 
 
 cdef inline uint8_t* format_float(uint8_t* at, const uint8_t* value) noexcept nogil:
-    """No two decimals of 15 digits are the same float, so this one is the shortest."""
+    """Writes at most 15 digits. No other decimal that short gives the same float."""
     cdef double number = (<const double*>value)[0], magnitude = fabs(number)
     if not magnitude < 1e9:
         return NULL
@@ -235,7 +235,7 @@ cdef inline uint8_t* put_digits(uint8_t* at, uint64_t number) noexcept nogil:
 
 
 cdef inline uint64_t digits_of(uint64_t number) noexcept nogil:
-    """Eight digits, one to a byte. The number is halved three times, all its lanes at once."""
+    """The eight decimal digits of a number, one in each byte, split in three parallel steps."""
     cdef uint64_t fours = number // 10_000 | number % 10_000 << 32
     cdef uint64_t hundreds = fours * 10_486 >> 20 & <uint64_t>0x7f_0000_007f
     cdef uint64_t twos = hundreds | (fours - 100 * hundreds) << 16

@@ -43,7 +43,7 @@ cdef struct Text:
 
 
 def parse_numbers(texts, kind, Fraction fraction, bint exponents):
-    """Integers of any width, or decimal128s. `exponents` allows text such as 1e3."""
+    """Parses integers of any width, or decimal128s. `exponents` allows text such as 1e3."""
     cdef Vector rows = view(texts)
     cdef ArrayBuilder out = ArrayBuilder(kind, rows.count)
     cdef int scale = kind.scale if pa.types.is_decimal128(kind) else 0
@@ -67,7 +67,7 @@ cdef inline void put_or_null(ArrayBuilder out, size_t row, bint valid, int128 va
 cdef inline bint read_number(
     Text text, int scale, Fraction fraction, bint exponents, int128* number
 ) noexcept nogil:
-    """The number times 10 to the power of `scale`."""
+    """Reads the number times 10 to the power of `scale`. Returns whether the text is valid."""
     cdef bint negative = skip_sign(&text)
     cdef const uint8_t* digit = text.at
     cdef int64_t small = 0
@@ -174,7 +174,7 @@ def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint lik
 
 
 cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept nogil:
-    """Stops at the end, or at the space or T after the day."""
+    """Reads a date as days since 1970. Stops at the end, or at a space or T after the day."""
     skip(text, c"+")
     cdef int year = read_field(text, 4, 4), month = 1, day = 1
     if not (like_hive and text.at == text.end):
@@ -190,7 +190,7 @@ cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept
 cdef inline bint read_time(
     Text* text, bint like_hive, int64_t* of_day, int64_t* nanosecond
 ) noexcept nogil:
-    """Starts where `read_date` stops. What it leaves unread must be a zone."""
+    """Reads the time that follows a date. What it leaves unread must be a zone."""
     of_day[0] = nanosecond[0] = 0
     if text.at == text.end:
         return True
@@ -215,7 +215,7 @@ cdef inline bint read_time(
 
 
 cdef inline int read_field(Text* text, int fewest, int most) noexcept nogil:
-    """A number of so many digits, or -1."""
+    """Reads a number of `fewest` to `most` digits, or returns -1."""
     cdef int value = 0, count = 0
     while count <= most and at_digit(text):
         value = 10 * value + (text.at[0] - c"0")
@@ -225,7 +225,7 @@ cdef inline int read_field(Text* text, int fewest, int most) noexcept nogil:
 
 
 cdef inline Text trimmed(const Vector* rows, size_t row) noexcept nogil:
-    """A null is empty."""
+    """A row's text without the blanks around it. A null gives empty text."""
     cdef Text text = Text(rows.values + start_of(rows, row), rows.values + start_of(rows, row + 1))
     if is_null(rows, row):
         text.end = text.at
@@ -253,7 +253,7 @@ cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
 
 
 cdef inline bint skip_sign(Text* text) noexcept nogil:
-    """Whether it was a minus."""
+    """Skips a sign if there is one, and returns whether it was a minus."""
     return not skip(text, c"+") and skip(text, c"-")
 
 

@@ -1,4 +1,4 @@
-"""Where kernels meet Arrow: views of an array's buffers, and arrays made over our own."""
+"""Views of an Arrow array's buffers for kernels, and Arrow arrays over the kernels' buffers."""
 
 from libc.stdint cimport uint32_t, uintptr_t
 from libc.string cimport memcpy, memset
@@ -56,7 +56,7 @@ def indices_as_mask(Indices rows not None, size_t count):
 
 
 def array_as_indices(array):
-    """From a uint32 array without nulls."""
+    """Copies a uint32 array without nulls into Indices."""
     cdef Vector vector = view(array)
     cdef Indices indices = new_indices(vector.count)
     if vector.count:
@@ -95,7 +95,7 @@ def array_as_column(array):
 
 
 cdef Vector view(object array) except *:
-    """Valid for as long as the array lives. Unlike a Buffer, it must not be read past its end."""
+    """Points at an array's buffers, for as long as it lives. They have no padding to read into."""
     cdef list buffers = array.buffers()
     cdef Vector vector
     kind, values = array.type, buffers[len(buffers) - 1]

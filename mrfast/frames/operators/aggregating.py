@@ -1,4 +1,4 @@
-"""Aggregation of Arrow columns by key, on the tables that fold Python objects too."""
+"""Hash aggregation of Arrow columns by key, with partial aggregation before the shuffle."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain, pairwise
@@ -18,12 +18,12 @@ from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.folding import combine, fold_bucket
 from mrfast.shuffle.sorting import in_one_piece
 
-# A table that outgrows the cache pays only if each of its groups takes in so many rows.
+# A hash table larger than the CPU cache is worth it only with this many rows for each group.
 _ROWS_PER_GROUP = 8
 
 
-class Lifted(Batch):
-    """Keys beside states that are still Arrow arrays. It is made small enough not to be cut."""
+class StateBatch(Batch):
+    """Encoded keys, with states that are still Arrow arrays. It is small, so it is never cut."""
 
     values: Any
 
@@ -32,7 +32,10 @@ class Lifted(Batch):
 
 
 class Aggregator:
-    """Gives the key columns, then the results of each measure of its own input columns."""
+    """Runs one GROUP BY. Its output has the key columns, then the results of each measure.
+
+    Each measure comes with the names of the columns that it reads.
+    """
 
     def __init__(
         self,
@@ -52,18 +55,21 @@ class Aggregator:
         self._tries_near = self._combines and has_integer_key
 
     def scatterable(self, nbytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
-        """The map side of all tasks, which have about `nbytes` between them."""
+        """The map side: yields partial states. `nbytes` is the input size of all map tasks."""
         rest = filter(len, batches)
         if (first := next(rest, None)) is None:
             return
         rows = nbytes * len(first) // weight(first) // task().task_count
         most_groups = max(rows // _ROWS_PER_GROUP, task().tuning.bypass_rows)
-        lifted = map(self._lifted, chain([first], rest))
+        row_states = map(self._row_states, chain([first], rest))
         yield from (
-            combine(self, lifted, most_groups) if self._combines else map(self.as_states, lifted)
+            combine(self, row_states, most_groups)
+            if self._combines
+            else map(self.as_states, row_states)
         )
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
+        """The reduce side: merges states into results. Without keys, there is always one row."""
         reduced = chain.from_iterable(map(self._reduce_bucket, buckets))
         if self._key_names:
             return reduced
@@ -71,32 +77,38 @@ class Aggregator:
         return iter(list(reduced) or [record_batch(nothing, self._schema, 1)])
 
     def in_place(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        """Both sides at once, where all the rows of a key are in one partition."""
-        lifted = map(self._lifted, batches)
-        return self._reduce_bucket(lifted if self._combines else map(self.as_states, lifted))
+        """Aggregates without a shuffle, for input that is already partitioned by the key."""
+        row_states = map(self._row_states, batches)
+        return self._reduce_bucket(
+            row_states if self._combines else map(self.as_states, row_states)
+        )
 
     def states(self) -> "_States":
+        """Makes the empty states of one hash table."""
         return _States(self)
 
     def as_states(self, batch: Any) -> Batch:
+        """Encodes a StateBatch's states, so that it can be shuffled without being combined."""
         return Batch(batch.keys, self.codec.encode(batch.values, len(batch)))
 
     def by_measure(self, states: Arrays) -> Iterator[Arrays]:
+        """Splits the state columns into those of each measure."""
         return (states[start:stop] for start, stop in pairwise(self._bounds))
 
-    def _lifted(self, batch: pa.RecordBatch) -> Lifted:
+    def _row_states(self, batch: pa.RecordBatch) -> StateBatch:
+        """Turns each row into a state of its own, as if it were a group of one row."""
         count, states = len(batch), []
         for measure, names in zip(self.measures, self._inputs, strict=True):
             states += measure.lift(list(map(batch.column, names)), count)
         keys = list(map(batch.column, self._key_names))
-        # Where groups can be numbered without a table, each batch is folded on its own first.
+        # If groups can be numbered without hashing, each batch is first aggregated by itself.
         if self._combines and count and not keys:
             count, states = 1, self._folded(one_group(count), 1, states)
         elif self._tries_near and fast_paths_allowed() and (near := near_groups(keys[0])):
             groups, firsts = near
             keys, count = [taken(keys[0], firsts)], len(firsts)
             states = self._folded(groups, count, states)
-        return Lifted(self._keys.encode(keys, count), states)  # type: ignore[arg-type]
+        return StateBatch(self._keys.encode(keys, count), states)  # type: ignore[arg-type]
 
     def _folded(self, groups: Indices, count: int, values: Column | Arrays) -> Arrays:
         states = self.states()
@@ -126,6 +138,8 @@ class Aggregator:
 
 
 class _States:
+    """The states of all measures, in the form that `shuffle.folding` works with."""
+
     def __init__(self, aggregator: Aggregator) -> None:
         self._aggregator, self._count = aggregator, 0
         self._totals = [measure.totals() for measure in aggregator.measures]
@@ -135,7 +149,7 @@ class _States:
         return sum(totals.footprint for totals in self._totals)
 
     def measure(self) -> None:
-        """The footprint is never a guess."""
+        """Does nothing, since `footprint` is always exact."""
 
     def update(self, groups: Indices, count: int, values: Column | Arrays) -> None:
         states = self._aggregator.codec.decode(values) if isinstance(values, Column) else values

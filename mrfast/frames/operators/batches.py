@@ -18,26 +18,29 @@ _MOST_PENDING = 16
 
 
 def record_batch(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
-    """Unlike pyarrow's constructor, this keeps the number of rows when there are no columns."""
+    """Makes a batch. Unlike pyarrow's constructor, it keeps the row count without columns."""
     if columns:
         return pa.RecordBatch.from_arrays(columns, schema=schema)
     return pa.RecordBatch.from_arrays([pa.nulls(rows)], [""]).select([])
 
 
 def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    """Makes a batch that has the schema and no rows."""
     return record_batch([pa.nulls(0, kind) for kind in schema.types], schema, 0)
 
 
 def narrowed(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    """The schema with only these columns, in this order."""
     return pa.schema([schema.field(name) for name in names])
 
 
 def taken(array: pa.Array, rows: Indices) -> pa.Array:
+    """The values at these row numbers, which are not checked against the array's length."""
     return pc.call_function("array_take", [array, indices_as_array(rows)], _UNCHECKED)
 
 
 def working_bytes() -> int:
-    """The size of batch that repays a call into pyarrow, and still fits the cache."""
+    """The target size of a batch: large enough to repay a pyarrow call, yet within the cache."""
     context = task()
     return max(1, min(4 * context.tuning.batch_bytes, context.memory // 16))
 
@@ -48,12 +51,12 @@ def fast_paths_allowed() -> bool:
 
 
 def weight(batch: pa.RecordBatch) -> int:
-    """Rows cost something to work on, however narrow they are."""
+    """A batch's size in bytes, with a minimum for each row, since narrow rows also take time."""
     return max(int(batch.nbytes), _ROW_BYTES * len(batch))
 
 
 def slices(batch: pa.RecordBatch, nbytes: int) -> Iterator[pa.RecordBatch]:
-    """Equal slices of about `nbytes`, none of them empty."""
+    """Cuts a batch into equal slices of about `nbytes`, none of them empty."""
     rows = len(batch)
     count = min(rows, max(1, round(weight(batch) / nbytes)))
     for index in range(count):
@@ -62,6 +65,7 @@ def slices(batch: pa.RecordBatch, nbytes: int) -> Iterator[pa.RecordBatch]:
 
 
 def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
+    """Joins one or more batches that have the same schema."""
     if len(batches) == 1:
         return batches[0]
     columns = [pa.concat_arrays(c) for c in zip(*(b.columns for b in batches), strict=True)]
@@ -69,7 +73,7 @@ def concatenated(batches: Sequence[pa.RecordBatch]) -> pa.RecordBatch:
 
 
 def resized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """The same rows in batches of a size that is good to work on. Schemas may differ."""
+    """Joins small batches and cuts large ones, to about `working_bytes`. Schemas may differ."""
     nbytes, size = working_bytes(), 0
     pending: list[pa.RecordBatch] = []
     for batch in batches:

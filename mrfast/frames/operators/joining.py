@@ -1,4 +1,4 @@
-"""The hash join: one side's rows are held in a table, and the other's stream past them."""
+"""The hash join. The build side is "held" in a hash table, and the probe side is "streamed"."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from mrfast.context import task
-from mrfast.frames.kernels.hash_join import MatchedRows, Members, hits
+from mrfast.frames.kernels.hash_join import MatchedRows, RowsByGroup, hits
 from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
 from mrfast.frames.operators.batches import (
     concatenated,
@@ -45,7 +45,7 @@ class Alone(Enum):
 
 
 class Side(NamedTuple):
-    """One input of a join."""
+    """One input of a join: how its rows are encoded, and which are output without a partner."""
 
     codec: RowCodec
     alone: Alone
@@ -58,21 +58,27 @@ class Side(NamedTuple):
 
 
 class KeyedRows(NamedTuple):
+    """A record batch, with the encoded join key of each row."""
+
     keys: Column
     columns: pa.RecordBatch
 
 
 class Condition(NamedTuple):
+    """The part of a join condition that is not an equality of keys, and the columns it reads."""
+
     schema: pa.Schema
     test: Callable[[pa.RecordBatch], pa.Array]
 
 
 class JoinTable:
+    """Held rows, with a hash table from each key to its rows."""
+
     def __init__(self, rows: KeyedRows) -> None:
         self.columns = rows.columns
         self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys))
         groups = self.keys.insert(rows.keys)
-        self.members = Members(groups, len(self.keys))
+        self.rows_by_group = RowsByGroup(groups, len(self.keys))
 
     @cached_property
     def sizes(self) -> RowSizes:
@@ -85,7 +91,10 @@ JoinTables = Callable[[], Iterable[JoinTable]]
 
 @dataclass(frozen=True)
 class Joiner:
-    """The sides' keys must write nulls differently, so that those never meet."""
+    """Joins the rows of one task, within its memory budget.
+
+    The two sides must encode null keys differently, so that a null never matches a null.
+    """
 
     held: Side
     streamed: Side
@@ -99,6 +108,7 @@ class Joiner:
         fits: bool,
         streamed: Iterable[KeyedRows],
     ) -> Iterator[pa.RecordBatch]:
+        """Joins to a broadcast side. Unless that `fits`, it is reread for each batch."""
         if not fits:
             return self._join(
                 lambda: map(JoinTable, map(self.held.keyed, resized(held()))), streamed
@@ -108,7 +118,7 @@ class Joiner:
         return self._join(lambda: table, streamed)
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
-        """In a bucket the held side's rows come first, and each value is marked: 0 if held."""
+        """Joins shuffled buckets. Held rows come first in each, and their values start with 0."""
         for bucket in buckets:
             if (batch := in_one_piece(bucket)) is not None:
                 cut = _first_streamed(batch)
@@ -128,19 +138,19 @@ class Joiner:
         return self._join(lambda: table, map(self.streamed.decoded, filter(len, streamed)))
 
     def _join_run(self, run: Iterator[Batch]) -> Iterator[pa.RecordBatch]:
-        """Some keys that fit in memory, or one key whose held rows may not."""
+        """Joins either several keys that fit in memory, or one key whose held rows may not."""
         held, rest, complete = _take_held(run)
         if complete:
             return self._join_whole(held, rest)
-        parked = ScratchFile([held])
+        spilled = ScratchFile([held])
         while not complete:
             held, rest, complete = _take_held(rest)
-            parked.write(held)
-        pieces: Iterable[Batch] = parked
+            spilled.write(held)
+        pieces: Iterable[Batch] = spilled
         if not self.gives_pairs and self.condition is None:
-            # Any one row of the side that is only asked about answers for all.
+            # A semi or anti join needs only one row of the side that it does not output.
             if self.held.alone is Alone.NONE:
-                pieces = list(islice(parked, 1))
+                pieces = list(islice(spilled, 1))
             else:
                 rest = islice(filter(len, rest), 1)
         streamed = map(self.streamed.decoded, filter(len, rest))
@@ -159,7 +169,7 @@ class Joiner:
             marks = None if self.streamed.alone is Alone.NONE else MatchedRows(len(rows.keys))
             for number, table in enumerate(tables()):
                 own = None if self.held.alone is Alone.NONE else marks_of(number, table)
-                yield from self._meet(rows, marks, table, own)
+                yield from self._probe(rows, marks, table, own)
             if marks is not None:
                 yield from self._alone(
                     rows.columns, marks.rows(self.streamed.alone is Alone.MATCHED)
@@ -169,19 +179,20 @@ class Joiner:
                 chosen = marks_of(number, table).rows(self.held.alone is Alone.MATCHED)
                 yield from self._alone(table.columns, chosen)
 
-    def _meet(
+    def _probe(
         self,
         rows: KeyedRows,
         marks: MatchedRows | None,
         table: JoinTable,
         held_marks: MatchedRows | None,
     ) -> Iterator[pa.RecordBatch]:
+        """Probes one table with one batch: yields the pairs, and marks the rows that matched."""
         found = table.keys.find(rows.keys)
         if not self.gives_pairs and self.condition is None:
             if marks is not None:
                 marks.mark(hits(found)[0])
             if held_marks is not None:
-                table.members.mark(found, held_marks)
+                table.rows_by_group.mark(found, held_marks)
             return
         for ours, theirs in _matches(found, rows, table):
             if self.condition is not None:
@@ -196,7 +207,7 @@ class Joiner:
                 yield _paired(self.schema, rows, ours, table, theirs)
 
     def _alone(self, columns: pa.RecordBatch, rows: Indices) -> Iterator[pa.RecordBatch]:
-        """These rows of one side, with nulls for the columns of the other."""
+        """Outputs these rows of one side, with nulls in the columns of the other."""
         if not len(rows):
             return
         own = set(columns.schema.names)
@@ -226,10 +237,10 @@ def _matches(
     """The streamed and held row numbers of each pair, in runs that each make a bounded batch."""
     nbytes = _output_bytes()
     # If the held keys are unique, no streamed row is repeated, so only held columns add bytes.
-    streamed_sizes = RowSizes([] if table.members.unique else rows.columns.columns)
+    streamed_sizes = RowSizes([] if table.rows_by_group.unique else rows.columns.columns)
     # Runs of narrow rows come out at the right length. Those of wide rows are cut again.
     width = min(streamed_sizes.largest + table.sizes.largest, NARROW_BYTES)
-    for ours, theirs in table.members.pairs(found, max(1, nbytes // (width + _PAIR_BYTES))):
+    for ours, theirs in table.rows_by_group.pairs(found, max(1, nbytes // (width + _PAIR_BYTES))):
         sizes = [streamed_sizes.of(ours), table.sizes.of(theirs)]
         for start, stop in bounded_ranges(len(ours), sizes, nbytes):
             yield _sliced(ours, start, stop), _sliced(theirs, start, stop)
@@ -239,7 +250,7 @@ def _paired(
     schema: pa.Schema, rows: KeyedRows, ours: Indices, table: JoinTable, theirs: Indices
 ) -> pa.RecordBatch:
     # Where neighbouring streamed rows are each paired once, they need no copy.
-    in_a_row = table.members.unique and ours[len(ours) - 1] - ours[0] == len(ours) - 1
+    in_a_row = table.rows_by_group.unique and ours[len(ours) - 1] - ours[0] == len(ours) - 1
     held, arrays = set(table.columns.schema.names), []
     for name in schema.names:
         if name in held:
@@ -270,7 +281,7 @@ def _by_side(batch: Batch) -> Batch:
 
 
 def _take_held(batches: Iterable[Batch]) -> tuple[Batch, Iterator[Batch], bool]:
-    """The held rows as far as they fit, what follows them, and whether those were all."""
+    """Takes held rows while they fit. Returns them, the remaining rows, and whether all fitted."""
     pile, rest = BatchBuilder(), iter(batches)
     for batch in rest:
         cut = _first_streamed(batch)

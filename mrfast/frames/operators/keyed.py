@@ -1,4 +1,4 @@
-"""Record batches as the shuffle's keys and values, and streams in which keys are kept whole."""
+"""Encodes record batches as shuffle keys and values, and regroups shuffled rows by key."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,9 +14,10 @@ from mrfast.shuffle.sorting import in_one_piece, sort_batches
 
 
 class RowCodec:
-    """Carries the columns `names`, or all. One that is in the key is not written twice.
+    """Converts between record batches and the shuffle's binary keys and values.
 
-    `mark` is a byte that begins each value.
+    It carries the columns in `names`, or all of them. A column that can be decoded from the key is
+    not repeated in the value. `mark` is a byte to put at the start of each value.
     """
 
     def __init__(
@@ -62,7 +63,7 @@ def sorted_key_runs(batches: Iterable[Batch]) -> Iterator[Iterable[Batch]]:
 
 
 def whole_groups(bucket: Iterable[Batch]) -> Iterator[Batch]:
-    """Batches that each hold all the rows of their keys, however many those are."""
+    """Yields batches that each hold all the rows of their keys, even if that exceeds the budget."""
     if (batch := in_one_piece(bucket)) is not None:
         yield batch
         return

@@ -1,6 +1,7 @@
-"""What can be computed of a group.
+"""The aggregate functions, here called measures.
 
-A measure lifts each row to a state, so adding a row and merging two states are one operation.
+A measure turns ("lifts") each row into the state of a group of one row. Adding a row and merging
+two states are then the same operation, which serves both sides of the shuffle.
 """
 
 from collections.abc import Sequence
@@ -30,24 +31,29 @@ Arrays = list[pa.Array]
 
 
 class Measure:
+    """An aggregate function: rows become states, states are merged, and states become results."""
+
     state_kinds: Sequence[pa.DataType]
     kinds: Sequence[pa.DataType]
-    """Of its results."""
+    """The types of its results."""
     combines = True
-    """If not, its totals are updated only once, with all the rows of their groups."""
+    """Whether partial states can be merged. If not, `update` gets all of a group's rows at once."""
 
     def lift(self, columns: Arrays, count: int) -> Arrays:
+        """Turns the input columns, of `count` rows, into state columns."""
         return columns
 
     def totals(self) -> Totals:
+        """Makes the kernel that merges states by group."""
         raise NotImplementedError
 
     def results(self, states: Arrays) -> Arrays:
+        """Turns merged states into result columns."""
         return states
 
 
 class Count(Measure):
-    """Of a column's values that are not null or, without a column, of rows."""
+    """Counts the values of a column that are not null or, without a column, the rows."""
 
     state_kinds = kinds = (pa.int64(),)
 
@@ -69,7 +75,7 @@ class Count(Measure):
 
 
 class ExactSum(Measure):
-    """Of integers or decimals, in 38 digits."""
+    """Sums integers or decimals exactly, in 38 digits."""
 
     state_kinds = (EXACT,)
 
@@ -91,6 +97,8 @@ class ExactSum(Measure):
 
 
 class FloatSum(Measure):
+    """Sums values as float64."""
+
     state_kinds = kinds = (pa.float64(),)
 
     def lift(self, columns: Arrays, count: int) -> Arrays:
@@ -101,7 +109,7 @@ class FloatSum(Measure):
 
 
 class Variance(Measure):
-    """Of a sample: null for fewer than two values."""
+    """The sample variance, which is null for fewer than two values."""
 
     state_kinds, kinds = (pa.float64(),) * 3, (pa.float64(),)
 
@@ -119,7 +127,7 @@ class Variance(Measure):
 
 
 class Pick(Measure):
-    """Some columns of the row that sorts first by others, which come before them."""
+    """Picks columns from the row that sorts first. Its inputs are the sort columns, then those."""
 
     state_kinds = (BINARY, BINARY)
 
@@ -139,6 +147,7 @@ class Pick(Measure):
 
 
 def extreme(kind: pa.DataType, greatest: bool) -> Measure:
+    """The measure for the maximum, or else the minimum, of a column of this type."""
     if is_string_or_binary(kind):
         return _TextExtreme(kind, greatest)
     whole = types.is_signed_integer(kind) or types.is_timestamp(kind) or types.is_date32(kind)
@@ -146,6 +155,8 @@ def extreme(kind: pa.DataType, greatest: bool) -> Measure:
 
 
 class _WordExtreme(Measure):
+    """The minimum or maximum of values that fit in an int64 or a float64."""
+
     def __init__(self, kind: pa.DataType, greatest: bool) -> None:
         self.kinds, self._greatest = [kind], greatest
         self.state_kinds = [pa.float64() if types.is_floating(kind) else pa.int64()]
@@ -162,7 +173,7 @@ class _WordExtreme(Measure):
 
 
 class _TextExtreme(Measure):
-    """Strings rank as they stand."""
+    """The minimum or maximum of strings or bytes, which compare without being encoded."""
 
     state_kinds = (BINARY,)
 
@@ -177,7 +188,7 @@ class _TextExtreme(Measure):
 
 
 class _AnyExtreme(Pick):
-    """The least or the greatest value of any flat type: a rank is all that there is to pick."""
+    """The minimum or maximum of any flat type, found by comparing encoded sort keys."""
 
     def __init__(self, kind: pa.DataType, greatest: bool) -> None:
         rank = ArrowCodec([kind], [SortOrder(greatest, nulls_last=True)])
@@ -189,6 +200,8 @@ class _AnyExtreme(Pick):
 
 
 class List(Measure):
+    """Collects the values of each group into a list."""
+
     combines = False
 
     def __init__(self, kind: pa.DataType) -> None:

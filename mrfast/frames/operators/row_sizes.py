@@ -28,9 +28,10 @@ class RowSizes:
     def __init__(self, columns: Sequence[pa.Array]) -> None:
         self._columns = columns
         self.largest = sum(map(_largest_value, columns))
-        """No row is larger."""
+        """An upper bound on the size of a row."""
 
     def of(self, rows: Indices) -> Sizes:
+        """The sizes of the rows with these numbers."""
         if self.largest <= NARROW_BYTES or isinstance(self._sizes, int):
             return self.largest
         return taken(self._sizes, rows)
@@ -61,7 +62,7 @@ def bounded_ranges(count: int, parts: Sequence[Sizes], nbytes: int) -> Iterator[
 
 
 def null_bytes(kind: pa.DataType) -> int:
-    """What one null of this type takes."""
+    """The bytes that one null of this type takes."""
     return _largest_value(pa.nulls(1, kind))
 
 

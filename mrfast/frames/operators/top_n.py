@@ -1,4 +1,4 @@
-"""The map side of a sort of which only the first rows are wanted."""
+"""The map side of a top-n: a sort of which only the first rows are wanted."""
 
 from collections.abc import Iterable, Iterator
 
@@ -15,17 +15,20 @@ from mrfast.shuffle.sorting import sort_batch
 
 
 def contenders(codec: RowCodec, count: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
-    """Rows among which are the first `count`, with equal keys in the order they came."""
-    pile, bar = BatchBuilder(), None
+    """Yields rows that include the task's best `count`. Rows with equal keys keep their order.
+
+    Once enough rows have been seen, any row that sorts after the last of the best is dropped.
+    """
+    kept, cutoff = BatchBuilder(), None
     for batch in batches:
-        if bar is not None:
-            buckets = indices_as_array(bar.buckets(codec.keys(batch)))
+        if cutoff is not None:
+            buckets = indices_as_array(cutoff.buckets(codec.keys(batch)))
             batch = batch.filter(pc.invert(buckets.cast(pa.bool_())))
-        pile.extend(codec.encode(batch))
-        if len(pile) > 2 * count:
-            best = sort_batch(pile.finish()).slice(0, count)
-            pile.extend(best)
-            bar = RangeSearch(Column([best.keys[count - 1]]))
-        if pile.footprint > task().memory // 4:
-            yield pile.finish()
-    yield sort_batch(pile.finish()).slice(0, count)
+        kept.extend(codec.encode(batch))
+        if len(kept) > 2 * count:
+            best = sort_batch(kept.finish()).slice(0, count)
+            kept.extend(best)
+            cutoff = RangeSearch(Column([best.keys[count - 1]]))
+        if kept.footprint > task().memory // 4:
+            yield kept.finish()
+    yield sort_batch(kept.finish()).slice(0, count)

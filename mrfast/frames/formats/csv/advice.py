@@ -1,4 +1,4 @@
-"""Explains what is wrong with a row of CSV, and names only the options that would mend it."""
+"""Explains what is wrong with a row of CSV, and names only the options that would fix it."""
 
 from mrfast.errors import abbreviate
 from mrfast.frames.formats.csv.dialect import CsvLayout
@@ -10,9 +10,9 @@ _ESCAPE_ADVICE = "if a backslash escapes quotes here, as Spark writes them, pass
 
 
 def quote_problem(text: bytes, start: int, stray: bool, layout: CsvLayout) -> str:
-    """For the row at `start` of the text, whose quotes do not pair up."""
+    """Describes the row at `start` of the text, whose quotes do not pair up."""
     problem = "text follows a closing quote" if stray else "a quote is never closed"
-    if _escape_mends(text[start:], layout):
+    if _escape_fixes(text[start:], layout):
         return f"{problem}; {_ESCAPE_ADVICE}"
     # With quote=None, the quotes of cells that are properly quoted would become part of them.
     quote, above = str(layout.quote).encode(), text[:start]
@@ -23,26 +23,27 @@ def quote_problem(text: bytes, start: int, stray: bool, layout: CsvLayout) -> st
 
 
 def width_problem(row: bytes, cells: int, layout: CsvLayout) -> str:
-    """For a row that has more or fewer cells than the header."""
+    """Describes a row that has more or fewer cells than the header."""
     width, shown = len(layout.names), abbreviate(row.decode().rstrip("\r\n"))
     problem = f"it has {count_cells(cells)} separated by {layout.delimiter!r}, not {width}: {shown}"
     if row.startswith(b"#") and not layout.comment and not layout.header.startswith(b"#"):
         return f"{problem}; if every line that starts with # is a comment, pass comment='#'"
-    if _escape_mends(row, layout):
+    if _escape_fixes(row, layout):
         return f"{problem}; {_ESCAPE_ADVICE}"
     if cells < width:
-        mend = "if its last cells are left off, pass pad_rows=True"
+        fix = "if its last cells are left off, pass pad_rows=True"
     else:
         header = ", header=True" if layout.header else ""
-        mend = f"if it has more columns, pass pad_rows=True{header} and names= for them all"
-    return f"{problem}; {mend}; to leave such rows out, pass skip_bad_rows=True"
+        fix = f"if it has more columns, pass pad_rows=True{header} and names= for them all"
+    return f"{problem}; {fix}; to leave such rows out, pass skip_bad_rows=True"
 
 
 def count_cells(count: int) -> str:
+    """A count in words, such as "1 cell" or "3 cells"."""
     return f"{count} cell{'s' * (count != 1)}"
 
 
-def _escape_mends(text: bytes, layout: CsvLayout) -> bool:
+def _escape_fixes(text: bytes, layout: CsvLayout) -> bool:
     """Whether the first row of the text is well-formed if a backslash escapes quotes."""
     if layout.escape or not layout.quote:
         return False

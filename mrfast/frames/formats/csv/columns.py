@@ -34,11 +34,11 @@ class Parser:
     keeps_empty_lines: bool
 
     def text(self, rows: CsvRows) -> pa.RecordBatch:
-        """Every column, as strings."""
+        """Parses every column as strings."""
         return self.parse(rows, dict.fromkeys(self.layout.names, pa.string()))
 
     def parse(self, rows: CsvRows, kinds: dict[str, pa.DataType]) -> pa.RecordBatch:
-        """Raises ArrowInvalid if a cell is not of its column's type."""
+        """Parses these columns. Raises ArrowInvalid if a cell is not of its column's type."""
         content = rows.content(self.layout)
         if bytes(memoryview(content)[:3]) == BOM_UTF8:  # The parser drops one, even from a cell.
             content = Buffer(BOM_UTF8 + bytes(content))
@@ -80,7 +80,11 @@ class Parser:
 
 
 class CsvConverter:
-    """Lets the parser convert a column until one of its cells needs a closer look."""
+    """Converts runs of rows to the wanted types.
+
+    pyarrow converts a column directly where that is safe. Where the scanner finds a cell that
+    pyarrow might change, such as 007, the column is parsed as text and converted by `Spelling`.
+    """
 
     def __init__(self, parser: Parser, wanted: Wanted) -> None:
         self._parser, self._guessed = parser, wanted.guessed
@@ -102,7 +106,7 @@ class CsvConverter:
         self.watches = bytes(map(self._watch, layout.names))
 
     def convert(self, rows: CsvRows) -> pa.RecordBatch:
-        """Those of the wanted columns that the file has."""
+        """Returns those of the wanted columns that the file has."""
         doubted = {self._parser.layout.names[column] for column in rows.doubted}
         if doubted & self._left_out:
             self._check_left_out(rows)
@@ -135,6 +139,7 @@ class CsvConverter:
         self._undecided.remove(name)
 
     def _parser_reads(self, kind: pa.DataType) -> bool:
+        """Whether pyarrow's parser can convert this type, given the user's options."""
         spelling = self._parser.spelling
         if is_string_or_binary(kind):
             return not self._parser.layout.padded
@@ -146,6 +151,7 @@ class CsvConverter:
         return bool(types.is_integer(kind) or types.is_timestamp(kind) or kind in plain)
 
     def _watch(self, name: str) -> Watch:
+        """What the scanner must look out for in this column."""
         if name in self._left_out:
             return Watch.NOTHING
         if (kind := self._kinds.get(name)) is None:

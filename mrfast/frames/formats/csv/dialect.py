@@ -10,7 +10,7 @@ CsvMarks = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Dialect:
-    """The user's options. `delimiter` and `header` are None if each file is to show them."""
+    """The user's options. `delimiter` and `header` are None if they are detected for each file."""
 
     delimiter: str | None = None
     quote: str | None = '"'
@@ -35,7 +35,7 @@ class Dialect:
 
 
 class CsvLayout(NamedTuple):
-    """One file's marks and columns."""
+    """One file's special characters and columns, and where its rows start."""
 
     delimiter: str
     quote: str | None

@@ -23,6 +23,8 @@ _LEAST_NUMBERED_COLUMNS = 4
 
 
 class Verdict(Enum):
+    """What a file's first row appears to be."""
+
     HEADER = auto()
     """Some column has a word above numbers, dates or the like."""
     DATA = auto()
@@ -54,7 +56,7 @@ def is_word(cell: str) -> bool:
 
 
 def has_codes_like(names: Sequence[str], line: str) -> bool:
-    """A quick test, on one line below the names, of whether `judge` could take them for codes."""
+    """Whether the next line has cells like the names but for their digits, as SKU-1 and SKU-2."""
     codes = [_DIGITS.sub("0", name) for name in names if _DIGITS.search(name)]
     return bool(codes) and any(map(_DIGITS.sub("0", line).__contains__, codes))
 
@@ -89,6 +91,7 @@ def _holds_values(column: list[str]) -> bool:
 
 
 def _is_like(cell: str, column: list[str], position: int) -> bool:
+    """Whether a cell of the first row looks like the values below it."""
     if cell in MISSING:
         is_index = not position and not cell  # pandas and R leave their index without a name.
         return not is_index and _holds_values(column)

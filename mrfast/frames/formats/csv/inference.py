@@ -85,6 +85,7 @@ class CsvEvidence:
         self._waiting_bytes = 0
 
     def add_columns(self, file: InputFile, layout: CsvLayout) -> None:
+        """Records the columns of a file."""
         if not layout.names:
             return
         self.check_columns(file, named := layout.named)
@@ -95,6 +96,7 @@ class CsvEvidence:
                 self._guesses[name], self._commas[name] = TypeGuess(self.spelling), _CommaNumbers()
 
     def add_rows(self, file: InputFile, layout: CsvLayout, cells: pa.RecordBatch) -> None:
+        """Records some rows, whose cells are all strings."""
         for name, column in zip(layout.names, cells.columns, strict=True):
             if name not in self._existing and first_filled(column) is not None:
                 self._existing.add(name)
@@ -107,6 +109,7 @@ class CsvEvidence:
             self.settled()
 
     def settled(self) -> Self:
+        """Infers from the cells that are still buffered, and returns this object."""
         for name, columns in self._waiting.items():
             self._guesses[name].see(pa.concat_arrays(columns))
         self._waiting, self._waiting_bytes = {}, 0

@@ -36,7 +36,7 @@ class _Row(NamedTuple):
 
 
 def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> CsvLayout:
-    """Takes only as many chunks as it needs. A file without rows has no names."""
+    """Detects a file's layout from as few chunks as it needs. A file without rows has no names."""
     chunks = iter(chunks)
     first = list(islice(chunks, 1))
     if first and (layout := _layout_from_first_line(first[0], dialect)):
@@ -55,7 +55,10 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> CsvLay
 
 
 def _layout_from_first_line(chunk: Column, dialect: Dialect) -> CsvLayout | None:
-    """What the first line shows, if every row bears it out. Small files mostly share that line."""
+    """A fast path for many small files: the cached layout of a first line that they share.
+
+    Returns None unless every row of the chunk agrees with that layout.
+    """
     if dialect.skip_rows or not fast_paths_allowed() or not 1 < len(chunk) <= _MOST_CHECKED_LINES:
         return None
     start = bytes(memoryview(chunk.buffer)[: len(chunk[0]) + 2])
@@ -68,6 +71,7 @@ def _layout_from_first_line(chunk: Column, dialect: Dialect) -> CsvLayout | None
 
 @lru_cache(maxsize=1)
 def _layout_of_line(line: bytes, dialect: Dialect) -> CsvLayout | None:
+    """The layout that one line implies, or None if it depends on the lines below."""
     try:
         layout = (head := _Head("", dialect, b"", line)).layout()
     except InputError:
@@ -81,7 +85,7 @@ def _layout_of_line(line: bytes, dialect: Dialect) -> CsvLayout | None:
 
 
 def _studied(lines: Iterable[bytes], most: int, dialect: Dialect) -> bytes:
-    """That many lines that are neither blank nor comments, or a few if they are very long."""
+    """Takes lines until `most` are neither blank nor comments, or fewer if they are very long."""
     text, count, comment = bytearray(), 0, (dialect.comment or "#").encode()
     for line in lines:
         text += line

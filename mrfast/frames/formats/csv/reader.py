@@ -34,6 +34,8 @@ _MOST_PADDED_CELLS = 1 << 20
 
 @dataclass(frozen=True, kw_only=True)
 class Csv(TextTableFormat):
+    """The CSV format, with the options of one `read_csv` call."""
+
     dialect: Dialect
     spelling: Spelling
     decimal_is_known: bool
@@ -116,7 +118,7 @@ class Csv(TextTableFormat):
     def _open(
         self, piece: Split, metadata: OutputMetadata | None
     ) -> tuple[Split, CsvLayout, Iterable[Column]]:
-        """In a task: the piece with its ends moved to those of rows, its layout and its lines."""
+        """Returns the piece with its ends moved to row boundaries, its layout, and its lines."""
         layout, chunks = self._begin(piece, metadata, chunk_bytes())
         if not piece.is_whole:
             file = piece.file
@@ -173,7 +175,7 @@ class Csv(TextTableFormat):
 
 @lru_cache(maxsize=1)
 def _converter(parser: Parser, wanted: Wanted, scan_id: int) -> CsvConverter:
-    """Like files of one scan share a converter. An equal scan may have more evidence."""
+    """Caches the converter for files with one layout. `scan_id` tells equal scans apart."""
     return CsvConverter(parser, wanted)
 
 
@@ -196,7 +198,7 @@ def _wrongly_split(file: InputFile) -> InputError:
 
 
 def _layout_from_metadata(metadata: OutputMetadata, chunks: Iterable[Column]) -> CsvLayout | None:
-    """None if the file no longer starts as it was written."""
+    """The layout that the file's writer stored, or None if its header has changed since."""
     delimiter, names = metadata.options["delimiter"], tuple(metadata.stored.names)
     header = csv_header(names, delimiter) if metadata.options["header"] else b""
     start = b"".join(memoryview(chunk.buffer) for chunk in first_bytes(chunks, len(header)))

@@ -27,6 +27,8 @@ _SKIPPED = {Oddity.BLANK.value: "blank rows skipped", Oddity.COMMENT.value: "com
 
 @dataclass
 class Malformed(Exception):
+    """A row is not valid CSV, or does not fit the file's columns."""
+
     line: int
     """Counted from the start of the stretch."""
     problem: str
@@ -38,7 +40,7 @@ class CsvRows(NamedTuple):
     piece: Split
     text: Buffer
     doubted: list[int]
-    """The columns in which a watch has seen something."""
+    """The columns that have a cell which pyarrow's parser might change."""
     lines_above: int
     edits: list[tuple[int, int, int]]
     """(start, stop, cells to add) for each row that is padded. A row to leave out has 0 to add."""
@@ -77,7 +79,7 @@ class CsvRows(NamedTuple):
 
 @dataclass(frozen=True)
 class RowRules:
-    """What becomes of the rows that are not like the others."""
+    """The user's options for blank, short, malformed and repeated header rows."""
 
     skip_blank_rows: bool | None
     """None is for skipping them unless the file has one column, where they are its nulls."""
@@ -97,13 +99,15 @@ class RowRules:
 
 @dataclass(frozen=True)
 class RowCutter:
+    """Checks the rows of one piece of a file, and applies the RowRules to them."""
+
     piece: Split
     layout: CsvLayout
     watches: bytes
     rules: RowRules
 
     def cut(self, chunks: Iterable[Column], skip: int) -> Iterator[CsvRows]:
-        """`skip` bytes at the start are no rows. Raises Malformed."""
+        """Yields runs of whole rows, after the first `skip` bytes. Raises Malformed."""
         text, lines_above, lines_read, unfinished = Buffer(), 0, 0, 0
         for chunk in chain(chunks, [None]):
             if chunk is not None:
@@ -165,9 +169,9 @@ class RowCutter:
 
 
 def row_boundary(stream: Any, file: InputFile, cut: int, layout: CsvLayout) -> int:
-    """Where the tasks on either side of a cut agree to meet.
+    """Finds the start of the first row after a cut. The tasks on both sides get the same answer.
 
-    The first of them finds out if this is not the start of a row, since its last is then unclosed.
+    If it is wrong, the earlier task finds out, since its last row then has an unclosed quote.
     """
     size = file.size or 0
     if cut in (0, size):

@@ -1,4 +1,4 @@
-"""Walks the rows and cells of CSV, to find what a parser would pass over without a word.
+"""Scans the rows and cells of CSV for anything that pyarrow's parser would silently misread.
 
 A quote is special only at the start of a cell. Inside quotes, two of them stand for one, and so
 does a quote after the escape character. The `marks` of a file are the bytes of its delimiter,
@@ -22,6 +22,7 @@ cdef extern from "scan.h" nogil:
 
 
 cpdef enum Watch:
+    # Which cells of a column are reported ("doubted"), so that they are converted from text.
     ANYTHING
     INTEGER  # doubts 007, 0x7, +7 and padding
     FLOAT  # the same, and more digits or a longer exponent than a float holds
@@ -171,7 +172,7 @@ def row_start(Buffer text not None, tuple marks, bint final):
 
 
 cdef Buffer begin(Walk* walk, Buffer text, tuple signs):
-    """Returns the memory that the walk uses."""
+    """Starts a walk by marking every special byte. Returns the buffer that holds the marks."""
     cdef uint8_t delimiter = signs[0]
     cdef int quote = signs[1]
     cdef size_t word, words = text.size // 64 + 1
@@ -193,7 +194,7 @@ cdef Buffer begin(Walk* walk, Buffer text, tuple signs):
 
 
 cdef inline size_t next_mark(Walk* walk) noexcept nogil:
-    """Must not be called again once it has returned the text's size."""
+    """The position of the next special byte. It must not be called again after the last."""
     while not walk.unvisited:
         walk.word += 1
         walk.unvisited = walk.marks[walk.word]
@@ -209,7 +210,7 @@ cdef inline bint holds(const Walk* walk, size_t at, int byte) noexcept nogil:
 cdef inline Outcome read_row(
     Walk* shared, bint quoted, Row* row, size_t width, const uint8_t* watch, uint8_t* doubt
 ) noexcept nogil:
-    """Moves on only if the row is whole. `quoted` says that it starts inside quotes."""
+    """Reads one row, and advances only if it is complete. `quoted`: it starts inside quotes."""
     cdef Walk walk = shared[0]  # A copy stays in registers.
     cdef size_t stop, end, cells = 0, start = walk.at
     cdef bint blank = True
@@ -279,7 +280,7 @@ cdef inline bint repeats(
 
 
 cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) noexcept nogil:
-    """It may read a few bytes past the cell."""
+    """Whether a Watch reports this cell. It may read a few bytes past the cell."""
     if watch == NOTHING:
         return not is_blank(cell, size)
     if watch == NANOSECONDS:
@@ -307,7 +308,7 @@ cdef inline bint has_long_whole_part(const uint8_t* cell, size_t size) noexcept 
 
 
 cdef inline bint has_long_exponent(const uint8_t* cell, size_t size) noexcept nogil:
-    """The parser reads 1e999 as infinity, and 1e-999 as zero."""
+    """Whether the exponent has three digits or more. The parser reads 1e999 as infinity."""
     cdef size_t at = size
     while at and is_digit(cell[at - 1]):
         at -= 1

@@ -18,6 +18,7 @@ def nested_types(kind: pa.DataType) -> Iterator[pa.DataType]:
 
 
 def contains(kind: pa.DataType, test: Callable[[pa.DataType], bool]) -> bool:
+    """Whether the type, or any type within it, passes the test."""
     return any(map(test, nested_types(kind)))
 
 

@@ -65,6 +65,7 @@ class JsonChunk:
         return f"{file.name}, line {line}"
 
     def part(self, start: int, stop: int) -> "JsonChunk":
+        """The rows from `start` to `stop`, as a chunk of their own."""
         lines, _ = scan.split_lines(self.lines.slice(start, stop).joined(b"\n"), True)
         return JsonChunk(self.piece, lines, self.starts[start:stop], self.is_document)
 
@@ -133,6 +134,7 @@ def _starts_as_document(text: str) -> bool | None:
 
 
 def line_chunks(piece: Split, columns: Iterable[Column]) -> Iterator[JsonChunk]:
+    """Wraps the lines of a JSON Lines file in chunks that know their line numbers."""
     above = 0
     for lines in columns:
         yield JsonChunk(piece, lines, range(above, above + len(lines)), is_document=False)
@@ -142,7 +144,7 @@ def line_chunks(piece: Split, columns: Iterable[Column]) -> Iterator[JsonChunk]:
 def document_chunks(
     file: InputFile, encoding: Encoding, nbytes: int, read_ahead: int
 ) -> Iterator[JsonChunk]:
-    """Holds about `nbytes` of the document at a time, or one row if that is more."""
+    """Yields a document's rows, holding about `nbytes` at a time, or one row if that is more."""
     finder = RowFinder()
     try:
         for text in text_blocks(file, encoding, nbytes, read_ahead):
@@ -176,7 +178,7 @@ def text_blocks(file: InputFile, encoding: Encoding, nbytes: int, read_ahead: in
 
 
 class _Blocks:
-    """The framing in which whatever has been read is a record."""
+    """A framing that makes each block of bytes one record, wherever it ends."""
 
     splittable = False
 

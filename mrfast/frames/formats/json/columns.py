@@ -26,7 +26,7 @@ _LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{16,}\s*[,\]}]")
 
 
 def parse_with_arrow(chunk: JsonChunk, options: arrow_json.ParseOptions) -> pa.RecordBatch | None:
-    """None unless each line that is not empty is one object of the schema."""
+    """Parses a chunk with pyarrow. None unless each non-empty line is one object of the schema."""
     text = memoryview(chunk.lines.buffer)
     if not _OPENS_OBJECT.match(text):
         return None
@@ -49,7 +49,7 @@ def parse_with_arrow(chunk: JsonChunk, options: arrow_json.ParseOptions) -> pa.R
 
 
 class JsonConverter:
-    """Makes the batches that one scan wants."""
+    """Converts chunks of JSON to the columns and types that one scan wants."""
 
     def __init__(self, wanted: Wanted, errors: str, skip_bad_rows: bool) -> None:
         self.wanted, self._errors, self._skip_bad_rows = wanted, errors, skip_bad_rows
@@ -79,6 +79,7 @@ class JsonConverter:
         )
 
     def batches(self, chunk: JsonChunk) -> Iterator[pa.RecordBatch]:
+        """Converts one chunk, in several batches if its columns would far outgrow its text."""
         return map(self._batch, self._bounded(chunk) if self._width > NARROW else [chunk])
 
     def _bounded(self, chunk: JsonChunk) -> Iterator[JsonChunk]:

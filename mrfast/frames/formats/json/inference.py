@@ -28,7 +28,7 @@ _SAME_CLASS: dict[type, type] = {NumberText: float, MinusZero: int}
 
 
 class Shape:
-    """All that has been seen at one place in the rows."""
+    """The kinds of value seen at one path in the rows, from which that path's type is inferred."""
 
     def __init__(self, depth: int, most_fields: float = MOST_FIELDS) -> None:
         self._depth, self._most_fields = depth, most_fields
@@ -43,6 +43,7 @@ class Shape:
         return self._classes == {dict} and self.items is not None
 
     def see(self, values: list[Any]) -> None:
+        """Records values that Python's parser produced."""
         found = set(map(type, values)) - {type(None)}
         self._classes |= {_SAME_CLASS.get(kind, kind) for kind in found}
         if int in found:
@@ -69,6 +70,7 @@ class Shape:
         return not may_be_rounded(values)
 
     def merge(self, later: "Shape") -> None:
+        """Adds what another shape has seen at the same path."""
         self._classes |= later._classes
         self._has_long_integer |= later._has_long_integer
         if self._classes not in ({list}, {dict}):
@@ -182,7 +184,7 @@ class JsonEvidence:
 
 
 def column_type(kind: pa.DataType) -> pa.DataType:
-    """Fills in what is unknown: null becomes text, and {} a map, which any format can store."""
+    """Completes an inferred type: null becomes text, and {} a map, which any format can store."""
     if types.is_null(kind):
         return pa.string()
     if types.is_map(kind):

@@ -33,6 +33,8 @@ _SMALL_FILE_BYTES = 256 * KB
 
 @dataclass(frozen=True, kw_only=True)
 class Json(TextTableFormat):
+    """The JSON format, with the options of one `read_json` call."""
+
     multiline: bool | None
     """Whether the files are documents. None if each is to show it."""
     skip_bad_rows: bool
@@ -64,7 +66,7 @@ class Json(TextTableFormat):
             yield from converter.batches(chunk)
 
     def _evidence(self, files: Sequence[InputFile], chunks: Iterable[JsonChunk]) -> JsonEvidence:
-        """Only a chunk that pyarrow cannot parse in the types so far goes through Python."""
+        """Infers types. Python parses only the chunks that pyarrow cannot in the types so far."""
         evidence, options = JsonEvidence(next(iter(files), None), self.chosen), None
         for chunk in chunks:
             rows = options and parse_with_arrow(chunk, options)
@@ -75,7 +77,7 @@ class Json(TextTableFormat):
         return evidence
 
     def _chunks(self, piece: Split, nbytes: int, read_ahead: int) -> Iterator[JsonChunk]:
-        """A document cannot be cut, so the piece at its start has all its rows."""
+        """Yields a piece's rows. A document cannot be split, so its first piece has all of them."""
         file, multiline = piece.file, self.multiline
         lines = read_split(piece, self.lines, nbytes, read_ahead)
         if multiline is None and piece.is_whole and (file.size or 0) <= _SMALL_FILE_BYTES:
@@ -93,7 +95,7 @@ class Json(TextTableFormat):
 
 @lru_cache(maxsize=1)
 def _converter(wanted: Wanted, scan_id: int, errors: str, skip_bad_rows: bool) -> JsonConverter:
-    """One scan's files share a converter. An equal scan does not: its evidence may have grown."""
+    """Caches the converter for a scan's files. `scan_id` tells equal scans apart."""
     return JsonConverter(wanted, errors, skip_bad_rows)
 
 

@@ -49,11 +49,12 @@ _ESCAPE = re.compile(
 
 
 def decoder_for(text: Buffer) -> json.JSONDecoder:
-    """The decoder that keeps the sign of -0 is slower, so it is used only where one may be."""
+    """Picks a decoder. The one that keeps the sign of -0 is slower, so it is used only for -0."""
     return _SIGNED_DECODER if _MINUS_ZERO.search(memoryview(text)) else _DECODER
 
 
 def has_half_surrogate(text: str) -> bool:
+    """Whether JSON text has an escape for one half of a surrogate pair without the other."""
     return any(escape["half"] for escape in _ESCAPE.finditer(text))
 
 
@@ -64,6 +65,7 @@ def mend_surrogates(text: str, errors: str) -> str:
 
 
 def as_json(value: Any) -> str:
+    """Writes a parsed value back as compact JSON, with numbers as they were written."""
     if type(value) is list:
         return f"[{','.join(map(as_json, value))}]"
     if type(value) is dict:
@@ -74,7 +76,10 @@ def as_json(value: Any) -> str:
 
 
 def fitter(kind: pa.DataType, guessed: bool) -> Fitter:
-    """A guessed type must hold a value exactly. One that the user gave may drop unknown fields."""
+    """Makes the function that checks and converts parsed values for a type.
+
+    An inferred (`guessed`) type must hold a value exactly. A declared one may drop unknown fields.
+    """
     if types.is_struct(kind):
         return partial(_struct, {f.name: fitter(f.type, guessed) for f in kind}, guessed)
     if types.is_map(kind):

@@ -25,7 +25,7 @@ _NUMBER_BYTES = {"INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
 
 
 def leaves_of(parquet: Any, names: Sequence[str]) -> list[int]:
-    """The numbers of the columns' leaves. pyarrow would take a name with a dot for a field's."""
+    """The leaf numbers of these columns. By name, pyarrow would take "a.b" for a nested field."""
     chosen = set(names)
     return [leaf for leaf, path in enumerate(parquet.reader.column_paths) if path[0] in chosen]
 
@@ -79,6 +79,7 @@ class RowGroupReader:
         self._rows = _FIRST_ROWS
 
     def read(self, numbers: Sequence[int]) -> Iterator[pa.RecordBatch]:
+        """Yields the rows of the row groups with these numbers."""
         if self._leaves:
             for number in numbers:
                 yield from self._batches(number)
@@ -108,7 +109,7 @@ class RowGroupReader:
             for piece in decoded_slices(batch, self._most_bytes):
                 nbytes += piece.nbytes
                 yield piece
-            # Prefix compression also hides sizes, so the rows just read have a say as well.
+            # Prefix compression also hides sizes, so the size of the rows just read counts too.
             self._rows = self._batch_rows(max(usual_bytes, nbytes // max(1, len(batch))))
             position += len(batch)
             rows = min(self._rows, widths.rows_within(position, self._most_bytes))
@@ -144,7 +145,7 @@ class RowGroupReader:
             and has_dictionary(chunk)
         )
         # Outside a dictionary, a string takes four bytes for its length alone. So these are many
-        # rows of a few strings, which we decode three times as fast as pyarrow.
+        # rows of a few strings, which `from_codes` decodes faster than pyarrow.
         if may_be_coded and count >= _FEWEST_ROWS and stored < 4 * count and fast_paths_allowed():
             return None
         width = dictionary_width(self._source, chunk, self._most_bytes // 4)

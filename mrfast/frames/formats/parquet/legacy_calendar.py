@@ -28,6 +28,7 @@ class LegacyCalendar(NamedTuple):
 
     @classmethod
     def of(cls, footer: Mapping[bytes, bytes]) -> "LegacyCalendar":
+        """Reads Spark's version and calendar flags from a footer's key-value metadata."""
         version = footer.get(b"org.apache.spark.version", b"later")
         return cls(
             b"org.apache.spark.legacyDateTime" in footer or version.startswith((b"1.", b"2.")),
@@ -37,6 +38,7 @@ class LegacyCalendar(NamedTuple):
         )
 
     def applies_to(self, kind: pa.DataType, is_int96: bool) -> bool:
+        """Whether a column of this type was written in the legacy calendar."""
         if is_int96:
             return self.int96
         # Spark never rebases a timestamp that has no zone.

@@ -42,6 +42,7 @@ class _Page(NamedTuple):
 
 
 def has_dictionary(chunk: Any) -> bool:
+    """Whether a column chunk is dictionary-encoded, in part or whole."""
     # Older writers leave the dictionary's offset out of the footer.
     return chunk.has_dictionary_page or not _DICTIONARY_ENCODINGS.isdisjoint(chunk.encodings)
 

@@ -42,12 +42,16 @@ _CAN_BUFFER = pa.cpp_version_info.major >= 19
 
 
 class RowGroups(NamedTuple):
+    """The piece of a Parquet file that one task reads."""
+
     file: InputFile
     numbers: Sequence[int] | None = None
     """None for all that pass the filter."""
 
 
 class Parquet(TableFormat):
+    """The Parquet format. Schemas come from footers, and statistics rule out row groups."""
+
     name, sampled_files, columnar = "parquet", 64, True
 
     def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> FileSchemas:
@@ -145,6 +149,7 @@ def _schema(file: InputFile, parquet: Any) -> pa.Schema:
 
 
 def _extrapolated(files: Sequence[InputFile], measure: Callable[[Any], int]) -> int:
+    """Measures up to three files, and scales the result to the size of all."""
     amounts = _from_footers(lambda _, parquet: measure(parquet), spread(files, 3))
     return sum(amounts.values()) * _total_size(files) // max(1, _total_size(list(amounts)))
 
@@ -177,6 +182,7 @@ def _total_size(files: Sequence[InputFile]) -> int:
 
 
 def _weighed(prune: Prune | None, file: InputFile, parquet: Any) -> list[tuple[int, int]]:
+    """The number of each row group that passes the filter, with its share of the file's size."""
     rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
     total = max(1, sum(rows))
     return [(n, 1 + (file.size or 0) * rows[n] // total) for n in passing_groups(parquet, prune)]

@@ -14,6 +14,7 @@ from mrfast.frames.formats.uuids import uuids_to_text
 
 
 def passing_groups(parquet: Any, prune: Prune | None) -> Sequence[int]:
+    """The numbers of the row groups that may hold a row that passes the filter."""
     count = parquet.num_row_groups
     if prune is None or not count:
         return range(count)

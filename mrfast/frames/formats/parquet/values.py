@@ -43,9 +43,11 @@ class Corrections:
         )
 
     def changes(self, name: str) -> bool:
+        """Whether a column needs correcting."""
         return any(self._for_column(name))
 
     def corrected(self, name: str, values: pa.Array) -> pa.Array:
+        """Corrects the values of a column for which `changes` is true."""
         corrections = iter(self._for_column(name))
         try:
             return map_leaves(
@@ -66,7 +68,10 @@ class Corrections:
         ]
 
     def in_wanted_unit(self, name: str, micros: pa.Array, nanos: pa.Array) -> pa.Array:
-        """Chooses between two readings of a column: pyarrow cuts one, and lets the other wrap."""
+        """Chooses between an INT96 column read in microseconds and in nanoseconds.
+
+        pyarrow truncates the first and lets the second overflow. Raises if the choice loses data.
+        """
         wants_nanoseconds = self._wants_nanoseconds(name)
         for coarse, fine in zip(leaf_arrays(micros), leaf_arrays(nanos), strict=True):
             if coarse.type == fine.type:

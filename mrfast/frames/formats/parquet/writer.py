@@ -13,6 +13,7 @@ from mrfast.context import MB, task
 from mrfast.frames.formats.cells import has_text_form
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.uuids import is_uuid
+from mrfast.frames.operators.batches import fast_paths_allowed
 
 PARQUET_CODECS = ("snappy", "zstd", "gzip", "lz4", "brotli")
 
@@ -45,10 +46,10 @@ def as_parquet(
     schema: pa.Schema,
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[bytes]:
-    """The content of one part, with checksums for its pages and the note in its footer."""
+    """Yields the bytes of one part file, with page checksums and `metadata` in its footer."""
     groups, pipe = _row_groups(batches), _Pipe()
     group = next(groups, None)
-    dictionaries = group is None or _repetitive(group)
+    dictionaries = group is None or not fast_paths_allowed() or _repetitive(group)
     options = {"compression": compression or "none", "use_dictionary": dictionaries}
     schema = schema.with_metadata(metadata.to_footer())
     with pq.ParquetWriter(pipe, schema, write_page_checksum=True, **options) as writer:

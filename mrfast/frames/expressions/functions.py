@@ -23,7 +23,6 @@ from mrfast.frames.expressions.casts import sql_cast, time_of_day
 from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
 from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, on_arrays
-from mrfast.frames.kernels import decimal_rounding
 from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
 from mrfast.frames.kernels.type_tests import is_string
@@ -160,8 +159,7 @@ def _like(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Da
 
 def _rounded_decimal(left: Datum, right: Datum, name: str, kind: pa.DataType) -> Datum:
     """Adds, multiplies or divides decimals, and rounds the exact result to the type `kind`."""
-    operation = decimal_rounding.Operation[name.upper()]
-    return on_arrays(lambda a, b: decimal_rounding.rounded(operation, a, b, kind), left, right)
+    return by_kernel(partial(calculate, Operation[name.upper()], kind=kind), left, right)
 
 
 def as_mask(value: Datum) -> Datum:

@@ -70,7 +70,7 @@ class Instruction:
     transform: int = 0
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Block:
     """Instructions that run in turn, unless one of them jumps. Then comes `next`, if any."""
 

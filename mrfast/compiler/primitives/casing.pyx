@@ -50,7 +50,7 @@ cdef bint fill_block(Heap heap, size_t number) noexcept:
     cdef Character* block = <Character*>malloc(256 * sizeof(Character))
     cdef size_t index, case
     try:
-        for index in range(256 if block else 0):
+        for index in range(256u if block else 0u):
             c = chr(number << 8 | index)
             block[index].classes = (
                 ALPHA * c.isalpha() + DECIMAL * c.isdecimal() + DIGIT * c.isdigit()
@@ -95,7 +95,7 @@ cdef inline Value ascii_recased(Heap heap, Value text, uint8_t first_letter) noe
     cdef uint8_t* start = h.extend_text(heap, text.size)
     cdef uint64_t word, letters
     cdef size_t at
-    for at in range(0, text.size if start else 0, 8):
+    for at in range(0, text.size if start else 0u, 8):
         word = load64(text.text + at)
         letters = h.lanes_below(word, first_letter + 26) ^ h.lanes_below(word, first_letter)
         store64(start + at, word ^ letters >> 2)

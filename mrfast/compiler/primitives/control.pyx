@@ -51,7 +51,9 @@ cdef Value assigned(Heap heap, Value variable) noexcept:
 
 
 cdef Value expect(Heap heap, Value value, Value kinds) noexcept:
-    """None, if `kinds` has the bit for the value's kind."""
+    """None, if `kinds` has the bit for the value's kind. A frozenset does not pass for a set."""
+    if value.kind == h.SET and value.flag:
+        return unusual()
     return h.none() if kinds.integer >> value.kind & 1 else unusual()
 
 

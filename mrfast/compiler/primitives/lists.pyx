@@ -212,7 +212,7 @@ cdef Value sort(Heap heap, Value target, Value keys, Value backwards) noexcept:
 
     Where every comparison is decided, there is one right answer, whatever the algorithm.
     """
-    if not may_change(heap, target, h.LIST) or not h.is_whole(backwards):
+    if not may_change(heap, target, h.LIST) or not h.is_whole(backwards) or backwards.integer >> 1:
         return leave()
     cdef size_t at, count = count_of(target)
     cdef uint8_t* top = heap.top

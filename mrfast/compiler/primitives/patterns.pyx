@@ -163,7 +163,7 @@ cdef bint names_only_groups(Value template, size_t groups) noexcept:
     for at in range(template.size):
         if template.text[at] == c"\\" and (
             at + 1 == template.size
-            or not c"1" <= template.text[at + 1] <= c"0" + min(groups, 9)
+            or not c"1" <= template.text[at + 1] <= c"0" + <int>min(groups, 9u)
             or (at + 2 < template.size and is_digit(template.text[at + 2]))
         ):
             return False

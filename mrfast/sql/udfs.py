@@ -1,35 +1,27 @@
-"""Python functions called from SQL. Workers import this module too."""
+"""Python functions called from SQL."""
 
 import inspect
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import datetime
 from types import NoneType, UnionType
 from typing import Any, TypeAlias, Union, get_args, get_origin
 
 import pyarrow as pa
 
-from mrfast.errors import RecordError
+from mrfast.frames.compiled.row_calls import RowCall
 from mrfast.frames.expressions.tree import Expr, lit
-from mrfast.frames.interchange.objects import from_objects, to_objects
+from mrfast.frames.interchange.objects import PLAIN_TYPES
 from mrfast.frames.interchange.schemas import as_type
 from mrfast.sql.errors import SqlError
 
 Udf: TypeAlias = Callable[..., Any] | tuple[Callable[..., Any], Any]
 """A function with a return annotation, or a function and its Arrow or Python type."""
 
-_TYPES = {
-    bool: pa.bool_(),
-    int: pa.int64(),
-    float: pa.float64(),
-    str: pa.string(),
-    bytes: pa.binary(),
-    date: pa.date32(),
-    datetime: pa.timestamp("us"),
-}
+_TYPES = {**PLAIN_TYPES, datetime: pa.timestamp("us")}
 
 
 class RowFunction:
-    """Called once for each row, with None for a null."""
+    """A Python function that SQL calls once for each row, with None for a null."""
 
     def __init__(self, name: str, udf: Udf) -> None:
         function, returns = udf if isinstance(udf, tuple) else (udf, None)
@@ -37,21 +29,11 @@ class RowFunction:
             raise TypeError(f"function {name!r} must be callable, not {type(function).__name__}")
         if returns is None:
             returns = inspect.get_annotations(function, eval_str=True).get("return")
-        self.__qualname__, self._function, self._kind = name, function, _arrow_type(name, returns)
+        self._call, self._kind = RowCall(name, function), _arrow_type(name, returns)
 
     def of(self, args: Sequence[Expr]) -> Expr:
-        # The first operand only gives the number of rows, for a function of no arguments.
-        return lit(None).apply(self, *args, type=self._kind)
-
-    def __call__(self, *arrays: pa.Array) -> pa.Array:
-        results = []
-        for _, *row in zip(*map(to_objects, arrays), strict=True):
-            try:
-                results.append(self._function(*row))
-            except Exception as error:
-                raise RecordError(tuple(row)) from error
-        # The caller casts these to the declared type, which may also parse or print them.
-        return from_objects(results)
+        """The expression that calls it. Its results are cast to the declared type."""
+        return lit(None).apply(self._call, *args, type=self._kind)
 
 
 def _arrow_type(name: str, returns: Any) -> pa.DataType:

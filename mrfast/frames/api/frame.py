@@ -18,6 +18,7 @@ from mrfast.frames.api import operations
 from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
 from mrfast.frames.api.runs import SettledNode, run
 from mrfast.frames.api.writers import TableWriters
+from mrfast.frames.compiled.layouts import DictLayout, PairLayout
 from mrfast.frames.expressions.aggregates import Request, aggregated
 from mrfast.frames.expressions.tree import Col, Expr, all_of, col, lit
 from mrfast.frames.interchange import schemas
@@ -274,7 +275,7 @@ class Frame:
     def rows(self) -> Dataset[dict[str, Any]]:
         """A Dataset with a dict for each row."""
         node = SettledNode(self._recipe, rewrites.planned)
-        return Dataset(records.as_records(node, "rows", records.as_dicts))
+        return Dataset(records.as_records(node, self._recipe.relation.schema, "rows", DictLayout()))
 
     def pairs(self, key: ColumnsLike, value: ColumnsLike) -> Dataset[tuple[Any, Any]]:
         """Each row as a (key, value) pair. A list of columns gives a tuple.
@@ -286,7 +287,8 @@ class Frame:
         columns = {str(place): part for place, part in enumerate(_values([key, value]))}
         chosen = self._then(partial(projected, columns=columns), NewColumns.IGNORED)
         node = SettledNode(chosen._recipe, rewrites.planned)
-        return Dataset(records.as_records(node, "pairs", partial(records.as_pairs, widths)))
+        schema = chosen._recipe.relation.schema
+        return Dataset(records.as_records(node, schema, "pairs", PairLayout(widths)))
 
     # Actions
 

@@ -1,0 +1,1 @@
+"""Connects Arrow columns to the machine that runs compiled Python functions."""

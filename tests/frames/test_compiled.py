@@ -294,3 +294,17 @@ def test_a_lookup_table_is_copied_only_for_a_batch_that_repays_it(rows, native):
     squares = {"all": {n: n * n for n in range(1000)}}
     function = (lambda n: squares["all"].get(n)), int
     check(lambda: contents(selected("f(n)", {"n": range(rows)}, f=function)), native=native)
+
+
+def test_explain_marks_sql_functions():
+    def marks(query, **settings):
+        table = mrfast.from_arrow({"n": [1], "d": [Decimal(1)]})
+        functions = {"good": (lambda n: n, int), "bad": (lambda n: id(n), int)}
+        with mrfast.Engine(workers=0, **settings):
+            return str(mrfast.sql(query, t=table, functions=functions).explain())
+
+    assert "[python]" not in marks("SELECT good(n) FROM t WHERE good(n + 1) > 0")
+    assert "[python]" in marks("SELECT good(n) FROM t", compile=False)
+    assert "[python] bad: line" in marks("SELECT good(n), bad(n) FROM t")
+    assert "[python] bad: line" in marks("SELECT n FROM t WHERE bad(n) > 0")
+    assert "[python] good: takes a decimal" in marks("SELECT good(d) FROM t")

@@ -294,7 +294,8 @@ class Frame:
 
     def explain(self) -> str:
         """The steps of the plan, after its rewrites. No job is run."""
-        return Plan(explain(rewrites.planned(self._recipe.relation)))
+        compiles = current_engine().settings.tuning.compile
+        return Plan(explain(rewrites.planned(self._recipe.relation), compiles))
 
     def estimated_rows(self) -> float:
         """A rough guess at the number of rows, from the sizes of its inputs. No job is run."""

@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.context import task
+from mrfast.frames.compiled.explaining import refusal_of
 from mrfast.frames.expressions.analysis import (
     columns_in,
     is_harmless,
@@ -26,6 +27,7 @@ from mrfast.frames.expressions.analysis import (
 )
 from mrfast.frames.expressions.evaluation import evaluate
 from mrfast.frames.expressions.functions import as_mask
+from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
 from mrfast.frames.interchange import schemas
 from mrfast.frames.operators.batches import record_batch, resized, working_bytes
@@ -296,7 +298,9 @@ class Project(Relation):
         assigned = {name for step in self.steps for name in step.columns}
         label = f"select({', '.join([n for n in self.schema.names if n not in assigned] + shown)})"
         run = partial(assign, self.steps, self.schema)
-        return Apply(parents[0], table_step(label, run, calls_user_code=self.is_costly))
+        refusal = refusal_of([(step.values, step.reads) for step in self.steps])
+        step = table_step(label, run, calls_user_code=self.is_costly, refusal=refusal)
+        return Apply(parents[0], step)
 
 
 def projected(source: Relation, columns: Mapping[str, Expr]) -> Relation:
@@ -355,7 +359,9 @@ class TableFilter(Relation):
     def lower(self, *parents: Node) -> Node:
         run = partial(_filtered, self.predicate, self.inputs[0].schema, self.schema)
         label = f"filter({self.predicate})"
-        return Apply(parents[0], table_step(label, run, calls_user_code=self.is_costly))
+        refusal = refusal_of([(Expressions([self.predicate]), self.inputs[0].schema)])
+        step = table_step(label, run, calls_user_code=self.is_costly, refusal=refusal)
+        return Apply(parents[0], step)
 
 
 def filtered(source: Relation, predicates: Sequence[Expr]) -> Relation:

@@ -79,6 +79,7 @@ def table_step(
     *,
     calls_user_code: bool = False,
     holds_memory: bool = False,
+    refusal: Callable[[], str | None] | None = None,
 ) -> Operator:
     """Rows stay in their partitions. It is for relations to know what those are keyed by."""
     run = partial(_transformed, transform)
@@ -89,6 +90,7 @@ def table_step(
         calls_user_code=calls_user_code,
         keeps_keys=True,
         memory_consumers=holds_memory,
+        refusal=refusal,
     )
 
 

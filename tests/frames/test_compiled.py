@@ -307,4 +307,4 @@ def test_explain_marks_sql_functions():
     assert "[python]" in marks("SELECT good(n) FROM t", compile=False)
     assert "[python] bad: line" in marks("SELECT good(n), bad(n) FROM t")
     assert "[python] bad: line" in marks("SELECT n FROM t WHERE bad(n) > 0")
-    assert "[python] good: takes a decimal" in marks("SELECT good(d) FROM t")
+    assert "[python] good: it takes a decimal" in marks("SELECT good(d) FROM t")

@@ -12,7 +12,7 @@ from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.days cimport DAY, EPOCH_ORDINAL
 from mrfast.compiler.machine.heap cimport Heap, Value, failed
 from mrfast.compiler.machine.objects cimport OURS, Boxer, new_boxer
-from mrfast.compiler.machine.sinks cimport Sink
+from mrfast.compiler.machine.sinks cimport NOW_FULL, TAKEN, Sink
 from mrfast.compiler.machine.utf8 cimport count_points
 from mrfast.frames.kernels.vectors cimport all_valid, clear_bit, new_array, sized_buffer
 from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte, new_buffer
@@ -205,12 +205,12 @@ cdef class ColumnSink(Sink):
     def __init__(self):
         self.column = ArrayBuilder()
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         if is_flat(record):
             self.column.add(record)
         else:
             self.column.spill(new_boxer(heap).box(record))
-        return False
+        return TAKEN
 
     def put_objects(self, records):
         """Takes records from Python. Like `take`, it gives no pieces."""
@@ -268,7 +268,7 @@ cdef class TableSink(Sink):
 
     # From the machine
 
-    cdef bint put(self, Heap heap, Value record, Value unused) except -1:
+    cdef int put(self, Heap heap, Value record, Value unused) except -1:
         if record.kind == h.DICT and has_flat_fields(h.collection(record)):
             self.put_dict(h.collection(record))
         elif record.kind == h.TUPLE and are_flat(record.items, record.size):
@@ -277,7 +277,7 @@ cdef class TableSink(Sink):
             self.put_row(heap, record, &record, 1, SCALAR)
         else:
             self.put_object(new_boxer(heap).box(record))
-        return self.is_full()
+        return NOW_FULL if self.is_full() else TAKEN
 
     cdef int put_dict(self, h.Collection* fields) except -1:
         cdef size_t place

@@ -24,6 +24,7 @@ from mrfast.plan import sinks
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import labelled
+from mrfast.plan.streams import Function
 from mrfast.runtime import jobs
 from mrfast.runtime.engine import current_engine
 
@@ -81,8 +82,9 @@ class Actions(Generic[T]):
         >>> parallelize(["bb", "a", "ccc"]).top(2, key=len)
         ['ccc', 'bb']
         """
-        largest = partial(per_partition.largest, arguments.record_count(count), key)
-        return jobs.finish(largest, self._gather("top", largest))
+        return self._picked(
+            "top", partial(per_partition.largest, arguments.record_count(count)), key
+        )
 
     def count(self) -> int:
         """Returns the number of records."""
@@ -231,9 +233,13 @@ class Actions(Generic[T]):
         return builtins.sum(sums), builtins.sum(counts)
 
     def _extreme(self, action: str, key: Callable[[T], Any] | None) -> T:
-        extreme = partial(summaries.extreme, action == "max", key)
-        found: list[T] = jobs.finish(extreme, self._gather(action, extreme))
+        found = self._picked(action, partial(summaries.extreme, action == "max"), key)
         return self._only(found, action)
+
+    def _picked(self, action: str, pick: Function, key: Function | None) -> list[T]:
+        """Runs `pick(key, records)` on each partition, and then on what those have picked."""
+        candidates = self._gather(action, partial(per_partition.picked, pick, key))
+        return jobs.finish(partial(pick, key), candidates)
 
     @staticmethod
     def _only(results: list[S], action: str) -> S:

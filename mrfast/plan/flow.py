@@ -10,9 +10,11 @@ from mrfast.context import Dependency, Tuning
 from mrfast.plan.operators import Operator
 from mrfast.plan.stages import Part, Pipeline, Stage
 from mrfast.plan.streams import Stream
+from mrfast.shipping import Broadcast, broadcast
 from mrfast.shuffle.partitioners import HashPartitioner, Partitioner
 
 _LONGEST_LABEL = 200
+_MOST_BRANCHES_PER_TASK = 64
 
 
 class Runner(Protocol):
@@ -85,6 +87,7 @@ class Flow:
     """The names of its steps, which make up the name of its stage."""
     inputs: frozenset[Stage] = frozenset()
     """The stages that the parts' dependencies name."""
+    calls_user_code: bool = False
     is_cheap: bool = True
     """Whether all its work is native, so that tasks of equal size take about equally long."""
     depth: int = 0
@@ -117,6 +120,7 @@ class Flow:
             pipeline=replace(self.pipeline, operators=(*self.pipeline.operators, operator)),
             stream_type=operator.stream_type,
             labels=(*self.labels, operator.label) if operator.label else self.labels,
+            calls_user_code=self.calls_user_code or operator.calls_user_code,
             is_cheap=self.is_cheap and operator.is_cheap,
             depth=self.depth + 1,
             memory_consumers=self.memory_consumers + operator.memory_consumers,
@@ -145,11 +149,12 @@ Members = Sequence[tuple[int, Part]]
 class MergedSource:
     """A source that runs other pipelines, and makes one stream of theirs with `join`."""
 
-    branches: Sequence[Pipeline]
+    branches: list[Pipeline] | Broadcast[list[Pipeline]]
     join: Callable[[Iterator[Any]], Any]
 
     def __call__(self, members: Members) -> Any:
-        return self.join(self.branches[branch](part) for branch, part in members)
+        branches = self.branches if isinstance(self.branches, list) else self.branches.value
+        return self.join(branches[branch](part) for branch, part in members)
 
 
 def merged(
@@ -168,13 +173,18 @@ def merged(
         dependencies = dict.fromkeys(d for _, part in members for d in part.dependencies)
         parts.append(Part(number, members, tuple(dependencies)))
     names = dict.fromkeys(" > ".join(filter(None, flow.labels)) for flow in flows)
+    calls_user_code, branches = any(f.calls_user_code for f in flows), [f.pipeline for f in flows]
+    # Each task unpickles its pipeline anew, which would make a wide union quadratic. Branches with
+    # no user code have no state to keep apart, so a worker can load them once for all its tasks.
+    is_shared = len(branches) > _MOST_BRANCHES_PER_TASK and not calls_user_code
     return Flow(
-        Pipeline(MergedSource([flow.pipeline for flow in flows], join)),
+        Pipeline(MergedSource(broadcast(branches) if is_shared else branches, join)),
         parts,
         flows[0].stream_type,
         nbytes=sum(flow.nbytes for flow in flows),
         labels=(*flows[0].labels, label) if len(names) == 1 else (_abridged(names), label),
         inputs=stages_read(flows),
+        calls_user_code=calls_user_code,
         is_cheap=all(flow.is_cheap for flow in flows),
         depth=max(flow.depth for flow in flows) + 1,
         memory_consumers=max(flow.memory_consumers for flow in flows),

@@ -24,7 +24,6 @@ from mrfast.plan import sinks
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import labelled
-from mrfast.plan.streams import Function
 from mrfast.runtime import jobs
 from mrfast.runtime.engine import current_engine
 
@@ -82,9 +81,8 @@ class Actions(Generic[T]):
         >>> parallelize(["bb", "a", "ccc"]).top(2, key=len)
         ['ccc', 'bb']
         """
-        return self._picked(
-            "top", partial(per_partition.largest, arguments.record_count(count)), key
-        )
+        largest = partial(per_partition.largest, arguments.record_count(count), key)
+        return self._picked("top", largest)
 
     def count(self) -> int:
         """Returns the number of records."""
@@ -233,13 +231,12 @@ class Actions(Generic[T]):
         return builtins.sum(sums), builtins.sum(counts)
 
     def _extreme(self, action: str, key: Callable[[T], Any] | None) -> T:
-        found = self._picked(action, partial(summaries.extreme, action == "max"), key)
-        return self._only(found, action)
+        extreme = partial(summaries.extreme, action == "max", key)
+        return self._only(self._picked(action, extreme), action)
 
-    def _picked(self, action: str, pick: Function, key: Function | None) -> list[T]:
-        """Runs `pick(key, records)` on each partition, and then on what those have picked."""
-        candidates = self._gather(action, partial(per_partition.picked, pick, key))
-        return jobs.finish(partial(pick, key), candidates)
+    def _picked(self, action: str, pick: Callable[[Any], list[T]]) -> list[T]:
+        """Runs `pick(records)` on each partition, and then on what those have picked."""
+        return jobs.finish(pick, self._gather(action, pick))
 
     @staticmethod
     def _only(results: list[S], action: str) -> S:

@@ -3,9 +3,8 @@
 import heapq
 import random
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
-from itertools import count, tee
-from operator import itemgetter
+from functools import cached_property
+from itertools import count
 from typing import Any
 
 from mrfast.compiler.transforms import Transform, Verb
@@ -59,15 +58,6 @@ def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[An
 
     steps.count(steps.Map(consider, records))
     return [record for _, _, record in sorted(best, reverse=True)]
-
-
-def picked(pick: Function, key: Function | None, records: Stream) -> Any:
-    """Returns `pick(key, records)`, with the key function compiled into the task's chain."""
-    if key is None:
-        return pick(None, records)
-    ranks, ranked = tee(records.then(Transform(Verb.KEY_BY, key)))
-    # `pick` asks for each record's key once, in order, so the next rank is always the answer.
-    return pick(partial(next, map(itemgetter(0), ranks)), map(itemgetter(1), ranked))
 
 
 def call_on_each(function: Function, records: Stream) -> None:

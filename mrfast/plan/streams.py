@@ -38,14 +38,14 @@ class Stream:
     """The records of one partition, with the conversions that operators and sinks ask for."""
 
     is_objects: ClassVar[bool] = True
-    """Whether the machine can only take its records as Python objects."""
+    """Whether compiled code can only take its records as Python objects."""
     are_pairs: ClassVar[bool] = False
 
     def __iter__(self) -> Iterator[Any]:
         raise NotImplementedError
 
     def rows(self) -> Iterable[rows.Rows]:
-        """Its batches, for the machine. Not for a stream that `is_objects`."""
+        """Returns its batches as input for compiled code. It has none if it `is_objects`."""
         raise NotImplementedError
 
     def source(self) -> Source:
@@ -64,7 +64,7 @@ class Stream:
 
     @classmethod
     def stored_type(cls) -> type[Encoded]:
-        """The form that `encoded` returns."""
+        """Returns the type of stream that `encoded` gives."""
         return Records
 
     def encoded(self) -> Encoded:
@@ -74,29 +74,29 @@ class Stream:
         return sum(self.run(outputs.as_counts()))
 
     def counted(self, report: Callable[[int], None]) -> Stream:
-        """The same records. `report` is told how many have been read, a batch at a time."""
+        """Returns the same records, and calls `report` with the length of each batch read."""
         return Chain(self, [], report)
 
     def as_pairs(self) -> Pairs:
         return Pairs(self.run(outputs.as_pairs(task().batch_bytes)))
 
     def paired_with(self, value: object) -> Pairs:
-        """Each record as a key, with the same value."""
+        """Encodes each record as a key with this value."""
         return Pairs(self.run(outputs.as_keys(value, task().batch_bytes)))
 
     def ranked(self, rank: Function | None, descending: bool = False) -> Records:
-        """The records, under keys that sort them by `rank(record)`."""
+        """Encodes the records under keys that sort them by `rank(record)`."""
         return Records(self.run(outputs.ranked(rank, descending, task().batch_bytes)))
 
     def as_text(self) -> Iterable[Buffer]:
-        """Lines of UTF-8."""
+        """Renders the records as lines of UTF-8."""
         return self.run(outputs.as_text(task().batch_bytes))
 
     def as_bytes(self, terminator: bytes) -> Iterable[Buffer]:
         return self.run(outputs.as_bytes(terminator, task().batch_bytes))
 
     def folded(self, create: Function | None, add: Function) -> list[Any]:
-        """A list of the one state that all the records add up to, or an empty one."""
+        """Folds the records. Returns a list of the one state, or an empty list."""
         output, sink = folds.as_one_state(create, add)
         steps.count(self.run(output))
         return sink.result()
@@ -327,7 +327,7 @@ class Encoded(Stream):
 
     @staticmethod
     def strings(batch: Batch, text: bool) -> Column | None:
-        """The records' own bytes, if they are all str (with `text`) or all bytes."""
+        """Returns the records' bytes if all are str (with `text`) or all bytes, else None."""
         return None
 
     def __iter__(self) -> Iterator[Any]:
@@ -356,7 +356,7 @@ class Encoded(Stream):
         return self._joined(False, terminator, partial(Stream.as_bytes, terminator=terminator))
 
     def _joined(self, text: bool, terminator: bytes, render: Function) -> Iterator[Buffer]:
-        """For as long as the records are strings, their bytes are copied as they stand."""
+        """Renders the records. For as long as they are strings, their bytes are just copied."""
         pieces = self._pieces()
         for batch in pieces:
             if (strings := self.strings(batch, text)) is None:

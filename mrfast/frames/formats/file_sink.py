@@ -1,8 +1,7 @@
 """The sink of a Frame's last stage, when its rows are written to files or printed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, groupby, pairwise
-from operator import itemgetter
+from itertools import chain, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +15,7 @@ from mrfast.frames.relations.ordering import sorted_within
 from mrfast.frames.relations.streams import record_batches
 from mrfast.io.writing.partition_folders import place_for
 from mrfast.io.writing.parts import PartFile, PartWriter
+from mrfast.plan.sinks import write_folders
 from mrfast.plan.streams import Stream
 
 FileEncoder = Callable[[pa.Schema, Iterable[pa.RecordBatch]], Iterable[Any]]
@@ -34,15 +34,11 @@ def write_tables(
     batches = _counted(record_batches(stream))
     if not keys:
         return [writer.write(chain([header], encode(schema, batches)))]
-    # Sorted by folder, so that one file is open at a time however many folders there are.
     stored = pa.schema([field for field in schema if field.name not in keys])
     sortable = pa.schema([_sortable(field) if field.name in keys else field for field in schema])
     ordered = sorted_within((_with_types(batch, sortable) for batch in batches), sortable, keys)
     runs = (run for batch in ordered for run in _folder_runs(batch, keys))
-    return [
-        writer.write(chain([header], encode(stored, map(itemgetter(1), run))), folder, serial, tag)
-        for serial, ((folder, tag), run) in enumerate(groupby(runs, key=itemgetter(0)))
-    ]
+    return write_folders(writer, runs, lambda run: chain([header], encode(stored, run)))
 
 
 def print_tables(

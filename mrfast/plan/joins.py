@@ -1,20 +1,21 @@
-"""The join node, which broadcasts a small side and otherwise shuffles both."""
+"""The join of Datasets, and the policy for broadcasting a small side, which Frames share."""
 
 from functools import partial
 from typing import Any
 
-from mrfast.context import task
+from mrfast.context import KB, task
 from mrfast.kernels.shuffle.join import join_groups
 from mrfast.plan import reducers
-from mrfast.plan.broadcast import try_broadcast
 from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import Operator
 from mrfast.plan.partitioning import ByHash
+from mrfast.plan.storing import Stored, store
 from mrfast.plan.streams import Groups, Pairs, Stream
 from mrfast.shuffle.fetch import fetch_rows
 from mrfast.shuffle.probing import probe
+from mrfast.shuffle.scatter import ROW_OVERHEAD
 
 # For each kind of join, whether the left and the right side keep pairs that have no match.
 KEEPS_UNMATCHED = {
@@ -28,6 +29,30 @@ KEEPS_UNMATCHED = {
 _SIZE_RATIO = 8
 # How much smaller than its estimate a side might be, after filters.
 _SHRINKAGE = 4
+# A side of this size is broadcast however small the other is.
+_TINY_BYTES = 64 * KB
+
+
+def try_broadcast(
+    runner: Runner, small: Flow, large: Flow, shrinkage: int
+) -> tuple[Flow, Stored | None]:
+    """Returns the flow to use for the small side from now on and, to broadcast it, its blocks.
+
+    Only running a side shows its real size. So it is stored if it might be small enough, supposing
+    that it turns out `shrinkage` times smaller than its estimate. Co-partitioned sides are joined
+    where they are.
+    """
+    limit = min(runner.tuning.broadcast_bytes, runner.task_memory // 8)
+    if small.nbytes > limit * shrinkage or (large.layout and large.layout.equals(small.layout)):
+        return small, None
+    stored = store(runner, small, "broadcast")
+    is_small = stored.flow.nbytes <= min(limit, large.nbytes // 2 + _TINY_BYTES)
+    return stored.flow, stored if is_small and fits_in_memory(runner, stored) else None
+
+
+def fits_in_memory(runner: Runner, stored: Stored) -> bool:
+    """Whether a task can hold a hash table of all the stored rows."""
+    return 2 * stored.flow.nbytes + ROW_OVERHEAD * sum(stored.counts) <= runner.task_memory // 4
 
 
 class Join(Exchange):

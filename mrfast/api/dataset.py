@@ -18,13 +18,14 @@ from mrfast.compiler.transforms import Verb
 from mrfast.kernels.objects.values import Values
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.shuffle.group import group_parts
-from mrfast.plan import operators, reducers
-from mrfast.plan.exchange import Exchange
+from mrfast.plan import operators
 from mrfast.plan.explain import outline
-from mrfast.plan.joins import Join
 from mrfast.plan.nodes import Apply, Coalesce, Node, Union
 from mrfast.plan.operators import Operator, labelled
-from mrfast.plan.partitioning import ByFunction, ByHash, ByRange, InTurn, Partitioning
+from mrfast.plan.shuffles import reducers
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.joins import Join
+from mrfast.plan.shuffles.partitioning import ByFunction, ByHash, ByRange, InTurn, Partitioning
 from mrfast.plan.storing import Cartesian, ZipWithIndex
 from mrfast.plan.streams import Function, Keys, Pairs, Records
 from mrfast.runtime.engine import tidy_engines

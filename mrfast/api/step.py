@@ -8,12 +8,13 @@ from functools import partial
 
 from mrfast.api.skipping import call_or_skip
 from mrfast.kernels.shuffle.group import group_parts
-from mrfast.plan import operators, reducers
-from mrfast.plan.exchange import Exchange
+from mrfast.plan import operators
 from mrfast.plan.job_methods import Guard, JobMethod, job_method
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import labelled
-from mrfast.plan.partitioning import ByHash, ByRange
+from mrfast.plan.shuffles import reducers
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.partitioning import ByHash, ByRange
 from mrfast.plan.streams import Function
 from mrfast.shuffle.partitioners import Grouping, whole_keys
 

@@ -10,11 +10,11 @@ from mrfast.compiler.chains.segments import Input
 from mrfast.compiler.transforms import Ending, Shape
 from mrfast.context import Tuning
 from mrfast.errors import printable
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator
-from mrfast.plan.reducers import FoldByKey
 from mrfast.plan.rewrite import rewrite
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.reducers import FoldByKey
 from mrfast.plan.streams import Groups, Stream
 
 _OUTLINE_STEPS = 6

@@ -7,10 +7,10 @@ from contextlib import suppress
 from mrfast import shipping
 from mrfast.errors import InputError
 from mrfast.io.reading.listing import matches
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner, stages_read
 from mrfast.plan.nodes import Node, upstream_first
 from mrfast.plan.rewrite import rewrite
+from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.storing import materialized
 
 # More than this in one task would leave each too little memory.

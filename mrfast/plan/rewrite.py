@@ -15,11 +15,11 @@ from mrfast.compiler.chains.explaining import is_pure
 from mrfast.compiler.chains.folds import fold_of, fold_of_reducer
 from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels.shuffle.fold import Operation
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.job_methods import JobMethod
 from mrfast.plan.nodes import Apply, Node, upstream_first
 from mrfast.plan.operators import Operator
-from mrfast.plan.reducers import FoldByKey, fold_by_key
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.reducers import FoldByKey, fold_by_key
 from mrfast.shuffle.folding import Fold
 from mrfast.shuffle.partitioners import whole_keys
 

@@ -9,9 +9,9 @@ from functools import cached_property, partial
 from mrfast.io.filesystems.locations import locate
 from mrfast.io.hadoop import CODEC_CLASSES, to_hadoop
 from mrfast.kernels.memory.buffer import Buffer
-from mrfast.plan import reducers
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Node
+from mrfast.plan.shuffles import reducers
+from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.streams import Stream
 from mrfast.runtime import jobs
 from mrfast.streaming.aggregate import AggregateReducer

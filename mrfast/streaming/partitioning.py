@@ -6,8 +6,8 @@ from itertools import chain
 
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.partitioning import Choice, Partitioning, bucket_count
-from mrfast.plan.sampling import sample_keys
+from mrfast.plan.shuffles.partitioning import Choice, Partitioning, bucket_count
+from mrfast.plan.shuffles.sampling import sample_keys
 from mrfast.shuffle.partitioners import RangePartitioner
 from mrfast.shuffle.sampling import Sample, choose_splitters
 from mrfast.streaming.keys import Routing

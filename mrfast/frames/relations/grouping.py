@@ -20,9 +20,9 @@ from mrfast.frames.relations.basic import Pushdown, Relation, keys_within, split
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns
 from mrfast.frames.relations.streams import Tables, keying, table_reducer, table_step
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Demand, Node
+from mrfast.plan.shuffles.exchange import Exchange
 
 _ROWS_PER_GROUP = 4  # A guess, for ordering joins.
 

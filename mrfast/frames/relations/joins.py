@@ -43,10 +43,10 @@ from mrfast.frames.relations.streams import (
     table_reducer,
     table_step,
 )
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.joins import fits_in_memory, try_broadcast
 from mrfast.plan.nodes import Node, coalesced, united
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.joins import fits_in_memory, try_broadcast
 from mrfast.plan.storing import Stored, store
 from mrfast.shuffle.fetch import fetch_rows
 

@@ -28,11 +28,11 @@ from mrfast.frames.relations.streams import (
     table_step,
 )
 from mrfast.kernels.memory.batch import Batch
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Apply, Demand, Node, united, upstream_first
 from mrfast.plan.operators import Operator
-from mrfast.plan.partitioning import ByRange, InTurn
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.partitioning import ByRange, InTurn
 from mrfast.plan.storing import store_first
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.sampling import came_in_order

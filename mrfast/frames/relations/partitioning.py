@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.partitioning import ByHash, Choice
+from mrfast.plan.shuffles.partitioning import ByHash, Choice
 
 _BUCKET_FACTOR = 6
 

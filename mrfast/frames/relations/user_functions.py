@@ -21,9 +21,9 @@ from mrfast.frames.relations.partitioning import ByColumns
 from mrfast.frames.relations.streams import keying, record_batches, table_reducer, table_step
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.shuffle.table import KeyTable
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import labelled
+from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.grouping import group_by_hash
 

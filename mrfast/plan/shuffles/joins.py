@@ -5,12 +5,12 @@ from typing import Any
 
 from mrfast.context import KB, task
 from mrfast.kernels.shuffle.join import join_groups
-from mrfast.plan import reducers
-from mrfast.plan.exchange import Exchange
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import Operator
-from mrfast.plan.partitioning import ByHash
+from mrfast.plan.shuffles import reducers
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.partitioning import ByHash
 from mrfast.plan.storing import Stored, store
 from mrfast.plan.streams import Groups, Pairs, Stream
 from mrfast.shuffle.fetch import fetch_rows

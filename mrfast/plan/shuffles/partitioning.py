@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from mrfast.plan.flow import Flow, Layout, Runner
-from mrfast.plan.sampling import sample_keys, scan_keys
+from mrfast.plan.shuffles.sampling import sample_keys, scan_keys
 from mrfast.plan.sources import task_count
 from mrfast.plan.streams import Function
 from mrfast.shuffle.partitioners import (

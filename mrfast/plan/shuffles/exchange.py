@@ -13,7 +13,7 @@ from mrfast.context import MB, Dependency
 from mrfast.plan.flow import Flow, Layout, Runner, merged
 from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
-from mrfast.plan.partitioning import Partitioning
+from mrfast.plan.shuffles.partitioning import Partitioning
 from mrfast.plan.sources import TASKS_PER_WORKER, task_count
 from mrfast.plan.stages import Part, Pipeline, Stage
 from mrfast.plan.streams import Encoded, Keys, Stream

@@ -13,7 +13,12 @@ from mrfast.compiler.frontend.symbols import constant_of
 from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.machine import Loading, Opcode
 
-_DONE_IN_PLACE = {"+": Opcode.ADD, "+=": Opcode.ADD, "getitem": Opcode.ITEM, "append": Opcode.APPEND}
+_DONE_IN_PLACE = {
+    "+": Opcode.ADD,
+    "+=": Opcode.ADD,
+    "getitem": Opcode.ITEM,
+    "append": Opcode.APPEND,
+}
 _RELATIONS = {"lt": 0b001, "eq": 0b010, "gt": 0b100, "le": 0b011, "ge": 0b110, "ne": 0b101}
 
 

@@ -1,3 +1,4 @@
+import random
 import re
 import sys
 
@@ -65,3 +66,12 @@ def test_only_ascii_letters_are_lowered():
     assert scan.lower_ascii(scan.split_fixed(Buffer(text), 100)[0]).to_list() == re.findall(
         rb"(?s).{100}", text.lower()
     )
+
+
+def test_utf8_is_checked_as_python_checks_it():
+    rng = random.Random(0)
+    edges = b"a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf3\xf4\xf5"
+    for _ in range(20_000):
+        padding = rng.choice([b"", b"x" * rng.randrange(100), "é".encode() * rng.randrange(40)])
+        text = padding + bytes(rng.choices(edges, k=rng.randrange(5))) + padding[:70]
+        assert scan.is_utf8(Buffer(text)) == (text.decode(errors="ignore").encode() == text), text

@@ -49,8 +49,10 @@ cdef inline Character* look_up(Heap heap, uint32_t point) noexcept:
 cdef bint fill_block(Heap heap, size_t number) noexcept:
     cdef Character* block = <Character*>malloc(256 * sizeof(Character))
     cdef size_t index, case
+    if not block:
+        return False
     try:
-        for index in range(256u if block else 0u):
+        for index in range(256):
             c = chr(number << 8 | index)
             block[index].classes = (
                 ALPHA * c.isalpha() + DECIMAL * c.isdecimal() + DIGIT * c.isdigit()
@@ -64,7 +66,7 @@ cdef bint fill_block(Heap heap, size_t number) noexcept:
         give_up(heap, error)
         return False
     blocks[number] = block
-    return block != NULL
+    return True
 
 
 cdef inline Value recased(Heap heap, Value text, Case first, Case rest, bint by_word) noexcept:
@@ -95,7 +97,9 @@ cdef inline Value ascii_recased(Heap heap, Value text, uint8_t first_letter) noe
     cdef uint8_t* start = h.extend_text(heap, text.size)
     cdef uint64_t word, letters
     cdef size_t at
-    for at in range(0, text.size if start else 0u, 8):
+    if not start:
+        return h.leave()
+    for at in range(0, text.size, 8):
         word = load64(text.text + at)
         letters = h.lanes_below(word, first_letter + 26) ^ h.lanes_below(word, first_letter)
         store64(start + at, word ^ letters >> 2)

@@ -218,9 +218,10 @@ cdef bint is_identical(Value a, Value equal) noexcept:
     cdef size_t at
     if a.kind != equal.kind or a.tag != equal.tag or a.size != equal.size:
         return False
-    for at in range(a.size if a.kind == h.TUPLE else 0u):
-        if not is_identical(a.items[at], equal.items[at]):
-            return False
+    if a.kind == h.TUPLE:
+        for at in range(a.size):
+            if not is_identical(a.items[at], equal.items[at]):
+                return False
     return a.kind != h.FLOAT or a.integer == equal.integer
 
 

@@ -41,7 +41,7 @@ class Encoding:
 
 def check_utf8(text: Buffer) -> None:
     """Raises UnicodeDecodeError unless the text is valid UTF-8."""
-    if not scan.is_ascii(text):
+    if not scan.is_utf8(text):
         str(text, "utf-8")
 
 

@@ -5,6 +5,7 @@ from libc.string cimport memcmp
 
 from mrfast.kernels.memory.buffer cimport append, append_byte
 from mrfast.kernels.memory.column cimport Column, Indices, append_row, row_at
+from mrfast.kernels.memory.raw cimport prefetch
 from mrfast.kernels.objects.pairs cimport GroupBatch, Writer, end_pair, key_of
 from mrfast.kernels.objects.values cimport NONE, TUPLE, Values, preface_size, put_header, value_at
 
@@ -74,6 +75,7 @@ def probe_batches(
     for batch in batches:
         keys, values, matches = batch.keys, batch.values, table.find(batch.keys)
         for row in range(keys.count):
+            fetch_ahead(matches, row, held, bounds, absent)
             group = matches.at[row]
             other, start, stop = None, 0, keep
             if group != absent:
@@ -86,6 +88,20 @@ def probe_batches(
                     yield out.batch()
     if out.keys.count:
         yield out.batch()
+
+
+cdef inline void fetch_ahead(
+    Indices matches, size_t row, Column held, Indices bounds, size_t absent
+) noexcept:
+    """A held value is three cache misses away. Each is started some rows before the next."""
+    if row + 24 >= matches.count:
+        return
+    if matches.at[row + 24] != absent:
+        prefetch(bounds.at + matches.at[row + 24])
+    if matches.at[row + 16] != absent:
+        prefetch(held.spans + bounds.at[matches.at[row + 16]])
+    if matches.at[row + 8] != absent:
+        prefetch(row_at(held, bounds.at[matches.at[row + 8]]))
 
 
 cdef inline bint add_pair(

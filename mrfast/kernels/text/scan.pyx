@@ -32,6 +32,59 @@ def is_ascii(Buffer text not None):
     return scanner.ascii_prefix(text.data, text.size) == text.size
 
 
+# UTF-8 is checked by a state machine. A state is a multiple of 6, and the six bits at that place in
+# a byte's entry are the next state, so that a step is one shift.
+cdef enum:
+    INVALID = 0
+    BETWEEN_CHARACTERS = 6
+
+cdef uint64_t utf8_steps[256]
+
+
+cdef void allow(int state, int first_byte, int last_byte, int following) noexcept:
+    cdef int byte
+    for byte in range(first_byte, last_byte + 1):
+        utf8_steps[byte] |= <uint64_t>following << state
+
+
+cdef void fill_utf8_steps() noexcept:
+    cdef int one_more = 12, two_more = 18, three_more = 24
+    allow(BETWEEN_CHARACTERS, 0x00, 0x7f, BETWEEN_CHARACTERS)
+    allow(BETWEEN_CHARACTERS, 0xc2, 0xdf, one_more)
+    allow(BETWEEN_CHARACTERS, 0xe1, 0xec, two_more)
+    allow(BETWEEN_CHARACTERS, 0xee, 0xef, two_more)
+    allow(BETWEEN_CHARACTERS, 0xf1, 0xf3, three_more)
+    allow(one_more, 0x80, 0xbf, BETWEEN_CHARACTERS)
+    allow(two_more, 0x80, 0xbf, one_more)
+    allow(three_more, 0x80, 0xbf, two_more)
+    # After these four, the second byte rules out overlong forms, surrogates and large numbers.
+    for state, lead, low, high, following in [
+        (30, 0xe0, 0xa0, 0xbf, one_more),
+        (36, 0xed, 0x80, 0x9f, one_more),
+        (42, 0xf0, 0x90, 0xbf, two_more),
+        (48, 0xf4, 0x80, 0x8f, two_more),
+    ]:
+        allow(BETWEEN_CHARACTERS, lead, lead, state)
+        allow(state, low, high, following)
+
+
+fill_utf8_steps()
+
+
+def is_utf8(Buffer text not None):
+    """Whether the text is valid UTF-8."""
+    cdef uint64_t state = BETWEEN_CHARACTERS
+    cdef size_t stop, at = 0
+    while at < text.size and state & 63 != INVALID:
+        if state & 63 == BETWEEN_CHARACTERS:
+            at += scanner.ascii_prefix(text.data + at, text.size - at)
+        stop = min(at + 48, text.size)
+        while at < stop:
+            state = utf8_steps[text.data[at]] >> (state & 63)
+            at += 1
+    return state & 63 == BETWEEN_CHARACTERS
+
+
 def split_lines(Buffer text not None, bint final):
     """The lines that LF, CRLF or CR ends, and the number of bytes that they use.
 

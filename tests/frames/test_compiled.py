@@ -221,6 +221,14 @@ def test_batches_are_bounded_by_bytes_even_within_one_record(monkeypatch):
     assert sizes == [10] * 9 + [5]
 
 
+def test_explain_marks_to_frame_as_native():
+    with mrfast.Engine(workers=0):
+        frame = (
+            mrfast.parallelize(range(3)).map(lambda n: (n, -n)).to_frame({"a": "int8", "b": "int8"})
+        )
+        assert "to_frame [native]" in frame.explain()
+
+
 def test_a_mapping_that_repeats_a_field_is_refused():
     class Repeating:
         def items(self):

@@ -257,8 +257,10 @@ class Project(Relation):
         )
         # User code stays in a Project of its own, which can be stored if it is read twice.
         if isinstance(source, Project) and not source.is_costly:
-            source, steps = source.inputs[0], (*source.steps, *steps)
-        self.inputs, self.steps = (source,), steps
+            steps = (*source.steps, *steps)
+            source = source.inputs[0]
+        self.inputs = (source,)
+        self.steps: Sequence[Assignment] = steps
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
         return [without_unused(self.steps, wanted)[1]]
@@ -384,7 +386,7 @@ def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
 def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Batches) -> Batches:
     """Filters batches. Once few rows pass, the rest are dropped before the next test."""
     (first, *rest), given = operands("and", predicate), schema.names
-    read_later = accumulate(map(columns_in, reversed(rest)), frozenset.union)
+    read_later = accumulate(map(columns_in, reversed(rest)), lambda a, b: a | b)
     needed = [sorted(names.union(given)) for names in read_later][::-1]
     for batch in bounded(batches, ComputedBytes([predicate], [pa.bool_()], source)):
         mask = mask_of(first, batch)

@@ -28,11 +28,13 @@ from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator
 from mrfast.plan.streams import Stream, Text
 
+_ENDING = Ending(Shape.RECORD)
+
 
 def tabulating(parent: Node, schema: pa.Schema | None) -> Node:
     """The records as rows. When no schema is given, each batch may have different column types."""
     run = partial(_tabulated, schema)
-    return Apply(parent, Operator("to_frame", run, Tables, calls_user_code=True))
+    return Apply(parent, Operator("to_frame", run, Tables, calls_user_code=True, ending=_ENDING))
 
 
 def as_records(parent: Node, schema: pa.Schema, label: str, layout: Layout) -> Node:
@@ -85,10 +87,10 @@ def _lines(schema: pa.Schema, lines: Column) -> pa.RecordBatch:
 def _gathered(schema: pa.Schema | None, records: Stream) -> Iterator[pa.RecordBatch]:
     fields_of = partial(_fields, names=None if schema is None else schema.names)
     sink = TableSink(task().batch_bytes, 0 if schema is None else len(schema), fields_of)
-    for piece in records.run(Output(Ending(Shape.RECORD), lambda: sink, sink.put_objects)):
-        yield _table_of(*piece, schema)
-    for piece in sink.finish():
-        yield _table_of(*piece, schema)
+    for columns, count in records.run(Output(_ENDING, lambda: sink, sink.put_objects)):
+        yield _table_of(columns, count, schema)
+    for columns, count in sink.finish():
+        yield _table_of(columns, count, schema)
 
 
 def _table_of(

@@ -75,7 +75,14 @@ def probe_batches(
     for batch in batches:
         keys, values, matches = batch.keys, batch.values, table.find(batch.keys)
         for row in range(keys.count):
-            fetch_ahead(matches, row, held, bounds, absent)
+            # A held value is three cache misses away. Each is started some rows before the next.
+            if row + 24 < keys.count:
+                if matches.at[row + 24] != absent:
+                    prefetch(bounds.at + matches.at[row + 24])
+                if matches.at[row + 16] != absent:
+                    prefetch(held.spans + bounds.at[matches.at[row + 16]])
+                if matches.at[row + 8] != absent:
+                    prefetch(row_at(held, bounds.at[matches.at[row + 8]]))
             group = matches.at[row]
             other, start, stop = None, 0, keep
             if group != absent:
@@ -88,20 +95,6 @@ def probe_batches(
                     yield out.batch()
     if out.keys.count:
         yield out.batch()
-
-
-cdef inline void fetch_ahead(
-    Indices matches, size_t row, Column held, Indices bounds, size_t absent
-) noexcept:
-    """A held value is three cache misses away. Each is started some rows before the next."""
-    if row + 24 >= matches.count:
-        return
-    if matches.at[row + 24] != absent:
-        prefetch(bounds.at + matches.at[row + 24])
-    if matches.at[row + 16] != absent:
-        prefetch(held.spans + bounds.at[matches.at[row + 16]])
-    if matches.at[row + 8] != absent:
-        prefetch(row_at(held, bounds.at[matches.at[row + 8]]))
 
 
 cdef inline bint add_pair(

@@ -7,6 +7,7 @@ the same things again, and checks that they have the same fingerprints.
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta, timezone
 from types import (
@@ -16,6 +17,7 @@ from types import (
     MethodDescriptorType,
     ModuleType,
     NoneType,
+    UnionType,
     WrapperDescriptorType,
 )
 from typing import Any, NamedTuple
@@ -23,6 +25,8 @@ from typing import Any, NamedTuple
 from mrfast.compiler.instructions import MISSING, Constant
 
 Reader = Callable[[Any, Any], Any]
+
+CONTAINERS = (list, tuple, dict, set, frozenset, Counter)
 
 _SCALARS = frozenset(
     [NoneType, bool, int, float, str, bytes, date, datetime, timedelta, timezone, range]
@@ -93,7 +97,7 @@ def is_fixed(value: object) -> bool:
     return (
         value is MISSING
         or type(value) in _SCALARS
-        or isinstance(value, (*_BY_IDENTITY, re.Pattern, CodeType, slice))
+        or isinstance(value, (*_BY_IDENTITY, re.Pattern, CodeType, UnionType, slice))
     )
 
 

@@ -10,7 +10,7 @@ from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.frontend.symbols import constant_of
 from mrfast.compiler.instructions import Block, Constant, Instruction, Operand, reachable
 from mrfast.compiler.machine.machine import Loading, Opcode
-from mrfast.compiler.optimizer import Uses, instructions_in
+from mrfast.compiler.optimizer import instructions_in, uses_in
 from mrfast.compiler.primitives.control import COUNTER
 
 # Primitives that neither change an operand nor let it be reached through their result.
@@ -20,6 +20,7 @@ _READ_ALL = frozenset(
     list list_in_any_order ne not_ or_ startswith sub translate tuple union""".split()
 )
 _MAKE_CONTAINERS = frozenset("list list_in_any_order new_dict new_set split re.findall".split())
+_MAKE_ITERATORS = ("iterate", "iterate_each")
 _EFFECTS = (Opcode.EMIT, Opcode.COUNT, Opcode.DEFER)
 
 
@@ -36,15 +37,21 @@ class Copying(Enum):
     NEVER = auto()
 
 
-def copying_for(instructions: Sequence[Instruction], uses: Uses, hands_out: bool) -> Copying:
-    """`hands_out` says that the outputs go to Python code, which could change them."""
+def may_change_captured(instructions: Sequence[Instruction]) -> bool:
+    """Whether anything is changed that is not known to be new."""
     new = {
         i.result for i in instructions if i.opcode == Opcode.LIST or i.primitive in _MAKE_CONTAINERS
     }
-    if not hands_out and not any(
+    return any(
         i.opcode == Opcode.DEFER or (i.changes and i.operands[0] not in new) for i in instructions
-    ):
+    )
+
+
+def copying_for(instructions: Sequence[Instruction], may_be_changed: bool) -> Copying:
+    """`may_be_changed` says that the function, or code that gets its outputs, makes changes."""
+    if not may_be_changed:
         return Copying.ALWAYS
+    uses = uses_in(instructions)
     captured = [each for each in uses if isinstance(each, Constant) and _is_mutable(each)]
     escapes = any(not _only_reads(use, each) for each in captured for use in uses[each])
     return Copying.NEVER if escapes else Copying.IF_FLAT
@@ -61,6 +68,21 @@ def _only_reads(use: Instruction, operand: Operand) -> bool:
     if use.primitive in ("extend", "update"):
         return use.operands[0] is not operand
     return use.primitive in _READ_FIRST and operand not in use.operands[1:]
+
+
+def check_generators_finish(loops: Sequence[tuple[Block, Block]], record: Block) -> None:
+    """Refuses to drop a generator inside its `try`, since CPython would then run its handlers."""
+    for body, again in loops:
+        if record in reachable(body, again):
+            first = next(iter(instructions_in(reachable(body))))
+            reason = "may stop reading a generator that yields inside a try statement"
+            raise NotCompilable(reason, first.line, first.transform)
+
+
+def cut_after_leaving(blocks: Sequence[Block]) -> None:
+    """Unlinks the code that only the interpreter can reach. Call it after the checks."""
+    for block in filter(_ends_in_leaving, blocks):
+        block.next = block.instructions[-1].handler = None
 
 
 def check_plain_loop(
@@ -90,6 +112,11 @@ def check_plain_loop(
     made = {instruction.result for instruction in setup} - {None}
     used = {operand for instruction in body for operand in instruction.operands}
     is_changing = any(instruction.changes for instruction in body)
+    iterators = {i.result for i in setup if i.primitive in _MAKE_ITERATORS}
+    for instruction in setup:
+        is_read = instruction.opcode == Opcode.NEXT or instruction.primitive == "iterate"
+        if not is_read and not iterators.isdisjoint(instruction.operands):
+            raise refuse("keeps an iterator from one record to the next", instruction)
     for instruction in body:
         kept = [each for each in instruction.operands if each in made]
         if instruction.result in made & used or any(
@@ -112,7 +139,7 @@ def _is_safe_to_share(
     makers = [instruction for instruction in setup if instruction.result is operand]
     if all(_moves_immutable(maker) for maker in makers):
         return True
-    if any(maker.primitive in ("iterate", "iterate_each") for maker in makers):
+    if any(maker.primitive in _MAKE_ITERATORS for maker in makers):
         return False
     is_flat = all(maker.primitive == "new_set" for maker in makers)
     # Reading a defaultdict writes to it.

@@ -16,13 +16,16 @@ from mrfast.compiler.frontend.symbols import (
     Loop,
     Symbol,
     Tuple,
-    constant_of,
+    is_none,
     items_of,
 )
 from mrfast.compiler.instructions import Block, Constant, Register
 from mrfast.compiler.machine.machine import Opcode
 from mrfast.compiler.transforms import Shape, Verb
 from mrfast.kernels.objects.values import snapshot
+
+# It would catch the errors of whatever comes before it, and end its partition early.
+_READS_IN_TRY = "reads its partition inside a try statement"
 
 
 class Fusion:
@@ -55,6 +58,8 @@ class Fusion:
     def _read(self, are_pairs: bool, done: Block) -> Loop:
         builder = self._builder
         builder.collector = None
+        if builder.handler:
+            raise builder.refuse(_READS_IN_TRY)
         self.record_block, self.after_last_record = Block(), done
         builder.enter(self.record_block)
         builder.emit(Opcode.RECORD, [])
@@ -64,9 +69,10 @@ class Fusion:
 
     def _transform(self, index: int, verb: Verb, records: Lazy, done: Block) -> Loop:
         builder = self._builder
+        if builder.handler:
+            raise builder.refuse(_READS_IN_TRY)
         with builder.keeping_context():
-            # What a later function catches are its own exceptions, not those of earlier ones.
-            builder.handler, builder.line, builder.bindings.transform = None, None, index
+            builder.line, builder.bindings.transform = None, index
             function = self._root(index)
             if verb is Verb.MAP_PARTITIONS:
                 return self._over_partition(index, function, records, done)
@@ -95,7 +101,7 @@ class Fusion:
 
     def _emitted(self, verb: Verb, outputs: Symbol, key: Symbol, again: Block) -> Loop:
         builder = self._builder
-        if constant_of(outputs, type(None)) is None:
+        if is_none(outputs):
             outputs = Constant(())
         elif isinstance(outputs, Register):
             builder.branch(builder.is_same(outputs, NONE), True, again)
@@ -106,7 +112,7 @@ class Fusion:
         if verb is Verb.COMBINE and new_key is not key:
             builder.branch(builder.primitive("eq", None, new_key, key), True, same := Block())
             builder.leave()
-            builder.block = same
+            builder.enter(same)
         return Loop(Tuple([key if verb is Verb.COMBINE else new_key, value]), pairs.again)
 
     def _over_partition(self, index: int, function: Symbol, records: Lazy, done: Block) -> Loop:

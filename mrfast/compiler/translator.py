@@ -21,9 +21,9 @@ from types import (
 from typing import Any
 
 from mrfast.compiler import bindings, library
-from mrfast.compiler.bindings import Bindings, is_immutable
+from mrfast.compiler.bindings import CONTAINERS, Bindings, is_immutable
 from mrfast.compiler.errors import NotCompilable
-from mrfast.compiler.frontend.builder import CONTAINERS, Builder
+from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.frame import Frame, OnYield, generator_loop
 from mrfast.compiler.frontend.symbols import (
     NONE,
@@ -34,11 +34,12 @@ from mrfast.compiler.frontend.symbols import (
     Partial,
     Symbol,
     Tuple,
+    TypeOf,
     Unknown,
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import MISSING, Constant, Register
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.patterns import call_pattern_method
 from mrfast.compiler.library.rules import is_installed, is_ours, rule, to_interpreter
@@ -264,10 +265,15 @@ class Translator(Builder):
             if self._set_later is not None:
                 return Unknown()
             raise self.refuse(f"reads the attribute {name}, which is not set")
-        if name in library.METHOD_NAMES or isinstance(owner, Collector):
+        if isinstance(owner, TypeOf) and name == "__name__":
+            return self.python(lambda instance: type(instance).__name__, owner.instance)
+        if isinstance(owner, Collector) or constant_of(owner, re.Pattern):
             return Method(owner, name)
-        if constant_of(owner, re.Pattern):
-            return Method(owner, name)
+        if name in library.METHOD_NAMES:
+            if isinstance(operand := self.operand(owner), Register):
+                return self.looked_up(operand, name)
+            if hasattr(operand.value, name):
+                return Method(owner, name)
         if name in ("__contains__", "__getitem__"):
             return Partial(Constant(getattr(operator, name)), [owner])
         return self.field(owner, name)

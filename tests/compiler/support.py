@@ -1,9 +1,13 @@
 """Runs a job with and without the compiler. CPython is the oracle."""
 
 import mrfast
+from mrfast.compiler.compiling import compile_chain
+from mrfast.compiler.machine.heap import Heap
+from mrfast.compiler.machine.machine import Machine, Stop
+from mrfast.compiler.machine.rows import ObjectRows
+from mrfast.compiler.machine.sinks import ObjectSink
+from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
 from mrfast.context import Tuning
-
-CAUGHT = (ValueError, TypeError, IndexError, KeyError, ZeroDivisionError, AttributeError)
 
 
 def outcome(job, **settings):
@@ -78,3 +82,36 @@ def check_function(function, records):
         assert repr(ours) == repr(theirs), f"on {record!r}"
     assert total(report, "native_records") > 0
     return report
+
+
+LEFT = object()
+
+
+class Native:
+    """Runs a function in the machine, without a job around it, so that every record is tried."""
+
+    def __init__(self, function, forced_exits=0):
+        compiled = compile_chain(False, [Transform(Verb.MAP, function)], Ending(Shape.OBJECT))
+        constants = compiled.program.constants(compiled.values)
+        self._sink = ObjectSink(1)
+        self._machine = Machine(
+            compiled.program, constants, Heap(1 << 20, True), self._sink, forced_exits
+        )
+
+    def __call__(self, record):
+        """The function's result, or LEFT if the record is one for the interpreter."""
+        rows = ObjectRows(iter([record]), 1)
+        while (stop := self._machine.run(rows)) == Stop.FULL:
+            pass
+        results = [result for piece in self._sink.take() for result in piece]
+        assert len(results) == (stop == Stop.EXHAUSTED)
+        return results[0] if results else LEFT
+
+
+def compare(function, native, record):
+    """Asserts that the machine gives what CPython does, or leaves. Returns whether it stayed."""
+    if (found := native(record)) is LEFT:
+        return False
+    shown, expected = repr(found), repr(function(record))
+    assert shown == expected, f"on {record!r}\nmachine: {shown}\nCPython: {expected}"
+    return True

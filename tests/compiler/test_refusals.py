@@ -74,7 +74,7 @@ def mark(dataset):
         (lambda word: print(word), "calls print"),
         (lambda word: word.stem(), "calls the method stem"),
         (lambda word: re.search(r"(.)\1", word) is None, "uses a pattern with a back reference"),
-        (lambda word: (int if word else str)(word), "calls a function that is not known"),
+        (lambda word: [int, str][len(word) % 2](word), "calls a function that is not known"),
         (counting, "assigns calls, which outlives the record"),
         (recursive, "calls recursive, which is recursive"),
     ],
@@ -168,3 +168,89 @@ def test_turning_it_off(monkeypatch):
 def test_the_engines_own_functions_have_the_names_that_the_rules_expect():
     for name in (name for name in rules._RULES if name.startswith("mrfast.")):
         assert rules.qualified_name(pkgutil.resolve_name(name)) == name
+
+
+# What only the interpreter runs, such as the code after a print, still counts.
+
+
+def counting_after_a_print(words):
+    skipped = 0
+    for word in words:
+        if word == "or":
+            print("skipping", word)
+            skipped += 1
+        yield word, skipped
+
+
+def stopping_after_a_print(words):
+    for word in words:
+        if word == "or":
+            print("stopping")
+            break
+        yield word
+
+
+def sharing_an_iterator(words):
+    numbers = iter(range(3)) if WORDS else iter(())
+    for word in words:
+        yield word, list(numbers)
+
+
+@pytest.mark.parametrize(
+    "function", [counting_after_a_print, stopping_after_a_print, sharing_an_iterator]
+)
+def test_state_that_is_easy_to_miss(function):
+    check(lambda: parallelize(WORDS, 1).map_partitions(function).collect(), native=False)
+
+
+def test_a_captured_table_that_is_changed_after_a_print():
+    def job():
+        table = {"or": []}
+
+        def note(word):
+            if word == "or":
+                print("found")
+                table[word].append(word)
+            return len(table["or"])
+
+        return parallelize(WORDS, 1).map(note).sum()
+
+    check(job)
+
+
+def test_a_partition_loop_that_catches_the_errors_of_earlier_functions():
+    def until_an_error(numbers):
+        try:
+            yield from numbers
+        except Exception:
+            return
+
+    def job():
+        inverses = parallelize([1, 2, 0, 4], 1).map(lambda n: 1 / n)
+        return inverses.map_partitions(until_an_error).collect()
+
+    assert outcome(job)[0] == outcome(job, compile=False)[0]
+
+
+def test_a_generator_that_is_dropped_inside_its_try():
+    def first_letter(word):
+        log = []
+
+        def letters():
+            try:
+                yield from word
+            finally:
+                log.append("closed")
+
+        return next(letters()), log
+
+    check(lambda: parallelize(WORDS, 1).map(first_letter).collect(), native=False)
+
+
+def test_an_inner_list_that_an_interpreted_neighbour_changes():
+    def job():
+        table = {"seen": (seen := [])}
+        noted = parallelize(WORDS, 1).map(lambda word: seen.append(word) or word)
+        return noted.map(lambda word: len(word) + len(table["seen"])).sum()
+
+    assert outcome(job)[0] == outcome(job, compile=False)[0]

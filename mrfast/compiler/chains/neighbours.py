@@ -10,7 +10,10 @@ import gc
 from collections.abc import Iterable
 from types import CodeType, FunctionType, ModuleType
 
-from mrfast.compiler.bindings import are_immutable, is_fixed
+from mrfast.compiler import bindings
+from mrfast.compiler.bindings import CONTAINERS, are_immutable, is_fixed
+from mrfast.compiler.compiling import Compiled
+from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.frontend.bytecode import operations
 from mrfast.compiler.frontend.flow_graph import flow_graph
 from mrfast.compiler.library.rules import is_installed
@@ -19,7 +22,24 @@ _MOST_OBJECTS = 20_000
 _CHANGE_ANY_NAME = frozenset(["setattr", "globals", "vars", "__dict__", "exec"])
 
 
+def check_neighbours(compiled: Compiled, neighbours: Iterable[object], start: int) -> None:
+    """Refuses a program, whose transforms begin at `start`, if they could change what it reads."""
+    reach = Reach(neighbours)
+    for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
+        name = binding.key
+        if binding.read is bindings.cell_content:
+            name = compiled.values[binding.owner or 0].__code__.co_freevars[name]
+        if not isinstance(name, str) or name.startswith("__"):
+            name = f"a {type(value).__name__}"
+        is_mutable = isinstance(value, CONTAINERS) and not bindings.is_immutable(value)
+        if reach.assigns(name) or (is_mutable and reach.holds(value)):
+            reason = f"reads {name}, which an interpreted function beside it could change"
+            raise NotCompilable(reason, None, start + binding.transform)
+
+
 class Reach:
+    """The objects that some functions can get at, and the names that they assign."""
+
     def __init__(self, functions: Iterable[object]) -> None:
         self._seen: dict[int, object] = {}
         self._assigned: set[str] = set()
@@ -32,7 +52,11 @@ class Reach:
         self._is_complete = not pending
 
     def holds(self, container: object) -> bool:
-        return id(container) in self._seen or not self._is_complete
+        """Whether they can reach the container, or a list, dict or set inside it."""
+        inside = Reach([container])
+        shared = (inside._seen[each] for each in inside._seen.keys() & self._seen.keys())
+        is_sure = self._is_complete and inside._is_complete
+        return not is_sure or any(isinstance(each, dict | list | set) for each in shared)
 
     def assigns(self, name: str) -> bool:
         return name in self._assigned or self._assigns_anything
@@ -46,7 +70,7 @@ class Reach:
             return [] if is_installed(thing) else [*vars(thing).values(), *thing.__bases__]
         if is_fixed(thing):
             return []
-        if isinstance(thing, dict | list | set | tuple):
+        if isinstance(thing, dict | list | set | tuple) and type(thing) in CONTAINERS:
             items = thing.values() if isinstance(thing, dict) else thing
             return [] if are_immutable(items) else list(items)
         return [*gc.get_referents(thing), type(thing)]

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
-from mrfast.compiler import bindings
-from mrfast.compiler.chains.neighbours import Reach
 from mrfast.compiler.compiling import Compiled, compile_chain
 from mrfast.compiler.errors import NotCompilable
-from mrfast.compiler.frontend.builder import CONTAINERS
 from mrfast.compiler.machine.machine import Opcode
 from mrfast.compiler.transforms import Ending, Shape, Transform
 
@@ -59,8 +55,10 @@ def _segments(
 ) -> list[Segment]:
     last = len(transforms)
     functions = [*(transform.function for transform in transforms), ending.arguments]
-    reach = cache(partial(Reach, [functions[index] for index in refusals]))
     segments = []
+    programs: dict[int, Compiled] = {}
+    # By position: the functions that could change a captured value, when Python runs them.
+    changers = {index: functions[index] for index in refusals}
     for is_refused, run in groupby(range(last + 1), key=refusals.__contains__):
         start, stop = (places := list(run))[0], places[-1] + 1
         own, own_ending = transforms[start:stop], ending if stop > last else OBJECTS
@@ -71,32 +69,22 @@ def _segments(
             continue
         try:
             compiled = compile_chain(own_source.are_pairs, own, own_ending)
-            if refusals:
-                _check_neighbours(compiled, reach())
             if own_source.are_objects and own_ending.shape is Shape.OBJECT:
                 _check_worth(compiled)
         except NotCompilable as error:
             error.transform = start + (error.transform or 0)
             raise
         segments.append(Segment(own, compiled, stop > last))
+        programs[start] = compiled
+        if compiled.may_change_captured:
+            changers[start] = functions[start:stop]
+    for start, compiled in programs.items():
+        if others := [changers[index] for index in changers if index != start]:
+            # Imported here, since it needs the front end, which a job may otherwise do without.
+            from mrfast.compiler.chains.neighbours import check_neighbours
+
+            check_neighbours(compiled, others, start)
     return segments
-
-
-def _check_neighbours(compiled: Compiled, reach: Reach) -> None:
-    for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
-        name = binding.key
-        if binding.read is bindings.cell_content:
-            name = compiled.values[binding.owner or 0].__code__.co_freevars[name]
-        if not isinstance(name, str) or name.startswith("__"):
-            name = f"a {type(value).__name__}"
-        is_mutable = (
-            type(value) in CONTAINERS
-            and not isinstance(value, frozenset)
-            and (not isinstance(value, tuple) or not bindings.is_immutable(value))
-        )
-        if reach.assigns(name) or (is_mutable and reach.holds(value)):
-            reason = f"reads {name}, which an interpreted function beside it could change"
-            raise NotCompilable(reason, None, binding.transform)
 
 
 def _check_worth(compiled: Compiled) -> None:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import operator
 import re
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
 
-from mrfast.compiler.bindings import Bindings, is_fixed, is_immutable
+from mrfast.compiler.bindings import CONTAINERS, Bindings, is_fixed, is_immutable
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.frontend.symbols import (
     ABSENT,
@@ -22,25 +21,31 @@ from mrfast.compiler.frontend.symbols import (
     Lazy,
     Loop,
     Method,
+    Partial,
+    Slice,
     Symbol,
     Tuple,
+    TypeOf,
     Unknown,
+    constant_of,
 )
 from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.machine import Loading, Opcode
 from mrfast.compiler.machine.objects import named_tuple_tag
 from mrfast.compiler.primitives import PRIMITIVES
-from mrfast.compiler.primitives.control import KINDS, MATCH_KIND
+from mrfast.compiler.primitives.control import KINDS, MATCH_KIND, SET_KIND
 from mrfast.compiler.primitives.dates import FIELDS
 from mrfast.errors import name_of
 
-CONTAINERS = (list, tuple, dict, set, frozenset, Counter)
-
 _FUNCTIONS = (FunctionType, BuiltinFunctionType, MethodType)
+_SYMBOL_NAMES: dict[type, str] = {
+    Collector: "the list that it returns",
+    Lazy: "a generator",
+    Slice: "a slice",
+    TypeOf: "a type",
+}
 _MOST_INSTRUCTIONS = 20_000
 _CALLS = (Opcode.CALL1, Opcode.CALL2, Opcode.CALL3)
-# Their results can be huge, so they are not worked out while compiling.
-_NEVER_FOLDED = ("pow", "mul", "lshift", "zfill", "format", "mod", "python")
 
 
 class Builder(ABC):
@@ -59,6 +64,8 @@ class Builder(ABC):
         """Gives the block that an exception goes to. Without one, it leaves the machine."""
         self.collector: Collector | None = None
         """What the next empty list is to be, if anything."""
+        self.guarded_loops: list[tuple[Block, Block]] = []
+        """The first block and the `again` of each loop over a generator that yields in a `try`."""
         self._emitted = 0
         self._latest_result: Register | None = None
 
@@ -117,13 +124,9 @@ class Builder(ABC):
         if isinstance(symbol, Tuple):
             return self.compute(Opcode.TUPLE, symbol.items, is_optional=True)
         if isinstance(symbol, Method):
-            with self.keeping_context():
-                self.handler = None
-                return self.field(symbol.owner, symbol.name, is_optional=True)
+            return self._as_field(symbol)
         if not isinstance(symbol, Constant):
-            what = (
-                "a generator" if isinstance(symbol, Lazy) else f"a {type(symbol).__name__.lower()}"
-            )
+            what = _SYMBOL_NAMES.get(type(symbol), "a function")
         elif symbol.loading != Loading.COPIED or _can_be_loaded(symbol.value):
             return symbol
         elif callable(symbol.value):
@@ -134,6 +137,17 @@ class Builder(ABC):
             what = f"a {type(symbol.value).__name__}"
         objection = f"uses {what} as a value"
         return self.compute(Opcode.MOVE, [NONE], is_optional=True, objection=objection)
+
+    def _as_field(self, method: Method) -> Register:
+        """It was not a method after all, but a field such as `row.date`."""
+        if (lookup := method.lookup) is None:
+            with self.keeping_context():
+                self.handler = None
+                return self.field(method.owner, method.name, is_optional=True)
+        lookup.primitive, lookup.reference = "attribute", _attribute
+        lookup.operands[1] = _site(method.name)
+        assert lookup.result
+        return lookup.result
 
     def tuple_of(self, items: Sequence[Symbol]) -> Symbol:
         values = [item.value for item in items if isinstance(item, Constant) and item.is_plain]
@@ -164,10 +178,12 @@ class Builder(ABC):
 
         self.primitive("expect", check and reference, value, Constant(kinds))
 
-    def expect_method(self, owner: Symbol, name: str) -> None:
-        types = {**KINDS, re.Match: MATCH_KIND}
+    def looked_up(self, owner: Register, name: str) -> Method:
+        """A method, once it is checked that the owner has it."""
+        types = {**KINDS, re.Match: MATCH_KIND, set: SET_KIND}
         kinds = sum(1 << kind for each, kind in types.items() if hasattr(each, name))
         self.expect(owner, kinds, operator.attrgetter(name))
+        return Method(owner, name, self.block.instructions[-1])
 
     def foreign(self, constant: Constant) -> Constant:
         """The same object, which the machine will refer to and not copy."""
@@ -178,9 +194,7 @@ class Builder(ABC):
 
     def field(self, owner: Symbol, name: str, **details: Any) -> Register:
         """An attribute of a named tuple or a date."""
-        # A site is written to as the program runs, so it must be no other's constant.
-        site = Constant((name, FIELDS.index(name) if name in FIELDS else -1, 0, 0), is_fixed=False)
-        found = self.primitive("attribute", _attribute, owner, site, **details)
+        found = self.primitive("attribute", _attribute, owner, _site(name), **details)
         assert isinstance(found, Register)
         return found
 
@@ -191,7 +205,7 @@ class Builder(ABC):
     ) -> Symbol:
         """Calls native code. `reference` gives the same result in Python, and changes nothing."""
         given = [operand for operand in operands if operand is not ABSENT]
-        if reference and name not in _NEVER_FOLDED and (folded := self.folded(reference, given)):
+        if reference and _is_cheap(name, given) and (folded := self.folded(reference, given)):
             return folded
         count = PRIMITIVES[name][0]
         return self.compute(
@@ -234,9 +248,12 @@ class Builder(ABC):
         return None
 
     def leave(self, reason: str | None = None) -> None:
-        """Sends the record to the interpreter."""
-        self.emit(Opcode.CALL1, [NONE], primitive="leave", reason=reason)
-        self.block = Block()
+        """Sends the record to the interpreter.
+
+        The code after it stays linked until `effects` has seen it, since the interpreter runs it.
+        """
+        self.primitive("leave", None, NONE, reason=reason)
+        self.enter(Block())
 
     # Control flow
 
@@ -252,9 +269,11 @@ class Builder(ABC):
     def known_truth(self, symbol: Symbol) -> bool | None:
         if isinstance(symbol, Tuple):
             return bool(symbol.items)
-        if isinstance(symbol, Function) or callable(getattr(symbol, "value", None)):
-            return True if type(getattr(symbol, "value", len)) in _FUNCTIONS else None
-        return bool(symbol.value) if isinstance(symbol, Constant) and symbol.is_plain else None
+        if not isinstance(symbol, Constant):
+            return True if isinstance(symbol, Function | Partial | Lazy) else None
+        if callable(symbol.value):
+            return True if type(symbol.value) in _FUNCTIONS else None
+        return bool(symbol.value) if symbol.is_plain else None
 
     def branch(self, condition: Symbol, wanted: bool, target: Block) -> None:
         """Jumps if the condition's truth is the wanted one."""
@@ -274,9 +293,8 @@ class Builder(ABC):
 
     def is_same(self, a: Symbol, b: Symbol) -> Symbol:
         """a is b"""
-        if any(isinstance(each, Register | Method | Unknown) for each in (a, b)):
-            return self.primitive("is", None, a, b)
-        if any(isinstance(each, Constant) and _has_one_object(each.value) for each in (a, b)):
+        is_unknown = any(isinstance(each, Register | Method | TypeOf | Unknown) for each in (a, b))
+        if not is_unknown and any(map(_has_one_object, (a, b))):
             return Constant(getattr(a, "value", a) is getattr(b, "value", b))
         return self.primitive("is", None, a, b)
 
@@ -321,11 +339,28 @@ class Builder(ABC):
         return found
 
 
+def _is_cheap(primitive: str, operands: Sequence[Symbol]) -> bool:
+    """Whether a call on constants is safe to work out while compiling, even if it never runs."""
+    if primitive in ("mod", "format"):
+        layouts = operands[:1] if primitive == "mod" else operands[1:]
+        return not any(re.search(r"[\d*]", str(constant_of(e, str, bytes))) for e in layouts)
+    has_range = any(constant_of(each, range) for each in operands)
+    return not has_range and primitive not in ("pow", "mul", "lshift", "zfill", "python")
+
+
+def _site(name: str) -> Constant:
+    """Where a field is looked up. The program writes to it, so it must be no other's constant."""
+    return Constant((name, FIELDS.index(name) if name in FIELDS else -1, 0, 0), is_fixed=False)
+
+
 def _attribute(owner: object, site: tuple[Any, ...]) -> object:
     return getattr(owner, site[0])
 
 
-def _has_one_object(value: object) -> bool:
+def _has_one_object(symbol: Symbol) -> bool:
+    if not isinstance(symbol, Constant) or symbol.loading != Loading.COPIED:
+        return False
+    value = symbol.value
     return value is None or isinstance(value, bool | type) or (callable(value) and is_fixed(value))
 
 

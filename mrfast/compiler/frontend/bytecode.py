@@ -27,8 +27,7 @@ JUMPS = ("jump", "jump_if", "jump_if_none", "jump_if_or_pop", "for_iter")
 _VERSION = sys.version_info[:2]
 
 _IGNORED = frozenset(
-    "CACHE COPY_FREE_VARS END_SEND EXTENDED_ARG GET_YIELD_FROM_ITER NOP NOT_TAKEN PRECALL "
-    "RESUME".split()
+    "CACHE COPY_FREE_VARS END_SEND GET_YIELD_FROM_ITER NOP NOT_TAKEN PRECALL RESUME".split()
 )
 
 # Opcodes that are one operation with these arguments.
@@ -138,11 +137,16 @@ _PLAIN_NAMES = {
 def operations(code: CodeType) -> list[Operation]:
     """In order of offset. Every opcode gives at least one, so that any can be jumped to."""
     found = []
-    line = code.co_firstlineno
+    line, prefix = code.co_firstlineno, None
     for step in dis.get_instructions(code):
+        # A jump to an opcode that has a long argument leads to its first EXTENDED_ARG.
+        offset = step.offset if prefix is None else prefix
+        prefix = offset if step.opname == "EXTENDED_ARG" else None
+        if prefix is not None:
+            continue
         line = step.positions.lineno if step.positions and step.positions.lineno else line
         for name, *arguments in list(_translated(step, code)) or [("nothing",)]:
-            found.append(Operation(name, tuple(arguments), step.offset, line))
+            found.append(Operation(name, tuple(arguments), offset, line))
     return found
 
 

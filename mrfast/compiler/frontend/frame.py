@@ -10,7 +10,15 @@ from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.flow_graph import BasicBlock, Handler, is_caught
 from mrfast.compiler.frontend.joins import Edge, join, may_be_unbound, move_together, take_edge
 from mrfast.compiler.frontend.stack import StackOperations
-from mrfast.compiler.frontend.symbols import NONE, Function, Loop, Symbol, constant_of
+from mrfast.compiler.frontend.symbols import (
+    NONE,
+    CapturedCell,
+    Cell,
+    Function,
+    Loop,
+    Symbol,
+    constant_of,
+)
 from mrfast.compiler.instructions import Block, Constant, Register
 from mrfast.compiler.machine.machine import Opcode
 
@@ -65,6 +73,8 @@ class Frame(StackOperations):
     def _start_loop(self, head: BasicBlock) -> None:
         """Gives a register to each local that the loop changes."""
         for index in sorted({index for _, index in head.loop_changes}):
+            if isinstance(self._locals[index], Cell | CapturedCell):
+                continue  # An inlined comprehension only puts it aside, and then puts it back.
             is_deleted = ("delete_local", index) in head.loop_changes
             carried = Register(is_deleted or may_be_unbound(self._locals[index]), is_carried=True)
             self._builder.move(carried, self._locals[index])
@@ -144,7 +154,8 @@ class Frame(StackOperations):
             if constant_of(exception, type):
                 exception = builder.call(exception)
             builder.primitive("raise", None, exception)
-        builder.leave()
+        builder.primitive("leave", None, NONE)
+        builder.block = Block()
 
     def yield_value(self) -> None:
         assert self._on_yield
@@ -165,8 +176,11 @@ def generator_loop(builder: Builder, run: Callable[[OnYield], object], done: Blo
     """Starts a loop over what `run` yields. Its body is emitted once, however many yields."""
     yields: list[Edge] = []
     resumptions: list[Block] = []
+    readers_handler, is_guarded = builder.handler, False
 
     def on_yield(item: Symbol) -> None:
+        nonlocal is_guarded
+        is_guarded |= builder.handler is not readers_handler
         yields.append(take_edge(builder, [item, Constant(len(yields))]))
         resumptions.append(builder.block)
 
@@ -182,4 +196,7 @@ def generator_loop(builder: Builder, run: Callable[[OnYield], object], done: Blo
         builder.emit(Opcode.BRANCH, [is_this], number=True, target=resumption)
     builder.jump(resumptions[0])
     builder.block = body
+    if is_guarded:
+        builder.enter(Block())
+        builder.guarded_loops.append((builder.block, again))
     return Loop(item, again)

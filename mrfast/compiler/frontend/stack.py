@@ -25,7 +25,7 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant, Instruction, Register
+from mrfast.compiler.instructions import MISSING, Constant, Register
 from mrfast.compiler.machine.machine import Opcode
 
 _OPERATORS = {
@@ -46,7 +46,7 @@ class StackOperations:
         self._locals: list[Symbol] = [*arguments, *[ABSENT] * unset, *function.cells]
         self._stack: list[Symbol] = []
         self._keywords: tuple[str, ...] = ()
-        self._method_check: Instruction | None = None
+        self._latest_method: Method | None = None
 
     def _push(self, symbol: Symbol) -> None:
         self._stack.append(symbol)
@@ -292,12 +292,12 @@ class StackOperations:
         if not isinstance(owner, Register | Method | Tuple):
             self._push(builder.attribute(owner, name))
             return
-        owner = builder.operand(owner)
-        self._push(Method(owner, name))
-        if builder.handler:
-            # Python looks a method up before it works out the arguments, and either may raise.
-            builder.expect_method(owner, name)
-            self._method_check = builder.block.instructions[-1]
+        register = builder.operand(owner)
+        assert isinstance(register, Register)
+        # Python looks a method up before it works out the arguments, and either may raise.
+        found = builder.looked_up(register, name) if builder.handler else Method(register, name)
+        self._push(found)
+        self._latest_method = found
 
     def name_arguments(self) -> None:
         self._keywords = constant_of(self._stack.pop(), tuple)
@@ -306,8 +306,9 @@ class StackOperations:
         names, self._keywords = self._keywords, ()
         function, *arguments = [each for each in self._take(count + 2) if each is not NULL]
         emitted = self._builder.block.instructions
-        if emitted and emitted[-1] is self._method_check and isinstance(function, Method):
-            emitted[-1].is_optional = emitted[-1].operands[0] is function.owner
+        if isinstance(function, Method) and emitted and emitted[-1] is function.lookup:
+            # Nothing came between, so the call itself raises what the lookup would.
+            emitted[-1].is_optional = function is self._latest_method
         split = len(arguments) - len(names)
         keywords = dict(zip(names, arguments[split:], strict=True))
         self._push(self._builder.call(function, *arguments[:split], **keywords))

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, TypeAlias
 
-from mrfast.compiler.instructions import MISSING, Block, Constant, Register
+from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Register
 
 
 @dataclass(eq=False)
@@ -32,6 +32,15 @@ class Method:
 
     owner: Symbol
     name: str
+    lookup: Instruction | None = None
+    """Checks that the owner has it. It reads a field instead, if the attribute is used as one."""
+
+
+@dataclass(eq=False)
+class TypeOf:
+    """`type(instance)`, which can only be compared with classes."""
+
+    instance: Symbol
 
 
 @dataclass(eq=False)
@@ -111,6 +120,7 @@ Symbol: TypeAlias = (
     | Tuple
     | Slice
     | Method
+    | TypeOf
     | Function
     | Partial
     | Cell
@@ -132,6 +142,11 @@ def constant_of(symbol: Symbol, *kinds: type) -> Any:
     if isinstance(symbol, Constant) and symbol.is_plain and isinstance(symbol.value, kinds):
         return symbol.value
     return MISSING
+
+
+def is_none(symbol: Symbol) -> bool:
+    """Whether it is known now to be None."""
+    return constant_of(symbol, type(None)) is None
 
 
 def items_of(symbol: Symbol) -> list[Symbol] | None:

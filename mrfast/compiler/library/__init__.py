@@ -3,7 +3,7 @@
 Importing a module here registers its rules.
 """
 
-from mrfast.compiler.library import builtin_functions, engine, methods, operators, standard
+from mrfast.compiler.library import builtin_functions, classes, engine, methods, operators, standard
 from mrfast.compiler.library.methods import METHOD_NAMES, call_method
 from mrfast.compiler.library.rules import qualified_name, rule_for
 
@@ -11,6 +11,7 @@ __all__ = [
     "METHOD_NAMES",
     "builtin_functions",
     "call_method",
+    "classes",
     "engine",
     "methods",
     "operators",

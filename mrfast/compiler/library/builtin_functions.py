@@ -1,6 +1,7 @@
 """The builtins."""
 
 import operator
+from functools import partial
 from typing import Any
 
 from mrfast.compiler.frontend.builder import Builder
@@ -14,20 +15,27 @@ from mrfast.compiler.frontend.symbols import (
     Symbol,
     Tuple,
     constant_of,
+    is_none,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Block, Constant
+from mrfast.compiler.instructions import Block, Constant, Register
 from mrfast.compiler.library import prelude
-from mrfast.compiler.library.rules import in_python, inlined, native, rule, to_interpreter
+from mrfast.compiler.library.rules import (
+    in_python,
+    inlined,
+    native,
+    on_all_items,
+    rule,
+    to_interpreter,
+)
 from mrfast.compiler.machine.machine import Opcode
 from mrfast.compiler.primitives.control import KINDS
 
 for _name in "abs chr float format int ord repr round str".split():
     native(_name)
 native("pow", least=2)
-rule(*"ascii bin bytes divmod hex oct int.from_bytes bytes.fromhex dict.fromkeys".split())(
-    in_python
-)
+rule(*"ascii bin bytes divmod hex oct int.from_bytes bytes.fromhex".split())(in_python)
+rule("dict.fromkeys", "frozenset")(on_all_items)
 rule("print")(to_interpreter)
 inlined("any", prelude.any_of)
 inlined("all", prelude.all_of)
@@ -38,34 +46,6 @@ def _length(builder: Builder, function: Any, sized: Symbol, /) -> Symbol:
     if isinstance(sized, Tuple):
         return Constant(len(sized.items))
     return builder.primitive("len", function, sized)
-
-
-@rule("isinstance")
-def _is_instance(builder: Builder, _: Any, value: Symbol, classes: Symbol, /) -> Symbol:
-    known = constant_of(classes, type, tuple)
-    listed = known if isinstance(known, tuple) else (known,)
-    if not all(isinstance(each, type) and _is_standard(each) for each in listed):
-        raise builder.refuse("calls isinstance with a class that the machine does not know")
-
-    def reference(found: object, *_: object) -> bool:
-        return isinstance(found, listed)
-
-    if any(issubclass(each, tuple | dict) and each not in KINDS for each in listed):
-        return builder.python(reference, value)
-    kinds = sum(1 << kind for each, kind in KINDS.items() if issubclass(each, listed))
-    return builder.primitive("isinstance", reference, value, Constant(kinds))
-
-
-def _is_standard(kind: type) -> bool:
-    """Whether an instance check runs no code of the user's."""
-    return type(kind) is type or kind.__module__ in ("collections.abc", "numbers")
-
-
-@rule("getattr")
-def _get_attribute(builder: Builder, _: Any, owner: Symbol, name: Symbol, /) -> Symbol:
-    if (known := constant_of(name, str)) is MISSING or "." in known:
-        raise builder.refuse("reads an attribute whose name is not known in advance")
-    return builder.attribute(owner, known)
 
 
 # Containers
@@ -90,11 +70,6 @@ def _tuple(builder: Builder, function: Any, items: Symbol = Constant(()), /) -> 
 @rule("set")
 def _set(builder: Builder, _: Any, items: Symbol | None = None, /) -> Symbol:
     return filled(builder, builder.primitive("new_set", None, Constant(())), items)
-
-
-@rule("frozenset")
-def _frozenset(builder: Builder, function: Any, /, *items: Symbol) -> Symbol:
-    return builder.python(function, *map(builder.collected, items))
 
 
 @rule("dict")
@@ -144,7 +119,8 @@ def _map(builder: Builder, _: Any, function: Symbol, items: Symbol, /, *more: Sy
 
 @rule("filter")
 def _filter(builder: Builder, _: Any, function: Symbol, items: Symbol, /) -> Symbol:
-    return builder.apply(prelude.filtered, function, builder.iterator(items))
+    test = Constant(prelude.itself) if is_none(function) else function
+    return builder.apply(prelude.filtered, test, builder.iterator(items))
 
 
 @rule("enumerate")
@@ -160,14 +136,28 @@ def _zip(
 ) -> Symbol:
     if builder.known_truth(strict) is not False:
         raise builder.refuse("calls zip with strict=True")
-    first, *rest = map(builder.iterator, (first, *others))
+    iterators = [builder.iterator(each) for each in (first, *others)]
+    return builder.lazy(partial(_start_zip, builder, iterators))
 
-    def start(done: Block) -> Loop:
-        loop = builder.loop(first, done)
-        items = [builder.compute(Opcode.NEXT, [iterator], target=done) for iterator in rest]
-        return Loop(Tuple([loop.item, *items]), loop.again)
 
-    return builder.lazy(start)
+def _start_zip(builder: Builder, iterators: list[Symbol], done: Block) -> Loop:
+    """One iterator drives the loop: the generator, if there is one. All are read in turn."""
+    driver = next((at for at, each in enumerate(iterators) if isinstance(each, Lazy)), 0)
+    before = [Register(is_carried=True) for _ in range(driver)]
+
+    def read_those_before() -> None:
+        for iterator, item in zip(iterators, before, strict=False):
+            builder.emit(Opcode.NEXT, [iterator], result=item, target=done)
+
+    read_those_before()
+    loop = builder.loop(iterators[driver], done)
+    after = [builder.compute(Opcode.NEXT, [each], target=done) for each in iterators[driver + 1 :]]
+    body, again = builder.block, Block()
+    builder.block = again
+    read_those_before()
+    builder.jump(loop.again)
+    builder.block = body
+    return Loop(Tuple([*before, loop.item, *after]), again)
 
 
 @rule("reversed")
@@ -196,11 +186,12 @@ def _extreme(
     if others and default:
         raise TypeError
     items = Tuple([first, *others]) if others else first
-    if key is NONE and default is None and not isinstance(items, Lazy):
+    if is_none(key) and default is None and not isinstance(items, Lazy):
         operands = [first, *others] if len(others) == 1 else [items]
         return builder.primitive(function.__name__, function, *operands)
     is_better = Constant(operator.lt if function is min else operator.gt)
-    return builder.apply(prelude.best, items, key, is_better, *[default] if default else [])
+    rank = Constant(prelude.itself) if is_none(key) else key
+    return builder.apply(prelude.best, items, rank, is_better, *[default] if default else [])
 
 
 @rule("sorted")
@@ -213,12 +204,13 @@ def _sorted(
     key: Symbol = NONE,
     reverse: Symbol = Constant(False),
 ) -> Symbol:
-    if constant_of(key, type(None)) is None and not isinstance(items, Lazy):
+    if is_none(key) and not isinstance(items, Lazy):
         # No two members of a set are equal, so their order cannot show in the result.
         copy = builder.primitive("list_in_any_order", list, items)
     else:
         copy = builder.apply(list, items)
-    builder.apply(prelude.sort, copy, key, reverse)
+    ranks = copy if is_none(key) else builder.apply(list, builder.apply(map, key, copy))
+    builder.change("sort", copy, ranks, reverse)
     return copy
 
 

@@ -12,7 +12,15 @@ from typing import Any
 
 from mrfast.compiler import bindings
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.symbols import NONE, Collector, Lazy, Symbol, Tuple, constant_of
+from mrfast.compiler.frontend.symbols import (
+    NONE,
+    Collector,
+    Lazy,
+    Symbol,
+    Tuple,
+    constant_of,
+    is_none,
+)
 from mrfast.compiler.instructions import MISSING, Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.dates import names_are_english
@@ -75,7 +83,7 @@ def _changing(
     builder: Builder, name: str, owner: Symbol, /, *arguments: Symbol, **keywords: Symbol
 ) -> Symbol:
     if name == "sort" and not arguments:
-        return builder.apply(prelude.sort, owner, **keywords)
+        return _sort(builder, owner, **keywords)
     if keywords or name == "sort" or not _CHANGING[name] <= len(arguments) < PRIMITIVES[name][0]:
         raise builder.refuse(f"calls the method {name} in a way that is not supported")
     if isinstance(owner, Collector) and name == "append":
@@ -84,12 +92,20 @@ def _changing(
         isinstance(owner, Collector) or isinstance(arguments[0], Lazy)
     ):
         if not isinstance(owner, Collector):
-            builder.change(
-                name, owner, Constant(())
-            )  # Checks its type, even if there are no items.
+            # This checks the owner's type, even if there are no items.
+            builder.change(name, owner, Constant(()))
         builder.apply(prelude.extended if name == "extend" else prelude.updated, owner, *arguments)
     else:
         return builder.change(name, owner, *arguments)
+    return NONE
+
+
+def _sort(builder: Builder, items: Symbol, /, **options: Symbol) -> Symbol:
+    key, reverse = options.pop("key", NONE), options.pop("reverse", Constant(False))
+    if options:
+        raise builder.refuse("calls the method sort in a way that is not supported")
+    ranks = items if is_none(key) else builder.apply(prelude.sort_keys, items, key)
+    builder.change("sort", items, ranks, reverse)
     return NONE
 
 

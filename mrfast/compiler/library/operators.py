@@ -15,16 +15,18 @@ from mrfast.compiler.frontend.symbols import (
     Slice,
     Symbol,
     Tuple,
+    TypeOf,
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import MISSING, Constant, Register
 from mrfast.compiler.library import prelude
+from mrfast.compiler.library.classes import has_type
 from mrfast.compiler.library.rules import native, rule, worked_out_now
 
 for _name in "sub mul truediv floordiv mod pow lshift rshift and_ or_ xor".split():
     native(f"operator.{_name}", _name, least=2)
-for _name in "eq ne lt le gt ge".split():
+for _name in "lt le gt ge".split():
     native(f"operator.{_name}", _name, least=2)
 native("operator.add", "+", least=2)
 native("operator.neg", "neg")
@@ -39,18 +41,29 @@ def _truth(builder: Builder, function: Any, value: Symbol = NONE, /) -> Symbol:
     return builder.primitive("not_" if function is operator.not_ else "bool", function, value)
 
 
+@rule("operator.eq", "operator.ne")
+def _equality(builder: Builder, function: Any, a: Symbol, b: Symbol, /) -> Symbol:
+    if isinstance(a, TypeOf) or isinstance(b, TypeOf):
+        return builder.apply(operator.is_ if function is operator.eq else operator.is_not, a, b)
+    return builder.primitive(function.__name__, function, a, b)
+
+
 @rule("operator.is_")
 def _is(builder: Builder, _: Any, a: Symbol, b: Symbol, /) -> Symbol:
-    return builder.is_same(a, b)
+    if isinstance(a, TypeOf):
+        return has_type(builder, a, [b])
+    return has_type(builder, b, [a]) if isinstance(b, TypeOf) else builder.is_same(a, b)
 
 
 @rule("operator.is_not")
 def _is_not(builder: Builder, _: Any, a: Symbol, b: Symbol, /) -> Symbol:
-    return builder.apply(operator.not_, builder.is_same(a, b))
+    return builder.apply(operator.not_, builder.apply(operator.is_, a, b))
 
 
 @rule("operator.contains")
 def _contains(builder: Builder, function: Any, container: Symbol, item: Symbol, /) -> Symbol:
+    if isinstance(item, TypeOf) and (classes := items_of(container)) is not None:
+        return has_type(builder, item, classes)
     if isinstance(container, Lazy):
         is_it = Partial(Constant(_holds), [item])
         return builder.apply(any, builder.apply(map, is_it, container))
@@ -157,4 +170,4 @@ def _change(builder: Builder, _: Any, name: Symbol, /, *operands: Symbol) -> Sym
 @rule(f"{prelude.__name__}.leave")
 def _leave(builder: Builder, _: Any, /) -> Symbol:
     builder.leave()
-    return NONE
+    return Register()

@@ -40,6 +40,9 @@ def _module_function(
     builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol
 ) -> Symbol:
     given = _named(["pattern", *_PARAMETERS[function.__name__], "flags"], arguments, keywords)
+    is_known = constant_of(given["pattern"], str, bytes, re.Pattern) is not MISSING
+    if not is_known and function.__name__ not in _GIVE_MATCHES:
+        return builder.python(function, *arguments, **keywords)
     pattern = _compile(builder, None, given.pop("pattern"), given.pop("flags", Constant(0)))
     return call_pattern_method(builder, function.__name__, pattern.value, **given)
 

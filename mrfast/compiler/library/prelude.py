@@ -22,6 +22,10 @@ def leave() -> Any:
     """Sends the record to the interpreter."""
 
 
+def itself(item: Any) -> Any:
+    return item
+
+
 # Iterators that are made from others
 
 
@@ -35,10 +39,43 @@ def starmapped(function: Function, items: Items) -> Iterator[Any]:
         yield function(*item)
 
 
-def filtered(function: Function | None, items: Items) -> Iterator[Any]:
+def filtered(function: Function, items: Items) -> Iterator[Any]:
     for item in items:
-        if item if function is None else function(item):
+        if function(item):
             yield item
+
+
+def taken_while(function: Function, items: Items) -> Iterator[Any]:
+    for item in items:
+        if not function(item):
+            return
+        yield item
+
+
+def dropped_while(function: Function, items: Items) -> Iterator[Any]:
+    is_dropping = True
+    for item in items:
+        if not (is_dropping and function(item)):
+            is_dropping = False
+            yield item
+
+
+def forever(item: Any) -> Iterator[Any]:
+    while True:
+        yield item
+
+
+def repeated(item: Any, times: range) -> Iterator[Any]:
+    for _ in times:
+        yield item
+
+
+def neighbours(items: Items) -> Iterator[Any]:
+    is_first, previous = True, None
+    for item in items:
+        if not is_first:
+            yield previous, item
+        is_first, previous = False, item
 
 
 def enumerated(items: Items, start: int) -> Iterator[Any]:
@@ -63,8 +100,13 @@ def chained(first: Items, second: Items) -> Iterator[Any]:
 
 
 def sliced(items: Items, start: int, stop: int | None) -> Iterator[Any]:
+    """Not itself a generator, since islice checks its bounds at once."""
     if start < 0 or (stop is not None and stop <= start):
         leave()
+    return _between(items, start, stop)
+
+
+def _between(items: Items, start: int, stop: int | None) -> Iterator[Any]:
     for position, item in enumerate(items, 1):
         if position > start:
             yield item
@@ -140,10 +182,10 @@ def total(items: Items, start: Any) -> Any:
     return primitive("finish_sum", running)
 
 
-def best(items: Items, key: Function | None, is_better: Function, *default: Any) -> Any:
+def best(items: Items, key: Function, is_better: Function, *default: Any) -> Any:
     is_first, winner, winning_rank = True, None, None
     for item in items:
-        rank = item if key is None else key(item)
+        rank = key(item)
         if is_first or is_better(rank, winning_rank):
             is_first, winner, winning_rank = False, item, rank
     if is_first:
@@ -161,8 +203,18 @@ def reduced(function: Function, items: Items, *initial: Any) -> Any:
     return state if has_state else leave()
 
 
-def sort(items: list[Any], key: Function | None = None, reverse: bool = False) -> None:
-    change("sort", items, items if key is None else listed(map(key, items)), reverse)
+def sort_keys(items: list[Any], key: Function) -> list[Any]:
+    """The keys for `items.sort`. CPython empties the list meanwhile, as `key` may notice."""
+    change("extend", items, ())
+    taken = items.copy()
+    while items:
+        items.pop()
+    try:
+        return listed(map(key, taken))
+    finally:
+        if items:
+            leave()
+        items.extend(taken)
 
 
 def largest(count: int, iterable: Items, key: Function | None = None) -> list[Any]:

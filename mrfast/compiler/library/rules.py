@@ -13,7 +13,8 @@ from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.symbols import NONE, Symbol
+from mrfast.compiler.frontend.symbols import Lazy, Symbol
+from mrfast.compiler.instructions import Register
 from mrfast.compiler.primitives import PRIMITIVES
 
 Rule = Callable[..., Symbol]
@@ -103,6 +104,19 @@ def in_python(builder: Builder, function: Any, /, *arguments: Symbol, **keywords
     return builder.python(function, *arguments, **keywords)
 
 
+def on_all_items(
+    builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol
+) -> Symbol:
+    """As `in_python`, for a function that reads its first argument to the end."""
+    if not arguments or not isinstance(arguments[0], Lazy):
+        return builder.python(function, *arguments, **keywords)
+    with builder.keeping_context():
+        # The generator now runs first, so only the interpreter knows which of the two would fail.
+        builder.handler = None
+        items = builder.collected(arguments[0])
+        return builder.python(function, items, *arguments[1:], **keywords)
+
+
 def worked_out_now(
     builder: Builder, function: Any, /, *arguments: Symbol, **keywords: Symbol
 ) -> Symbol:
@@ -134,4 +148,4 @@ def to_interpreter(builder: Builder, function: Any, /, *_: Symbol, **__: Symbol)
     """
     name = qualified_name(function) or getattr(function, "__qualname__", "a function")
     builder.leave(f"calls {name}")
-    return NONE
+    return Register()

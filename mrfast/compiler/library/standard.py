@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from mrfast.compiler import bindings
@@ -10,7 +11,14 @@ from mrfast.compiler.frontend.symbols import NONE, Symbol, Tuple, constant_of
 from mrfast.compiler.instructions import MISSING, Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.builtin_functions import filled
-from mrfast.compiler.library.rules import in_python, inlined, native, rule, to_interpreter
+from mrfast.compiler.library.rules import (
+    in_python,
+    inlined,
+    native,
+    on_all_items,
+    rule,
+    to_interpreter,
+)
 from mrfast.compiler.machine.objects import DEFAULT_FACTORIES
 from mrfast.compiler.primitives.control import COUNTER, KINDS
 from mrfast.compiler.primitives.json_text import Option
@@ -25,17 +33,21 @@ native("math.atan2", least=2)
 # Functions that change nothing, and whose results depend only on their arguments.
 for _module, _names in {
     "math": """acos acosh asinh atan atanh cbrt comb copysign cosh degrees dist erf erfc exp2 expm1
-        fabs factorial fmod frexp fsum gamma gcd hypot isclose isfinite isinf isqrt lcm ldexp lgamma
-        log1p modf perm prod remainder sinh tan tanh""",
+        fabs factorial fmod frexp gamma gcd hypot isclose isfinite isinf isqrt lcm ldexp lgamma
+        log1p modf perm remainder sinh tan tanh""",
     "os.path": "basename dirname join normpath split splitext",
     "unicodedata": "category combining normalize",
-    "urllib.parse": "quote quote_plus unquote unquote_plus",
+    "urllib.parse": "parse_qs parse_qsl quote quote_plus unquote unquote_plus",
     "html": "escape unescape",
     "zlib": "adler32 crc32",
     "_bisect": "bisect_left bisect_right",
-    "statistics": "fmean mean median pstdev pvariance stdev variance",
+    "base64": "b64decode b64encode urlsafe_b64decode urlsafe_b64encode",
 }.items():
     rule(*(f"{_module}.{name}" for name in _names.split()))(in_python)
+
+for _name in "fmean mean median pstdev pvariance stdev variance".split():
+    rule(f"statistics.{_name}")(on_all_items)
+rule("math.fsum", "math.prod")(on_all_items)
 
 for _name in "debug info warning error exception critical log".split():
     rule(f"logging.{_name}", f"logging.Logger.{_name}")(to_interpreter)
@@ -81,9 +93,22 @@ def _flatten(builder: Builder, _: Any, iterables: Symbol, /) -> Symbol:
     return builder.apply(prelude.flattened, builder.iterator(iterables))
 
 
-@rule("itertools.starmap")
-def _starmap(builder: Builder, _: Any, function: Symbol, items: Symbol, /) -> Symbol:
-    return builder.apply(prelude.starmapped, function, builder.iterator(items))
+@rule("itertools.starmap", "itertools.takewhile", "itertools.dropwhile")
+def _with_function(builder: Builder, kind: Any, function: Symbol, items: Symbol, /) -> Symbol:
+    generators = {
+        "starmap": prelude.starmapped,
+        "takewhile": prelude.taken_while,
+        "dropwhile": prelude.dropped_while,
+    }
+    return builder.apply(generators[kind.__name__], function, builder.iterator(items))
+
+
+@rule("itertools.repeat")
+def _repeat(builder: Builder, _: Any, item: Symbol, times: Symbol | None = None, /) -> Symbol:
+    if times is None:
+        return builder.apply(prelude.forever, item)
+    builder.expect(times, 1 << KINDS[int], None)
+    return builder.apply(prelude.repeated, item, builder.apply(range, times))
 
 
 @rule("itertools.islice")
@@ -98,7 +123,12 @@ def _islice(
     return builder.apply(prelude.sliced, builder.iterator(items), start, stop)
 
 
-@rule("itertools.combinations", "itertools.permutations", "itertools.product", "itertools.pairwise")
+@rule("itertools.pairwise")
+def _pairwise(builder: Builder, _: Any, items: Symbol, /) -> Symbol:
+    return builder.apply(prelude.neighbours, builder.iterator(items))
+
+
+@rule("itertools.combinations", "itertools.permutations", "itertools.product")
 def _combinations(builder: Builder, function: Any, /, *arguments: Symbol) -> Symbol:
     if function.__name__ == "combinations" and constant_of(arguments[-1], int) == 2:
         (items, _) = arguments
@@ -109,7 +139,7 @@ def _combinations(builder: Builder, function: Any, /, *arguments: Symbol) -> Sym
 
 def _at_most(function: Any, *arguments: Any) -> list[Any]:
     """There can be very many. MemoryError sends the record to the interpreter."""
-    items = list(sys.modules["itertools"].islice(function(*arguments), 100_001))
+    items = list(islice(function(*arguments), 100_001))
     if len(items) > 100_000:
         raise MemoryError
     return items

@@ -26,7 +26,7 @@ from mrfast.frames.formats.nested import is_list, leaf_types, map_leaves
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.casts import checked_cast, exact_cast
 from mrfast.frames.interchange.schemas import common_type
-from mrfast.frames.kernels.transpose import classes_in
+from mrfast.frames.kernels.classes import classes_in
 from mrfast.frames.kernels.type_tests import is_string
 
 CONVERSION_ERRORS = (*CAST_ERRORS, OverflowError, TypeError, ValueError)

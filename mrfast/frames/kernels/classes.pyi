@@ -1,0 +1,3 @@
+from typing import Any
+
+def classes_in(values: list[Any]) -> set[type]: ...

@@ -81,8 +81,9 @@ class Actions(Generic[T]):
         >>> parallelize(["bb", "a", "ccc"]).top(2, key=len)
         ['ccc', 'bb']
         """
-        largest = partial(per_partition.largest, arguments.record_count(count), key)
-        return self._picked("top", largest)
+        count = arguments.record_count(count)
+        largest = partial(per_partition.largest, count, key)
+        return self._picked("top", largest, key, count)
 
     def count(self) -> int:
         """Returns the number of records."""
@@ -232,11 +233,12 @@ class Actions(Generic[T]):
 
     def _extreme(self, action: str, key: Callable[[T], Any] | None) -> T:
         extreme = partial(summaries.extreme, action == "max", key)
-        return self._only(self._picked(action, extreme), action)
+        return self._only(self._picked(action, extreme, key, 1), action)
 
-    def _picked(self, action: str, pick: Callable[[Any], list[T]]) -> list[T]:
+    def _picked(self, action: str, pick: Callable[[Any], list[T]], key: Any, limit: int) -> list[T]:
         """Runs `pick(records)` on each partition, and then on what those have picked."""
-        return jobs.finish(pick, self._gather(action, pick))
+        summary = methodcaller("picked", pick, key, limit, action != "min")
+        return jobs.finish(pick, self._gather(action, summary))
 
     @staticmethod
     def _only(results: list[S], action: str) -> S:

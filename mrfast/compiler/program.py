@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from mrfast.compiler.bindings import are_immutable, fingerprint, is_immutable
 from mrfast.compiler.effects import Copying
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.symbols import constant_of
 from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.machine import Loading, Opcode
 

@@ -16,7 +16,8 @@ from mrfast.compiler.chains import column_kernels, folds, outputs
 from mrfast.compiler.chains.outputs import Output
 from mrfast.compiler.chains.running import Source, run_chain
 from mrfast.compiler.machine import rows
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.machine.picking import PickSink
+from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels import steps
 from mrfast.kernels.memory.batch import Batch
@@ -32,6 +33,9 @@ from mrfast.kernels.objects.values import (
 )
 
 Function = Callable[..., Any]
+
+# For more winners than this, the machine drops too few records to pay.
+_MOST_PICKED = 1000
 
 
 class Stream:
@@ -99,6 +103,14 @@ class Stream:
         """Folds the records. Returns a list of the one state, or an empty list."""
         output, sink = folds.as_one_state(create, add)
         steps.count(self.run(output))
+        return sink.result()
+
+    def picked(self, pick: Function, key: Function | None, limit: int, greatest: bool) -> list[Any]:
+        """Returns `pick(records)`, which are the `limit` greatest or least records by `key`."""
+        if limit > _MOST_PICKED:
+            return list(pick(self))
+        sink = PickSink(pick, key, limit, greatest)
+        steps.count(self.run(Output(Ending(Shape.RANKED, (key,)), lambda: sink, sink.pick_from)))
         return sink.result()
 
 

@@ -3,16 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import chain, cycle, islice
-from operator import index
-from typing import Any, Protocol
+from typing import Protocol
 
-from mrfast.context import GB, task
-from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.context import task
+from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.memory.hashing import hash_buckets
-from mrfast.kernels.objects.pairs import decode_keys, encode_keys
 from mrfast.kernels.shuffle.partition import RangeSearch
-from mrfast.kernels.steps import Map
 
 Grouping = Callable[[Column], Column]
 """Picks out the leading part of each key that decides its group."""
@@ -37,23 +34,18 @@ class Partitioner(Protocol):
 
 @dataclass(frozen=True)
 class HashPartitioner:
-    """Assigns rows by the hash of their key's group, or of `partition_key(key)`."""
+    """Assigns rows by the hash of their key's group, or of the keys that `rekey` gives them."""
 
     buckets: int
     grouping: Grouping = whole_keys
-    partition_key: Callable[[Any], Any] | None = None
+    rekey: Callable[[Batch], Column] | None = None
 
     def router(self) -> Router:
         hash_mask = task().tuning.hash_mask
         return lambda batch: hash_buckets(self._hashed(batch), self.buckets, hash_mask)
 
     def _hashed(self, batch: Batch) -> Column:
-        if self.partition_key is None:
-            return self.grouping(batch.keys)
-        chosen = BatchBuilder()
-        for piece in encode_keys(Map(self.partition_key, decode_keys(batch)), None, GB):
-            chosen.extend(piece)
-        return chosen.finish().keys
+        return self.rekey(batch) if self.rekey else self.grouping(batch.keys)
 
 
 @dataclass(frozen=True)
@@ -79,13 +71,10 @@ class FunctionPartitioner:
     """Assigns rows by a user's function of the key."""
 
     buckets: int
-    function: Callable[[Any], int]
+    route: Router
 
     def router(self) -> Router:
-        def bucket_of(key: Any) -> int:
-            return index(self.function(key)) % self.buckets
-
-        return lambda batch: Indices(Map(bucket_of, decode_keys(batch)))
+        return self.route
 
 
 @dataclass(frozen=True)

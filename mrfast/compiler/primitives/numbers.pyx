@@ -117,6 +117,11 @@ cdef inline Value whole_part(Value number, double rounded) noexcept:
     return unusual()
 
 
+cdef Value to_index(Heap heap, Value number) noexcept:
+    """operator.index(number)"""
+    return number if number.kind == h.INT else unusual()
+
+
 cdef Value truncate(Heap heap, Value number) noexcept:
     return whole_part(number, number.real)
 
@@ -330,6 +335,7 @@ cdef Value is_nan(Heap heap, Value x) noexcept:
 
 
 define1("int", to_int)
+define1("operator.index", to_index)
 define1("float", to_float)
 define2("round", round_number)
 define1("neg", negate)

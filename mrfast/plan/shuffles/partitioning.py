@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import index
 from typing import Any, ClassVar
 
+from mrfast.compiler.transforms import Transform, Verb
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.kernels.memory.column import Column, Indices
 from mrfast.plan.flow import Flow, Layout, Runner
 from mrfast.plan.shuffles.sampling import sample_keys, scan_keys
 from mrfast.plan.sources import task_count
-from mrfast.plan.streams import Function
+from mrfast.plan.streams import Function, Keys
 from mrfast.shuffle.partitioners import (
     FunctionPartitioner,
     Grouping,
@@ -93,7 +98,8 @@ class ByHash(Partitioning):
         buckets = max(buckets, _FEWEST_BUCKETS, _BUCKETS_PER_PARTITION * runner.workers)
         if self.partitions:
             buckets += -buckets % self.partitions
-        return HashPartitioner(buckets, self.grouping, self.partition_key), flows
+        rekey = self.partition_key and partial(_partition_keys, self.partition_key)
+        return HashPartitioner(buckets, self.grouping, rekey), flows
 
 
 @dataclass(frozen=True)
@@ -115,7 +121,8 @@ class ByFunction(Partitioning):
         return layout if layout and layout.partitioner == self.choose(runner, ())[0] else None
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
-        return FunctionPartitioner(self.partitions, self.function), flows
+        route = partial(_chosen_buckets, self.function, self.partitions)
+        return FunctionPartitioner(self.partitions, route), flows
 
 
 @dataclass(frozen=True)
@@ -164,3 +171,17 @@ def bucket_count(runner: Runner, nbytes: int) -> int:
     """Returns how many buckets so much data needs, for each to be reduced in the CPU's cache."""
     size = min(runner.tuning.bucket_bytes, runner.task_memory // 16)
     return min(nbytes // size, _MOST_BUCKETS)
+
+
+def _partition_keys(partition_key: Function, batch: Batch) -> Column:
+    chosen = BatchBuilder()
+    for piece in Keys([batch]).then(Transform(Verb.MAP, partition_key)).paired_with(None).batches:
+        chosen.extend(piece)
+    return chosen.finish().keys
+
+
+def _chosen_buckets(function: Function, buckets: int, batch: Batch) -> Indices:
+    def bucket_of(key: Any) -> int:
+        return index(function(key)) % buckets
+
+    return Indices(Keys([batch]).then(Transform(Verb.MAP, bucket_of)))

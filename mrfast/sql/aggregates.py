@@ -1,6 +1,6 @@
 """SQL's aggregate functions, in terms of the Frame's."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pyarrow as pa
 from pyarrow import types
@@ -47,21 +47,29 @@ class AggregateCalls:
 
     def __init__(self, new_field: NewField) -> None:
         self._new_field = new_field
-        self.requests: dict[str, tuple[Expr | None, str]] = {}
+        self.requests: dict[str, tuple[list[Expr] | None, str]] = {}
+        self.groupings: dict[str, tuple[Sequence[Expr], str]] = {}
+        """The calls of GROUPING, which read keys rather than the input's columns."""
 
-    def add(self, value: Expr | None, how: str) -> Expr:
+    def add(self, value: Expr | None, how: str, *others: Expr) -> Expr:
         """Requests one aggregate, and returns the expression that reads its result."""
         kind = pa.int64() if value is None else type_of(value)
         probe = from_arrow({"value": pa.nulls(0, kind)}).agg(total=("value", how))
         field = self._new_field(how, probe.schema.types[0])
-        self.requests[field.name] = value, how
+        self.requests[field.name] = None if value is None else [value, *others], how
         # A count must be 0, not null, where an outer join finds no group for a row.
         return field.fill_null(0) if how.startswith("count") else field
+
+    def add_grouping(self, keys: Sequence[Expr]) -> Expr:
+        """Requests GROUPING of some keys, and returns the expression that reads its result."""
+        field = self._new_field("grouping", pa.int64())
+        self.groupings[field.name] = keys, "grouping"
+        return field
 
     @property
     def inputs(self) -> list[Expr]:
         """The expressions that are aggregated."""
-        return [value for value, _ in self.requests.values() if value is not None]
+        return [value for values, _ in self.requests.values() for value in values or ()]
 
     def translate(
         self, node: exp.Expr, value_of: Callable[[exp.Expr], Expr], rules: DialectRules
@@ -73,12 +81,12 @@ class AggregateCalls:
         if isinstance(node, exp.IgnoreNulls) and isinstance(node.this, exp.AnyValue):
             node = node.this
         argument, distinct = node.this, isinstance(node.this, exp.Distinct)
-        if distinct:
-            if len(argument.expressions) != 1:
-                raise refusal(node)
-            argument = argument.expressions[0]
+        argument, *others = argument.expressions if distinct else [argument]
+        if others and not isinstance(node, exp.Count):
+            raise refusal(node)
         check_parts(node, "this", "big_int", "nulls_excluded")
-        if isinstance(node, exp.Count) and (argument is None or isinstance(argument, exp.Star)):
+        is_star = argument is None or isinstance(argument, exp.Star)
+        if isinstance(node, exp.Count) and is_star and not distinct:
             return self.add(None if condition is None else when(condition, 1), "count")
         if argument is None:
             raise refusal(node)
@@ -87,28 +95,32 @@ class AggregateCalls:
             if isinstance(node, exp.First | exp.ArrayAgg):
                 raise unsupported(f"FILTER on {shown(node)}")
             value = when(condition, value)
+        if others:
+            return self.add(value, "count_distinct", *map(value_of, others))
         return self._aggregate(node, value, distinct, rules)
 
     def _aggregate(self, node: exp.Expr, value: Expr, distinct: bool, rules: DialectRules) -> Expr:
         if type(node) in _OF_ANY_TYPE:
             return self.add(value, _OF_ANY_TYPE[type(node)])
+        suffix = "_distinct" if distinct else ""
         match node:
             case exp.Count():
-                return self.add(value, "count_distinct" if distinct else "count")
+                return self.add(value, f"count{suffix}")
             case exp.ArrayUniqueAgg():
                 return self._collected(value, distinct=True, skips_nulls=True)
             case exp.ArrayAgg():
                 return self._collected(value, distinct, bool(node.args.get("nulls_excluded")))
-            case _ if distinct:
+            case _ if distinct and not isinstance(node, exp.Sum | exp.Avg):
                 raise refusal(node)
             case exp.First():
                 return self.add(value, "first")
             case exp.CountIf():
                 return self.add(when(value, 1), "count")
             case exp.Sum() if rules.like_hive and hive_decimals.are_decimals(value):
-                return self.add(value, "sum").cast(hive_decimals.sum_type(value))
+                return self.add(value, f"sum{suffix}").cast(hive_decimals.sum_type(value))
             case exp.Avg() if rules.like_hive and hive_decimals.are_decimals(value):
-                return hive_decimals.mean(value, self.add(value, "sum"), self.add(value, "count"))
+                total, count = self.add(value, f"sum{suffix}"), self.add(value, f"count{suffix}")
+                return hive_decimals.mean(value, total, count)
             case exp.VariancePop() | exp.StddevPop():
                 count, sample = self.add(value, "count"), self.add(as_number(value), "variance")
                 variance = when(count == 1, 0.0).when(count > 1, sample * (count - 1) / count)
@@ -116,7 +128,7 @@ class AggregateCalls:
         if type(node) not in _OF_NUMBERS:
             raise refusal(node)
         is_flag = isinstance(node, exp.Sum) and types.is_boolean(type_of(value))
-        return self.add(value if is_flag else as_number(value), _OF_NUMBERS[type(node)])
+        return self.add(value if is_flag else as_number(value), _OF_NUMBERS[type(node)] + suffix)
 
     def _collected(self, value: Expr, distinct: bool, skips_nulls: bool) -> Expr:
         """Translates ARRAY_AGG, COLLECT_LIST or COLLECT_SET."""

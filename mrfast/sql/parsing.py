@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import accumulate, pairwise, starmap
 
 from sqlglot import Dialect, TokenType, exp
-from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.dialects.dialect import AliasPrecedence, NormalizationStrategy
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.optimizer.merge_subqueries import merge_subqueries
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
@@ -37,7 +37,12 @@ def find_dialect(name: str) -> Dialect:
         kind = type(Dialect.get_or_raise(name))
     except ValueError as error:
         raise SqlError(str(error)) from None
-    return kind(normalization_strategy=NormalizationStrategy.CASE_INSENSITIVE.value)
+    dialect = kind(normalization_strategy=NormalizationStrategy.CASE_INSENSITIVE.value)
+    if DialectRules.of(dialect).is_hive:
+        # In `SELECT sum(n) AS n ... HAVING n > 0`, sqlglot would take n for the ungrouped column.
+        in_having = {exp.Having: AliasPrecedence.GROUPED_SOURCE}
+        dialect.COLUMN_ALIAS_PRECEDENCE = {**kind.COLUMN_ALIAS_PRECEDENCE, **in_having}
+    return dialect
 
 
 def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
@@ -118,10 +123,12 @@ def flattened(tree: exp.Query) -> exp.Query:
     """Merges plain subqueries of FROM and WITH in, so that all joins are ordered together.
 
     It does not if the query calls a user's function, since merging copies expressions. Nor does it
-    if there is an outer join, which fixes the order in any case.
+    if there is an outer join, which fixes the order in any case. Nor with grouping sets, where a
+    merged key could not be told from an equal expression that must not become null.
     """
     joins = list(tree.find_all(exp.Join))
-    if not joins or any(join.side for join in joins) or tree.find(exp.Anonymous, exp.Lateral):
+    obstacles = (exp.Anonymous, exp.Lateral, exp.Rollup, exp.Cube, exp.GroupingSets)
+    if not joins or any(join.side for join in joins) or tree.find(*obstacles):
         return tree
     return merge_subqueries(tree.copy())
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import pyarrow as pa
 from sqlglot import exp
 
 from mrfast.frames.api.frame import from_arrow
-from mrfast.frames.expressions.tree import Expr, Literal, col, when
+from mrfast.frames.expressions.tree import Expr, Literal, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.interchange.schemas import common_type
 from mrfast.frames.optimizer.join_order import find_keys, within
 from mrfast.sql.aggregates import AggregateCalls, find_aggregates
+from mrfast.sql.clauses.group_by import GROUPING_CALLS, GroupBy, read_group_by
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.scope import Scope, Statement
 from mrfast.sql.sources import Sources, SqlTable, renamed
@@ -90,14 +92,10 @@ class Catalog:
         if isinstance(node, exp.Union):
             both = left.frame.union(right.frame)
             frame = both.distinct() if distinct else both
-        elif not distinct:
-            raise unsupported(f"{name} ALL")
+        elif isinstance(node, exp.Intersect):
+            frame = left.frame.intersect(right.frame, duplicates=not distinct)
         else:
-            # Grouping, unlike a join, takes two nulls to be the same.
-            both = left.frame.with_columns(side=0).union(right.frame.with_columns(side=1))
-            sides = both.group_by(left.frame.columns).agg(low=("side", "min"), high=("side", "max"))
-            in_right = int(isinstance(node, exp.Intersect))
-            frame = sides.filter(col("low") == 0, col("high") == in_right).drop("low", "high")
+            frame = left.frame.subtract(right.frame, duplicates=not distinct)
         return SqlTable(frame, left.names)
 
     def _values(self, node: exp.Values) -> SqlTable:
@@ -142,7 +140,8 @@ class _Select:
         rows = self._selected(node, rows)
         if distinct := node.args.get("distinct"):
             check_parts(distinct)
-            rows, keys = self._group(rows, rows.values, AggregateCalls(self._new_field))
+            keys = self._key_fields(rows.values)
+            rows = self._group(rows, rows.values, keys, AggregateCalls(self._new_field))
             rows = replace(rows, values=keys)
             selected = (unwrapped(item.unalias()) for item in node.selects)
             self._scope.grouped = dict(zip(selected, keys, strict=True))
@@ -159,20 +158,26 @@ class _Select:
     def _grouped(
         self, node: exp.Select, rows: TranslatedQuery, aggregates: Sequence[exp.Expr]
     ) -> TranslatedQuery:
-        keys, totals = self._group_keys(node), AggregateCalls(self._new_field)
+        group_by, totals = self._group_by(node), AggregateCalls(self._new_field)
         if not rows.correlated:
             rows = self._with_arguments(rows, aggregates)
-        results = {
-            call: totals.translate(call, self._scope.value, self._catalog.statement.dialect_rules)
-            for call in dict.fromkeys(aggregates)
-        }
-        values = list(map(self._scope.value, keys))
-        if rows.correlated and not keys:
+        values = list(map(self._scope.value, group_by.keys))
+        fields, rules = self._key_fields(values), self._catalog.statement.dialect_rules
+        results: dict[exp.Expr, Expr] = {}
+        for call in dict.fromkeys(aggregates):
+            if isinstance(call, GROUPING_CALLS):
+                places = group_by.places(call, partial(_selected_by, node))
+                results[call] = totals.add_grouping([fields[place] for place in places])
+            else:
+                results[call] = totals.translate(call, self._scope.value, rules)
+        if rows.correlated and not values and len(group_by.sets) == 1:
             frame = self._lookups.provide(rows.frame, totals.inputs)
             rows = replace(rows, frame=frame, totals=totals)
         else:
-            rows, fields = self._group(rows, values, totals)
-            results |= zip(keys, fields, strict=True)
+            has_sets = len(group_by.sets) > 1 or len(group_by.sets[0]) < len(values)
+            sets = group_by.sets if has_sets or totals.groupings else None
+            rows = self._group(rows, values, fields, totals, sets)
+            results |= zip(group_by.keys, fields, strict=True)
         self._scope.grouped = results
         return rows
 
@@ -190,34 +195,50 @@ class _Select:
                 frame = frame.with_columns(**{field.name: value})
         return replace(rows, frame=frame)
 
-    def _group_keys(self, node: exp.Select) -> list[exp.Expr]:
+    def _group_by(self, node: exp.Select) -> GroupBy:
         if not (group := node.args.get("group")):
-            return []
-        check_parts(group, "expressions", "all")
-        selected = [item.unalias() for item in node.selects]
-        if group.args.get("all"):
-            return [unwrapped(item) for item in selected if not any(find_aggregates([item]))]
-        keys = (selected[_place(k, len(selected))] if k.is_int else k for k in group.expressions)
-        return list(dict.fromkeys(map(unwrapped, keys)))
+            return GroupBy.plain([])
+        if not group.args.get("all"):
+            return read_group_by(group, partial(_selected_by, node))
+        check_parts(group, "all")
+        selected = (unwrapped(item.unalias()) for item in node.selects)
+        return GroupBy.plain([item for item in selected if not any(find_aggregates([item]))])
+
+    def _key_fields(self, keys: Sequence[Expr]) -> list[TypedColumn]:
+        return [self._new_field("key", type_of(key)) for key in keys]
 
     def _group(
-        self, rows: TranslatedQuery, keys: Sequence[Expr], totals: AggregateCalls
-    ) -> tuple[TranslatedQuery, list[TypedColumn]]:
-        """Groups the rows by the keys and, in a correlated query, by its correlation keys too."""
+        self,
+        rows: TranslatedQuery,
+        keys: Sequence[Expr],
+        fields: Sequence[TypedColumn],
+        totals: AggregateCalls,
+        sets: Sequence[Sequence[int]] | None = None,
+    ) -> TranslatedQuery:
+        """Groups the rows by the keys and, in a correlated query, by its correlation keys too.
+
+        The keys become the columns `fields`. Grouping sets are given as places in `keys`.
+        """
         theirs, ours, rest = find_keys(rows.correlated, rows.frame.columns)
         if rest:
             raise unsupported("GROUP BY or DISTINCT in a subquery correlated by other than =")
-        values = [*keys, *ours]
+        if sets and rows.correlated:
+            raise unsupported("ROLLUP, CUBE or GROUPING SETS in a correlated subquery")
+        values, linked = [*keys, *ours], self._key_fields(ours)
         inputs = [*values, *totals.inputs]
         frame = self._lookups.provide(rows.frame, inputs)
         check_local(frame, inputs, "GROUP BY, DISTINCT or an aggregate")
-        fields = [self._new_field("key", type_of(value)) for value in values]
-        if not fields and not totals.requests:
+        if not values and not totals.requests:
             totals.add(None, "count")
-        groups = frame.group_by(**{f.name: value for f, value in zip(fields, values, strict=True)})
-        correlated = [a == b for a, b in zip(theirs, fields[len(keys) :], strict=True)]
-        grouped = TranslatedQuery(groups.agg(**totals.requests), rows.names, [], correlated)
-        return grouped, fields[: len(keys)]
+        named = {f.name: value for f, value in zip([*fields, *linked], values, strict=True)}
+        if sets:
+            names = [[fields[place].name for place in places] for places in sets]
+            groups = frame.with_columns(**named).grouping_sets(*names, keys=list(named))
+        else:
+            groups = frame.group_by(**named)
+        correlated = [a == b for a, b in zip(theirs, linked, strict=True)]
+        grouped = groups.agg(**totals.requests, **totals.groupings)
+        return TranslatedQuery(grouped, rows.names, [], correlated)
 
     def _correlated_total(self, node: exp.Select, rows: TranslatedQuery) -> TranslatedQuery:
         """Finishes a correlated aggregate, whose totals the enclosing query will compute."""
@@ -294,6 +315,15 @@ class _Select:
 
 def _has_ending(node: exp.Expr) -> bool:
     return any(map(node.args.get, _ENDINGS))
+
+
+def _selected_by(node: exp.Select, key: exp.Expr) -> exp.Expr:
+    """The item of the SELECT list that a position or an alias stands for, or else the key."""
+    if key.is_int:
+        key = node.selects[_place(key, len(node.selects))].unalias()
+    elif isinstance(key, exp.Column) and not key.table:
+        key = next((item.unalias() for item in node.selects if item.alias == key.name), key)
+    return unwrapped(key)
 
 
 def _place(position: exp.Expr, count: int) -> int:

@@ -13,8 +13,8 @@ from mrfast.api.actions import Plan
 from mrfast.api.arguments import record_count
 from mrfast.api.dataset import Dataset
 from mrfast.errors import printable
+from mrfast.frames.api import grouping_sets, operations, set_operations
 from mrfast.frames.api import jobs as frame_jobs
-from mrfast.frames.api import operations
 from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
 from mrfast.frames.api.runs import SettledNode, run
 from mrfast.frames.api.writers import TableWriters
@@ -52,6 +52,8 @@ from mrfast.runtime.engine import current_engine
 ColumnLike = str | Expr
 """A column's name, or an expression."""
 ColumnsLike = ColumnLike | Sequence[ColumnLike]
+AggregateLike = tuple[ColumnsLike | None, str]
+"""What to aggregate, and the name of an aggregate function."""
 Flags = bool | Sequence[bool]
 P = ParamSpec("P")
 
@@ -174,7 +176,30 @@ class Frame:
         keyed = self._then(partial(operations.with_keys, keys=columns))
         return GroupedFrame(keyed._recipe, list(columns))
 
-    def agg(self, **aggregates: tuple[ColumnLike | None, str]) -> Frame:
+    def rollup(self, *keys: str) -> GroupingSets:
+        """Groups by every prefix of the keys, for subtotals and a grand total.
+
+        >>> sales = from_arrow({"sku": ["a", "b", "a"], "qty": [1, 2, 3]})
+        >>> sales.rollup("sku").agg(total=("qty", "sum")).sort("sku").head().to_pydict()
+        {'sku': [None, 'a', 'b'], 'total': [6, 4, 2]}
+        """
+        return self.grouping_sets(*grouping_sets.rollup(keys))
+
+    def cube(self, *keys: str) -> GroupingSets:
+        """Groups by every subset of the keys."""
+        return self.grouping_sets(*grouping_sets.cube(keys))
+
+    def grouping_sets(self, *sets: str | Sequence[str], keys: Sequence[str] = ()) -> GroupingSets:
+        """Groups by each list of columns in turn. A key is null in the sets that leave it out.
+
+        `keys` may name keys beforehand, to fix their order in the result.
+        """
+        grouping_sets.check_count(len(sets))
+        names = [list(_named([some], {})) for some in (keys, *sets)]
+        every_key = list(dict.fromkeys(name for some in names for name in some))
+        return GroupingSets(self.group_by(every_key)._recipe, every_key, names[1:])
+
+    def agg(self, **aggregates: AggregateLike) -> Frame:
         """The same as `group_by().agg(...)`."""
         return self.group_by().agg(**aggregates)
 
@@ -199,6 +224,24 @@ class Frame:
         order = _values([] if order_by is None else [order_by])
         distinct = partial(operations.distinct, keys=keys, order_by=order, keep=keep)
         return self._then(distinct, NewColumns.USED if keys is None else NewColumns.PASSED_ON)
+
+    def intersect(self, other: Frame, *, duplicates: bool = False) -> Frame:
+        """The distinct rows that are in both Frames. Columns are matched as `union` does.
+
+        Nulls are equal. With `duplicates`, a row comes as often as in the Frame that has fewer.
+        """
+        return self._compared(_recipe_of(other, "intersect"), True, duplicates)
+
+    def subtract(self, other: Frame, *, duplicates: bool = False) -> Frame:
+        """The distinct rows that are not in `other`. Columns are matched as `union` does.
+
+        Nulls are equal. With `duplicates`, each row of `other` removes just one equal row.
+
+        >>> stock, sold = from_arrow({"sku": [1, 1, 1, 2]}), from_arrow({"sku": [1, 2]})
+        >>> stock.subtract(sold, duplicates=True).head().to_pydict()
+        {'sku': [1, 1]}
+        """
+        return self._compared(_recipe_of(other, "subtract"), False, duplicates)
 
     def sort(
         self, *by: ColumnsLike, descending: Flags = False, nulls_last: Flags | None = None
@@ -342,6 +385,10 @@ class Frame:
 
         return run(self._recipe, table)
 
+    def _compared(self, other: Recipe, in_right: bool, duplicates: bool) -> Frame:
+        build = partial(set_operations.compared, in_right=in_right, duplicates=duplicates)
+        return Frame(derived(build, [self._recipe, other], NewColumns.USED))
+
     def _then(self, build: Build, new_columns: NewColumns = NewColumns.PASSED_ON) -> Frame:
         return Frame(derived(build, [self._recipe], new_columns))
 
@@ -352,26 +399,19 @@ class GroupedFrame:
     def __init__(self, recipe: Recipe, keys: Sequence[str]) -> None:
         self._recipe, self._keys = recipe, keys
 
-    def agg(self, **aggregates: tuple[ColumnLike | None, str]) -> Frame:
+    def agg(self, **aggregates: AggregateLike) -> Frame:
         """A row for each group: its keys, then each `name=(column or expression, how)`.
 
-        `how` is sum, count, min, max, mean, stddev, variance, count_distinct, first or list. All
-        but the last two ignore nulls. `(None, "count")` counts rows.
+        `how` is sum, count, min, max, mean, stddev, variance, count_distinct, sum_distinct,
+        mean_distinct, first or list. All but the last two ignore nulls. `(None, "count")` counts
+        rows, and `(["a", "b"], "count_distinct")` counts combinations.
 
         >>> sales = from_arrow({"sku": ["a", "b", "a"], "qty": [1, 2, 3]})
         >>> sales.group_by("sku").agg(total=("qty", "sum")).sort("sku").head().to_pydict()
         {'sku': ['a', 'b'], 'total': [4, 2]}
         """
-        requests = {}
-        for name, aggregate in aggregates.items():
-            if not isinstance(aggregate, tuple | list) or len(aggregate) != 2:
-                raise TypeError(f"write an aggregate as {name}=(column, how), not {aggregate!r}")
-            value, how = aggregate
-            requests[name] = Request(None if value is None else _value(value), how)
-        keys = self._keys
-        return Frame(self._recipe)._then(
-            lambda r: aggregated(r, keys, requests), NewColumns.IGNORED
-        )
+        build = partial(aggregated, keys=self._keys, requests=_requests(aggregates))
+        return Frame(self._recipe)._then(build, NewColumns.IGNORED)
 
     def map_groups(
         self,
@@ -387,6 +427,23 @@ class GroupedFrame:
             return user_functions.mapping_groups(node, codec, function, format, result)
 
         return _typed(lambda result: SettledNode(self._recipe, partial(lower, result)), schema)
+
+
+class GroupingSets:
+    """What `Frame.rollup`, `Frame.cube` and `Frame.grouping_sets` return."""
+
+    def __init__(self, recipe: Recipe, keys: Sequence[str], sets: grouping_sets.Sets) -> None:
+        self._recipe = recipe
+        self._build = partial(grouping_sets.aggregated_by_sets, keys=keys, sets=sets)
+
+    def agg(self, **aggregates: AggregateLike) -> Frame:
+        """As `GroupedFrame.agg`, with the groups of every set.
+
+        `(key, "grouping")` is 1 where the key was left out, and 0 elsewhere. A list of keys gives
+        a bit for each, the first being the highest.
+        """
+        build = partial(self._build, requests=_requests(aggregates))
+        return Frame(self._recipe)._then(build, NewColumns.IGNORED)
 
 
 def from_arrow(data: Any) -> Frame:
@@ -472,6 +529,17 @@ def _named(columns: Iterable[ColumnsLike], computed: Mapping[str, object]) -> di
     schemas.check_unique(names)
     values = (col(v) if isinstance(v, str) else lit(v) for v in computed.values())
     return dict(zip(names, [*plain, *values], strict=True))
+
+
+def _requests(aggregates: Mapping[str, AggregateLike]) -> dict[str, Request]:
+    requests = {}
+    for name, aggregate in aggregates.items():
+        if not isinstance(aggregate, tuple | list) or len(aggregate) != 2:
+            raise TypeError(f"write an aggregate as {name}=(column, how), not {aggregate!r}")
+        given, how = aggregate
+        values = _values([] if given is None else [given])
+        requests[name] = Request(values[0] if values else None, how, values[1:])
+    return requests
 
 
 def _flags(option: str, given: Flags, count: int) -> list[bool]:

@@ -9,7 +9,7 @@ from pyarrow import types
 
 from mrfast.frames.expressions.analysis import type_in
 from mrfast.frames.expressions.operands import is_number
-from mrfast.frames.expressions.tree import Col, Expr
+from mrfast.frames.expressions.tree import Col, Expr, all_of, when
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder, can_be_key, is_kept_by_key
 from mrfast.frames.relations.basic import Expand, Relation, extended, projected, spare_names
@@ -22,10 +22,10 @@ def _is_numeric(kind: pa.DataType) -> bool:
 
 
 AGGREGATES: dict[str, Callable[[pa.DataType], bool]] = {
-    "sum": lambda kind: _is_numeric(kind) or types.is_duration(kind),
+    **dict.fromkeys(("sum", "sum_distinct"), lambda k: _is_numeric(k) or types.is_duration(k)),
     **dict.fromkeys(("count", "first", "list"), lambda kind: True),
     **dict.fromkeys(("min", "max", "count_distinct"), can_be_key),
-    **dict.fromkeys(("mean", "stddev", "variance"), _is_numeric),
+    **dict.fromkeys(("mean", "mean_distinct", "stddev", "variance"), _is_numeric),
 }
 """Each aggregate's name, and a test for the types that it takes. `_Plan.result` computes it."""
 
@@ -36,6 +36,8 @@ class Request(NamedTuple):
     value: Expr | None
     """None, to count rows."""
     how: str
+    others: Sequence[Expr] = ()
+    """The further arguments of an aggregate that takes several."""
 
 
 def aggregated(source: Relation, keys: Sequence[str], requests: Mapping[str, Request]) -> Relation:
@@ -72,14 +74,14 @@ class _Plan:
         self._spare = spare_names(*source.schema.names)
         self._computed: dict[int, tuple[str, Expr]] = {}
         self._totals: dict[tuple[str, str | None], str] = defaultdict(self._spare.__next__)
-        self._distinct: dict[str, str] = defaultdict(self._spare.__next__)
+        self._distinct: dict[tuple[str, tuple[str, ...]], str] = defaultdict(self._spare.__next__)
 
     def key(self, name: str) -> Expr:
         """The output for a key. If equal keys can differ, like 0.0 and -0.0, it is the first."""
         exact = is_kept_by_key(self._source.schema.field(name).type)
         return Col(name) if exact else self._total("first", name)
 
-    def result(self, value: Expr | None, how: str) -> Expr:
+    def result(self, value: Expr | None, how: str, others: Sequence[Expr] = ()) -> Expr:
         """Adds the totals for one aggregate, and returns its value as an expression over them."""
         if how not in AGGREGATES:
             raise ValueError(f"an aggregate is one of {', '.join(AGGREGATES)}, not {how!r}")
@@ -87,21 +89,30 @@ class _Plan:
             if how != "count":
                 raise ValueError(f"{how} needs a column; only count can do without")
             return self._total(how, None).fill_null(0)
-        kind, column = type_in(value, self._source.schema), self._column(value)
-        if not AGGREGATES[how](kind):
-            raise TypeError(f"cannot take the {how} of {value}, which is {kind}")
-        match how:
+        if others and how != "count_distinct":
+            raise TypeError(f"{how} takes one column, not {1 + len(others)}")
+        for argument in (*others, value):
+            if not AGGREGATES[how](kind := type_in(argument, self._source.schema)):
+                raise TypeError(f"cannot take the {how} of {argument}, which is {kind}")
+        if others:  # A combination with a null in it is not counted.
+            value = when(all_of(other.is_valid() for other in others), value)
+        column, is_distinct = self._column(value), how.endswith("_distinct")
+
+        def total(how: str) -> Expr:
+            if is_distinct:
+                return Col(self._distinct[how, (column, *map(self._column, others))])
+            return self._total(how, column)
+
+        match how.removesuffix("_distinct"):
             case "count":
-                return self._total(how, column).fill_null(0)
-            case "count_distinct":
-                return Col(self._distinct[column]).fill_null(0)
+                return total("count").fill_null(0)
             case "sum" if types.is_floating(kind) or types.is_decimal(kind):
-                return self._total(how, column)
+                return total("sum")
             case "sum":
-                total = self._total(how, column).cast(kind if kind == pa.uint64() else pa.int64())
-                return total.cast(kind) if types.is_duration(kind) else total
+                whole = total("sum").cast(kind if kind == pa.uint64() else pa.int64())
+                return whole.cast(kind) if types.is_duration(kind) else whole
             case "mean":
-                return self._total("sum", column) / self._total("count", column)
+                return total("sum") / total("count")
             case "stddev":
                 return self._total("variance", column).sqrt()
         return self._total(how, column)
@@ -115,22 +126,22 @@ class _Plan:
         return self._in_two_rounds(source, totals)
 
     def _in_two_rounds(self, source: Relation, totals: list[Total]) -> Relation:
-        """Plans count_distinct: one aggregation leaves a row for each value, and a second counts.
+        """Plans DISTINCT aggregates: one round leaves a row for each value, and a second totals.
 
-        Rows are expanded, as for grouping sets: each counted column has its own variant of a row,
-        and the other totals share one.
+        Rows are expanded, as for grouping sets: each DISTINCT argument has its own variant of a
+        row, and the other totals share one.
         """
-        copies = {next(self._spare): Col(column) for column in self._distinct}
-        source, keys, order = extended(source, copies), [*self._keys, *copies], []
+        copies = {read: [next(self._spare) for _ in read] for _, read in self._distinct}
+        copied = {c: Col(n) for read in copies for c, n in zip(copies[read], read, strict=True)}
+        source, keys, order = extended(source, copied), [*self._keys, *copied], []
         variants = (
             [{*self._keys, *(n for total in totals for n in total.inputs())}] if totals else []
         )
-        variants += [{*self._keys, copy} for copy in copies]
+        variants += [{*self._keys, *some} for some in copies.values()]
         if len(variants) > 1:
             keys.append(tag := next(self._spare))
             source, order = Expand(source, variants, tag), [SortKey(tag, SortOrder())]
-        names = self._distinct.values()
-        second = [Total("count", {name: copy}) for name, copy in zip(names, copies, strict=True)]
+        second = [Total(how, {n: copies[read][0]}) for (how, read), n in self._distinct.items()]
         if totals:
             second.append(Total("first", {name: name for name in self._totals.values()}, order))
         return Aggregate(Aggregate(source, keys, totals), self._keys, second)

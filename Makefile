@@ -4,7 +4,7 @@ KERNELS := $(shell find mrfast csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.h
 STUBS := $(subst /,.,$(basename $(shell find mrfast -name '*.pyi')))
 
 .NOTPARALLEL:
-.PHONY: demo test test-cluster test-oldest lint sanitize sanitize-quick bench build clean
+.PHONY: demo test test-cluster test-oldest lint sanitize sanitize-quick fuzz bench build clean
 
 demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE
@@ -49,6 +49,18 @@ sanitize sanitize-quick: .venv/dev
 		PYTHONMALLOC=malloc ARROW_DEFAULT_MEMORY_POOL=system \
 		$(abspath $(BIN))/python -m pytest -q --capture=sys -o "pythonpath=$(SANITIZED) ." \
 		$(SANITIZED_TESTS:%=$(CURDIR)/tests/%)
+
+# One target of tests/compiler/fuzz_parsers.py, on kernels with clang's coverage and ASan.
+FUZZED := $(CURDIR)/build/fuzzed
+TARGET ?= json
+SECONDS ?= 600
+fuzz: .venv/dev
+	$(BIN)/pip install -q atheris
+	CC="clang -fsanitize=fuzzer-no-link,address" LDSHARED="cc -shared" \
+		$(BIN)/python setup.py -q build --build-lib $(FUZZED) --build-temp build/fuzzed-temp
+	cd $(FUZZED) && PYTHONPATH=$(FUZZED):$(CURDIR) ASAN_OPTIONS=detect_leaks=0 \
+		LD_PRELOAD=$$(echo $(CURDIR)/.venv/lib/*/site-packages/asan_with_fuzzer.so) \
+		$(abspath $(BIN))/python -m tests.compiler.fuzz_parsers $(TARGET) -max_total_time=$(SECONDS)
 
 bench: build
 	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"

@@ -200,6 +200,7 @@ COMPOUND = [
     "try:\n<body>\nexcept LookupError as error:\n<body>\nexcept:\n<body>\nelse:\n<body>",
     "try:\n<body>\nfinally:\n    log.append(<any>)",
     "match <any>:\n  case 1 | 'a':\n<body>\n  case None:\n<body>\n  case a if <bool>:\n<body>",
+    "match <any>:\n  case [a, 1] | [a]:\n<body>\n  case (_, *_, a):\n<body>",
     "def inner<n>(j):\n    nonlocal i, s\n    i, s = <int>, <str>[:9]\n    return <int>\n"
     "log.append((i, inner<n>(<int>), i))",
     "def each<n>(i):\n    yield <int>\n    for j in <each>:\n        try:\n"
@@ -214,6 +215,24 @@ _TICK = "if (fuel := fuel - 1) < 0: break"
 _ERRORS = "ZeroDivisionError KeyError IndexError ValueError TypeError AttributeError Exception"
 
 
+_STARTS = {
+    "i": "record[0]",
+    "j": "record[1]",
+    "x": "record[2]",
+    "s": "record[3]",
+    "t": "record[4]",
+    "ns": "list(record[5])",
+    "ms": "[record[1], 4]",
+    "ws": "record[4].split()",
+    "d": "{record[3]: 1, 'b': 2}",
+    "u": "{3, record[1]}",
+    "when": "date(2020, 2, 29)",
+    "a": "None",
+    "log": "[]",
+    "fuel": "12",
+}
+
+
 class Writer:
     def __init__(self, seed):
         self._random = random.Random(seed)
@@ -222,15 +241,32 @@ class Writer:
     def source(self):
         """A module that defines `function(record)`."""
         body = "\n".join(self._guarded(self._statement(2, False)) for _ in range(4))
-        variables = ", ".join(name for names in VARIABLES.values() for name in names)
-        start = """
-            i, j, x, s, t, numbers, when, a = record
-            ns, ms, ws, log, fuel = list(numbers), [j, 4], t.split(), [], 12
-            d, u = {s: 1, t: j}, {3, j}
-            if i: late = 0
+        starts = [f"{name} = {value}" for name, value in _STARTS.items()]
+        starts += ["when, a = record[6:]", "if i: late = 0"]
+        function = "\n".join([*starts, body, f"return {', '.join(_STARTS)}"])
+        return f"def function(record):\n{textwrap.indent(function, '    ')}\n"
+
+    def partition_source(self):
+        """Defines `function(records)`, a loop that may well keep something between records.
+
+        Each variable is set before the loop, or inside it, or is a global.
         """
-        function = f"{textwrap.dedent(start)}{body}\nreturn log, {variables}"
-        return f"def function(record):{textwrap.indent(function, '    ')}\n"
+        rng, before, inside = self._random, [], []
+        module = ["record = (1, 2, 0.5, 'a b', 'b', (4, 5), date(2020, 1, 2), None)"]
+        for name, value in _STARTS.items():
+            place = rng.choice([before, module, inside, inside])
+            if place is module:
+                module.append(f"{name.upper()} = {value}")
+                value, place = name.upper(), rng.choice([before, inside])
+            place.append(f"{name} = {value}")
+        before = [line.replace("record", repr((1, 2, 0.5, "a b", "b", (4, 5)))) for line in before]
+        statement = self._statement(1, True).replace("return log, ", "yield ")
+        if rng.random() < 0.3:
+            statement = f"if record[1] == 3:\n    print()\n{textwrap.indent(statement, '    ')}"
+        shown = ", ".join(rng.sample(list(_STARTS), 4))
+        loop = "\n".join([*inside, self._guarded(statement), f"yield str(({shown}))"])
+        body = "\n".join([*before, "for record in records:", textwrap.indent(loop, "    ")])
+        return "\n".join([*module, "def function(records):", textwrap.indent(body, "    ")])
 
     def _guarded(self, statement):
         handlers = (f"except {name}: log.append('{name}')" for name in _ERRORS.split())

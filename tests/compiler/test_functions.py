@@ -207,6 +207,22 @@ def imports_inside(text):
     return regex.findall(r"\d", text), sqrt(len(text))
 
 
+def long_generators(number):
+    rounds = range(4000 if number == 7 else 3)
+    some = ((str(each),) for each in rounds if each % 999 == 0 or not str(each) * 9)
+    last = functools.reduce(operator.add, some)
+    pairs = zip({str(each): each for each in rounds}.items(), (str(each) * 9 for each in rounds))
+    return last, max(pairs, key=lambda pair: pair[0][1] % 1234)
+
+
+def duck_typed(value):
+    try:
+        value.lower  # noqa: B018
+    except AttributeError:
+        return None
+    return "text"
+
+
 def keywords(a, b=2, *rest, c=3):
     return a, b, rest, c
 
@@ -242,6 +258,7 @@ CASES = {
         maybe_unbound,
         collatz,
         long_loop,
+        long_generators,
     ),
     "texts": (
         TEXTS,
@@ -282,6 +299,8 @@ CASES = {
         lambda s: Pair(*s.split()),
         reassigned,
         with_finally,
+        duck_typed,
+        lambda s: (type(s) is str, type(s) in (int, bytes), type(s) == type(s), type(s).__name__),
         imports_inside,
     ),
     "collections": (

@@ -11,7 +11,7 @@ from mrfast import parallelize
 from mrfast.compiler.errors import NotCompilable
 from tests.compiler import fuzz_parsers
 from tests.compiler.random_functions import Writer, defined, random_records
-from tests.compiler.support import Native, catching, check, compare
+from tests.compiler.support import Native, catching, check, compare, outcome, total
 
 ROUNDS = range(int(os.environ.get("MRFAST_RANDOM_ROUNDS", 1)))
 
@@ -94,6 +94,21 @@ def test_random_functions_in_jobs(job, round):
                 forced_exits=(2 + seed % 40,),
             )
     assert ran
+
+
+@pytest.mark.parametrize("round", ROUNDS)
+def test_random_loops_over_a_partition(round):
+    compiled = 0
+    for seed in range(100 * round, 100 * round + 100):
+        source, records = Writer(seed).partition_source(), random_records(seed, 12)
+
+        def job(source=source, records=records):
+            return parallelize(records, 1).map_partitions(defined(source)).distinct().collect()
+
+        found, report = outcome(job)
+        assert found == outcome(job, compile=False)[0], source
+        compiled += bool(total(report, "native_records"))
+    assert compiled > 10
 
 
 @pytest.mark.parametrize("round", ROUNDS)

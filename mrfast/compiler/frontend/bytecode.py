@@ -41,6 +41,7 @@ _FIXED: dict[str, tuple[Any, ...]] = {
     "GET_ITER": ("get_iterator",),
     "LIST_TO_TUPLE": ("apply", tuple),
     "LOAD_ASSERTION_ERROR": ("constant", AssertionError),
+    "MATCH_SEQUENCE": ("match_sequence",),
     "POP_EXCEPT": ("pop",),
     "POP_ITER": ("pop",),
     "POP_TOP": ("pop",),
@@ -129,7 +130,6 @@ _PLAIN_NAMES = {
     "LOAD_SUPER_ATTR": "super()",
     "MATCH_CLASS": "a class pattern",
     "MATCH_MAPPING": "a mapping pattern",
-    "MATCH_SEQUENCE": "a sequence pattern",
     "STORE_SLICE": "assignment to a slice",
 }
 
@@ -210,6 +210,8 @@ def _irregular(step: dis.Instruction, number: int, code: CodeType) -> list[tuple
             return [("null",)] if _VERSION >= (3, 13) else []
         case "SEND":
             return [("pop",), ("yield_from",), ("jump", step.argval)]
+        case "GET_LEN":
+            return [("copy", 1), ("apply", len)]
         case "CONVERT_VALUE":
             return [("apply", _CONVERSIONS[number])]
         case "FORMAT_VALUE":

@@ -27,6 +27,7 @@ from mrfast.compiler.frontend.symbols import (
 )
 from mrfast.compiler.instructions import MISSING, Constant, Register
 from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.primitives.control import KINDS
 
 _OPERATORS = {
     "+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod", "**": "pow",
@@ -211,6 +212,16 @@ class StackOperations:
     def get_iterator(self) -> None:
         self._push(self._builder.iterator(self._stack.pop()))
 
+    def match_sequence(self) -> None:
+        """Whether the subject of a `match` statement can match a pattern such as `[a, b]`."""
+        subject, kinds = self._stack[-1], sum(1 << KINDS[kind] for kind in (list, tuple, range))
+        if isinstance(subject, Tuple):
+            self._push(Constant(True))
+        else:
+            self._push(
+                self._builder.primitive("isinstance", _is_sequence, subject, Constant(kinds))
+            )
+
     def unpack(self, count: int) -> None:
         builder, sequence = self._builder, self._stack.pop()
         items = items_of(sequence)
@@ -348,3 +359,10 @@ class StackOperations:
             raise builder.refuse("catches exceptions whose class is not known in advance")
         caught = builder.foreign(Constant(known))
         self._push(builder.primitive("is_caught", None, self._stack[-1], caught))
+
+
+def _is_sequence(subject: object, kinds: int) -> bool:
+    match subject:
+        case [*_]:
+            return True
+    return False

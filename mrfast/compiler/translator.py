@@ -42,9 +42,10 @@ from mrfast.compiler.frontend.symbols import (
 from mrfast.compiler.instructions import MISSING, Constant, Register
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.patterns import call_pattern_method
-from mrfast.compiler.library.rules import is_installed, is_ours, rule, to_interpreter
+from mrfast.compiler.library.rules import rule, to_interpreter
 from mrfast.compiler.machine.machine import Loading
 from mrfast.compiler.machine.objects import named_tuple_tag
+from mrfast.compiler.origins import is_installed, is_ours, qualified_name
 from mrfast.compiler.primitives.control import KINDS, SET_KIND
 from mrfast.errors import name_of
 
@@ -110,7 +111,7 @@ class Translator(Builder):
             try:
                 return found(self, function, *arguments, **keywords)
             except (TypeError, KeyError, ValueError):
-                name = library.qualified_name(function)
+                name = qualified_name(function)
                 raise self.refuse(f"calls {name} in a way that is not supported") from None
         if type(function) is FunctionType:
             return self._call_function(constant, arguments, keywords)
@@ -144,7 +145,7 @@ class Translator(Builder):
                 return self.apply(type(function), *parts)
         if type(bindings.class_attribute(type(function), "__call__")) is FunctionType:
             return self._class_member(constant, "__call__")
-        raise self.refuse(f"calls {library.qualified_name(function) or name_of(function)}")
+        raise self.refuse(f"calls {qualified_name(function) or name_of(function)}")
 
     def _construct(
         self, kind: type, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
@@ -161,7 +162,7 @@ class Translator(Builder):
                 return Constant(kind, loading=Loading.AS_EXCEPTION)
         if issubclass(kind, BaseException) and kind.__module__ == "builtins":
             return to_interpreter(self, kind)
-        raise self.refuse(f"calls {library.qualified_name(kind) or kind.__qualname__}")
+        raise self.refuse(f"calls {qualified_name(kind) or kind.__qualname__}")
 
     def _named_tuple(
         self, kind: Any, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
@@ -181,7 +182,7 @@ class Translator(Builder):
         except NotCompilable as error:
             if is_installed(constant.value) and not is_ours(constant.value):
                 # A line of a library would mean nothing to the user.
-                error.line, error.reason = line, f"calls {library.qualified_name(constant.value)}"
+                error.line, error.reason = line, f"calls {qualified_name(constant.value)}"
             raise
 
     def _function(self, constant: Constant) -> Function:

@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import math
 import random
 import re
 from collections import namedtuple
@@ -92,6 +93,12 @@ JOBS = {
         ),
         max,
     ),
+    "top": lambda d: d.map(parse).top(5, key=lambda s: (s.day, len(s.city))),
+    "min": lambda d: d.map(parse).min(key=lambda s: s.day.weekday()),
+    "max of equals": lambda d: d.map(lambda s: (1, 1.0, True, 0)[len(s) % 4]).max(),
+    "partition function": lambda d: (
+        d.key_by(lambda s: s[:4]).partition_by(3, lambda k: len(k.encode()) - 9).collect()
+    ),
     "sort": lambda d: d.map(parse).sort(lambda s: (mrfast.desc(s.day), s.city)).collect(),
     "reverse sort": lambda d: d.sort(lambda s: s[::-1], reverse=True).collect(),
     "groups": lambda d: (
@@ -176,6 +183,45 @@ def test_output_bytes(writer, sales, tmp_path):
         return lines, [part.read_bytes() for part in sorted(Path(tmp_path / "out").iterdir())]
 
     check(job, forced_exits=(1, 5))
+
+
+@pytest.mark.parametrize("odd", [math.nan, "a", None, 2**70, (1,)])
+@pytest.mark.parametrize("place", [0, 150])
+def test_picking_among_values_that_have_no_order(odd, place):
+    numbers = [number * 37 % 101 for number in range(200)]
+    numbers.insert(place, odd)
+    for pick in (lambda d: d.max(), lambda d: d.min(key=lambda n: n), lambda d: d.top(3)):
+
+        def job(pick=pick):
+            return pick(parallelize(numbers, 1).map(lambda n: n))
+
+        assert outcome(job)[0] == outcome(job, compile=False)[0]
+
+
+def test_output_folders(sales, tmp_path):
+    def job():
+        records = mrfast.read_text(sales).map(parse)
+        records.write_text(tmp_path / "out", partition_by=lambda s: s.city, overwrite=True)
+        files = sorted(path for path in tmp_path.glob("out/*/*") if path.is_file())
+        assert len({path.parent for path in files}) == 4
+        return [(path, path.read_bytes()) for path in files]
+
+    check(job)
+
+
+class ByCity(mrfast.Job):
+    def mapper(self, path, line):
+        yield tuple(line.split(",")[:2]), 1
+
+    def partition_key(self, key):
+        return key[0].lower()
+
+    def reducer(self, key, ones):
+        yield key, len(list(ones))
+
+
+def test_a_jobs_partition_key(sales):
+    check(lambda: ByCity().apply(mrfast.read_text(sales, partitions=3).key_by(len)).collect())
 
 
 class Totals(mrfast.Job):

@@ -300,7 +300,7 @@ CASES = {
         reassigned,
         with_finally,
         duck_typed,
-        lambda s: (type(s) is str, type(s) in (int, bytes), type(s) == type(s), type(s).__name__),
+        lambda s: (type(s) is str, type(s) in (int, bytes), type(s) is type(s), type(s).__name__),
         imports_inside,
     ),
     "collections": (

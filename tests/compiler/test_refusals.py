@@ -4,12 +4,15 @@ import hashlib
 import pkgutil
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
 import mrfast
 from mrfast import parallelize
 from mrfast.compiler.library import rules
+from mrfast.compiler.origins import qualified_name
 from tests.compiler.support import check, outcome
 
 WORDS = "to be or not to be that is the question".split()
@@ -167,7 +170,7 @@ def test_turning_it_off(monkeypatch):
 
 def test_the_engines_own_functions_have_the_names_that_the_rules_expect():
     for name in (name for name in rules._RULES if name.startswith("mrfast.")):
-        assert rules.qualified_name(pkgutil.resolve_name(name)) == name
+        assert qualified_name(pkgutil.resolve_name(name)) == name
 
 
 # What only the interpreter runs, such as the code after a print, still counts.
@@ -254,3 +257,25 @@ def test_an_inner_list_that_an_interpreted_neighbour_changes():
         return noted.map(lambda word: len(word) + len(table["seen"])).sum()
 
     assert outcome(job)[0] == outcome(job, compile=False)[0]
+
+
+def test_a_global_that_an_installed_neighbour_assigns():
+    source = """
+count = 0
+def number(word): return word, count
+def bump(word):
+    global count
+    count += 1
+    return word
+"""
+
+    def job():
+        exec(compile(source, "/site-packages/jobs.py", "exec"), module := {"__name__": "jobs"})
+        return parallelize(WORDS, 1).map(module["bump"]).map(module["number"]).distinct().count()
+
+    assert outcome(job)[0] == repr(len(WORDS))
+
+
+def test_importing_mrfast_does_not_load_the_front_end():
+    program = "import sys, mrfast; sys.exit('mrfast.compiler.frontend.builder' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)

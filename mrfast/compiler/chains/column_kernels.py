@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from mrfast.compiler.expressions import FIRST, Literal, expression_of
-from mrfast.compiler.library.pattern_compiler import required_literal
 from mrfast.compiler.primitives.matcher import Anchoring
 from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels.memory.buffer import Buffer
@@ -36,6 +35,9 @@ def column_kernel(transform: Transform, kind: type) -> ColumnKernel | None:
         case Verb.FILTER, ("re.search", Literal(matcher), argument, Literal(how)) if (
             argument is FIRST
         ):
+            # Imported here, since importing the library loads all of its rules.
+            from mrfast.compiler.library.pattern_compiler import required_literal
+
             needle, is_all = required_literal(matcher.pattern)
             return _filter_by(needle, kind, is_all and how == Anchoring.SEARCH)
     return None

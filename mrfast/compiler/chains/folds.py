@@ -16,8 +16,8 @@ from mrfast.compiler.compiling import Compiled, compile_chain
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.expressions import FIRST, SECOND, Literal, expression_of
 from mrfast.compiler.instructions import MISSING
-from mrfast.compiler.library.rules import is_ours
 from mrfast.compiler.machine.folding import CompiledFold, FoldSink, StateSink
+from mrfast.compiler.origins import is_ours
 from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels.objects.values import snapshot

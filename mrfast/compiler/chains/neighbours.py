@@ -7,7 +7,8 @@ if no other function of the chain assigns those names or can reach those contain
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Set
 from types import CodeType, FunctionType, ModuleType
 
 from mrfast.compiler import bindings
@@ -16,7 +17,7 @@ from mrfast.compiler.compiling import Compiled
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.frontend.bytecode import operations
 from mrfast.compiler.frontend.flow_graph import flow_graph
-from mrfast.compiler.library.rules import is_installed
+from mrfast.compiler.origins import is_installed, is_ours, module_of
 
 _MOST_OBJECTS = 20_000
 _CHANGE_ANY_NAME = frozenset(["setattr", "globals", "vars", "__dict__", "exec"])
@@ -24,7 +25,9 @@ _CHANGE_ANY_NAME = frozenset(["setattr", "globals", "vars", "__dict__", "exec"])
 
 def check_neighbours(compiled: Compiled, neighbours: Iterable[object], start: int) -> None:
     """Refuses a program, whose transforms begin at `start`, if they could change what it reads."""
-    reach = Reach(neighbours)
+    inlined = (each for each in compiled.values if isinstance(each, FunctionType))
+    packages = {_package_of(each) for each in inlined if not is_ours(each)}
+    reach = Reach(neighbours, packages - sys.stdlib_module_names)
     for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
         name = binding.key
         if binding.read is bindings.cell_content:
@@ -37,10 +40,19 @@ def check_neighbours(compiled: Compiled, neighbours: Iterable[object], start: in
             raise NotCompilable(reason, None, start + binding.transform)
 
 
-class Reach:
-    """The objects that some functions can get at, and the names that they assign."""
+def _package_of(definition: object) -> str:
+    return module_of(definition).partition(".")[0]
 
-    def __init__(self, functions: Iterable[object]) -> None:
+
+class Reach:
+    """The objects that some functions can get at, and the names that they assign.
+
+    An installed library names none of the user's objects, so its code is not followed. But the
+    user's code may be installed too, and `own_packages` says where it is.
+    """
+
+    def __init__(self, functions: Iterable[object], own_packages: Set[str]) -> None:
+        self._own_packages = own_packages
         self._seen: dict[int, object] = {}
         self._assigned: set[str] = set()
         self._assigns_anything = False
@@ -53,7 +65,7 @@ class Reach:
 
     def holds(self, container: object) -> bool:
         """Whether they can reach the container, or a list, dict or set inside it."""
-        inside = Reach([container])
+        inside = Reach([container], self._own_packages)
         shared = (inside._seen[each] for each in inside._seen.keys() & self._seen.keys())
         is_sure = self._is_complete and inside._is_complete
         return not is_sure or any(isinstance(each, dict | list | set) for each in shared)
@@ -61,13 +73,15 @@ class Reach:
     def assigns(self, name: str) -> bool:
         return name in self._assigned or self._assigns_anything
 
+    def _is_library(self, definition: FunctionType | type) -> bool:
+        return is_installed(definition) and _package_of(definition) not in self._own_packages
+
     def _referents(self, thing: object) -> list[object]:
         if isinstance(thing, FunctionType):
-            # A library's function names none of the user's objects, but may have been given some.
-            named = [] if is_installed(thing) else self._named_by(thing.__code__, thing)
+            named = [] if self._is_library(thing) else self._named_by(thing.__code__, thing)
             return [*named, *(thing.__closure__ or ()), thing.__defaults__, thing.__kwdefaults__]
         if isinstance(thing, type):
-            return [] if is_installed(thing) else [*vars(thing).values(), *thing.__bases__]
+            return [] if self._is_library(thing) else [*vars(thing).values(), *thing.__bases__]
         if is_fixed(thing):
             return []
         if isinstance(thing, dict | list | set | tuple) and type(thing) in CONTAINERS:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from mrfast.compiler.chains.neighbours import check_neighbours
 from mrfast.compiler.compiling import Compiled, compile_chain
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.machine.machine import Opcode
@@ -80,9 +81,6 @@ def _segments(
             changers[start] = functions[start:stop]
     for start, compiled in programs.items():
         if others := [changers[index] for index in changers if index != start]:
-            # Imported here, since it needs the front end, which a job may otherwise do without.
-            from mrfast.compiler.chains.neighbours import check_neighbours
-
             check_neighbours(compiled, others, start)
     return segments
 

@@ -5,7 +5,7 @@ Importing a module here registers its rules.
 
 from mrfast.compiler.library import builtin_functions, classes, engine, methods, operators, standard
 from mrfast.compiler.library.methods import METHOD_NAMES, call_method
-from mrfast.compiler.library.rules import qualified_name, rule_for
+from mrfast.compiler.library.rules import rule_for
 
 __all__ = [
     "METHOD_NAMES",
@@ -15,7 +15,6 @@ __all__ = [
     "engine",
     "methods",
     "operators",
-    "qualified_name",
     "rule_for",
     "standard",
 ]

@@ -29,6 +29,7 @@ for _name in "sub mul truediv floordiv mod pow lshift rshift and_ or_ xor".split
 for _name in "lt le gt ge".split():
     native(f"operator.{_name}", _name, least=2)
 native("operator.add", "+", least=2)
+native("operator.index")
 native("operator.neg", "neg")
 native("operator.abs", "abs")
 rule("operator.pos", "operator.invert")(worked_out_now)

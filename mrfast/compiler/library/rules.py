@@ -5,16 +5,14 @@ Functions are looked up by name, so that none of their modules has to be importe
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Callable
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import Lazy, Symbol
 from mrfast.compiler.instructions import Register
+from mrfast.compiler.origins import qualified_name
 from mrfast.compiler.primitives import PRIMITIVES
 
 Rule = Callable[..., Symbol]
@@ -23,12 +21,6 @@ Rule = Callable[..., Symbol]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _RULES: dict[str, Rule] = {}
-_PUBLIC_MODULES = {
-    "_collections": "collections",
-    "_datetime": "datetime",
-    "_functools": "functools",
-}
-_PUBLIC_MODULES |= {"_csv": "csv", "_io": "io", "_operator": "operator", "posixpath": "os.path"}
 
 
 def rule(*names: str) -> Callable[[F], F]:
@@ -41,49 +33,6 @@ def rule(*names: str) -> Callable[[F], F]:
 
 def rule_for(function: object) -> Rule | None:
     return _RULES.get(qualified_name(function) or "")
-
-
-def qualified_name(function: object) -> str | None:
-    """The name under which a function or class was defined. A wrapper cannot borrow it."""
-    if isinstance(function, FunctionType):
-        module, name = function.__globals__.get("__name__"), function.__code__.co_qualname
-    elif isinstance(function, type):
-        module, name = function.__module__, function.__qualname__
-        if getattr(sys.modules.get(module), name, None) is not function:
-            return None
-    elif isinstance(function, BuiltinFunctionType):
-        owner = function.__self__
-        if isinstance(owner, type):
-            return f"{qualified_name(owner)}.{function.__name__}"
-        if owner is not None and not isinstance(owner, ModuleType):
-            return None
-        module, name = function.__module__ or "builtins", function.__qualname__
-    elif type(function).__name__ == "cython_function_or_method":
-        module, name = function.__module__, getattr(function, "__qualname__", "")
-    else:
-        return None
-    return name if module == "builtins" else f"{_PUBLIC_MODULES.get(module or '', module)}.{name}"
-
-
-def is_ours(thing: object) -> bool:
-    """Whether a function, a class or an instance is part of the engine."""
-    is_function = isinstance(thing, FunctionType)
-    module = thing.__globals__.get("__name__") if is_function else getattr(thing, "__module__", "")  # type: ignore[attr-defined]
-    return str(module).startswith("mrfast.") and not str(module).startswith("mrfast.examples")
-
-
-def is_installed(definition: FunctionType | type) -> bool:
-    """Whether a function or a class comes from Python or from a package, and not from the user."""
-    if is_ours(definition):
-        return True
-    if isinstance(definition, type):
-        file = getattr(sys.modules.get(definition.__module__), "__file__", None) or "<frozen"
-        return definition.__module__ != "__main__" and _is_library(file)
-    return _is_library(definition.__code__.co_filename)
-
-
-def _is_library(file: str) -> bool:
-    return file.startswith(("<frozen", os.path.dirname(os.__file__))) or "site-packages" in file
 
 
 def native(name: str, primitive: str | None = None, least: int = 1, most: int = 0) -> None:

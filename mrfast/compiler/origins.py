@@ -1,0 +1,64 @@
+"""Where a function or a class comes from: the engine, a library, or the user."""
+
+import os
+import sys
+from types import BuiltinFunctionType, FunctionType, ModuleType
+
+_PUBLIC_MODULES = {
+    "_collections": "collections",
+    "_csv": "csv",
+    "_datetime": "datetime",
+    "_functools": "functools",
+    "_io": "io",
+    "_operator": "operator",
+    "posixpath": "os.path",
+}
+
+
+def qualified_name(function: object) -> str | None:
+    """The name under which a function or class was defined. A wrapper cannot borrow it."""
+    if isinstance(function, FunctionType):
+        module, name = module_of(function), function.__code__.co_qualname
+    elif isinstance(function, type):
+        module, name = function.__module__, function.__qualname__
+        if getattr(sys.modules.get(module), name, None) is not function:
+            return None
+    elif isinstance(function, BuiltinFunctionType):
+        owner = function.__self__
+        if isinstance(owner, type):
+            return f"{qualified_name(owner)}.{function.__name__}"
+        if owner is not None and not isinstance(owner, ModuleType):
+            return None
+        module, name = function.__module__ or "builtins", function.__qualname__
+    elif type(function).__name__ == "cython_function_or_method":
+        module, name = function.__module__, getattr(function, "__qualname__", "")
+    else:
+        return None
+    return name if module == "builtins" else f"{_PUBLIC_MODULES.get(module, module)}.{name}"
+
+
+def is_ours(thing: object) -> bool:
+    """Whether a function, a class or an instance is part of the engine."""
+    module = module_of(thing)
+    return module.startswith("mrfast.") and not module.startswith("mrfast.examples")
+
+
+def module_of(thing: object) -> str:
+    """For a function, that of its globals, since `functools.wraps` changes its `__module__`."""
+    if isinstance(thing, FunctionType):
+        return str(thing.__globals__.get("__name__"))
+    return str(getattr(thing, "__module__", ""))
+
+
+def is_installed(definition: FunctionType | type) -> bool:
+    """Whether a function or a class comes from Python or from a package, and not from the user."""
+    if is_ours(definition):
+        return True
+    if isinstance(definition, type):
+        file = getattr(sys.modules.get(definition.__module__), "__file__", None) or "<frozen"
+        return definition.__module__ != "__main__" and _is_library(file)
+    return _is_library(definition.__code__.co_filename)
+
+
+def _is_library(file: str) -> bool:
+    return file.startswith(("<frozen", os.path.dirname(os.__file__))) or "site-packages" in file

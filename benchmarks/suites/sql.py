@@ -33,9 +33,11 @@ def table_file(table: str, store: Store, scale: float) -> Path:
     )
 
 
-def with_mrfast(run: Run, paths: dict[str, str]) -> Callable[[str], pa.Table]:
+def with_mrfast(
+    run: Run, paths: dict[str, str], dialect: str = "hive"
+) -> Callable[[str], pa.Table]:
     tables = {name: run.engine.read_parquet(path) for name, path in paths.items()}
-    return lambda query: run.engine.sql(query, tables).to_arrow()
+    return lambda query: run.engine.sql(query, tables, dialect=dialect).to_arrow()
 
 
 def with_duckdb(run: Run, paths: dict[str, str]) -> Callable[[str], pa.Table]:

@@ -49,20 +49,13 @@ def _command(name: str, version: Callable[[], str]) -> Tool:
 
 
 @contextmanager
-def _mrfast(resources: Resources, workers: int | None = None) -> Iterator[Any]:
+def _mrfast(resources: Resources, **settings: Any) -> Iterator[Any]:
     """Yield the package itself, since its readers find the current engine on their own."""
     import mrfast
 
     memory = f"{resources.memory_mb}MB" if resources.memory_mb else None
-    with mrfast.Engine(workers=workers, memory=memory, temp_dir=str(resources.temp)):
+    with mrfast.Engine(memory=memory, temp_dir=str(resources.temp), **settings):
         yield mrfast
-
-
-@contextmanager
-def _mrfast_interpreted(resources: Resources) -> Iterator[Any]:
-    os.environ["MRFAST_COMPILE"] = "0"
-    with _mrfast(resources) as package:
-        yield package
 
 
 def _mrfast_report() -> dict[str, Any] | None:
@@ -218,7 +211,9 @@ def _dask(resources: Resources) -> Iterator[Any]:
 
 
 MRFAST = Tool("mrfast", lambda: package_version("mrfast"), _mrfast, report=_mrfast_report)
-MRFAST_INTERPRETED = replace(MRFAST, name="mrfast-interpreted", start=_mrfast_interpreted)
+MRFAST_INTERPRETED = replace(
+    MRFAST, name="mrfast-interpreted", start=partial(_mrfast, compile=False)
+)
 MRFAST_CLI = _command("mrfast-cli", MRFAST.version)
 SPARK_ADAPTER = Tool("mrfast-spark", MRFAST.version, _spark_adapter)
 DUCKDB = _library("duckdb", _duckdb)

@@ -1,7 +1,7 @@
 """Word count written as Python functions.
 
-mrfast's planner replaces the plain functions with kernels. The `opaque` variants do the same work
-in forms that it does not recognise, so they show what any other Python function would get.
+The `interpreted` variants show what a function gets when mrfast has to call it in Python. They run
+with `Engine(compile=False)`, and are written in forms that match none of the planner's kernels.
 """
 
 import os
@@ -16,7 +16,7 @@ from benchmarks import idioms
 from benchmarks.harness.case import Contender, Run
 from benchmarks.harness.targets import Speedup
 from benchmarks.suites.words import WORDCOUNT
-from benchmarks.tools import DASK, MRFAST, POOL, PYSPARK
+from benchmarks.tools import DASK, MRFAST, MRFAST_INTERPRETED, POOL, PYSPARK
 
 Counts = Iterator[tuple[str, int]]
 
@@ -32,7 +32,7 @@ class PlainMethods:
     combiner = reducer
 
 
-class OpaqueMethods:
+class RewordedMethods:
     def mapper(self, path: str, line: str) -> Counts:
         for word in line.split(None):
             yield word, 1
@@ -54,7 +54,7 @@ def count_with_lambdas(run: Run) -> None:
     words.map(lambda word: (word, 1)).reduce_by_key(lambda a, b: a + b).write_text(run.output)
 
 
-def count_with_opaque_lambdas(run: Run) -> None:
+def count_with_reworded_lambdas(run: Run) -> None:
     words = run.engine.read_text(run.input).flat_map(lambda line: line.split(None))
     pairs = words.map(lambda word, one=1: (word, one))
     pairs.reduce_by_key(lambda a, b: b + a).write_text(run.output)
@@ -111,16 +111,16 @@ def run_mapper_alone(run: Run) -> None:
 
 OURS = [
     Contender(MRFAST, partial(count_with_job, PlainMethods), "job"),
-    Contender(MRFAST, partial(count_with_job, OpaqueMethods), "job-opaque"),
+    Contender(MRFAST_INTERPRETED, partial(count_with_job, RewordedMethods), "job"),
     Contender(MRFAST, count_with_lambdas, "lambdas"),
-    Contender(MRFAST, count_with_opaque_lambdas, "lambdas-opaque"),
+    Contender(MRFAST_INTERPRETED, count_with_reworded_lambdas, "lambdas"),
 ]
 
 CASES = [
     replace(
         WORDCOUNT,
         name="wordcount-python",
-        title="Count 48M words in Python functions (opaque: none can be replaced by a kernel)",
+        title="Count 48M words in Python functions (interpreted: with the compiler off)",
         contenders=[
             *OURS,
             Contender(PYSPARK, count_with_pyspark),

@@ -73,7 +73,7 @@ GRIDS = [
             row(
                 "Python Job on 12M words",
                 replace(words.WORDCOUNT, scale=0.25),
-                partial(python.count_with_job, python.OpaqueMethods),
+                partial(python.count_with_job, python.RewordedMethods),
             ),
             row(
                 "Frame sum of 50M rows to Parquet",

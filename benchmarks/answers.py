@@ -2,6 +2,7 @@
 
 import gzip
 import itertools
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -74,6 +75,12 @@ def record_batches(paths: Sequence[Path], size: int) -> Iterator[list[bytes]]:
 
 def unordered_lines(parts: Sequence[Path]) -> Digest:
     return digest(line_batches(parts))
+
+
+def unordered_json(parts: Sequence[Path]) -> Digest:
+    """The digest of JSON lines, whatever their spacing and the order of their keys."""
+    lines = itertools.chain.from_iterable(line_batches(parts))
+    return digest_lines(json.dumps(json.loads(line), sort_keys=True) for line in lines)
 
 
 def sorted_lines(parts: Sequence[Path]) -> Digest:

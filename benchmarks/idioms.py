@@ -77,20 +77,26 @@ def spark_lines_by_core(run: Run, index: int = 0) -> Any:
     return spark_lines(run, index).coalesce(run.resources.cores)
 
 
-def spark_job(run: Run, job: Any, *, combine: bool = False) -> Any:
-    """Run the mapper and the reducer of a Job on Spark, and its combiner if asked."""
+def spark_job(run: Run, job: Any) -> Any:
+    """Run a Job on Spark. Its first step has the only mapper, and every step has a reducer."""
+    steps = job.steps()
+    pairs = spark_lines_by_core(run).flatMap(partial(steps[0].mapper, run.input))
+    for step in steps:
+        pairs = _spark_reduce(pairs, step.combiner, step.reducer)
+    return pairs
 
-    def combine_partition(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
+
+def _spark_reduce(pairs: Any, combiner: Any, reducer: Any) -> Any:
+    def combine_partition(partition: Iterable[tuple[Any, Any]]) -> Iterator[tuple[Any, Any]]:
         groups = defaultdict(list)
-        for key, value in pairs:
+        for key, value in partition:
             groups[key].append(value)
         for key, values in groups.items():
-            yield from job.combiner(key, values)
+            yield from combiner(key, values)
 
-    pairs = spark_lines_by_core(run).flatMap(partial(job.mapper, run.input))
-    if combine:
+    if combiner:
         pairs = pairs.mapPartitions(combine_partition)
-    return pairs.groupByKey().flatMap(lambda group: job.reducer(*group))
+    return pairs.groupByKey().flatMap(lambda group: reducer(*group))
 
 
 def spark_save_pairs(run: Run, pairs: Any) -> None:

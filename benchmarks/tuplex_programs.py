@@ -111,6 +111,29 @@ def segment_revenue(context, output, orders, customers):
     save_groups(output, revenue, "{}\t{}\t{:.2f}".format)
 
 
+def orders_by_hour(context, output, orders):
+    def parse(line):
+        fields = line.split(TAB)
+        country = fields[6]
+        # The lookup table, spelt out in the forms that Tuplex compiles.
+        region = "Other"
+        offset = 0
+        if country in "US CA BR":
+            region = "Americas"
+            offset = -3 if country == "BR" else -5
+        elif country in "GB DE FR ES":
+            region = "Europe"
+            offset = 0 if country == "GB" else 1
+        elif country in "JP AU":
+            region = "Asia-Pacific"
+            offset = 9 if country == "JP" else 10
+        return {"region": region, "hour": (int(fields[1][11:13]) + offset) % 24}
+
+    hours = context.text(orders).map(parse)
+    counts = hours.aggregateByKey(lambda a, b: a + b, lambda a, row: a + 1, 0, ["region", "hour"])
+    save_groups(output, counts, lambda key, h, n: f"{key}\t{h:02d}:00\t{n}\t{'#' * (n // 1000)}")
+
+
 def serve(cores, temp):
     """Run a program for each line of standard input, and reply with a line when it is done."""
     replies = os.fdopen(os.dup(1), "w", buffering=1)

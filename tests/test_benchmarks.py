@@ -106,6 +106,13 @@ def test_a_summary_gives_the_geometric_mean_and_the_minimum():
     assert shown.endswith("| peer | 2 of 4 | 4.00x | 3x | 2.00x | 3x, **missed** | `a` |")
 
 
+def test_a_summary_shows_the_cases_written_after_tuning_by_themselves():
+    results = {"a": timed(mrfast=1, peer=2), "b": timed(mrfast=1, peer=8)}
+    every, _, later = Summary("ab", [Comparison("peer")], "b").render(results).split("\n\n")
+    assert "| peer | 2 of 2 | 4.00x |" in every
+    assert "| peer | 1 of 1 | 8.00x |" in later
+
+
 def test_publishing_one_suite_keeps_the_others():
     earlier = {"wordcount": timed(mrfast=1, duckdb=4), "tpch": timed(mrfast=1, pyspark=7, duckdb=2)}
     later = {"program-bigrams": timed(mrfast=1, pyspark=30)}

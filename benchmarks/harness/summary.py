@@ -1,7 +1,7 @@
 """A suite's cases summed up against each peer, as a geometric mean and a minimum."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ class Comparison(NamedTuple):
 class Summary:
     cases: Sequence[str]
     comparisons: Sequence[Comparison]
+    written_after_tuning: Sequence[str] = ()
+    """Those of the cases that mrfast was not tuned on. They also get a table of their own."""
 
     def ratios(self, peer: str, results: Results) -> dict[str, float]:
         """The peer's time over mrfast's, for each case in which both gave the right result."""
@@ -30,7 +32,14 @@ class Summary:
         return {name: lead.ratio for name, lead in leads.items() if lead}
 
     def render(self, results: Results) -> str:
-        """The table, or nothing if no peer can be compared yet."""
+        """The tables, or nothing if no peer can be compared yet."""
+        parts = [self._table(results)]
+        if untuned := replace(self, cases=self.written_after_tuning)._table(results):
+            names = ", ".join(f"`{name}`" for name in self.written_after_tuning)
+            parts += [f"Only the cases written after mrfast was tuned ({names}):", untuned]
+        return "\n\n".join(parts)
+
+    def _table(self, results: Results) -> str:
         rows = []
         for peer, mean, least in self.comparisons:
             if ratios := self.ratios(peer, results):

@@ -38,7 +38,7 @@ def with_mrfast(run):
 
 
 def with_pyspark(run):
-    spark_save_pairs(run, spark_job(run, ClientTraffic(), combine=True))
+    spark_save_pairs(run, spark_job(run, ClientTraffic()))
 
 
 SQL = """

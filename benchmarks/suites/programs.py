@@ -120,12 +120,13 @@ def fallback_case(name: str, title: str, source: Input, query: str, ours: Progra
     return make_case(name, title, [source], copy_statement([source], query), ours, [], [target])
 
 
-PROGRAMS = [
-    program_case(importlib.import_module(f"{programs.__name__}.{module.name}"))
+MODULES = [
+    importlib.import_module(f"{programs.__name__}.{module.name}")
     for module in pkgutil.iter_modules(programs.__path__)
 ]
+PROGRAMS = {module: program_case(module) for module in MODULES}
 CASES = [
-    *PROGRAMS,
+    *PROGRAMS.values(),
     fallback_case(
         "fallback-function",
         "Hash email addresses with hashlib, in a function that cannot be compiled",
@@ -141,4 +142,8 @@ CASES = [
         sum_transfers,
     ),
 ]
-SUMMARY = Summary([case.name for case in PROGRAMS], COMPARISONS)
+SUMMARY = Summary(
+    [case.name for case in PROGRAMS.values()],
+    COMPARISONS,
+    [case.name for module, case in PROGRAMS.items() if hasattr(module, "WRITTEN_AFTER_TUNING")],
+)

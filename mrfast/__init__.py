@@ -40,6 +40,14 @@ if TYPE_CHECKING:
     from mrfast.frames.api.frame import Frame, from_arrow
     from mrfast.frames.api.readers import read_csv, read_json, read_parquet
     from mrfast.frames.expressions.tree import Expr, col, lit, when
+    from mrfast.frames.windows.ranks import (
+        cume_dist,
+        dense_rank,
+        ntile,
+        percent_rank,
+        rank,
+        row_number,
+    )
 
 __version__ = "0.1.0"
 
@@ -68,25 +76,39 @@ __all__ = [
     "broadcast",
     "col",
     "configure",
+    "cume_dist",
+    "dense_rank",
     "desc",
     "from_arrow",
     "increment_counter",
     "last_report",
     "lit",
     "map_reduce",
+    "ntile",
     "parallelize",
+    "percent_rank",
+    "rank",
     "read_bytes",
     "read_csv",
     "read_files",
     "read_json",
     "read_parquet",
     "read_text",
+    "row_number",
     "sql",
     "when",
 ]
 
 # These import pyarrow, which a job on plain text should not have to wait for.
 _ON_FIRST_USE = {
+    "mrfast.frames.windows.ranks": (
+        "cume_dist",
+        "dense_rank",
+        "ntile",
+        "percent_rank",
+        "rank",
+        "row_number",
+    ),
     "mrfast.frames.api.readers": ("read_csv", "read_json", "read_parquet"),
     "mrfast.frames.api.frame": ("Frame", "from_arrow"),
     "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "when"),

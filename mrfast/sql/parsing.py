@@ -124,10 +124,11 @@ def flattened(tree: exp.Query) -> exp.Query:
 
     It does not if the query calls a user's function, since merging copies expressions. Nor does it
     if there is an outer join, which fixes the order in any case. Nor with grouping sets, where a
-    merged key could not be told from an equal expression that must not become null.
+    merged key could not be told from an equal expression that must not become null. Nor with
+    window functions, which must see just the rows of their own query.
     """
     joins = list(tree.find_all(exp.Join))
-    obstacles = (exp.Anonymous, exp.Lateral, exp.Rollup, exp.Cube, exp.GroupingSets)
+    obstacles = (exp.Anonymous, exp.Lateral, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Window)
     if not joins or any(join.side for join in joins) or tree.find(*obstacles):
         return tree
     return merge_subqueries(tree.copy())

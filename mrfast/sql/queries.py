@@ -16,6 +16,7 @@ from mrfast.frames.interchange.schemas import common_type
 from mrfast.frames.optimizer.join_order import find_keys, within
 from mrfast.sql.aggregates import AggregateCalls, find_aggregates
 from mrfast.sql.clauses.group_by import GROUPING_CALLS, GroupBy, read_group_by
+from mrfast.sql.clauses.windows import find_windows, has_windows, window_operands, with_windows
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.scope import Scope, Statement
 from mrfast.sql.sources import Sources, SqlTable, renamed
@@ -124,19 +125,27 @@ class _Select:
         self._lookups, self._sources = self._scope.lookups, Sources(catalog, self._scope)
 
     def translate(self, node: exp.Select) -> TranslatedQuery:
-        """Applies FROM, WHERE, GROUP BY, HAVING, SELECT, DISTINCT, ORDER BY and LIMIT."""
-        check_parts(node, *_SELECT_CLAUSES, "having", "hint", *_ENDINGS)
+        """Applies FROM, WHERE, GROUP BY, HAVING, windows, QUALIFY, SELECT and what follows it."""
+        check_parts(node, *_SELECT_CLAUSES, "having", "windows", "qualify", "hint", *_ENDINGS)
         if not node.selects:
             raise SqlError("SELECT needs at least one column")
         rows = self._sources.rows(node)
         having, order = node.args.get("having"), node.args.get("order")
-        aggregates = list(find_aggregates([*node.selects, *filter(None, [having, order])]))
+        clauses = filter(None, [having, node.args.get("qualify"), order])
+        aggregates = list(find_aggregates([*node.selects, *clauses, *window_operands(node)]))
         if aggregates or having or node.args.get("group"):
             rows = self._grouped(node, rows, aggregates)
+        if rows.correlated and (has_windows(node) or node.args.get("qualify")):
+            raise unsupported("a window function or QUALIFY in a correlated subquery")
         if rows.totals is not None:
             return self._correlated_total(node, rows)
         if having:
             rows = self._sources.filtered(rows, [self._scope.value(having.this)])
+        if has_windows(node):
+            frame = with_windows(node, rows.frame, self._scope, self._catalog.statement)
+            rows = replace(rows, frame=frame)
+        if qualify := node.args.get("qualify"):
+            rows = self._sources.filtered(rows, [self._scope.value(qualify.this)])
         rows = self._selected(node, rows)
         if distinct := node.args.get("distinct"):
             check_parts(distinct)
@@ -202,7 +211,8 @@ class _Select:
             return read_group_by(group, partial(_selected_by, node))
         check_parts(group, "all")
         selected = (unwrapped(item.unalias()) for item in node.selects)
-        return GroupBy.plain([item for item in selected if not any(find_aggregates([item]))])
+        plain = (item for item in selected if not any(find_windows([item])))
+        return GroupBy.plain([item for item in plain if not any(find_aggregates([item]))])
 
     def _key_fields(self, keys: Sequence[Expr]) -> list[TypedColumn]:
         return [self._new_field("key", type_of(key)) for key in keys]

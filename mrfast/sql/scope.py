@@ -104,6 +104,13 @@ class Scope:
                 return (yield from self._call(node))
             case exp.Interval():
                 raise unsupported(f"{shown(node)} by itself", "add it to a date or a time")
+            case exp.Window():
+                raise SqlError(
+                    f"the window function {shown(node)} cannot be used here; "
+                    "use QUALIFY, or compute it in a subquery"
+                )
+            case exp.RowNumber() | exp.Rank() | exp.DenseRank() | exp.Lag() | exp.Lead():
+                raise SqlError(f"{shown(node)} needs an OVER clause")
             case exp.AggFunc() | exp.Filter() | exp.IgnoreNulls():
                 raise SqlError(f"the aggregate {shown(node)} cannot be used here")
         return self._of_subquery(node) if _has_subquery(node) else (yield from self._by_rule(node))

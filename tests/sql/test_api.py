@@ -226,7 +226,6 @@ def test_bad_values_fail_the_job(query, message, default_engine):
         ("SELECT 1; SELECT 2", "one statement, not 2"),
         ("DROP TABLE t", "DROP"),
         ("INSERT INTO t SELECT * FROM u", "INSERT"),
-        ("SELECT sum(n) OVER (PARTITION BY k) FROM t", "window function"),
         ("SELECT k FROM t DISTRIBUTE BY k", "DISTRIBUTE BY"),
         ("SELECT k FROM t SORT BY k", "SORT BY"),
         ("SELECT k FROM t TABLESAMPLE (10 PERCENT)", "TABLESAMPLE"),

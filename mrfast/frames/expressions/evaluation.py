@@ -19,7 +19,16 @@ from mrfast.frames.expressions.comparisons import case_when
 from mrfast.frames.expressions.functions import as_mask, implementation
 from mrfast.frames.expressions.graph import Recursion, post_order, run_recursion
 from mrfast.frames.expressions.operands import Datum, as_array
-from mrfast.frames.expressions.tree import Call, Case, Col, Expr, Literal, Logic, UserCall
+from mrfast.frames.expressions.tree import (
+    Call,
+    Case,
+    Col,
+    Expr,
+    Literal,
+    Logic,
+    UserCall,
+    WindowCall,
+)
 from mrfast.frames.interchange.casts import exact_cast
 from mrfast.frames.interchange.columns import to_column
 
@@ -45,6 +54,11 @@ def compute(node: Expr, operands: Sequence[Datum], rows: int) -> Datum:
     match node:
         case Literal():
             return node.value
+        case WindowCall():
+            raise TypeError(
+                "it is not element-wise; a window function needs .over(...), in select, "
+                "with_columns or filter, and for one row per group there is group_by(...).agg"
+            )
         case Call():
             return implementation(node.function)(*operands, *node.options, **node.named)
         case Logic():

@@ -26,6 +26,7 @@ from mrfast.frames.expressions.graph import Expressions, fold, post_order
 from mrfast.frames.expressions.operands import Datum
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import to_column
+from mrfast.frames.kernels.arrow_codec import sort_orders
 from mrfast.frames.kernels.type_tests import is_string
 
 _LONGEST_REPR = 1000
@@ -56,6 +57,17 @@ def _operator(name: str, reflected: bool = False) -> Callable[[Expr, object], Ex
             )
         return Call(name, (lit(other), self) if reflected else (self, lit(other)))
 
+    return method
+
+
+def _window_aggregate(name: str) -> Callable[[Expr], Expr]:
+    """Makes the method for an aggregate over a window."""
+
+    def method(self: Expr) -> Expr:
+        return WindowCall(name, (self,))
+
+    method.__name__ = name
+    method.__doc__ = f"The {name} of the values in each row's frame, ignoring nulls. See `over`."
     return method
 
 
@@ -160,6 +172,55 @@ class Expr:
         """
         return UserCall(function, (self, *map(lit, others)), _plain_type(type))
 
+    # Window functions
+
+    sum, count, mean = map(_window_aggregate, ["sum", "count", "mean"])
+    min, max, stddev = map(_window_aggregate, ["min", "max", "stddev"])
+    variance, count_distinct = map(_window_aggregate, ["variance", "count_distinct"])
+
+    def over(
+        self,
+        partition_by: str | Expr | Sequence[str | Expr] = (),
+        order_by: str | Expr | Sequence[str | Expr] = (),
+        *,
+        descending: bool | Sequence[bool] = False,
+        nulls_last: bool | Sequence[bool] | None = None,
+        rows: tuple[int | None, int | None] | None = None,
+        range: tuple[Any, Any] | None = None,
+    ) -> Expr:
+        """Computes the window functions in this expression, within each partition of the rows.
+
+        `rows=(-2, 0)` makes each row's frame the two rows before it and itself; None is unbounded.
+        `range` is alike, with offsets from the row's `order_by` value. By default, the frame
+        reaches from the partition's start to the last row that ties with this one.
+        """
+        keys, order = _columns(partition_by), _columns(order_by)
+        options = {"keys": len(keys), "orders": sort_orders(descending, nulls_last, len(order))}
+        return WindowCall(
+            "over", (self, *keys, *order), (), options | {"rows": rows, "range": range}
+        )
+
+    def lag(self, offset: int = 1, default: object = None, *, ignore_nulls: bool = False) -> Expr:
+        """The value `offset` rows earlier in the partition, or else `default`. See `over`."""
+        return _shift("lag", self, offset, default, ignore_nulls)
+
+    def lead(self, offset: int = 1, default: object = None, *, ignore_nulls: bool = False) -> Expr:
+        """The value `offset` rows later in the partition, or else `default`. See `over`."""
+        return _shift("lead", self, offset, default, ignore_nulls)
+
+    def first_value(self, *, ignore_nulls: bool = False) -> Expr:
+        """The first value in each row's frame. See `over`."""
+        return WindowCall("first_value", (self,), (), {"place": 1, "ignore_nulls": ignore_nulls})
+
+    def last_value(self, *, ignore_nulls: bool = False) -> Expr:
+        """The last value in each row's frame. See `over`."""
+        return WindowCall("last_value", (self,), (), {"place": -1, "ignore_nulls": ignore_nulls})
+
+    def nth_value(self, place: int, *, ignore_nulls: bool = False) -> Expr:
+        """The value at a place in each row's frame, counting from 1. See `over`."""
+        options = {"place": whole_number("nth_value", place, least=1), "ignore_nulls": ignore_nulls}
+        return WindowCall("nth_value", (self,), (), options)
+
 
 class Col(Expr):
     """The values of a column."""
@@ -193,6 +254,10 @@ class Call(Expr):
     ) -> None:
         super().__init__(*args)
         self.function, self.options, self.named = function, options, named or {}
+
+
+class WindowCall(Call):
+    """A window function, or the "over" that gives its window. `windows.planning` replaces both."""
 
 
 class UserCall(Expr):
@@ -276,6 +341,26 @@ def comparable_keys(keys: Sequence[Expr], kinds: Sequence[pa.DataType]) -> Seque
     return [key if kind == common else key.cast(common) for key, kind in pairs]
 
 
+def whole_number(function: str, given: object, least: int = -(2**62)) -> int:
+    """Checks an integer argument of a function."""
+    if not isinstance(given, int) or isinstance(given, bool):
+        raise TypeError(f"{function} takes a whole number, not {given!r}")
+    if not least <= given <= 2**62:
+        raise ValueError(f"{function} takes a number from {least} to 2**62, not {given}")
+    return given
+
+
+def _shift(name: str, value: Expr, offset: int, default: object, ignore_nulls: bool) -> Expr:
+    options = {"offset": whole_number(name, offset), "ignore_nulls": ignore_nulls}
+    return WindowCall(name, (value,) if default is None else (value, lit(default)), (), options)
+
+
+def _columns(given: object) -> list[Expr]:
+    """One or more names or expressions, as expressions."""
+    values = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return [value if isinstance(value, Expr) else col(value) for value in values]
+
+
 def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
     """Puts the values into one array for each type.
 
@@ -313,6 +398,10 @@ def _text(node: Expr, args: list[str]) -> str:
             is_chain = isinstance(left, Logic) and left.function == node.function
             symbol = "&" if node.function == "and" else "|"
             text = f"({args[0][1:-1] if is_chain else args[0]} {symbol} {args[1]})"
+        case WindowCall(function="over"):
+            text = f"{args[0]}.over({', '.join(args[1:])})"
+        case WindowCall():
+            text = f"{node.function}({', '.join(args)})"
         case Call() if node.function in _SYMBOLS:
             text = f"({args[0]} {_SYMBOLS[node.function]} {args[1]})"
         case Call():

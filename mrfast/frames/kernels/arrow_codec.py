@@ -23,6 +23,22 @@ class SortOrder(NamedTuple):
     nulls_last: bool = False
 
 
+def sort_orders(
+    descending: bool | Sequence[bool], nulls_last: bool | Sequence[bool] | None, count: int
+) -> list[SortOrder]:
+    """The orders of `count` columns, from a user's options. By default a null is the least."""
+    downwards = _flags("descending", descending, count)
+    last = downwards if nulls_last is None else _flags("nulls_last", nulls_last, count)
+    return list(map(SortOrder, downwards, last))
+
+
+def _flags(option: str, given: bool | Sequence[bool], count: int) -> list[bool]:
+    flags = list(given) if isinstance(given, list | tuple) else [given] * count
+    if len(flags) != count or not all(isinstance(flag, bool) for flag in flags):
+        raise ValueError(f"{option} must be True, False or a list of {count} such, not {given!r}")
+    return list(map(bool, flags))
+
+
 class ArrowCodec:
     """Encodes columns of the given types as rows of bytes, and decodes them.
 
@@ -62,6 +78,10 @@ class ArrowCodec:
             flattener.restore(array)
             for flattener, array in zip(self._flatteners, flat, strict=True)
         ]
+
+    def leading(self, rows: Column) -> Column:
+        """The part of each row that holds these columns, where more columns follow them."""
+        return arrow_fields.leading(self._fields, rows)
 
     def pack(self, arrays: Sequence[pa.Array], count: int) -> pa.Array:
         """Encodes the rows into a binary array."""

@@ -136,6 +136,22 @@ def decode(list fields not None, Column rows not None, bint marked=False):
     return [take_column(field, rows, cursors) for field in fields]
 
 
+def leading(list fields not None, Column rows not None):
+    """Cuts each row short after these, its first fields."""
+    cdef Column parts = new_column(rows.buffer, rows.count)
+    cdef Buffer storage = sized_buffer(rows.count * sizeof(uint32_t))
+    cdef uint32_t* cursors = <uint32_t*>storage.data
+    cdef const Span* spans = rows.spans
+    cdef size_t row
+    for row in range(rows.count):
+        cursors[row] = spans[row].start
+    for field in fields:
+        take_column(field, rows, cursors)
+    for row in range(rows.count):
+        parts.spans[row] = Span(spans[row].start, cursors[row] - spans[row].start)
+    return parts
+
+
 def split_items(Column lists not None):
     """Splits encoded lists into their items. Returns the items, and the lists' offsets."""
     cdef Buffer spans = sized_buffer(0), offsets = sized_buffer(8 * (lists.count + 1))

@@ -1,0 +1,1 @@
+"""Window functions: their expressions, their relation, and the code that computes them."""

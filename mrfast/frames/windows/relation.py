@@ -1,0 +1,243 @@
+"""The relation that adds window functions to rows: a shuffle by partition, and then a sort."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mrfast.context import task
+from mrfast.frames.expressions.analysis import columns_in
+from mrfast.frames.expressions.tree import Call, Col, Expr, Literal
+from mrfast.frames.interchange import schemas
+from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
+from mrfast.frames.kernels.vectors import array_as_indices
+from mrfast.frames.operators.batches import record_batch, resized
+from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.relations.basic import (
+    Batches,
+    Pushdown,
+    Relation,
+    filtered,
+    keys_within,
+    split_by,
+)
+from mrfast.frames.relations.ordering import SortKey
+from mrfast.frames.relations.partitioning import ByColumns
+from mrfast.frames.relations.streams import Tables, keying, table_reducer, table_step
+from mrfast.frames.windows.functions import RANKS, WindowFunction
+from mrfast.frames.windows.pages import Run, number, whole_partitions
+from mrfast.kernels.memory.batch import Batch, BatchBuilder
+from mrfast.plan.flow import Flow, Runner
+from mrfast.plan.nodes import Apply, Demand, Node
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.shuffle.partitioners import HashPartitioner
+from mrfast.shuffle.scatter import ROW_OVERHEAD
+from mrfast.shuffle.sorting import sort_batch, sort_batches
+
+# For a comparison that limits a rank: the side that the rank is on, and whether it is strict.
+_LIMITS = {
+    "less": (0, True),
+    "less_equal": (0, False),
+    "equal": (0, False),
+    "greater": (1, True),
+    "greater_equal": (1, False),
+}
+
+
+class Top(NamedTuple):
+    """Says that only the rows up to some rank will be read."""
+
+    rank: int
+    how: str
+
+
+class Window(Relation):
+    """Adds a column for each function. They share the partition keys and the order.
+
+    It returns only those of the input's columns that are in `names`.
+    """
+
+    is_costly = True
+
+    def __init__(
+        self,
+        source: Relation,
+        keys: Sequence[str],
+        order: Sequence[SortKey],
+        functions: Mapping[str, WindowFunction],
+        top: Top | None = None,
+        names: Sequence[str] | None = None,
+    ) -> None:
+        self._sort_columns = [*keys, *(key.name for key in order)]
+        schemas.check_keys(list(dict.fromkeys(self._sort_columns)), source.schema)
+        self.inputs, self.keys, self.order = (source,), tuple(keys), list(order)
+        self.functions, self.top = functions, top
+        self.passed_on = source.schema.names if names is None else names
+        added = [pa.field(name, f.result_type(source.schema)) for name, f in functions.items()]
+        self.schema = pa.schema([*schemas.narrowed(source.schema, self.passed_on), *added])
+        self.keyed_by = keys_within(frozenset([self.keys] if keys else []), self.passed_on)
+        self.is_selective = source.is_selective
+
+    def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
+        functions = self._wanted(wanted)
+        read = {f.column for f in functions.values() if f.column is not None}
+        own = read.union(self._sort_columns) if functions else read
+        return [own.union(self.inputs[0].among(wanted))]
+
+    def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
+        if not (functions := self._wanted(wanted)):
+            return inputs[0]
+        names = inputs[0].among(wanted)
+        return Window(inputs[0], self.keys, self.order, functions, self.top, names)
+
+    def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
+        # Only whole partitions may be dropped early, and a predicate might tell 0.0 from -0.0.
+        schema = self.inputs[0].schema
+        exact = {key for key in self.keys if is_kept_by_key(schema.field(key).type)}
+        below, above = split_by(predicates, lambda p: bool(exact) and columns_in(p) <= exact)
+        top = min(filter(None, map(self._top_of, above)), default=None)
+
+        def rebuild(source: Relation) -> Relation:
+            window = Window(source, self.keys, self.order, self.functions, top, self.passed_on)
+            return filtered(window, above)
+
+        return Pushdown([below], rebuild)
+
+    def lower(self, *parents: Node) -> Node:
+        return _WindowNode(parents[0], self)
+
+    def _wanted(self, wanted: Collection[str]) -> dict[str, WindowFunction]:
+        return {name: function for name, function in self.functions.items() if name in wanted}
+
+    def _top_of(self, predicate: Expr) -> Top | None:
+        """The limit that a predicate puts on a rank, if no function needs the later rows."""
+        if not isinstance(predicate, Call) or predicate.function not in _LIMITS:
+            return None
+        side, is_strict = _LIMITS[predicate.function]
+        rank, limit = predicate.args[side], predicate.args[1 - side]
+        if (
+            isinstance(rank, Col)
+            and rank.name in self.functions
+            and isinstance(limit, Literal)
+            and type(last := limit.value.as_py()) is int
+            and 0 < last < 2**62
+            and all(function.how in RANKS for function in self.functions.values())
+        ):
+            return Top(last - is_strict, self.functions[rank.name].how)
+        return None
+
+
+class _WindowNode(Node):
+    """Sorts in place if the input is partitioned by the keys, and otherwise shuffles first."""
+
+    stream_type, demand = Tables, Demand.ALL
+
+    def __init__(self, parent: Node, window: Window) -> None:
+        self.parents, self._keys, self._operator = (parent,), window.keys, _WindowOperator(window)
+        self._placed_by = keys_within(window.inputs[0].keyed_by, window.keys)
+        functions = ", ".join(map(repr, window.functions.values()))
+        order = ", ".join(map(repr, window.order))
+        self._step = f"window({functions}) by ({', '.join(window.keys)}) order ({order})"
+        self._top = f"top({window.top.rank})" if window.top else ""
+        how = "in place if its input was shuffled" if self._placed_by else "shuffle by hash"
+        self.label = f"{self._step}: {self._top and f'{self._top}, then '}{how}"
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        (flow,), operator = flows, self._operator
+        if flow.layout and self._placed_by:
+            flow = flow.then(table_step(self._step, operator.in_place, holds_memory=True))
+            return flow if self._keys in self._placed_by else replace(flow, layout=None)
+        encoding = keying(self._top, operator.encoded, holds_memory=bool(self._top))
+        exchange = Exchange(
+            [Apply(self.parents[0], encoding)],
+            _ByPartition(None if self._keys else 1, operator.grouping),
+            table_reducer(self._step, operator.reduce),
+        )
+        flow = exchange.expand(runner, replace(flow, layout=None).then(encoding))
+        assert flow.layout is not None
+        # Hashing a key's leading columns places a row as a shuffle on just those would.
+        layout = flow.layout._replace(partitioner=HashPartitioner(flow.layout.partitioner.buckets))
+        return replace(flow, layout=layout if self._keys else None)
+
+
+class _ByPartition(ByColumns):
+    """Hashes the part of each key that holds the partition's columns."""
+
+    @property
+    def reusable(self) -> bool:
+        return True
+
+
+class _WindowOperator:
+    """What tasks do for a Window. A row's key is its partition, and then its place in the order."""
+
+    def __init__(self, window: Window) -> None:
+        source, keys = window.inputs[0].schema, window.keys
+        self._order, self._top, self._schema = window.order, window.top, window.schema
+        self._functions, self._passed_on = list(window.functions.values()), window.passed_on
+        ascending = [SortOrder()] * len(keys)
+        self.grouping = ArrowCodec([source.field(key).type for key in keys], ascending).leading
+        read = {*self._passed_on, *(function.column for function in self._functions)}
+        if any(function.frame.has_value_offsets for function in self._functions):
+            read.add(self._order[0].name)
+        self._codec = RowCodec(
+            source,
+            [*keys, *(key.name for key in self._order)],
+            [*ascending, *(key.order for key in self._order)],
+            [name for name in source.names if name in read],
+        )
+
+    def encoded(self, batches: Batches) -> Iterator[Batch]:
+        """The map side. With a Top, it drops the rows that enough others are ahead of."""
+        encoded = map(self._codec.encode, batches)
+        return chain(self._contenders(encoded), encoded) if self._top else encoded
+
+    def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Batches:
+        """The reduce side: sorts each bucket, and computes the functions."""
+        for bucket in buckets:
+            batches = sort_batches(bucket)
+            if self._top:
+                batches = map(self._top_rows, batches)
+            for rows in whole_partitions(batches, self.grouping):
+                yield from self._computed(Run(rows, self._codec, self.grouping))
+
+    def in_place(self, batches: Batches) -> Batches:
+        """Both sides at once, for a task that has all the rows of its partitions."""
+        return self.reduce([map(self._codec.encode, resized(batches))])
+
+    def _computed(self, run: Run) -> Batches:
+        functions = [function.prepared(run, self._order) for function in self._functions]
+        for page in run:
+            columns = [*map(page.rows.column, self._passed_on), *(f(page) for f in functions)]
+            yield record_batch(columns, self._schema, len(page))
+        run.close()
+
+    def _contenders(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Keeps the top rows so far. It stops reading once that drops too few."""
+        context, kept = task(), BatchBuilder()
+        limit = min(context.memory // 4, 2 * context.tuning.segment_bytes)
+        for batch in batches:
+            kept.extend(batch)
+            if kept.footprint + ROW_OVERHEAD * len(kept) > limit:
+                count = len(kept)
+                kept.extend(self._top_rows(sort_batch(kept.finish())))
+                if 2 * len(kept) > count:
+                    yield kept.finish()
+                    return
+        yield self._top_rows(sort_batch(kept.finish()))
+
+    def _top_rows(self, batch: Batch) -> Batch:
+        """The rows of a sorted batch that are within the Top. Other rows can only push one out."""
+        assert self._top is not None
+        if not len(batch):
+            return batch
+        run = Run([batch], self._codec, self.grouping)
+        (ranks,) = map(RANKS[self._top.how], run)
+        run.close()
+        rows = pc.indices_nonzero(pc.less_equal(ranks, number(self._top.rank)))
+        return batch.take(array_as_indices(rows.cast(pa.uint32())))

@@ -3,10 +3,11 @@
 That happens to anyone who runs `pip install .` and then starts Python inside the clone.
 """
 
+import glob
 import os
 import sys
-from collections.abc import Iterator
 from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 
 
 def built_copy(package: str) -> str:
@@ -28,18 +29,8 @@ def built_copy(package: str) -> str:
 
 
 def _is_built(package: str) -> bool:
-    return any(_files(package, EXTENSION_SUFFIXES[0]))
+    return bool(glob.glob(f"kernels/*{EXTENSION_SUFFIXES[0]}", root_dir=package))
 
 
-def _sources(package: str) -> dict[str, bytes]:
-    sources = {}
-    for path in _files(package, ".py"):
-        with open(path, "rb") as file:
-            sources[os.path.relpath(path, package)] = file.read()
-    return sources
-
-
-def _files(package: str, suffix: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(package):
-        subfolders[:] = [name for name in subfolders if name != "__pycache__"]
-        yield from (os.path.join(folder, name) for name in names if name.endswith(suffix))
+def _sources(package: str) -> dict[Path, bytes]:
+    return {path.relative_to(package): path.read_bytes() for path in Path(package).rglob("*.py")}

@@ -20,17 +20,10 @@ _MOST_BRANCHES_PER_TASK = 64
 class Runner(Protocol):
     """What the planner needs of the runtime. The scheduler implements it."""
 
-    @property
-    def workers(self) -> int: ...
-
-    @property
-    def task_memory(self) -> int: ...
-
-    @property
-    def tuning(self) -> Tuning: ...
-
-    @property
-    def temp_dir(self) -> str: ...
+    workers: int
+    task_memory: int
+    tuning: Tuning
+    temp_dir: str
 
     def run(self, stage: Stage, absorb: Callable[[int, Any], None]) -> None:
         """Runs every task, and calls `absorb(task, summary)` once for each."""

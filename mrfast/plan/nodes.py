@@ -7,6 +7,7 @@ from enum import Enum, auto
 from itertools import pairwise
 from typing import Protocol, Self, TypeVar
 
+from mrfast.graphs import inputs_first
 from mrfast.plan.flow import Flow, Runner, merged
 from mrfast.plan.operators import Operator
 from mrfast.plan.streams import Objects, Stream
@@ -134,17 +135,5 @@ Vertex = TypeVar("Vertex", bound=_HasParents)
 def upstream_first(
     root: Vertex, stop_at: Callable[[Vertex], bool] = lambda node: False
 ) -> list[Vertex]:
-    """Returns a plan's nodes, each after its parents. It loops, as plans can be very deep."""
-    order: list[Vertex] = []
-    seen: set[Vertex] = set()
-    pending = [(root, False)]
-    while pending:
-        node, parents_done = pending.pop()
-        if parents_done:
-            order.append(node)
-        elif node not in seen:
-            seen.add(node)
-            pending.append((node, True))
-            if not stop_at(node):
-                pending += [(parent, False) for parent in reversed(node.parents)]
-    return order
+    """Returns a plan's nodes, each after its parents. It goes no further than `stop_at` nodes."""
+    return inputs_first([root], lambda node: () if stop_at(node) else node.parents)

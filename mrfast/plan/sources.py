@@ -4,22 +4,15 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 from mrfast import shipping
 from mrfast.context import KB, MB, task
+from mrfast.io.reading import splits
 from mrfast.io.reading.listing import InputFile, list_files
 from mrfast.io.reading.records import Format, Split, read_split
-from mrfast.io.reading.splits import (
-    OPENING_COST,
-    InputSource,
-    Piece,
-    Share,
-    Spooled,
-    share_out,
-    weight,
-    windows,
-)
+from mrfast.io.reading.splits import InputSource, Piece, Share, Spooled
 from mrfast.io.reading.spool import Spool, SpoolChunk
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
@@ -72,15 +65,15 @@ class ReadFiles(Node):
         sources: list[InputSource] = []
         for file in files:
             sources += self._spool(file, runner.temp_dir) if file.size is None else [file]
-        nbytes = sum(weights := list(map(weight, sources)))
+        nbytes = sum(weights := list(map(splits.weight, sources)))
         largest = _LARGEST_SPOOLED_TASK if self._spooled else None
-        opening_cost = 0 if self._partitions else OPENING_COST
+        opening_cost = 0 if self._partitions else splits.OPENING_COST
         tasks = self._partitions or task_count(
             runner, nbytes + opening_cost * len(sources), largest
         )
-        parts = share_out(sources, weights, self._format, tasks, opening_cost)
+        parts = splits.share_out(sources, weights, self._format, tasks, opening_cost)
         seekable = all(map(self._format.can_split, files))
-        sample_part = partial(windows, width=_SAMPLE_WINDOW) if seekable else None
+        sample_part = partial(splits.windows, width=_SAMPLE_WINDOW) if seekable else None
         flow = Flow.reading(self._source, parts, self.stream_type, nbytes, self.label)
         return replace(flow, sample_part=sample_part)
 
@@ -152,19 +145,21 @@ def describe_read(reader: str, names: Sequence[str]) -> str:
     return f"{reader}({', '.join(names[:3])}{', ...' if len(names) > 3 else ''})"
 
 
+def pieces_in(part: object) -> Iterator[Piece]:
+    """Yields what a task reads of files. Unions and the like nest that in lists and tuples."""
+    if isinstance(part, Piece | InputFile):
+        yield Split(part) if isinstance(part, InputFile) else part
+    elif isinstance(part, list | tuple):
+        for item in part.pieces() if isinstance(part, Share) else part:
+            yield from pieces_in(item)
+
+
 def describe_part(part: object) -> str:
     """Names the files that a task reads, for an error message. Returns "" if it reads none."""
-    pending = [part]
-    names: list[str] = []
-    while pending and len(names) < 3:
-        item = pending.pop()
-        if isinstance(item, Split):
-            place = "" if item.is_whole else f" bytes {item.start}-{item.stop}"
-            names.append(item.file.name + place)
-        elif isinstance(item, Spooled | InputFile):
-            names.append(item.name)
-        elif isinstance(item, list | tuple):
-            pending += reversed(list(item.pieces()) if isinstance(item, Share) else item)
+    names = [
+        p.name if isinstance(p, Spooled) or p.is_whole else f"{p.name} bytes {p.start}-{p.stop}"
+        for p in islice(pieces_in(part), 3)
+    ]
     return ", ".join(names) + (", ..." if len(names) == 3 else "")
 
 
@@ -175,12 +170,11 @@ def _stream_type_of(format: Format) -> type[Strings]:
 def read_columns(format: Format, piece: Piece) -> Iterator[Column]:
     """Yields the records of one piece of input, a batch at a time, and counts them as read."""
     context = task()
+    context.file = piece.name
     columns: Iterable[Column]
     if isinstance(piece, Spooled):
-        context.file = piece.name
         columns = format.framing.split(Buffer(bytes(piece.chunk)), True)[:1]
     else:
-        context.file = piece.file.name
         columns = read_split(piece, format, context.batch_bytes)
     for column in columns:
         context.metrics.records_in += len(column)
@@ -195,16 +189,12 @@ def _read_part(
 
 
 def _read(format: Format, pieces: Iterable[Piece]) -> Strings:
-    return _stream_type_of(format)(
-        column for piece in pieces for column in read_columns(format, piece)
-    )
+    columns = (column for piece in pieces for column in read_columns(format, piece))
+    return _stream_type_of(format)(columns)
 
 
 def _read_with_paths(format: Format, pieces: Iterable[Piece]) -> Stream:
-    return PathsAndStrings(
-        (piece.name if isinstance(piece, Spooled) else piece.file.name, _read(format, [piece]))
-        for piece in pieces
-    )
+    return PathsAndStrings((piece.name, _read(format, [piece])) for piece in pieces)
 
 
 def _read_range(numbers: range) -> Stream:

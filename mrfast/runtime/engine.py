@@ -62,7 +62,7 @@ class Engine:
         compile: bool | None = None,
         tuning: Tuning | None = None,
     ) -> None:
-        self.settings = Settings.resolve(
+        self.settings = Settings(
             workers, memory, temp_dir, task_timeout, tuning, cluster, speculate, compile
         )
         self.cache: WeakKeyDictionary[Node, Flow] = WeakKeyDictionary()

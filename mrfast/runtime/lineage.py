@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 from weakref import WeakKeyDictionary, WeakSet
 
+from mrfast.graphs import inputs_first
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.hashing import page_checksums
 from mrfast.plan.stages import Stage
@@ -18,12 +19,7 @@ def extend_fingerprint(fingerprint: int, segment: Buffer) -> int:
 
 def with_upstream(stages: Iterable[Stage]) -> set[Stage]:
     """Returns these stages and all those whose blocks they read, directly or indirectly."""
-    pending = list(stages)
-    found = set(pending)
-    for stage in pending:
-        pending += stage.inputs - found
-        found |= stage.inputs
-    return found
+    return set(inputs_first(stages, lambda stage: list(stage.inputs)))
 
 
 class OutputHashes(NamedTuple):

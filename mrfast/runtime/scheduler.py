@@ -5,7 +5,7 @@ import pickle
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Set
-from typing import Any, TypeVar
+from typing import Any
 
 from mrfast import accumulators, shipping
 from mrfast.context import Extent
@@ -18,8 +18,6 @@ from mrfast.runtime.reporting.stages import AttemptReport, StageReport
 from mrfast.runtime.reruns import Action
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Backend, Failure, Finished, Launch, StageSetup, Success
-
-T = TypeVar("T")
 
 ATTEMPTS = 4
 # The waits before the second, third and fourth attempts, after what may be an outage.
@@ -274,12 +272,3 @@ def private_inputs(stage: Stage, tasks: Set[int]) -> Iterator[tuple[Stage, int]]
         is_shared = (number, producer) in shared or (number, None) in shared
         if number in direct and producer is not None and not is_shared:
             yield direct[number], producer
-
-
-def found_in(part: object, kind: type[T]) -> Iterator[T]:
-    """Searches a part, which unions, joins and the like have nested in lists and tuples."""
-    if isinstance(part, kind):
-        yield part
-    elif isinstance(part, list | tuple):
-        for item in part:
-            yield from found_in(item, kind)

@@ -28,56 +28,35 @@ class ClusterSettings:
     temp_dir: str | None
 
 
-@dataclass(frozen=True)
 class Settings:
     """The settings of this machine. With a cluster, they apply only to the driver."""
 
-    workers: int
-    memory: int
-    temp_dir: str
-    task_timeout: float | None
-    tuning: Tuning
-    cluster: ClusterSettings | None = None
-
-    @classmethod
-    def resolve(
-        cls,
-        workers: int | None = None,
-        memory: int | str | None = None,
-        temp_dir: str | os.PathLike[str] | None = None,
-        task_timeout: float | None = None,
-        tuning: Tuning | None = None,
-        cluster: str | None = None,
-        speculate: bool = False,
-        compile: bool | None = None,
-    ) -> "Settings":
+    def __init__(
+        self,
+        workers: int | None,
+        memory: int | str | None,
+        temp_dir: str | os.PathLike[str] | None,
+        task_timeout: float | None,
+        tuning: Tuning | None,
+        cluster: str | None,
+        speculate: bool,
+        compile: bool | None,
+    ) -> None:
         count, size, folder = _workers(workers), _memory(memory), _temp_dir(temp_dir)
         address = _address(cluster, count)
-        budget = size or machine.memory_size() // 2
         if task_timeout is not None and not task_timeout > 0:
             raise ValueError(f"task_timeout must be a positive number of seconds: {task_timeout!r}")
-        return cls(
-            _default_workers(budget) if count is None else count,
-            budget,
-            folder or machine.temp_dir(),
-            task_timeout,
-            replace(tuning or Tuning(), compile=_compile(compile)),
-            ClusterSettings(address, speculate, count, size, folder) if address else None,
-        )
-
-    @property
-    def slots(self) -> int:
+        self.cluster = ClusterSettings(address, speculate, count, size, folder) if address else None
+        self.memory = size or machine.memory_size() // 2
+        self.workers = _default_workers(self.memory) if count is None else count
+        self.temp_dir = folder or machine.temp_dir()
+        self.task_timeout = task_timeout
+        self.tuning = replace(tuning or Tuning(), compile=_compile(compile))
+        self.slots = max(1, self.workers)
         """How many tasks run at a time."""
-        return max(1, self.workers)
-
-    @property
-    def task_memory(self) -> int:
-        return task_share(self.memory, self.slots)
-
-    @property
-    def shared_memory(self) -> int:
+        self.task_memory = task_share(self.memory, self.slots)
+        self.shared_memory = self.memory - self.task_memory * self.slots
         """The memory for blocks: whatever the running tasks do not get."""
-        return self.memory - self.task_memory * self.slots
 
 
 def task_share(memory: int, slots: int) -> int:

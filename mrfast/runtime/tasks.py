@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from mrfast import shipping
+from mrfast import errors, shipping
 from mrfast.context import (
     MB,
     Block,
@@ -21,14 +21,6 @@ from mrfast.context import (
     TaskContext,
     Tuning,
     in_worker,
-)
-from mrfast.errors import (
-    BlockLostError,
-    DiskFullError,
-    MrfastError,
-    RecordError,
-    TaskError,
-    is_disk_full,
 )
 from mrfast.io.child import CommandError
 from mrfast.kernels.memory.buffer import keep_for_reuse
@@ -94,14 +86,14 @@ class Success(NamedTuple):
 class Failure(NamedTuple):
     """The outcome of an attempt that raised or whose worker died."""
 
-    error: MrfastError
+    error: errors.MrfastError
     retryable: bool = False
     cause: bytes = b""
     """The user's own exception, if it could be pickled."""
     back_off: bool = False
     """Whether a retry should wait, because a service may be down or overloaded."""
 
-    def exception(self) -> MrfastError:
+    def exception(self) -> errors.MrfastError:
         """Returns the error to raise in the driver, with the user's exception as its cause."""
         with suppress(Exception):
             self.error.__cause__ = self.error.__cause__ or pickle.loads(self.cause)
@@ -173,16 +165,16 @@ def run_attempt(work: Callable[[], Any], context: TaskContext) -> Outcome:
 
 def diagnose(error: BaseException, file: str | None) -> Failure:
     """Turns any exception into a Failure that can be pickled, and decides whether to retry."""
-    if isinstance(error, MrfastError):
+    if isinstance(error, errors.MrfastError):
         asks_for_retry = isinstance(error, CommandError) and error.attempts > 1
-        return Failure(error, retryable=asks_for_retry or isinstance(error, BlockLostError))
+        return Failure(error, retryable=asks_for_retry or isinstance(error, errors.BlockLostError))
     place = f" in {file}" if file else ""
-    if isinstance(error, RecordError) and error.__cause__:
+    if isinstance(error, errors.RecordError) and error.__cause__:
         place, error = f"{place} on record {error}", error.__cause__
-    if is_disk_full(error):
-        return Failure(DiskFullError(f"a task ran out of disk space{place}: {error}"))
+    if errors.is_disk_full(error):
+        return Failure(errors.DiskFullError(f"a task ran out of disk space{place}: {error}"))
     headline = " ".join(f"{type(error).__name__}: {_message(error)}".split()).rstrip(":")
-    failed = TaskError(f"{headline}{place}\n{_user_traceback(error)}".rstrip())
+    failed = errors.TaskError(f"{headline}{place}\n{_user_traceback(error)}".rstrip())
     failed.__cause__ = error
     cause = b""
     with suppress(Exception):

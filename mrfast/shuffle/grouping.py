@@ -50,11 +50,6 @@ class LongValues(Values[Any]):
             self._spilled.write(self._recent.finish())
 
 
-def mark_side(side: int, batch: Batch) -> Batch:
-    """Labels the values of one of the inputs of a cogroup."""
-    return Batch(batch.keys, batch.values.wrapped(b"", bytes([side])))
-
-
 def group_by_hash(batch: Batch, table: KeyTable) -> tuple[Batch, Indices]:
     """Returns the rows ordered by their group number in the table, and the groups' bounds."""
     groups = table.insert(batch.keys)

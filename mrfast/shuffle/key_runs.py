@@ -30,7 +30,7 @@ def _labelled_slices(
 ) -> Iterator[tuple[tuple[int, bool], Batch]]:
     """Yields slices, each labelled with its run's number and whether that run spans batches."""
     run, continued = 0, False
-    for batch, following in pairwise(chain(filter(len, batches), [None])):
+    for batch, following in pairwise(chain((batch for batch in batches if len(batch)), [None])):
         assert batch is not None
         keys, start, stop = grouping(batch.keys), 0, len(batch)
         goes_on = (

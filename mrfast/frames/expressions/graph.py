@@ -10,6 +10,8 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from mrfast.graphs import inputs_first
+
 if TYPE_CHECKING:
     from mrfast.frames.expressions.tree import Expr
 
@@ -23,18 +25,7 @@ def post_order(
     roots: Iterable[Expr], stop_at: Callable[[Expr], object] = lambda node: False
 ) -> list[Expr]:
     """Lists each node once, after its operands. Operands of a `stop_at` node are not visited."""
-    order, seen = [], set()
-    pending = [(root, False) for root in roots][::-1]
-    while pending:
-        node, operands_done = pending.pop()
-        if operands_done:
-            order.append(node)
-        elif id(node) not in seen:
-            seen.add(id(node))
-            pending.append((node, True))
-            if not stop_at(node):
-                pending += [(arg, False) for arg in reversed(node.args)]
-    return order
+    return inputs_first(roots, lambda node: () if stop_at(node) else node.args)
 
 
 def fold(roots: Sequence[Expr], visit: Callable[[Expr, list[T]], T]) -> list[T]:

@@ -73,6 +73,14 @@ class Wanted(NamedTuple):
     evidence: Any = None
     """The format's own Evidence, from which the guessed types came. None if there is none."""
 
+    def check_known(self, file: InputFile, columns: Iterable[str]) -> None:
+        """Raises for a column that is unforeseen, or differs only in case from a wanted one."""
+        if new := [column for column in columns if self.whole.get_field_index(column) < 0]:
+            folded = {name.casefold() for name in self.schema.names}
+            for column in new:
+                if self.known is not None or column.casefold() in folded:
+                    raise unexpected_error(file.name, column)
+
 
 class Bounds(NamedTuple):
     """One column's statistics, with a row for each row group. Null is for unknown."""
@@ -141,15 +149,6 @@ class TableFormat:
 def chunk_bytes() -> int:
     """How much the running task decodes at a time: enough to repay a call into pyarrow."""
     return 4 * task().batch_bytes
-
-
-def check_known(file: InputFile, columns: Iterable[str], wanted: Wanted) -> None:
-    """Raises for a column that is unforeseen, or differs only in case from a wanted one."""
-    if new := [column for column in columns if wanted.whole.get_field_index(column) < 0]:
-        folded = {name.casefold() for name in wanted.schema.names}
-        for column in new:
-            if wanted.known is not None or column.casefold() in folded:
-                raise unexpected_error(file.name, column)
 
 
 def sample_share(files: Sequence[InputFile]) -> int:

@@ -23,15 +23,12 @@ class Parts(NamedTuple):
 class TableSource(Protocol):
     """Anything that a Frame can scan."""
 
-    @property
-    def label(self) -> str: ...
+    label: str
+    columnar: bool
+    """Whether reading a few columns costs far less than reading all."""
 
     @property
     def schema(self) -> pa.Schema: ...
-
-    @property
-    def columnar(self) -> bool:
-        """Whether reading a few columns costs far less than reading all."""
 
     def estimated_rows(self) -> float:
         """A rough number, found without running a job."""

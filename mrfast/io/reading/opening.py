@@ -24,12 +24,12 @@ def open_input(file: InputFile) -> AbstractContextManager[Any]:
     if isinstance(file.location, Remote):
         from mrfast.io.filesystems.remote import RemoteFile
 
-        return _Checked(file, RemoteFile, _is_same_remote)
+        return _checked(file, RemoteFile, _is_same_remote)
     if file.location == STANDARD_STREAM:
         if sys.stdin is None:
             raise InputError("the input '-' cannot be read, since standard input is closed")
         return nullcontext(sys.stdin.buffer)
-    return _Checked(file, FileIO, _is_same_local)
+    return _checked(file, FileIO, _is_same_local)
 
 
 @contextmanager
@@ -56,38 +56,24 @@ def _opened(file: InputFile, opener: Callable[[Any], Any]) -> Any:
         raise _changed(file, "removed") from None
 
 
-class _Checked:
-    """Opens a file, and compares it with its listing both before and after it is read.
+@contextmanager
+def _checked(
+    file: InputFile, opener: Callable[[Any], Any], is_same: Callable[[InputFile, Any], bool]
+) -> Iterator[Any]:
+    """Opens a file, and compares it with its listing both before and after it is read."""
 
-    A class, since a generator-based context manager is a noticeable cost for small files.
-    """
-
-    def __init__(
-        self, file: InputFile, opener: Callable[[Any], Any], is_same: Callable[..., bool]
-    ) -> None:
-        self._file, self._opener, self._is_same = file, opener, is_same
-
-    def __enter__(self) -> Any:
-        self._stream = _opened(self._file, self._opener)
-        try:
-            self._check()
-        except BaseException:
-            self._stream.close()
-            raise
-        return self._stream
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
-            # A change is reported in place of the reader's error, which is only its effect.
-            if error is None or isinstance(error, Exception):
-                self._check()
-        finally:
-            self._stream.close()
-
-    def _check(self) -> None:
-        file = self._file
-        if not (file.modified is None or file.size is None or self._is_same(file, self._stream)):
+    def check() -> None:
+        if not (file.modified is None or file.size is None or is_same(file, stream)):
             raise _changed(file) from None
+
+    with _opened(file, opener) as stream:
+        check()
+        try:
+            yield stream
+        except Exception:
+            check()  # A change is reported in place of the reader's error, which is its effect.
+            raise
+        check()
 
 
 def _is_same_local(file: InputFile, opened: Any) -> bool:

@@ -59,6 +59,10 @@ class Split(NamedTuple):
     stop: int | None = None
 
     @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
     def is_whole(self) -> bool:
         """Whether it covers the whole file."""
         return self.stop is None or self.stop - self.start == self.file.size

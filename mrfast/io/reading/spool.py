@@ -11,18 +11,17 @@ from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_input
 from mrfast.kernels.memory.buffer import Buffer
 
-_IN_MEMORY = 16 * MB
 _DESCRIPTORS = "/proc/self/fd"
 
 
 class Spool:
-    """Stores chunks of bytes: in memory up to 16 MB, and after that in an unlinked file."""
+    """Stores chunks of bytes: in memory up to a limit, and past that in an unlinked file."""
 
-    def __init__(self, temp_dir: str) -> None:
+    def __init__(self, temp_dir: str, in_memory: int = 16 * MB) -> None:
         from tempfile import SpooledTemporaryFile
 
         self._temp_dir = temp_dir
-        self._file = SpooledTemporaryFile(_IN_MEMORY, dir=temp_dir)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(in_memory, dir=temp_dir)  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 

@@ -10,6 +10,7 @@ from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple
 
 from mrfast.context import MB, Dependency
+from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Layout, Runner, merged
 from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
@@ -18,7 +19,6 @@ from mrfast.plan.sources import TASKS_PER_WORKER, task_count
 from mrfast.plan.stages import Part, Pipeline, Stage
 from mrfast.plan.streams import Encoded, Keys, Stream
 from mrfast.shuffle.fetch import Bucket, fetch_buckets
-from mrfast.shuffle.grouping import mark_side
 from mrfast.shuffle.map_outputs import MapOutputs, Senders
 from mrfast.shuffle.partitioners import Partitioner
 from mrfast.shuffle.scatter import scatter
@@ -166,7 +166,8 @@ def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
 
 
 def _marked(side: int, stream: Encoded) -> Stream:
-    return type(stream)(mark_side(side, batch) for batch in stream.batches)
+    """Ends each value with the number of the cogroup's input that it came from."""
+    return type(stream)(Batch(b.keys, b.values.wrapped(b"", bytes([side]))) for b in stream.batches)
 
 
 def _scatter(partitioner: Partitioner, stream: Encoded) -> dict[int, int]:

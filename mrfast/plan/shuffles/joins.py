@@ -1,10 +1,11 @@
 """The join of Datasets, and the policy for broadcasting a small side, which Frames share."""
 
 from functools import partial
-from typing import Any
 
 from mrfast.context import KB, task
-from mrfast.kernels.shuffle.join import join_groups
+from mrfast.kernels.memory.batch import BatchBuilder
+from mrfast.kernels.shuffle.join import join_groups, probe_batches
+from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.operators import Operator
@@ -14,7 +15,7 @@ from mrfast.plan.shuffles.partitioning import ByHash
 from mrfast.plan.storing import Stored, store
 from mrfast.plan.streams import Groups, Pairs, Stream
 from mrfast.shuffle.fetch import fetch_rows
-from mrfast.shuffle.probing import probe
+from mrfast.shuffle.grouping import group_by_hash
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 
 # For each kind of join, whether the left and the right side keep pairs that have no match.
@@ -81,9 +82,14 @@ class Join(Exchange):
         return super().expand(runner, *sides).then(pairing)
 
 
-def _probe(stage: int, held_left: bool, keep_unmatched: bool, streamed: Any) -> Stream:
-    held = fetch_rows(task().segments(stage))
-    return Pairs(probe(held, streamed.batches, held_left, keep_unmatched))
+def _probe(stage: int, held_left: bool, keep: bool, streamed: Pairs) -> Stream:
+    """Joins a stream with the broadcast side. With `keep`, its unmatched pairs are kept too."""
+    context, held = task(), BatchBuilder()
+    for batch in fetch_rows(context.segments(stage)):
+        held.extend(batch)
+    table, nbytes = KeyTable(context.tuning.hash_mask), context.batch_bytes
+    rows, ends = group_by_hash(held.finish(), table)
+    return Pairs(probe_batches(streamed.batches, table, rows.values, ends, held_left, keep, nbytes))
 
 
 def _pair_up(keep_left: bool, keep_right: bool, groups: Groups) -> Stream:

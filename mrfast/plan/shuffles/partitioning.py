@@ -13,18 +13,10 @@ from mrfast.plan.flow import Flow, Layout, Runner
 from mrfast.plan.shuffles.sampling import sample_keys, scan_keys
 from mrfast.plan.sources import task_count
 from mrfast.plan.streams import Function, Keys
-from mrfast.shuffle.partitioners import (
-    FunctionPartitioner,
-    Grouping,
-    HashPartitioner,
-    Partitioner,
-    RangePartitioner,
-    RoundRobin,
-    whole_keys,
-)
+from mrfast.shuffle import partitioners
 from mrfast.shuffle.sampling import Sample, choose_splitters
 
-Choice = tuple[Partitioner, tuple[Flow, ...]]
+Choice = tuple[partitioners.Partitioner, tuple[Flow, ...]]
 
 _FEWEST_BUCKETS = 256
 _MOST_BUCKETS = 16384
@@ -63,7 +55,7 @@ class Partitioning:
 class ByHash(Partitioning):
     """Partitions by the hash of the key, or of `partition_key(key)`."""
 
-    grouping: Grouping = whole_keys
+    grouping: partitioners.Grouping = partitioners.whole_keys
     partition_key: Function | None = None
     sorted_whole: bool = False
     """Whether each partition will be sorted in one piece."""
@@ -73,7 +65,7 @@ class ByHash(Partitioning):
 
     @property
     def reusable(self) -> bool:
-        return self.grouping is whole_keys and self.partition_key is None
+        return self.grouping is partitioners.whole_keys and self.partition_key is None
 
     def largest(self, runner: Runner) -> int | None:
         return runner.task_memory // 4 if self.sorted_whole else None
@@ -99,7 +91,7 @@ class ByHash(Partitioning):
         if self.partitions:
             buckets += -buckets % self.partitions
         rekey = self.partition_key and partial(_partition_keys, self.partition_key)
-        return HashPartitioner(buckets, self.grouping, rekey), flows
+        return partitioners.HashPartitioner(buckets, self.grouping, rekey), flows
 
 
 @dataclass(frozen=True)
@@ -122,7 +114,7 @@ class ByFunction(Partitioning):
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
         route = partial(_chosen_buckets, self.function, self.partitions)
-        return FunctionPartitioner(self.partitions, route), flows
+        return partitioners.FunctionPartitioner(self.partitions, route), flows
 
 
 @dataclass(frozen=True)
@@ -133,14 +125,14 @@ class InTurn(Partitioning):
     label = "round robin"
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
-        return RoundRobin(self.partitions), flows
+        return partitioners.RoundRobin(self.partitions), flows
 
 
 @dataclass(frozen=True)
 class ByRange(Partitioning):
     """Partitions by ranges of keys, which are chosen from a sample."""
 
-    grouping: Grouping | None = None
+    grouping: partitioners.Grouping | None = None
     """None for a plain sort, in which equal keys need not share a partition."""
     samples: Sequence[Sample] | None = None
     """The samples, if the caller has already taken them with `take_samples`."""
@@ -155,7 +147,7 @@ class ByRange(Partitioning):
             buckets, use_pilots = self._buckets(runner, flow), self.partitions is None
             samples, flow = sample_keys(runner, flow, buckets, self.grouping, use_pilots=use_pilots)
         splitters = choose_splitters(samples, self._buckets(runner, flow))
-        return RangePartitioner(splitters, self.grouping), (flow,)
+        return partitioners.RangePartitioner(splitters, self.grouping), (flow,)
 
     def take_samples(self, runner: Runner, flow: Flow) -> list[Sample]:
         """Samples the keys of a repeatable flow that stands in for the one to be shuffled."""

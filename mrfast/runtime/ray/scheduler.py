@@ -9,13 +9,15 @@ from mrfast.context import Dependency
 from mrfast.errors import BlockLostError, InputError
 from mrfast.io.filesystems.locations import is_local
 from mrfast.io.reading.listing import InputFile
+from mrfast.io.reading.records import Split
+from mrfast.plan.sources import pieces_in
 from mrfast.plan.stages import Part, Pipeline, Stage
 from mrfast.runtime.ray import worker
 from mrfast.runtime.ray.backend import ClusterLaunch, RayBackend
 from mrfast.runtime.ray.merging import Bundle, BundleSplit, hull, split
 from mrfast.runtime.ray.nodes import SharedPath
 from mrfast.runtime.ray.objects import Feed, Shard
-from mrfast.runtime.scheduler import Absorb, Scheduler, found_in
+from mrfast.runtime.scheduler import Absorb, Scheduler
 from mrfast.runtime.settings import Settings, task_share
 
 # How many of a stage's input files are checked on every node before it starts. If a node lacks
@@ -62,7 +64,7 @@ class ClusterScheduler(Scheduler):
                     del stage.blocks[task]
 
     def _run_round(self, stage: Stage, tasks: list[int], absorb: Absorb | None) -> None:
-        self.backend.require(_sample_of_files(stage.parts[task] for task in tasks))
+        self.backend.require(_sample_of_files([stage.parts[task] for task in tasks]))
         dependencies = [part.dependencies for part in stage.parts]
         feeds: dict[int, dict[int, Sequence[Shard]]] = {task: {} for task in tasks}
         for needed in sorted(stage.inputs, key=lambda needed: needed.number):
@@ -155,13 +157,12 @@ def _of(stage: Stage, task: int) -> list[Shard]:
     return cast("list[Shard]", stage.blocks[task])
 
 
-def _sample_of_files(parts: Iterable[object]) -> list[SharedPath]:
+def _sample_of_files(parts: list[Part]) -> list[SharedPath]:
     """Picks local input files to check: the first of each folder, then the second, and so on."""
     by_folder: defaultdict[str, dict[InputFile, None]] = defaultdict(dict)
-    for part in parts:
-        for file in found_in(part, InputFile):
-            if is_local(file.location):
-                by_folder[os.path.dirname(file.location)][file] = None
+    for piece in pieces_in(parts):
+        if isinstance(piece, Split) and is_local(piece.file.location):
+            by_folder[os.path.dirname(piece.file.location)][piece.file] = None
     ranked = sorted(rank for files in by_folder.values() for rank in enumerate(files))
     try:
         return [

@@ -83,9 +83,9 @@ def merge(part: tuple[int, Sequence[range]]) -> None:
     pieces: list[list[Excerpt]] = [[] for _ in lanes]
     for segment in context.segments(stage):
         excerpt = context.store.excerpt(segment.extent)
-        for piece, part in zip(pieces, slices(segment, lanes), strict=True):
-            if part:
-                piece.append(excerpt.cut(part))
+        for piece, rows in zip(pieces, slices(segment, lanes), strict=True):
+            if rows:
+                piece.append(excerpt.cut(rows))
     context.block += [MergedExtent(sum(e.size for e in piece), piece) for piece in pieces]
     context.metrics.bytes_in = context.metrics.local_bytes + context.metrics.remote_bytes
     context.metrics.bytes_out = sum(piece.size for piece in context.block)

@@ -7,15 +7,13 @@ extra extents at the end of the task's block, and the driver moves them to a fil
 from __future__ import annotations
 
 import json
-import threading
-import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
 from mrfast.context import MB, BlockReader, Extent, SkippedRecord, Skips, TaskContext
-from mrfast.errors import reporting_full_disk
+from mrfast.io.reading.spool import Spool, SpoolChunk
 from mrfast.kernels.memory.buffer import Buffer
 
 _HELD_BYTES = 1 * MB
@@ -51,9 +49,8 @@ class SkippedRecords(Sequence[SkippedRecord]):
     """A job's skipped records, in order of stage and task. They are read from a file on demand."""
 
     def __init__(self) -> None:
-        self._file: IO[bytes] | None = None
-        self._lock = threading.Lock()
-        self._spans: dict[tuple[int, int], list[tuple[int, int]]] = {}
+        self._spool: Spool | None = None
+        self._chunks: dict[tuple[int, int], list[SpoolChunk]] = {}
         self._counts = Counter[str]()
         self._limits: dict[str, int] = {}
 
@@ -61,18 +58,8 @@ class SkippedRecords(Sequence[SkippedRecord]):
         self, producer: tuple[int, int], store: BlockReader, extents: Sequence[Extent], folder: str
     ) -> None:
         """Copies one task's records from the block store. Past 1 MB, they spill to `folder`."""
-        if self._file is None:
-            from tempfile import SpooledTemporaryFile
-
-            self._file = SpooledTemporaryFile(_HELD_BYTES, dir=folder)  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-        spans = []
-        with self._lock, reporting_full_disk(f"the temporary folder {folder}"):
-            for content in _read(store, extents):
-                spans.append((self._file.seek(0, 2), len(content)))
-                self._file.write(memoryview(content))
-            self._file.flush()
-        self._spans[producer] = spans
+        self._spool = self._spool or Spool(folder, _HELD_BYTES)
+        self._chunks[producer] = list(map(self._spool.add, _read(store, extents)))
 
     def credit(self, skips: Mapping[str, Skips]) -> None:
         """Counts one task's records. Raises if a step has now skipped more than it may."""
@@ -84,13 +71,8 @@ class SkippedRecords(Sequence[SkippedRecord]):
 
     def json_lines(self) -> Iterator[bytes]:
         """Yields the content of `_SKIPPED.jsonl`, some whole lines at a time."""
-        for _, spans in sorted(self._spans.items()):
-            for offset, size in spans:
-                assert self._file
-                with self._lock:
-                    self._file.seek(offset)
-                    lines = self._file.read(size)
-                yield lines
+        for producer in sorted(self._chunks):
+            yield from map(bytes, self._chunks[producer])
 
     def __len__(self) -> int:
         return self._counts.total()

@@ -16,7 +16,7 @@ from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
 from mrfast.frames.formats.csv.inference import CsvEvidence
 from mrfast.frames.formats.csv.layout import read_layout
 from mrfast.frames.formats.csv.rows import CsvRows, Malformed, RowCutter, RowRules, row_boundary
-from mrfast.frames.formats.format import Prune, Wanted, check_known, chunk_bytes, sample_share
+from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes, sample_share
 from mrfast.frames.formats.lines import TextTableFormat, first_bytes
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.text_writing import csv_header
@@ -88,7 +88,7 @@ class Csv(TextTableFormat):
         piece, layout, chunks = self._open(piece, metadata)
         if wanted.evidence and not metadata:
             wanted.evidence.check_columns(piece.file, layout.named)
-        check_known(piece.file, layout.named, wanted)
+        wanted.check_known(piece.file, layout.named)
         converter = _converter(self._parser(layout), wanted, id(wanted))
         for rows in self._rows(piece, layout, chunks, converter.watches):
             for name, count in rows.skipped.items():

@@ -12,17 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
 
-from mrfast.context import KB, task
+from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
-from mrfast.frames.formats.format import (
-    SAMPLE_BYTES,
-    FileSchemas,
-    Prune,
-    TableFormat,
-    Wanted,
-    check_known,
-    spread,
-)
+from mrfast.frames.formats.format import FileSchemas, Prune, TableFormat, Wanted, spread
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.parquet.batches import RowGroupReader, leaves_of
 from mrfast.frames.formats.parquet.statistics import passing_groups
@@ -96,7 +88,7 @@ class Parquet(TableFormat):
     ) -> Iterator[pa.RecordBatch]:
         with _opener(piece.file, len(wanted.schema), task().memory) as open_parquet:
             parquet = open_parquet()
-            check_known(piece.file, parquet.schema_arrow.names, wanted)
+            wanted.check_known(piece.file, parquet.schema_arrow.names)
             numbers = passing_groups(parquet, prune) if piece.numbers is None else piece.numbers
             yield from RowGroupReader(piece.file, open_parquet, parquet, wanted).read(numbers)
 
@@ -171,7 +163,7 @@ def _sampled_row_bytes(parquet: Any, leaves: Sequence[int]) -> float:
     rows = nbytes = 0
     for batch in parquet.reader.iter_batches(1, [0], leaves, use_threads=False):
         rows, nbytes = rows + len(batch), nbytes + batch.nbytes
-        if rows >= _SAMPLED_ROWS or nbytes >= SAMPLE_BYTES:
+        if rows >= _SAMPLED_ROWS or nbytes >= MB:
             break
         parquet.reader.set_batch_size(min(4 * rows, _SAMPLED_ROWS // 4))
     return nbytes / max(1, rows)

@@ -14,6 +14,7 @@ from mrfast.io.writing.commit import open_output
 from mrfast.io.writing.overlap import refuse_overlap
 from mrfast.io.writing.parts import PartFile, PartWriter
 from mrfast.io.writing.replacing import Extras, Overwrite
+from mrfast.io.writing.table_updates import TableUpdate
 from mrfast.plan import sinks
 from mrfast.plan.flow import Flow
 from mrfast.plan.nodes import Node
@@ -101,7 +102,7 @@ def write_with(
     action: str,
     sink: Callable[[PartWriter, Any], list[PartFile]],
     path: str,
-    overwrite: Overwrite,
+    overwrite: Overwrite | TableUpdate,
     compression: str | None,
     *,
     memory_consumers: int = 0,
@@ -110,7 +111,8 @@ def write_with(
 ) -> None:
     """Runs a job whose tasks write part files with `sink`, then commits the output folder."""
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)
-    refuse_overlap(output.name, input_paths(node))
+    if not isinstance(overwrite, TableUpdate):  # That may read its table, by rules of its own.
+        refuse_overlap(output.name, input_paths(node))
     with (
         output,
         _planned(node, action, (output.name, output.attempts_folder)) as (_, scheduler, flow),

@@ -10,14 +10,14 @@ from typing import Any, Concatenate, NoReturn, ParamSpec
 import pyarrow as pa
 
 from mrfast.api.actions import Plan
-from mrfast.api.arguments import record_count
+from mrfast.api.arguments import optional_partition_count, partition_count, record_count
 from mrfast.api.dataset import Dataset
 from mrfast.errors import printable
 from mrfast.frames.api import grouping_sets, operations, set_operations
 from mrfast.frames.api import jobs as frame_jobs
 from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
 from mrfast.frames.api.runs import SettledNode, run
-from mrfast.frames.api.writers import TableWriters
+from mrfast.frames.api.writers import TableWriters, names_of
 from mrfast.frames.compiled.layouts import DictLayout, PairLayout
 from mrfast.frames.expressions.aggregates import Request, aggregated
 from mrfast.frames.expressions.tree import Col, Expr, all_of, col, lit
@@ -40,6 +40,7 @@ from mrfast.frames.relations.basic import (
 from mrfast.frames.relations.join_columns import joined
 from mrfast.frames.relations.joins import KINDS
 from mrfast.frames.relations.ordering import Limit
+from mrfast.frames.relations.repartitioning import Repartition
 from mrfast.frames.relations.streams import row_count
 from mrfast.frames.sources.file_source import FileSource
 from mrfast.frames.sources.in_memory import InMemorySource
@@ -308,6 +309,24 @@ class Frame:
 
         # A new column on the left would take its name from one on the right.
         return Frame(derived(join, [self._recipe, _recipe_of(other, "join")], NewColumns.USED))
+
+    def repartition(self, partitions: int | None = None, by: str | Sequence[str] = ()) -> Frame:
+        """Shuffles the rows into so many partitions: evenly, or by the hash of the columns `by`.
+
+        A writer makes a file of each partition, in each folder for which that has rows.
+        """
+        count, keys = optional_partition_count(partitions), names_of("by", by)
+        if count is None and not keys:
+            raise ValueError("repartition needs a number of partitions, or columns in by=")
+        return self._then(partial(Repartition, partitions=count, keys=keys, shuffle=True))
+
+    def coalesce(self, partitions: int) -> Frame:
+        """Joins neighbouring partitions, without a shuffle, until there are at most so many.
+
+        Rows keep their order. The steps since the last shuffle then run in as few tasks.
+        """
+        count = partition_count(partitions)
+        return self._then(partial(Repartition, partitions=count, keys=(), shuffle=False))
 
     def cache(self) -> Frame:
         """A Frame that keeps these rows once an action has made them, for as long as it lives."""

@@ -22,6 +22,7 @@ def read_parquet(
     columns: Sequence[str] | None = None,
     schema: SchemaLike | None = None,
     infer_all: bool = False,
+    file_column: str | None = None,
     filesystem: FileSystem = None,
 ) -> Frame:
     """The rows of Parquet files, folders or globs. Folders named key=value become columns.
@@ -29,11 +30,12 @@ def read_parquet(
     Only the columns that the job uses are read, and only the files and row groups that can pass
     its filters. A dict as `schema` sets the types of some columns; a `pyarrow.Schema` is the
     whole of it. The rest is inferred from a sample, and widened if a later value needs it;
-    `infer_all` reads everything first.
+    `infer_all` reads everything first. `file_column` names a further column, which holds the
+    path of each row's file.
     """
     from mrfast.frames.formats.parquet.reader import Parquet
 
-    return _scan(Parquet(), as_names(path, filesystem), columns, schema, infer_all)
+    return _scan(Parquet(), as_names(path, filesystem), columns, schema, infer_all, file_column)
 
 
 def read_csv(
@@ -42,6 +44,7 @@ def read_csv(
     columns: Sequence[str] | None = None,
     schema: SchemaLike | None = None,
     infer_all: bool = False,
+    file_column: str | None = None,
     delimiter: str | None = None,
     quote: str | None = '"',
     escape: str | None = None,
@@ -105,7 +108,7 @@ def read_csv(
         same_columns=columns is None and not isinstance(schema, pa.Schema),
         split=split,
     )
-    return _scan(format, as_names(path, filesystem), columns, schema, infer_all)
+    return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
 
 
 def read_json(
@@ -114,6 +117,7 @@ def read_json(
     columns: Sequence[str] | None = None,
     schema: SchemaLike | None = None,
     infer_all: bool = False,
+    file_column: str | None = None,
     multiline: bool | None = None,
     skip_bad_rows: bool = False,
     encoding: str = "utf-8",
@@ -136,7 +140,7 @@ def read_json(
         skip_bad_rows=skip_bad_rows,
         chosen=None if chosen is None else frozenset(names_of("columns", chosen)),
     )
-    return _scan(format, as_names(path, filesystem), columns, schema, infer_all)
+    return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
 
 
 def _scan(
@@ -145,7 +149,12 @@ def _scan(
     columns: Sequence[str] | None,
     schema: SchemaLike | None,
     infer_all: bool,
+    file_column: str | None,
 ) -> Frame:
     chosen = None if columns is None else names_of("columns", columns)
-    source = FileSource(format, names, chosen, schema, infer_all, lambda: current_engine().temp_dir)
+    if not isinstance(file_column, str | None):
+        raise TypeError(f"file_column takes the name of the new column, not {file_column!r}")
+    source = FileSource(
+        format, names, chosen, schema, infer_all, lambda: current_engine().temp_dir, file_column
+    )
     return Frame.scan(source)

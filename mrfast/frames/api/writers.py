@@ -7,9 +7,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from mrfast.frames.api.table_updates import TableOverwrite, write_mode
 from mrfast.frames.formats.cells import has_text_form
 from mrfast.frames.formats.csv.dialect import Dialect
-from mrfast.frames.formats.file_sink import FileEncoder, print_tables, write_tables
+from mrfast.frames.formats.file_sink import FileEncoder, in_folder_order, print_tables, write_tables
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.parquet.writer import PARQUET_CODECS, as_parquet, without_rows
 from mrfast.frames.formats.text_writing import (
@@ -24,7 +25,7 @@ from mrfast.frames.interchange import schemas
 from mrfast.io.compression import check_compression
 from mrfast.io.filesystems.locations import STANDARD_STREAM, PathLike, locate
 from mrfast.io.filesystems.remote_path import FileSystem
-from mrfast.io.writing.replacing import Extras, Overwrite, check_overwrite
+from mrfast.io.writing.replacing import Extras
 from mrfast.plan.nodes import Node
 from mrfast.runtime import jobs
 
@@ -41,7 +42,8 @@ class TableWriters:
         self,
         path: PathLike,
         *,
-        overwrite: Overwrite = False,
+        overwrite: TableOverwrite = False,
+        append: bool = False,
         compression: str | None = "snappy",
         partition_by: str | Sequence[str] = (),
         filesystem: FileSystem = None,
@@ -49,7 +51,9 @@ class TableWriters:
         """Writes a folder of Parquet files, which appears whole or not at all.
 
         `partition_by` puts the rows in key=value folders. `overwrite="partitions"` then replaces
-        only the folders written, and `overwrite=True` refuses to erase any other.
+        only the folders written, and `overwrite=True` refuses to erase any other. A dict, as in
+        `overwrite={"day": "2024-01-02"}`, replaces all the folders that have those values.
+        `append=True` adds the rows to those that the folder has.
         """
         if compression not in (*PARQUET_CODECS, None):
             choices = ", ".join(PARQUET_CODECS)
@@ -58,7 +62,7 @@ class TableWriters:
             raise ValueError("Parquet needs an output folder")
         metadata = self._metadata("parquet", partition_by)
         encode = partial(as_parquet, compression, metadata)
-        self._write(metadata, encode, locate(path, filesystem), overwrite, None)
+        self._write(metadata, encode, locate(path, filesystem), overwrite, append, None)
 
     def write_csv(
         self,
@@ -67,7 +71,8 @@ class TableWriters:
         delimiter: str = ",",
         header: bool = True,
         for_spreadsheet: bool = False,
-        overwrite: Overwrite = False,
+        overwrite: TableOverwrite = False,
+        append: bool = False,
         compression: str | None = None,
         partition_by: str | Sequence[str] = (),
         filesystem: FileSystem = None,
@@ -88,13 +93,16 @@ class TableWriters:
         first_line = mark + (csv_header(metadata.stored.names, delimiter) if header else b"")
         metadata.options.update(delimiter=delimiter, header=bool(header))
         encode = partial(as_spreadsheet_csv if for_spreadsheet else as_csv, delimiter)
-        self._write(metadata, encode, locate(path, filesystem), overwrite, compression, first_line)
+        self._write(
+            metadata, encode, locate(path, filesystem), overwrite, append, compression, first_line
+        )
 
     def write_json(
         self,
         path: PathLike,
         *,
-        overwrite: Overwrite = False,
+        overwrite: TableOverwrite = False,
+        append: bool = False,
         compression: str | None = None,
         partition_by: str | Sequence[str] = (),
         filesystem: FileSystem = None,
@@ -102,7 +110,7 @@ class TableWriters:
         """As `write_csv`, with each row as an object on a line. Times and decimals are strings."""
         metadata = self._metadata("json", partition_by)
         _check_types(metadata.stored, has_json_form, "cannot be written as JSON")
-        self._write(metadata, as_json, locate(path, filesystem), overwrite, compression)
+        self._write(metadata, as_json, locate(path, filesystem), overwrite, append, compression)
 
     def _metadata(self, format: str, partition_by: str | Sequence[str] | None) -> OutputMetadata:
         keys = names_of("partition_by", partition_by or ())
@@ -118,21 +126,24 @@ class TableWriters:
         metadata: OutputMetadata,
         encode: FileEncoder,
         path: str,
-        overwrite: Overwrite,
+        overwrite: TableOverwrite,
+        append: bool,
         compression: str | None,
         header: bytes = b"",
     ) -> None:
         action, keys = f"write_{metadata.format}", metadata.partition_by
-        check_overwrite(overwrite, bool(keys))
+        if append and path == STANDARD_STREAM:
+            raise ValueError("append needs an output folder")
+        mode = write_mode(self._node, metadata, path, overwrite, append)
         if path != STANDARD_STREAM:
             jobs.write_with(
-                self._node,
+                in_folder_order(self._node, self.schema, keys) if keys else self._node,
                 action,
                 partial(write_tables, encode, header, self.schema, keys),
                 path,
-                overwrite,
+                mode,
                 check_compression(compression),
-                memory_consumers=1 + bool(keys),
+                memory_consumers=1,
                 extension=_EXTENSIONS[metadata.format],
                 extras=_extras(metadata),
             )

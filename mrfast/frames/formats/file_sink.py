@@ -1,6 +1,7 @@
 """The sink of a Frame's last stage, when its rows are written to files or printed."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -11,15 +12,23 @@ from mrfast.context import task
 from mrfast.frames.formats.cells import to_text
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.operators.batches import slices, working_bytes
-from mrfast.frames.relations.ordering import sorted_within
-from mrfast.frames.relations.streams import record_batches
+from mrfast.frames.relations.repartitioning import GroupByFolder, has_chosen_partitions
+from mrfast.frames.relations.streams import record_batches, table_step
 from mrfast.io.writing.partition_folders import place_for
 from mrfast.io.writing.parts import PartFile, PartWriter
+from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.sinks import write_folders
 from mrfast.plan.streams import Stream
 
 FileEncoder = Callable[[pa.Schema, Iterable[pa.RecordBatch]], Iterable[Any]]
 """Gives the content of a file that holds the batches."""
+
+
+def in_folder_order(node: Node, schema: pa.Schema, keys: Sequence[str]) -> Node:
+    """Brings each folder's rows together. Partitions that the user chose are kept."""
+    sortable = pa.schema([_sortable(field) if field.name in keys else field for field in schema])
+    typed = Apply(node, table_step("", partial(map, partial(_with_types, schema=sortable))))
+    return GroupByFolder(typed, sortable, keys, shuffle=not has_chosen_partitions(node))
 
 
 def write_tables(
@@ -30,14 +39,15 @@ def write_tables(
     writer: PartWriter,
     stream: Stream,
 ) -> list[PartFile]:
-    """Writes a task's rows as one part file or, with partition `keys`, as one in each folder."""
+    """Writes a task's rows as one part file or, with partition `keys`, as one in each folder.
+
+    With `keys`, the rows must come from `in_folder_order`.
+    """
     batches = _counted(record_batches(stream))
     if not keys:
         return [writer.write(chain([header], encode(schema, batches)))]
     stored = pa.schema([field for field in schema if field.name not in keys])
-    sortable = pa.schema([_sortable(field) if field.name in keys else field for field in schema])
-    ordered = sorted_within((_with_types(batch, sortable) for batch in batches), sortable, keys)
-    runs = (run for batch in ordered for run in _folder_runs(batch, keys))
+    runs = (run for batch in batches for run in _folder_runs(batch, keys))
     return write_folders(writer, runs, lambda run: chain([header], encode(stored, run)))
 
 

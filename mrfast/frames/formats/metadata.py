@@ -90,8 +90,7 @@ class Notes:
         in_success = (self._in(top).get(partition_of(path)) for top, path in _outputs_above(part))
         if metadata := next(in_success):
             return metadata
-        is_parquet = part.location.endswith(".parquet")
-        if is_parquet and (metadata := _read_footer(part, _connection_of(part.location))):
+        if metadata := _cached_footer(part, _connection_of(part.location)):
             return metadata if self._follows(metadata) else None
         return next(filter(None, in_success), None)
 
@@ -133,12 +132,19 @@ def _read_success(success: str) -> list[tuple[OutputMetadata, list[Any]]]:
     with suppress(FileNotFoundError), open_input(InputFile(success, success, 0)) as file:
         content = file.read()
     with _reporting(success, "empty it to have types inferred"):
-        return [(_parsed(saved), partitions) for saved, partitions in parse_notes(content)]
+        return [(parsed_note(saved), partitions) for saved, partitions in parse_notes(content)]
 
 
 @lru_cache(maxsize=1 << 14)
-def _read_footer(part: InputFile, connection: object) -> OutputMetadata | None:
-    """Reads a Parquet part's metadata. It is cached, and a changed file is a different key."""
+def _cached_footer(part: InputFile, connection: object) -> OutputMetadata | None:
+    """A listed file that has changed is a different key."""
+    return read_footer(part)
+
+
+def read_footer(part: InputFile) -> OutputMetadata | None:
+    """Reads the metadata in a Parquet part's footer. None for any other file."""
+    if not part.location.endswith(".parquet"):
+        return None
     import pyarrow.parquet as pq
 
     with open_for_arrow(part) as file:
@@ -157,11 +163,12 @@ def _read_footer(part: InputFile, connection: object) -> OutputMetadata | None:
 @lru_cache(maxsize=16)
 def _parsed_footer(saved: bytes, file_schema: bytes) -> OutputMetadata | None:
     """Parses the metadata. None if it is for other columns, as when pyarrow has copied it."""
-    metadata = _parsed(json.loads(saved))
+    metadata = parsed_note(json.loads(saved))
     return metadata if metadata.stored.equals(_decoded_schema(file_schema)) else None
 
 
-def _parsed(saved: Any) -> OutputMetadata:
+def parsed_note(saved: Any) -> OutputMetadata:
+    """Parses metadata from the JSON values in which it is stored."""
     if saved["version"] not in (1, _VERSION):
         raise _LaterVersionError
     options = {name: saved["options"][name] for name in _OPTIONS[saved["format"]]}
@@ -173,7 +180,7 @@ def _decoded_schema(text: str | bytes) -> pa.Schema:
     return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(text, validate=True)))
 
 
-class _LaterVersionError(Exception):
+class _LaterVersionError(ValueError):
     """The metadata has a version that this release does not know."""
 
 

@@ -82,7 +82,7 @@ class Sort(Relation):
     def lower(self, *parents: Node) -> Node:
         source, shown = self.inputs[0], ", ".join(map(repr, self.keys))
         codec = self._codec(source, self.schema.names)
-        reducer = table_reducer(f"sort({shown})", partial(_sorted, codec))
+        reducer = table_reducer(f"sort({shown})", partial(sorted_buckets, codec))
         if self.top:
             best = partial(contenders, codec, self.top)
             return Exchange(
@@ -128,14 +128,15 @@ def _flow_of(node: Node, runner: Runner) -> Flow:
 def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> Batches:
     """Sorts one task's rows by some columns, spilling what does not fit in memory."""
     codec = RowCodec(schema, names)
-    return _sorted(codec, [map(codec.encode, resized(batches))])
+    return sorted_buckets(codec, [map(codec.encode, resized(batches))])
 
 
 def _encoding(codec: RowCodec) -> Operator:
     return keying("", partial(map, codec.encode))
 
 
-def _sorted(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:
+def sorted_buckets(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:
+    """Sorts and decodes each bucket of a range shuffle in turn."""
     nbytes = 8 * task().batch_bytes
     batches = (batch for bucket in buckets for batch in sort_batches(bucket))
     return (codec.decode(piece) for batch in batches for piece in batch.pieces(nbytes))

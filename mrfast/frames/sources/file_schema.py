@@ -10,7 +10,7 @@ from mrfast.errors import InputError
 from mrfast.frames.formats.folder_types import key_type
 from mrfast.frames.formats.format import Evidence
 from mrfast.frames.interchange import schemas
-from mrfast.frames.sources.table_files import Listing
+from mrfast.frames.sources.table_files import Listing, taken_name_error
 
 
 class FoundSchema(NamedTuple):
@@ -22,7 +22,11 @@ class FoundSchema(NamedTuple):
 
 
 def find_schema(
-    label: str, listing: Listing, evidence: Evidence | None, declared: pa.Schema
+    label: str,
+    listing: Listing,
+    evidence: Evidence | None,
+    declared: pa.Schema,
+    file_column: str | None,
 ) -> FoundSchema:
     """Every column of any file or folder, in a type that holds all its values."""
     kinds: dict[str, pa.DataType] = {}
@@ -50,9 +54,13 @@ def find_schema(
         stored.update(schema.names)
         admit(file.name, schema)
     names = dict.fromkeys(key for item in listing.items for key in item.keys)
+    if file_column in kinds:
+        raise taken_name_error(label, str(file_column))
     for name in (name for name in names if name not in kinds):
         values = {item.keys.get(name) for item in listing.items}
         kinds[name] = key_type([value for value in values if value is not None])
+    if file_column is not None:
+        kinds[file_column], names[file_column] = pa.string(), None
     return FoundSchema(pa.schema(kinds.items()), frozenset(names).difference(stored))
 
 

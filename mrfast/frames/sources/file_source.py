@@ -60,6 +60,7 @@ class FileSource:
         declared: schemas.SchemaLike | None,
         infer_all: bool,
         temp_dir: Callable[[], str],
+        file_column: str | None = None,
     ) -> None:
         self.label = describe_read(f"read_{format.name}", names)
         self.format, self.columnar, self.infer_all = format, format.columnar, infer_all
@@ -67,10 +68,12 @@ class FileSource:
         """Identifies the table in an UnforeseenError. Widening keeps it."""
         self.watches_for_columns = False
         """Whether even a scan of a few columns must notice one that the schema lacks."""
-        self._files = TableFiles(format, names, temp_dir)
+        self._files = TableFiles(format, names, temp_dir, file_column)
         self._declared = schemas.plain_schema({} if declared is None else declared)
         self._declares_all = isinstance(declared, pa.Schema)
         self._chosen = self._declared.names if columns is None and self._declares_all else columns
+        if file_column is not None and self._chosen is not None and file_column not in self._chosen:
+            self._chosen = [*self._chosen, file_column]
         schemas.check_unique(self._chosen or ())
         self._infer(self._files.listing(), None)
 
@@ -121,11 +124,7 @@ class FileSource:
         """Plans a read, skipping folders and row groups in which no row can pass."""
         schema = schemas.narrowed(self.whole, columns)
         listed = self._files.listing_for(runner).items
-        try:
-            chosen = _passing(len(listed), self._key_columns(listed), predicates)
-        except UnforeseenError as error:
-            error.source = self.number
-            raise
+        chosen = self._chosen_files(listed, predicates)
         wanted = self._wanted(schema)
         usable = [p for p in predicates if columns_in(p).isdisjoint(self._found.only_in_folders)]
         prune = partial(may_pass, usable, self.whole) if usable else None
@@ -139,6 +138,18 @@ class FileSource:
         parts = [[(piece, about[piece.file]) for piece in share] for share in shares]
         return Parts(read, parts or [[]], nbytes)
 
+    def files_passing(self, predicates: Sequence[Expr]) -> list[InputFile]:
+        """The files that a scan would read now, judging by their folders."""
+        listed = self._files.listing().items
+        return [listed[index].file for index in self._chosen_files(listed, predicates)]
+
+    def _chosen_files(self, listed: list[Listed], predicates: Sequence[Expr]) -> Sequence[int]:
+        try:
+            return _passing(len(listed), self._key_columns(listed), predicates)
+        except UnforeseenError as error:
+            error.source = self.number
+            raise
+
     def _infer(self, listing: Listing, run: RunSurvey | None) -> None:
         """Infers the schema from a sample or, given a way to `run` jobs, from all the files."""
         files = listing.without_notes
@@ -151,11 +162,15 @@ class FileSource:
             for evidence in run(_SurveyNode(self, files, self._declared)):
                 self._evidence.merge(evidence)
             self.is_exact = self._saw_every_file = True
-        self._found = find_schema(self.label, listing, self._evidence, self._declared)
+        self._found = find_schema(
+            self.label, listing, self._evidence, self._declared, self._files.file_column
+        )
         found = self._found.schema
         self.whole = pa.schema({f.name: f.type for f in (*found, *self._declared)}.items())
         """Every column, whether or not the user chose it."""
-        self.guessed = frozenset(found.names).difference(self._declared.names)
+        self.guessed = frozenset(found.names).difference(
+            self._declared.names, [self._files.file_column]
+        )
         self._check_case(listing)
 
     def _check_case(self, listing: Listing) -> None:

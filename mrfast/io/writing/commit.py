@@ -7,8 +7,12 @@ A run works in a hidden staging folder beside the output, and holds a lock on it
                       new/        the winning parts; renamed to NAME to commit
                       old/        the output being replaced, where paths cannot be swapped
     .NAME.mrfast-lock             held while a run starts or commits, so that runs take turns
+
+Files that are kept are hard-linked into new/. A commit that only adds one file or one folder
+renames that into the output instead, and touches nothing else.
 """
 
+import filecmp
 import glob
 import os
 import time
@@ -23,14 +27,16 @@ from mrfast.io.writing import local_folders, locks
 from mrfast.io.writing.local_folders import copy_access, sync
 from mrfast.io.writing.locks import ABANDONED_SECONDS
 from mrfast.io.writing.parts import PartFile
-from mrfast.io.writing.replacing import PART, SUCCESS, Extras, Overwrite, Replacement
+from mrfast.io.writing.replacing import PART, SUCCESS, Extras, Overwrite, Replacement, rules_for
 from mrfast.kernels.memory.system import exchange
 
 if TYPE_CHECKING:
     from mrfast.io.writing.remote_commit import RemoteOutput
 
 
-def open_output(path: str, overwrite: Overwrite, portable: bool) -> "Output | RemoteOutput":
+def open_output(
+    path: str, overwrite: Overwrite | Replacement, portable: bool
+) -> "Output | RemoteOutput":
     """Returns the committer for a local or remote output folder."""
     if not isinstance(path := locate(path), Remote):
         return Output(path, overwrite, portable)
@@ -42,12 +48,14 @@ def open_output(path: str, overwrite: Overwrite, portable: bool) -> "Output | Re
 class Output:
     """Commits a local output. Leaving this context manager removes whatever is uncommitted."""
 
-    def __init__(self, path: str, overwrite: Overwrite, portable: bool = False) -> None:
+    def __init__(
+        self, path: str, overwrite: Overwrite | Replacement, portable: bool = False
+    ) -> None:
         if not path:
             raise OutputError("the output path is empty")
         self.name = path
         self._path = os.path.realpath(path)
-        self._replacement = Replacement(path, overwrite)
+        self._replacement = rules_for(path, overwrite)
         self._portable = portable
         self._parent, name = os.path.split(self._path)
         # Truncated so that the name stays legal. Outputs that then share a prefix take turns.
@@ -80,17 +88,22 @@ class Output:
     def commit(self, parts: Iterable[PartFile], extras: Extras) -> None:
         """Builds the new output in the staging folder, and puts it in place of the old."""
         new = os.path.join(self._staging, "new")
-        staged = {name: private_path for private_path, name in parts}
+        rules = self._replacement
         with self._reporting(), self._turn():
             existing = self._existing()
-            kept = self._replacement.kept(existing, staged)
-            extra_files = extras.files(self._success() if kept else b"", staged, kept)
-            folders = sorted({"", *(f for name in (*staged, *kept) for f in folders_above(name))})
+            staged = rules.named(existing, {name: private_path for private_path, name in parts})
+            kept = rules.kept(existing, staged)
+            old_success = self._success() if kept and SUCCESS in existing else b""
+            extra_files = rules.extra_files(extras, old_success, staged, kept)
+            only_adds = kept and {*existing, *extra_files} == {*kept, SUCCESS}
+            entry = self._single_new_entry(staged) if only_adds else None
+            linked = [] if entry else kept
+            folders = sorted({"", *self._folders_for(staged, linked)})
             for folder in folders:
                 os.mkdir(os.path.join(new, folder))
             for name, private_path in staged.items():
                 os.rename(private_path, os.path.join(new, name))
-            for name in kept:
+            for name in linked:
                 local_folders.link_or_copy(os.path.join(self._path, name), os.path.join(new, name))
             for name, content in extra_files.items():
                 with open(os.path.join(new, name), "wb") as file:
@@ -100,8 +113,43 @@ class Output:
                 # An empty file needs no sync of its own: syncing its folder records it.
                 if name not in extra_files or os.path.getsize(os.path.join(new, name)):
                     sync(os.path.join(new, name))
+            if entry:
+                self._add(new, entry)
+                return
+            if kept and self._existing() != existing:  # Other tools do not take our lock.
+                raise OutputError(
+                    f"another program changed {self.name!r} during the commit, so nothing is "
+                    "written; run the job again"
+                )
             self._publish(new)
             sync(self._parent)
+
+    def _single_new_entry(self, parts: Iterable[str]) -> str | None:
+        """Returns the one new file or folder that holds all the parts, if there is such a one."""
+        entries = set()
+        for name in parts:
+            paths = sorted([*folders_above(name), name], key=len)
+            entries.add(next(p for p in paths if not os.path.lexists(os.path.join(self._path, p))))
+        if len(entries) != 1:
+            return None
+        changed = self._path, os.path.dirname(os.path.join(self._path, entry := entries.pop()))
+        return entry if all(os.access(folder, os.W_OK) for folder in changed) else None
+
+    def _folders_for(self, parts: Iterable[str], linked: list[str]) -> Iterator[str]:
+        """Yields the folders of the new output. Hive leaves empty ones, which are partitions."""
+        for name in (*parts, *linked):
+            yield from folders_above(name)
+        for folder in local_folders.empty_folders_below(self._path) if linked else ():
+            yield from (folder, *folders_above(folder))
+
+    def _add(self, new: str, entry: str) -> None:
+        """Moves one entry of `new` into the output. A note may safely come before its partition."""
+        old, success = os.path.join(self._path, SUCCESS), os.path.join(new, SUCCESS)
+        if not (os.path.exists(old) and filecmp.cmp(old, success, shallow=False)):
+            os.rename(success, old)
+            sync(self._path)
+        os.rename(os.path.join(new, entry), target := os.path.join(self._path, entry))
+        sync(os.path.dirname(target))
 
     @contextmanager
     def _turn(self) -> Iterator[None]:

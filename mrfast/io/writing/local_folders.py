@@ -23,6 +23,11 @@ def entries_below(folder: str) -> Iterator[tuple[str, bool]]:
                 yield entry.name, entry.is_file(follow_symlinks=False)
 
 
+def empty_folders_below(top: str) -> list[str]:
+    """Returns the relative paths of the folders that hold nothing."""
+    return [os.path.relpath(at, top) for at, *entries in os.walk(top) if not any(entries)]
+
+
 def mount_point_in(folder: str) -> str | None:
     """Returns the folder if it is a mount point, or else a mount point below it, if any."""
     if os.path.ismount(folder):

@@ -27,6 +27,13 @@ def refuse_overlap(output: str, inputs: Collection[str]) -> None:
         _refuse_links_into(output, path, inputs)
 
 
+def path_within(output: str, name: str) -> str | None:
+    """Returns a file, folder or glob's path relative to the output, or None if it is elsewhere."""
+    (store, folder), (input_store, path) = _resolved(output), _resolved(name)
+    is_inside = store == input_store and _is_within(path, folder)
+    return path[len(folder) :].lstrip("/") if is_inside else None
+
+
 def _refuse_links_into(output: str, path: str, inputs: Collection[str]) -> None:
     """Raises if an input folder reaches the output through a link or a second mount."""
     target, cleared = os.stat(path), {"/"}

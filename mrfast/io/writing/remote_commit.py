@@ -7,6 +7,10 @@
 
 At every moment the old output is whole, or all of the new parts exist: the old one is not touched
 until they are all staged, and a commit that fails leaves its staging. _SUCCESS is written last.
+
+The first line of _INCOMPLETE is JSON, and the old _SUCCESS follows it. A commit that replaces
+partitions lists them there, and the next must replace them too. An append gives the files that it
+adds, as {"version": 2, "added": [...]}, and the next commit deletes them.
 """
 
 import json
@@ -14,9 +18,9 @@ import os
 import posixpath
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from mrfast.errors import OutputError
 from mrfast.io.filesystems.remote_path import Remote
@@ -24,7 +28,15 @@ from mrfast.io.writing.locks import ABANDONED_SECONDS, heartbeat
 from mrfast.io.writing.partition_folders import partition_of, respelled
 from mrfast.io.writing.parts import PartFile
 from mrfast.io.writing.remote_folder import RemoteFolder
-from mrfast.io.writing.replacing import INCOMPLETE, SUCCESS, Extras, Overwrite, Replacement
+from mrfast.io.writing.replacing import (
+    INCOMPLETE,
+    SUCCESS,
+    Extras,
+    Overwrite,
+    Replacement,
+    rules_for,
+)
+from mrfast.io.writing.table_updates import TableUpdate
 
 CLAIM_SECONDS = 600.0
 """A claim that has not been renewed for this long belongs to a dead run."""
@@ -39,17 +51,27 @@ _MANIFEST = "parts.json"
 _PRIVATE = re.compile(r"_mrfast-[0-9a-f]{16}(?=/|\.claim$)")
 
 
+class _Unfinished(NamedTuple):
+    """What _INCOMPLETE says about a commit that did not finish."""
+
+    success: bytes
+    torn: set[str] | None
+    """The partitions that may be half replaced. None if the record is damaged."""
+    added: Collection[str] = ()
+    """The files that an unfinished append may have added."""
+
+
 class RemoteOutput:
     """Commits a remote output. It is a context manager with the interface of `Output`."""
 
-    def __init__(self, folder: Remote, overwrite: Overwrite) -> None:
+    def __init__(self, folder: Remote, overwrite: Overwrite | Replacement) -> None:
         self.name = folder
         self._staging = f"_mrfast-{os.urandom(8).hex()}"
         self.attempts_folder = folder / self._staging
         self._claim = f"{self._staging}.claim"
         self._patiently = RemoteFolder(folder, COMMIT_PATIENCE)
         self._briefly = RemoteFolder(folder, BRIEF_PATIENCE)
-        self._replacement = Replacement(str(folder), overwrite)
+        self._replacement = rules_for(str(folder), overwrite)
         self._keeps_staging = False
 
     def __enter__(self) -> "RemoteOutput":
@@ -87,24 +109,35 @@ class RemoteOutput:
             self._keeps_staging = True
             raise OutputError(
                 f"cannot write {self.name!r}: {error}. The parts that are not in place yet are "
-                f"kept in {self.attempts_folder!r}; run the job again with overwrite"
+                f"kept in {self.attempts_folder!r}; run the job again with overwrite or append"
             ) from error
 
     def _replace(self, files: Mapping[str, Any], staged: dict[str, str], extras: Extras) -> None:
         """Makes every check that could refuse the commit, and only then changes the folder."""
-        folder = self._patiently
+        folder, rules = self._patiently, self._replacement
         existing = self._existing(files)
-        kept = self._replacement.kept(existing, staged)
+        unfinished = (
+            self._unfinished() if existing & {SUCCESS, INCOMPLETE} == {INCOMPLETE} else None
+        )
+        undone = existing.intersection(unfinished.added if unfinished else ())
+        existing -= undone
+        staged = rules.named(existing, staged)
+        kept = rules.kept(existing, staged)
         if lost := [name for name, source in staged.items() if source not in files]:
             raise OutputError(
                 f"cannot write {self.name!r}: {lost[0]} has vanished from it; "
                 "the workers and the driver must see the same files"
             )
-        old_success = self._old_success(existing, kept) if kept else b""
-        extra_files = extras.files(old_success, staged, kept)
-        touched = sorted(set(map(partition_of, staged)))
+        old_success = self._old_success(existing, kept, unfinished) if kept else b""
+        extra_files = rules.extra_files(extras, old_success, staged, kept)
+        erased = existing.difference(kept, staged, [SUCCESS, INCOMPLETE])
+        emptied = [path for path in erased if "/" in path]
+        touched: object = sorted(set(map(partition_of, [*staged, *emptied])))
+        if isinstance(rules, TableUpdate) and rules.append:
+            touched = {"version": 2, "added": sorted(staged)}
 
         self._keeps_staging = True
+        folder.for_each(folder.delete, undone)  # while _INCOMPLETE still names them
         folder.write(f"{self._staging}/{_MANIFEST}", lambda: [json.dumps(staged).encode()])
         folder.write(INCOMPLETE, lambda: [json.dumps(touched).encode(), b"\n", old_success])
         if SUCCESS in existing:
@@ -113,7 +146,7 @@ class RemoteOutput:
         folder.for_each(
             lambda name: folder.place(staged[name], files[staged[name]].size, name), staged
         )
-        folder.for_each(folder.delete, existing.difference(kept, staged, [SUCCESS, INCOMPLETE]))
+        folder.for_each(folder.delete, erased)
         for name, content in extra_files.items():
             folder.write(name, content)
         self._keeps_staging = False
@@ -132,24 +165,33 @@ class RemoteOutput:
             self._replacement.check(sorted(existing))
         return existing
 
-    def _old_success(self, existing: set[str], kept: list[str]) -> bytes:
+    def _unfinished(self) -> _Unfinished:
+        """Reads _INCOMPLETE."""
+        first_line, _, success = self._patiently.read(INCOMPLETE).partition(b"\n")
+        with suppress(ValueError, TypeError, KeyError):
+            if not isinstance(record := json.loads(first_line), dict):
+                return _Unfinished(success, set(map(respelled, record)))
+            if record["version"] == 2:
+                return _Unfinished(success, set(), set(record["added"]))
+        return _Unfinished(success, None)
+
+    def _old_success(
+        self, existing: set[str], kept: list[str], unfinished: _Unfinished | None
+    ) -> bytes:
         """Returns the old _SUCCESS. Raises if a failed commit left a kept partition incomplete."""
-        if SUCCESS in existing:
-            return self._patiently.read(SUCCESS)
-        touched, _, success = self._patiently.read(INCOMPLETE).partition(b"\n")
-        try:
-            torn = set(map(respelled, json.loads(touched))).intersection(map(partition_of, kept))
-        except (ValueError, TypeError):
+        if unfinished is None:
+            return self._patiently.read(SUCCESS) if SUCCESS in existing else b""
+        if unfinished.torn is None:
             raise OutputError(
                 f"an earlier run stopped while it replaced partitions of {self.name!r}, and "
                 f"{INCOMPLETE} is too damaged to say which; write them all again"
-            ) from None
-        if torn:
+            )
+        if torn := unfinished.torn.intersection(map(partition_of, kept)):
             raise OutputError(
                 f"an earlier run stopped while it replaced {min(torn)!r} in {self.name!r}; "
                 "write that partition again, or delete it"
             )
-        return success
+        return unfinished.success
 
     @contextmanager
     def _claimed(self) -> Iterator[dict[str, Any]]:

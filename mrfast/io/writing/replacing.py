@@ -28,7 +28,7 @@ PART = re.compile(
 )
 """The whole name of any part that mrfast writes."""
 
-_MARKERS = (SUCCESS, INCOMPLETE, SKIPPED)
+MARKERS = (SUCCESS, INCOMPLETE, SKIPPED)
 
 Overwrite = bool | Literal["partitions"]
 Content = Callable[[], Iterable[bytes]]
@@ -63,10 +63,20 @@ class Replacement:
             )
         marked = SUCCESS in existing or INCOMPLETE in existing
         for path in existing:
-            if not (marked and _has_our_name(path)):
+            if not (marked and has_our_name(path)):
                 raise self.foreign(path)
         if self.overwrite != "partitions":
-            self._check_erasable(existing, torn=SUCCESS not in existing)
+            self.check_erasable(existing, torn=SUCCESS not in existing)
+
+    def named(self, existing: Collection[str], parts: dict[str, str]) -> dict[str, str]:
+        """Given where each new part is staged, returns the same under the parts' final names."""
+        return parts
+
+    def extra_files(
+        self, extras: "Extras", old_success: bytes, parts: Collection[str], kept: Collection[str]
+    ) -> dict[str, Content]:
+        """Returns the content of each file that is written besides the parts."""
+        return extras.files(old_success, parts, kept)
 
     def kept(self, existing: Collection[str], parts: Collection[str]) -> list[str]:
         """Returns the existing files to keep: those of partitions that the job does not write."""
@@ -90,8 +100,8 @@ class Replacement:
                     f"{partition or 'parts outside any folder'!r}, "
                     f"and the job writes {min(written)!r}"
                 )
-        kept = {path for path in existing if partition_of(path) in others}.difference(_MARKERS)
-        self._check_erasable(sorted(set(existing) - kept), torn=SUCCESS not in existing)
+        kept = {path for path in existing if partition_of(path) in others}.difference(MARKERS)
+        self.check_erasable(sorted(set(existing) - kept), torn=SUCCESS not in existing)
         return sorted(kept)
 
     def foreign(self, path: str) -> OutputError:
@@ -101,7 +111,7 @@ class Replacement:
             "so nothing is replaced; move that away, or delete the output first"
         )
 
-    def _check_erasable(self, files: Collection[str], torn: bool) -> None:
+    def check_erasable(self, files: Collection[str], torn: bool) -> None:
         """Raises if the files have mrfast's names, but cannot all come from one job.
 
         A job names all the parts of a partition alike. A `torn` (half-committed) output mixes two.
@@ -109,7 +119,7 @@ class Replacement:
         styles: dict[str, tuple[int, str]] = {}
         for path in files:
             folder, name = posixpath.split(path)
-            if folder and name in _MARKERS:
+            if folder and name in MARKERS:
                 raise OutputError(
                     f"{self.output!r} holds {folder!r}, which is another job's output, so nothing "
                     "is replaced; move that away, or delete it first"
@@ -118,6 +128,11 @@ class Replacement:
                 style = len(part["number"]), part["extension"]
                 if styles.setdefault(partition_of(path), style) != style:
                     raise self.foreign(path)
+
+
+def rules_for(output: str, overwrite: Overwrite | Replacement) -> Replacement:
+    """Returns the rules that a writer has made, or else those for its `overwrite=`."""
+    return overwrite if isinstance(overwrite, Replacement) else Replacement(output, overwrite)
 
 
 @dataclass(frozen=True)
@@ -145,21 +160,27 @@ class Extras:
 def _success(old: bytes, metadata: Any, parts: Collection[str], kept: Collection[str]) -> bytes:
     """Builds the new _SUCCESS: `metadata` for the partitions written, the old for those kept."""
     surviving = set(map(partition_of, kept))
-    try:
-        notes = [(n, [p for p in covered if p in surviving]) for n, covered in parse_notes(old)]
-    except (ValueError, TypeError):
-        raise OutputError(
-            f"the output's {SUCCESS} is damaged, so nothing is replaced; restore it, or empty it "
-            f"to have the types of kept partitions such as {min(surviving)!r} inferred"
-        ) from None
-    written = sorted(set(map(partition_of, parts)))
+    notes = old_notes(old, surviving)
+    # A partition that is appended to keeps the note that it has, or stays without one.
+    written = sorted(set(map(partition_of, parts)) - surviving)
     alike = [
         partition for earlier, covered in notes if earlier == metadata for partition in covered
     ]
     notes = [(earlier, covered) for earlier, covered in notes if covered and earlier != metadata]
-    if metadata is not None and (alike or written or not notes):
+    if metadata is not None and (alike or written or not (notes or surviving)):
         notes.append((metadata, sorted(alike + written)))
     return json.dumps({"mrfast": notes}).encode() if notes else b""
+
+
+def old_notes(success: bytes, surviving: Collection[str]) -> list[tuple[Any, list[str]]]:
+    """Returns each entry of the old _SUCCESS, with those of its partitions that survive."""
+    try:
+        return [(n, [p for p in covered if p in surviving]) for n, covered in parse_notes(success)]
+    except (ValueError, TypeError):
+        raise OutputError(
+            f"the output's {SUCCESS} is damaged, so nothing is replaced; restore it, or empty it "
+            f"to have the types of kept partitions such as {min(surviving, default='')!r} inferred"
+        ) from None
 
 
 def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
@@ -172,11 +193,9 @@ def _columns_of(partition: str) -> tuple[str, ...]:
     return tuple(name.partition("=")[0] if "=" in name else "" for name in partition.split("/"))
 
 
-def _has_our_name(path: str) -> bool:
+def has_our_name(path: str) -> bool:
     """Whether mrfast could have written this file, or Hadoop (.crc) or the Finder added it."""
     folder, name = posixpath.split(path)
     if name.startswith(".") and name.endswith(".crc"):
         name = name[1:].removesuffix(".crc")
-    return not is_hidden(folder) and (
-        name in (*_MARKERS, ".DS_Store") or bool(PART.fullmatch(name))
-    )
+    return not is_hidden(folder) and (name in (*MARKERS, ".DS_Store") or bool(PART.fullmatch(name)))

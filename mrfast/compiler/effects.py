@@ -85,9 +85,7 @@ def cut_after_leaving(blocks: Sequence[Block]) -> None:
         block.next = block.instructions[-1].handler = None
 
 
-def check_plain_loop(
-    entry: Block, record: Block, after_last: Block, after_appends: Sequence[Block], transform: int
-) -> None:
+def check_plain_loop(entry: Block, record: Block, after_last: Block, transform: int) -> None:
     """Refuses a function over a partition, unless it treats each record by itself.
 
     Only then can a record leave the machine alone, as a partition of one.
@@ -123,9 +121,19 @@ def check_plain_loop(
             not _is_safe_to_share(instruction, each, setup, is_changing) for each in kept
         ):
             raise refuse("keeps something from one record to the next", instruction)
-    for instruction in instructions_in([b for s in after_appends for b in reachable(s, record)]):
-        if instruction.changes and instruction.transform == transform:
-            raise refuse("may change a record after adding it to its result", instruction)
+
+
+def check_after_append(after: Block, record: Block, transform: int) -> None:
+    """A function that fills a list hands each item on at once, and not when the list is full.
+
+    That shows if it then changes the item, or reads one that a later function has changed.
+    """
+    later = [each for each in instructions_in(reachable(record)) if each.transform > transform]
+    is_changed_later = may_change_captured(later)
+    for instruction in instructions_in(reachable(after, record)):
+        if instruction.transform <= transform and (instruction.changes or is_changed_later):
+            reason = "may change or read a record after adding it to its result"
+            raise NotCompilable(reason, instruction.line, transform)
 
 
 def _ends_in_leaving(block: Block) -> bool:

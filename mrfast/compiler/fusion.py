@@ -24,6 +24,7 @@ from mrfast.compiler.machine.machine import Opcode
 from mrfast.compiler.transforms import Shape, Verb
 from mrfast.kernels.objects.values import snapshot
 
+_AT_MOST_ONE = (Verb.MAP, Verb.FILTER, Verb.KEY_BY, Verb.MAP_VALUES, Verb.FOLD)
 # It would catch the errors of whatever comes before it, and end its partition early.
 _READS_IN_TRY = "reads its partition inside a try statement"
 
@@ -35,19 +36,22 @@ class Fusion:
         self._builder = builder
         self._collecting = collecting
         """The transforms over a partition that fill a list, where a generator would yield."""
+        self._verbs: Sequence[Verb] = ()
         self.record_block: Block | None = None
         self.after_last_record = Block()
-        self.after_appends: list[Block] = []
+        self.after_appends: list[tuple[Block, int]] = []
+        """Where each function that fills a list goes on after an append, and its position."""
 
     def translate(
         self, are_pairs: bool, verbs: Sequence[Verb], shape: Shape, arguments: int
     ) -> None:
-        builder = self._builder
+        builder, self._verbs = self._builder, verbs
         records = builder.lazy(partial(self._read, are_pairs))
         for index, verb in enumerate(verbs):
             records = builder.lazy(partial(self._transform, index, verb, records))
         loop = builder.loop(records, Block())
         builder.bindings.transform, builder.line = len(verbs), None
+        builder.loops = self._loops_before(len(verbs))
         given = [self._root(len(verbs) + place) for place in range(arguments)]
         builder.emit(Opcode.EMIT, self._for_sink(loop.item, shape, given))
         builder.jump(loop.again)
@@ -76,7 +80,15 @@ class Fusion:
             function = self._root(index)
             if verb is Verb.MAP_PARTITIONS:
                 return self._over_partition(index, function, records, done)
-            return self._per_record(verb, function, builder.loop(records, done))
+            loop = builder.loop(records, done)
+            builder.loops = self._loops_before(index)
+            return self._per_record(verb, function, loop)
+
+    def _loops_before(self, index: int) -> frozenset[object]:
+        """The earlier transforms that may give one generator twice, which cannot be read twice."""
+        return frozenset(
+            at for at, verb in enumerate(self._verbs[:index]) if verb not in _AT_MOST_ONE
+        )
 
     def _per_record(self, verb: Verb, function: Symbol, loop: Loop) -> Loop:
         builder, record, again = self._builder, loop.item, loop.again
@@ -123,7 +135,7 @@ class Fusion:
         def run(on_yield: OnYield) -> None:
             def append(item: Symbol) -> None:
                 on_yield(item)
-                self.after_appends.append(builder.block)
+                self.after_appends.append((builder.block, index))
 
             builder.collector = collector = Collector(append)
             if builder.call(function, records) is not collector:

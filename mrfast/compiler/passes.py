@@ -81,13 +81,10 @@ def _check_effects(builder: Translator, fusion: Fusion, over_partition: Sequence
         raise NotCompilable("does not loop over its partition", None, over_partition[-1])
     effects.check_generators_finish(builder.guarded_loops, record)
     if over_partition:
-        effects.check_plain_loop(
-            builder.entry,
-            record,
-            fusion.after_last_record,
-            fusion.after_appends,
-            over_partition[-1],
-        )
+        last = over_partition[-1]
+        effects.check_plain_loop(builder.entry, record, fusion.after_last_record, last)
+    for block, transform in fusion.after_appends:
+        effects.check_after_append(block, record, transform)
 
 
 def _raise_objections(instructions: Sequence[Instruction]) -> None:

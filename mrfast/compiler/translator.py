@@ -46,7 +46,7 @@ from mrfast.compiler.library.rules import rule, to_interpreter
 from mrfast.compiler.machine.machine import Loading
 from mrfast.compiler.machine.objects import named_tuple_tag
 from mrfast.compiler.origins import is_installed, is_ours, qualified_name
-from mrfast.compiler.primitives.control import KINDS, SET_KIND
+from mrfast.compiler.primitives.control import KINDS
 from mrfast.errors import name_of
 
 _DEEPEST_CALLS = 40
@@ -117,13 +117,10 @@ class Translator(Builder):
             return self._call_function(constant, arguments, keywords)
         if isinstance(function, type):
             return self._construct(function, arguments, keywords)
-        if isinstance(function, MethodDescriptorType) and arguments:
-            kind = {**KINDS, set: SET_KIND}.get(function.__objclass__)
-            if kind is not None and kind != SET_KIND:
-                self.expect(arguments[0], 1 << kind, None)
-                return self.call(
-                    Method(arguments[0], function.__name__), *arguments[1:], **keywords
-                )
+        if arguments and _is_plain_method(function):
+            owner, *rest = arguments
+            self.expect(owner, 1 << KINDS[function.__objclass__], None)
+            return self.call(Method(owner, function.__name__), *rest, **keywords)
         return self.call(self._unwrapped(constant), *arguments, **keywords)
 
     def _unwrapped(self, constant: Constant) -> Symbol:
@@ -350,6 +347,15 @@ def _call_with_star(function: Any, arguments: Any) -> Any:
 def _how_it_was_made(getter: Any) -> object:
     made_by, arguments = getter.__reduce__()
     return arguments if made_by is type(getter) else MISSING
+
+
+def _is_plain_method(function: object) -> bool:
+    """Whether it is a method such as `str.strip`, which no value of its kind overrides."""
+    return (
+        isinstance(function, MethodDescriptorType)
+        and function.__objclass__ in KINDS
+        and function not in (dict.copy, dict.update, tuple.count, tuple.index)
+    )
 
 
 def _is_data(value: object) -> bool:

@@ -293,6 +293,7 @@ CASES = {
         lambda s: (re.findall(r"\w+", s), re.split(r"(\W)\s*", s), re.sub("x*", "-", s)),
         lambda s: (re.findall(r"\b[a-z]\B|(\d)", s, re.I), re.sub(r"(\w)(\w)?", r"\2\1", s)),
         lambda s: re.sub(r"(?<![ax])\S+?(?=\s|$)", lambda m: m[0].upper() + str(m.end()), s),
+        lambda s: (re.findall(r"(a){0}\w+", s), re.split(r"(a){0}x+", s)),
         lambda s: (json.dumps(s), json.dumps({"k": [s, 1.5]}, ensure_ascii=False)),
         lambda s: (RATES[s], NESTED[s]),
         lambda s: (LARGE.get(s), s in LARGE, len(LARGE), NESTED.get(s, [])[:1]),

@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -204,6 +205,40 @@ def sharing_an_iterator(words):
 )
 def test_state_that_is_easy_to_miss(function):
     check(lambda: parallelize(WORDS, 1).map_partitions(function).collect(), native=False)
+
+
+def test_a_list_of_results_whose_items_a_later_function_changes():
+    def with_sizes(words):
+        found = []
+        for word in words:
+            found.append(letters := list(word))
+            found.append([len(letters)])
+        return found
+
+    def job():
+        lists = parallelize(WORDS, 1).map_partitions(with_sizes)
+        return lists.map(lambda items: str(items.pop())).collect()
+
+    assert outcome(job)[0] == outcome(job, compile=False)[0]
+
+
+def test_a_generator_that_several_records_share():
+    def letters(word):
+        yield from word
+
+    def job():
+        pairs = parallelize(WORDS, 1).map(lambda word: (letters(word), word))
+        return pairs.flat_map_values(list).map(lambda pair: list(pair[0])).collect()
+
+    assert outcome(job)[0] == outcome(job, compile=False)[0]
+
+
+def test_a_method_of_dict_on_a_counter():
+    def updated(word):
+        dict.update(counts := Counter(word), [("x", 5)])
+        return counts
+
+    check(lambda: parallelize(WORDS, 1).map(updated).collect(), native=False)
 
 
 def test_a_captured_table_that_is_changed_after_a_print():

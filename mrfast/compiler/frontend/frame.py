@@ -18,6 +18,7 @@ from mrfast.compiler.frontend.symbols import (
     Loop,
     Symbol,
     constant_of,
+    is_none,
 )
 from mrfast.compiler.instructions import Block, Constant, Register
 from mrfast.compiler.machine.machine import Opcode
@@ -150,7 +151,9 @@ class Frame(StackOperations):
     def throw(self, count: int) -> None:
         builder = self._builder
         if count:
-            exception = self._take(count)[0]
+            exception, *cause = self._take(count)
+            if not all(map(is_none, cause)):
+                builder.leave()  # Only the interpreter can tell whether the cause is valid.
             if constant_of(exception, type):
                 exception = builder.call(exception)
             builder.primitive("raise", None, exception)

@@ -108,6 +108,9 @@ class _Nodes:
         # The re module has rules of its own for a round that matches nothing.
         if action == Action.POSSESSIVE or (most > 1 and not body.getwidth()[0]):
             raise UnsupportedPattern("a repeated group that is possessive or can be empty")
+        # The matcher may assume that each group has nodes.
+        if not most:
+            raise UnsupportedPattern("a group that is repeated zero times")
         for _ in range(least):
             self.add_all(body, flags)
         forks = []

@@ -121,8 +121,13 @@ def _join_all(inputs: Sequence[Sized], join: InnerJoins) -> Sized:
         counts = [distinct.get(repr(key), smaller) for key in keys]
         return not keys, left.rows * right.rows / max(1, min(math.prod(counts), smaller))
 
+    def cost(pair: tuple[int, int]) -> tuple[bool, float, float]:
+        """Of joins that give as many rows, the one with the smallest side is the cheapest."""
+        is_cross, rows = estimate(pair)
+        return is_cross, round(rows, 3), min(parts[place].rows for place in pair)
+
     while len(parts) > 1:
-        pair = min(combinations(range(len(parts)), 2), key=estimate)
+        pair = min(combinations(range(len(parts)), 2), key=cost)
         is_cross, rows = estimate(pair)
         # If the sides turn out alike in size, the right one is held in memory.
         large, small = sorted((parts.pop(pair[1]), parts.pop(pair[0])), key=lambda p: -p.rows)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import reduce
 from typing import TypeVar
 
+from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Expr, all_of, operands
 from mrfast.frames.optimizer.join_order import InnerJoins, with_joins_ordered
 from mrfast.frames.relations.basic import Relation, Shared, filtered, selected
@@ -75,10 +76,15 @@ def _push(relation: Relation, predicates: Sequence[Expr]) -> Visit[Sequence[Expr
 
 
 def _implied_by_all(requests: Sequence[Sequence[Expr]]) -> Sequence[Expr]:
-    """A predicate that keeps each row which any reader of a Shared wants."""
+    """Predicates that keep each row which any reader of a Shared wants."""
     # Leaving out disjunctions keeps these predicates from growing with each Shared that they pass.
     branches = [[p for p in request if len(operands("or", p)) == 1] for request in requests]
-    return [reduce(Expr.__or__, map(all_of, branches))] if all(branches) else []
+    choices = [branches]
+    # What all readers say of the same columns can go further down, such as below an aggregate.
+    if any(len(branch) > 1 for branch in branches):
+        for names in dict.fromkeys(map(columns_in, branches[0])):
+            choices.append([[p for p in branch if columns_in(p) == names] for branch in branches])
+    return [reduce(Expr.__or__, map(all_of, choice)) for choice in choices if all(choice)]
 
 
 def _prune(relation: Relation, wanted: Collection[str]) -> Visit[Collection[str]]:

@@ -1,5 +1,7 @@
 """A job gives the same answer with the fast paths for tables on and off."""
 
+from collections import Counter
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -21,3 +23,25 @@ def test_grouping_reading_and_writing(tmp_path, allowed):
         assert lines == {"shop,flag,total", *(f'{n},"{"AB"[n % 2]}",1000' for n in range(5))}
         (tmp_path / "small.csv").write_text("a;b\n1;x\n2;y\n")
         assert mrfast.read_csv(tmp_path / "small.csv").to_arrow()["a"].to_pylist() == [1, 2]
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+@pytest.mark.parametrize("how", ["inner", "left", "semi", "anti"])
+@pytest.mark.parametrize(
+    ("held", "kind"),
+    [
+        ([3, -2, None, 5, None], pa.int32()),
+        ([3, 3, None, -2, 3], pa.int64()),
+        ([2**63 - 1, 2**63 - 3], pa.int64()),
+        ([-(2**63), 2**63 - 1], pa.int64()),
+        ([None], pa.int32()),
+    ],
+)
+def test_joining_on_close_integers(held, kind, how, allowed):
+    keys = [None, -(2**63), 2**63 - 1, 2**32 + 3, *range(-4, 8)] * 50
+    with mrfast.Engine(workers=0, tuning=Tuning(table_fast_paths=allowed)):
+        small = mrfast.from_arrow({"id": pa.array(held, kind)})
+        joined = mrfast.from_arrow({"k": keys}).join(small, how=how, left_on="k", right_on="id")
+        found = Counter(joined.to_arrow()["k"].to_pylist())
+    copies = {"inner": int, "left": lambda n: max(n, 1), "semi": bool, "anti": lambda n: not n}[how]
+    assert found == Counter(k for k in keys for _ in range(copies(k is not None and held.count(k))))

@@ -9,12 +9,15 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mrfast.context import task
+from mrfast.frames.kernels.direct_table import DirectTable
 from mrfast.frames.kernels.hash_join import MatchedRows, RowsByGroup, hits
 from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
 from mrfast.frames.operators.batches import (
     concatenated,
+    fast_paths_allowed,
     record_batch,
     resized,
     taken,
@@ -32,6 +35,8 @@ from mrfast.shuffle.sorting import in_one_piece
 
 # Two row numbers, which are held for each pair before its columns are.
 _PAIR_BYTES = 8
+# A DirectTable has a slot for each key in a range. It may have a few, or some for each held row.
+_FEW_SLOTS, _SLOTS_PER_ROW, _SLOT_BYTES = 1 << 19, 8, 4
 
 
 class Alone(Enum):
@@ -56,11 +61,14 @@ class Side(NamedTuple):
     def keyed(self, batch: pa.RecordBatch) -> "KeyedRows":
         return KeyedRows(self.codec.keys(batch), batch)
 
+    def by_integer(self, batch: pa.RecordBatch) -> "KeyedRows":
+        return KeyedRows(batch.column(self.codec.integer_key), batch)
+
 
 class KeyedRows(NamedTuple):
-    """A record batch, with the encoded join key of each row."""
+    """A record batch, with the join key of each row: encoded, or as it is for a DirectTable."""
 
-    keys: Column
+    keys: Column | pa.Array
     columns: pa.RecordBatch
 
 
@@ -72,11 +80,11 @@ class Condition(NamedTuple):
 
 
 class JoinTable:
-    """Held rows, with a hash table from each key to its rows."""
+    """Held rows, with a table from each key to its rows. By default, that is a hash table."""
 
-    def __init__(self, rows: KeyedRows) -> None:
+    def __init__(self, rows: KeyedRows, direct: DirectTable | None = None) -> None:
         self.columns = rows.columns
-        self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys))
+        self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys)) if direct is None else direct
         groups = self.keys.insert(rows.keys)
         self.rows_by_group = RowsByGroup(groups, len(self.keys))
 
@@ -106,16 +114,33 @@ class Joiner:
         self,
         held: Callable[[], Iterable[pa.RecordBatch]],
         fits: bool,
-        streamed: Iterable[KeyedRows],
+        streamed: Iterable[pa.RecordBatch],
     ) -> Iterator[pa.RecordBatch]:
         """Joins to a broadcast side. Unless that `fits`, it is reread for each batch."""
+        keyed = map(self.streamed.keyed, streamed)
         if not fits:
-            return self._join(
-                lambda: map(JoinTable, map(self.held.keyed, resized(held()))), streamed
-            )
-        batches = list(held())
-        table = [JoinTable(self.held.keyed(concatenated(batches)))] if batches else []
-        return self._join(lambda: table, streamed)
+            return self._join(lambda: map(JoinTable, map(self.held.keyed, resized(held()))), keyed)
+        if not (batches := list(held())):
+            return self._join(list, keyed)
+        rows = concatenated(batches)
+        if (direct := self._direct_table(rows)) is None:
+            table = JoinTable(self.held.keyed(rows))
+        else:
+            table = JoinTable(self.held.by_integer(rows), direct)
+            keyed = map(self.streamed.by_integer, streamed)
+        return self._join(lambda: [table], keyed)
+
+    def _direct_table(self, rows: pa.RecordBatch) -> DirectTable | None:
+        """An empty table for the held keys if they are close integers, as most ids are."""
+        key = self.held.codec.integer_key
+        if key is None or self.streamed.codec.integer_key is None or not fast_paths_allowed():
+            return None
+        keys = rows.column(key)
+        bounds = pc.min_max(keys.view(pa.int32()) if keys.type == pa.date32() else keys)
+        least, greatest = (bounds[end].as_py() or 0 for end in ("min", "max"))
+        slots = greatest - least + 1
+        most = min(max(_FEW_SLOTS, _SLOTS_PER_ROW * len(rows)), task().memory // 32 // _SLOT_BYTES)
+        return DirectTable(least, slots) if slots <= most else None
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
         """Joins shuffled buckets. Held rows come first in each, and their values start with 0."""

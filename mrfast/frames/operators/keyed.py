@@ -32,6 +32,8 @@ class RowCodec:
         self.schema = schema if names is None else narrowed(schema, names)
         self._names, self._key_names = self.schema.names, list(keys)
         kinds = [schema.field(key).type for key in keys]
+        self.integer_key = keys[0] if kinds in ([pa.int32()], [pa.int64()], [pa.date32()]) else None
+        """The key's name, if it is one column that is stored as a 32- or 64-bit integer."""
         in_key = {key for key, kind in zip(keys, kinds, strict=True) if is_kept_by_key(kind)}
         self._value_names = [name for name in self._names if name not in in_key]
         self._keys = ArrowCodec(kinds, orders or [SortOrder()] * len(keys))

@@ -263,4 +263,4 @@ def _probe(joiner: Joiner, stage: int, fits: bool, streamed: Batches) -> Batches
     def held() -> Batches:
         return record_batches(StoredTables(fetch_rows(task().segments(stage))))
 
-    return joiner.broadcast(held, fits, map(joiner.streamed.keyed, resized(streamed)))
+    return joiner.broadcast(held, fits, resized(streamed))

@@ -55,6 +55,10 @@ QUERIES = """
     SELECT 1 WHERE FALSE
     SELECT * FROM t, u WHERE t.k = u.k AND t.n < u.n
     SELECT * FROM t JOIN u USING (k, b)
+    SELECT * FROM t LEFT JOIN u ON t.k = u.k, v WHERE t.b = v.b AND u.n IS NULL
+    SELECT * FROM t LEFT JOIN u ON t.k = u.k, v WHERE u.b = v.b
+    SELECT * FROM t LEFT JOIN u ON t.k = u.k LEFT JOIN v ON u.n = v.n JOIN v w ON w.b = t.b
+    SELECT * FROM t LEFT JOIN u ON t.k = u.k LEFT JOIN v ON u.b = v.b JOIN v w ON w.k = v.k
     SELECT * FROM t FULL JOIN u USING (k) FULL JOIN v USING (k)
     SELECT * FROM (SELECT k, n FROM t) NATURAL JOIN (SELECT k, s FROM u)
     SELECT * FROM t SEMI JOIN u ON t.k = u.k ANTI JOIN v ON t.n = v.n

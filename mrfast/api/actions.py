@@ -180,7 +180,7 @@ class Actions(Generic[T]):
         filesystem: FileSystem = None,
     ) -> None:
         """Writes records of bytes, each followed by `delimiter`. See `write_text` for the rest."""
-        render = partial(sinks.as_bytes, arguments.delimiter_bytes(delimiter))
+        render = methodcaller("as_bytes", arguments.delimiter_bytes(delimiter))
         path = locate(path, filesystem)
         self._write("write_bytes", render, path, overwrite, compression, partition_by)
 

@@ -123,16 +123,13 @@ class Child:
                     self._close(pipe)
         return 0
 
-    def wait(self) -> int:
-        """Waits for the command to exit, and returns its status."""
+    def wait(self, check: bool) -> None:
+        """Waits for the command to exit. With `check`, it raises an error if the command failed."""
         try:
-            return int(self._process.wait(self._timeout))
+            status = self._process.wait(self._timeout)
         except subprocess.TimeoutExpired:
             raise self._timed_out() from None
-
-    def check_exit(self) -> None:
-        """Waits for the command to exit, and raises an error if it failed."""
-        if status := self.wait():
+        if check and status:
             # `#!/usr/bin/env` exits with this status when the interpreter's name ends in CR.
             if status == _NOT_FOUND and (fault := _script_fault(self._path)):
                 raise TaskError(f"cannot run {self._command[0]!r}: {fault}")

@@ -84,8 +84,7 @@ def job_method(
     )
     return JobMethod(
         labelled(name, method),
-        None,
-        Pairs if is_combiner else Objects,
+        stream_type=Pairs if is_combiner else Objects,
         transform=transform,
         calls_user_code=bool(function or init or final),
         keeps_keys=is_combiner,

@@ -26,7 +26,7 @@ class Operator:
 
     label: str
     """Its name in `explain()` and in the names of stages. Mere conversions have none."""
-    run: Callable[..., Any] | None
+    run: Callable[..., Any] | None = None
     """Returns the output stream, given the input stream."""
     stream_type: type[Stream] = Objects
     _: KW_ONLY
@@ -74,7 +74,6 @@ def transforming(verb: Verb, function: Function, *, keeps_keys: bool = False) ->
     """Returns the operator for a user's function, such as that of `map` or `filter`."""
     return Operator(
         labelled(verb.name.lower(), function),
-        None,
         transform=Transform(verb, function),
         calls_user_code=True,
         keeps_keys=keeps_keys or verb in (Verb.FILTER, Verb.MAP_VALUES, Verb.FLAT_MAP_VALUES),
@@ -84,7 +83,7 @@ def transforming(verb: Verb, function: Function, *, keeps_keys: bool = False) ->
 def per_partition(label: str, function: Function, **traits: Any) -> Operator:
     """Returns the operator for an engine function from an iterator of records to new records."""
     transform = Transform(Verb.MAP_PARTITIONS, function, obstacle="is not compiled")
-    return Operator(label, None, transform=transform, **traits)
+    return Operator(label, transform=transform, **traits)
 
 
 def labelled(verb: str, function: object) -> str:
@@ -165,8 +164,7 @@ def _piped(
                 )
             except Undecodable as error:
                 raise InputError(f"{name}, line {error.line}: not valid UTF-8") from None
-            if check:
-                child.check_exit()
+            child.wait(check)
 
     return Text(lines())
 

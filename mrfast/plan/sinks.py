@@ -25,11 +25,6 @@ def as_text(encoding: Encoding, stream: Stream) -> Iterable[bytes | Buffer]:
     return encode_text(stream.as_text(), encoding)
 
 
-def as_bytes(delimiter: bytes, stream: Stream) -> Iterable[bytes | Buffer]:
-    """Renders each record's bytes, followed by the delimiter."""
-    return stream.as_bytes(delimiter)
-
-
 def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
     """Renders each record as a line of JSON."""
     from mrfast.io.writing.json_lines import to_json

@@ -88,10 +88,7 @@ class Command:
                 name = f"the {self.role}'s output"
                 lines = cut_records(child.readinto, Lines(), task().batch_bytes, name)
                 yield from map(self.output_format.parse, lines)
-                if self.checks_exit:
-                    child.check_exit()
-                else:
-                    child.wait()
+                child.wait(self.checks_exit)
         except CommandError as error:
             raise self._failure(error, context) from None
 

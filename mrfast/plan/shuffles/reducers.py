@@ -53,8 +53,7 @@ def fold_by_key(
     label = labelled(verb, fold.add) if calls else f"{verb}({name})"
     return FoldByKey(
         f"{label} > sort" if sorts else label,
-        None,
-        stream_type,
+        stream_type=stream_type,
         calls_user_code=calls,
         keeps_keys=True,
         memory_consumers=1 + sorts,

@@ -7,10 +7,11 @@ from pyarrow import types
 from sqlglot import exp
 
 from mrfast.frames.api.frame import from_arrow
-from mrfast.frames.expressions.tree import Expr, lit, when
+from mrfast.frames.expressions.tree import Expr, Literal, col, lit, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_number
+from mrfast.sql.clauses import statistics
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported
 from mrfast.sql.syntax import check_parts, refusal, shown
@@ -36,7 +37,8 @@ _OF_NUMBERS: dict[type[exp.Expr], str] = {
 
 def find_aggregates(nodes: Iterable[exp.Expr]) -> Iterator[exp.Expr]:
     """Finds the outermost aggregate calls, leaving out those of subqueries and windows."""
-    calls, others = (exp.AggFunc, exp.Filter, exp.IgnoreNulls), (exp.Query, exp.Window)
+    calls = exp.AggFunc, exp.Filter, exp.IgnoreNulls, exp.WithinGroup
+    others = exp.Query, exp.Window
     for node in nodes:
         parts = node.walk(prune=lambda part: isinstance(part, calls + others))
         yield from (part for part in parts if isinstance(part, calls))
@@ -53,12 +55,16 @@ class AggregateCalls:
 
     def add(self, value: Expr | None, how: str, *others: Expr) -> Expr:
         """Requests one aggregate, and returns the expression that reads its result."""
-        kind = pa.int64() if value is None else type_of(value)
-        probe = from_arrow({"value": pa.nulls(0, kind)}).agg(total=("value", how))
+        arguments = [lit(0) if value is None else value, *others]
+        empty = {str(place): pa.nulls(0, type_of(a)) for place, a in enumerate(arguments)}
+        read = [a if isinstance(a, Literal) else col(str(n)) for n, a in enumerate(arguments)]
+        probe = from_arrow(empty).agg(total=(read, how))
         field = self._new_field(how, probe.schema.types[0])
         self.requests[field.name] = None if value is None else [value, *others], how
-        # A count must be 0, not null, where an outer join finds no group for a row.
-        return field.fill_null(0) if how.startswith("count") else field
+        # A count must be 0, and a set empty, where an outer join finds no group for a row.
+        if how == "collect_set":
+            return field.fill_null(lit([], type_of(field)))
+        return field.fill_null(0) if "count" in how else field
 
     def add_grouping(self, keys: Sequence[Expr]) -> Expr:
         """Requests GROUPING of some keys, and returns the expression that reads its result."""
@@ -78,8 +84,11 @@ class AggregateCalls:
         condition = None
         if isinstance(node, exp.Filter):
             node, condition = node.this, value_of(node.expression.this)
-        if isinstance(node, exp.IgnoreNulls) and isinstance(node.this, exp.AnyValue):
+        skips_nulls = isinstance(node, exp.IgnoreNulls)
+        if skips_nulls and isinstance(node.this, exp.AnyValue | exp.First | exp.Last):
             node = node.this
+        if isinstance(node, statistics.CALLS):
+            return statistics.StatisticCall(self.add, value_of, condition, rules).translate(node)
         argument, distinct = node.this, isinstance(node.this, exp.Distinct)
         argument, *others = argument.expressions if distinct else [argument]
         if others and not isinstance(node, exp.Count):
@@ -91,8 +100,11 @@ class AggregateCalls:
         if argument is None:
             raise refusal(node)
         value = value_of(argument)
+        if isinstance(node, exp.First | exp.Last) and skips_nulls:
+            value = value if condition is None else when(condition, value)
+            return self.add(value, f"{node.key}_valid")
         if condition is not None:
-            if isinstance(node, exp.First | exp.ArrayAgg):
+            if isinstance(node, exp.First | exp.Last | exp.ArrayAgg):
                 raise unsupported(f"FILTER on {shown(node)}")
             value = when(condition, value)
         if others:
@@ -107,13 +119,13 @@ class AggregateCalls:
             case exp.Count():
                 return self.add(value, f"count{suffix}")
             case exp.ArrayUniqueAgg():
-                return self._collected(value, distinct=True, skips_nulls=True)
+                return self.add(value, "collect_set")
             case exp.ArrayAgg():
                 return self._collected(value, distinct, bool(node.args.get("nulls_excluded")))
             case _ if distinct and not isinstance(node, exp.Sum | exp.Avg):
                 raise refusal(node)
-            case exp.First():
-                return self.add(value, "first")
+            case exp.First() | exp.Last():
+                return self.add(value, node.key)
             case exp.CountIf():
                 return self.add(when(value, 1), "count")
             case exp.Sum() if rules.like_hive and hive_decimals.are_decimals(value):
@@ -131,7 +143,7 @@ class AggregateCalls:
         return self.add(value if is_flag else as_number(value), _OF_NUMBERS[type(node)] + suffix)
 
     def _collected(self, value: Expr, distinct: bool, skips_nulls: bool) -> Expr:
-        """Translates ARRAY_AGG, COLLECT_LIST or COLLECT_SET."""
+        """Translates ARRAY_AGG or COLLECT_LIST."""
 
         def tidied(items: list[object]) -> list[object]:
             kept = [item for item in items if item is not None or not skips_nulls]

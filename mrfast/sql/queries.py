@@ -196,7 +196,7 @@ class _Select:
         """Gives each aggregate's computed argument a column, so that repeats are computed once."""
         frame = rows.frame
         for call in aggregates:
-            if not isinstance(call.this, exp.Binary | exp.Case):
+            if isinstance(call, exp.Filter) or not isinstance(call.this, exp.Binary | exp.Case):
                 continue
             value = self._scope.value(call.this)
             if not isinstance(value, TypedColumn) and within([value], frame.schema)[0]:

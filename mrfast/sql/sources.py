@@ -14,6 +14,7 @@ from mrfast.frames.api.frame import Frame, combined, from_arrow
 from mrfast.frames.expressions.tree import Expr, operands
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.optimizer.join_order import inner_joins, may_run_early, within
+from mrfast.sql.clauses.pivots import reshaped
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.scope import Scope, Statement
 from mrfast.sql.subqueries import PendingOperation, TranslatedQuery, check_local, join, semi_join
@@ -54,6 +55,8 @@ class TableLookup(Protocol):
     def tables(self) -> Mapping[str, SqlTable]: ...
 
     def table(self, node: exp.Expr, outer: Scope | None = None) -> SqlTable: ...
+
+    def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery: ...
 
 
 class Sources:
@@ -126,6 +129,8 @@ class Sources:
     def _source(self, node: exp.Expr) -> Frame:
         if node.args.get("joins") or node.args.get("laterals"):
             raise refusal(node)
+        if node.args.get("pivots"):
+            return self._add_table(node.args["pivots"][-1], self._pivoted(node))
         if (
             isinstance(node, exp.Subquery)
             and not node.alias
@@ -138,6 +143,10 @@ class Sources:
             raise unknown("table", node.name, self._catalog.tables)
         else:
             table = found
+        return self._add_table(node, table)
+
+    def _add_table(self, node: exp.Expr, table: SqlTable) -> Frame:
+        """Puts a table in the scope, under the node's alias."""
         if node.alias in self._scope.tables:
             raise SqlError(f"two tables are called {node.alias!r}; give one another alias")
         table = table._replace(names=renamed(table.names, node))
@@ -147,6 +156,17 @@ class Sources:
             raise SqlError(f"a subquery has two columns called {twice!r}; give one an alias")
         self._scope.tables[node.alias] = dict(zip(table.names, fields, strict=True))
         return frame
+
+    def _pivoted(self, node: exp.Expr) -> SqlTable:
+        """Translates a table that is followed by PIVOT or UNPIVOT."""
+        bare, (pivot, *more) = node.copy(), node.args["pivots"]
+        if more:
+            raise unsupported("one PIVOT or UNPIVOT after another", "put the first in a subquery")
+        bare.set("pivots", None)
+        scope = Scope(self._catalog.statement, None, self._catalog.rows)
+        frame = Sources(self._catalog, scope)._source(bare)
+        frame, columns = reshaped(pivot, frame, scope, self._catalog.statement)
+        return SqlTable(frame.select([name for _, name in columns]), [name for name, _ in columns])
 
     def _parenthesised(self, first: exp.Expr) -> Frame:
         """sqlglot hangs the joins inside parentheses on their first table."""

@@ -12,6 +12,7 @@ from sqlglot import Dialect, exp
 from mrfast.frames.api.frame import Frame, composed
 from mrfast.frames.api.recipes import Doubt, NewColumns
 from mrfast.sql import parsing
+from mrfast.sql.clauses.pivots import keep_spellings
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, UnknownNameError, UnsupportedSqlError, unknown
 from mrfast.sql.queries import Catalog
@@ -43,7 +44,7 @@ def translate(
     values = {name: copy.copy(value) for name, value in (params or {}).items()}
     tree = parsing.parse(query, dialect, udfs)
     _refuse_quoted_parameters(tree, values)
-    aliases = [node.alias for node in tree.find_all(exp.Alias)]
+    aliases = [*(node.alias for node in tree.find_all(exp.Alias)), *keep_spellings(tree)]
     tree = parsing.lowercased(tree, dialect)
     opened = _opened(tree, _folded("tables", tables))
     statement = Statement(DialectRules.of(dialect), values, udfs)
@@ -77,7 +78,7 @@ def _frame_of(
     tree = parsing.qualified(tree, dialect, columns)
     # The query as written is translated in any case, so that errors are about what the user wrote.
     result = translated(tree)
-    if (flat := parsing.flattened(tree)) != tree:
+    if not tree.find(exp.Pivot) and (flat := parsing.flattened(tree)) != tree:
         result = translated(flat)
 
     spellings = [*(name for frame in frames.values() for name in frame.columns), *aliases[::-1]]
@@ -87,11 +88,12 @@ def _frame_of(
 
 
 def _new_columns(tree: exp.Query) -> NewColumns:
-    """A further column in a table matters to `*`, to NATURAL JOIN and to a subquery's names."""
+    """A further column in a table matters to `*`, NATURAL JOIN, PIVOT and a subquery's names."""
     has_star = any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star))
     is_natural = any(join.method for join in tree.find_all(exp.Join))
     is_nested = len(list(tree.find_all(exp.Select))) > 1
-    return NewColumns.USED if has_star or is_natural or is_nested else NewColumns.IGNORED
+    uses_all = has_star or is_natural or is_nested or tree.find(exp.Pivot)
+    return NewColumns.USED if uses_all else NewColumns.IGNORED
 
 
 def _doubt(error: Exception) -> Doubt:
@@ -121,7 +123,7 @@ def _opened(tree: exp.Query, tables: Mapping[str, object]) -> dict[str, Frame]:
     for node in tree.find_all(exp.Table):
         if not isinstance(node.this, exp.Identifier):
             raise refusal(node)
-        check_parts(node, "this", "alias", "joins", "laterals")
+        check_parts(node, "this", "alias", "joins", "laterals", "pivots")
         if node.name in tables:
             used[node.name] = tables[node.name]
         elif node.name not in defined:

@@ -270,7 +270,7 @@ def test_a_cached_frame_is_read_once(default_engine):
         (lambda f: f.filter(col("n")), "must be boolean"),
         (lambda f: f.rename({"n": "x"}), "more than one column would be called 'x'"),
         (lambda f: f.agg(a=("s", "sum")), "cannot take the sum of s, which is string"),
-        (lambda f: f.agg(a=("n", "median")), "not 'median'"),
+        (lambda f: f.agg(a=("n", "mode")), "not 'mode'"),
         (lambda f: f.join(f, left_on="s", right_on="k"), "cannot join s, which is string"),
         (lambda f: f.join(f), "needs keys"),
         (lambda f: f.union(f.drop("s")), "'s' is not in all"),

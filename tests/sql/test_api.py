@@ -84,7 +84,7 @@ def test_nulls_sort_first_in_hive():
 
 def test_collected_values_leave_out_nulls():
     query = "SELECT collect_list(x), collect_set(x) FROM w"
-    assert run(query, w={"x": [2, None, 1, 2]}) == [([2, 1, 2], [2, 1])]
+    assert run(query, w={"x": [2, None, 1, 2]}) == [([2, 1, 2], [1, 2])]
     assert run("SELECT collect_list(k) FROM e") == [([],)]
 
 
@@ -231,7 +231,7 @@ def test_bad_values_fail_the_job(query, message, default_engine):
         ("SELECT k FROM t TABLESAMPLE (10 PERCENT)", "TABLESAMPLE"),
         ("SELECT k FROM db.t", "database name"),
         ("WITH RECURSIVE r AS (SELECT 1 AS a UNION ALL SELECT a FROM r) SELECT * FROM r", "RECURS"),
-        ("SELECT percentile(n, 0.5) FROM t", "not supported"),
+        ("SELECT kurtosis(n) FROM t", "not supported"),
         ("SELECT frobnicate(n) FROM t", "FROBNICATE"),
         ("SELECT locate('a', s, 2) FROM t", "POSITION"),
         ("SELECT s LIKE s FROM t", "not a constant"),

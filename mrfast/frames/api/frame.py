@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec
@@ -13,14 +14,14 @@ from mrfast.api.actions import Plan
 from mrfast.api.arguments import optional_partition_count, partition_count, record_count
 from mrfast.api.dataset import Dataset
 from mrfast.errors import printable
-from mrfast.frames.api import grouping_sets, operations, set_operations
+from mrfast.frames.api import display, grouping_sets, operations, reshaping, set_operations
 from mrfast.frames.api import jobs as frame_jobs
 from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
 from mrfast.frames.api.runs import SettledNode, run
 from mrfast.frames.api.writers import TableWriters, names_of
 from mrfast.frames.compiled.layouts import DictLayout, PairLayout
 from mrfast.frames.expressions.aggregates import Request, aggregated
-from mrfast.frames.expressions.tree import Col, Expr, all_of, col, lit
+from mrfast.frames.expressions.tree import Col, Expr, Literal, all_of, col, lit
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import is_pandas, to_table
 from mrfast.frames.interchange.schemas import SchemaLike
@@ -45,6 +46,7 @@ from mrfast.frames.relations.streams import row_count
 from mrfast.frames.sources.file_source import FileSource
 from mrfast.frames.sources.in_memory import InMemorySource
 from mrfast.frames.sources.source import TableSource
+from mrfast.frames.statistics.sampling import Sample
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
 from mrfast.runtime import jobs
@@ -53,8 +55,8 @@ from mrfast.runtime.engine import current_engine
 ColumnLike = str | Expr
 """A column's name, or an expression."""
 ColumnsLike = ColumnLike | Sequence[ColumnLike]
-AggregateLike = tuple[ColumnsLike | None, str]
-"""What to aggregate, and the name of an aggregate function."""
+AggregateLike = tuple[ColumnsLike | None, str] | tuple[ColumnLike, str, float]
+"""What to aggregate, the name of an aggregate function and, for a percentile, the fraction."""
 Flags = bool | Sequence[bool]
 P = ParamSpec("P")
 
@@ -98,6 +100,14 @@ class Frame:
     def __repr__(self) -> str:
         return printable(f"<Frame: {', '.join(f'{f.name} {f.type}' for f in self.schema)}>")
 
+    def _repr_html_(self) -> str:
+        """For notebooks: the columns, and rows only if the Frame is just a table in memory."""
+        relation = self._recipe.relation
+        if isinstance(relation, Scan) and isinstance(relation.source, InMemorySource):
+            return self.preview(10)._repr_html_()
+        note = "No job has been run. Call preview() or show() to see rows."
+        return display.Preview(self.schema.empty_table(), None, note)._repr_html_()
+
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Frame cannot be used inside a function; join it, or use its to_arrow()")
 
@@ -138,6 +148,27 @@ class Frame:
         {'k': [1, 1], 'v': [5, 6]}
         """
         return self._then(partial(Explode, name=column, outer=outer))
+
+    def unpivot(self, *columns: str, name: str = "name", value: str = "value") -> Frame:
+        """Turns each row into one for each of `columns`, with that column's name and its value.
+
+        The other columns are repeated. Nulls are kept, and the order of rows is not.
+
+        >>> from_arrow({"k": [1], "a": [5], "b": [6]}).unpivot("a", "b").head().to_pydict()
+        {'k': [1, 1], 'name': ['a', 'b'], 'value': [5, 6]}
+        """
+        names = list(_named(columns, {}))
+        return self._then(lambda source: reshaping.unpivoted(source, names, names, name, value))
+
+    def sample(self, fraction: float, seed: int | None = None) -> Frame:
+        """Keeps each row with probability `fraction`.
+
+        One Frame always gives the same sample; so does one seed over the same partitions.
+        """
+        if not 0 <= fraction <= 1:
+            raise ValueError(f"fraction must be from 0 to 1, not {fraction}")
+        chosen = int.from_bytes(os.urandom(8)) if seed is None else seed
+        return self._then(partial(Sample, fraction=fraction, seed=chosen), NewColumns.USED)
 
     def map_batches(
         self,
@@ -372,6 +403,38 @@ class Frame:
         """The first rows."""
         return self.limit(count)._table("head")
 
+    def preview(self, count: int = 20, width: int | None = 40) -> display.Preview:
+        """The first rows, as an object that prints as a table, and that a notebook shows as HTML.
+
+        Each cell is cut to `width` characters, unless that is None.
+        """
+        if width is not None and width < 4:
+            raise ValueError(f"width must be None or at least 4, not {width}")
+        rows = self.limit(record_count(count) + 1)._table("preview")
+        note = f"Only the first {count:,} rows are shown." if len(rows) > count else ""
+        return display.Preview(rows.slice(0, count), width, note)
+
+    def show(self, count: int = 20, width: int | None = 40) -> None:
+        """Prints `preview(count, width)`.
+
+        >>> from_arrow({"sku": ["a", None], "qty": [1, 20]}).show()
+        sku       qty
+        string  int64
+        ------  -----
+        a           1
+        null       20
+        """
+        print(self.preview(count, width))
+
+    def describe(self) -> Frame:
+        """Runs one job, for a row about each column: type, count, nulls, mean, stddev, min, max."""
+
+        def totals(source: Relation) -> Relation:
+            return aggregated(source, [], display.summary_requests(source.schema))
+
+        table = self._then(totals, NewColumns.USED)._table("describe")
+        return from_arrow(display.summary(self.schema, table))
+
     def to_arrow(self) -> pa.Table:
         """Runs the plan, and returns all the rows as a pyarrow.Table."""
         return self._table("to_arrow")
@@ -421,9 +484,13 @@ class GroupedFrame:
     def agg(self, **aggregates: AggregateLike) -> Frame:
         """A row for each group: its keys, then each `name=(column or expression, how)`.
 
-        `how` is sum, count, min, max, mean, stddev, variance, count_distinct, sum_distinct,
-        mean_distinct, first or list. All but the last two ignore nulls. `(None, "count")` counts
-        rows, and `(["a", "b"], "count_distinct")` counts combinations.
+        `how` is sum, count, min, max, mean, stddev, variance, median, count_distinct, sum_distinct,
+        mean_distinct, approx_count_distinct, collect_set, first_valid, last_valid, first, last or
+        list. All but the last three ignore nulls. `(None, "count")` counts rows.
+
+        min_by, max_by, corr, covariance and covariance_pop take two columns, as in
+        `(["sku", "price"], "max_by")`, and count_distinct takes any number. percentile,
+        percentile_disc and approx_percentile take a fraction: `("price", "percentile", 0.9)`.
 
         >>> sales = from_arrow({"sku": ["a", "b", "a"], "qty": [1, 2, 3]})
         >>> sales.group_by("sku").agg(total=("qty", "sum")).sort("sku").head().to_pydict()
@@ -431,6 +498,21 @@ class GroupedFrame:
         """
         build = partial(aggregated, keys=self._keys, requests=_requests(aggregates))
         return Frame(self._recipe)._then(build, NewColumns.IGNORED)
+
+    def pivot(self, column: str, values: Iterable[object] | None = None) -> PivotedFrame:
+        """Makes `agg` give a column for each of the `values` of a column.
+
+        A dict gives each a name. Without `values`, a job is run at once to find them all.
+
+        >>> sales = from_arrow({"sku": ["a", "a", "b"], "day": [1, 2, 1], "qty": [5, 6, 7]})
+        >>> by_day = sales.group_by("sku").pivot("day").agg(total=("qty", "sum"))
+        >>> by_day.sort("sku").head().to_pydict()
+        {'sku': ['a', 'b'], '1': [5, 7], '2': [6, None]}
+        """
+        if values is None:
+            found = Frame(self._recipe).select(column).distinct().sort(column)
+            values = found.head(reshaping.MOST_PIVOT_VALUES + 1).column(0)
+        return PivotedFrame(self._recipe, self._keys, column, reshaping.labelled(values))
 
     def map_groups(
         self,
@@ -446,6 +528,21 @@ class GroupedFrame:
             return user_functions.mapping_groups(node, codec, function, format, result)
 
         return _typed(lambda result: SettledNode(self._recipe, partial(lower, result)), schema)
+
+
+class PivotedFrame:
+    """What `GroupedFrame.pivot` returns."""
+
+    def __init__(
+        self, recipe: Recipe, keys: Sequence[str], column: str, values: Mapping[str, Literal]
+    ) -> None:
+        self._recipe = recipe
+        self._build = partial(reshaping.pivoted, keys=keys, column=column, values=values)
+
+    def agg(self, **aggregates: AggregateLike) -> Frame:
+        """As `GroupedFrame.agg`. A column is named `value` or, with several, `value_name`."""
+        build = partial(self._build, requests=_requests(aggregates))
+        return Frame(self._recipe)._then(build, NewColumns.IGNORED)
 
 
 class GroupingSets:
@@ -553,10 +650,10 @@ def _named(columns: Iterable[ColumnsLike], computed: Mapping[str, object]) -> di
 def _requests(aggregates: Mapping[str, AggregateLike]) -> dict[str, Request]:
     requests = {}
     for name, aggregate in aggregates.items():
-        if not isinstance(aggregate, tuple | list) or len(aggregate) != 2:
+        if not isinstance(aggregate, tuple | list) or len(aggregate) not in (2, 3):
             raise TypeError(f"write an aggregate as {name}=(column, how), not {aggregate!r}")
-        given, how = aggregate
-        values = _values([] if given is None else [given])
+        given, how, *constants = aggregate
+        values = [*_values([] if given is None else [given]), *map(lit, constants)]
         requests[name] = Request(values[0] if values else None, how, values[1:])
     return requests
 

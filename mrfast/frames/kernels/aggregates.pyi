@@ -2,11 +2,12 @@ from typing import final
 
 import pyarrow as pa
 
-from mrfast.kernels.memory.column import Indices
+from mrfast.kernels.memory.column import Column, Indices
 
 EXACT: pa.DataType
 
 def one_group(rows: int) -> Indices: ...
+def hashes(keys: Column) -> pa.Array: ...
 def near_groups(array: pa.Array) -> tuple[Indices, Indices] | None: ...
 
 class Totals:
@@ -27,6 +28,9 @@ class Extremes(Totals):
 
 @final
 class Moments(Totals): ...
+
+@final
+class CoMoments(Totals): ...
 
 @final
 class Choices(Totals):

@@ -13,7 +13,8 @@ from mrfast.frames.kernels.vectors cimport (
     put_integer, put_null, start_of, view, wide_add_overflows,
 )
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
-from mrfast.kernels.memory.column cimport Column, Indices, Span, new_column, new_indices
+from mrfast.kernels.memory.column cimport Column, Indices, Span, new_column, new_indices, row_at
+from mrfast.kernels.memory.hashing cimport xxh3
 from mrfast.kernels.memory.raw cimport compare_bytes, load64
 
 import pyarrow as pa
@@ -72,6 +73,15 @@ def near_groups(array):
         group[row] = slots[slot] - 1
     firsts.count = found
     return groups, firsts
+
+
+def hashes(Column keys not None):
+    """An int64 array with the hash of each encoded key."""
+    cdef ArrayBuilder out = ArrayBuilder(pa.int64(), keys.count)
+    cdef size_t row
+    for row in range(keys.count):
+        put_integer(out, row, <int64_t>xxh3(row_at(keys, row), keys.spans[row].size))
+    return out.finish()
 
 
 cdef inline uint64_t word_at(const Vector* vector, size_t row) noexcept nogil:
@@ -273,14 +283,53 @@ cdef class Moments(Totals):
                 moment.count += weight[row]
 
     def finish(self):
-        return [self.part(index) for index in range(3)]
+        return [float_field(self, index, 3) for index in range(3)]
 
-    cdef object part(self, size_t index):
-        cdef ArrayBuilder out = ArrayBuilder(FLOAT, self.count)
+
+cdef struct CoMoment:
+    double count
+    double mean_x
+    double mean_y
+    double products  # of the distances of x and y from their means
+
+
+@cython.final
+cdef class CoMoments(Totals):
+    """As Moments, for pairs of values: merges counts, both means and sums of products."""
+
+    def update(self, Indices groups not None, size_t count, counts, xs, ys, products):
+        cdef const double* weight = <const double*>viewed(counts, groups).values
+        cdef const double* x = <const double*>viewed(xs, groups).values
+        cdef const double* y = <const double*>viewed(ys, groups).values
+        cdef const double* product = <const double*>viewed(products, groups).values
+        cdef CoMoment empty = CoMoment(0, 0, 0, 0)
+        cdef CoMoment* moments = <CoMoment*>grown(self, count, &empty, sizeof(empty))
         cdef size_t row
-        for row in range(self.count):
-            put_double(out, row, (<double*>self.storage.data)[3 * row + index])
-        return out.finish()
+        cdef CoMoment* moment
+        cdef double distance_x, distance_y, share
+        with nogil:
+            for row in range(groups.count):
+                if not weight[row]:
+                    continue
+                moment = moments + groups.at[row]
+                distance_x, distance_y = x[row] - moment.mean_x, y[row] - moment.mean_y
+                share = weight[row] / (moment.count + weight[row])
+                moment.products += product[row] + moment.count * share * distance_x * distance_y
+                moment.mean_x += distance_x * share
+                moment.mean_y += distance_y * share
+                moment.count += weight[row]
+
+    def finish(self):
+        return [float_field(self, index, 4) for index in range(4)]
+
+
+cdef object float_field(Totals totals, size_t index, size_t fields):
+    """One field of each group's state, as an array. A state must consist of `fields` doubles."""
+    cdef ArrayBuilder out = ArrayBuilder(FLOAT, totals.count)
+    cdef size_t row
+    for row in range(totals.count):
+        put_double(out, row, (<double*>totals.storage.data)[fields * row + index])
+    return out.finish()
 
 
 cdef struct Winner:

@@ -13,6 +13,7 @@ from pyarrow import types
 from mrfast.frames.kernels.aggregates import (
     EXACT,
     Choices,
+    CoMoments,
     ExactSums,
     Extremes,
     FloatSums,
@@ -126,6 +127,23 @@ class Variance(Measure):
         return [pc.if_else(pc.greater(counts, 1), pc.divide(squares, pc.subtract(counts, 1)), None)]
 
 
+class Covariance(Measure):
+    """The covariance of a population, from two float64 columns that are null in the same rows."""
+
+    state_kinds, kinds = (pa.float64(),) * 4, (pa.float64(),)
+
+    def lift(self, columns: Arrays, count: int) -> Arrays:
+        counts = columns[0].is_valid().cast(pa.float64())
+        return [counts, *(column.fill_null(0.0) for column in columns), pa.repeat(0.0, count)]
+
+    def totals(self) -> Totals:
+        return CoMoments()
+
+    def results(self, states: Arrays) -> Arrays:
+        counts, _, _, products = states
+        return [pc.divide(products, pc.if_else(pc.greater(counts, 0), counts, None))]
+
+
 class Pick(Measure):
     """Picks columns from the row that sorts first. Its inputs are the sort columns, then those."""
 
@@ -209,6 +227,20 @@ class List(Measure):
 
     def totals(self) -> Totals:
         return _Lists()
+
+
+class SortedList(List):
+    """Collects the values of each group that are not null, in ascending order."""
+
+    def results(self, states: Arrays) -> Arrays:
+        (lists,) = states
+        items = pa.record_batch([pc.list_parent_indices(lists), lists.flatten()], ["list", "item"])
+        # The offsets of the lists without their nulls.
+        valid = items["item"].is_valid()
+        before = pa.concat_arrays([pa.array([0]), pc.cumulative_sum(valid.cast(pa.int64()))])
+        offsets = before.take(lists.offsets).cast(pa.int32())
+        ordered = items.filter(valid).sort_by([("list", "ascending"), ("item", "ascending")])
+        return [pa.ListArray.from_arrays(offsets, ordered["item"])]
 
 
 class _Lists(Totals):

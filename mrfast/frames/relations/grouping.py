@@ -34,11 +34,15 @@ class Total(NamedTuple):
     columns: Mapping[str, str | None]
     order: Sequence[SortKey] = ()
     """For "first" and "last": the first in this order is taken; they differ only over ties."""
+    paired: Sequence[str] = ()
+    """For "covariance": the other column."""
+    fraction: float = 0.5
+    """For "approx_percentile"."""
 
     def inputs(self) -> list[str]:
         """The columns that it reads: those it orders by, then those it aggregates."""
         read = (name for name in self.columns.values() if name is not None)
-        return [*(key.name for key in self.order), *read]
+        return [*(key.name for key in self.order), *read, *self.paired]
 
     def measure(self, schema: pa.Schema) -> measures.Measure:
         """The operator that computes it on rows of this schema."""
@@ -56,6 +60,16 @@ class Total(NamedTuple):
                 return measures.extreme(kinds[0], greatest=self.how == "max")
             case "list":
                 return measures.List(kinds[0])
+            case "sorted_list":
+                return measures.SortedList(kinds[0])
+            case "covariance":
+                return measures.Covariance()
+            case "approx_count_distinct" | "approx_percentile":
+                from mrfast.frames.statistics import sketches  # It needs an optional package.
+
+                if self.how == "approx_percentile":
+                    return sketches.ApproximatePercentile(self.fraction)
+                return sketches.ApproximateDistinct(kinds[0])
         rank = ArrowCodec(kinds[: len(self.order)], [key.order for key in self.order])
         return measures.Pick(rank, kinds[len(self.order) :], later_wins=self.how == "last")
 

@@ -1,0 +1,1 @@
+"""Percentiles, sketches and samples."""

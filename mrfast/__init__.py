@@ -33,13 +33,13 @@ from mrfast.kernels.objects.values import Values
 from mrfast.runtime.engine import Engine, configure, last_report
 from mrfast.runtime.reporting.report import Report
 from mrfast.shipping import Broadcast, broadcast
-from mrfast.sql import sql  # The function takes the place of the package of that name.
+from mrfast.sql import expr, sql  # The function `sql` takes the place of its package.
 from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
     from mrfast.frames.api.frame import Frame, from_arrow
     from mrfast.frames.api.readers import read_csv, read_json, read_parquet
-    from mrfast.frames.expressions.tree import Expr, col, lit, when
+    from mrfast.frames.expressions.tree import Expr, col, lit, rand, when
     from mrfast.frames.windows.ranks import (
         cume_dist,
         dense_rank,
@@ -79,6 +79,7 @@ __all__ = [
     "cume_dist",
     "dense_rank",
     "desc",
+    "expr",
     "from_arrow",
     "increment_counter",
     "last_report",
@@ -87,6 +88,7 @@ __all__ = [
     "ntile",
     "parallelize",
     "percent_rank",
+    "rand",
     "rank",
     "read_bytes",
     "read_csv",
@@ -111,7 +113,7 @@ _ON_FIRST_USE = {
     ),
     "mrfast.frames.api.readers": ("read_csv", "read_json", "read_parquet"),
     "mrfast.frames.api.frame": ("Frame", "from_arrow"),
-    "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "when"),
+    "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "rand", "when"),
 }
 
 

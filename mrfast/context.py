@@ -206,6 +206,8 @@ class TaskContext:
     skipped_lines: bytearray = field(default_factory=bytearray)
     """The latest skipped records, as JSON lines. Earlier ones are in `skipped_spills`."""
     skipped_spills: list[Extent] = field(default_factory=list)
+    random_draws: Counter[int] = field(default_factory=Counter)
+    """How many numbers each `rand` expression has drawn."""
     counter_lock: threading.RLock = field(default_factory=threading.RLock)
 
     @property

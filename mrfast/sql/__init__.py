@@ -14,6 +14,7 @@ from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
     from mrfast.frames.api.frame import Frame
+    from mrfast.frames.expressions.tree import Expr
     from mrfast.sql.udfs import Udf
 
 
@@ -38,11 +39,28 @@ def sql(
     >>> sql(query, sales=sales, params={"least": 2}).to_arrow().to_pydict()
     {'sku': ['a'], 'total': [4]}
     """
-    if find_spec("sqlglot") is None:
-        raise SqlError("SQL needs the sqlglot package: pip install '.[sql]' in mrfast's folder")
+    _check_installed()
     from mrfast.sql.statement import translate
 
     try:
         return translate(query, {**(tables or {}), **named_tables}, dialect, params, functions)
     except RecursionError:
         raise SqlError("the query is nested too deeply; pass parts of it in as Frames") from None
+
+
+def expr(text: str, *, dialect: str = "hive") -> Expr:
+    """An expression for a Frame, written in SQL. It cannot hold an aggregate or a subquery.
+
+    >>> from mrfast import from_arrow
+    >>> from_arrow({"a": [1, 2]}).select(b=expr("if(a > 1, 'big', 'small')")).head().to_pydict()
+    {'b': ['small', 'big']}
+    """
+    _check_installed()
+    from mrfast.sql.clauses.expression_text import deferred
+
+    return deferred(text, dialect)
+
+
+def _check_installed() -> None:
+    if find_spec("sqlglot") is None:
+        raise SqlError("SQL needs the sqlglot package: pip install '.[sql]' in mrfast's folder")

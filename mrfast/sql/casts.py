@@ -1,23 +1,39 @@
 """Builds CAST and SQL's implicit conversions. Workers import this, so it avoids sqlglot."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.frames.expressions.casts import HIVE_RULES, CastRules
+from mrfast.frames.expressions.casts import HIVE_RULES, CastRules, is_unix_cast
 from mrfast.frames.expressions.comparisons import time_literals
 from mrfast.frames.expressions.graph import post_order, with_args
 from mrfast.frames.expressions.operands import is_moment, is_number, is_whole, zone_of
 from mrfast.frames.expressions.tree import Call, Expr, Literal, UserCall, lit
-from mrfast.frames.expressions.typed_columns import probe_of, type_of
+from mrfast.frames.expressions.typed_columns import TypedColumn, probe_of, type_of
 from mrfast.frames.kernels.type_tests import is_string
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.values import by_row, folded
 
 TIMESTAMP = pa.timestamp("us")
+INSTANT = pa.timestamp("us", "UTC")
+_NAMES_OF_UTC = ("UTC", "Etc/UTC", "+00:00")
+_ANY_INTEGER_AND_FRACTION = pa.decimal128(38, 18)
 _STRICT = CastRules()
 _DECIMAL_PLACES_ARROW_SPELLS_OUT = 6
+
+
+class ComputedTime(TypedColumn):
+    """A column of timestamps without a zone that the query computed, perhaps by casting text."""
+
+
+class OffsetMayBeLostError(Exception):
+    """A ComputedTime is compared with a timestamp that has a zone, and will be read in that zone.
+
+    That would be wrong for a text that named an offset, since its cast gave the time in UTC. The
+    statement is translated again, with casts that refuse such text.
+    """
 
 
 def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
@@ -33,7 +49,8 @@ def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
         return cast(value.cast(pa.int8()), kind, rules)
     if is_number(source) and types.is_boolean(kind):
         return folded(value != 0)
-    if not (is_string(source) or any(f(source) and f(kind) for f in (is_number, is_moment))):
+    is_alike = any(test(source) and test(kind) for test in (is_number, is_moment))
+    if not (is_string(source) or is_alike or (rules.like_hive and is_unix_cast(source, kind))):
         raise unsupported(f"a cast from {source} to {kind}")
     if _always_fits(source, kind):
         rules = rules._replace(lenient=True)  # The planner moves only filters that cannot fail.
@@ -109,6 +126,29 @@ def comparable(*values: Expr) -> list[Expr]:
     return _fractions_as_floats(read)
 
 
+def is_computed_text(value: Expr) -> bool:
+    """Whether a value is text, but not a literal."""
+    return is_string(type_of(value)) and not isinstance(value, Literal)
+
+
+def with_text_converted(values: Sequence[Expr], rules: CastRules, is_hive: bool) -> list[Expr]:
+    """Casts text that is compared with a number or a time, as Hive and Spark do.
+
+    Spark casts it to an integer's own type, so that '1.5' = 1. Hive compares doubles; a decimal
+    gives the same answers, except that it does not round a long id.
+    """
+    others = [kind for kind in map(type_of, values) if is_number(kind) or is_moment(kind)]
+    if not others:
+        return list(values)
+    if any(map(is_moment, others)):
+        kind = TIMESTAMP if any(map(types.is_timestamp, others)) else pa.date32()
+    elif all(map(types.is_integer, others)):
+        kind = _ANY_INTEGER_AND_FRACTION if is_hive else pa.int64()
+    else:
+        kind = pa.float64()
+    return [cast(value, kind, rules) if is_computed_text(value) else value for value in values]
+
+
 def alternatives(*values: Expr) -> list[Expr]:
     """Applies the implicit conversions for the results of a CASE, a COALESCE or the like."""
     has_moments = any(is_moment(type_of(value)) for value in values)
@@ -130,6 +170,8 @@ def _in_zone(value: Expr, zone: str) -> Expr:
 
     def is_left_alone(node: Expr) -> bool:
         kind = type_of(node)
+        if isinstance(node, Call) and node.function.endswith("_utc_timestamp"):
+            return True
         return not types.is_timestamp(kind) or bool(kind.tz) or isinstance(node, UserCall)
 
     zoned: dict[int, Expr] = {}

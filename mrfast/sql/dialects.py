@@ -21,6 +21,8 @@ class DialectRules(NamedTuple):
     """The default escape character in a LIKE pattern, if there is one."""
     substrings_count_back: bool
     """Whether a negative start counts from the end."""
+    refuses_offsets: bool = False
+    """Whether casts must not drop a text's offset. See `casts.OffsetMayBeLostError`."""
 
     @classmethod
     def of(cls, dialect: Dialect) -> "DialectRules":
@@ -35,4 +37,4 @@ class DialectRules(NamedTuple):
 
     def cast_rules(self, *, lenient: bool) -> CastRules:
         """The rules for a CAST. If `lenient`, a bad value becomes null."""
-        return CastRules(lenient, self.casts_truncate, self.like_hive)
+        return CastRules(lenient, self.casts_truncate, self.like_hive, self.refuses_offsets)

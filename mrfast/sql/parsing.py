@@ -13,6 +13,9 @@ from sqlglot.schema import MappingSchema
 
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
+from mrfast.sql.functions import RULES
+from mrfast.sql.functions.calls import prepare_calls, refuse_copies_of_rand
+from mrfast.sql.functions.rules import HIVE_PREFIX
 from mrfast.sql.syntax import MOST_NESTING, refusal, room_to_recurse, unwrapped
 
 UDF_PREFIX = "udf_"
@@ -50,6 +53,9 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
     # Under another name, a user's function is not taken for a built-in one.
     is_hive = DialectRules.of(dialect).is_hive
     renamed = dict(_HIVE_NAMES if is_hive else {})
+    if DialectRules.of(dialect).like_hive:
+        own = (name for name in RULES if isinstance(name, str) and name.startswith(HIVE_PREFIX))
+        renamed |= {name.removeprefix(HIVE_PREFIX): name for name in own}
     renamed |= {name: UDF_PREFIX + name for name in udfs}
     try:
         tokens = dialect.tokenize(text)
@@ -82,6 +88,7 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
         level = [child for node in level for child in node.iter_expressions()]
     if level:
         raise SqlError(f"the query chains about {_LONGEST_CHAIN:,} operators or more; split it up")
+    prepare_calls(trees[0], tokens, text)
     return trees[0]
 
 
@@ -96,7 +103,7 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
     for select in list(tree.find_all(exp.Select)):
         select.set("expressions", list(starmap(_named, enumerate(select.selects))))
     try:
-        return qualify(
+        tree = qualify(
             tree,
             dialect=dialect,
             schema=MappingSchema(columns, dialect=dialect, normalize=False),  # type: ignore[arg-type]
@@ -107,6 +114,8 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
         )
     except SqlglotError as error:
         raise SqlError(_reason(error)) from None
+    refuse_copies_of_rand(tree)
+    return tree
 
 
 def _named(place: int, item: exp.Expr) -> exp.Expr:

@@ -14,7 +14,7 @@ from sqlglot import exp
 from mrfast.frames.expressions.graph import Recursion, run_recursion
 from mrfast.frames.expressions.tree import Expr, lit
 from mrfast.frames.expressions.typed_columns import TypedColumn
-from mrfast.sql.casts import number_literal
+from mrfast.sql.casts import ComputedTime, number_literal
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions import RULES
@@ -42,10 +42,13 @@ class Statement:
     """The statement's current time. It has the local offset, so it also gives the local date."""
     _names: set[str] = field(default_factory=set)
 
-    def new_field(self, hint: str, kind: pa.DataType) -> TypedColumn:
+    def new_field(self, hint: str, kind: pa.DataType, is_stored: bool = False) -> TypedColumn:
         """Makes a column whose name, based on `hint`, is unique in the statement."""
         name = hint if "." in hint and hint not in self._names else f"{hint}#{len(self._names)}"
         self._names.add(name)
+        is_clock_time = pa.types.is_timestamp(kind) and not kind.tz
+        if is_clock_time and not (is_stored or self.dialect_rules.refuses_offsets):
+            return ComputedTime(name, kind)
         return TypedColumn(name, kind)
 
 
@@ -160,8 +163,10 @@ class Scope:
         args = yield from self._values(node, node.expressions)
         if function:
             return function.of(args)
-        RULES[name].signature.bind(*args)
-        return RULES[name].build(*args)
+        build, signature, _ = RULES[name]
+        named = {"rules": self._statement.dialect_rules} if "rules" in signature.parameters else {}
+        signature.bind(*args, **named)
+        return build(*args, **named)
 
     def _by_rule(self, node: exp.Expr, **more: exp.Expr) -> Recursion[Expr]:
         """Translates a node's parts, and passes them by name to the rule for its class."""

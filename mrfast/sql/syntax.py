@@ -13,9 +13,12 @@ from mrfast.sql.errors import SqlError, unsupported
 MOST_NESTING = 200
 """How deeply parentheses, brackets and CASE may be nested. A chain such as `a + b + c` is flat."""
 
+LONGEST_QUOTE = 80
+AS_WRITTEN = "as_written"
+"""The key, in the `meta` of a function's node, of the call's text in the query."""
+
 _FRAMES_PER_LEVEL = 40  # sqlglot's parser makes about 25 nested calls for each level.
 _recursion_limit_lock = threading.RLock()
-_LONGEST_QUOTE = 80
 _CLAUSES = {
     "cluster": "CLUSTER BY",
     "distribute": "DISTRIBUTE BY",
@@ -41,8 +44,22 @@ def room_to_recurse() -> Iterator[None]:
 @room_to_recurse()
 def shown(node: exp.Expr) -> str:
     """Prints a node as SQL, shortened for an error message."""
-    text = node.sql(unsupported_level=ErrorLevel.IGNORE, comments=False).strip()
-    return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
+    call: exp.Expr | None = node
+    while _is_implied(call):
+        call = call and call.parent
+    if call is not None and AS_WRITTEN in call.meta:
+        node = call
+    written = node.transform(
+        lambda part: exp.Var(this=part.meta[AS_WRITTEN]) if AS_WRITTEN in part.meta else part
+    )
+    text = written.sql(unsupported_level=ErrorLevel.IGNORE, comments=False).strip()
+    return text if len(text) <= LONGEST_QUOTE else f"{text[:LONGEST_QUOTE]}..."
+
+
+def _is_implied(node: exp.Expr | None) -> bool:
+    """Whether it may be a call that sqlglot put inside the user's, such as a conversion."""
+    is_call = isinstance(node, exp.Func) and not isinstance(node, exp.Cast | exp.Case | exp.Binary)
+    return is_call and node is not None and AS_WRITTEN not in node.meta
 
 
 def refusal(node: exp.Expr) -> SqlError:

@@ -75,11 +75,6 @@ def each_row(function: Callable[..., Any], kind: pa.DataType, *arrays: pa.Array)
     return pa.array([None if None in row else function(*row) for row in rows], kind)
 
 
-def items_at(lists: pa.Array, places: pa.Array) -> pa.Array:
-    """Takes one item from each list. Each place must be null, or within its list."""
-    return lists.values.take(pc.add(lists.offsets[:-1], places))
-
-
 def if_alone(values: pa.Array, counts: pa.Array) -> pa.Array:
     """Returns a scalar subquery's values, or raises if one of them came from several rows."""
     if pc.max(counts).as_py() > 1:

@@ -119,7 +119,7 @@ def test_a_users_function_sees_only_the_rows_that_need_it():
 def test_mistakes_are_named():
     with pytest.raises(TypeError, match="use &"):
         assert 1 < col("a") < 3
-    with pytest.raises(AttributeError, match="no function called 'shout'"):
+    with pytest.raises(AttributeError, match="no method 'shout'"):
         col("a").shout()
     with pytest.raises(TypeError, match="not element-wise"):
         col("a").cumulative_sum()

@@ -1,4 +1,4 @@
-"""Seeded questions for Spark with ANSI mode off: casts, date functions and time zones.
+"""Seeded questions for Spark with ANSI mode off: casts, functions and time zones.
 
 To record Spark's answers anew, which needs Java and PySpark:
 
@@ -35,6 +35,54 @@ OF_INSTANTS = [
     *("t > to_date(t)", "t = CAST(CAST(t AS STRING) AS TIMESTAMP)"),
     *("t < TIMESTAMP '2023-11-05 01:30:00'", "t >= TIMESTAMP '2023-11-05 07:00:00Z'"),
     *("t >= '2023-03-12 02:30:00'", "t < DATE '2023-11-05'"),
+]
+OF_STRINGS = [
+    *("md5(s)", "sha1(s)", "sha2(s, 224)", "sha2(s, 256)", "sha2(s, 512)", "hash(s)", "hash(s, 7)"),
+    *("translate(s, 'a.ß日a', 'é-')", "translate(s, 'ab', 'ba')"),
+    *(f"substring_index(s, '{d}', {n})" for d in (".", "aa", "") for n in (2, 0, -1, -2)),
+    *(f"split_part(s, '{d}', {n})" for d in (".", "aa", "") for n in (1, 3, -2)),
+    *(f"substring(s, {n})" for n in ("-3", "0, 2", "-9, 7", "2, -1", "length(s) - 3, length(s)")),
+    *("instr(s, substring(s, -1))", "sort_array(split(s, 'a'))", "concat_ws('-', split(s, 'a'))"),
+    *("sort_array(array(s, NULL, 'b'))", "sort_array(array(s, NULL, 'b'), false)"),
+    *("array_contains(split(s, 'a'), 'b')", "array_contains(array('b', nullif(s, '')), 'c')"),
+    *("named_struct('x', s, 'y', 1).x", "struct(s, 1).col2", "map('k', s, 'l', 'm')['k']"),
+    *("map('a', 1, 'b', 2)[s]", "map_keys(map('k', s))", "map_values(map('k', s, 'l', 'm'))"),
+    *("size(map('k', s))", "element_at(split(s, 'a'), -1)", "element_at(map('b', 1), s)"),
+]
+OF_JSON = [
+    f"get_json_object(s, '${path}')"
+    for path in ("", ".a", ".a.b", ".a[1]", ".a[0].b", "[0]", "[1].a", "[\\'a\\']", ".é", ".a b")
+]
+OF_URLS = [
+    *(f"parse_url(s, '{part}')" for part in ("HOST", "PATH", "QUERY", "REF", "PROTOCOL", "FILE")),
+    *("parse_url(s, 'AUTHORITY')", "parse_url(s, 'USERINFO')", "parse_url(s, 'QUERY', 'k')"),
+]
+OF_COMPARED_TEXT = [
+    *("s = 1", "s > 1", "s = 1.5", "s < 1e1", "s IN (1, 2)", "s BETWEEN 1 AND 2"),
+    *("s >= DATE '2024-01-15'", "s = DATE '2024-01-15'", "s < TIMESTAMP '2024-01-15 10:00:00'"),
+]
+PATTERNS = [
+    *("yyyy-MM-dd HH:mm:ss", "yyyyMMdd", "d/M/yy h:mm a", "dd/MMM/yyyy:HH:mm:ss Z", "yyyy-DDD"),
+    *("MMMM d, yyyy", "yyyy-MM-dd\\'T\\'HH:mm:ss.SSSXXX", "yyyy-MM", "HH:mm"),
+]
+OF_PATTERNED_TEXT = [
+    *(f"to_timestamp(s, '{pattern}')" for pattern in PATTERNS),
+    *("unix_timestamp(s)", "unix_timestamp(s, 'yyyyMMdd')", "to_date(s, 'd/M/yy h:mm a')"),
+    "to_timestamp(s)",
+]
+OF_SECONDS = [
+    *(f"from_unixtime(n, '{pattern}')" for pattern in [*PATTERNS, "EEE EEEE Q k K D y S %"]),
+    *("from_unixtime(n)", "CAST(n AS TIMESTAMP)", "CAST(n / 8 AS TIMESTAMP)", "hash(n)"),
+    *("CAST(CAST(n / 8 AS TIMESTAMP) AS BIGINT)", "CAST(CAST(n / 8 AS TIMESTAMP) AS DOUBLE)"),
+    *("timestamp_seconds(n)", "timestamp_millis(n)", "unix_millis(timestamp_micros(n))"),
+    *(f"{way}_utc_timestamp(timestamp_seconds(n), 'America/Chicago')" for way in ("from", "to")),
+    *("from_utc_timestamp(from_unixtime(n), 'PST')", "unix_timestamp(to_date(from_unixtime(n)))"),
+    *("hash(n / 8)", "hash(n > 0)", "hash(CAST(n % 99 AS INT))", "hash(CAST(n AS DECIMAL(15, 2)))"),
+    *("hash(timestamp_seconds(n))", "hash(to_date(timestamp_seconds(n)))", "hash(1, n, NULL)"),
+    "hash(CAST(n AS FLOAT))",
+]
+OF_ZONED_SECONDS = [
+    *("unix_timestamp(t)", "CAST(t AS BIGINT)", "date_format(t, 'yyyy-MM-dd HH:mm XXX Z X xx')"),
 ]
 # Clocks change at 2:00, at midnight, by half an hour, and by a whole day.
 ZONES = {
@@ -95,6 +143,36 @@ WORDS = [
     "日本 😀",
     "",
 ]
+STRINGS = [None, "", "a", "b", "a.b.c", ".a..", "aaa", "baaaab.aa", "straße.日本.😀", "x" * 70]
+JSON = [
+    *(None, "", "1", '"a"', "null", "{}", "[]", "{a: 1}", '{"a": 1', '{"a": 1} x', '{"a": 1,}'),
+    *('{"a": null}', '{"a": true}', '{"a": 1.50}', '{"a": -1e3}', '{"a": 12345678901234567890}'),
+    *('{"a": "x\\n\\"\\u00e9\\ud83d\\ude00\\/"}', '{"a": 1, "a": 2}', '{"a": null, "a": 2}'),
+    *('{"b": {"a": 1}, "a": {"b": [1, {"c": "} ]"}]}}', ' { "a" : [ { "b" : 2 } , "x y" ] } '),
+    *('[{"a": 1}, {"a": "z"}]', '{"a": [1, null]}', '{"\\u00e9": 1, "a b": 2}', '{"é": "ü"}'),
+    *('{"a": 01}', '{"a": tru}', '{"a": "\\x"}', '{"a": 1, "b": [}', '{"a": ""}', "[null]"),
+]
+URLS = [
+    *(None, "", "http://a.com", "https://u:p@a.b.com:8080/x/y.html?j=1&k=2&k=3#top", "/x?k=%20"),
+    *("http://a.com/?k=", "http://a.com?kk=1&k", "http://a.com/#", "http://a.com/x?", "a.com/x"),
+    *("http://[::1]:80/", "http://a_b.com/x", "http://a.com/a b", "http://a.com/%zz", "//a.com/x"),
+    *("mailto:a@b.com", "file:///tmp/x", "http://a.com/é?k=ü", "http://a.com/?k=a|b", "http://"),
+    *("HTTP://1.2.3.4/", "http://a.com:x/", "http://a.com/?k=[1]", "http://a.com/#a#b"),
+]
+COMPARED_TEXT = [
+    *(None, "", "1", "01", " 1 ", "1.0", "1.5", "2", "1e0", "x", "2024-01-15", "2024-1-5"),
+    *("2024-01-15 09:00:00", "2024-01-15 11:00:00"),
+]
+PATTERNED_TEXT = [
+    *(None, "", "2024-01-15 10:11:12", "2024-02-30 10:11:12", "2024-01-15 24:00:00", "2024-01-15"),
+    *("2024-1-5 10:11:12", "2024-01-15 10:11:12 x", " 2024-01-15 10:11:12", "20240229", "20230229"),
+    *("2024011", "5/1/24 12:07 AM", "15/11/99 12:07 pm", "5/1/24 1:07 PM", "5/1/24 13:07 PM"),
+    *("10/Oct/2000:13:55:36 -0700", "10/OCT/2000:13:55:36 +0530", "10/Oct/2000:13:55:36 Z"),
+    *("2024-366", "2023-366", "2024-001", "May 5, 2024", "september 30, 1500", "Sep 3, 2024"),
+    *("2024-01-15T10:11:12.123Z", "2024-01-15T10:11:12.5+02:00", "2024-01-15T10:11:12.1234Z"),
+    *("2024-01", "2024-13", "23:59", "1969-12-31 23:59:59"),
+]
+SECONDS = [None, 0, -1, 1, 43_200, 951_782_400, 1_699_147_800, 1_678_588_200, -(10**9), 2**33 + 5]
 
 
 def damaged(random, text, alphabet):
@@ -153,13 +231,20 @@ def questions(scale):
     yield "UTC", "s", TIMES + [time_text(random) for _ in range(70 * scale)], OF_TIME_TEXT
     yield "UTC", "s", WORDS, OF_WORDS
     for zone in ZONES:
-        yield zone, "t", instants(random, zone, scale), OF_INSTANTS
+        yield zone, "t", instants(random, zone, scale), OF_INSTANTS + OF_ZONED_SECONDS
+    yield "UTC", "s", STRINGS, OF_STRINGS
+    yield "UTC", "s", JSON, OF_JSON
+    yield "UTC", "s", URLS, OF_URLS
+    yield "UTC", "s", COMPARED_TEXT, OF_COMPARED_TEXT
+    yield "UTC", "s", PATTERNED_TEXT, OF_PATTERNED_TEXT
+    yield "UTC", "n", SECONDS, OF_SECONDS
 
 
 def ask(spark, zone, column, values, expressions):
     """Dates come back as days since 1970, times as microseconds, and decimals as text."""
     spark.conf.set("spark.sql.session.timeZone", zone)
-    kind, read = ("string", "v") if column == "s" else ("long", "timestamp_seconds(v)")
+    kind = "string" if column == "s" else "long"
+    read = "timestamp_seconds(v)" if column == "t" else "v"
     rows = spark.createDataFrame([(value,) for value in values], f"v {kind}")
     rows = rows.selectExpr(f"{read} AS {column}")
     plain = {"date": "unix_date({})", "timestamp": "unix_micros({})", "decimal": "string({})"}
@@ -174,6 +259,7 @@ def record(scale):
 
     settings = {
         "spark.sql.ansi.enabled": "false",
+        "spark.sql.legacy.timeParserPolicy": "CORRECTED",
         "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",

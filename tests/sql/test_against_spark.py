@@ -1,4 +1,4 @@
-"""Casts, date functions and time zones give the answers that were recorded from Spark."""
+"""Casts, functions and time zones give the answers that were recorded from Spark."""
 
 import re
 
@@ -6,10 +6,21 @@ import pyarrow as pa
 import pytest
 
 import mrfast
-from tests.sql.spark_questions import OF_TIME_TEXT, recorded
+from tests.sql.spark_questions import OF_JSON, OF_NUMBER_TEXT, OF_TIME_TEXT, recorded
 
 ANSWERS = list(recorded())
 DAY_THAT_STARTS_TWICE = ("America/Havana", "date_trunc('day', t)", 1_699_160_400 * 10**6)
+# Spark spells JSON's numbers and escapes anew.
+AS_WRITTEN = {
+    ('{"a": 1.50}', "1.5"): "1.50",
+    ('{"a": 1.50}', '{"a":1.5}'): '{"a":1.50}',
+    ('{"a": -1e3}', "-1000.0"): "-1e3",
+    ('{"a": -1e3}', '{"a":-1000.0}'): '{"a":-1e3}',
+    (r'{"\u00e9": 1, "a b": 2}', '{"é":1,"a b":2}'): r'{"\u00e9":1,"a b":2}',
+    (r'{"a": "x\n\"\u00e9\ud83d\ude00\/"}', r'{"a":"x\n\"é\uD83D\uDE00/"}'): (
+        r'{"a":"x\n\"\u00e9\ud83d\ude00\/"}'
+    ),
+}
 
 
 def as_recorded(column, kind):
@@ -23,10 +34,14 @@ def as_recorded(column, kind):
 
 def expected(zone, value, expression, answer):
     """Spark's answer, but for the differences that docs/sql.md lists."""
-    if isinstance(value, str):
+    if expression in OF_JSON:
+        return AS_WRITTEN.get((value, answer), answer) if answer != "null" else None
+    if isinstance(value, str) and expression in OF_NUMBER_TEXT + OF_TIME_TEXT:
         is_bare_point = re.fullmatch(r" *[-+]?\. *", value)
         has_odd_year = re.match(r" *(-\d{4}|\+?(\d{5}|0000))", value) and expression in OF_TIME_TEXT
         return None if is_bare_point or has_odd_year else answer
+    if (expression, value) == ("to_timestamp(s)", "23:59"):  # Spark adds today's date.
+        return None
     if (zone, expression, answer) == DAY_THAT_STARTS_TWICE:
         return answer - 3600 * 10**6
     return answer

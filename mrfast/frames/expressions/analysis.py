@@ -97,6 +97,8 @@ def _can_fail(node: Expr, operands: Sequence[Datum]) -> bool:
         return _might_not_convert(operands)
     if node.function == "sql_cast":
         kind, rules = node.options
+        if rules.refuses_offsets and types.is_timestamp(kind):
+            return True
         # Even a lenient cast refuses a time that is out of range.
         return not (rules.lenient and (is_string(operands[0].type) or not types.is_timestamp(kind)))
     return True

@@ -10,14 +10,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.expressions.conversions import as_float, check_all_converted, convert
+from mrfast.frames.expressions.conversions import as_decimal, as_float, check_all_converted, convert
 from mrfast.frames.expressions.operands import Datum, is_moment, is_number, on_arrays, zone_of
 from mrfast.frames.expressions.zones import in_zone, offsets_named_in_text, time_zone, wall_clock
+from mrfast.frames.kernels.arithmetic import retyped
+from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
 from mrfast.frames.kernels.text_casts import Fraction, parse_dates, parse_numbers, parse_timestamps
 from mrfast.frames.kernels.type_tests import is_string
 
 _BLANKS = "".join(map(chr, [*range(ord(" ") + 1), 0x7F]))
 _FLOAT = r"(?i)^(?:[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?[df]?|inf|infinity)|nan|(?-i:[-+]NaN))$"
+_START_OF_YEAR_1, _END_OF_9999 = -62_135_596_800, 253_402_300_800
 _TRUE = pa.array(["true", "t", "yes", "y", "1"])
 _FALSE = pa.array(["false", "f", "no", "n", "0"])
 
@@ -31,13 +34,15 @@ class CastRules(NamedTuple):
     """Whether a cast to an integer drops the fraction. Otherwise it rounds."""
     like_hive: bool = False
     """Whether text is read as in Hive and Spark: `2024-01` is a date, and `1e3` is no integer."""
+    refuses_offsets: bool = False
+    """Whether it is an error for text that names a zone to become a timestamp that has none."""
 
 
 HIVE_RULES = CastRules(lenient=True, truncates=True, like_hive=True)
 
 
 def sql_cast(value: Datum, kind: pa.DataType, rules: CastRules) -> Datum:
-    """Casts from text, between numbers, or between dates and timestamps."""
+    """Casts from text, between numbers, between dates and timestamps, or to or from Unix time."""
     source = value.type
     if source == kind or types.is_null(source):
         return value.cast(kind)
@@ -47,9 +52,51 @@ def sql_cast(value: Datum, kind: pa.DataType, rules: CastRules) -> Datum:
         result = on_arrays(partial(_from_number, kind=kind, rules=rules), value)
     elif is_moment(source) and is_moment(kind):
         return _from_moment(value, kind)
+    elif is_unix_cast(source, kind):
+        cast = _from_unix_time if is_number(source) else _to_unix_time
+        result = on_arrays(partial(cast, kind=kind, rules=rules), value)
     else:
         raise pa.ArrowTypeError(f"there is no such cast from {source} to {kind}")
     return result if rules.lenient else check_all_converted(value, result)
+
+
+def is_unix_cast(source: pa.DataType, kind: pa.DataType) -> bool:
+    """Whether one type is a timestamp and the other a number, which counts seconds since 1970."""
+    return any(map(types.is_timestamp, (source, kind))) and any(map(is_number, (source, kind)))
+
+
+def _from_unix_time(seconds: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array:
+    """Digits that are too fine for the unit are dropped. A year outside 1 to 9999 gives null."""
+    per_second = TICKS_PER_SECOND[kind.unit]
+    rough, most = as_float(seconds), 2**63 // per_second - 1
+    is_late = pc.greater_equal(rough, float(min(_END_OF_9999, most)))
+    fits = pc.and_not(pc.greater_equal(rough, float(max(_START_OF_YEAR_1, -most))), is_late)
+    seconds = pc.if_else(fits, rough if types.is_floating(seconds.type) else seconds, None)
+    if types.is_decimal(seconds.type):
+        seconds = _from_number(seconds, pa.decimal128(22, 9), rules)
+        ticks = pc.multiply(seconds, as_decimal(pa.scalar(per_second)))
+    else:
+        ticks = pc.multiply(seconds, per_second)
+    return _from_number(ticks, pa.int64(), HIVE_RULES).cast(kind)
+
+
+def _to_unix_time(times: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array:
+    """An integer gets the start of the time's second. Other numbers get its fraction too."""
+    if types.is_integer(kind):
+        seconds = convert(times, pa.timestamp("s", times.type.tz), safe=False).cast(pa.int64())
+    else:
+        places = len(str(TICKS_PER_SECOND[times.type.unit])) - 1
+        seconds = retyped(times.cast(pa.int64()), pa.decimal128(19, places))
+    return _from_number(seconds, kind, rules)
+
+
+def _refuse_zone(name: str) -> None:
+    if offsets_named_in_text(name) is not None:
+        raise pa.ArrowInvalid(
+            f"a cast to TIMESTAMP would lose the zone {name!r} that a text names, in a query that "
+            "compares such times with times in a zone; pass the text on, and cast it in the "
+            "comparison itself"
+        )
 
 
 def time_of_day(text: Datum) -> Datum:
@@ -83,7 +130,8 @@ def _from_text(texts: pa.Array, kind: pa.DataType, rules: CastRules) -> pa.Array
         return parse_dates(texts, rules.like_hive).cast(kind)
     if types.is_timestamp(kind):
         offsets = time_zone(kind.tz or "UTC").offsets
-        return parse_timestamps(texts, kind, offsets, offsets_named_in_text, rules.like_hive)
+        find_zone = _refuse_zone if rules.refuses_offsets and not kind.tz else offsets_named_in_text
+        return parse_timestamps(texts, kind, offsets, find_zone, rules.like_hive)
     raise pa.ArrowTypeError(f"there is no such cast from text to {kind}")
 
 

@@ -23,6 +23,7 @@ from mrfast.frames.expressions.tree import (
     Call,
     Case,
     Col,
+    Deferred,
     Expr,
     Literal,
     Logic,
@@ -59,6 +60,13 @@ def compute(node: Expr, operands: Sequence[Datum], rows: int) -> Datum:
                 "it is not element-wise; a window function needs .over(...), in select, "
                 "with_columns or filter, and for one row per group there is group_by(...).agg"
             )
+        case Deferred():
+            raise TypeError("SQL text cannot be used here; compute it first, with with_columns")
+        case Call(function="cast" | "sql_cast"):
+            try:
+                return implementation(node.function)(*operands, *node.options)
+            except pa.ArrowInvalid as error:
+                raise pa.ArrowInvalid(f"{error}{_origin(node)}") from None
         case Call():
             return implementation(node.function)(*operands, *node.options, **node.named)
         case Logic():
@@ -71,6 +79,13 @@ def compute(node: Expr, operands: Sequence[Datum], rows: int) -> Datum:
                 raise ValueError(f"{node} gave {len(values)} values for {rows} rows")
             return values
     return case_when([as_mask(value) for value in operands[:-1:2]], [*operands[1::2], operands[-1]])
+
+
+def _origin(cast: Expr) -> str:
+    """Names the columns that a cast reads, for its error. Internal names have a # in them."""
+    columns = (node.name for node in post_order([cast]) if isinstance(node, Col))
+    names = ", ".join(repr(name) for name in dict.fromkeys(columns) if "#" not in name)
+    return names and f", in a cast that reads column {names}"
 
 
 class _Evaluation:

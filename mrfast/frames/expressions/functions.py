@@ -22,6 +22,7 @@ from mrfast.frames.expressions import comparisons, times
 from mrfast.frames.expressions.casts import sql_cast, time_of_day
 from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
+from mrfast.frames.expressions.library import catalog
 from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, on_arrays
 from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
@@ -188,6 +189,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{f"utf8_{case}": partial(_change_case, case) for case in ("upper", "lower")},
     "match_substring": _contains,
     "match_like": _like,
+    **catalog.METHODS,
 }
 """A function that has a namesake in pyarrow.compute takes the same operands and options."""
 
@@ -198,6 +200,7 @@ _INTERNAL: dict[str, Callable[..., Any]] = {
     "time_of_day": time_of_day,
     "key_or_null": comparisons.key_or_null,
     "rounded_decimal": _rounded_decimal,
+    **catalog.INTERNAL,
 }
 """Functions that users do not call by name. Other methods, or SQL, build the calls."""
 
@@ -208,6 +211,7 @@ NEVER_FAIL = {
     *("utf8_lower", "utf8_upper", "utf8_length", "utf8_slice_codeunits"),
     *times.FIELDS,
     "time_of_day",
+    *catalog.NEVER_FAIL,
 }
 """The functions that fail on no row. See `analysis.is_harmless`."""
 

@@ -5,12 +5,13 @@ Nodes only hold data. `analysis` types and rewrites them, and `evaluation` compu
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial, reduce
 from operator import getitem, or_
 from types import NoneType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 from uuid import UUID
 
 import pyarrow as pa
@@ -23,11 +24,15 @@ from mrfast.frames.expressions.comparisons import COMPARISONS, key_type
 from mrfast.frames.expressions.conversions import convert
 from mrfast.frames.expressions.functions import method_names, operand_count
 from mrfast.frames.expressions.graph import Expressions, fold, post_order
+from mrfast.frames.expressions.library.hashes import RandomNumbers
 from mrfast.frames.expressions.operands import Datum
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import to_column
 from mrfast.frames.kernels.arrow_codec import sort_orders
 from mrfast.frames.kernels.type_tests import is_string
+from mrfast.frames.suggestions import FOR_EXPRESSIONS, unknown_method
+
+TypeLike: TypeAlias = pa.DataType | str | type
 
 _LONGEST_REPR = 1000
 _SYMBOLS = {
@@ -116,9 +121,19 @@ class Expr:
         )
 
     def __getattr__(self, name: str) -> Callable[..., Expr]:
-        if name.startswith("_") or not (name in method_names() or hasattr(pc, name)):
-            raise AttributeError(f"pyarrow.compute has no function called {name!r}")
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if not (name in method_names() or hasattr(pc, name)):
+            raise unknown_method("an expression", name, dir(self), FOR_EXPRESSIONS)
         return partial(_call, name, self)
+
+    def __getitem__(self, key: object) -> Expr:
+        """A list's item, a map's value or a struct's field. An item that is missing is null."""
+        if isinstance(key, slice):
+            raise TypeError("an expression cannot be sliced; use list_slice or substring")
+        return Call("item", (self, lit(key)))
+
+    __iter__ = None  # Otherwise Python would iterate through __getitem__, for ever.
 
     def __dir__(self) -> list[str]:
         """Lists what a user can call, for tab completion. A node's own data is left out."""
@@ -130,14 +145,14 @@ class Expr:
     def __reduce__(self) -> tuple[Any, ...]:
         return getitem, (Expressions([self]), 0)
 
-    def cast(self, type: pa.DataType | str, *, safe: bool = True) -> Expr:
+    def cast(self, type: TypeLike, *, safe: bool = True) -> Expr:
         """Converts to another type. A value that would change is an error, unless `safe=False`."""
         kind = _plain_type(type)
         if isinstance(self, Literal):
             return Literal(convert(self.value, kind, safe))
         return Call("cast", (self,), (kind, safe))
 
-    def try_cast(self, type: pa.DataType | str) -> Expr:
+    def try_cast(self, type: TypeLike) -> Expr:
         """Converts text or a number as Hive's and Spark's CAST does: a bad value becomes null."""
         return Call("sql_cast", (self,), (_plain_type(type), HIVE_RULES))
 
@@ -268,6 +283,14 @@ class UserCall(Expr):
         self.function, self.kind = function, kind
 
 
+class Deferred(Expr):
+    """An expression that can only be built once its Frame's schema is known. See `binding`."""
+
+    def __init__(self, text: str, build: Callable[[pa.Schema], Expr]) -> None:
+        super().__init__()
+        self.text, self.build = text, build
+
+
 class Logic(Expr):
     """SQL's AND or OR. The right operand cannot fail on a row that the left one has decided."""
 
@@ -289,7 +312,7 @@ class Case(Expr):
 
 
 def col(name: str) -> Expr:
-    """Refers to the column that has this name."""
+    """Refers to the column that has this name, or to a struct's field, as in "user.id"."""
     if not isinstance(name, str):
         raise TypeError(f"a column is named by a str, not by {type(name).__name__}")
     return Col(name)
@@ -316,13 +339,36 @@ def when(condition: Expr, value: object) -> Case:
     return Case(lit(None)).when(condition, value)
 
 
+def rand(seed: int | None = None) -> Expr:
+    """A random double in [0, 1) for each row. A task that is retried draws the same numbers."""
+    numbers = RandomNumbers(seed if seed is None else whole_number("rand", seed))
+    # The optimizer never moves, copies or folds a UserCall. The operand gives the number of rows.
+    return UserCall(numbers, (lit(None),), pa.float64())
+
+
 def operands(function: str, expression: Expr) -> tuple[Expr, ...]:
     """Splits a chain of "and", or of "or", into its distinct terms, from left to right."""
 
     def is_term(node: Expr) -> bool:
         return not (isinstance(node, Logic) and node.function == function)
 
-    return tuple(filter(is_term, post_order([expression], stop_at=is_term)))
+    terms = tuple(filter(is_term, post_order([expression], stop_at=is_term)))
+    if not (terms[1:] and _random_nodes(expression)):
+        return terms
+    # Terms are computed one by one, so those that share a random number must stay together.
+    drawn = list(map(_random_nodes, terms))
+    uses = Counter(node for nodes in drawn for node in nodes)
+    tied = [place for place, nodes in enumerate(drawn) if any(uses[node] > 1 for node in nodes)]
+    if not tied:
+        return terms
+    first, stop = tied[0], tied[-1] + 1
+    return (*terms[:first], reduce(partial(Logic, function), terms[first:stop]), *terms[stop:])
+
+
+def _random_nodes(expression: Expr) -> list[int]:
+    """The ids of the calls of `rand` in an expression."""
+    calls = (node for node in post_order([expression]) if isinstance(node, UserCall))
+    return [id(call) for call in calls if isinstance(call.function, RandomNumbers)]
 
 
 def all_of(conditions: Iterable[Expr]) -> Expr:
@@ -377,7 +423,7 @@ def _arrays_by_type(values: Iterable[object]) -> list[pa.Array]:
     return [to_column([*group, *nulls[:1]]) for group in groups.values()] or [pa.array(nulls)]
 
 
-def _plain_type(given: pa.DataType | str) -> pa.DataType:
+def _plain_type(given: TypeLike) -> pa.DataType:
     return schemas.plain_type(schemas.as_type(given))
 
 
@@ -391,6 +437,12 @@ def _text(node: Expr, args: list[str]) -> str:
     match node:
         case Col():
             return node.name
+        case Deferred():
+            return f"expr({abbreviate(node.text)})"
+        case UserCall(function=RandomNumbers()):
+            return "rand()"
+        case Call(function="item"):
+            text = f"{args[0]}[{args[1]}]"
         case Literal():
             return abbreviate(value) if isinstance(value := node.value.as_py(), str) else str(value)
         case Logic():

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -18,14 +19,34 @@ from mrfast.frames.operators.batches import record_batch as record_batch
 
 SchemaLike: TypeAlias = pa.Schema | Mapping[str, pa.DataType | str]
 
+_PYTHON_TYPES: dict[type, pa.DataType] = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    str: pa.string(),
+    bytes: pa.binary(),
+    date: pa.date32(),
+    datetime: pa.timestamp("us"),
+}
+
 
 class UnknownColumnError(ValueError):
     """A plan names a column that its input does not have."""
 
 
-def as_type(given: pa.DataType | str) -> pa.DataType:
-    """Accepts an Arrow type or its name, such as "int64"."""
-    return given if isinstance(given, pa.DataType) else pa.type_for_alias(given)
+def as_type(given: pa.DataType | str | type) -> pa.DataType:
+    """Accepts an Arrow type, its name such as "int64", or a Python type such as int."""
+    if isinstance(given, pa.DataType):
+        return given
+    if isinstance(given, type) and given in _PYTHON_TYPES:
+        return _PYTHON_TYPES[given]
+    advice = 'give a name such as "int64" or "string", a pyarrow type, or int, float or str'
+    if not isinstance(given, str):
+        raise TypeError(f"{given!r} is not a column type; {advice}")
+    try:
+        return pa.type_for_alias(given)
+    except ValueError:
+        raise ValueError(f"no type is called {given!r}; {advice}") from None
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

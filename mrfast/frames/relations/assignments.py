@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 
 from mrfast.frames.expressions.analysis import columns_in, is_native, types_in
+from mrfast.frames.expressions.binding import bound
 from mrfast.frames.expressions.evaluation import evaluate_all
 from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr
@@ -37,6 +38,7 @@ class Assignment:
     @classmethod
     def of(cls, columns: Mapping[str, Expr], source: pa.Schema) -> Assignment:
         """Checks the expressions against the source, and leaves out those that change nothing."""
+        columns = dict(zip(columns, bound([*columns.values()], source), strict=True))
         results = pa.schema(zip(columns, types_in([*columns.values()], source), strict=True))
         changed = {n: v for n, v in columns.items() if not (isinstance(v, Col) and v.name == n)}
         return cls(changed, source, results)

@@ -25,6 +25,7 @@ from mrfast.frames.expressions.analysis import (
     substitute,
     type_in,
 )
+from mrfast.frames.expressions.binding import bound
 from mrfast.frames.expressions.evaluation import evaluate
 from mrfast.frames.expressions.functions import as_mask
 from mrfast.frames.expressions.graph import Expressions
@@ -339,6 +340,7 @@ class TableFilter(Relation):
     def __init__(
         self, source: Relation, predicate: Expr, names: Sequence[str] | None = None
     ) -> None:
+        (predicate,) = bound([predicate], source.schema)
         check_condition(predicate, source.schema)
         self.inputs, self.predicate, self.is_selective = (source,), predicate, True
         self.predicates = operands("and", predicate)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from mrfast.frames.expressions.analysis import type_in
+from mrfast.frames.expressions.binding import bound
 from mrfast.frames.expressions.tree import Col, Expr, comparable_keys
 from mrfast.frames.interchange import schemas
 from mrfast.frames.relations.basic import Relation, projected, spare_names
@@ -37,6 +38,7 @@ def joined(
         {new: Col(name) for name, new in renamed.items()},
     ]
     key_names: list[list[str]] = [[], []]
+    keys = [bound([*given], side.schema) for given, side in zip(keys, sides, strict=True)]
     for pair in zip(*keys, strict=True):
         for side, key in enumerate(_alike(pair, [side.schema for side in sides])):
             if isinstance(key, Col):
@@ -47,6 +49,8 @@ def joined(
     inputs = list(map(projected, sides, columns))
     for source, names in zip(inputs, key_names, strict=True):
         schemas.check_keys(names, source.schema)
+    if condition is not None:
+        (condition,) = bound([condition], pa.schema([*inputs[0].schema, *inputs[1].schema]))
     results: dict[str, Expr] = {name: Col(name) for name in left}
     if how in ("right", "outer"):
         for name in shared:

@@ -1,4 +1,4 @@
-"""Rules for comparisons, conditions, casts, arrays and structs."""
+"""Rules for comparisons, conditions and casts."""
 
 import operator
 from collections.abc import Callable
@@ -8,16 +8,25 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.expressions.operands import zone_of
+from mrfast.frames.expressions.operands import is_number, zone_of
 from mrfast.frames.expressions.tree import Call, Case, Expr, Literal, Logic, lit, when
 from mrfast.frames.expressions.typed_columns import is_harmless, type_of
-from mrfast.frames.interchange.schemas import common_type
-from mrfast.sql.casts import TIMESTAMP, alternatives, as_integer, cast, comparable, is_instant
+from mrfast.sql.casts import (
+    INSTANT,
+    TIMESTAMP,
+    alternatives,
+    as_text,
+    cast,
+    comparable,
+    is_computed_text,
+    is_instant,
+    with_text_converted,
+)
 from mrfast.sql.dialects import DialectRules
-from mrfast.sql.errors import SqlError, unknown, unsupported
+from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.rules import rule
 from mrfast.sql.syntax import shown
-from mrfast.sql.values import by_array, by_row, folded, items_at, same
+from mrfast.sql.values import same
 
 Comparison = Callable[[Expr, Expr], Expr]
 
@@ -52,14 +61,25 @@ def compare(comparison: Comparison, this: Expr, expression: Expr) -> Expr:
     return comparison(*comparable(this, expression))
 
 
+def _compare(comparison: Comparison, rules: DialectRules, this: Expr, expression: Expr) -> Expr:
+    """Like `compare`, with the dialect's conversions of text too."""
+    return compare(comparison, *_converted(rules, this, expression))
+
+
+def _converted(rules: DialectRules, *values: Expr) -> list[Expr]:
+    if not rules.like_hive:
+        return list(values)
+    return with_text_converted(values, rules.cast_rules(lenient=True), rules.is_hive)
+
+
 for _kind, _comparison in COMPARISONS.items():
-    rule(_kind, _comparison)(compare)
+    rule(_kind, _comparison)(_compare)
 
 
 @rule(exp.NullSafeEQ, False)
 @rule(exp.NullSafeNEQ, True)
-def _null_safe_equal(negate: bool, this: Expr, expression: Expr) -> Expr:
-    holds = same(*comparable(this, expression))
+def _null_safe_equal(negate: bool, rules: DialectRules, this: Expr, expression: Expr) -> Expr:
+    holds = same(*comparable(*_converted(rules, this, expression)))
     return ~holds if negate else holds
 
 
@@ -76,13 +96,16 @@ def _is(this: Expr, expression: Expr, negate: bool = False) -> Expr:
 
 
 @rule(exp.Between)
-def _between(this: Expr, low: Expr, high: Expr) -> Expr:
-    return compare(operator.ge, this, low) & compare(operator.le, this, high)
+def _between(rules: DialectRules, this: Expr, low: Expr, high: Expr) -> Expr:
+    return _compare(operator.ge, rules, this, low) & _compare(operator.le, rules, this, high)
 
 
 @rule(exp.In)
-def _in(this: Expr, expressions: list[Expr] | None = None) -> Expr:
-    value, *choices = comparable(this, *expressions or [])
+def _in(rules: DialectRules, this: Expr, expressions: list[Expr] | None = None) -> Expr:
+    values = [this, *(expressions or [])]
+    if rules.like_hive and not rules.is_hive and any(map(is_computed_text, values)):
+        values = list(map(as_text, values))  # Unlike its `=`, Spark's IN compares these as text.
+    value, *choices = comparable(*_converted(rules, *values))
     literals = [choice.value for choice in choices if isinstance(choice, Literal)]
     if len(literals) < len(choices) or not any(literal.is_valid for literal in literals):
         return reduce(operator.or_, [value == c for c in choices] or [value.is_in([])])
@@ -96,18 +119,20 @@ def _logic(function: str, this: Expr, expression: Expr) -> Expr:
 
 
 @rule(exp.Case)
-def _case(ifs: list[Expr], this: Expr | None = None, default: Expr | None = None) -> Expr:
+def _case(
+    rules: DialectRules, ifs: list[Expr], this: Expr | None = None, default: Expr | None = None
+) -> Expr:
     """`ifs` holds each WHEN and its THEN in turn. With `this`, a WHEN is a value to match."""
     args = [*ifs, lit(default)]
     if this is not None:
-        args[:-1:2] = [compare(operator.eq, this, choice) for choice in ifs[::2]]
+        args[:-1:2] = [_compare(operator.eq, rules, this, choice) for choice in ifs[::2]]
     *args[1::2], args[-1] = alternatives(*ifs[1::2], args[-1])
     return Case(*args)
 
 
 @rule(exp.If)
-def _if(this: Expr, true: Expr, false: Expr | None = None) -> Expr:
-    return _case([this, true], default=false)
+def _if(rules: DialectRules, this: Expr, true: Expr, false: Expr | None = None) -> Expr:
+    return _case(rules, [this, true], default=false)
 
 
 @rule(exp.Coalesce, ignoring=["is_nvl", "is_null"])
@@ -120,8 +145,8 @@ def _coalesce(this: Expr, expressions: list[Expr] | None = None) -> Expr:
 
 
 @rule(exp.Nullif)
-def _nullif(this: Expr, expression: Expr) -> Expr:
-    return when(compare(operator.eq, this, expression), None).otherwise(this)
+def _nullif(rules: DialectRules, this: Expr, expression: Expr) -> Expr:
+    return when(_compare(operator.eq, rules, this, expression), None).otherwise(this)
 
 
 @rule(exp.Greatest, "greatest")
@@ -143,6 +168,13 @@ def _cast(
     kind = _arrow_type(to, rules)
     if rules.like_hive and kind == TIMESTAMP and is_instant(this):
         kind = pa.timestamp("us", zone_of(type_of(this)) or "UTC")
+    elif rules.like_hive and kind == TIMESTAMP and is_number(source := type_of(this)):
+        if rules.is_hive and types.is_integer(source):
+            # A setting decides whether Hive takes the integer for seconds or for milliseconds.
+            raise unsupported(
+                "a cast from an integer to TIMESTAMP", "use timestamp_seconds or timestamp_millis"
+            )
+        kind = INSTANT
     return cast(this, kind, rules.cast_rules(lenient=lenient))
 
 
@@ -155,57 +187,3 @@ def _arrow_type(kind: exp.DataType, rules: DialectRules) -> pa.DataType:
     if name not in _TYPES or kind.expressions:
         raise unsupported(f"a cast to {shown(kind)}")
     return _TYPES[name]
-
-
-def _item_type(array: Expr) -> pa.DataType:
-    if not isinstance(kind := type_of(array), pa.ListType | pa.LargeListType):
-        raise SqlError(f"{array} is {kind}, where an array is needed")
-    return kind.value_type
-
-
-@rule(exp.Array)
-def _array(expressions: list[Expr]) -> Expr:
-    items = alternatives(*expressions)
-    kind = common_type(map(type_of, items))
-    first, *others = (item.cast(kind) for item in items)
-    return first.apply(
-        lambda *arrays: pa.array(
-            zip(*(a.to_pylist() for a in arrays), strict=True), pa.list_(kind)
-        ),
-        *others,
-        type=pa.list_(kind),
-    )
-
-
-@rule(exp.ArraySize)
-def _size(rules: DialectRules, this: Expr) -> Expr:
-    size = this.list_value_length()
-    return size.fill_null(-1) if rules.is_hive else size
-
-
-@rule(exp.ArrayContains)
-def _array_contains(this: Expr, expression: Expr) -> Expr:
-    common_type([_item_type(this), type_of(expression)])  # Raises if they cannot be compared.
-    return by_row(operator.contains, pa.bool_(), this, expression)
-
-
-@rule(exp.Bracket)
-def _item(this: Expr, expressions: list[Expr], source_offset: int = 0) -> Expr:
-    """`array[i]`. An index that is out of range gives null."""
-    if len(expressions) != 1:
-        raise unsupported("more than one index in [ ]")
-    index, size = as_integer(expressions[0]), this.list_value_length()
-    place = when(index < 0, index + size).otherwise(index - 1) if source_offset else index
-    place = folded(when(place.between(0, size - 1), place))
-    return by_array(items_at, _item_type(this), this, place)
-
-
-@rule(exp.Dot)
-def _member(this: Expr, expression: str) -> Expr:
-    """`struct.field`, without regard to case."""
-    if not types.is_struct(kind := type_of(this)):
-        raise SqlError(f"{this} is {kind}, and has no field {expression!r}")
-    places = {field.name.lower(): place for place, field in enumerate(kind)}
-    if expression.lower() not in places:
-        raise unknown("field", expression, (field.name for field in kind))
-    return this.struct_field([places[expression.lower()]])

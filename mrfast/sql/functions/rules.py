@@ -34,6 +34,9 @@ class FunctionRule(NamedTuple):
 RULES: dict[type[exp.Expr] | str, FunctionRule] = {}
 """A function that sqlglot has no class for is listed by name, and its arguments are positional."""
 
+HIVE_PREFIX = "hive."
+"""Starts the name of a rule that takes over a function from sqlglot, in Hive and Spark only."""
+
 
 def rule(
     kind: type[exp.Expr] | str, *bound: object, ignoring: Sequence[str] = ()

@@ -13,7 +13,7 @@ from mrfast.sql.casts import as_integer, as_text
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.functions.rules import rule
-from mrfast.sql.values import by_row, constant, folded
+from mrfast.sql.values import constant, folded
 
 _ENDLESS = 2**31 - 1
 
@@ -54,12 +54,7 @@ def _concat_with(
     separator, *parts = expressions
     separator = _as_string(separator)
     if flatten and len(parts) == 1 and types.is_nested(type_of(parts[0])):
-        joined = by_row(
-            lambda items, between: between.join(str(item) for item in items if item is not None),
-            pa.string(),
-            parts[0],
-            separator,
-        )
+        joined = parts[0].array_join(separator)
         return when(separator.is_valid(), joined.fill_null(""))
     if not parts:
         raise SqlError("CONCAT_WS needs something to join")
@@ -80,19 +75,18 @@ def _substring(
         first, count = start.value.as_py(), length.value.as_py()
         if first is not None and count is not None and first > 0 and count >= 0:
             return as_text(this).utf8_slice_codeunits(first - 1, min(first - 1 + count, _ENDLESS))
-    # The closure goes to workers, which must not need sqlglot, as `rules` would.
-    is_hive, like_hive, counts_back = rules.is_hive, rules.like_hive, rules.substrings_count_back
-
-    def substring(text: str, first: int, count: int) -> str:
-        if like_hive and (count < 0 or (is_hive and -first > len(text))):
-            return ""
-        if first == 0 and like_hive:
-            first = 1
-        begin = len(text) + first if first < 0 and counts_back else first - 1
-        low, high = sorted((begin, begin + count))
-        return text[max(low, 0) : max(high, 0)]
-
-    return by_row(substring, pa.string(), as_text(this), start, length)
+    text = as_text(this)
+    size = text.utf8_length()
+    if rules.like_hive:
+        found = text.substring(start, length)
+        if not rules.is_hive:
+            return found
+        return when(start + size < 0, text.substring(1, length * 0)).otherwise(found)
+    # Elsewhere, position 0 comes before the text, and a negative length reaches backwards.
+    first = when((start < 0) & rules.substrings_count_back, start + size).otherwise(start - 1)
+    ends = (first, first + length)
+    low, high = (Call(name, ends, named={"skip_nulls": False}) for name in ("least", "greatest"))
+    return Call("text_slice", (text, low, high))
 
 
 def _size(count: Expr) -> int:
@@ -139,12 +133,31 @@ def _repeat(this: Expr, times: Expr) -> Expr:
 
 @rule(exp.StrPosition)
 def _position(this: Expr, substr: Expr) -> Expr:
-    text, sought = as_text(this), as_text(substr)
-    if not isinstance(sought, Literal) or not (needle := sought.value.as_py()):
-        return by_row(str.find, pa.int64(), text, sought) + 1
-    # Arrow's find_substring counts bytes.
-    before = text.split_pattern(needle, max_splits=1).list_element(0).utf8_length()
-    return when(before == text.utf8_length(), 0).otherwise(before + 1)
+    return as_text(this).instr(as_text(substr))
+
+
+@rule(exp.SubstringIndex)
+def _substring_index(this: Expr, delimiter: Expr, count: Expr) -> Expr:
+    return as_text(this).substring_index(delimiter, count)
+
+
+@rule(exp.SplitPart)
+def _split_part(rules: DialectRules, this: Expr, delimiter: Expr, part_index: Expr) -> Expr:
+    if not rules.like_hive and not constant(delimiter, str, "a separator"):
+        raise unsupported("splitting at an empty separator")
+    return as_text(this).split_part(delimiter, part_index)
+
+
+@rule(exp.Translate)
+def _translate(this: Expr, from_: Expr, to: Expr) -> Expr:
+    return as_text(this).translate(from_, to)
+
+
+@rule(exp.MD5, "md5")
+@rule(exp.SHA, "sha1")
+@rule(exp.SHA2, "sha2")
+def _digest(name: str, this: Expr, length: Expr | None = None) -> Expr:
+    return Call(name, (this,) if length is None else (this, length))
 
 
 @rule(exp.Replace)

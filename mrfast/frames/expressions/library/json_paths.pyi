@@ -1,0 +1,3 @@
+import pyarrow as pa
+
+def values_at_path(texts: pa.Array, path: list[bytes | int]) -> pa.Array: ...

@@ -1,0 +1,38 @@
+from libc.stdint cimport uint8_t
+
+from mrfast.frames.kernels.vectors cimport Vector, start_of
+from mrfast.kernels.memory.buffer cimport Buffer, append
+
+
+# Some bytes of a row. A reader moves `at` towards `end`.
+cdef struct Text:
+    const uint8_t* at
+    const uint8_t* end
+
+
+cdef class TextBuilder:
+    cdef Buffer data, offsets, validity
+    cdef size_t count
+
+    cdef int end_row(self, bint valid) except -1
+    cdef object finish(self)
+
+
+cdef inline Text text_at(const Vector* rows, size_t row) noexcept nogil:
+    return Text(rows.values + start_of(rows, row), rows.values + start_of(rows, row + 1))
+
+
+cdef inline int append_text(Buffer buffer, Text text) except -1:
+    return append(buffer, text.at, text.end - text.at)
+
+
+cdef inline bint at_digit(const Text* text) noexcept nogil:
+    return text.at < text.end and c"0" <= text.at[0] <= c"9"
+
+
+cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
+    """Passes over this byte if it is next, and says whether it was."""
+    if text.at == text.end or text.at[0] != byte:
+        return False
+    text.at += 1
+    return True

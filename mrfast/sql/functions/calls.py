@@ -1,0 +1,78 @@
+"""Adjusts the function calls in a tree that sqlglot has just parsed."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlglot import TokenType, exp
+from sqlglot.tokens import Token
+
+from mrfast.frames.expressions.tree import Expr, rand
+from mrfast.sql.errors import unsupported
+from mrfast.sql.functions.rules import HIVE_PREFIX, rule
+from mrfast.sql.syntax import AS_WRITTEN, LONGEST_QUOTE
+from mrfast.sql.values import constant
+
+
+def prepare_calls(tree: exp.Expr, tokens: Sequence[Token], text: str) -> None:
+    """Records each call's own text for messages, and rewrites the calls that rules cannot take."""
+    ends = _ends_of_calls(tokens)
+    for place, call in enumerate(list(tree.find_all(exp.Func))):
+        if (start := call.meta.get("start")) in ends:
+            call.meta[AS_WRITTEN] = text[start : min(ends[start], start + 2 * LONGEST_QUOTE)]
+        if isinstance(call, exp.Rand) and not (call.args.get("lower") or call.args.get("upper")):
+            # Equal nodes are computed once. With a number of its own, a call equals no other.
+            _rename(call, "rand", [exp.Literal.number(place), *filter(None, [call.this])])
+        elif isinstance(call, exp.Struct):
+            _rename(call, "named_struct", _names_and_values(call))
+        elif isinstance(call, exp.Anonymous) and call.name == HIVE_PREFIX + "hash":
+            # A hash depends on the type, and there a small literal is an INT.
+            for number in [a for a in call.expressions if a.is_int and abs(a.to_py()) < 2**31]:
+                number.replace(exp.cast(number, "int"))
+
+
+def _ends_of_calls(tokens: Sequence[Token]) -> dict[int, int]:
+    """Maps the start of each token that precedes a parenthesis to the end of that parenthesis."""
+    ends, unclosed = {}, []
+    for place, token in enumerate(tokens):
+        if token.token_type == TokenType.L_PAREN:
+            unclosed.append(tokens[max(place - 1, 0)].start)
+        elif token.token_type == TokenType.R_PAREN and unclosed:
+            ends[unclosed.pop()] = token.end + 1
+    return ends
+
+
+def _rename(call: exp.Expr, name: str, args: list[exp.Expr]) -> None:
+    call.replace(exp.Anonymous(this=name, expressions=args)).meta.update(call.meta)
+
+
+def _names_and_values(struct: exp.Struct) -> list[exp.Expr]:
+    args: list[exp.Expr] = []
+    for number, field in enumerate(struct.expressions, 1):
+        if not isinstance(field, exp.PropertyEQ):
+            name = field.name if isinstance(field, exp.Column) else f"col{number}"
+            args += exp.Literal.string(name), field
+        elif isinstance(key := field.this, exp.Identifier):
+            args += exp.Literal.string(key.name), field.expression
+        else:
+            args += key, field.expression
+    return args
+
+
+@rule("rand")
+def _rand(call_number: Expr, seed: Expr | None = None) -> Expr:
+    return rand(None if seed is None else constant(seed, int, "a seed"))
+
+
+def refuse_copies_of_rand(tree: exp.Expr) -> None:
+    """sqlglot replaces an alias with a copy of its expression, which would draw other numbers.
+
+    Copies of a GROUP BY key are safe, since they all read the key's column.
+    """
+    copies = defaultdict(list)
+    for call in tree.find_all(exp.Anonymous):
+        if call.name == "rand":
+            copies[call].append(call.find_ancestor(exp.Group, exp.Where, exp.AggFunc, exp.Select))
+    for clauses in copies.values():
+        kinds = set(map(type, clauses))
+        if clauses[1:] and not (exp.Group in kinds and kinds <= {exp.Group, exp.Select}):
+            raise unsupported("using an alias of RAND in its own SELECT", "use a subquery")

@@ -25,7 +25,7 @@ from mrfast.frames.expressions.tree import Col, Expr, Literal, all_of, col, lit
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import is_pandas, to_table
 from mrfast.frames.interchange.schemas import SchemaLike
-from mrfast.frames.kernels.arrow_codec import SortOrder
+from mrfast.frames.kernels.arrow_codec import sort_orders
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.optimizer import rewrites
 from mrfast.frames.relations import records, user_functions
@@ -34,7 +34,6 @@ from mrfast.frames.relations.basic import (
     Opaque,
     Relation,
     Scan,
-    TableFilter,
     extended,
     projected,
 )
@@ -47,6 +46,7 @@ from mrfast.frames.sources.file_source import FileSource
 from mrfast.frames.sources.in_memory import InMemorySource
 from mrfast.frames.sources.source import TableSource
 from mrfast.frames.statistics.sampling import Sample
+from mrfast.frames.windows.planning import qualified, with_windows
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
 from mrfast.runtime import jobs
@@ -119,11 +119,12 @@ class Frame:
         >>> from_arrow({"a": [1, 2], "b": [3, 4]}).select("b", c=col("a") * 2).head().to_pydict()
         {'b': [3, 4], 'c': [2, 4]}
         """
-        return self._then(partial(projected, columns=_named(columns, computed)), NewColumns.IGNORED)
+        select = partial(with_windows, projected, columns=_named(columns, computed))
+        return self._then(select, NewColumns.IGNORED)
 
     def with_columns(self, **computed: object) -> Frame:
         """Adds or replaces columns. Each expression sees the Frame as it was."""
-        return self._then(partial(extended, columns=_named((), computed)))
+        return self._then(partial(with_windows, extended, columns=_named((), computed)))
 
     def drop(self, *names: str) -> Frame:
         """Removes the named columns."""
@@ -139,7 +140,7 @@ class Frame:
         >>> from_arrow({"a": [1, None, 3]}).filter(col("a") != 1).head().to_pydict()
         {'a': [3]}
         """
-        return self._then(partial(TableFilter, predicate=all_of(_values([condition, *more]))))
+        return self._then(partial(qualified, predicate=all_of(_values([condition, *more]))))
 
     def explode(self, column: str, *, outer: bool = False) -> Frame:
         """A row for each item of a list column. With `outer`, a null for a list that has none.
@@ -287,9 +288,7 @@ class Frame:
         """
         if not (values := _values(by)):
             raise ValueError("sort needs at least one column")
-        downwards = _flags("descending", descending, len(values))
-        last = downwards if nulls_last is None else _flags("nulls_last", nulls_last, len(values))
-        orders = list(map(SortOrder, downwards, last))
+        orders = sort_orders(descending, nulls_last, len(values))
         return self._then(partial(operations.ordered, values=values, orders=orders))
 
     def limit(self, count: int, offset: int = 0) -> Frame:
@@ -656,13 +655,6 @@ def _requests(aggregates: Mapping[str, AggregateLike]) -> dict[str, Request]:
         values = [*_values([] if given is None else [given]), *map(lit, constants)]
         requests[name] = Request(values[0] if values else None, how, values[1:])
     return requests
-
-
-def _flags(option: str, given: Flags, count: int) -> list[bool]:
-    flags = list(given) if isinstance(given, list | tuple) else [given] * count
-    if len(flags) != count or not all(isinstance(flag, bool) for flag in flags):
-        raise ValueError(f"{option} must be True, False or a list of {count} such, not {given!r}")
-    return list(map(bool, flags))
 
 
 def _recipe_of(frame: Frame, verb: str) -> Recipe:

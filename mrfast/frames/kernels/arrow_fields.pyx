@@ -38,6 +38,7 @@ cdef extern from "arrow_fields.h" nogil:
 
     enum: FIELD_TAG
     bint is_null_tag(uint8_t tag)
+    size_t integer_field_size(uint8_t tag)
     size_t put_integer_field(uint8_t* at, uint64_t bits, uint64_t sign, uint64_t flip)
     void put_integers(
         IntegerColumn column, uint64_t flip, uint8_t null_tag, uint8_t* data, uint32_t* spans
@@ -142,11 +143,15 @@ def leading(list fields not None, Column rows not None):
     cdef Buffer storage = sized_buffer(rows.count * sizeof(uint32_t))
     cdef uint32_t* cursors = <uint32_t*>storage.data
     cdef const Span* spans = rows.spans
+    cdef Field field
     cdef size_t row
     for row in range(rows.count):
         cursors[row] = spans[row].start
     for field in fields:
-        take_column(field, rows, cursors)
+        if field.style.kind == SIGNED or field.style.kind == UNSIGNED:
+            skip_integers(rows.buffer.data, cursors, rows.count)
+        else:
+            take_column(field, rows, cursors)
     for row in range(rows.count):
         parts.spans[row] = Span(spans[row].start, cursors[row] - spans[row].start)
     return parts
@@ -359,6 +364,14 @@ cdef object take_column(Field field, Column rows, uint32_t* cursors):
         nulls = take_integers(reader, width, style.flip, values.data)
     buffers = [offsets, values] if style.has_offsets else [values]
     return new_array(field.type, count, validity if nulls else None, buffers)
+
+
+cdef void skip_integers(const uint8_t* data, uint32_t* cursors, size_t count) noexcept nogil:
+    cdef size_t row
+    cdef uint8_t tag
+    for row in range(count):
+        tag = data[cursors[row]]
+        cursors[row] += 1 if is_null_tag(tag) else 1 + integer_field_size(tag)
 
 
 cdef size_t take_floats(Style style, Reader reader, uint8_t* values) noexcept nogil:

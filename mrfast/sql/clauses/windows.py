@@ -10,11 +10,10 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.api.frame import Frame, combined, from_arrow
+from mrfast.frames.api.frame import Frame, from_arrow
 from mrfast.frames.expressions.tree import Expr, Literal, WindowCall
 from mrfast.frames.expressions.typed_columns import fields_of, type_of
-from mrfast.frames.relations.basic import extended
-from mrfast.frames.windows import planning, ranks
+from mrfast.frames.windows import ranks
 from mrfast.sql.aggregates import AggregateCalls
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.scope import Scope, Statement, blaming
@@ -61,11 +60,7 @@ def with_windows(select: exp.Select, frame: Frame, scope: Scope, statement: Stat
     values = list(calls.columns.values())
     frame = scope.lookups.provide(frame, values)
     check_local(frame, values, "a window function")
-    return _extended(frame, calls.columns)
-
-
-def _extended(frame: Frame, columns: dict[str, Expr]) -> Frame:
-    return combined(partial(planning.with_windows, extended, columns=columns), frame)
+    return frame.with_columns(**calls.columns)
 
 
 def has_windows(select: exp.Select) -> bool:
@@ -109,7 +104,7 @@ class _WindowCalls(AggregateCalls):
     def _column(self, function: Expr) -> Expr:
         value = self._over(function)
         empty = {name: pa.nulls(0, field.kind) for name, field in fields_of([value]).items()}
-        probe = _extended(from_arrow({"": pa.nulls(0), **empty}), {"": value})
+        probe = from_arrow({"": pa.nulls(0), **empty}).select(result=value)
         field = self._new_field("window", probe.schema.types[0])
         self.columns[field.name] = value
         return field

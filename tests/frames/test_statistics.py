@@ -102,14 +102,16 @@ def test_sketches_of_large_groups_are_close_and_repeatable(warm_engine):
     for name in ("default", "default", "tiny"):
         with warm_engine(name):
             groups = from_arrow({"k": keys, "v": values}).group_by("k")
-            totals = groups.agg(n=("v", "approx_count_distinct"), p=("v", "approx_percentile", 0.9))
+            totals = groups.agg(
+                n=("v", "approx_count_distinct"), p=("v", "approx_percentile", 0.55)
+            )
             found.append(rows(totals.sort("k")))
     assert found[0] == found[1]
     assert [row[1] for row in found[0]] == [row[1] for row in found[2]]
     for key, count, percentile in found[0][:3] + found[2][:3]:
         own = sorted(value for k, value in zip(keys, values, strict=True) if k == key)
         assert count == pytest.approx(len(own), rel=0.05)
-        assert bisect(own, percentile) / len(own) == pytest.approx(0.9, abs=0.02)
+        assert bisect(own, percentile) / len(own) == pytest.approx(0.55, abs=0.005)
 
 
 @pytest.mark.parametrize("how", ["percentile", "percentile_disc", "approx_percentile"])

@@ -3,7 +3,7 @@
 A first aggregation leaves, for each group, a header row that counts its values, and a row for each
 distinct value with its number of repeats. Sorted, those rows give each value's rank in one pass:
 
-    tag  value  count  repeats  ->  rank  size
+    tag  value  total  repeats  ->  rank  size
     0           5                         5
     1    10            3            3     5
     1    20            2            5     5
@@ -36,13 +36,13 @@ class Ranking(NamedTuple):
     """The names of the columns that are read, and added, to rank one column's values."""
 
     value: str
-    count: str
+    total: str
     """In a header row, the number of the group's values that are not null."""
     repeats: str
     rank: str
     """Added: how many of the group's values are at most this one."""
     size: str
-    """Added: the header's count, in every row of the group."""
+    """Added: the header's total, in every row of the group."""
 
 
 class Ranks(Relation):
@@ -59,7 +59,7 @@ class Ranks(Relation):
         self.keyed_by = frozenset([self.keys] if keys else [])
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
-        read = (name for r in self.rankings for name in (r.value, r.count, r.repeats))
+        read = (name for r in self.rankings for name in (r.value, r.total, r.repeats))
         return [{*self.keys, self.tag, *read, *self.inputs[0].among(wanted)}]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:

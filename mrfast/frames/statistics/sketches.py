@@ -34,7 +34,8 @@ from mrfast.kernels.memory.column import Indices
 
 _LOG_ENTRIES = 12  # A theta sketch of 4,096 entries has a standard error of 1.6%.
 _MOST_LISTED = 1 << _LOG_ENTRIES
-_SKETCH_BYTES = 16 * _MOST_LISTED
+_DIGEST_SIZE = 1000  # With the default of 200, a median's rank is off by up to 2%.
+_SKETCH_BYTES = 96 << 10  # The most that either sketch holds, roughly.
 _LEAST_COMPACTED = 1 << 16
 _NOT_FINITE = struct.Struct("<3q")
 
@@ -73,7 +74,7 @@ class _Digest:
     """A t-digest. It cannot average -inf, inf or NaN, so those are counted beside it."""
 
     def __init__(self) -> None:
-        self._digest = datasketches.tdigest_double()
+        self._digest = datasketches.tdigest_double(_DIGEST_SIZE)
         self._not_finite = np.zeros(3, np.int64)
 
     def add(self, values: Any) -> None:

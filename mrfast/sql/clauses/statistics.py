@@ -15,7 +15,11 @@ from mrfast.sql.errors import unsupported
 from mrfast.sql.functions import RULES
 from mrfast.sql.syntax import check_parts, refusal, shown, unwrapped
 
-_OF_PAIRS = {exp.Corr: "corr", exp.CovarSamp: "covariance", exp.CovarPop: "covariance_pop"}
+_OF_PAIRS: dict[type[exp.Expr], str] = {
+    exp.Corr: "corr",
+    exp.CovarSamp: "covariance",
+    exp.CovarPop: "covariance_pop",
+}
 _PERCENTILES = (exp.Quantile, exp.PercentileCont, exp.PercentileDisc)
 CALLS = (
     *_OF_PAIRS,

@@ -35,8 +35,8 @@ static inline uint64_t load_up_to(const uint8_t *at, size_t size) {
     return load64(at) & keep[size < 8 ? size : 8];
 }
 
-/* Seven bytes and min(size, 8), in a word that compares as the keys do. Equal words mean equal
- * keys unless the low byte is KEY_GOES_ON. */
+/* Packs a key's first seven bytes and min(size, 8) into a word that compares as the keys do.
+ * Equal words mean equal keys, unless the low byte is KEY_GOES_ON. */
 #define KEY_GOES_ON 8
 static inline uint64_t sort_word(const uint8_t *key, size_t size) {
     size_t capped = size < 8 ? size : 8;
@@ -63,11 +63,12 @@ static inline size_t shared_prefix(const uint8_t *a, const uint8_t *b, size_t li
 /* memcpy for appending: it may clobber what follows the destination. */
 static inline void copy_forward(uint8_t *to, const uint8_t *from, size_t size) {
     if (size <= 16)
-        memcpy(to, from, 16);
+        memmove(to, from, 16); /* The 16 bytes may overlap where the `size` bytes do not. */
     else
         memcpy(to, from, size);
 }
 
+/* Writes a number seven bits to a byte, and returns its end. */
 static inline uint8_t *put_varint(uint8_t *at, size_t number) {
     for (; number >= 0x80; number >>= 7) *at++ = (uint8_t)(number | 0x80);
     *at = (uint8_t)number;
@@ -83,11 +84,13 @@ static inline size_t take_varint(const uint8_t **cursor) {
     }
 }
 
-/* floor(hash / 2^64 * count): scaling keeps neighbours together when count is multiplied. */
+/* Maps a hash to [0, count). Unlike with a remainder, multiplying count splits each bucket into
+ * adjacent ones, so shuffles with different bucket counts can still be co-partitioned. */
 static inline uint64_t scale(uint64_t hash, uint64_t count) {
     return (uint64_t)(((__uint128_t)hash * count) >> 64);
 }
 
+/* Mixes two words: the halves of their 128-bit product, XORed. */
 static inline uint64_t fold_multiply(uint64_t a, uint64_t b) {
     __uint128_t product = (__uint128_t)a * b;
     return (uint64_t)product ^ (uint64_t)(product >> 64);

@@ -57,6 +57,7 @@ static void *acquire_pages(size_t *size) {
     return region;
 }
 
+/* Keeps a region for reuse, or unmaps it if the idle limit would be passed. */
 static void release_pages(void *region, size_t size) {
     if (size < SMALLEST_MAPPING) {
         free(region);

@@ -19,7 +19,7 @@ typedef struct {
     size_t (*find)(const uint8_t *text, size_t size, const uint8_t *needle, size_t needle_size);
 } Scanner;
 
-/* The portable twin treats a word as eight lanes, each answering in its top bit. */
+/* The portable scanner works on eight bytes in a word. Each byte's top bit holds its result. */
 
 #define LANES(byte) (UINT64_C(0x0101010101010101) * (byte))
 

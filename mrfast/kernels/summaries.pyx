@@ -42,9 +42,9 @@ cdef bint is_numpy_integer(object number) except -1:
 
 
 def extreme(bint greatest, key, records):
-    """A list of the record that max or min would pick, or an empty one.
+    """Returns a list of the record that max or min would pick, or an empty list.
 
-    A NaN is picked only if all are NaN, or the result would depend on where partitions begin.
+    A NaN is picked only if all are NaN. Otherwise the result would depend on the partitions.
     """
     cdef list found = []
     cdef bint has_best = False

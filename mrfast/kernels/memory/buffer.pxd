@@ -15,7 +15,7 @@ cdef Buffer new_buffer(size_t capacity)
 
 
 cdef inline uint8_t* reserve(Buffer buffer, size_t room) except NULL nogil:
-    """Where the next bytes go, with at least `room` for them. The data may move."""
+    """Makes room for `room` more bytes, and returns where they go. The data may move."""
     if buffer.size + room > buffer.capacity:
         with gil:
             buffer.grow(max(buffer.size + room, 2 * buffer.capacity))
@@ -23,7 +23,7 @@ cdef inline uint8_t* reserve(Buffer buffer, size_t room) except NULL nogil:
 
 
 cdef inline uint8_t* advance(Buffer buffer, size_t size) except NULL nogil:
-    """Adds `size` bytes, for the caller to fill."""
+    """Adds `size` bytes, and returns their address for the caller to fill."""
     cdef uint8_t* at = reserve(buffer, size)
     buffer.size += size
     return at

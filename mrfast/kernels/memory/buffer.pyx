@@ -23,6 +23,8 @@ cdef enum:
 
 @cython.final
 cdef class Buffer:
+    """A growable array of bytes, which Python sees as a read-only bytes-like object."""
+
     def __init__(self, content=b"", size_t capacity=0):
         self.grow(capacity)
         self.extend(content)
@@ -79,11 +81,12 @@ cdef class Buffer:
         return self.size - start
 
     def truncate(self, size_t size):
+        """Drops the bytes after the first `size`."""
         self.size = min(size, self.size)
 
 
 def keep_for_reuse(size_t nbytes):
-    """Sets how much freed memory is kept, which at first is 32 MB."""
+    """Sets how much freed memory is kept for reuse. The default is 32 MB."""
     limit_idle_pages(nbytes)
 
 

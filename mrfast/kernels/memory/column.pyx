@@ -15,7 +15,7 @@ RECORD_LIMIT = 1 << 30
 
 @cython.final
 cdef class Indices:
-    """Row, group or bucket numbers."""
+    """An array of row, group or bucket numbers."""
 
     def __init__(self, numbers):
         cdef list listed = list(numbers)
@@ -28,12 +28,14 @@ cdef class Indices:
 
     @staticmethod
     def joined(list parts not None):
+        """Concatenates several arrays."""
         cdef Indices part, whole = new_indices(sum(map(len, parts)))
         for part in parts:
             append(whole.storage, part.at, part.count * sizeof(uint32_t))
         return whole
 
     def but_last(self):
+        """Returns a view without the last number."""
         cdef Indices others = Indices.__new__(Indices)
         others.storage, others.at, others.count = self.storage, self.at, max(self.count, 1u) - 1
         return others
@@ -49,6 +51,8 @@ cdef class Indices:
 
 @cython.final
 cdef class Column:
+    """An immutable sequence of byte strings."""
+
     def __init__(self, rows=()):
         """Copies bytes objects into a column."""
         cdef ColumnBuilder builder = ColumnBuilder()
@@ -60,6 +64,7 @@ cdef class Column:
 
     @staticmethod
     def repeat(bytes row not None, size_t count):
+        """Returns a column with `count` copies of one row."""
         cdef Column column = new_column(Buffer(row), count)
         cdef Span* spans = column.spans
         cdef Span span = Span(0, len(row))
@@ -71,7 +76,7 @@ cdef class Column:
 
     @staticmethod
     def single(Buffer row not None):
-        """One row, which is the whole buffer."""
+        """Returns a column whose only row is the whole buffer."""
         if row.size > LARGEST_ROW:
             refuse_row(row.size)
         cdef Column column = new_column(row, 1)
@@ -98,13 +103,14 @@ cdef class Column:
         return total
 
     def to_list(self):
+        """Returns the rows as bytes objects."""
         cdef size_t row
         return [
             (<const char*>row_at(self, row))[:self.spans[row].size] for row in range(self.count)
         ]
 
     def slice(self, size_t start, size_t stop):
-        """Rows `start` to `stop`."""
+        """Returns a view of rows `start` to `stop`."""
         cdef Column column = Column.__new__(Column)
         stop = min(stop, self.count)
         start = min(start, stop)
@@ -114,7 +120,7 @@ cdef class Column:
         return column
 
     def take(self, Indices rows not None):
-        """The given rows, each of which must exist."""
+        """Returns a view of the given rows, each of which must exist."""
         cdef Column column = new_column(self.buffer, rows.count)
         cdef size_t index
         with nogil:
@@ -124,7 +130,7 @@ cdef class Column:
         return column
 
     def substrings(self, Py_ssize_t start, Py_ssize_t stop):
-        """`row[start:stop]` of every row."""
+        """Returns a view of `row[start:stop]` for every row."""
         cdef Column column = new_column(self.buffer, self.count)
         cdef size_t row
         cdef Py_ssize_t first, last
@@ -136,7 +142,7 @@ cdef class Column:
         return column
 
     def wrapped(self, bytes prefix not None, bytes suffix not None):
-        """`prefix + row + suffix` of every row."""
+        """Returns a new column of `prefix + row + suffix` for every row."""
         cdef ColumnBuilder out = ColumnBuilder(
             self.nbytes + self.count * (len(prefix) + len(suffix)), self.count
         )
@@ -151,7 +157,7 @@ cdef class Column:
         return out.finish()
 
     def joined(self, bytes terminator not None):
-        """The rows end to end, each followed by `terminator`."""
+        """Returns a Buffer with the rows end to end, each followed by `terminator`."""
         cdef Buffer out = new_buffer(self.nbytes + self.count * len(terminator))
         cdef Buffer end = Buffer(terminator)
         cdef size_t row
@@ -165,6 +171,8 @@ cdef class Column:
 
 @cython.final
 cdef class ColumnBuilder:
+    """Builds a column by copying rows to the end of one buffer."""
+
     def __cinit__(self, size_t nbytes=0, size_t rows=0):
         self.buffer = new_buffer(nbytes)
         self.storage = new_buffer(rows * sizeof(Span))
@@ -188,7 +196,7 @@ cdef class ColumnBuilder:
                 copy_row(self, column, row)
 
     cpdef Column finish(self):
-        """Hands over the rows so far, and starts afresh."""
+        """Returns the rows so far, and empties the builder."""
         cdef Column column = column_over(self.buffer, self.storage)
         # Untouched capacity costs nothing, and the next column is likely to be of this size.
         self.buffer = new_buffer(min(self.buffer.size, <size_t>1 << 20))
@@ -198,7 +206,7 @@ cdef class ColumnBuilder:
 
 
 def cuts(Column keys not None, Column values not None, size_t nbytes):
-    """Row numbers, from 0 to the end, that cut two columns into pieces of about `nbytes`."""
+    """Returns the row numbers, from 0 to the end, that cut pieces of about `nbytes`."""
     cdef size_t row, size = 0
     cdef list bounds = [0]
     # Rows seldom overlap, so small buffers spare us from adding them up.
@@ -221,7 +229,7 @@ cdef Indices new_indices(size_t count):
 
 
 cdef Column new_column(Buffer buffer, size_t count):
-    """A column whose spans the caller fills in."""
+    """Returns a column whose spans the caller must fill in."""
     cdef Buffer spans = new_buffer(count * sizeof(Span))
     spans.size = count * sizeof(Span)
     return column_over(buffer, spans)
@@ -237,7 +245,7 @@ cdef Column column_over(Buffer buffer, Buffer spans):
 
 
 cdef Column copy_spans(Column column):
-    """The same rows, with spans that the caller may adjust."""
+    """Returns the same rows, with a copy of the spans that the caller may adjust."""
     cdef Buffer spans = new_buffer(column.count * sizeof(Span))
     append(spans, column.spans, column.count * sizeof(Span))
     return column_over(column.buffer, spans)

@@ -8,7 +8,7 @@ from mrfast.kernels.memory.raw cimport scale, store64
 
 
 def hash_buckets(Column keys not None, uint32_t buckets, uint64_t hash_mask=~(<uint64_t>0)):
-    """Each key's bucket. Tests narrow `hash_mask` to force collisions."""
+    """Returns each key's bucket. Tests narrow `hash_mask` to force collisions."""
     cdef Indices chosen = new_indices(keys.count)
     cdef size_t row
     with nogil:
@@ -20,7 +20,7 @@ def hash_buckets(Column keys not None, uint32_t buckets, uint64_t hash_mask=~(<u
 
 
 def page_checksums(Buffer data not None, size_t page):
-    """Eight bytes for each `page` bytes of the data; the last page may be short."""
+    """Returns an 8-byte checksum for each `page` bytes of the data. The last may be short."""
     cdef size_t index, pages = (data.size + page - 1) // page
     cdef Buffer sums = new_buffer(8 * pages)
     with nogil:

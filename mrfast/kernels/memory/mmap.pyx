@@ -12,6 +12,8 @@ cdef int POPULATE = getattr(flags, "MAP_POPULATE", 0)
 
 @cython.final
 cdef class Mapping:
+    """A read-only bytes-like view of a file, which is unmapped with the object."""
+
     cdef void* data
     cdef size_t size
 

@@ -1,4 +1,4 @@
-"""System calls that Python's os module lacks. Those that return False may be unavailable."""
+"""System calls that Python's os module lacks. They return False if they fail or do not exist."""
 
 from libc.signal cimport SIGKILL
 from posix.signal cimport kill

@@ -8,7 +8,7 @@ from mrfast.kernels.memory.raw cimport load_up_to, shared_prefix
 
 
 def group_bounds(Column keys not None):
-    """For keys whose equals are adjacent: each group's first row, then the number of rows."""
+    """Returns the first row of each run of equal keys, and then the number of rows."""
     cdef Indices bounds = new_indices(keys.count + 1)
     cdef size_t row, groups = 0
     with nogil:
@@ -21,7 +21,7 @@ def group_bounds(Column keys not None):
 
 
 def order_by_group(Indices groups not None, size_t group_count):
-    """The rows in order of group number, and the bounds of the groups in that order."""
+    """Counting-sorts rows by group number. Returns their order, and the groups' bounds in it."""
     cdef Indices order = new_indices(groups.count), bounds = new_indices(group_count + 2)
     # A group's cursor ends where the next group begins, so it is kept in that one's bound.
     cdef uint32_t* cursors = bounds.at + 1
@@ -40,7 +40,7 @@ def order_by_group(Indices groups not None, size_t group_count):
 
 
 def group_parts(Column keys not None):
-    """The leading part of each compound key, whose size the key's last four bytes give."""
+    """Returns the grouping prefix of each compound key. Its size is in the key's last 4 bytes."""
     cdef Column parts = new_column(keys.buffer, keys.count)
     cdef size_t row
     with nogil:

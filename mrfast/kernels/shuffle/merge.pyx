@@ -69,7 +69,7 @@ cdef class Merge:
                     cursor.key += 1
                     cursor.value += 1
                     if repeats_key(cursor):
-                        continue  # It wins again, and a frequent key would tie at every match.
+                        continue  # An equal key wins again, so the tree need not be replayed.
                     cursor.word = sort_word(cursor.key_data + cursor.key.start, cursor.key.size)
                 else:
                     with gil:
@@ -80,6 +80,7 @@ cdef class Merge:
         return Batch(keys.finish(), values.finish())
 
     cdef int refill(self, size_t run) except -1:
+        """Points a run's cursor at its next non-empty batch, or marks it as exhausted."""
         cdef Cursor* cursor = self.cursors + run
         cdef Column keys, values
         cursor.word, cursor.remaining = EXHAUSTED, 0
@@ -96,7 +97,7 @@ cdef class Merge:
         return 0
 
     cdef uint32_t play(self, size_t node) noexcept nogil:
-        """Plays the matches below a node, and returns their winner."""
+        """Builds the loser tree below a node, and returns the run with the smallest key."""
         if node >= self.width:
             return node - self.width
         cdef uint32_t left = self.play(2 * node), right = self.play(2 * node + 1)
@@ -106,6 +107,7 @@ cdef class Merge:
         return left
 
     cdef inline void replay(self, uint32_t run) noexcept nogil:
+        """Updates the tree from a run's leaf to the root, after its cursor has moved."""
         cdef size_t node = (self.width + run) // 2
         cdef uint32_t rival, swap
         while node:

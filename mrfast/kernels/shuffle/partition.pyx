@@ -15,11 +15,12 @@ cdef enum:
 
 @cython.final
 cdef class RangeSearch:
-    """Bucket b takes the keys above splitter b - 1, up to and including splitter b.
+    """Finds the bucket of each key by binary search among sorted splitters.
 
-    A splitter that repeats leaves empty buckets behind it. Keys equal to it go to the one that
-    lies at `position`, from 0 to 1, along that run. Callers pass their place in the input,
-    which spreads a frequent key and keeps its rows in order.
+    Bucket b takes the keys above splitter b - 1, up to and including splitter b. A frequent key may
+    be several splitters in a row. Its rows then go to the bucket at `position`, from 0 to 1, along
+    that run. Each task passes its place in the input, which spreads the key over those buckets and
+    still keeps its rows in order.
     """
 
     cdef Column splitters
@@ -54,6 +55,7 @@ cdef class RangeSearch:
                 self.run_end.at[index] = index + 1
 
     def buckets(self, Column keys not None):
+        """Returns the bucket of each key."""
         cdef Indices chosen = new_indices(keys.count)
         cdef uint64_t words[LOCKSTEP]
         cdef uint32_t* places
@@ -72,12 +74,15 @@ cdef class RangeSearch:
                     step //= 2
                 for lane in range(lanes):
                     if self.words[places[lane]] == words[lane]:
-                        places[lane] = self.settle(keys, first + lane, places[lane])
+                        places[lane] = self.break_tie(keys, first + lane, places[lane])
                 first += lanes
         return chosen
 
     cdef inline uint64_t word_of(self, Column keys, size_t row) noexcept nogil:
-        """The key's word after the splitters' shared prefix, or an extreme if it lacks that."""
+        """Returns the sort word that follows the splitters' common prefix.
+
+        A key without that prefix lies before or after all splitters, and gets an extreme value.
+        """
         cdef const uint8_t* key = row_at(keys, row)
         cdef size_t size = keys.spans[row].size
         if self.shared and self.shared != shared_prefix(
@@ -86,8 +91,8 @@ cdef class RangeSearch:
             return 0 if self.compare(keys, row, 0) < 0 else ~(<uint64_t>1)
         return sort_word(key + self.shared, size - self.shared)
 
-    cdef uint32_t settle(self, Column keys, size_t row, size_t low) noexcept nogil:
-        """Finishes a search that the words left tied."""
+    cdef uint32_t break_tie(self, Column keys, size_t row, size_t low) noexcept nogil:
+        """Finishes a search by comparing whole keys, where their sort words were equal."""
         cdef size_t middle, high = self.run_end.at[low]
         if self.words[high] == self.words[low]:
             high = self.splitters.count
@@ -115,7 +120,10 @@ cdef class RangeSearch:
 
 
 def rows_every(Column keys not None, Column values not None, size_t stride, size_t due):
-    """A row for each `stride` bytes, the first after `due`. Also returns when the next is due."""
+    """Samples one row for every `stride` bytes, starting after `due` bytes.
+
+    Returns the row numbers, and the `due` for the next batch.
+    """
     cdef size_t row, passed = 0
     cdef list rows = []
     for row in range(keys.count):

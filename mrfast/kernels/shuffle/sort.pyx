@@ -34,7 +34,7 @@ cdef struct Tie:
 
 
 def sort_order(Column keys not None):
-    """The row numbers in key order, equal keys in row order."""
+    """Returns the row numbers in key order. Equal keys keep their order."""
     cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Entry)), ties = new_buffer(1024)
     cdef Entry* entries = <Entry*>storage.data
     cdef Indices order = new_indices(keys.count)
@@ -54,6 +54,7 @@ def sort_order(Column keys not None):
 
 
 def is_sorted(Column keys not None):
+    """Whether the keys are in ascending order."""
     cdef size_t row
     for row in range(1, keys.count):
         if 0 < compare_bytes(
@@ -87,6 +88,7 @@ cdef int break_tie(Column keys, Entry* entries, Entry* spare, Tie tie, Buffer ti
 
 
 cdef size_t common_length(Column keys, Entry* entries, size_t count, size_t depth) noexcept nogil:
+    """Returns how many bytes after `depth` all the keys share, up to LONGEST_SKIP."""
     cdef size_t index, row, shared = LONGEST_SKIP
     for index in range(count):
         row = entries[index].row
@@ -101,7 +103,7 @@ cdef size_t common_length(Column keys, Entry* entries, size_t count, size_t dept
 
 
 cdef void sort_entries(Entry* entries, Entry* spare, size_t count) noexcept nogil:
-    """Distributes by the top bits in which the words differ, until insertion can finish."""
+    """Radix-sorts by the highest bits that differ, and finishes with an insertion sort."""
     if count <= INSERTION_LIMIT:
         insertion_sort(entries, count)
         return

@@ -34,14 +34,14 @@ cdef struct Slot:
     uint32_t group
 
 
-# The rows being looked up. A sought slot has, for its group, the place at which to start.
+# The rows being looked up. In `sought`, the `group` field holds the index of the first slot.
 cdef struct Block:
     const uint8_t* data
     const Span* spans
     uint32_t* groups
     size_t count
     Slot sought[BLOCK]
-    uint16_t doubts[BLOCK]
+    uint16_t pending[BLOCK]
 
 
 # Copies of what a loop reads, which the compiler can keep in registers.
@@ -70,6 +70,8 @@ cdef Shape[INLINE_BYTES + 1] shapes = [
 
 @cython.final
 cdef class KeyTable:
+    """Maps keys to group numbers, by open addressing with linear probing."""
+
     cdef Buffer storage
     cdef Slot* slots
     cdef size_t last_slot
@@ -78,7 +80,7 @@ cdef class KeyTable:
     cdef bint has_long_keys
 
     def __init__(self, uint64_t hash_mask=~(<uint64_t>0), size_t expected=0):
-        """Tests narrow `hash_mask` to force collisions. It starts with room for `expected` keys."""
+        """Starts with room for `expected` keys. Tests narrow `hash_mask` to force collisions."""
         cdef size_t capacity = SMALLEST_TABLE
         # Being sparse saves collisions, which matter less than size once the cache is outgrown.
         while capacity < min(3 * expected, 2 * expected + (1 << 16)):
@@ -95,15 +97,15 @@ cdef class KeyTable:
         return (self.last_slot + 1) * sizeof(Slot) + self.stored.footprint
 
     def insert(self, Column keys not None):
-        """Each key's group number, adding the keys that are new."""
+        """Returns each key's group number, adding the keys that are new."""
         return self.probe(keys, True)
 
     def find(self, Column keys not None):
-        """Each key's group number, or ABSENT."""
+        """Returns each key's group number, or ABSENT."""
         return self.probe(keys, False)
 
     def finish(self):
-        """The keys, by group number. The table is empty afterwards."""
+        """Returns the keys in order of group number, and empties the table."""
         self.slots, self.has_long_keys = NULL, False
         self.resize(SMALLEST_TABLE)
         return self.stored.finish()
@@ -121,43 +123,42 @@ cdef class KeyTable:
                     # Small tables grow faster: they are cheap, and rehashing is not.
                     with gil:
                         self.resize((self.last_slot + 1) * (4 if self.last_slot < 1 << 17 else 2))
-                self.settle(&block, self.look_at_home(&block), inserting)
+                self.probe_pending(&block, self.check_first_slots(&block), inserting)
                 start += block.count
         return groups
 
-    cdef size_t look_at_home(self, Block* block) noexcept nogil:
-        """Settles the short keys that lie in their first slot, without a branch to mispredict.
+    cdef size_t check_first_slots(self, Block* block) noexcept nogil:
+        """The fast pass: finds, without branches, the short keys that are in their first slot.
 
-        Returns how many rows it has left in doubt.
+        Lists the other rows in `block.pending`, and returns how many they are.
         """
         cdef Finder finder = Finder(
             block.data, block.spans, self.slots, self.hash_mask, self.hash_mask & self.last_slot
         )
         cdef uint32_t* groups = block.groups
-        cdef size_t row, doubts = 0, count = block.count, lead = min(count, <size_t>LOOKAHEAD)
+        cdef size_t row, pending = 0, count = block.count, lead = min(count, <size_t>LOOKAHEAD)
         for row in range(lead):
-            aim(finder, block, row)
+            hash_row(finder, block, row)
         for row in range(count - lead):
-            doubts = look(finder, block, row, groups, doubts)
-            aim(finder, block, row + LOOKAHEAD)
+            pending = check_row(finder, block, row, groups, pending)
+            hash_row(finder, block, row + LOOKAHEAD)
         for row in range(count - lead, count):
-            doubts = look(finder, block, row, groups, doubts)
-        return doubts
+            pending = check_row(finder, block, row, groups, pending)
+        return pending
 
-    cdef int settle(self, Block* block, size_t doubts, bint inserting) except -1 nogil:
-        """A long key is compared with a stored one, most likely that of its first slot."""
+    cdef int probe_pending(self, Block* block, size_t pending, bint inserting) except -1 nogil:
+        """The slow pass: probes for the pending rows, prefetching the keys to be compared."""
         cdef const Span* stored
-        cdef size_t index, row
-        for index in range(doubts):
-            row = block.doubts[index]
-            if index + STEP < doubts:
-                prefetch(self.slots + block.sought[block.doubts[index + STEP]].group + 2)
-            if self.has_long_keys and index + 2 * STEP < doubts:
+        cdef size_t index, row, group
+        for index in range(pending):
+            row = block.pending[index]
+            if index + STEP < pending:
+                prefetch(self.slots + block.sought[block.pending[index + STEP]].group + 2)
+            if self.has_long_keys and index + 2 * STEP < pending:
                 stored = <Span*>self.stored.storage.data
-                prefetch(stored + block.groups[block.doubts[index + 2 * STEP]])
-                prefetch(
-                    self.stored.buffer.data + stored[block.groups[block.doubts[index + STEP]]].start
-                )
+                prefetch(stored + block.groups[block.pending[index + 2 * STEP]])
+                group = block.groups[block.pending[index + STEP]]
+                prefetch(self.stored.buffer.data + stored[group].start)
             block.groups[row] = self.search(
                 block.sought[row], block.data + block.spans[row].start, block.spans[row].size,
                 inserting,
@@ -209,7 +210,8 @@ cdef class KeyTable:
         return 0
 
 
-cdef inline void aim(Finder finder, Block* block, size_t row) noexcept nogil:
+cdef inline void hash_row(Finder finder, Block* block, size_t row) noexcept nogil:
+    """Hashes a row's key and prefetches its first slot."""
     cdef const uint8_t* key = finder.data + finder.spans[row].start
     cdef size_t size = finder.spans[row].size
     cdef Slot sought
@@ -223,15 +225,18 @@ cdef inline void aim(Finder finder, Block* block, size_t row) noexcept nogil:
     block.sought[row] = sought
 
 
-cdef inline size_t look(
-    Finder finder, Block* block, size_t row, uint32_t* groups, size_t doubts
+cdef inline size_t check_row(
+    Finder finder, Block* block, size_t row, uint32_t* groups, size_t pending
 ) noexcept nogil:
-    """Long keys always differ, since the home slot's mark of one is left out."""
+    """Compares a row with its first slot, and lists it as pending if they differ.
+
+    The LONG_KEY bit is masked out of the slot, so a long key always goes to the slow pass.
+    """
     cdef const Slot* sought = &block.sought[row]
     cdef const Slot* home = finder.slots + sought.group
     cdef uint64_t differing = home.head ^ sought.head | (home.tail & ~LONG_KEY) ^ sought.tail
-    groups[row], block.doubts[doubts] = home.group, row
-    return doubts + (differing != 0)
+    groups[row], block.pending[pending] = home.group, row
+    return pending + (differing != 0)
 
 
 cdef inline uint64_t mix(const Slot* slot) noexcept nogil:

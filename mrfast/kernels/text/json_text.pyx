@@ -1,4 +1,4 @@
-"""Writes built-in values as `json.dumps(value, ensure_ascii=False)` does, at less cost a call."""
+"""Writes built-in values as `json.dumps(value, ensure_ascii=False)` does, but faster."""
 
 from libc.math cimport isfinite
 from libc.stdint cimport uint8_t
@@ -11,11 +11,11 @@ import json
 cdef list ESCAPES = [json.dumps(chr(code)).encode()[1:].removesuffix(b'"') for code in range(128)]
 
 cdef enum:
-    DEEPEST = 32  # Past it may lie a cycle.
+    DEEPEST = 32  # A deeper value may be cyclic, so it is left to the json module.
 
 
 def as_json(encode_other, value):
-    """`encode_other` gives the JSON of any value, or part of one, that is not simple."""
+    """Returns the value as JSON. `encode_other` is called for any part that is not built in."""
     cdef Buffer out = new_buffer(256)
     put(out, value, encode_other, 0)
     return str_from(out.data, out.size)

@@ -23,12 +23,13 @@ cdef const Scanner* scanner = choose_scanner(True)
 
 
 def allow_simd(bint allowed):
-    """Chooses between the SIMD scanner, where the processor has one, and the portable twin."""
+    """Chooses between the SIMD scanner, where the processor has one, and the portable one."""
     global scanner
     scanner = choose_scanner(allowed)
 
 
 def is_ascii(Buffer text not None):
+    """Whether every byte is ASCII."""
     return scanner.ascii_prefix(text.data, text.size) == text.size
 
 
@@ -86,7 +87,7 @@ def is_utf8(Buffer text not None):
 
 
 def split_lines(Buffer text not None, bint final):
-    """The lines that LF, CRLF or CR ends, and the number of bytes that they use.
+    """Splits at LF, CRLF or CR. Returns the lines, and the number of bytes that they use.
 
     Unless the text is `final`, what follows the last line end is left for the next call, and
     so is a trailing CR, which may be half of a CRLF.
@@ -98,7 +99,7 @@ def split_lines(Buffer text not None, bint final):
 
 
 def split_records(Buffer text not None, bytes delimiter not None, bint final):
-    """As split_lines, for records that a delimiter ends."""
+    """Like split_lines, for records that end with a delimiter."""
     cdef const uint8_t* needle = delimiter
     cdef size_t found, start = 0, needle_size = len(delimiter)
     if needle_size == 1:
@@ -115,7 +116,7 @@ def split_records(Buffer text not None, bytes delimiter not None, bint final):
 
 
 def split_fixed(Buffer text not None, size_t width):
-    """The whole records of `width` bytes, and the number of bytes that they use."""
+    """Returns the whole records of `width` bytes, and the number of bytes that they use."""
     cdef Column records = new_column(text, text.size // width)
     cdef size_t row
     for row in range(records.count):
@@ -124,7 +125,7 @@ def split_fixed(Buffer text not None, size_t width):
 
 
 def split_words(Buffer text not None):
-    """The words that str.split finds in valid UTF-8."""
+    """Returns the words that str.split would find. The text must be valid UTF-8."""
     cdef size_t block, blocks = text.size // 64 + 1
     cdef Buffer storage = new_buffer(8 * blocks), spans = new_buffer(text.size * 3 // 2)
     cdef uint64_t* spaces = <uint64_t*>storage.data
@@ -153,7 +154,7 @@ def split_words(Buffer text not None):
 
 
 def rows_containing(Column rows not None, bytes needle not None):
-    """The numbers of the rows that contain a non-empty needle.
+    """Returns the numbers of the rows that contain a non-empty needle.
 
     The rows must lie in order in their buffer, which is searched in one sweep.
     """
@@ -178,7 +179,7 @@ def rows_containing(Column rows not None, bytes needle not None):
 
 
 def lower_ascii(Column rows not None):
-    """The same rows over a copy of their buffer in which A to Z are lower case."""
+    """Returns the rows with A to Z in lower case, over a copy of their buffer."""
     cdef Buffer lowered = new_buffer(rows.buffer.size)
     cdef const uint8_t* source = rows.buffer.data
     cdef size_t at, size = rows.buffer.size

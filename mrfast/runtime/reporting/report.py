@@ -73,13 +73,7 @@ class Report:
             for group, counters in sorted(self.counters.items())
             for name, amount in sorted(counters.items())
         ]
-        paths = [
-            f"stage {number}: {stage.metrics.native_records:,} records ran natively, "
-            f"{stage.metrics.interpreted_records:,} in Python"
-            for number, stage in enumerate(self.stages, 1)
-            if stage.metrics.native_records or stage.metrics.interpreted_records
-        ]
-        return list(map(printable, [*paths, *counters, *self.notes]))
+        return list(map(printable, [*counters, *self.notes]))
 
     def __str__(self) -> str:
         table = self.table()
@@ -87,6 +81,12 @@ class Report:
         lines = [f"{self.action}: {self.seconds:.3f} s"]
         lines += ["  ".join(map(str.rjust, row, widths)) for row in table]
         lines += [f"stage {n}: {printable(stage.name)}" for n, stage in enumerate(self.stages, 1)]
+        lines += [
+            f"stage {number}: {stage.metrics.native_records:,} records ran natively, "
+            f"{stage.metrics.interpreted_records:,} in Python"
+            for number, stage in enumerate(self.stages, 1)
+            if stage.metrics.native_records or stage.metrics.interpreted_records
+        ]
         return "\n".join(lines + self.closing_lines())
 
     __repr__ = __str__

@@ -32,7 +32,9 @@ def generate(scale_factor: float, folder: Path) -> None:
 
 def tables(folder: Path) -> dict[str, str]:
     """The path of each table in a folder that `generate` filled."""
-    return {path.stem: str(path) for path in sorted(folder.glob("*.parquet"))}
+    paths = sorted(folder.glob("*.parquet"))
+    # No query reads the generator's own table, whose times of day Spark has no type for.
+    return {path.stem: str(path) for path in paths if path.stem != "dbgen_version"}
 
 
 def spark_queries() -> dict[str, str]:

@@ -1,10 +1,13 @@
 """TPC-DS at scale factor 1, from Parquet. A turn runs all 99 queries, and is timed as a whole."""
 
 import json
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+import pyarrow as pa
 
 from benchmarks import tpcds
 from benchmarks.harness.case import Case, Contender, Resources, Run, Unavailable
@@ -34,9 +37,12 @@ class Answers:
         return f"{sum(map(len, self.rows.values()))} rows"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Answers) and all(
-            tpcds.same_rows(self.rows[name], other.rows[name]) for name in tpcds.NAMES
-        )
+        if not isinstance(other, Answers):
+            return False
+        differing = [n for n in tpcds.NAMES if not tpcds.same_rows(self.rows[n], other.rows[n])]
+        if differing:  # The harness's own message could not say which.
+            print("tpcds: the answers differ in", ", ".join(differing), file=sys.stderr)
+        return not differing
 
 
 def tables_folder(store: Store, scale: float) -> Path:
@@ -57,6 +63,13 @@ def queries_file(store: Store, scale: float) -> Path:
         path.write_text(json.dumps({"spark": spark, "duckdb": duckdb}))
 
     return store.file("tpcds-queries.json", write)
+
+
+def with_lenient_spark(run: Run, paths: dict[str, str]) -> Callable[[str], pa.Table]:
+    """Dividing by zero gives null, as in our dialect. The small warm-up data can lead to it."""
+    answer = with_spark(run, paths)
+    answer("SET spark.sql.ansi.enabled = false")
+    return answer
 
 
 def answered(engine: Engine, dialect: str, run: Run) -> Callable[[], dict[str, tpcds.Rows]]:
@@ -84,7 +97,7 @@ def duckdb_answers(*inputs: Path) -> Answers:
 
 INPUTS = [tables_folder, queries_file]
 OURS = Contender(MRFAST, partial(all_queries, partial(with_mrfast, dialect="spark"), "spark"))
-SPARK = Contender(PYSPARK, partial(all_queries, with_spark, "spark"))
+SPARK = Contender(PYSPARK, partial(all_queries, with_lenient_spark, "spark"))
 REFERENCE = Contender(DUCKDB, partial(all_queries, with_duckdb, "duckdb"))
 
 CASES = [

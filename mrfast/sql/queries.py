@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 from sqlglot import exp
 
-from mrfast.frames.api.frame import from_arrow
+from mrfast.frames.api.frame import GroupedFrame, GroupingSets, from_arrow
 from mrfast.frames.expressions.tree import Expr, Literal, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.interchange.schemas import common_type
@@ -241,6 +241,7 @@ class _Select:
         if not values and not totals.requests:
             totals.add(None, "count")
         named = {f.name: value for f, value in zip([*fields, *linked], values, strict=True)}
+        groups: GroupedFrame | GroupingSets
         if sets:
             names = [[fields[place].name for place in places] for places in sets]
             groups = frame.with_columns(**named).grouping_sets(*names, keys=list(named))

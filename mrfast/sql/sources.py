@@ -11,6 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from mrfast.frames.api.frame import Frame, combined, from_arrow
+from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Expr, operands
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.optimizer.join_order import inner_joins, may_run_early, within
@@ -77,7 +78,7 @@ class Sources:
         steps: list[PendingOperation] = []
         for term in conjuncts(where and where.this):
             self._add_condition(term, conditions, steps, chain)
-        frame, conditions = self._joined(chain, conditions)
+        frame, conditions = self._joined(_inner_joins_first(chain, conditions), conditions)
         for step in steps:
             frame = self._lookups.run(step, frame)
         return self.filtered(TranslatedQuery(frame, [], []), conditions)
@@ -255,6 +256,30 @@ def renamed(names: Sequence[str], node: exp.Expr) -> list[str]:
     if len(given) > len(names):
         raise SqlError(f"{node.alias} has {len(names)} columns, but names {len(given)}")
     return [*given, *names[len(given) :]]
+
+
+def _inner_joins_first(chain: Sequence[_Link], where: Sequence[Expr]) -> Sequence[_Link]:
+    """Puts off a left join until after the inner joins that follow it and do not read its table.
+
+    Those usually drop rows, and the optimizer can then order them with the ones before it.
+    """
+    tables = [link.source for link in chain if isinstance(link.source, Frame)]
+    if len(tables) < len(chain) or any(link.how not in ("inner", "left") for link in chain):
+        return chain
+    if within([term for link in chain for term in link.on], *(t.schema for t in tables))[1]:
+        return chain  # A subquery in an ON may read any table before it.
+    first: list[_Link] = []
+    last: list[_Link] = []
+    needed: set[str] = set()  # By the later links that stay in place.
+    for link, table in zip(reversed(chain), reversed(tables), strict=True):
+        # A condition of WHERE that reads this table and another may be a later join's key.
+        shared = within(where, table.schema)[1] if link.how == "left" else []
+        if link.how == "left" and (needed | columns_in(*shared)).isdisjoint(table.columns):
+            last.append(link)
+        else:
+            first.append(link)
+            needed |= columns_in(*link.on)
+    return [*reversed(first), *reversed(last)]
 
 
 def _apply_early(step: PendingOperation, chain: list[_Link]) -> bool:

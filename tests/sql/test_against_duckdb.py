@@ -57,6 +57,7 @@ QUERIES = """
     SELECT * FROM t JOIN u USING (k, b)
     SELECT * FROM t LEFT JOIN u ON t.k = u.k, v WHERE t.b = v.b AND u.n IS NULL
     SELECT * FROM t LEFT JOIN u ON t.k = u.k, v WHERE u.b = v.b
+    SELECT * FROM t LEFT JOIN u USING (k) JOIN v ON v.k = (SELECT max(k) FROM t x WHERE x.b = u.b)
     SELECT * FROM t LEFT JOIN u ON t.k = u.k LEFT JOIN v ON u.n = v.n JOIN v w ON w.b = t.b
     SELECT * FROM t LEFT JOIN u ON t.k = u.k LEFT JOIN v ON u.b = v.b JOIN v w ON w.k = v.k
     SELECT * FROM t FULL JOIN u USING (k) FULL JOIN v USING (k)

@@ -33,7 +33,8 @@ def optimised(root: Relation) -> Relation:
     # Estimating sizes lists files and reads their footers, so it is done only when needed.
     if any(isinstance(relation, InnerJoins) for relation in upstream_first(root)):
         root = _bottom_up(root, with_joins_ordered).relation
-    pushed = _rewritten(_with_sharing(root), [], _push, _implied_by_all, filtered)
+    no_predicates: Sequence[Expr] = ()
+    pushed = _rewritten(_with_sharing(root), no_predicates, _push, _implied_by_all, filtered)
     return pruned(pushed, root.schema.names)
 
 

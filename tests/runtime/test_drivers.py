@@ -124,7 +124,7 @@ def test_few_descriptors_suffice_for_thousands_of_tasks_and_spills(run_script):
             texts = mrfast.parallelize(range(4000), 2000).map(lambda n: f"{n:>500}")
             print(texts.repartition(2).count())
         stage = mrfast.last_report().stages[0]
-        print(stage.tasks, stage.tally.spills > 1000)
+        print(stage.tasks, stage.metrics.spills > 1000)
     """
     assert run_script(script) == "4000\n2000 True\n"
 

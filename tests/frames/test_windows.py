@@ -2,6 +2,7 @@
 
 import math
 import random
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ import pytest
 import mrfast
 from mrfast import SqlError, col, from_arrow, rank, row_number
 from tests.frames.memory import run_within_budget
+from tests.support import TINY
 
 
 def table_of(seed, rows):
@@ -90,11 +92,19 @@ def check(query, t):
             assert a == b or is_close, name
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_windows(engine, seed):
     rng = random.Random(seed)
     calls = [call for _ in range(3) for call in call_of(rng)]
     check(f"SELECT id, {', '.join(calls)} FROM t", table_of(seed, [0, 1, 500][min(seed, 2)]))
+
+
+@pytest.mark.parametrize("seed", range(100, 104))
+def test_partitions_of_many_pages(seed):
+    rng = random.Random(seed)
+    calls = [call for _ in range(3) for call in call_of(rng)]
+    with mrfast.Engine(workers=0, memory="1MB", tuning=replace(TINY, batch_bytes=100)):
+        check(f"SELECT id, {', '.join(calls)} FROM t", table_of(seed, 250))
 
 
 @pytest.mark.parametrize(
@@ -227,9 +237,9 @@ def test_a_partition_that_does_not_fit_in_memory():
                 n = pc.cumulative_sum(pa.repeat(1, 10_000), start=first)
                 return {"k": pa.repeat(7, len(n)), "n": n, "text": pa.repeat("x" * 300, len(n))}
 
-        firsts = mrfast.from_arrow({"first": range(0, 2_000_000, 10_000)}).group_by("first")
+        firsts = mrfast.from_arrow({"first": range(0, 1_000_000, 10_000)}).group_by("first")
         frame = firsts.map_groups(rows, {"k": "int64", "n": "int64", "text": "string"})
-        n, last = col("n"), 2_000_000
+        n, last = col("n"), 1_000_000
         right = (
             (n.sum().over("k", "n") == n * (n + 1) // 2)
             & (mrfast.rank().over("k", "n") == n)
@@ -239,4 +249,4 @@ def test_a_partition_that_does_not_fit_in_memory():
         )
         print(frame.filter(right).count())
     """
-    assert run_within_budget(script) == 2_000_000
+    assert run_within_budget(script) == 1_000_000

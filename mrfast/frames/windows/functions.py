@@ -65,6 +65,11 @@ class WindowFunction(NamedTuple):
         place = f"{self.place}, " if self.place else ""
         return f"{self.how}({self.column or '*'}, {place}{self.frame})"
 
+    @property
+    def ignores_order(self) -> bool:
+        """Whether it is an aggregate of the whole partition."""
+        return self.how not in (*RANKS, "nth") and self.frame == WindowFrame()
+
     def result_type(self, schema: pa.Schema) -> pa.DataType:
         """The type of its values, over rows of this schema."""
         if self.column is None or self.how == "count":

@@ -128,7 +128,7 @@ class Run:
         page = self._page
         if page is not None:
             yield page
-        for batch in self._spilled or ():
+        for batch in _joined(self._spilled or ()):
             yield (page := Page(self, batch, page))
 
     def column(self, values_of: Callable[[Page], pa.Array]) -> PagedArray:
@@ -207,6 +207,17 @@ def whole_partitions(batches: Iterable[Batch], grouping: Grouping) -> Iterator[I
                 break
         else:
             yield [held.finish()]
+
+
+def _joined(pieces: Iterable[Batch]) -> Iterator[Batch]:
+    """Joins a scratch file's small pieces into pages, since each page costs calls into pyarrow."""
+    page, nbytes = BatchBuilder(), working_bytes()
+    for piece in pieces:
+        page.extend(piece)
+        if page.footprint >= nbytes:
+            yield page.finish()
+    if len(page):
+        yield page.finish()
 
 
 def _written(array: pa.Array) -> ScratchFile:

@@ -8,6 +8,8 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.frames.expressions.aggregates import AGGREGATES
+from mrfast.frames.expressions.analysis import columns_in
+from mrfast.frames.expressions.binding import bound
 from mrfast.frames.expressions.graph import fold, post_order, with_args
 from mrfast.frames.expressions.tree import Col, Expr, WindowCall, when
 from mrfast.frames.interchange import schemas
@@ -34,6 +36,7 @@ def with_windows(
     columns: Mapping[str, Expr],
 ) -> Relation:
     """Calls `projected` or `extended`, for columns that may have window functions in them."""
+    columns = dict(zip(columns, bound([*columns.values()], source.schema), strict=True))
     if not _has_windows(*columns.values()):
         return build(source, columns)
     rows, values = _planned(source, list(columns.values()), list(columns))
@@ -44,6 +47,7 @@ def with_windows(
 
 def qualified(source: Relation, predicate: Expr) -> Relation:
     """Filters by a predicate that may have window functions in it, as SQL's QUALIFY does."""
+    (predicate,) = bound([predicate], source.schema)
     if not _has_windows(predicate):
         return TableFilter(source, predicate)
     rows, (condition,) = _planned(source, [predicate], [])
@@ -74,7 +78,7 @@ class _Plan:
         self._rows, self._spare = source, spare_names(*source.schema.names, *taken)
         self._computed: dict[int, tuple[str, Expr]] = {}
         self._key_lists: dict[frozenset[str], tuple[str, ...]] = {}
-        self._pending: dict[_Spec, dict[WindowFunction, str]] = defaultdict(dict)
+        self._pending: dict[_Spec, dict[str, WindowFunction]] = defaultdict(dict)
 
     def over(self, node: Any, args: list[Expr]) -> Expr:
         """Plans the window functions in one `over` node's first operand."""
@@ -84,8 +88,7 @@ class _Plan:
         keys = self._key_lists.setdefault(frozenset(names[:cut]), (*dict.fromkeys(names[:cut]),))
         spec = _Spec(keys, tuple(map(SortKey, names[cut:], options["orders"])))
         frame = self._frame(options["rows"], options["range"], spec.order)
-        calls = [call for call in post_order([value]) if isinstance(call, WindowCall)]
-        if not calls:
+        if not any(isinstance(part, WindowCall) for part in post_order([value])):
             raise TypeError(
                 f"over() needs a window function, such as sum() or lag(), and {value} has none"
             )
@@ -99,10 +102,15 @@ class _Plan:
 
     def relation(self) -> Relation:
         """The rows with all the functions so far. Windows on the same keys are neighbours."""
+        for spec in [spec for spec in self._pending if not spec.order]:
+            # An aggregate of whole partitions can use the sort of any window on the same keys.
+            host = next((s for s in self._pending if s.order and s.keys == spec.keys), None)
+            functions = self._pending[spec].values()
+            if host and all(function.ignores_order for function in functions):
+                self._pending[host] |= self._pending.pop(spec)
         # Without keys a single task does the work, so that comes last.
         for spec in sorted(self._pending, key=lambda s: (not s.keys, len(s.keys), s.keys)):
-            functions = {name: function for function, name in self._pending.pop(spec).items()}
-            self._rows = Window(self._rows, *spec, functions)
+            self._rows = Window(self._rows, *spec, self._pending.pop(spec))
         return self._rows
 
     def _function(
@@ -163,24 +171,23 @@ class _Plan:
 
     def _distinct_count(self, spec: _Spec, frame: WindowFrame, column: str) -> Expr:
         """Counts the rows that are the first with their value, which takes two windows."""
-        if frame.start is not None:
-            raise ValueError("count_distinct needs a frame that starts with its partition")
+        if frame.start is not None or not (frame.end is None or frame.by_value):
+            raise ValueError("count_distinct needs a whole partition, or a range from its start")
         by_value = _Spec((*dict.fromkeys([*spec.keys, column]),), spec.order)
         is_first = self._add(by_value, WindowFunction("row_number")) == 1
-        if frame.end is not None and not frame.by_value:
-            raise ValueError("count_distinct takes range=, but not rows=")
         firsts = self._column(when(is_first, Col(column)))
         return self._add(spec, WindowFunction("count", firsts, frame))
 
     def _add(self, spec: _Spec, function: WindowFunction) -> Expr:
-        if function not in (functions := self._pending[spec]):
-            functions[function] = next(self._spare)
-        return Col(functions[function])
+        functions = self._pending[spec]
+        name = next((n for n, f in functions.items() if f == function), None) or next(self._spare)
+        functions[name] = function
+        return Col(name)
 
     def _column(self, value: Expr) -> str:
         """The name of a column that holds a value. It is computed first if need be."""
-        reads = {node.name for node in post_order([value]) if isinstance(node, Col)}
-        if any(not reads.isdisjoint(functions.values()) for functions in self._pending.values()):
+        reads = columns_in(value)
+        if any(not reads.isdisjoint(functions) for functions in self._pending.values()):
             self.relation()  # It reads another window function.
         if isinstance(value, Col):
             schemas.check_names([value.name], self._rows.schema)

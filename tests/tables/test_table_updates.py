@@ -213,6 +213,14 @@ class TestTablesOfOtherTools:
         (theirs / "day=1").rename(theirs / spelling)
         refused(theirs, "data_0.parquet", rows(111), overwrite=overwrite)
 
+    @pytest.mark.parametrize(
+        "value", [1.0, 1.5, True, datetime.datetime(2024, 1, 2, 3), "a b", None]
+    )
+    def test_a_partition_is_recognised_however_it_is_spelt(self, tmp_path, value):
+        table, out = pa.table({"n": [1], "k": [value]}), tmp_path / "out"
+        duckdb.from_arrow(table).query("t", f"COPY t TO '{out}' (FORMAT parquet, PARTITION_BY k)")
+        refused(out, "data_0.parquet", from_arrow(table), partition_by="k", overwrite="partitions")
+
     def test_other_columns_are_refused(self, theirs, tmp_path):
         narrow = rows(210).with_columns(n=col("n").cast("int32"))
         refused(theirs, "'n' is int64", narrow, overwrite="partitions")

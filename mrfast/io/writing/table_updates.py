@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +30,10 @@ from mrfast.io.writing.replacing import (
 
 # Readers of such a table take its files from this log or summary, and would never see ours.
 _FILE_LISTS = ("_delta_log", ".hoodie", "_spark_metadata", "_metadata")
-_PADDED_NUMBER = re.compile(r"0+(?=\d)")
+# Zeros before a number or at the end of a fraction, and the mark of UTC.
+_NEEDLESS = re.compile(r"^0+(?=\d)|(?<=\d)(?:(\.\d*[1-9])0*|\.0+)?(?:Z|\+00)?$")
+_SYNONYMS: dict[str | None, str] = {"NULL": "", "True": "true", "False": "false"}
+_CHECKS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -104,8 +108,7 @@ class TableUpdate(Replacement):
                     f"{self.output!r} holds {folder!r}, which is another job's output, so nothing "
                     "is added to it; write to that folder itself"
                 )
-        kept = set(existing).difference(erased, MARKERS, [NO_ROWS])
-        return sorted(kept)
+        return sorted(set(existing).difference(erased, MARKERS, [NO_ROWS]))
 
     def extra_files(
         self, extras: Extras, old_success: bytes, parts: Collection[str], kept: Collection[str]
@@ -116,9 +119,14 @@ class TableUpdate(Replacement):
         theirs = [path for paths in held.values() for path in paths if not has_our_name(path)]
         samples = theirs[-1:]
         if self.append and held:
-            samples += [held[p][-1] for p in sorted(held.keys() & written.keys()) or [max(held)]]
-        for path in dict.fromkeys(samples) if parts else ():
+            joined = sorted(held.keys() & written.keys()) or [max(held)]
+            samples += [max(held[partition], key=has_our_name) for partition in joined]
+
+        def check(path: str) -> None:
             self.check_columns(path, notes.get(partition_of(path)) if has_our_name(path) else None)
+
+        with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:  # Each may be a request.
+            list(pool.map(check, dict.fromkeys(samples) if parts else ()))
         files = extras.files(old_success, parts, [path for p in held.values() for path in p])
         if theirs and not notes:  # Another tool's _SUCCESS stays as it is.
             files[SUCCESS] = lambda: [old_success]
@@ -165,9 +173,10 @@ def _part_name(path: str) -> re.Match[str] | None:
 
 
 def _loosely(keys: Mapping[str, str | None]) -> frozenset[tuple[str, str]]:
-    """Partition values without the differences between tools: nulls, and zeros before a number."""
-    texts = {key: "" if value in (None, "NULL") else str(value) for key, value in keys.items()}
-    return frozenset(
-        (key, text[zeros.end() :] if (zeros := _PADDED_NUMBER.match(text)) else text)
-        for key, text in texts.items()
-    )
+    """Partition values without the differences in how tools spell them.
+
+    >>> sorted(_loosely({"a": "01", "b": "1.50", "c": "2024-01-02 03:04:05.000Z", "d": "NULL"}))
+    [('a', '1'), ('b', '1.5'), ('c', '2024-01-02 03:04:05'), ('d', '')]
+    """
+    texts = {key: _SYNONYMS.get(value, value or "") for key, value in keys.items()}
+    return frozenset((key, _NEEDLESS.sub(r"\1", text)) for key, text in texts.items())

@@ -36,7 +36,7 @@ FOR_FRAMES = {
     "printschema dtypes": "use schema",
     "persist": "use cache",
     "write": "use write_parquet, write_csv or write_json",
-    "rdd": "use to_dataset",
+    "rdd": "use rows()",
     "fillna": "use with_columns(name=col(name).fill_null(...))",
     "dropna": "use filter(col(name).is_valid())",
     "createorreplacetempview": "pass it to mrfast.sql(query, name=frame)",

@@ -13,7 +13,7 @@ from mrfast.frames.expressions.operands import is_moment, is_number, is_whole, z
 from mrfast.frames.expressions.tree import Call, Expr, Literal, UserCall, lit
 from mrfast.frames.expressions.typed_columns import TypedColumn, probe_of, type_of
 from mrfast.frames.kernels.type_tests import is_string
-from mrfast.sql.errors import SqlError, unsupported
+from mrfast.sql.errors import SqlError
 from mrfast.sql.values import by_row, folded
 
 TIMESTAMP = pa.timestamp("us")
@@ -51,7 +51,7 @@ def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
         return folded(value != 0)
     is_alike = any(test(source) and test(kind) for test in (is_number, is_moment))
     if not (is_string(source) or is_alike or (rules.like_hive and is_unix_cast(source, kind))):
-        raise unsupported(f"a cast from {source} to {kind}")
+        raise TypeError(f"a cast from {source} to {kind} is not supported")
     if _always_fits(source, kind):
         rules = rules._replace(lenient=True)  # The planner moves only filters that cannot fail.
     return folded(Call("sql_cast", (value,), (kind, rules)))
@@ -176,6 +176,8 @@ def _in_zone(value: Expr, zone: str) -> Expr:
 
     zoned: dict[int, Expr] = {}
     for node in post_order([value], stop_at=is_left_alone):
+        if isinstance(node, ComputedTime) and zone not in _NAMES_OF_UTC:
+            raise OffsetMayBeLostError
         if node.args and not is_left_alone(node):
             args = [zoned.get(id(arg), arg) for arg in node.args]
             if isinstance(node, Call) and node.function == "sql_cast":

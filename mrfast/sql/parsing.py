@@ -43,8 +43,8 @@ def find_dialect(name: str) -> Dialect:
     dialect = kind(normalization_strategy=NormalizationStrategy.CASE_INSENSITIVE.value)
     if DialectRules.of(dialect).is_hive:
         # In `SELECT sum(n) AS n ... HAVING n > 0`, sqlglot would take n for the ungrouped column.
-        in_having = {exp.Having: AliasPrecedence.GROUPED_SOURCE}
-        dialect.COLUMN_ALIAS_PRECEDENCE = {**kind.COLUMN_ALIAS_PRECEDENCE, **in_having}
+        dialect.COLUMN_ALIAS_PRECEDENCE = dict(kind.COLUMN_ALIAS_PRECEDENCE)
+        dialect.COLUMN_ALIAS_PRECEDENCE[exp.Having] = AliasPrecedence.GROUPED_SOURCE
     return dialect
 
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Protocol
 
-import pyarrow as pa
 from sqlglot import exp
 
 from mrfast.frames.api.frame import Frame, combined, from_arrow
 from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Expr, operands
-from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
+from mrfast.frames.expressions.typed_columns import TypedColumn
 from mrfast.frames.optimizer.join_order import inner_joins, may_run_early, within
+from mrfast.sql.clauses.lateral_views import generated
 from mrfast.sql.clauses.pivots import reshaped
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.scope import Scope, Statement
@@ -36,6 +36,8 @@ class SqlTable(NamedTuple):
     frame: Frame
     names: Sequence[str]
     """What SQL calls the frame's columns."""
+    is_stored: bool = False
+    """Whether the user passed it in. Otherwise the statement computes it."""
 
 
 class _Link(NamedTuple):
@@ -179,32 +181,25 @@ class Sources:
     def with_own_fields(self, table: SqlTable, alias: str) -> tuple[Frame, list[TypedColumn]]:
         """Renames a table's columns to names that are unique in the statement."""
         pairs = zip(table.names, table.frame.schema.types, strict=True)
-        fields = [self._new_field(f"{alias}.{name}", kind) for name, kind in pairs]
+        fields = [self._new_field(f"{alias}.{name}", kind, table.is_stored) for name, kind in pairs]
         renames = dict(zip(table.frame.columns, (field.name for field in fields), strict=True))
         return table.frame.rename(renames), fields
 
     def _lateral(self, node: exp.Lateral) -> PendingOperation:
         check_parts(node, "this", "view", "outer", "alias")
-        if len(node.alias_column_names) != 1:
-            raise refusal(node)
-        item, step = self.explosion(node.this, bool(node.args.get("outer")))
-        self._scope.tables[node.alias] = {node.alias_column_names[0]: item}
+        names, outer = node.alias_column_names, bool(node.args.get("outer"))
+        columns, step = generated(node.this, outer, self._scope, self._new_field)
+        if len(set(names)) != len(columns) or len(names) != len(columns):
+            raise SqlError(f"{shown(node.this)} gives {len(columns)} columns; name each after AS")
+        self._scope.tables[node.alias] = dict(zip(names, columns, strict=True))
         return step
 
     def explosion(self, node: exp.Expr, outer: bool) -> tuple[TypedColumn, PendingOperation]:
-        """Translates EXPLODE into the item's column, and the operation that adds it."""
-        if type(node) not in (exp.Explode, exp.ExplodeOuter):
-            raise refusal(node)
-        check_parts(node, "this")
-        lists, keeps_empty = self._scope.value(node.this), outer or type(node) is exp.ExplodeOuter
-        if not isinstance(kind := type_of(lists), pa.ListType | pa.LargeListType):
-            raise SqlError(f"EXPLODE needs an array, and {shown(node.this)} is {kind}")
-        item = self._new_field("item", kind.value_type)
-
-        def explode(frame: Frame) -> Frame:
-            return frame.with_columns(**{item.name: lists}).explode(item.name, outer=keeps_empty)
-
-        return item, PendingOperation([lists], explode)
+        """Translates EXPLODE in a SELECT list into its column, and the operation that adds it."""
+        columns, step = generated(node, outer, self._scope, self._new_field)
+        if len(columns) != 1:
+            raise unsupported(f"{shown(node)} in a SELECT list", "use LATERAL VIEW")
+        return columns[0], step
 
     def _joined(self, chain: Sequence[_Link], where: list[Expr]) -> tuple[Frame, list[Expr]]:
         """Joins the items of FROM. Also returns the conditions of WHERE that it could not apply.

@@ -12,6 +12,7 @@ from sqlglot import Dialect, exp
 from mrfast.frames.api.frame import Frame, composed
 from mrfast.frames.api.recipes import Doubt, NewColumns
 from mrfast.sql import parsing
+from mrfast.sql.casts import OffsetMayBeLostError
 from mrfast.sql.clauses.pivots import keep_spellings
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, UnknownNameError, UnsupportedSqlError, unknown
@@ -69,11 +70,16 @@ def _frame_of(
         name: list(_folded(f"columns of {name}", dict.fromkeys(frame.columns)))
         for name, frame in frames.items()
     }
-    stored = {name: SqlTable(f, columns[name]) for name, f in frames.items()}
+    stored = {name: SqlTable(f, columns[name], is_stored=True) for name, f in frames.items()}
 
     def translated(tree: exp.Query) -> SqlTable:
         with blaming(tree):
-            return Catalog(replace(statement, _names=set()), stored).table(tree)
+            try:
+                return Catalog(replace(statement, _names=set()), stored).table(tree)
+            except OffsetMayBeLostError:
+                rules = statement.dialect_rules._replace(refuses_offsets=True)
+                careful = replace(statement, dialect_rules=rules, _names=set())
+                return Catalog(careful, stored).table(tree)
 
     tree = parsing.qualified(tree, dialect, columns)
     # The query as written is translated in any case, so that errors are about what the user wrote.

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, wraps
-from typing import Any, Concatenate, NoReturn, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, NoReturn, ParamSpec
 
 import pyarrow as pa
 
@@ -46,6 +46,7 @@ from mrfast.frames.sources.file_source import FileSource
 from mrfast.frames.sources.in_memory import InMemorySource
 from mrfast.frames.sources.source import TableSource
 from mrfast.frames.statistics.sampling import Sample
+from mrfast.frames.suggestions import FOR_FRAMES, unknown_method
 from mrfast.frames.windows.planning import qualified, with_windows
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
@@ -107,6 +108,15 @@ class Frame:
             return self.preview(10)._repr_html_()
         note = "No job has been run. Call preview() or show() to see rows."
         return display.Preview(self.schema.empty_table(), None, note)._repr_html_()
+
+    if not TYPE_CHECKING:  # A type checker would otherwise accept any attribute.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            if name.startswith("_"):
+                raise AttributeError(name)
+            if name in self.columns:
+                raise AttributeError(f"a Frame has no method {name!r}; write col({name!r})")
+            raise unknown_method("a Frame", name, dir(self), FOR_FRAMES)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Frame cannot be used inside a function; join it, or use its to_arrow()")

@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.frames.expressions.analysis import type_in
+from mrfast.frames.expressions.binding import bound
 from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.expressions.tree import Col, Expr, Literal, all_of, lit, when
 from mrfast.frames.interchange import schemas
@@ -102,6 +103,7 @@ class _Plan:
             if how != "count":
                 raise ValueError(f"{how} needs a column; only count can do without")
             return self._total(how, None).fill_null(0)
+        value, *others = bound([value, *others], self._source.schema)
         _check_arguments(Request(value, how, others), self._source.schema)
         match how:
             case "min_by" | "max_by":

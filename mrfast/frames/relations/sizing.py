@@ -29,7 +29,7 @@ column's bytes. Under None are the bytes for each row."""
 _LARGEST_OUTPUT = 32 * MB
 _SHORT_TEXT = 32  # The bytes of a number or a time, written out.
 _FIRST_ROWS = 64
-_CONCATENATING = ("add", "binary_join_element_wise", "make_struct")
+_CONCATENATING = ("add", "binary_join_element_wise", "make_struct", "make_list", "make_map")
 _PADDING = ("lpad", "rpad", "center", "zero_fill", "zfill")
 
 

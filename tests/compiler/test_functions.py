@@ -322,6 +322,7 @@ CASES = {
         lambda v: (list(v.items()), list(v.values()), {**v, "c": 2}, dict(v, a=5)),
         lambda v: (v.x, v.count, v._replace(x=5), str(v), [*v, 1], (*v,)),
         lambda v: (json.dumps(v, separators=(",", ":")), str(v)),
+        lambda v: {**v},
         several_yields,
         late_binding,
         aliases,

@@ -282,7 +282,8 @@ class StackOperations:
         self._add_to(depth, "update")
 
     def dict_update(self, depth: int) -> None:
-        self._push(self._builder.call(Method(self._stack.pop(), "items")))
+        """`{**more}` takes only a mapping, where `update` would take pairs as well."""
+        self._builder.expect(self._stack[-1], 1 << KINDS[dict], None)
         self._add_to(depth, "update")
 
     def dict_add(self, depth: int) -> None:

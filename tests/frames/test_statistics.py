@@ -220,3 +220,6 @@ def test_spark_sql():
         assert rows(long) == [("Feb", 13), ("Jan", 10)]
         with pytest.raises(mrfast.SqlError, match="from 0 to 1"):
             run("select percentile(jan, 2) from t")
+        with pytest.raises(mrfast.SqlError, match="with a frequency"):
+            run("select percentile(jan, 0.5, feb) from t")
+        assert rows(run("select percentile(jan, array(0, 0.5, 1)) from t")) == [([1, 2.5, 4],)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from sqlglot import TokenType, exp
 from sqlglot.tokens import Token
@@ -15,6 +16,7 @@ from mrfast.sql.values import constant
 
 def prepare_calls(tree: exp.Expr, tokens: Sequence[Token], text: str) -> None:
     """Records each call's own text for messages, and rewrites the calls that rules cannot take."""
+    _refuse_frequencies(tokens)
     ends = _ends_of_calls(tokens)
     for place, call in enumerate(list(tree.find_all(exp.Func))):
         if (start := call.meta.get("start")) in ends:
@@ -28,6 +30,20 @@ def prepare_calls(tree: exp.Expr, tokens: Sequence[Token], text: str) -> None:
             # A hash depends on the type, and there a small literal is an INT.
             for number in [a for a in call.expressions if a.is_int and abs(a.to_py()) < 2**31]:
                 number.replace(exp.cast(number, "int"))
+
+
+def _refuse_frequencies(tokens: Sequence[Token]) -> None:
+    """Spark's PERCENTILE takes each row's weight as a third argument, which sqlglot drops."""
+    calls: list[list[str]] = []  # For each open bracket: the word before it, and its commas.
+    for before, token in pairwise(tokens):
+        if token.token_type in (TokenType.L_PAREN, TokenType.L_BRACKET):
+            calls.append([before.text.lower()])
+        elif token.token_type == TokenType.COMMA and calls:
+            calls[-1].append(",")
+        elif token.token_type in (TokenType.R_PAREN, TokenType.R_BRACKET) and calls:
+            word, *commas = calls.pop()
+            if word == "percentile" and len(commas) > 1:
+                raise unsupported("PERCENTILE with a frequency")
 
 
 def _ends_of_calls(tokens: Sequence[Token]) -> dict[int, int]:

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from mrfast.io.writing import commit, local_folders
+from mrfast.io.writing import commit, local_folders, locks
 from mrfast.io.writing.replacing import Extras
 
 pytestmark = pytest.mark.local
@@ -55,13 +55,13 @@ def test_the_output_is_whole_and_the_next_run_tidies_up(run_script, paths):
     assert between_two_renames not in outcomes or paths == "portable" or sys.platform != "linux"
 
 
-def interrupting(step):
-    """A profiler that raises where Python would for Ctrl-C: after a call made by the commit."""
+def interrupting(step, modules=(commit, local_folders)):
+    """A profiler that raises where Python would for Ctrl-C: after a call made by the modules."""
     steps = itertools.count()
 
     def profile(frame, event, _):
-        in_commit = frame.f_code.co_filename in (commit.__file__, local_folders.__file__)
-        if event == "c_return" and in_commit and next(steps) == step:
+        is_theirs = frame.f_code.co_filename in [module.__file__ for module in modules]
+        if event == "c_return" and is_theirs and next(steps) == step:
             raise KeyboardInterrupt
 
     return profile
@@ -79,3 +79,31 @@ def test_an_interrupt_at_any_step_leaves_no_staging(tmp_path):
         finally:
             sys.setprofile(None)
     assert step > 20
+
+
+def test_an_interrupt_at_any_step_leaves_no_lock_file(tmp_path):
+    for step in itertools.count():
+        sys.setprofile(interrupting(step, [locks]))
+        try:
+            with locks.exclusively(str(tmp_path / "lock")):
+                pass
+            break
+        except KeyboardInterrupt:
+            assert os.listdir(tmp_path) == [], step
+        finally:
+            sys.setprofile(None)
+    assert step > 5
+
+
+def test_an_interrupted_wait_leaves_the_holder_its_lock(tmp_path, monkeypatch):
+    def interrupted(file, *, wait):
+        if wait:
+            raise KeyboardInterrupt
+        return lock(file, wait=False)
+
+    path, lock = str(tmp_path / "lock"), locks.lock
+    with locks.exclusively(path):
+        monkeypatch.setattr(locks, "lock", interrupted)
+        with pytest.raises(KeyboardInterrupt), locks.exclusively(path):
+            pass
+        assert os.path.exists(path)

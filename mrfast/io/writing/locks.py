@@ -41,18 +41,22 @@ def lock(file: BinaryIO, *, wait: bool) -> bool:
 @contextmanager
 def exclusively(path: str) -> Iterator[None]:
     """Waits until no other run holds the lock file at `path`, and removes the file afterwards."""
-    while True:
-        with open_lock(path) as file, ExitStack() as held:
-            if not lock(file, wait=True):
-                held.enter_context(_holding_folder(f"{path}-held"))
-            elif not _is_at(file, path):
-                continue  # The last holder removed this file while we waited for it.
-            try:
-                yield
-            finally:
-                with suppress(OSError):
-                    os.unlink(path)
-            return
+    try:
+        while True:
+            with open_lock(path) as file, ExitStack() as held:
+                if not lock(file, wait=True):
+                    held.enter_context(_holding_folder(f"{path}-held"))
+                elif not _is_at(file, path):
+                    continue  # The last holder removed this file while we waited for it.
+                try:
+                    yield
+                finally:
+                    with suppress(OSError):
+                        os.unlink(path)
+                return
+    except BaseException:  # Ctrl-C can come between any two steps.
+        _remove_unless_held(path)
+        raise
 
 
 @contextmanager
@@ -99,6 +103,14 @@ def _wait_to_create(path: str) -> None:
             elif time.monotonic() - seen_at > STALE_SECONDS:
                 os.rmdir(path)
         time.sleep(_POLL_SECONDS)
+
+
+def _remove_unless_held(path: str) -> None:
+    """Removes a lock file that no run holds. Without `flock` the file itself locks nothing."""
+    with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_NOFOLLOW), "wb") as file:
+        lock(file, wait=False)
+        if _is_at(file, path):
+            os.unlink(path)
 
 
 def _is_at(file: BinaryIO, path: str) -> bool:

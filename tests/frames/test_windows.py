@@ -12,6 +12,8 @@ import pytest
 
 import mrfast
 from mrfast import SqlError, col, from_arrow, rank, row_number
+from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.shuffle.sort import sort_order_in_groups
 from tests.frames.memory import run_within_budget
 from tests.support import TINY
 
@@ -169,6 +171,18 @@ def test_extreme_values(engine):
     assert found["below"] == [1, 1, 1, 2]
     with pytest.raises(Exception, match="overflow"):
         rows.filter(col("n") > 0).select(total=col("n").sum().over()).to_arrow()
+
+
+@pytest.mark.parametrize("rows", [0, 1, 2000])
+def test_sorting_within_groups_is_stable(rows):
+    rng, prefixes = random.Random(rows), [b"z", b"", b"a long prefix", b"unused"]
+    groups = rng.choices(range(3), [1, 5, 100], k=rows)
+    rests = [b"shared" + bytes(rng.choices(b"\0\1", k=rng.randrange(20))) for _ in groups]
+    keys = Column(prefixes[group] + rest for group, rest in zip(groups, rests, strict=True))
+    leading = Column(prefixes[group] for group in groups)
+    order, bounds = sort_order_in_groups(keys, leading, Indices(groups), 4)
+    assert list(order) == sorted(range(rows), key=lambda row: (groups[row], rests[row]))
+    assert list(bounds) == [sum(group < n for group in groups) for n in range(5)]
 
 
 def shuffled_rows(frame):

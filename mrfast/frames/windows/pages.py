@@ -15,14 +15,17 @@ from itertools import chain
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mrfast.context import task
 from mrfast.frames.kernels.arrow_codec import serialized
-from mrfast.frames.kernels.vectors import indices_as_array
-from mrfast.frames.operators.batches import working_bytes
+from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
+from mrfast.frames.operators.batches import record_batch, taken, working_bytes
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.windows.kernels import group_numbers, sequence
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.shuffle.group import group_bounds
+from mrfast.kernels.shuffle.sort import sort_order_in_groups
+from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.key_runs import key_runs
 from mrfast.shuffle.partitioners import Grouping
 from mrfast.shuffle.scratch import ScratchFile
@@ -57,6 +60,10 @@ class Page:
     @cached_property
     def rows(self) -> pa.RecordBatch:
         return self._run.codec.decode(self._batch)
+
+    def encoded(self, rows: pa.Array) -> Batch:
+        """Some of its rows, as the shuffle carries them."""
+        return self._batch.take(array_as_indices(rows.cast(pa.uint32())))
 
     @cached_property
     def positions(self) -> pa.Array:
@@ -95,8 +102,11 @@ class Page:
     @cached_property
     def _partitions(self) -> tuple[pa.Array, pa.Array]:
         """The bounds of the partitions, and the number of each row's partition."""
-        bounds = group_bounds(self._run.grouping(self._batch.keys))
+        bounds = self._partition_bounds()
         return indices_as_array(bounds).cast(pa.int64()), group_numbers(bounds, 0)
+
+    def _partition_bounds(self) -> Indices:
+        return group_bounds(self._run.grouping(self._batch.keys))
 
     def _partition_edges(self, side: int) -> pa.Array:
         if self._run.is_spilled:
@@ -105,15 +115,46 @@ class Page:
         return bounds[side:].take(numbers)
 
 
+class _UnsortedPage(Page):
+    """A whole run that arrived in no order. It brings partitions together by hashing their keys.
+
+    Rows are decoded where they lie and then gathered, which misses the cache far less than
+    decoding them in sorted order does.
+    """
+
+    def __init__(self, run: Run, batch: Batch) -> None:
+        super().__init__(run, batch)
+        prefixes, table = run.grouping(batch.keys), KeyTable(task().tuning.hash_mask)
+        groups = table.insert(prefixes)
+        self._order, self._bounds = sort_order_in_groups(batch.keys, prefixes, groups, len(table))
+
+    @cached_property
+    def rows(self) -> pa.RecordBatch:
+        rows = self._run.codec.decode(self._batch)
+        return record_batch([taken(c, self._order) for c in rows.columns], rows.schema, len(rows))
+
+    def encoded(self, rows: pa.Array) -> Batch:
+        return super().encoded(indices_as_array(self._order).take(rows))
+
+    @cached_property
+    def _peer_bounds(self) -> Indices:
+        return group_bounds(self._batch.keys.take(self._order))
+
+    def _partition_bounds(self) -> Indices:
+        return self._bounds
+
+
 class Run:
     """Whole partitions, in order. `grouping` picks out the partition's part of each key."""
 
-    def __init__(self, batches: Iterable[Batch], codec: RowCodec, grouping: Grouping) -> None:
-        """A list of one batch stays in memory. Other batches must be of a single partition."""
+    def __init__(
+        self, batches: Iterable[Batch], codec: RowCodec, grouping: Grouping, is_sorted: bool = True
+    ) -> None:
+        """A list of one batch stays in memory. Other batches must be one partition, sorted."""
         self.codec, self.grouping, self.count = codec, grouping, 0
         self._spilled, self._page = None, None
         if (batch := in_one_piece(batches)) is not None:
-            self._page, self.count = Page(self, batch), len(batch)
+            self._page, self.count = (Page if is_sorted else _UnsortedPage)(self, batch), len(batch)
             return
         self._spilled = ScratchFile()
         for batch in batches:

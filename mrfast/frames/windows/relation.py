@@ -15,8 +15,7 @@ from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
-from mrfast.frames.kernels.vectors import array_as_indices
-from mrfast.frames.operators.batches import record_batch, resized
+from mrfast.frames.operators.batches import record_batch, resized, working_bytes
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import (
     Batches,
@@ -37,7 +36,10 @@ from mrfast.plan.nodes import Apply, Demand, Node
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.shuffle.partitioners import HashPartitioner
 from mrfast.shuffle.scatter import ROW_OVERHEAD
-from mrfast.shuffle.sorting import sort_batch, sort_batches
+from mrfast.shuffle.sorting import in_one_piece, sort_batches
+
+_LARGEST_PAGE = 8
+"""How many batches' worth of a bucket are computed at once. More is sorted, and then cut up."""
 
 # For a comparison that limits a rank: the side that the rank is on, and whether it is strict.
 _LIMITS = {
@@ -128,7 +130,7 @@ class Window(Relation):
             and 0 < last < 2**62
             and all(function.how in RANKS for function in self.functions.values())
         ):
-            return Top(last - is_strict, self.functions[rank.name].how)
+            return Top(max(1, last - is_strict), self.functions[rank.name].how)
         return None
 
 
@@ -200,17 +202,24 @@ class _WindowOperator:
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Batches:
         """The reduce side: sorts each bucket, and computes the functions."""
         for bucket in buckets:
-            batches = sort_batches(bucket)
-            if self._top:
-                batches = map(self._top_rows, batches)
-            for rows in whole_partitions(batches, self.grouping):
-                yield from self._computed(Run(rows, self._codec, self.grouping))
+            batch = in_one_piece(bucket)
+            if batch is None or _footprint(batch) > _LARGEST_PAGE * working_bytes():
+                batches = sort_batches(bucket)
+                if self._top:
+                    batches = (self._top_rows(batch, is_sorted=True) for batch in batches)
+                for rows in whole_partitions(batches, self.grouping):
+                    yield from self._computed(rows, is_sorted=True)
+            elif self._top:
+                yield from self._computed([self._top_rows(batch)], is_sorted=True)
+            else:
+                yield from self._computed(bucket, is_sorted=False)
 
     def in_place(self, batches: Batches) -> Batches:
         """Both sides at once, for a task that has all the rows of its partitions."""
         return self.reduce([map(self._codec.encode, resized(batches))])
 
-    def _computed(self, run: Run) -> Batches:
+    def _computed(self, rows: Iterable[Batch], is_sorted: bool) -> Batches:
+        run = Run(rows, self._codec, self.grouping, is_sorted)
         functions = [function.prepared(run, self._order) for function in self._functions]
         for page in run:
             columns = [*map(page.rows.column, self._passed_on), *(f(page) for f in functions)]
@@ -225,19 +234,23 @@ class _WindowOperator:
             kept.extend(batch)
             if kept.footprint + ROW_OVERHEAD * len(kept) > limit:
                 count = len(kept)
-                kept.extend(self._top_rows(sort_batch(kept.finish())))
+                kept.extend(self._top_rows(kept.finish()))
                 if 2 * len(kept) > count:
                     yield kept.finish()
                     return
-        yield self._top_rows(sort_batch(kept.finish()))
+        yield self._top_rows(kept.finish())
 
-    def _top_rows(self, batch: Batch) -> Batch:
-        """The rows of a sorted batch that are within the Top. Other rows can only push one out."""
+    def _top_rows(self, batch: Batch, is_sorted: bool = False) -> Batch:
+        """The rows of a batch that are within the Top, in order. Others can only push one out."""
         assert self._top is not None
         if not len(batch):
             return batch
-        run = Run([batch], self._codec, self.grouping)
-        (ranks,) = map(RANKS[self._top.how], run)
+        run = Run([batch], self._codec, self.grouping, is_sorted)
+        (page,) = run
+        is_within = pc.less_equal(RANKS[self._top.how](page), number(self._top.rank))
         run.close()
-        rows = pc.indices_nonzero(pc.less_equal(ranks, number(self._top.rank)))
-        return batch.take(array_as_indices(rows.cast(pa.uint32())))
+        return page.encoded(pc.indices_nonzero(is_within))
+
+
+def _footprint(batch: Batch) -> int:
+    return batch.nbytes + ROW_OVERHEAD * len(batch)

@@ -8,7 +8,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
-from mrfast.kernels.memory.column cimport Column, Indices, new_indices, row_at
+from mrfast.kernels.memory.column cimport Column, Indices, Span, new_column, new_indices, row_at
 from mrfast.kernels.memory.raw cimport (
     KEY_GOES_ON, compare_bytes, leading_zeros, shared_prefix, sort_word,
 )
@@ -37,20 +37,49 @@ def sort_order(Column keys not None):
     """Returns the row numbers in key order. Equal keys keep their order."""
     cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Entry)), ties = new_buffer(1024)
     cdef Entry* entries = <Entry*>storage.data
-    cdef Indices order = new_indices(keys.count)
     cdef size_t row
-    cdef Tie tie
     with nogil:
         for row in range(keys.count):
             entries[row].row = row
         push(ties, Tie(0, keys.count, 0))
-        while ties.size:
-            ties.size -= sizeof(Tie)
-            tie = (<Tie*>(ties.data + ties.size))[0]
-            break_tie(keys, entries, entries + keys.count, tie, ties)
+    return finished_order(keys, entries, ties)
+
+
+def sort_order_in_groups(
+    Column keys not None, Column prefixes not None, Indices groups not None, size_t group_count
+):
+    """The row numbers in order of group and then of key, and the groups' bounds in that order.
+
+    Each key starts with its prefix, which its whole group shares. This beats `sort_order` on many
+    small groups, since it reads the keys in the order in which they lie in memory.
+    """
+    cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Entry)), ties = new_buffer(1024)
+    cdef Entry* entries = <Entry*>storage.data
+    cdef Column rests = new_column(keys.buffer, keys.count)
+    cdef Indices bounds = new_indices(group_count + 2)
+    # A group's cursor ends where the next group begins, so it is kept in that one's bound.
+    cdef uint32_t* cursors = bounds.at + 1
+    cdef size_t row, group, skipped, depth = LONGEST_SKIP
+    cdef Tie tie
+    with nogil:
+        memset(bounds.at, 0, bounds.count * sizeof(uint32_t))
         for row in range(keys.count):
-            order.at[row] = entries[row].row
-    return order
+            skipped = prefixes.spans[row].size
+            rests.spans[row] = Span(keys.spans[row].start + skipped, keys.spans[row].size - skipped)
+            depth = shared_prefix(
+                row_at(rests, 0), row_at(rests, row), min(depth, rests.spans[row].size)
+            )
+            cursors[groups.at[row] + 1] += 1
+        for group in range(group_count):
+            cursors[group + 1] += cursors[group]
+        for row in range(keys.count):
+            entries[cursors[groups.at[row]]] = Entry(word_of(rests, row, depth), row)
+            cursors[groups.at[row]] += 1
+        for group in range(group_count):
+            tie = Tie(bounds.at[group], bounds.at[group + 1] - bounds.at[group], depth)
+            sort_by_words(entries, entries + keys.count, tie, ties)
+    bounds.count -= 1
+    return finished_order(rests, entries, ties), bounds
 
 
 def is_sorted(Column keys not None):
@@ -64,6 +93,25 @@ def is_sorted(Column keys not None):
     return True
 
 
+cdef Indices finished_order(Column keys, Entry* entries, Buffer ties):
+    """Breaks all the ties. As many spare entries follow those that are in use."""
+    cdef Indices order = new_indices(keys.count)
+    cdef size_t row
+    cdef Tie tie
+    with nogil:
+        while ties.size:
+            ties.size -= sizeof(Tie)
+            tie = (<Tie*>(ties.data + ties.size))[0]
+            break_tie(keys, entries, entries + keys.count, tie, ties)
+        for row in range(keys.count):
+            order.at[row] = entries[row].row
+    return order
+
+
+cdef inline uint64_t word_of(Column keys, size_t row, size_t depth) noexcept nogil:
+    return sort_word(row_at(keys, row) + depth, keys.spans[row].size - depth)
+
+
 cdef inline int push(Buffer ties, Tie tie) except -1 nogil:
     if tie.count > 1:
         (<Tie*>advance(ties, sizeof(Tie)))[0] = tie
@@ -73,16 +121,22 @@ cdef inline int push(Buffer ties, Tie tie) except -1 nogil:
 cdef int break_tie(Column keys, Entry* entries, Entry* spare, Tie tie, Buffer ties) except -1 nogil:
     """Sorts rows that share their first `tie.depth` bytes, and queues those that still tie."""
     cdef Entry* tied = entries + tie.start
-    cdef size_t index, row, first = 0
-    cdef size_t depth = tie.depth + common_length(keys, tied, tie.count, tie.depth)
+    cdef size_t index
+    tie.depth += common_length(keys, tied, tie.count, tie.depth)
     for index in range(tie.count):
-        row = tied[index].row
-        tied[index].word = sort_word(row_at(keys, row) + depth, keys.spans[row].size - depth)
+        tied[index].word = word_of(keys, tied[index].row, tie.depth)
+    return sort_by_words(entries, spare, tie, ties)
+
+
+cdef inline int sort_by_words(Entry* entries, Entry* spare, Tie tie, Buffer ties) except -1 nogil:
+    """Sorts entries by their words, which are from `tie.depth`, and queues those that still tie."""
+    cdef Entry* tied = entries + tie.start
+    cdef size_t index, first = 0
     sort_entries(tied, spare, tie.count)
     for index in range(1, tie.count + 1):
         if index == tie.count or tied[index].word != tied[first].word:
             if tied[first].word & 0xff == KEY_GOES_ON:
-                push(ties, Tie(tie.start + first, index - first, depth + WORD_BYTES))
+                push(ties, Tie(tie.start + first, index - first, tie.depth + WORD_BYTES))
             first = index
     return 0
 

@@ -215,6 +215,7 @@ def test_a_filter_on_a_rank_shuffles_only_the_top_rows(engine):
         (lambda: col("n").sum().over(rows=(0, 1), range=(0, 1)), "either rows"),
         (lambda: col("n").sum().over(range=(-1, 0)), "exactly one column"),
         (lambda: col("n").sum().over(order_by="ts", range=(-1, 0)), "length of time"),
+        (lambda: col("n").sum().over(rows=(1, 0)), "start after it ends"),
         (lambda: mrfast.ntile(0), "from 1"),
     ],
 )

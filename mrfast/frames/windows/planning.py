@@ -211,8 +211,10 @@ class _Plan:
         if frame.has_value_offsets:
             if len(order) != 1:
                 raise ValueError("a range with an offset needs exactly one column to order by")
-            for offset in filter(None, offsets):
-                in_ticks(offset, self._rows.schema.field(order[0].name).type)
+            kind = self._rows.schema.field(order[0].name).type
+            offsets = [in_ticks(offset, kind) if offset else 0 for offset in offsets]
+        if any(offsets) and offsets != sorted(offsets):
+            raise ValueError(f"a frame cannot start after it ends, as {frame} does")
         return frame if offsets else _WHOLE
 
 

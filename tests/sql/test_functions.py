@@ -167,6 +167,12 @@ def test_lateral_views(view, expected):
     assert rows(f"SELECT a, b FROM t LATERAL VIEW {view}", t=USERS) == expected
 
 
+def test_several_columns_from_one_select_item():
+    query = "SELECT t.user.id, posexplode(tags) AS (place, tags), 7 FROM t WHERE size(tags) > 0"
+    assert rows(query, t=USERS) == [(1, 0, "a", 7), (1, 1, "b", 7)]
+    assert rows("SELECT json_tuple(s, 'a') AS (a) FROM t", t={"s": ['{"a": 1}']}) == [("1",)]
+
+
 def test_fields_and_items():
     assert values(col("user.home.city"), USERS) == ["Oslo", None, None]
     assert values(col("user")["id"], USERS) == [1, 2, None]
@@ -182,6 +188,7 @@ def test_paths_and_sql_text_work_wherever_an_expression_does(key):
     assert users.sort(key, descending=True).head(1)["tags"].to_pylist() == [[]]
     assert users.group_by(k=key).agg(n=(None, "count")).count() == 3
     assert users.agg(total=(key, "sum")).to_arrow().to_pylist() == [{"total": 3}]
+    assert values(key.sum().over(), USERS) == [3, 3, 3]
     others = from_arrow({"n": [2, 3]})
     assert users.join(others, left_on=key, right_on="n").count() == 1
     assert users.join(others, condition=key < col("n")).count() == 3
@@ -243,6 +250,8 @@ def test_rand_is_not_duplicated():
     assert [key for key, _ in groups] == [0, 1, 2, 3]
     with pytest.raises(SqlError, match="alias of RAND"):
         rows("SELECT rand() AS r, r + 1 FROM t", "spark", t=ROWS)
+    with pytest.raises(SqlError, match="RAND with a subquery"):
+        rows("SELECT n FROM t WHERE floor(rand() * 2) NOT IN (SELECT 0)", t=ROWS)
 
 
 @pytest.mark.parametrize("dialect", ["hive", "spark"])
@@ -288,6 +297,7 @@ def test_a_cast_in_a_subquery_does_not_lose_an_offset(query):
     "call",
     [
         *("from_unixtime(n, 'YYYY-ww')", "from_unixtime(n, '%Y')", "months_between(d, d)"),
+        *("from_utc_timestamp(n, 'PST')", "unix_timestamp(n)"),
         *("Year(array(n))", "get_json_object('', '$.a[*]')", "sha2('a', 7)", "parse_url('', 'x')"),
     ],
 )

@@ -34,7 +34,7 @@ def generated(node: exp.Expr, outer: bool, scope: Scope, new_field: NewField) ->
     if isinstance(node, exp.Anonymous) and node.name.lower() == "json_tuple":
         with blaming(node):
             text, *keys = map(scope.value, node.expressions)
-            members = [Call("json_member", (text, key)) for key in keys]
+            members: list[Expr] = [Call("json_member", (text, key)) for key in keys]
             return _with_columns(members, PendingOperation([text], lambda frame: frame), new_field)
     if type(node) not in (exp.Explode, *_WITH_POSITIONS, *_OUTER):
         raise refusal(node)

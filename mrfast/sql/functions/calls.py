@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sqlglot import TokenType, exp
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from mrfast.frames.expressions.tree import Expr, rand
 from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.rules import HIVE_PREFIX, rule
-from mrfast.sql.syntax import AS_WRITTEN, LONGEST_QUOTE
+from mrfast.sql.syntax import AS_WRITTEN, LONGEST_QUOTE, shown
 from mrfast.sql.values import constant
 
 
@@ -30,6 +30,22 @@ def prepare_calls(tree: exp.Expr, tokens: Sequence[Token], text: str) -> None:
             # A hash depends on the type, and there a small literal is an INT.
             for number in [a for a in call.expressions if a.is_int and abs(a.to_py()) < 2**31]:
                 number.replace(exp.cast(number, "int"))
+    for item in list(tree.find_all(exp.Aliases)):
+        if isinstance(item.parent, exp.Select):
+            _move_to_lateral_view(item, item.parent)
+
+
+def _move_to_lateral_view(item: exp.Aliases, select: exp.Select) -> None:
+    """Rewrites a SELECT item such as `posexplode(tags) AS (place, tag)`."""
+    is_plain = select.args.get("from_") and not (select.args.get("joins") or select.is_star)
+    if not is_plain or select.args.get("group") or item.find(exp.AggFunc):
+        raise unsupported(f"{shown(item)} in this SELECT list", "use LATERAL VIEW")
+    view = f"_view_{len(select.args.get('laterals') or [])}"
+    names = [f"{view}_{place}" for place in range(len(item.aliases))]
+    alias = exp.TableAlias(this=exp.to_identifier(view), columns=[*map(exp.to_identifier, names)])
+    select.append("laterals", exp.Lateral(this=item.this, view=True, alias=alias))
+    pairs = zip(names, item.aliases, strict=True)
+    item.replace([exp.Alias(this=exp.column(name, view), alias=given) for name, given in pairs])
 
 
 def _refuse_frequencies(tokens: Sequence[Token]) -> None:
@@ -87,8 +103,18 @@ def refuse_copies_of_rand(tree: exp.Expr) -> None:
     copies = defaultdict(list)
     for call in tree.find_all(exp.Anonymous):
         if call.name == "rand":
+            _refuse_against_subquery(call)
             copies[call].append(call.find_ancestor(exp.Group, exp.Where, exp.AggFunc, exp.Select))
     for clauses in copies.values():
         kinds = set(map(type, clauses))
         if clauses[1:] and not (exp.Group in kinds and kinds <= {exp.Group, exp.Select}):
             raise unsupported("using an alias of RAND in its own SELECT", "use a subquery")
+
+
+def _refuse_against_subquery(call: exp.Expr) -> None:
+    """IN, ANY and ALL become joins, which would not draw one number for each of the outer rows."""
+    node = call.parent
+    while node is not None and not isinstance(node, exp.Select):
+        if node.args.get("query") or isinstance(node.expression, exp.Any | exp.All):
+            raise unsupported("comparing RAND with a subquery's rows", "give it a column first")
+        node = node.parent

@@ -7,7 +7,7 @@ are registered by name, under HIVE_PREFIX, and get their arguments as the user w
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.frames.expressions.operands import is_number
+from mrfast.frames.expressions.operands import is_moment, is_number
 from mrfast.frames.expressions.tree import Call, Expr
 from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql.casts import INSTANT, TIMESTAMP, as_integer, as_number, as_text, cast
@@ -36,7 +36,7 @@ def _readable(value: Expr) -> Expr:
 def _unix_timestamp(this: Expr | None = None, pattern: Expr | None = None) -> Expr:
     if this is None:
         raise unsupported("UNIX_TIMESTAMP()", "write UNIX_TIMESTAMP(current_timestamp)")
-    return _same_in_frames("unix_timestamp", _readable(this), pattern)
+    return _same_in_frames("unix_timestamp", this if pattern is None else _readable(this), pattern)
 
 
 @rule(HIVE_PREFIX + "to_timestamp")
@@ -74,6 +74,8 @@ def _from_ticks(unit: str, this: Expr) -> Expr:
 @rule(HIVE_PREFIX + "unix_millis", "ms")
 @rule(HIVE_PREFIX + "unix_micros", "us")
 def _to_ticks(unit: str, this: Expr) -> Expr:
+    if not is_moment(type_of(this)):
+        raise TypeError(f"a timestamp is needed, not {type_of(this)}")
     moment = this.to_timestamp()
     return moment.cast(pa.timestamp(unit, type_of(moment).tz), safe=False).cast(pa.int64())
 

@@ -83,14 +83,14 @@ def _letters(parts: list[Part]) -> set[str]:
 
 
 def _as_timestamp(value: Datum) -> Datum:
+    if is_number(value.type):  # Hive would take it for milliseconds, and Spark for seconds.
+        raise pa.ArrowTypeError(f"a date or a time is needed, not {value.type}; convert it first")
     return value if types.is_timestamp(value.type) else sql_cast(value, _TIMESTAMP, HIVE_RULES)
 
 
 def date_format(value: Datum, pattern: Datum) -> Datum:
     """Writes a date or a time by a Java pattern. A timestamp with a zone is written in it."""
     parts = _parts(constant(pattern, str, "a pattern"))
-    if is_number(value.type):
-        raise pa.ArrowTypeError("a date or a time is needed; for Unix time, use from_unixtime")
 
     def write(times: pa.Array) -> pa.Array:
         clocks = wall_clock(times, in_seconds=True)
@@ -115,8 +115,10 @@ def _field(letter: str, times: pa.Array, clocks: pa.Array) -> pa.Array:
 def to_timestamp(value: Datum, pattern: Datum = None) -> Datum:
     """Reads text by a Java pattern, or else as `try_cast` does. What does not fit becomes null.
 
-    If the pattern has an offset, the result is in the zone UTC. Otherwise it has no zone.
+    The result is in the zone UTC if the pattern has an offset, or the value is Unix time.
     """
+    if pattern is None and is_number(value.type):
+        return sql_cast(value, pa.timestamp("us", "UTC"), HIVE_RULES)
     if pattern is None or is_moment(value.type):
         return _as_timestamp(value)
     parts = _parts(constant(pattern, str, "a pattern"))

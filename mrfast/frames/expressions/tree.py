@@ -403,7 +403,7 @@ def _shift(name: str, value: Expr, offset: int, default: object, ignore_nulls: b
 
 def _columns(given: Any) -> list[Expr]:
     """One or more names or expressions, as expressions."""
-    values = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    values: Any = given if isinstance(given, list | tuple) else [] if given is None else [given]
     return [value if isinstance(value, Expr) else col(value) for value in values]
 
 

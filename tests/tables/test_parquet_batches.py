@@ -1,5 +1,6 @@
 """A batch from Parquet is bounded by what it decodes to, however small the file is."""
 
+import gc
 import random
 from itertools import accumulate
 
@@ -108,3 +109,17 @@ def test_one_long_string_does_not_make_every_batch_short(tmp_path, count):
         frame = mrfast.read_parquet(tmp_path / "t")
         sizes = frame.select(n=col("v").apply(lambda v: pa.repeat(len(v), len(v)), type="int64"))
         assert sizes.filter(col("n") < 100).count() <= 2048
+
+
+def test_footers_are_freed_without_a_garbage_collection(tmp_path, inline_engine):
+    def footers():
+        return sum(type(thing) is pq.FileMetaData for thing in gc.get_objects())
+
+    pq.write_table(pa.table({"n": [1, 2], "s": ["a", "b"]}), tmp_path / "in.parquet")
+    gc.disable()
+    try:
+        before = footers()
+        rows = mrfast.read_parquet(tmp_path / "in.parquet").filter(mrfast.col("n") > 1).to_arrow()
+        assert (len(rows), footers()) == (1, before)
+    finally:
+        gc.enable()

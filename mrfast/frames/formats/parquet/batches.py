@@ -13,7 +13,7 @@ from mrfast.context import task
 from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
 from mrfast.frames.formats.parquet.pages import Run, dictionary_width, has_dictionary, page_runs
-from mrfast.frames.formats.parquet.values import Corrections
+from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
 from mrfast.frames.operators.batches import fast_paths_allowed, record_batch
 from mrfast.io.reading.listing import InputFile
 
@@ -63,7 +63,7 @@ class RowGroupReader:
         self._source, self._parquet = open_parquet.args[0], parquet
         self._reopen = partial(open_parquet, metadata=parquet.metadata)
         self._leaves = leaves_of(parquet, wanted.schema.names)
-        self._columns = {leaf: parquet.schema.column(leaf) for leaf in self._leaves}
+        self._columns = {leaf: leaf_schema(parquet, leaf) for leaf in self._leaves}
         paths = parquet.reader.column_paths
         self._top_level = {
             leaf

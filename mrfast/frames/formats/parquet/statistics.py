@@ -10,6 +10,7 @@ from pyarrow import types
 
 from mrfast.frames.formats.format import Bounds, Prune
 from mrfast.frames.formats.parquet.legacy_calendar import LegacyCalendar
+from mrfast.frames.formats.parquet.values import leaf_schema
 from mrfast.frames.formats.uuids import uuids_to_text
 
 
@@ -26,7 +27,7 @@ def _bounds(parquet: Any, name: str) -> Bounds | None:
         return None
     leaf, kind = paths.index([name]), parquet.schema_arrow.field(name).type
     kind = kind.value_type if types.is_dictionary(kind) else kind
-    if types.is_nested(kind) or parquet.schema.column(leaf).physical_type == "INT96":
+    if types.is_nested(kind) or leaf_schema(parquet, leaf).physical_type == "INT96":
         return None
     groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
     statistics = [group.column(leaf).statistics for group in groups]
@@ -41,7 +42,7 @@ def _bounds(parquet: Any, name: str) -> Bounds | None:
 
 def _ends(parquet: Any, leaf: int, kind: pa.DataType, statistics: list[Any]) -> list[pa.Array]:
     """Each row group's least and greatest value, as the reader would give them, or null."""
-    is_uuid = parquet.schema.column(leaf).logical_type.type == "UUID"
+    is_uuid = leaf_schema(parquet, leaf).logical_type.type == "UUID"
     # As Python objects, times would lose their nanoseconds.
     names = ("min_raw", "max_raw") if types.is_temporal(kind) or is_uuid else ("min", "max")
     values = [[getattr(s, n) if s and s.has_min_max else None for s in statistics] for n in names]

@@ -6,6 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from pyarrow import types
 
 from mrfast.errors import InputError
@@ -15,6 +16,13 @@ from mrfast.frames.formats.uuids import uuids_to_text
 from mrfast.io.reading.listing import InputFile
 
 Correction = Callable[[pa.Array], pa.Array]
+
+
+def leaf_schema(parquet: Any, leaf: int) -> Any:
+    """The ColumnSchema of one leaf column of a ParquetFile."""
+    # `parquet.schema` makes a reference cycle, which would keep the whole footer in memory until
+    # the next garbage collection. In a worker, those are rare.
+    return pq.ParquetSchema(parquet.metadata).column(leaf)
 
 
 class Corrections:
@@ -95,7 +103,7 @@ class Corrections:
         return any(getattr(kind, "unit", None) == "ns" for kind in leaf_types(self._wanted[name]))
 
     def _is_int96(self, leaf: int) -> bool:
-        return bool(self._parquet.schema.column(leaf).physical_type == "INT96")
+        return bool(leaf_schema(self._parquet, leaf).physical_type == "INT96")
 
     def _for_column(self, name: str) -> Sequence[Correction | None]:
         if name not in self._found:
@@ -108,7 +116,7 @@ class Corrections:
 
     def _for_leaf(self, kind: pa.DataType, leaf: int, keeps_bytes: bool) -> Correction | None:
         if _is_16_bytes(kind):
-            is_uuid = self._parquet.schema.column(leaf).logical_type.type == "UUID"
+            is_uuid = leaf_schema(self._parquet, leaf).logical_type.type == "UUID"
             return uuids_to_text if is_uuid and not keeps_bytes else None
         if not (types.is_timestamp(kind) or types.is_date32(kind)):
             return None

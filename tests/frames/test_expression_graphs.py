@@ -194,7 +194,7 @@ def test_completion_and_help_show_only_what_a_user_can_call():
     value = col("n") + 1
     names = {name for name in dir(value) if not name.startswith("_")}
     assert {"is_in", "utf8_upper", "add_months", "greatest"} <= names
-    assert not {"args", "probe", "options", "sql_cast", "sum"} & names
+    assert not {"args", "probe", "options", "sql_cast", "cumulative_sum"} & names
     assert all(callable(getattr(value, name)) for name in names)
     methods = {name: m for name, m in inspect.getmembers(type(value)) if not name.startswith("_")}
     assert set(methods) == {
@@ -205,5 +205,7 @@ def test_completion_and_help_show_only_what_a_user_can_call():
         "fill_null",
         "is_in",
         "try_cast",
+        *("over", "lag", "lead", "first_value", "last_value", "nth_value"),
+        *("sum", "count", "mean", "min", "max", "stddev", "variance", "count_distinct"),
     }
     assert all(method.__doc__ for method in methods.values())

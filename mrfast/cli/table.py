@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from mrfast import Frame
 from mrfast.errors import printable
-from mrfast.frames.expressions.operands import is_number
+from mrfast.frames.kernels.type_tests import is_number
 
 _ROWS_MEASURED = 1000
 

@@ -9,10 +9,10 @@ from pyarrow import types
 from mrfast.frames.expressions.casts import HIVE_RULES, CastRules, is_unix_cast
 from mrfast.frames.expressions.comparisons import time_literals
 from mrfast.frames.expressions.graph import post_order, with_args
-from mrfast.frames.expressions.operands import is_moment, is_number, is_whole, zone_of
+from mrfast.frames.expressions.operands import is_whole, zone_of
 from mrfast.frames.expressions.tree import Call, Expr, Literal, UserCall, lit
 from mrfast.frames.expressions.typed_columns import TypedColumn, probe_of, type_of
-from mrfast.frames.kernels.type_tests import is_string
+from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string
 from mrfast.sql.errors import SqlError
 from mrfast.sql.values import by_row, folded
 

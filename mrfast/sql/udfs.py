@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from types import NoneType, UnionType
 from typing import Any, TypeAlias, Union, get_args, get_origin
 
@@ -10,14 +9,11 @@ import pyarrow as pa
 
 from mrfast.frames.compiled.row_calls import RowCall
 from mrfast.frames.expressions.tree import Expr, lit
-from mrfast.frames.interchange.objects import PLAIN_TYPES
-from mrfast.frames.interchange.schemas import as_type
+from mrfast.frames.interchange.schemas import DECLARED_TYPES, as_type
 from mrfast.sql.errors import SqlError
 
 Udf: TypeAlias = Callable[..., Any] | tuple[Callable[..., Any], Any]
 """A function with a return annotation, or a function and its Arrow or Python type."""
-
-_TYPES = {**PLAIN_TYPES, datetime: pa.timestamp("us")}
 
 
 class RowFunction:
@@ -43,9 +39,9 @@ def _arrow_type(name: str, returns: Any) -> pa.DataType:
     if len(options) == 1 and get_origin(returns) in (Union, UnionType, list):
         inner = _arrow_type(name, options[0])
         return pa.list_(inner) if get_origin(returns) is list else inner
-    if returns not in _TYPES:
+    if returns not in DECLARED_TYPES:
         raise SqlError(
             f"function {name!r} needs a return annotation such as str or list[int], "
             "or to be passed as (function, Arrow type)"
         )
-    return _TYPES[returns]
+    return DECLARED_TYPES[returns]

@@ -10,9 +10,9 @@ from pyarrow import types
 
 from mrfast.errors import printable
 from mrfast.frames.expressions.aggregates import Request
-from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.kernels.arrow_codec import can_be_key
+from mrfast.frames.kernels.type_tests import is_number
 
 _SUMMARY = pa.schema(
     {

@@ -10,10 +10,10 @@ from pyarrow import types
 
 from mrfast.frames.expressions.analysis import type_in
 from mrfast.frames.expressions.binding import bound
-from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.expressions.tree import Col, Expr, Literal, all_of, lit, when
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder, can_be_key, is_kept_by_key
+from mrfast.frames.kernels.type_tests import is_number
 from mrfast.frames.relations.basic import Expand, Relation, extended, projected, spare_names
 from mrfast.frames.relations.grouping import Aggregate, Total
 from mrfast.frames.relations.ordering import SortKey

@@ -22,8 +22,6 @@ from mrfast.frames.expressions.operands import (
     CAST_ERRORS,
     Datum,
     as_array,
-    is_moment,
-    is_number,
     is_whole,
     on_arrays,
     zone_of,
@@ -33,7 +31,7 @@ from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.schemas import common_type
 from mrfast.frames.kernels.arithmetic import retyped
 from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
-from mrfast.frames.kernels.type_tests import is_string
+from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 

@@ -14,7 +14,6 @@ from mrfast.frames.expressions.operands import (
     Datum,
     as_array,
     by_kernel,
-    is_number,
     is_whole,
     on_arrays,
     zone_of,
@@ -25,7 +24,7 @@ from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.frames.kernels.arithmetic import compare_with_floats, nearest_doubles, retyped
 from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
 from mrfast.frames.kernels.text_casts import Fraction, parse_numbers
-from mrfast.frames.kernels.type_tests import is_string
+from mrfast.frames.kernels.type_tests import is_number, is_string
 
 
 def convert(value: Datum, kind: pa.DataType, safe: bool = True) -> Datum:

@@ -17,17 +17,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.context import running_task
 from mrfast.frames.expressions import comparisons, times
 from mrfast.frames.expressions.casts import sql_cast, time_of_day
 from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
 from mrfast.frames.expressions.library import catalog
-from mrfast.frames.expressions.operands import Datum, by_kernel, is_number, on_arrays
+from mrfast.frames.expressions.operands import Datum, by_kernel, on_arrays
 from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
-from mrfast.frames.kernels.type_tests import is_string
+from mrfast.frames.kernels.type_tests import is_number, is_string
 from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
+from mrfast.frames.operators.batches import fast_paths_allowed
 from mrfast.kernels.text.scan import rows_containing
 
 MOST_DIGITS = 38
@@ -119,16 +119,12 @@ def _in_128_bits(value: Datum) -> Datum:
     return value.cast(pa.decimal128(min(kind.precision, MOST_DIGITS), kind.scale))
 
 
-def _uses_fast_paths() -> bool:
-    return (context := running_task()) is None or context.tuning.table_fast_paths
-
-
 def _change_case(case: str, text: Datum) -> Datum:
     """Python's `upper` or `lower`. pyarrow maps one character to one, so ß would not become SS."""
 
     def changed(texts: pa.Array) -> pa.Array:
         characters = non_ascii_characters(texts) if is_string(texts.type) else []
-        if characters is None and _uses_fast_paths():  # All of the text is ASCII.
+        if characters is None and fast_paths_allowed():  # All of the text is ASCII.
             return pc.call_function(f"ascii_{case}", [texts])
         for character in characters or ():
             if len(replacement := getattr(character, case)()) > 1:
@@ -142,7 +138,7 @@ def _change_case(case: str, text: Datum) -> Datum:
 
 def _contains(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Datum:
     """pyarrow's match_substring. One search through all of a column's bytes is much faster."""
-    is_simple = pattern and not ignore_case and _uses_fast_paths()
+    is_simple = pattern and not ignore_case and fast_paths_allowed()
     if not (is_simple and isinstance(text, pa.Array) and is_string(text.type)):
         return pc.match_substring(text, pattern, ignore_case=ignore_case)
     needle = pattern.encode() if isinstance(pattern, str) else pattern

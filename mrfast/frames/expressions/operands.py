@@ -12,19 +12,9 @@ CAST_ERRORS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError)
 """What pyarrow raises for a value or a type that a function does not take."""
 
 
-def is_number(kind: pa.DataType) -> bool:
-    """Whether the type is an integer, a float or a decimal."""
-    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
-
-
 def is_whole(kind: pa.DataType) -> bool:
     """Whether the type is an integer, or a decimal without places, as large ids often are."""
     return bool(types.is_integer(kind) or (types.is_decimal128(kind) and not kind.scale))
-
-
-def is_moment(kind: pa.DataType) -> bool:
-    """Whether the type is a date or a timestamp."""
-    return bool(types.is_date(kind) or types.is_timestamp(kind))
 
 
 def zone_of(kind: pa.DataType) -> str | None:

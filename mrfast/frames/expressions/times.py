@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.expressions.operands import Datum, is_moment, on_arrays, zone_of
+from mrfast.frames.expressions.operands import Datum, on_arrays, zone_of
 from mrfast.frames.expressions.zones import in_zone, time_zone, wall_clock
 from mrfast.frames.kernels import calendars
 from mrfast.frames.kernels.calendars import TICKS_PER_SECOND, Choice
+from mrfast.frames.kernels.type_tests import is_moment
 
 FIELDS = (
     *("year", "quarter", "month", "day", "hour", "minute", "second", "year_month_day"),

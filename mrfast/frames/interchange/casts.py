@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.expressions.conversions import convert
-from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.formats import nested
+from mrfast.frames.kernels.type_tests import is_number
 
 
 def exact_cast(values: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -8,7 +8,7 @@ as separate batches are. So a value does not depend on which others are converte
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from itertools import accumulate, chain
@@ -25,20 +25,12 @@ from mrfast.frames.expressions.operands import CAST_ERRORS
 from mrfast.frames.formats.nested import is_list, leaf_types, map_leaves
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.casts import checked_cast, exact_cast
-from mrfast.frames.interchange.schemas import common_type
+from mrfast.frames.interchange.schemas import PLAIN_TYPES, common_type
 from mrfast.frames.kernels.classes import classes_in
 from mrfast.frames.kernels.type_tests import is_string
 
 CONVERSION_ERRORS = (*CAST_ERRORS, OverflowError, TypeError, ValueError)
 
-PLAIN_TYPES = {
-    bool: pa.bool_(),
-    int: pa.int64(),
-    float: pa.float64(),
-    str: pa.string(),
-    bytes: pa.binary(),
-    date: pa.date32(),
-}
 _NOT_SEQUENCES = (str, bytes, bytearray, memoryview, Mapping, Enum, pa.MonthDayNano)
 _NANOSECOND_TIME = pa.time64("ns")
 

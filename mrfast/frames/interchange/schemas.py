@@ -19,15 +19,17 @@ from mrfast.frames.operators.batches import record_batch as record_batch
 
 SchemaLike: TypeAlias = pa.Schema | Mapping[str, pa.DataType | str]
 
-_PYTHON_TYPES: dict[type, pa.DataType] = {
+PLAIN_TYPES: dict[type, pa.DataType] = {
     bool: pa.bool_(),
     int: pa.int64(),
     float: pa.float64(),
     str: pa.string(),
     bytes: pa.binary(),
     date: pa.date32(),
-    datetime: pa.timestamp("us"),
 }
+"""The classes whose values all have one Arrow type."""
+DECLARED_TYPES = {**PLAIN_TYPES, datetime: pa.timestamp("us")}
+"""What a class means where a user names it as a column's type."""
 
 
 class UnknownColumnError(ValueError):
@@ -38,8 +40,8 @@ def as_type(given: pa.DataType | str | type) -> pa.DataType:
     """Accepts an Arrow type, its name such as "int64", or a Python type such as int."""
     if isinstance(given, pa.DataType):
         return given
-    if isinstance(given, type) and given in _PYTHON_TYPES:
-        return _PYTHON_TYPES[given]
+    if isinstance(given, type) and given in DECLARED_TYPES:
+        return DECLARED_TYPES[given]
     advice = 'give a name such as "int64" or "string", a pyarrow type, or int, float or str'
     if not isinstance(given, str):
         raise TypeError(f"{given!r} is not a column type; {advice}")

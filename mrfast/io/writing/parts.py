@@ -14,11 +14,12 @@ from mrfast.errors import OutputError, reporting_full_disk
 from mrfast.io.compression import CODECS
 from mrfast.io.filesystems.locations import inside
 from mrfast.io.filesystems.remote_path import Remote
-from mrfast.io.reading.decoding import Encoding, check_utf8
+from mrfast.io.reading.decoding import Encoding
 from mrfast.io.writing.direct import DirectFile
 from mrfast.io.writing.partition_folders import escaped_name
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.system import start_writeback
+from mrfast.kernels.text.scan import is_utf8
 
 _WRITEBACK_EVERY = 2 * MB
 # Readers skip names that start with . or _, and % starts an escape.
@@ -108,7 +109,7 @@ def encode_text(texts: Iterable[Buffer], encoding: Encoding) -> Iterator[bytes |
     """Converts the kernels' UTF-8, which may hold lone surrogates, to the output's encoding."""
     encoder = codecs.getincrementalencoder(encoding.name)(encoding.errors)
     for text in texts:
-        if encoding.name == "utf-8" and _is_utf8(text):
+        if encoding.name == "utf-8" and is_utf8(text):
             yield text
             continue
         try:
@@ -118,11 +119,3 @@ def encode_text(texts: Iterable[Buffer], encoding: Encoding) -> Iterator[bytes |
                 f"{error.object[error.start]!r} cannot be written as {encoding.name}; "
                 "choose another encoding= or errors="
             ) from None
-
-
-def _is_utf8(text: Buffer) -> bool:
-    try:
-        check_utf8(text)
-    except UnicodeDecodeError:
-        return False
-    return True

@@ -6,9 +6,9 @@ from typing import Protocol
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.expressions.operands import is_number
 from mrfast.frames.expressions.tree import Expr, when
 from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.kernels.type_tests import is_number
 from mrfast.sql.casts import as_number
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported

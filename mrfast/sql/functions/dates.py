@@ -7,10 +7,9 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.expressions.operands import is_moment
 from mrfast.frames.expressions.tree import Call, Expr, Literal, lit
 from mrfast.frames.expressions.typed_columns import type_of
-from mrfast.frames.kernels.type_tests import is_string
+from mrfast.frames.kernels.type_tests import is_moment, is_string
 from mrfast.sql.casts import TIMESTAMP, as_integer, cast
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported

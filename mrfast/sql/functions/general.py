@@ -8,9 +8,10 @@ import pyarrow as pa
 from pyarrow import types
 from sqlglot import exp
 
-from mrfast.frames.expressions.operands import is_number, zone_of
+from mrfast.frames.expressions.operands import zone_of
 from mrfast.frames.expressions.tree import Call, Case, Expr, Literal, Logic, lit, when
 from mrfast.frames.expressions.typed_columns import is_harmless, type_of
+from mrfast.frames.kernels.type_tests import is_number
 from mrfast.sql.casts import (
     INSTANT,
     TIMESTAMP,

@@ -7,9 +7,9 @@ are registered by name, under HIVE_PREFIX, and get their arguments as the user w
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.frames.expressions.operands import is_moment, is_number
 from mrfast.frames.expressions.tree import Call, Expr
 from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.kernels.type_tests import is_moment, is_number
 from mrfast.sql.casts import INSTANT, TIMESTAMP, as_integer, as_number, as_text, cast
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported

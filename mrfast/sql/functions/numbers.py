@@ -9,9 +9,9 @@ from pyarrow import types
 from sqlglot import exp
 
 from mrfast.frames.expressions.functions import MOST_DIGITS
-from mrfast.frames.expressions.operands import is_moment
 from mrfast.frames.expressions.tree import Call, Expr, Literal, lit, when
 from mrfast.frames.expressions.typed_columns import type_of
+from mrfast.frames.kernels.type_tests import is_moment
 from mrfast.sql import hive_decimals
 from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
 from mrfast.sql.dialects import DialectRules

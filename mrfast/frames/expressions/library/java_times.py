@@ -14,7 +14,7 @@ from mrfast.frames.expressions.casts import HIVE_RULES, sql_cast
 from mrfast.frames.expressions.conversions import convert
 from mrfast.frames.expressions.library.arguments import constant, text
 from mrfast.frames.expressions.library.time_patterns import format_times, parse_times
-from mrfast.frames.expressions.operands import Datum, is_moment, is_number, on_arrays
+from mrfast.frames.expressions.operands import Datum, on_arrays
 from mrfast.frames.expressions.zones import offsets_named_in_text, time_zone, wall_clock
 from mrfast.frames.kernels.calendars import (
     TICKS_PER_SECOND,
@@ -24,6 +24,7 @@ from mrfast.frames.kernels.calendars import (
     to_wall_clock,
     values_at,
 )
+from mrfast.frames.kernels.type_tests import is_moment, is_number
 
 DEFAULT_PATTERN = "yyyy-MM-dd HH:mm:ss"
 _TIMESTAMP = pa.timestamp("us")

@@ -12,7 +12,7 @@ from mrfast.frames.expressions.aggregates import Request, aggregated
 from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Case, Col, Expr, Literal, lit, when
 from mrfast.frames.interchange import schemas
-from mrfast.frames.operators.batches import record_batch
+from mrfast.frames.operators.batches import narrowed, record_batch
 from mrfast.frames.relations.basic import (
     Batches,
     Pushdown,
@@ -144,7 +144,7 @@ class Unpivot(Relation):
         self.inputs, self.kept, self.labels = (source,), kept, labels
         kind = source.schema.field(next(iter(labels))).type
         added = [pa.field(name, pa.string()), pa.field(value, kind)]
-        self.schema = pa.schema([*schemas.narrowed(source.schema, kept), *added])
+        self.schema = pa.schema([*narrowed(source.schema, kept), *added])
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
         return [{*self.labels, *(name for name in self.kept if name in wanted)}]

@@ -16,6 +16,7 @@ from mrfast.frames.formats.cells import to_text
 from mrfast.frames.formats.metadata import OutputMetadata, parsed_note, read_footer
 from mrfast.frames.formats.parquet.values import Corrections
 from mrfast.frames.interchange import schemas
+from mrfast.frames.operators.batches import narrowed
 from mrfast.frames.relations.basic import ScanNode
 from mrfast.frames.sources.file_source import FileSource
 from mrfast.io.compression import CODECS, compression_of
@@ -114,7 +115,7 @@ def _difference_in_metadata(theirs: OutputMetadata, ours: OutputMetadata) -> str
     if (theirs.format, theirs.options) != (ours.format, ours.options):
         options = "".join(f", {name}={value!r}" for name, value in theirs.options.items())
         return f"it was written as {theirs.format}{options}; write the new rows in the same way"
-    keys = [schemas.narrowed(side.schema, side.partition_by) for side in (theirs, ours)]
+    keys = [narrowed(side.schema, side.partition_by) for side in (theirs, ours)]
     return _difference(theirs.stored, ours.stored) or _difference(*keys)
 
 

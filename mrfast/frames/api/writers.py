@@ -22,6 +22,7 @@ from mrfast.frames.formats.text_writing import (
     spreadsheet_name,
 )
 from mrfast.frames.interchange import schemas
+from mrfast.frames.operators.batches import narrowed
 from mrfast.io.compression import check_compression
 from mrfast.io.filesystems.locations import STANDARD_STREAM, PathLike, locate
 from mrfast.io.filesystems.remote_path import FileSystem
@@ -116,7 +117,7 @@ class TableWriters:
         keys = names_of("partition_by", partition_by or ())
         schemas.check_names(keys, self.schema)
         schemas.check_unique(keys)
-        _check_types(schemas.narrowed(self.schema, keys), has_text_form, "names no folder")
+        _check_types(narrowed(self.schema, keys), has_text_form, "names no folder")
         if len(keys) == len(self.schema):
             raise ValueError("there must be a column to write, besides those in partition_by")
         return OutputMetadata(format, self.schema, keys, {})

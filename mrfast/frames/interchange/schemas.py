@@ -13,9 +13,7 @@ from mrfast.frames.expressions.operands import CAST_ERRORS
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.casts import exact_cast
 from mrfast.frames.kernels.arrow_codec import can_be_key
-from mrfast.frames.operators.batches import empty_batch as empty_batch
-from mrfast.frames.operators.batches import narrowed as narrowed
-from mrfast.frames.operators.batches import record_batch as record_batch
+from mrfast.frames.operators.batches import record_batch
 
 SchemaLike: TypeAlias = pa.Schema | Mapping[str, pa.DataType | str]
 

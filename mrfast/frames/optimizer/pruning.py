@@ -9,7 +9,7 @@ from mrfast.frames.expressions.evaluation import evaluate
 from mrfast.frames.expressions.graph import fold
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal, Logic
 from mrfast.frames.formats.format import Bounds
-from mrfast.frames.interchange import schemas
+from mrfast.frames.operators.batches import record_batch
 
 BoundsOf = Callable[[str], Bounds | None]
 
@@ -68,7 +68,7 @@ def _within(predicate: Call, bounds: Bounds, field: pa.Field) -> list[bool] | No
             both = zip(holds("less_equal", value), holds("greater_equal", value), strict=True)
             return list(map(all, both))
         end = bounds.least if function.startswith("less") else bounds.greatest
-        ends = schemas.record_batch([end], pa.schema([field]), len(end))
+        ends = record_batch([end], pa.schema([field]), len(end))
         results = evaluate(Call(function, (args[0], value)), ends).to_pylist()
         return [r is not False and any_ for r, any_ in zip(results, bounds.has_values, strict=True)]
 

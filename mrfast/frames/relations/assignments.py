@@ -12,7 +12,7 @@ from mrfast.frames.expressions.binding import bound
 from mrfast.frames.expressions.evaluation import evaluate_all
 from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr
-from mrfast.frames.interchange import schemas
+from mrfast.frames.operators.batches import narrowed, record_batch
 from mrfast.frames.relations.sizing import ComputedBytes, in_growing_steps, output_limit
 
 
@@ -21,8 +21,8 @@ class Assignment:
 
     def __init__(self, columns: Mapping[str, Expr], source: pa.Schema, results: pa.Schema) -> None:
         self.values = Expressions(columns.values())
-        self.results = schemas.narrowed(results, columns)
-        self.reads = schemas.narrowed(source, sorted(columns_in(*self.values)))
+        self.results = narrowed(results, columns)
+        self.reads = narrowed(source, sorted(columns_in(*self.values)))
         self.is_native = is_native(*self.values)
         self.computed = [name for name, value in columns.items() if not isinstance(value, Col)]
 
@@ -60,7 +60,7 @@ class Assignment:
 
     def cost(self) -> ComputedBytes:
         """Estimates the memory that the computed columns take. Copies take none."""
-        kinds = schemas.narrowed(self.results, self.computed).types
+        kinds = narrowed(self.results, self.computed).types
         return ComputedBytes([self.columns[name] for name in self.computed], kinds, self.reads)
 
 
@@ -100,7 +100,7 @@ def _assigned(
         first, columns, rows, held = pending.pop()
         for place in range(first, len(steps)):
             step = steps[place]
-            read = schemas.record_batch([columns[n] for n in step.reads.names], step.reads, rows)
+            read = record_batch([columns[n] for n in step.reads.names], step.reads, rows)
             if rows > 1 and step.computed and held + costs[place](read) > limit:
                 for start, stop in ((rows // 2, rows), (0, rows // 2)):
                     half = {name: column[start:stop] for name, column in columns.items()}
@@ -112,4 +112,4 @@ def _assigned(
                 held = max(0, held - sum(columns[n].nbytes for n in step.computed if n in columns))
             columns |= results
         else:
-            yield schemas.record_batch([columns[name] for name in schema.names], schema, rows)
+            yield record_batch([columns[name] for name in schema.names], schema, rows)

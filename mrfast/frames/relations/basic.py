@@ -31,7 +31,7 @@ from mrfast.frames.expressions.functions import as_mask
 from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
 from mrfast.frames.interchange import schemas
-from mrfast.frames.operators.batches import record_batch, resized, working_bytes
+from mrfast.frames.operators.batches import narrowed, record_batch, resized, working_bytes
 from mrfast.frames.relations.assignments import Assignment, assign, without_unused
 from mrfast.frames.relations.sizing import ComputedBytes, bounded, exploded_bytes
 from mrfast.frames.relations.streams import Tables, table_step
@@ -149,7 +149,7 @@ class Scan(Relation):
     ) -> None:
         self.source, self.hints, self.cheap_to_sample = source, hints, source.columnar
         whole = schemas.plain_schema(source.schema)
-        self.schema = whole if names is None else schemas.narrowed(whole, names)
+        self.schema = whole if names is None else narrowed(whole, names)
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return Scan(self.source, self.among(wanted), self.hints)
@@ -267,7 +267,7 @@ class Project(Relation):
         return [without_unused(self.steps, wanted)[1]]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        schema = schemas.narrowed(self.schema, self.among(wanted))
+        schema = narrowed(self.schema, self.among(wanted))
         return _project(inputs[0], without_unused(self.steps, wanted)[0], schema)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
@@ -344,7 +344,7 @@ class TableFilter(Relation):
         check_condition(predicate, source.schema)
         self.inputs, self.predicate, self.is_selective = (source,), predicate, True
         self.predicates = operands("and", predicate)
-        self.schema = source.schema if names is None else schemas.narrowed(source.schema, names)
+        self.schema = source.schema if names is None else narrowed(source.schema, names)
         self.keyed_by = keys_within(source.keyed_by, self.schema.names)
         self.is_costly = not is_native(predicate)
         self.cheap_to_sample = source.cheap_to_sample and not self.is_costly

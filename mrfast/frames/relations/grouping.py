@@ -16,6 +16,7 @@ from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, is_kept_by_key
 from mrfast.frames.operators import measures
 from mrfast.frames.operators.aggregating import Aggregator
+from mrfast.frames.operators.batches import narrowed
 from mrfast.frames.relations.basic import Pushdown, Relation, keys_within, split_by
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns
@@ -83,7 +84,7 @@ class Aggregate(Relation):
         schemas.check_keys(keys, source.schema)
         self.inputs, self.keys, self.totals = (source,), tuple(keys), totals
         self._measures = [(total.measure(source.schema), total.inputs()) for total in totals]
-        fields = list(schemas.narrowed(source.schema, keys))
+        fields = list(narrowed(source.schema, keys))
         for total, (measure, _) in zip(totals, self._measures, strict=True):
             fields += map(pa.field, total.columns, measure.kinds)
         self.schema = pa.schema(fields)
@@ -111,11 +112,11 @@ class Aggregate(Relation):
         return _AggregateNode(parents[0], self, aggregator, label)
 
     def _wanted(self, wanted: Collection[str]) -> list[Total]:
-        narrowed = (
+        totals = (
             total._replace(columns={n: read for n, read in total.columns.items() if n in wanted})
             for total in self.totals
         )
-        return [total for total in narrowed if total.columns]
+        return [total for total in totals if total.columns]
 
 
 class _AggregateNode(Node):

@@ -20,9 +20,8 @@ import pyarrow as pa
 from mrfast.context import MB, task
 from mrfast.frames.expressions.analysis import columns_in, is_harmless, is_native, substitute
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
-from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder
-from mrfast.frames.operators.batches import resized
+from mrfast.frames.operators.batches import narrowed, resized
 from mrfast.frames.operators.joining import Alone, Condition, Joiner, Side
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import (
@@ -254,7 +253,7 @@ class _JoinNode(Node):
             for side in (0, 1)
         ]
         if join.condition is not None:
-            tested = schemas.narrowed(join.both, sorted(columns_in(join.condition)))
+            tested = narrowed(join.both, sorted(columns_in(join.condition)))
             condition = Condition(tested, partial(mask_of, join.condition))
         return Joiner(sides[held], sides[1 - held], join.kind.gives_pairs, condition, join.schema)
 

@@ -15,7 +15,7 @@ from mrfast.context import task
 from mrfast.frames.expressions.tree import Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder
-from mrfast.frames.operators.batches import resized
+from mrfast.frames.operators.batches import narrowed, resized
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.operators.top_n import contenders
 from mrfast.frames.optimizer import rewrites
@@ -65,7 +65,7 @@ class Sort(Relation):
         self._names = [key.name for key in keys]
         schemas.check_keys(self._names, source.schema)
         self.inputs, self.keys, self.top = (source,), keys, top
-        self.schema = source.schema if names is None else schemas.narrowed(source.schema, names)
+        self.schema = source.schema if names is None else narrowed(source.schema, names)
 
     def needs(self, wanted: Collection[str]) -> Sequence[Collection[str]]:
         return [{*self._names, *wanted}]

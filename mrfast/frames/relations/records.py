@@ -21,7 +21,7 @@ from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import column_error
 from mrfast.frames.interchange.objects import CONVERSION_ERRORS
 from mrfast.frames.kernels.vectors import column_as_array
-from mrfast.frames.operators.batches import resized, slices
+from mrfast.frames.operators.batches import record_batch, resized, slices
 from mrfast.frames.relations.streams import Tables, record_batches
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.nodes import Apply, Node
@@ -104,7 +104,7 @@ def _table_of(
         for name, kind in kinds.items()
     ]
     fields = pa.schema(zip(kinds, (array.type for array in arrays), strict=True))
-    return schemas.record_batch(arrays, fields, count)
+    return record_batch(arrays, fields, count)
 
 
 def _fields(record: Any, names: Sequence[str] | None) -> Mapping[str, Any]:

@@ -14,7 +14,7 @@ from mrfast.context import task
 from mrfast.errors import abbreviate
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import is_table, to_table
-from mrfast.frames.operators.batches import resized
+from mrfast.frames.operators.batches import empty_batch, resized
 from mrfast.frames.operators.keyed import RowCodec, whole_groups
 from mrfast.frames.relations.basic import Batches
 from mrfast.frames.relations.partitioning import ByColumns
@@ -105,7 +105,7 @@ def _as_batches(result: Any, schema: pa.Schema | None, origin: pa.Schema) -> Bat
         )
     table = to_table(result, schema, origin)
     batches: list[pa.RecordBatch] = table.to_batches()
-    return batches or [schemas.empty_batch(table.schema)]
+    return batches or [empty_batch(table.schema)]
 
 
 def _map_batches(call: Callable[[Any], Batches], batches: Batches) -> Batches:

@@ -28,6 +28,7 @@ from mrfast.frames.formats.format import (
     unexpected_error,
 )
 from mrfast.frames.interchange import schemas
+from mrfast.frames.operators.batches import narrowed, record_batch
 from mrfast.frames.optimizer.pruning import may_pass
 from mrfast.frames.relations.sizing import bounded, fixed_width
 from mrfast.frames.sources.file_schema import case_variants, find_schema, paths
@@ -90,7 +91,7 @@ class FileSource:
         if self._chosen is None:
             return self.whole
         schemas.check_names(self._chosen, self.whole)
-        return schemas.narrowed(self.whole, self._chosen)
+        return narrowed(self.whole, self._chosen)
 
     @property
     def is_open(self) -> bool:
@@ -122,7 +123,7 @@ class FileSource:
 
     def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
         """Plans a read, skipping folders and row groups in which no row can pass."""
-        schema = schemas.narrowed(self.whole, columns)
+        schema = narrowed(self.whole, columns)
         listed = self._files.listing_for(runner).items
         chosen = self._chosen_files(listed, predicates)
         wanted = self._wanted(schema)
@@ -217,9 +218,9 @@ class FileSource:
         for file, _, keys in listed:
             if self.is_open and (new := keys.keys() - known):
                 raise unexpected_error(file.name, min(new))
-        schema = schemas.narrowed(self.whole, sorted(self._found.only_in_folders))
+        schema = narrowed(self.whole, sorted(self._found.only_in_folders))
         columns = [_key_values(listed, field, field.name in self.guessed) for field in schema]
-        return schemas.record_batch(columns, schema, len(listed))
+        return record_batch(columns, schema, len(listed))
 
 
 class _SurveyNode(Node):

@@ -15,7 +15,7 @@ from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
-from mrfast.frames.operators.batches import record_batch, resized, working_bytes
+from mrfast.frames.operators.batches import narrowed, record_batch, resized, working_bytes
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import (
     Batches,
@@ -81,7 +81,7 @@ class Window(Relation):
         self.functions, self.top = functions, top
         self.passed_on = source.schema.names if names is None else names
         added = [pa.field(name, f.result_type(source.schema)) for name, f in functions.items()]
-        self.schema = pa.schema([*schemas.narrowed(source.schema, self.passed_on), *added])
+        self.schema = pa.schema([*narrowed(source.schema, self.passed_on), *added])
         self.keyed_by = keys_within(frozenset([self.keys] if keys else []), self.passed_on)
         self.is_selective = source.is_selective
 

@@ -17,10 +17,10 @@ from mrfast.frames.kernels.arrow_codec import ArrowCodec, is_kept_by_key
 from mrfast.frames.operators import measures
 from mrfast.frames.operators.aggregating import Aggregator
 from mrfast.frames.operators.batches import narrowed
-from mrfast.frames.relations.basic import Pushdown, Relation, keys_within, split_by
+from mrfast.frames.relations.basic import Pushdown, Relation, split_by
 from mrfast.frames.relations.ordering import SortKey
-from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import Tables, keying, table_reducer, table_step
+from mrfast.frames.relations.partitioning import ByColumns, Placement
+from mrfast.frames.relations.streams import Tables, keying, table_reducer
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Demand, Node
 from mrfast.plan.shuffles.exchange import Exchange
@@ -129,15 +129,15 @@ class _AggregateNode(Node):
     ) -> None:
         self.parents, self._aggregator, self._step = (parent,), aggregator, label
         self._keys = relation.keys
-        self._placed_by = keys_within(relation.inputs[0].keyed_by, relation.keys)
-        how = "in place if its input was shuffled" if self._placed_by else "shuffle by hash"
-        self.label = f"{label}: {how}"
+        self._placement = Placement(relation.inputs[0], relation.keys)
+        self.label = f"{label}: {self._placement.label}"
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         (flow,), aggregator = flows, self._aggregator
-        if flow.layout and self._placed_by:
-            flow = flow.then(table_step(self._step, aggregator.in_place, holds_memory=True))
-            return flow if self._keys in self._placed_by else replace(flow, layout=None)
+        if (
+            in_place := self._placement.in_place(flow, self._step, aggregator.in_place)
+        ) is not None:
+            return in_place
         exchange = Exchange(
             self.parents,
             ByColumns(None if self._keys else 1),

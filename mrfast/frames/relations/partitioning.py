@@ -1,7 +1,10 @@
 """The partitioning of Frames by their keys' hash."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from mrfast.frames.relations.basic import Relation, keys_within
+from mrfast.frames.relations.streams import TableTransform, table_step
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.shuffles.partitioning import ByHash, Choice
 
@@ -16,3 +19,18 @@ class ByColumns(ByHash):
         factor = max(1, min(_BUCKET_FACTOR, spare))
         lighter = tuple(replace(flow, nbytes=flow.nbytes // factor) for flow in flows)
         return super().choose(runner, lighter)[0], flows
+
+
+class Placement:
+    """Whether an earlier shuffle has already put all the rows of each key in one partition."""
+
+    def __init__(self, source: Relation, keys: Sequence[str]) -> None:
+        self._keys, self._placed_by = keys, keys_within(source.keyed_by, keys)
+        self.label = "in place if its input was shuffled" if self._placed_by else "shuffle by hash"
+
+    def in_place(self, flow: Flow, label: str, transform: TableTransform) -> Flow | None:
+        """Adds the step to the flow. Returns None if the rows need a shuffle first."""
+        if not (flow.layout and self._placed_by):
+            return None
+        flow = flow.then(table_step(label, transform, holds_memory=True))
+        return flow if self._keys in self._placed_by else replace(flow, layout=None)

@@ -26,8 +26,8 @@ from mrfast.frames.relations.basic import (
     split_by,
 )
 from mrfast.frames.relations.ordering import SortKey
-from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import Tables, keying, table_reducer, table_step
+from mrfast.frames.relations.partitioning import ByColumns, Placement
+from mrfast.frames.relations.streams import Tables, keying, table_reducer
 from mrfast.frames.windows.functions import RANKS, WindowFunction
 from mrfast.frames.windows.pages import Run, number, whole_partitions
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
@@ -141,19 +141,17 @@ class _WindowNode(Node):
 
     def __init__(self, parent: Node, window: Window) -> None:
         self.parents, self._keys, self._operator = (parent,), window.keys, _WindowOperator(window)
-        self._placed_by = keys_within(window.inputs[0].keyed_by, window.keys)
+        self._placement = Placement(window.inputs[0], window.keys)
         functions = ", ".join(map(repr, window.functions.values()))
         order = ", ".join(map(repr, window.order))
         self._step = f"window({functions}) by ({', '.join(window.keys)}) order ({order})"
         self._top = f"top({window.top.rank})" if window.top else ""
-        how = "in place if its input was shuffled" if self._placed_by else "shuffle by hash"
-        self.label = f"{self._step}: {self._top and f'{self._top}, then '}{how}"
+        self.label = f"{self._step}: {self._top and f'{self._top}, then '}{self._placement.label}"
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         (flow,), operator = flows, self._operator
-        if flow.layout and self._placed_by:
-            flow = flow.then(table_step(self._step, operator.in_place, holds_memory=True))
-            return flow if self._keys in self._placed_by else replace(flow, layout=None)
+        if in_place := self._placement.in_place(flow, self._step, operator.in_place):
+            return in_place
         encoding = keying(self._top, operator.encoded, holds_memory=bool(self._top))
         exchange = Exchange(
             [Apply(self.parents[0], encoding)],

@@ -5,6 +5,7 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mrfast.kernels.memory.raw cimport copy_forward, load_up_to
+from mrfast.kernels.text.scanners cimport Scanner
 
 
 cdef extern from "value.h" nogil:
@@ -24,13 +25,6 @@ cdef extern from "value.h" nogil:
     Value load_value(const Value* at)
 
 cdef extern from "scan.h" nogil:
-    ctypedef struct Scanner:
-        void (*mark_either)(const uint8_t*, size_t, uint8_t, uint8_t, uint64_t*) noexcept nogil
-        void (*mark_spaces)(const uint8_t*, size_t, uint64_t*) noexcept nogil
-        size_t (*ascii_prefix)(const uint8_t*, size_t) noexcept nogil
-        size_t (*find)(const uint8_t*, size_t, const uint8_t*, size_t) noexcept nogil
-
-    const Scanner* choose_scanner(bint allow_simd)
     uint64_t LANES(uint8_t byte)
     uint64_t lanes_below(uint64_t word, uint8_t limit)
     uint64_t lanes_equal(uint64_t word, uint8_t byte)

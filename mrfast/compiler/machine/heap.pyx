@@ -3,6 +3,8 @@
 cimport cython
 from libc.stdlib cimport free, malloc
 
+from mrfast.kernels.text.scanners cimport choose_scanner
+
 PRIMITIVES = {}
 """By name: the number of operands, and the address of the native function."""
 

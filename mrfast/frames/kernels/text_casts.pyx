@@ -10,8 +10,9 @@ from libc.string cimport memcmp
 from mrfast.frames.kernels.calendars cimport (
     DAY, EARLIEST, SHIFT, Timeline, day_number, days_in_month,
 )
+from mrfast.frames.kernels.texts cimport Text, at_digit, skip, skip_digits, text_at
 from mrfast.frames.kernels.vectors cimport (
-    ArrayBuilder, Vector, fits, int128, is_null, put_integer, put_null, start_of, view,
+    ArrayBuilder, Vector, fits, int128, is_null, put_integer, put_null, view,
 )
 
 import pyarrow as pa
@@ -34,12 +35,6 @@ cdef int128[MOST_DIGITS + 1] POWERS_OF_TEN
 POWERS_OF_TEN[0] = 1
 for _exponent in range(MOST_DIGITS):
     POWERS_OF_TEN[_exponent + 1] = 10 * POWERS_OF_TEN[_exponent]
-
-
-# The part of a row that has not been read yet.
-cdef struct Text:
-    const uint8_t* at
-    const uint8_t* end
 
 
 def parse_numbers(texts, kind, Fraction fraction, bint exponents):
@@ -226,7 +221,7 @@ cdef inline int read_field(Text* text, int fewest, int most) noexcept nogil:
 
 cdef inline Text trimmed(const Vector* rows, size_t row) noexcept nogil:
     """A row's text without the blanks around it. A null gives empty text."""
-    cdef Text text = Text(rows.values + start_of(rows, row), rows.values + start_of(rows, row + 1))
+    cdef Text text = text_at(rows, row)
     if is_null(rows, row):
         text.end = text.at
     while text.at < text.end and is_blank(text.at[0]):
@@ -240,28 +235,9 @@ cdef inline bint is_blank(uint8_t byte) noexcept nogil:
     return byte <= c" " or byte == 0x7f
 
 
-cdef inline bint at_digit(const Text* text) noexcept nogil:
-    return text.at < text.end and <uint8_t>(text.at[0] - c"0") < 10
-
-
-cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
-    """Passes over this byte if it is next, and says whether it was."""
-    if text.at == text.end or text.at[0] != byte:
-        return False
-    text.at += 1
-    return True
-
-
 cdef inline bint skip_sign(Text* text) noexcept nogil:
     """Skips a sign if there is one, and returns whether it was a minus."""
     return not skip(text, c"+") and skip(text, c"-")
-
-
-cdef inline size_t skip_digits(Text* text) noexcept nogil:
-    cdef const uint8_t* first = text.at
-    while at_digit(text):
-        text.at += 1
-    return text.at - first
 
 
 cdef inline bint equals(Text text, bytes other) noexcept:

@@ -7,16 +7,7 @@ from mrfast.kernels.memory.column cimport (
     Column, Indices, Span, add_span, column_over, new_column, new_indices, span_end,
 )
 from mrfast.kernels.memory.raw cimport trailing_zeros
-
-
-cdef extern from "scan.h" nogil:
-    ctypedef struct Scanner:
-        void (*mark_either)(const uint8_t*, size_t, uint8_t, uint8_t, uint64_t*) noexcept nogil
-        void (*mark_spaces)(const uint8_t*, size_t, uint64_t*) noexcept nogil
-        size_t (*ascii_prefix)(const uint8_t*, size_t) noexcept nogil
-        size_t (*find)(const uint8_t*, size_t, const uint8_t*, size_t) noexcept nogil
-
-    const Scanner* choose_scanner(bint allow_simd)
+from mrfast.kernels.text.scanners cimport Scanner, choose_scanner
 
 
 cdef const Scanner* scanner = choose_scanner(True)

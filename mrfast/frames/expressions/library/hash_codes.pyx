@@ -3,7 +3,7 @@
 from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from mrfast.frames.expressions.library.texts cimport Text, TextBuilder, text_at
+from mrfast.frames.kernels.texts cimport Text, TextBuilder, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, is_null, put_double, put_integer, view,
 )

@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memchr, memcmp
 
-from mrfast.frames.expressions.library.texts cimport (
-    Text, TextBuilder, append_text, at_digit, skip, text_at,
+from mrfast.frames.kernels.texts cimport (
+    Text, TextBuilder, append_text, skip, skip_digits, text_at,
 )
 from mrfast.frames.kernels.vectors cimport Vector, is_null, view
 from mrfast.kernels.memory.buffer cimport Buffer, append_byte
@@ -116,13 +116,6 @@ cdef inline bint skip_word(Text* text, const char* word, int size) noexcept nogi
     return True
 
 
-cdef inline bint skip_digits(Text* text) noexcept nogil:
-    cdef const uint8_t* first = text.at
-    while at_digit(text):
-        text.at += 1
-    return text.at > first
-
-
 cdef inline bint skip_number(Text* text) noexcept nogil:
     skip(text, c"-")
     if not (skip(text, c"0") or skip_digits(text)) or (skip(text, c".") and not skip_digits(text)):
@@ -130,7 +123,7 @@ cdef inline bint skip_number(Text* text) noexcept nogil:
     if skip(text, c"e") or skip(text, c"E"):
         if not skip(text, c"+"):
             skip(text, c"-")
-        return skip_digits(text)
+        return skip_digits(text) > 0
     return True
 
 

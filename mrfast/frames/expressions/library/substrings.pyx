@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp
 
-from mrfast.frames.expressions.library.texts cimport Text, TextBuilder, append_text, text_at
+from mrfast.frames.kernels.texts cimport Text, TextBuilder, append_text, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, int128, integer_at, is_null, put_integer, put_null, view,
 )

@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from mrfast.frames.expressions.library.texts cimport Text, TextBuilder, at_digit, skip, text_at
 from mrfast.frames.kernels.calendars cimport DAY, day_number, days_in_month
+from mrfast.frames.kernels.texts cimport Text, TextBuilder, at_digit, skip, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, integer_at, is_null, put_integer, put_null, view,
 )

@@ -12,13 +12,7 @@ from libc.string cimport memchr, memcmp
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte, new_buffer
 from mrfast.kernels.memory.raw cimport trailing_zeros
-
-
-cdef extern from "scan.h" nogil:
-    ctypedef struct Scanner:
-        void (*mark_either)(const uint8_t*, size_t, uint8_t, uint8_t, uint64_t*) noexcept nogil
-
-    const Scanner* choose_scanner(bint allow_simd)
+from mrfast.kernels.text.scanners cimport Scanner, choose_scanner
 
 
 cpdef enum Watch:

@@ -1,4 +1,4 @@
-"""Builds the string arrays that this folder's kernels return."""
+"""Builds Arrow string arrays, a row at a time."""
 
 from libc.stdint cimport INT32_MAX, int32_t
 

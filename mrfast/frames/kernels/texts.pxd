@@ -36,3 +36,10 @@ cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
         return False
     text.at += 1
     return True
+
+
+cdef inline size_t skip_digits(Text* text) noexcept nogil:
+    cdef const uint8_t* first = text.at
+    while at_digit(text):
+        text.at += 1
+    return text.at - first

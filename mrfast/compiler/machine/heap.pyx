@@ -35,7 +35,8 @@ cdef bint make_room(Heap heap, Collection* target, size_t count, size_t width) n
     """Grows a collection to hold `count` entries of `width` values. False if the heap is full."""
     if count <= target.capacity:
         return True
-    cdef size_t entry = width * sizeof(Value), capacity = max(count, 2 * <size_t>target.capacity, 4u)
+    cdef size_t entry = width * sizeof(Value)
+    cdef size_t capacity = max(count, 2 * <size_t>target.capacity, 4u)
     cdef bint is_last = <uint8_t*>target.items + target.capacity * entry == heap.top
     cdef void* room = allocate(heap, (capacity - is_last * target.capacity) * entry)
     if not room:

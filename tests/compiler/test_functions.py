@@ -375,3 +375,26 @@ CASES = {
 )
 def test_function_agrees_with_cpython(records, function):
     check_function(function, records)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        lambda counts: "%(a)s" % counts,
+        lambda counts: "%(a)s %(a)y" % counts,  # noqa: F509
+        lambda counts: "{a}".format_map(counts),
+        lambda counts: "{0[0][a]}".format([counts]),
+        lambda counts: "a".translate(counts),
+    ],
+)
+def test_a_defaultdict_keeps_the_keys_that_a_builtin_adds_by_reading_it(read):
+    def keys_after(key):
+        counts = defaultdict(int)
+        counts[key] += 1
+        try:
+            text = read(counts)
+        except ValueError:
+            text = None
+        return text, list(counts)
+
+    check_function(keys_after, ["a", "b", 97])

@@ -267,10 +267,22 @@ cdef Value call_python(Heap heap, object function, Value* arguments, size_t coun
         except (MemoryError, OSError, RecursionError, StopIteration, Warning):
             return leave()
         except Exception as error:
-            return h.raised(<PyObject*>Py_TYPE(error))
+            return leave() if has_new_keys(boxer) else h.raised(<PyObject*>Py_TYPE(error))
+        if has_new_keys(boxer):
+            return leave()
         return boxer.unbox(result, SHARED if boxer.met_shared else OURS)
     except BaseException as error:
         return give_up(heap, error)
+
+
+cdef bint has_new_keys(Boxer boxer) except -1:
+    """Whether reading a boxed defaultdict has added keys, which the machine's own copy lacks."""
+    if boxer.boxed is None:
+        return False
+    for address, made in boxer.boxed.items():
+        if type(made) is defaultdict and len(made) != (<Collection*><size_t>address).count:
+            return True
+    return False
 
 
 cdef Value give_up(Heap heap, object error) noexcept:

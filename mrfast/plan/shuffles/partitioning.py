@@ -113,7 +113,7 @@ class ByFunction(Partitioning):
         return layout if layout and layout.partitioner == self.choose(runner, ())[0] else None
 
     def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
-        route = partial(_chosen_buckets, self.function, self.partitions)
+        route = _Route(self.function, self.partitions)
         return partitioners.FunctionPartitioner(self.partitions, route), flows
 
 
@@ -172,8 +172,17 @@ def _partition_keys(partition_key: Function, batch: Batch) -> Column:
     return chosen.finish().keys
 
 
-def _chosen_buckets(function: Function, buckets: int, batch: Batch) -> Indices:
-    def bucket_of(key: Any) -> int:
-        return index(function(key)) % buckets
+@dataclass(frozen=True)
+class _Route:
+    """Gives each row's bucket. Unlike partials, equal routes compare equal, so rows can stay."""
 
-    return Indices(Keys([batch]).then(Transform(Verb.MAP, bucket_of)))
+    function: Function
+    buckets: int
+
+    def __call__(self, batch: Batch) -> Indices:
+        function, buckets = self.function, self.buckets
+
+        def bucket_of(key: Any) -> int:
+            return index(function(key)) % buckets
+
+        return Indices(Keys([batch]).then(Transform(Verb.MAP, bucket_of)))

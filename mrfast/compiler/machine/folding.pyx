@@ -48,7 +48,7 @@ cdef class StateSink(Sink):
 
     cdef Buffer out
 
-    def __init__(self):
+    def __cinit__(self):
         self.out = new_buffer(2 * LARGEST_ENCODED_STATE)
 
     cdef int put(self, Heap heap, Value state, Value unused) except -1:

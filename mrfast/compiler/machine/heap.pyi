@@ -1,7 +1,7 @@
-from typing import final
+from typing import Self, final
 
 PRIMITIVES: dict[str, tuple[int, int]]
 
 @final
 class Heap:
-    def __init__(self, size: int, allow_simd: bool) -> None: ...
+    def __new__(cls, size: int, allow_simd: bool) -> Self: ...

@@ -202,7 +202,7 @@ cdef class ColumnSink(Sink):
 
     cdef readonly ArrayBuilder column
 
-    def __init__(self):
+    def __cinit__(self):
         self.column = ArrayBuilder()
 
     cdef int put(self, Heap heap, Value record, Value unused) except -1:

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column, Indices
@@ -17,6 +17,7 @@ def encode_compound(
 def decode_pairs(batch: Batch) -> Iterator[tuple[Any, Any]]: ...
 def decode_keys(batch: Batch) -> Iterator[Any]: ...
 
+@final
 class GroupBatch:
     def __init__(self, keys: Column, values: Column, bounds: Indices, sides: int = 0) -> None: ...
     def __len__(self) -> int: ...

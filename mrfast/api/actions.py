@@ -6,14 +6,16 @@ import builtins
 import copy
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import methodcaller
 from typing import Any, Generic, TypeVar
 
-from mrfast.api import arguments, per_partition
+from mrfast.api import arguments, per_partition, skipping
 from mrfast.api.per_partition import FromZero
 from mrfast.api.stats import Stats
+from mrfast.compiler.transforms import Verb
 from mrfast.io.compression import check_compression
 from mrfast.io.filesystems.locations import STANDARD_STREAM, PathLike, locate
 from mrfast.io.filesystems.remote_path import FileSystem
@@ -22,7 +24,7 @@ from mrfast.io.writing.replacing import Overwrite, check_overwrite
 from mrfast.kernels import summaries
 from mrfast.plan import sinks
 from mrfast.plan.explain import explain
-from mrfast.plan.nodes import Node
+from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import labelled
 from mrfast.runtime import jobs
 from mrfast.runtime.engine import current_engine
@@ -143,10 +145,11 @@ class Actions(Generic[T]):
         partitions: list[Stats] = jobs.summarise(self._node, "stats", Stats.of)
         return functools.reduce(Stats.merge, partitions)
 
-    def foreach(self, function: Callable[[T], object]) -> None:
+    def foreach(self, function: Callable[[T], object], *, skip_bad_records: int = 0) -> None:
         """Calls the function on each record, in the workers. A retried task calls it again."""
         action = labelled("foreach", function)
-        jobs.summarise(self._node, action, partial(per_partition.call_on_each, function))
+        calls = skipping.per_record(Verb.MAP, function, skip_bad_records, action)
+        jobs.summarise(Apply(self._node, replace(calls, label="")), action, methodcaller("count"))
 
     def write_text(
         self,

@@ -10,7 +10,7 @@ from functools import partial
 from operator import add, itemgetter, or_
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
-from mrfast.api import per_partition
+from mrfast.api import per_partition, skipping
 from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
 from mrfast.api.per_partition import FromZero
@@ -68,47 +68,59 @@ class Dataset(Actions[T]):
 
     # Within a partition
 
-    def map(self, function: Callable[[T], U]) -> Dataset[U]:
+    def map(self, function: Callable[[T], U], *, skip_bad_records: int = 0) -> Dataset[U]:
         """Replaces each record with `function(record)`.
 
         >>> parallelize([1, 2]).map(lambda n: n * n).collect()
         [1, 4]
-        """
-        return self._per_record(Verb.MAP, function)
 
-    def flat_map(self, function: Callable[[T], Iterable[U]]) -> Dataset[U]:
+        The function may fail on up to `skip_bad_records` records, which the report then lists.
+
+        >>> parallelize(["1", "one"]).map(int, skip_bad_records=5).collect()
+        [1]
+        """
+        return self._per_record(Verb.MAP, function, skip_bad_records)
+
+    def flat_map(
+        self, function: Callable[[T], Iterable[U]], *, skip_bad_records: int = 0
+    ) -> Dataset[U]:
         """Replaces each record with all the items of `function(record)`.
 
         >>> parallelize(["a b", "c"]).flat_map(str.split).collect()
         ['a', 'b', 'c']
         """
-        return self._per_record(Verb.FLAT_MAP, function)
+        return self._per_record(Verb.FLAT_MAP, function, skip_bad_records)
 
-    def filter(self, function: Callable[[T], object]) -> Dataset[T]:
+    def filter(self, function: Callable[[T], object], *, skip_bad_records: int = 0) -> Dataset[T]:
         """Keeps the records for which the function returns a true value.
 
         >>> parallelize(range(5)).filter(lambda n: n % 2).collect()
         [1, 3]
         """
-        return self._per_record(Verb.FILTER, function)
+        return self._per_record(Verb.FILTER, function, skip_bad_records)
 
-    def map_values(self: Dataset[tuple[K, V]], function: Callable[[V], U]) -> Dataset[tuple[K, U]]:
+    def map_values(
+        self: Dataset[tuple[K, V]], function: Callable[[V], U], *, skip_bad_records: int = 0
+    ) -> Dataset[tuple[K, U]]:
         """Replaces each pair's value with `function(value)`.
 
         >>> parallelize([("a", "xy")]).map_values(len).collect()
         [('a', 2)]
         """
-        return self._per_record(Verb.MAP_VALUES, function)
+        return self._per_record(Verb.MAP_VALUES, function, skip_bad_records)
 
     def flat_map_values(
-        self: Dataset[tuple[K, V]], function: Callable[[V], Iterable[U]]
+        self: Dataset[tuple[K, V]],
+        function: Callable[[V], Iterable[U]],
+        *,
+        skip_bad_records: int = 0,
     ) -> Dataset[tuple[K, U]]:
         """Pairs each key with every item of `function(value)`.
 
         >>> parallelize([("a", "xy")]).flat_map_values(list).collect()
         [('a', 'x'), ('a', 'y')]
         """
-        return self._per_record(Verb.FLAT_MAP_VALUES, function)
+        return self._per_record(Verb.FLAT_MAP_VALUES, function, skip_bad_records)
 
     def map_partitions(
         self, function: Callable[[Iterator[T]], Iterable[U]], *, keeps_keys: bool = False
@@ -136,13 +148,15 @@ class Dataset(Actions[T]):
         operator = operators.transforming(Verb.MAP_PARTITIONS, function, keeps_keys=keeps_keys)
         return self._then(dataclasses.replace(operator, label=label, numbered=True))
 
-    def key_by(self, function: Callable[[T], K]) -> Dataset[tuple[K, T]]:
+    def key_by(
+        self, function: Callable[[T], K], *, skip_bad_records: int = 0
+    ) -> Dataset[tuple[K, T]]:
         """Turns each record into the pair `(function(record), record)`.
 
         >>> parallelize(["ab"]).key_by(len).collect()
         [(2, 'ab')]
         """
-        return self._per_record(Verb.KEY_BY, function)
+        return self._per_record(Verb.KEY_BY, function, skip_bad_records)
 
     def keys(self: Dataset[tuple[K, V]]) -> Dataset[K]:
         """Keeps only the key of each pair."""
@@ -482,8 +496,10 @@ class Dataset(Actions[T]):
     def _then(self, operator: Operator) -> Dataset[Any]:
         return Dataset(Apply(self._node, operator))
 
-    def _per_record(self, verb: Verb, function: Function) -> Dataset[Any]:
-        return self._then(operators.transforming(verb, function))
+    def _per_record(
+        self, verb: Verb, function: Function, skip_bad_records: int = 0
+    ) -> Dataset[Any]:
+        return self._then(skipping.per_record(verb, function, skip_bad_records))
 
     def _pairs(self) -> Dataset[Any]:
         return self._then(operators.as_pairs())

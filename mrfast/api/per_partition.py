@@ -7,13 +7,12 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
-from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels import steps
 from mrfast.kernels.objects.keys import encode_key, encode_sort_key
 from mrfast.kernels.objects.values import decode_value, encode_value, snapshot
 from mrfast.kernels.shuffle.join import with_own_keys
 from mrfast.kernels.summaries import Numbers
-from mrfast.plan.streams import Function, Stream
+from mrfast.plan.streams import Function
 
 
 class FromZero:
@@ -58,11 +57,6 @@ def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[An
 
     steps.count(steps.Map(consider, records))
     return [record for _, _, record in sorted(best, reverse=True)]
-
-
-def call_on_each(function: Function, records: Stream) -> None:
-    """Calls the function on each record, and drops the results."""
-    records.then(Transform(Verb.MAP, function)).count()
 
 
 def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:

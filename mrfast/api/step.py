@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass, fields
-from functools import partial
 
-from mrfast.api.skipping import call_or_skip
+from mrfast.api.skipping import Skipper
 from mrfast.kernels.shuffle.group import group_parts
 from mrfast.plan import operators
-from mrfast.plan.job_methods import Guard, JobMethod, job_method
+from mrfast.plan.job_methods import JobMethod, job_method
 from mrfast.plan.nodes import Apply, Node
-from mrfast.plan.operators import labelled
+from mrfast.plan.operators import Guard, labelled
 from mrfast.plan.shuffles import reducers
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.partitioning import ByHash, ByRange
@@ -57,7 +56,7 @@ class Step:
     def plan(self, source: Node, name: str) -> Node:
         """Returns the node for this step's output. `name` identifies it in error messages."""
         limit = self.skip_bad_records
-        guard = partial(call_or_skip, name, limit) if limit else None
+        guard = Skipper(name, limit) if limit else None
         mapper, combiner, reducer = (self._method(m, guard) for m in _METHODS)
         node = Apply(source, mapper) if mapper else source
         ordered = self.total_order or any(getattr(self, member) for member in ORDERING)

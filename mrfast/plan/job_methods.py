@@ -1,23 +1,18 @@
 """The operator that runs a Job's mapper, combiner or reducer, with its init and final methods."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from inspect import isgeneratorfunction
 from itertools import chain
 from typing import Any
 
 from mrfast.compiler.chains.neighbours import names_assigned_by
 from mrfast.compiler.transforms import Transform, Verb
-from mrfast.kernels.steps import Emit
-from mrfast.plan.operators import Operator, labelled
+from mrfast.plan.operators import Guard, Operator, labelled
 from mrfast.plan.streams import Function, Groups, Objects, Pairs, Stream
 from mrfast.shipping import global_generators
 from mrfast.shuffle.grouping import combine_groups
-
-Guard = Callable[[Function, Any, Any], Iterable[Any]]
-"""Calls `function(key, value)` in place of the engine, and decides what to do if that fails."""
 
 _HOOKS_YIELD = "has an init or final method that may yield pairs"
 
@@ -30,7 +25,6 @@ class JobMethod(Operator):
     is_reducer: bool
     init: Function | None
     final: Function | None
-    guard: Guard | None
 
     def apply(self, stream: Any, partition: int) -> Stream:
         if self.transform.verb is not Verb.COMBINE:
@@ -46,21 +40,27 @@ class JobMethod(Operator):
         shared = {id(generator): generator for generator in global_generators().values()}
         methods = (self.init, self.transform.function, self.final)
         init, function, final = copy.deepcopy(methods, shared)
-        guarded = partial(Emit, partial(self.guard, function)) if self.guard else None
-        transform = Transform(self.transform.verb, function, guarded)
-        first_pairs = init and init()
-        if not first_pairs and not final:
-            return pairs.then(transform)
+        transform = Transform(self.transform.verb, function)
+        return pairs.then(
+            with_hooks(self.guard.around(transform) if self.guard else transform, init, final)
+        )
 
-        def outputs(records: Iterable[Any]) -> Iterator[Iterable[Any]]:
-            yield first_pairs or ()
-            yield transform.interpret(records)
-            yield (final and final()) or ()
 
-        def with_hooks(records: Iterable[Any]) -> Iterable[Any]:
-            return chain.from_iterable(outputs(records))
+def with_hooks(transform: Transform, init: Function | None, final: Function | None) -> Transform:
+    """Calls `init`. Returns the transform with the pairs of `init` and `final` around its own."""
+    first_pairs = init and init()
+    if not first_pairs and not final:
+        return transform
 
-        return pairs.then(Transform(transform.verb, function, with_hooks, _HOOKS_YIELD))
+    def outputs(records: Iterable[Any]) -> Iterator[Iterable[Any]]:
+        yield first_pairs or ()
+        yield transform.interpret(records)
+        yield (final and final()) or ()
+
+    def interpret(records: Iterable[Any]) -> Iterable[Any]:
+        return chain.from_iterable(outputs(records))
+
+    return replace(transform, interpreter=interpret, obstacle=_HOOKS_YIELD)
 
 
 def job_method(
@@ -72,7 +72,7 @@ def job_method(
 ) -> JobMethod:
     """Returns the operator for a "mapper", "combiner" or "reducer". The default is the identity."""
     is_combiner = name == "combiner"
-    verb = Verb.COMBINE if is_combiner else Verb.EMIT_ALL_OR_NONE if guard else Verb.EMIT
+    verb = Verb.COMBINE if is_combiner else Verb.EMIT
     method = function or (same_pair if name == "mapper" else each_value)
     # No init method has run in the driver, so `explain` is told what that method will assign.
     init_code = getattr(getattr(init, "__func__", init), "__code__", None)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from operator import methodcaller
-from typing import Any
+from typing import Any, Protocol
 
 from mrfast.compiler.chains import outputs
 from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
@@ -18,6 +18,19 @@ from mrfast.io.writing.parts import encode_text
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.pairs import sortable
 from mrfast.plan.streams import Encoded, Function, Keys, Objects, Pairs, Records, Stream, Text
+
+
+class Guard(Protocol):
+    """Decides what becomes of the records on which a step's function fails."""
+
+    @property
+    def step(self) -> str:
+        """The step's name, under which its failures are counted."""
+
+    def renamed(self, step: str) -> "Guard": ...
+
+    def around(self, transform: Transform) -> Transform:
+        """Returns the transform with the guard in place."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,8 @@ class Operator:
     """Set if `run` ends such a chain with key functions. It tells the planner what they are."""
     refusal: Callable[[], str | None] | None = None
     """For `explain`, if `run` compiles user code itself: returns why it cannot, or None."""
+    guard: Guard | None = None
+    """Set if it skips bad records."""
     calls_user_code: bool = False
     is_pure: bool = False
     """Whether the rewrite pass has proved that its user code compiles and has no side effects."""
@@ -49,7 +64,7 @@ class Operator:
     @property
     def repeatable(self) -> bool:
         """Whether it does no harm to run it a second time, for instance to sample its output."""
-        return self.is_pure or not self.calls_user_code
+        return (self.is_pure or not self.calls_user_code) and not self.guard
 
     @property
     def is_cheap(self) -> bool:
@@ -58,6 +73,8 @@ class Operator:
 
     def transform_for(self, partition: int) -> Transform | None:
         """Returns its transform as the task of that partition gets it."""
+        if self.transform and self.guard:
+            return self.guard.around(self.transform)
         if not (self.transform and self.numbered):
             return self.transform
         return replace(self.transform, function=partial(self.transform.function, partition))

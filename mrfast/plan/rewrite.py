@@ -17,7 +17,7 @@ from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.plan.job_methods import JobMethod
 from mrfast.plan.nodes import Apply, Node, upstream_first
-from mrfast.plan.operators import Operator
+from mrfast.plan.operators import Guard, Operator
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.reducers import FoldByKey, fold_by_key
 from mrfast.shuffle.folding import Fold
@@ -30,6 +30,7 @@ def rewrite(root: Node, cache: Container[Node] = ()) -> dict[Node, Node]:
     The plan itself is not changed. The parents of a replacement are nodes of the original plan.
     """
     plan: dict[Node, Node] = {}
+    guards: dict[str, list[Guard]] = {}
     for node in upstream_first(root, stop_at=cache.__contains__):
         if node in cache:
             continue
@@ -37,7 +38,7 @@ def rewrite(root: Node, cache: Container[Node] = ()) -> dict[Node, Node]:
             del plan[node.parents[0]]
             plan[node] = folded
         elif isinstance(node, Apply):
-            plan[node] = Apply(node.parents[0], _rewritten(node.operator))
+            plan[node] = Apply(node.parents[0], _named_apart(_rewritten(node.operator), guards))
         elif type(node) is Exchange:
             reducer, combiner = (
                 _rewritten(node.reducer),
@@ -77,6 +78,18 @@ def _rewritten(operator: Operator) -> Operator:
     if operator.ending:
         transforms += [Transform(Verb.MAP, key) for key in operator.ending.arguments if key]
     return replace(operator, is_pure=bool(transforms) and all(map(is_pure, transforms)))
+
+
+def _named_apart(operator: Operator, seen: dict[str, list[Guard]]) -> Operator:
+    """Numbers the steps of one name that skip bad records, since each has a limit of its own."""
+    if not (guard := operator.guard):
+        return operator
+    namesakes = seen.setdefault(guard.step, [])
+    if guard not in namesakes:  # A Job's mapper and reducer share one.
+        namesakes.append(guard)
+    number = namesakes.index(guard) + 1
+    renamed = guard.renamed(f"{guard.step} ({number})")
+    return operator if number == 1 else replace(operator, guard=renamed)
 
 
 def _fold_of_method(method: JobMethod) -> Fold | None:

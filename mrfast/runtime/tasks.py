@@ -26,17 +26,9 @@ from mrfast.io.child import CommandError
 from mrfast.kernels.memory.buffer import keep_for_reuse
 from mrfast.kernels.text.scan import allow_simd
 from mrfast.plan.stages import Stage
+from mrfast.runtime.os_errors import is_refusal
 from mrfast.runtime.process import is_engine_code, keeping_exit_statuses
 from mrfast.runtime.reporting.skipped import store_skipped
-
-# An OSError of these kinds is not an outage, so waiting before a retry would not help.
-_NO_OUTAGE = (
-    FileExistsError,
-    FileNotFoundError,
-    IsADirectoryError,
-    NotADirectoryError,
-    PermissionError,
-)
 
 
 class StageSetup(NamedTuple):
@@ -173,17 +165,18 @@ def diagnose(error: BaseException, file: str | None) -> Failure:
         place, error = f"{place} on record {error}", error.__cause__
     if errors.is_disk_full(error):
         return Failure(errors.DiskFullError(f"a task ran out of disk space{place}: {error}"))
-    headline = " ".join(f"{type(error).__name__}: {_message(error)}".split()).rstrip(":")
+    headline = " ".join(f"{type(error).__name__}: {message_of(error)}".split()).rstrip(":")
     failed = errors.TaskError(f"{headline}{place}\n{_user_traceback(error)}".rstrip())
     failed.__cause__ = error
     cause = b""
     with suppress(Exception):
         cause = shipping.pickle_value(error)
     retryable = isinstance(error, OSError)
-    return Failure(failed, retryable, cause, retryable and not isinstance(error, _NO_OUTAGE))
+    return Failure(failed, retryable, cause, retryable and not is_refusal(error))
 
 
-def _message(error: BaseException) -> str:
+def message_of(error: BaseException) -> str:
+    """Returns `str(error)`, even if that raises."""
     try:
         return str(error)
     except Exception:

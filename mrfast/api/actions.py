@@ -12,7 +12,8 @@ from itertools import chain
 from operator import methodcaller
 from typing import Any, Generic, TypeVar
 
-from mrfast.api import arguments, per_partition, skipping
+from mrfast.api import arguments, per_partition
+from mrfast.api.concurrency import concurrent
 from mrfast.api.per_partition import FromZero
 from mrfast.api.stats import Stats
 from mrfast.compiler.transforms import Verb
@@ -145,10 +146,16 @@ class Actions(Generic[T]):
         partitions: list[Stats] = jobs.summarise(self._node, "stats", Stats.of)
         return functools.reduce(Stats.merge, partitions)
 
-    def foreach(self, function: Callable[[T], object], *, skip_bad_records: int = 0) -> None:
+    def foreach(
+        self,
+        function: Callable[[T], object],
+        *,
+        concurrency: int | None = None,
+        skip_bad_records: int = 0,
+    ) -> None:
         """Calls the function on each record, in the workers. A retried task calls it again."""
         action = labelled("foreach", function)
-        calls = skipping.per_record(Verb.MAP, function, skip_bad_records, action)
+        calls = concurrent(Verb.MAP, function, concurrency, skip_bad_records, action)
         jobs.summarise(Apply(self._node, replace(calls, label="")), action, methodcaller("count"))
 
     def write_text(

@@ -5,14 +5,23 @@ from __future__ import annotations
 import dataclasses
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from functools import partial
 from operator import add, itemgetter, or_
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 from mrfast.api import per_partition, skipping
 from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
+from mrfast.api.concurrency import concurrent
 from mrfast.api.per_partition import FromZero
 from mrfast.compiler.transforms import Verb
 from mrfast.kernels.objects.values import Values
@@ -68,7 +77,27 @@ class Dataset(Actions[T]):
 
     # Within a partition
 
-    def map(self, function: Callable[[T], U], *, skip_bad_records: int = 0) -> Dataset[U]:
+    @overload
+    def map(
+        self,
+        function: Callable[[T], Awaitable[U]],
+        *,
+        concurrency: int | None = None,
+        skip_bad_records: int = 0,
+    ) -> Dataset[U]: ...
+
+    @overload
+    def map(
+        self,
+        function: Callable[[T], U],
+        *,
+        concurrency: int | None = None,
+        skip_bad_records: int = 0,
+    ) -> Dataset[U]: ...
+
+    def map(
+        self, function: Function, *, concurrency: int | None = None, skip_bad_records: int = 0
+    ) -> Dataset[Any]:
         """Replaces each record with `function(record)`.
 
         >>> parallelize([1, 2]).map(lambda n: n * n).collect()
@@ -78,18 +107,25 @@ class Dataset(Actions[T]):
 
         >>> parallelize(["1", "one"]).map(int, skip_bad_records=5).collect()
         [1]
+
+        For a function that waits on a service, `concurrency` is the number of calls that each
+        worker makes at once. The function may be async. The records keep their order.
         """
-        return self._per_record(Verb.MAP, function, skip_bad_records)
+        return self._then(concurrent(Verb.MAP, function, concurrency, skip_bad_records))
 
     def flat_map(
-        self, function: Callable[[T], Iterable[U]], *, skip_bad_records: int = 0
+        self,
+        function: Callable[[T], Iterable[U] | AsyncIterable[U] | Awaitable[Iterable[U]]],
+        *,
+        concurrency: int | None = None,
+        skip_bad_records: int = 0,
     ) -> Dataset[U]:
-        """Replaces each record with all the items of `function(record)`.
+        """Replaces each record with all the items of `function(record)`. See `map` for the options.
 
         >>> parallelize(["a b", "c"]).flat_map(str.split).collect()
         ['a', 'b', 'c']
         """
-        return self._per_record(Verb.FLAT_MAP, function, skip_bad_records)
+        return self._then(concurrent(Verb.FLAT_MAP, function, concurrency, skip_bad_records))
 
     def filter(self, function: Callable[[T], object], *, skip_bad_records: int = 0) -> Dataset[T]:
         """Keeps the records for which the function returns a true value.

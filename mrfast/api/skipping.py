@@ -43,7 +43,7 @@ class Skipper:
         """Compiled code hands a record that fails to the interpreter, so only that skips any."""
         verb, function = transform.verb, transform.function
         # Outputs are held back until the call has ended, so that a skipped record leaves none.
-        hold: Function = _held
+        hold: Function = held_back
         if verb is Verb.EMIT:
             verb = Verb.EMIT_ALL_OR_NONE
         elif verb in (Verb.FLAT_MAP, Verb.FLAT_MAP_VALUES):
@@ -109,7 +109,7 @@ def _shown(record: Any) -> str:
     return repr(record)
 
 
-def _held(outputs: Iterable[Any]) -> Iterable[Any]:
+def held_back(outputs: Iterable[Any]) -> Iterable[Any]:
     """Reads the outputs to their end. Those that do not fit in memory go to disk."""
     columns = encode_values(outputs, task().batch_bytes)
     first, second = next(columns, None), next(columns, None)

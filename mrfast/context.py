@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -208,6 +208,10 @@ class TaskContext:
     skipped_spills: list[Extent] = field(default_factory=list)
     random_draws: Counter[int] = field(default_factory=Counter)
     """How many numbers each `rand` expression has drawn."""
+    status: str = ""
+    """What the user's code last said that it is doing."""
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """It is closed when the attempt ends. Streams are lazy, so an operator cannot use `with`."""
     counter_lock: threading.RLock = field(default_factory=threading.RLock)
 
     @property
@@ -233,7 +237,8 @@ class TaskContext:
         token = _current.set(self)
         _active[id(self)] = self
         try:
-            yield
+            with self.cleanup:
+                yield
         finally:
             del _active[id(self)]
             _current.reset(token)
@@ -281,3 +286,8 @@ def increment_counter(group: str, counter: str, amount: int = 1) -> None:
     context = task()
     with context.counter_lock:
         context.effects.counters[group, counter] += amount
+
+
+def set_status(status: str) -> None:
+    """Says what the running task is doing. It is shown with its progress, and if it fails."""
+    task().status = status

@@ -13,7 +13,7 @@ PACKAGE = Path(mrfast.__file__).parent
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"examples", "spark", "streaming"},
+    {"examples", "mrjob", "spark", "streaming"},
     {"__init__"},
     {"sql"},
     {"frames"},

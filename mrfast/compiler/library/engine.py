@@ -11,7 +11,7 @@ from mrfast.compiler.library.standard import write_json
 from mrfast.compiler.machine.machine import Opcode
 from mrfast.compiler.primitives.control import KINDS
 
-rule("mrfast.io.writing.parts.folder_name")(in_python)
+rule("mrfast.io.writing.parts.folder_name", "mrfast.mrjob.compat.jobconf_from_env")(in_python)
 
 
 @rule("mrfast.context.increment_counter")
@@ -25,6 +25,11 @@ def _increment_counter(
     for value, kind in ((group, str), (counter, str), (amount, int)):
         builder.expect(value, 1 << KINDS[kind], None)
     return _deferred(builder, function, group, counter, amount)
+
+
+@rule("mrfast.context.set_status")
+def _set_status(builder: Builder, function: Any, status: Symbol) -> Symbol:
+    return _deferred(builder, function, status)
 
 
 @rule("mrfast.accumulators.Accumulator.add")

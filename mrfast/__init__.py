@@ -38,7 +38,7 @@ from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
     from mrfast.frames.api.frame import Frame, from_arrow
-    from mrfast.frames.api.readers import read_csv, read_json, read_parquet
+    from mrfast.frames.api.readers import read_csv, read_json, read_orc, read_parquet
     from mrfast.frames.expressions.tree import Expr, col, lit, rand, when
     from mrfast.frames.windows.ranks import (
         cume_dist,
@@ -94,6 +94,7 @@ __all__ = [
     "read_csv",
     "read_files",
     "read_json",
+    "read_orc",
     "read_parquet",
     "read_text",
     "row_number",
@@ -111,7 +112,7 @@ _ON_FIRST_USE = {
         "rank",
         "row_number",
     ),
-    "mrfast.frames.api.readers": ("read_csv", "read_json", "read_parquet"),
+    "mrfast.frames.api.readers": ("read_csv", "read_json", "read_orc", "read_parquet"),
     "mrfast.frames.api.frame": ("Frame", "from_arrow"),
     "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "rand", "when"),
 }

@@ -35,7 +35,7 @@ FOR_FRAMES = {
     "selectexpr": "use select(name=mrfast.expr(...))",
     "printschema dtypes": "use schema",
     "persist": "use cache",
-    "write": "use write_parquet, write_csv or write_json",
+    "write": "use write_parquet, write_orc, write_csv or write_json",
     "rdd": "use rows()",
     "fillna": "use with_columns(name=col(name).fill_null(...))",
     "dropna": "use filter(col(name).is_valid())",

@@ -30,6 +30,14 @@ class PieceReader(io.RawIOBase):
         return size
 
 
+def pieces_of(file: Any, most: int) -> Iterator[bytes]:
+    """Reads a decompressing file object to its end. Raises OSError after `most` bytes."""
+    while piece := file.read(_PIECE_BYTES):
+        if (most := most - len(piece)) < 0:
+            raise OSError("a block is larger than the limit once it is decompressed")
+        yield piece
+
+
 def joined_streams(file: BinaryIO, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
     """Decompresses concatenated streams to the end of the file, skipping zeros between them.
 
@@ -52,8 +60,9 @@ def joined_streams(file: BinaryIO, new_decompressor: Callable[[], Any]) -> Itera
 class ZlibDecompressor:
     """Gives zlib the interface that the decompressors of bz2 and lzma have."""
 
-    def __init__(self) -> None:
-        self._stream = zlib_ng.decompressobj()
+    def __init__(self, raw: bool = False) -> None:
+        """A `raw` stream has no header and no checksum."""
+        self._stream = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS if raw else zlib_ng.MAX_WBITS)
         self.eof, self.needs_input, self.unused_data = False, True, b""
 
     def decompress(self, raw: bytes, most: int) -> bytes:

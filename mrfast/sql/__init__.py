@@ -30,7 +30,7 @@ def sql(
 ) -> Frame:
     """The Frame of a SELECT's rows. A query that is wrong or unsupported raises SqlError at once.
 
-    A table is a Frame, the path of Parquet, CSV, JSON or text files, or what `from_arrow` takes.
+    A table is a Frame, the path of table or text files, or anything that `from_arrow` takes.
     `params` holds the value of each `:name`. `functions` holds Python functions, each with a
     return annotation or as a pair (function, type).
 

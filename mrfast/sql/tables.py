@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from mrfast.api.readers import read_text
 from mrfast.frames.api.frame import Frame, from_arrow
-from mrfast.frames.api.readers import read_csv, read_json, read_parquet
+from mrfast.frames.api.readers import read_csv, read_json, read_orc, read_parquet
 from mrfast.io.filesystems.locations import locate
 from mrfast.io.reading.listing import list_files
 from mrfast.sql.errors import SqlError
@@ -15,10 +15,17 @@ def _read_lines(path: str) -> Frame:
     return read_text(path).to_frame({"line": "string"})
 
 
-READERS = {"parquet": read_parquet, "csv": read_csv, "json": read_json, "text": _read_lines}
+READERS = {
+    "parquet": read_parquet,
+    "orc": read_orc,
+    "csv": read_csv,
+    "json": read_json,
+    "text": _read_lines,
+}
 
 _FORMATS = {
     ".parquet": "parquet",
+    ".orc": "orc",
     ".csv": "csv",
     ".tsv": "csv",
     ".json": "json",

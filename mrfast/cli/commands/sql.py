@@ -16,13 +16,13 @@ from mrfast.cli.options import Assignments, Destination, assignments, engine_opt
     "--table",
     "tables",
     metavar="NAME=PATH",
-    help="Files to read. Put csv:, json:, parquet: or text: first if their names do not say.",
+    help="Files to read. Put a format, such as csv: or orc:, first if their names do not say.",
 )
 @assignments("-p", "--param", "params", help="The text that :NAME stands for.")
 @click.option("--dialect", default="hive", show_default=True, help="Or spark, duckdb, ...")
 @click.option(
     "--format",
-    type=click.Choice(["csv", "json", "parquet"]),
+    type=click.Choice(["csv", "json", "orc", "parquet"]),
     help="[default: a table when printing, else parquet]",
 )
 @output_options

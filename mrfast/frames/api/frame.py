@@ -458,6 +458,7 @@ class Frame:
         return to_pandas(self._table("to_pandas"), **options)
 
     write_parquet = _writer(TableWriters.write_parquet)
+    write_orc = _writer(TableWriters.write_orc)
     write_csv = _writer(TableWriters.write_csv)
     write_json = _writer(TableWriters.write_json)
 

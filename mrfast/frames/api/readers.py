@@ -38,6 +38,26 @@ def read_parquet(
     return _scan(Parquet(), as_names(path, filesystem), columns, schema, infer_all, file_column)
 
 
+def read_orc(
+    path: Paths,
+    *,
+    columns: Sequence[str] | None = None,
+    schema: SchemaLike | None = None,
+    infer_all: bool = False,
+    file_column: str | None = None,
+    filesystem: FileSystem = None,
+) -> Frame:
+    """As `read_parquet`, for ORC, whose row groups are called stripes.
+
+    Older versions of Hive call a file's columns _col0, _col1 and so on. Such columns take their
+    names by position from `schema`, if that is a `pyarrow.Schema` of other names.
+    """
+    from mrfast.frames.formats.orc.reader import Orc
+
+    format = Orc(schema.names if isinstance(schema, pa.Schema) else ())
+    return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
+
+
 def read_csv(
     path: Paths,
     *,

@@ -9,12 +9,14 @@ from functools import partial
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mrfast.errors import InputError, OutputError
 from mrfast.frames.formats.cells import to_text
+from mrfast.frames.formats.columnar import ColumnarFormat
 from mrfast.frames.formats.metadata import OutputMetadata, parsed_note, read_footer
-from mrfast.frames.formats.parquet.values import Corrections
+from mrfast.frames.formats.orc.reader import Orc
+from mrfast.frames.formats.orc.writer import foreign_schema
+from mrfast.frames.formats.parquet.reader import Parquet
 from mrfast.frames.interchange import schemas
 from mrfast.frames.operators.batches import narrowed
 from mrfast.frames.relations.basic import ScanNode
@@ -22,7 +24,7 @@ from mrfast.frames.sources.file_source import FileSource
 from mrfast.io.compression import CODECS, compression_of
 from mrfast.io.filesystems.locations import inside
 from mrfast.io.reading.listing import InputFile, list_files, matches
-from mrfast.io.reading.opening import open_for_arrow, open_input
+from mrfast.io.reading.opening import open_input
 from mrfast.io.writing.overlap import path_within, refuse_overlap
 from mrfast.io.writing.partition_folders import partition_of
 from mrfast.io.writing.replacing import Overwrite, check_overwrite
@@ -102,7 +104,9 @@ def _check_columns(ours: OutputMetadata, table: str, name: str, note: Any) -> No
         if theirs:
             problem = _difference_in_metadata(theirs, ours)
         elif ours.format == "parquet":
-            problem = _difference(_parquet_columns(file, ours), ours.stored)
+            problem = _difference(_their_columns(Parquet(), file, ours), ours.stored)
+        elif ours.format == "orc":
+            problem = _difference(_their_columns(Orc(), file, ours), foreign_schema(ours.stored))
         else:
             problem = _difference_in_text(_first_line(file), ours)
     except (ValueError, LookupError, EOFError, csv.Error):
@@ -128,11 +132,12 @@ def _difference(theirs: pa.Schema, ours: pa.Schema) -> str | None:
     return None
 
 
-def _parquet_columns(file: InputFile, ours: OutputMetadata) -> pa.Schema:
+def _their_columns(format: ColumnarFormat, file: InputFile, ours: OutputMetadata) -> pa.Schema:
     """The columns of another tool's file. Some tools also store the partition columns there."""
-    with open_for_arrow(file) as source:
-        parquet = pq.ParquetFile(source, coerce_int96_timestamp_unit="us")
-        found = schemas.plain_schema(Corrections(file, parquet, pa.schema([])).schema())
+    try:
+        found = schemas.plain_schema(format.file_schema(file))
+    except InputError as error:
+        raise ValueError from error
     return pa.schema([field for field in found if field.name not in ours.partition_by])
 
 

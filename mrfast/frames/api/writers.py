@@ -12,6 +12,8 @@ from mrfast.frames.formats.cells import has_text_form
 from mrfast.frames.formats.csv.dialect import Dialect
 from mrfast.frames.formats.file_sink import FileEncoder, in_folder_order, print_tables, write_tables
 from mrfast.frames.formats.metadata import OutputMetadata
+from mrfast.frames.formats.orc import writer as orc_writer
+from mrfast.frames.formats.orc.values import has_orc_form
 from mrfast.frames.formats.parquet.writer import PARQUET_CODECS, as_parquet, without_rows
 from mrfast.frames.formats.text_writing import (
     as_csv,
@@ -26,11 +28,11 @@ from mrfast.frames.operators.batches import narrowed
 from mrfast.io.compression import check_compression
 from mrfast.io.filesystems.locations import STANDARD_STREAM, PathLike, locate
 from mrfast.io.filesystems.remote_path import FileSystem
-from mrfast.io.writing.replacing import Extras
+from mrfast.io.writing.replacing import NO_ROWS, Extras
 from mrfast.plan.nodes import Node
 from mrfast.runtime import jobs
 
-_EXTENSIONS = {"parquet": ".parquet", "csv": ".csv", "json": ".jsonl"}
+_EXTENSIONS = {"parquet": ".parquet", "orc": ".orc", "csv": ".csv", "json": ".jsonl"}
 
 
 class TableWriters:
@@ -56,13 +58,26 @@ class TableWriters:
         `overwrite={"day": "2024-01-02"}`, replaces all the folders that have those values.
         `append=True` adds the rows to those that the folder has.
         """
-        if compression not in (*PARQUET_CODECS, None):
-            choices = ", ".join(PARQUET_CODECS)
-            raise ValueError(f"compression must be one of {choices} or None, not {compression!r}")
-        if path == STANDARD_STREAM:
-            raise ValueError("Parquet needs an output folder")
+        _check_columnar("Parquet", path, compression, PARQUET_CODECS)
         metadata = self._metadata("parquet", partition_by)
         encode = partial(as_parquet, compression, metadata)
+        self._write(metadata, encode, locate(path, filesystem), overwrite, append, None)
+
+    def write_orc(
+        self,
+        path: PathLike,
+        *,
+        overwrite: TableOverwrite = False,
+        append: bool = False,
+        compression: str | None = "snappy",
+        partition_by: str | Sequence[str] = (),
+        filesystem: FileSystem = None,
+    ) -> None:
+        """As `write_parquet`, for ORC."""
+        _check_columnar("ORC", path, compression, orc_writer.ORC_CODECS)
+        metadata = self._metadata("orc", partition_by)
+        _check_types(metadata.schema, has_orc_form, "cannot be written as ORC")
+        encode = partial(orc_writer.as_orc, compression, metadata)
         self._write(metadata, encode, locate(path, filesystem), overwrite, append, None)
 
     def write_csv(
@@ -175,10 +190,20 @@ def _with_spreadsheet_names(metadata: OutputMetadata) -> OutputMetadata:
 
 
 def _extras(metadata: OutputMetadata) -> Extras:
-    if metadata.format != "parquet":
+    empty_part = {"parquet": without_rows, "orc": orc_writer.without_rows}.get(metadata.format)
+    if not empty_part:
         return Extras(metadata=metadata.to_json())
     # The metadata is in the parts, since Polars refuses a folder whose _SUCCESS is not empty.
-    return Extras(no_rows=without_rows(metadata.schema) if metadata.partition_by else b"")
+    if not metadata.partition_by:
+        return Extras()
+    return Extras(no_rows=(NO_ROWS[metadata.format], empty_part(metadata.schema)))
+
+
+def _check_columnar(format: str, path: PathLike, codec: str | None, codecs: Sequence[str]) -> None:
+    if codec not in (*codecs, None):
+        raise ValueError(f"compression must be one of {', '.join(codecs)} or None, not {codec!r}")
+    if path == STANDARD_STREAM:
+        raise ValueError(f"{format} needs an output folder")
 
 
 def _check_types(schema: pa.Schema, allowed: Callable[[pa.DataType], bool], problem: str) -> None:

@@ -1,7 +1,7 @@
 """The metadata that a Frame's writer stores, so that its output reads back with the same types.
 
-It is in _SUCCESS for CSV and JSON, and in the footer of each part for Parquet. Format version 1 had
-it in _SUCCESS for Parquet too.
+It is in _SUCCESS for CSV and JSON, and in the footer of each part for Parquet and ORC. Format
+version 1 had it in _SUCCESS for Parquet too.
 """
 
 import base64
@@ -26,7 +26,7 @@ from mrfast.io.writing.replacing import PART, SUCCESS, parse_notes
 _VERSION = 2
 """Raised only for a change that earlier releases would misread. They ignore new keys."""
 
-_OPTIONS = {"parquet": (), "json": (), "csv": ("delimiter", "header")}
+_OPTIONS = {"parquet": (), "orc": (), "json": (), "csv": ("delimiter", "header")}
 _FOOTER_KEY = b"mrfast"
 _REQUESTS_AT_ONCE = 32
 
@@ -55,7 +55,7 @@ class OutputMetadata(NamedTuple):
         }
 
     def to_footer(self) -> dict[bytes, str]:
-        """The metadata as a Parquet file's key-value metadata."""
+        """The metadata as a Parquet or ORC file's key-value metadata."""
         return {_FOOTER_KEY: json.dumps(self.to_json())}
 
 
@@ -142,28 +142,44 @@ def _cached_footer(part: InputFile, connection: object) -> OutputMetadata | None
 
 
 def read_footer(part: InputFile) -> OutputMetadata | None:
-    """Reads the metadata in a Parquet part's footer. None for any other file."""
-    if not part.location.endswith(".parquet"):
+    """Reads the metadata in the footer of a Parquet or ORC part. None for any other file."""
+    if not (read := _FOOTER_READERS.get(posixpath.splitext(part.location)[1])):
         return None
-    import pyarrow.parquet as pq
-
     with open_for_arrow(part) as file:
         try:
-            footer = pq.read_metadata(file).metadata or {}
-        except (pa.ArrowInvalid, OSError) as error:
+            footer = read(file)
+        except (pa.ArrowException, OSError) as error:
             if getattr(error, "errno", None):
                 raise InputError(f"cannot read {part.name!r}: {error}") from None
-            return None  # The Parquet reader says what is wrong with the file.
-    if _FOOTER_KEY not in footer or b"ARROW:schema" not in footer:
+            return None  # The format's reader says what is wrong with the file.
+    if _FOOTER_KEY not in footer:
         return None
     with _reporting(part.name, "write it again"):
-        return _parsed_footer(footer[_FOOTER_KEY], footer[b"ARROW:schema"])
+        return _parsed_footer(footer[_FOOTER_KEY], footer.get(b"ARROW:schema"))
+
+
+def _parquet_footer(file: Any) -> Any:
+    import pyarrow.parquet as pq
+
+    footer = pq.read_metadata(file).metadata or {}
+    return footer if b"ARROW:schema" in footer else {}
+
+
+def _orc_footer(file: Any) -> Any:
+    from pyarrow import orc
+
+    return dict(orc.ORCFile(file).metadata.items())
+
+
+_FOOTER_READERS = {".parquet": _parquet_footer, ".orc": _orc_footer}
 
 
 @lru_cache(maxsize=16)
-def _parsed_footer(saved: bytes, file_schema: bytes) -> OutputMetadata | None:
+def _parsed_footer(saved: bytes, file_schema: bytes | None) -> OutputMetadata | None:
     """Parses the metadata. None if it is for other columns, as when pyarrow has copied it."""
     metadata = parsed_note(json.loads(saved))
+    if file_schema is None:  # ORC, whose metadata pyarrow does not copy.
+        return metadata if metadata.format == "orc" else None
     return metadata if metadata.stored.equals(_decoded_schema(file_schema)) else None
 
 

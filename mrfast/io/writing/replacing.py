@@ -19,12 +19,12 @@ SUCCESS = "_SUCCESS"
 INCOMPLETE = "_INCOMPLETE"
 """Stands in for _SUCCESS on an object store while parts are being moved into place."""
 SKIPPED = "_SKIPPED.jsonl"
-NO_ROWS = "part-00000-no-rows.parquet"
-"""Holds the schema of a partitioned Parquet output until it has a partition."""
+NO_ROWS = {format: f"part-00000-no-rows.{format}" for format in ("parquet", "orc")}
+"""By format: the part that holds a partitioned output's schema until it has a partition."""
 
 PART = re.compile(
     r"part-(?P<number>[0-9]{5,})(-empty[01]+|-no-rows)?"
-    r"(?P<extension>(\.parquet|\.csv|\.jsonl)?(\.gz|\.bz2|\.zst|\.deflate)?)"
+    r"(?P<extension>(\.parquet|\.orc|\.csv|\.jsonl)?(\.gz|\.bz2|\.zst|\.deflate|\.snappy|\.lz4)?)"
 )
 """The whole name of any part that mrfast writes."""
 
@@ -81,7 +81,7 @@ class Replacement:
     def kept(self, existing: Collection[str], parts: Collection[str]) -> list[str]:
         """Returns the existing files to keep: those of partitions that the job does not write."""
         written = set(map(partition_of, parts))
-        held = {partition_of(path) for path in existing if not is_hidden(path) and path != NO_ROWS}
+        held = {partition_of(path) for path in existing if holds_rows(path)}
         others = held - written
         if self.overwrite != "partitions":
             if lost := sorted(others - {""}):
@@ -143,8 +143,8 @@ class Extras:
     """The content of _SKIPPED.jsonl, if any record was skipped."""
     metadata: Any = None
     """What _SUCCESS is to say about the parts, as JSON values."""
-    no_rows: bytes = b""
-    """The content of NO_ROWS, for an output that would otherwise have no part."""
+    no_rows: tuple[str, bytes] | None = None
+    """A name from NO_ROWS and its content, for an output that would otherwise have no part."""
 
     def files(
         self, old_success: bytes, parts: Collection[str], kept: Collection[str]
@@ -153,7 +153,8 @@ class Extras:
         success = _success(old_success, self.metadata, parts, kept)
         files = {SKIPPED: self.skipped} if self.skipped else {}
         if self.no_rows and not (parts or kept):
-            files[NO_ROWS] = lambda: [self.no_rows]
+            name, content = self.no_rows
+            files[name] = lambda: [content]
         return {**files, SUCCESS: lambda: [success]}
 
 
@@ -191,6 +192,11 @@ def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
 
 def _columns_of(partition: str) -> tuple[str, ...]:
     return tuple(name.partition("=")[0] if "=" in name else "" for name in partition.split("/"))
+
+
+def holds_rows(path: str) -> bool:
+    """Whether a file is neither hidden nor there only for its schema."""
+    return not is_hidden(path) and path not in NO_ROWS.values()
 
 
 def has_our_name(path: str) -> bool:

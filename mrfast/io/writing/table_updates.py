@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from mrfast.errors import OutputError
-from mrfast.io.filesystems.locations import is_hidden
 from mrfast.io.writing.partition_folders import keys_of, partition_of
 from mrfast.io.writing.replacing import (
     INCOMPLETE,
@@ -25,6 +24,7 @@ from mrfast.io.writing.replacing import (
     Extras,
     Replacement,
     has_our_name,
+    holds_rows,
     old_notes,
 )
 
@@ -108,7 +108,7 @@ class TableUpdate(Replacement):
                     f"{self.output!r} holds {folder!r}, which is another job's output, so nothing "
                     "is added to it; write to that folder itself"
                 )
-        return sorted(set(existing).difference(erased, MARKERS, [NO_ROWS]))
+        return sorted(set(existing).difference(erased, MARKERS, NO_ROWS.values()))
 
     def extra_files(
         self, extras: Extras, old_success: bytes, parts: Collection[str], kept: Collection[str]
@@ -163,7 +163,7 @@ def _by_partition(paths: Iterable[str]) -> dict[str, list[str]]:
     """Groups the files that hold rows by their partition, in order."""
     groups = defaultdict(list)
     for path in sorted(paths):
-        if not is_hidden(path) and path != NO_ROWS:
+        if holds_rows(path):
             groups[partition_of(path)].append(path)
     return dict(groups)
 

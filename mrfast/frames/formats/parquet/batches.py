@@ -10,15 +10,15 @@ from typing import Any
 import pyarrow as pa
 
 from mrfast.context import task
+from mrfast.frames.formats.columnar import rows_without_columns
 from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
 from mrfast.frames.formats.parquet.pages import Run, dictionary_width, has_dictionary, page_runs
 from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
-from mrfast.frames.operators.batches import fast_paths_allowed, record_batch
+from mrfast.frames.operators.batches import fast_paths_allowed
 from mrfast.io.reading.listing import InputFile
 
 _FIRST_ROWS = 256
-_MOST_EMPTY_ROWS = 1 << 16
 _FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
 _NARROWEST_ROW = 8
 _NUMBER_BYTES = {"INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
@@ -84,9 +84,8 @@ class RowGroupReader:
             for number in numbers:
                 yield from self._batches(number)
             return
-        total = sum(self._parquet.metadata.row_group(number).num_rows for number in numbers)
-        for start in range(0, total, _MOST_EMPTY_ROWS):
-            yield record_batch([], pa.schema([]), min(_MOST_EMPTY_ROWS, total - start))
+        groups = map(self._parquet.metadata.row_group, numbers)
+        yield from rows_without_columns(sum(group.num_rows for group in groups))
 
     def _batches(self, number: int) -> Iterator[pa.RecordBatch]:
         group = self._parquet.metadata.row_group(number)

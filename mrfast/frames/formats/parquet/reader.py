@@ -1,12 +1,9 @@
 """Reads Parquet files, a run of row groups to a task."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import groupby
-from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +11,8 @@ from pyarrow import types
 
 from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
-from mrfast.frames.formats.format import FileSchemas, Prune, TableFormat, Wanted, spread
+from mrfast.frames.formats.columnar import ColumnarFormat, RowGroups
+from mrfast.frames.formats.format import Prune, Wanted
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.parquet.batches import RowGroupReader, leaves_of
 from mrfast.frames.formats.parquet.statistics import passing_groups
@@ -23,65 +21,37 @@ from mrfast.io.filesystems.locations import REQUEST_BYTES
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_for_arrow
-from mrfast.io.reading.splits import OPENING_COST
 
-T = TypeVar("T")
-
-_FOOTERS_AT_ONCE = 16
 _SAMPLED_ROWS = 64
 # In pyarrow 17 and 18, buffered reads can fail at the end of a column chunk (apache/arrow#43949).
 _CAN_BUFFER = pa.cpp_version_info.major >= 19
 
 
-class RowGroups(NamedTuple):
-    """The piece of a Parquet file that one task reads."""
-
-    file: InputFile
-    numbers: Sequence[int] | None = None
-    """None for all that pass the filter."""
-
-
-class Parquet(TableFormat):
+class Parquet(ColumnarFormat):
     """The Parquet format. Schemas come from footers, and statistics rule out row groups."""
 
-    name, sampled_files, columnar = "parquet", 64, True
+    name = "parquet"
 
-    def sample(self, files: Sequence[InputFile], declared: pa.Schema) -> FileSchemas:
-        return FileSchemas(_from_footers(_schema, files).items())
+    def file_schema(self, file: InputFile) -> pa.Schema:
+        with _opener(file) as open_parquet:
+            stored = (parquet := open_parquet()).schema_arrow
+            if len(set(stored.names)) < len(stored):
+                return stored  # `sample` refuses it.
+            return Corrections(file, parquet, pa.schema([])).schema()
 
-    def survey(self, pieces: Sequence[RowGroups], declared: pa.Schema) -> FileSchemas:
-        return self.sample(list(dict.fromkeys(piece.file for piece in pieces)), declared)
+    def file_rows(self, file: InputFile) -> int:
+        with _opener(file) as open_parquet:
+            return int(open_parquet().metadata.num_rows)
 
-    def estimated_rows(self, files: Sequence[InputFile]) -> float:
-        return _extrapolated(files, lambda parquet: parquet.metadata.num_rows)
+    def file_decoded_size(self, wanted: pa.Schema, file: InputFile) -> int:
+        with _opener(file) as open_parquet:
+            return _decoded_size(wanted, open_parquet())
 
-    def decoded_size(self, files: Sequence[InputFile], wanted: Wanted) -> int:
-        return _extrapolated(files, partial(_decoded_size, wanted.schema))
-
-    def share_out(
-        self, files: Sequence[InputFile], tasks: int, prune: Prune | None
-    ) -> list[list[RowGroups]]:
-        # Footers are read here only where a file is too large to be dealt out whole.
-        small = _total_size(files) // (4 * tasks)
-        large = [file for file in files if (file.size or 0) > small]
-        groups = _from_footers(partial(_weighed, prune), large)
-        units = [
-            (index, number, weight)
-            for index, file in enumerate(files)
-            for number, weight in groups.get(file, [(-1, (file.size or 0) + OPENING_COST)])
-        ]
-        total, position = sum(weight for _, _, weight in units), 0
-        shares: dict[int, list[tuple[int, int]]] = {}
-        for index, number, weight in units:
-            shares.setdefault((position + weight // 2) * tasks // total, []).append((index, number))
-            position += weight
-        return [
-            [
-                RowGroups(files[index], [n for _, n in run] if files[index] in groups else None)
-                for index, run in groupby(share, key=itemgetter(0))
-            ]
-            for share in shares.values()
-        ]
+    def passing_rows(self, prune: Prune | None, file: InputFile) -> tuple[dict[int, int], int]:
+        with _opener(file) as open_parquet:
+            footer = (parquet := open_parquet()).metadata
+            passing = passing_groups(parquet, prune)
+            return {n: footer.row_group(n).num_rows for n in passing}, footer.num_rows
 
     def read(
         self, piece: RowGroups, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
@@ -118,34 +88,6 @@ def _opener(file: InputFile, columns: int = 0, memory: int = 0) -> Iterator[part
             raise InputError(f"{file.name} is not Parquet, or is damaged: {reason}") from None
 
 
-def _from_footers(
-    inspect: Callable[[InputFile, Any], T], files: Sequence[InputFile]
-) -> dict[InputFile, T]:
-    """Opens each file, and calls `inspect` with the file and its ParquetFile."""
-
-    def read(file: InputFile) -> T:
-        with _opener(file) as open_parquet:
-            return inspect(file, open_parquet())
-
-    if len(files) <= 3:  # Starting a thread takes as long as reading a footer.
-        return {file: read(file) for file in files}
-    with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
-        return dict(zip(files, pool.map(read, files), strict=True))
-
-
-def _schema(file: InputFile, parquet: Any) -> pa.Schema:
-    names = parquet.schema_arrow.names
-    if len(set(names)) < len(names):
-        raise InputError(f"{file.name} has two columns of one name: {', '.join(names)}")
-    return Corrections(file, parquet, pa.schema([])).schema()
-
-
-def _extrapolated(files: Sequence[InputFile], measure: Callable[[Any], int]) -> int:
-    """Measures up to three files, and scales the result to the size of all."""
-    amounts = _from_footers(lambda _, parquet: measure(parquet), spread(files, 3))
-    return sum(amounts.values()) * _total_size(files) // max(1, _total_size(list(amounts)))
-
-
 def _decoded_size(wanted: pa.Schema, parquet: Any) -> int:
     rows: int = parquet.metadata.num_rows
     fixed = {
@@ -167,14 +109,3 @@ def _sampled_row_bytes(parquet: Any, leaves: Sequence[int]) -> float:
             break
         parquet.reader.set_batch_size(min(4 * rows, _SAMPLED_ROWS // 4))
     return nbytes / max(1, rows)
-
-
-def _total_size(files: Sequence[InputFile]) -> int:
-    return sum(file.size or 0 for file in files)
-
-
-def _weighed(prune: Prune | None, file: InputFile, parquet: Any) -> list[tuple[int, int]]:
-    """The number of each row group that passes the filter, with its share of the file's size."""
-    rows = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
-    total = max(1, sum(rows))
-    return [(n, 1 + (file.size or 0) * rows[n] // total) for n in passing_groups(parquet, prune)]

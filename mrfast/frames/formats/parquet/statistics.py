@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.formats.format import Bounds, Prune
-from mrfast.frames.formats.parquet.legacy_calendar import LegacyCalendar
+from mrfast.frames.formats.legacy_calendar import LegacyCalendar
 from mrfast.frames.formats.parquet.values import leaf_schema
 from mrfast.frames.formats.uuids import uuids_to_text
 

@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from pyarrow import types
 
 from mrfast.errors import InputError
+from mrfast.frames.formats.legacy_calendar import LegacyCalendar
 from mrfast.frames.formats.nested import leaf_arrays, leaf_types, map_leaves
-from mrfast.frames.formats.parquet.legacy_calendar import LegacyCalendar
 from mrfast.frames.formats.uuids import uuids_to_text
 from mrfast.io.reading.listing import InputFile
 

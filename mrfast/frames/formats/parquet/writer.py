@@ -1,8 +1,6 @@
 """Turns batches into the content of a Parquet file."""
 
-import io
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +9,7 @@ from pyarrow import types
 
 from mrfast.context import MB, task
 from mrfast.frames.formats.cells import has_text_form
+from mrfast.frames.formats.columnar import Pipe
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.operators.batches import fast_paths_allowed
@@ -22,24 +21,6 @@ _ROW_GROUP_BYTES = 64 * MB
 _DICTIONARY_SAMPLE = 1 << 14
 
 
-class _Pipe(io.RawIOBase):
-    """Holds what is written until it is taken."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._pieces.append(data)
-        return len(data)
-
-    def take(self) -> list[bytes]:
-        taken, self._pieces = self._pieces, []
-        return taken
-
-
 def as_parquet(
     compression: str | None,
     metadata: OutputMetadata,
@@ -47,7 +28,7 @@ def as_parquet(
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[bytes]:
     """Yields the bytes of one part file, with page checksums and `metadata` in its footer."""
-    groups, pipe = _row_groups(batches), _Pipe()
+    groups, pipe = _row_groups(batches), Pipe()
     group = next(groups, None)
     dictionaries = group is None or not fast_paths_allowed() or _repetitive(group)
     options = {"compression": compression or "none", "use_dictionary": dictionaries}
@@ -63,7 +44,7 @@ def as_parquet(
 
 def without_rows(schema: pa.Schema) -> bytes:
     """The content of a part that has every column and no rows."""
-    pipe, footer = _Pipe(), OutputMetadata("parquet", schema, (), {}).to_footer()
+    pipe, footer = Pipe(), OutputMetadata("parquet", schema, (), {}).to_footer()
     pq.ParquetWriter(pipe, schema.with_metadata(footer)).close()
     return b"".join(pipe.take())
 

@@ -1,7 +1,8 @@
-"""Reads the dates that Spark wrote in its legacy calendar, which is Julian before 1582-10-15.
+"""Reads the dates that were written in Java's legacy calendar, which is Julian before 1582-10-15.
 
-Spark 2 always wrote that calendar, and later versions do if their rebase mode is LEGACY. Arrow's
-calendar is Gregorian all the way back, so the same count of days is up to ten days apart.
+It is the usual calendar in ORC. In Parquet, Spark 2 always wrote it, and later versions do if their
+rebase mode is LEGACY. Arrow's calendar is Gregorian all the way back, so the same count of days is
+up to ten days apart.
 """
 
 from collections.abc import Mapping
@@ -16,11 +17,11 @@ _FIRST_DAY_OF_1900 = -25_567
 _JULIAN_MARCH_OF_YEAR_0 = -719_470
 _DAYS_IN_JULIAN_CENTURY = 36_525
 _TICKS_IN_A_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
-_UTC = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
+UTC_NAMES = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
 
 
 class LegacyCalendar(NamedTuple):
-    """Which of a file's columns are in the legacy calendar, and the zone that Spark was in."""
+    """Which of a Parquet file's columns are in the legacy calendar, and Spark's time zone."""
 
     dates_and_times: bool
     int96: bool
@@ -46,11 +47,8 @@ class LegacyCalendar(NamedTuple):
 
     def rebased(self, values: pa.Array) -> pa.Array:
         """The dates or times as Spark shows them. Raises ValueError if that cannot be known."""
-        is_date = types.is_date32(values.type)
-        per_day = 1 if is_date else _TICKS_IN_A_DAY[values.type.unit]
-        counts = values.view(pa.int32() if is_date else pa.int64())
-        first_day = (pc.min(counts).as_py() or 0) // per_day
-        if not (is_date or self.zone in _UTC or first_day >= _FIRST_DAY_OF_1900):
+        is_time = types.is_timestamp(values.type)
+        if is_time and self.zone not in UTC_NAMES and has_times_before_1900(values):
             # Until 1900, the two calendars of Java also disagree about each zone's offset.
             raise ValueError(
                 "holds times before 1900 in Spark's legacy calendar, which depend on Java's rules "
@@ -58,11 +56,33 @@ class LegacyCalendar(NamedTuple):
                 "rewrite the file with spark.sql.parquet.datetimeRebaseModeInWrite and "
                 "int96RebaseModeInWrite set to CORRECTED"
             )
-        if first_day >= _FIRST_GREGORIAN_DAY:
-            return values
-        distinct = pc.unique(counts).drop_null()
-        moved = [n - per_day * _days_ahead(n // per_day) for n in distinct.to_pylist()]
-        return pa.array(moved, counts.type).take(pc.index_in(counts, distinct)).view(values.type)
+        return rebased_days(values)
+
+
+def has_times_before_1900(values: pa.Array) -> bool:
+    return _first_day(values) < _FIRST_DAY_OF_1900
+
+
+def rebased_days(values: pa.Array) -> pa.Array:
+    """Moves Julian dates or times to the Gregorian ones that are written the same."""
+    if _first_day(values) >= _FIRST_GREGORIAN_DAY:
+        return values
+    counts, per_day = _ticks(values)
+    distinct = pc.unique(counts).drop_null()
+    moved = [n - per_day * _days_ahead(n // per_day) for n in distinct.to_pylist()]
+    return pa.array(moved, counts.type).take(pc.index_in(counts, distinct)).view(values.type)
+
+
+def _ticks(values: pa.Array) -> tuple[pa.Array, int]:
+    """Dates or times as integers, and how many of those make a day."""
+    if types.is_date32(values.type):
+        return values.view(pa.int32()), 1
+    return values.view(pa.int64()), _TICKS_IN_A_DAY[values.type.unit]
+
+
+def _first_day(values: pa.Array) -> int:
+    counts, per_day = _ticks(values)
+    return int(pc.min(counts).as_py() or 0) // per_day
 
 
 def _days_ahead(day: int) -> int:

@@ -1,0 +1,160 @@
+"""Reads and adds to the parts of an ORC file's metadata that pyarrow does not expose.
+
+A file is its stripes, their statistics, the footer, the postscript, and a byte with the size of
+the postscript. The numbers of the fields are those of orc_proto.proto in the ORC specification.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from io import BytesIO
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from mrfast.context import MB
+from mrfast.frames.formats.orc.protobuf import Message, encode_field
+from mrfast.io import compressed_streams as streams
+from mrfast.io.compression import CODECS
+
+_TAIL_POSTSCRIPT, _TAIL_FOOTER, _TAIL_FILE_SIZE, _TAIL_POSTSCRIPT_SIZE = 1, 2, 3, 4
+_FOOTER_SIZE, _COMPRESSION, _STATISTICS_SIZE, _WRITER_VERSION = 1, 2, 5, 6  # of the postscript
+_STRIPES, _USER_METADATA, _ROWS, _STATISTICS, _WRITER, _CALENDAR = 3, 5, 6, 7, 9, 11  # the footer
+_WRITER_ZONE = 3  # of a stripe's footer
+
+_JULIAN_BEFORE_1582, _GREGORIAN = 1, 2
+_LARGEST_METADATA = 256 * MB
+
+
+def _inflated(chunk: bytes) -> bytes:
+    return streams.ZlibDecompressor(raw=True).decompress(chunk, _LARGEST_METADATA)
+
+
+def _zstd_chunk(chunk: bytes) -> bytes:
+    source: Any = BytesIO(chunk)
+    return b"".join(streams.pieces_of(CODECS["zstd"].reader(source), _LARGEST_METADATA))
+
+
+_DECOMPRESSORS: dict[int, Callable[[bytes], bytes]] = {
+    1: _inflated,
+    2: streams.snappy_chunk,
+    4: streams.lz4_chunk,
+    5: _zstd_chunk,
+}
+"""By the postscript's number for the codec. LZO, which is 3, has none."""
+
+
+class Stripe(NamedTuple):
+    offset: int
+    index_size: int
+    data_size: int
+    footer_size: int
+    rows: int
+
+
+class Footer:
+    """The metadata of an open file. It raises ValueError or OSError where that is damaged."""
+
+    def __init__(self, source: Any, orc: Any) -> None:
+        self._source = source
+        self._tail = Message(orc.reader.serialized_file_tail())
+        self._postscript = self._tail.child(_TAIL_POSTSCRIPT)
+        self._footer = self._tail.child(_TAIL_FOOTER)
+        self.stripes = [
+            Stripe(*(stripe.number(field) or 0 for field in range(1, 6)))
+            for stripe in map(Message, self._footer.repeated(_STRIPES))
+        ]
+        self.rows = sum(stripe.rows for stripe in self.stripes)
+        if self.rows != (self._footer.number(_ROWS) or 0):
+            raise ValueError("its stripes do not add up to its number of rows")
+
+    @property
+    def is_from_java(self) -> bool:
+        """Whether ORC's Java library wrote it, as it does for Hive and Spark."""
+        return not self._footer.number(_WRITER)
+
+    @property
+    def has_legacy_calendar(self) -> bool:
+        """Whether dates before 1582 are Julian, as Java's writer has them unless it is told."""
+        if calendar := self._footer.number(_CALENDAR):
+            return calendar == _JULIAN_BEFORE_1582
+        return self.is_from_java
+
+    @property
+    def has_true_bounds(self) -> bool:
+        """False for Hive 0.13 and earlier, whose greatest values could be wrong (HIVE-8732)."""
+        return bool(self._postscript.number(_WRITER_VERSION))
+
+    @cached_property
+    def file_statistics(self) -> list[bytes]:
+        """The encoded statistics of each column, over the whole file. It may be empty."""
+        return self._footer.repeated(_STATISTICS)
+
+    def stripe_statistics(self, number: int) -> list[bytes]:
+        """The encoded statistics of each column, over one stripe. It may be empty."""
+        if len(self.stripes) == 1:
+            return self.file_statistics
+        return Message(self._by_stripe[number]).repeated(1) if self._by_stripe else []
+
+    def writer_zone(self, number: int) -> str | None:
+        """The time zone in which a stripe was written, if it says."""
+        *before, size, _ = self.stripes[number]
+        return (self._section(sum(before), size).string(_WRITER_ZONE) or b"").decode() or None
+
+    @cached_property
+    def _by_stripe(self) -> list[bytes]:
+        size = self._postscript.number(_STATISTICS_SIZE) or 0
+        after = (self._postscript.number(_FOOTER_SIZE) or 0) + 1
+        after += self._tail.number(_TAIL_POSTSCRIPT_SIZE) or 0
+        start = (self._tail.number(_TAIL_FILE_SIZE) or 0) - after - size
+        found = self._section(start, size).repeated(1)
+        return found if len(found) == len(self.stripes) else []
+
+    def _section(self, start: int, size: int) -> Message:
+        """Reads and decompresses one message. It is empty if its codec is LZO."""
+        if size > _LARGEST_METADATA or not 0 <= start <= (self._tail.number(_TAIL_FILE_SIZE) or 0):
+            raise ValueError("its metadata has a false size")
+        self._source.seek(start)
+        stored = bytes(self._source.read(size))
+        if not (codec := self._postscript.number(_COMPRESSION)):
+            return Message(stored)
+        content, at = bytearray(), 0
+        while at < len(stored) and codec in _DECOMPRESSORS:
+            size, is_plain = divmod(int.from_bytes(stored[at : at + 3], "little"), 2)
+            chunk = stored[at + 3 : (at := at + 3 + size)]
+            content += chunk if is_plain else _DECOMPRESSORS[codec](chunk)
+            if len(content) > _LARGEST_METADATA:
+                raise ValueError("its metadata is larger than 256 MB")
+        return Message(bytes(content))
+
+
+def amended(ending: bytes, metadata: Mapping[bytes, str], chunk_size: int) -> bytes:
+    """Adds key-value metadata to the footer at the end of a file, and names its calendar.
+
+    pyarrow can do neither. Without the calendar, Spark and Hive show 0001-01-01 as 0001-01-03.
+    """
+    added = encode_field(_CALENDAR, _GREGORIAN)
+    for key, value in metadata.items():
+        item = encode_field(1, key) + encode_field(2, value.encode())
+        added += encode_field(_USER_METADATA, item)
+    cut = len(ending) - 1 - ending[-1]
+    postscript = Message(encoded := ending[cut:-1])
+    if postscript.number(_COMPRESSION):
+        chunks = (added[at : at + chunk_size] for at in range(0, len(added), chunk_size))
+        added = b"".join((2 * len(chunk) + 1).to_bytes(3, "little") + chunk for chunk in chunks)
+    size = postscript.number(_FOOTER_SIZE) or 0
+    others = encoded.removeprefix(encode_field(_FOOTER_SIZE, size))
+    encoded = encode_field(_FOOTER_SIZE, size + len(added)) + others
+    return ending[:cut] + added + encoded + bytes([len(encoded)])
+
+
+def column_numbers(schema: pa.Schema) -> dict[str, range]:
+    """The numbers of each column and of those nested in it. ORC counts depth first, from 1."""
+    numbers, first = {}, 1
+    for field in schema:
+        numbers[field.name] = range(first, first := first + _column_count(field.type))
+    return numbers
+
+
+def _column_count(kind: pa.DataType) -> int:
+    inner = sum(_column_count(kind.field(n).type) for n in range(kind.num_fields))
+    return inner if pa.types.is_map(kind) else 1 + inner  # Arrow puts a struct inside a map.

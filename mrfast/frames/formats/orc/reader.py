@@ -1,0 +1,147 @@
+"""Reads ORC files, a run of stripes to a task."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import orc
+
+from mrfast.context import task
+from mrfast.errors import InputError
+from mrfast.frames.formats.columnar import ColumnarFormat, RowGroups, rows_without_columns
+from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes
+from mrfast.frames.formats.metadata import OutputMetadata
+from mrfast.frames.formats.orc import statistics, values
+from mrfast.frames.formats.orc.footer import Footer, column_numbers
+from mrfast.frames.operators.batches import slices
+from mrfast.io.compression import DAMAGE
+from mrfast.io.reading.listing import InputFile
+from mrfast.io.reading.opening import open_for_arrow
+
+_FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
+_CAN_STREAM = pa.cpp_version_info.major >= 27
+_UNNAMED = re.compile(r"_col[0-9]+")
+_TRANSACTIONAL = [
+    "operation",
+    "originalTransaction",
+    "bucket",
+    "rowId",
+    "currentTransaction",
+    "row",
+]
+
+
+@dataclass(frozen=True)
+class Orc(ColumnarFormat):
+    """The ORC format. Schemas come from footers, and statistics rule out stripes."""
+
+    name = "orc"
+
+    names: Sequence[str] = ()
+    """Names, by position, for the columns of a file that calls them _col0, _col1 and so on."""
+
+    def file_schema(self, file: InputFile) -> pa.Schema:
+        with self._opened(file) as opened:
+            return opened.schema
+
+    def file_rows(self, file: InputFile) -> int:
+        with self._opened(file) as opened:
+            return opened.footer.rows
+
+    def file_decoded_size(self, wanted: pa.Schema, file: InputFile) -> int:
+        with self._opened(file) as opened:
+            footer, columns = opened.footer, opened.numbers_of(wanted.names)
+            return statistics.decoded_size(footer.file_statistics, columns, footer.rows)
+
+    def passing_rows(self, prune: Prune | None, file: InputFile) -> tuple[dict[int, int], int]:
+        with self._opened(file) as opened:
+            footer = opened.footer
+            numbers = statistics.passing_stripes(footer, opened.schema, prune)
+            return {number: footer.stripes[number].rows for number in numbers}, footer.rows
+
+    def read(
+        self, piece: RowGroups, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
+    ) -> Iterator[pa.RecordBatch]:
+        with self._opened(piece.file) as opened:
+            wanted.check_known(piece.file, opened.schema.names)
+            numbers = piece.numbers
+            if numbers is None:
+                numbers = statistics.passing_stripes(opened.footer, opened.schema, prune)
+            # ORC has no type for a column of nulls, so mrfast stores one as strings.
+            nulls = {f.name for f in metadata.schema if f.type == pa.null()} if metadata else set()
+            names = set(wanted.schema.names) - nulls
+            for number in numbers:
+                yield from opened.read_stripe(number, names)
+
+    @contextmanager
+    def _opened(self, file: InputFile) -> Iterator["_OpenFile"]:
+        with open_for_arrow(file) as source:
+            try:
+                yield _OpenFile(file, source, self.names)
+            except (pa.ArrowException, ValueError, *DAMAGE) as error:
+                # pyarrow reports damage as an OSError with no errno. A real one is retried.
+                if getattr(error, "errno", None):
+                    raise
+                reason = " ".join(str(error).split())
+                raise InputError(f"{file.name} is not ORC, or is damaged: {reason}") from None
+
+
+class _OpenFile:
+    """One open ORC file. Its `schema` has the names and types that a Frame gets."""
+
+    def __init__(self, file: InputFile, source: Any, names: Sequence[str]) -> None:
+        self._file, self._orc = file, orc.ORCFile(source)
+        self.footer = Footer(source, self._orc)
+        stored = self._orc.schema
+        if stored.names == _TRANSACTIONAL:
+            raise InputError(
+                f"{file.name} is part of a transactional Hive table, whose files also hold rows "
+                "that have been deleted; have Hive copy the table into an external one"
+            )
+        is_unnamed = all(map(_UNNAMED.fullmatch, stored.names)) and not {*names} & {*stored.names}
+        called = [*names, *stored.names[len(names) :]] if is_unnamed else stored.names
+        self._fields = dict(zip(called, stored, strict=False))
+        self.schema = pa.schema(zip(called, map(values.read_type, stored), strict=False))
+        self._numbers = column_numbers(self.schema)
+
+    def numbers_of(self, names: Sequence[str]) -> list[int]:
+        """ORC's numbers for those of these columns that the file has, and for their children."""
+        return [number for name in names for number in self._numbers.get(name, ())]
+
+    def read_stripe(self, number: int, wanted: set[str]) -> Iterator[pa.RecordBatch]:
+        """Yields a stripe's rows, with those of the wanted columns that the file has."""
+        rows = self.footer.stripes[number].rows
+        if not (names := [name for name in self._fields if name in wanted]):
+            yield from rows_without_columns(rows)
+            return
+        about = self.footer.stripe_statistics(number)
+        for name in names:
+            if statistics.exceeds_nanoseconds(about, self._numbers[name]):
+                raise self._refusal(name, values.OUT_OF_RANGE)
+        row_bytes = 1 + statistics.decoded_size(about, self.numbers_of(names), rows) // max(1, rows)
+        most = task().memory // 4 // row_bytes
+        length = max(1, min(most, rows, max(_FEWEST_ROWS, chunk_bytes() // row_bytes)))
+        for batch in self._batches(number, [self._fields[name].name for name in names], length):
+            columns = [self._corrected(name, batch, number) for name in names]
+            yield pa.RecordBatch.from_arrays(columns, names)
+
+    def _batches(self, number: int, stored: list[str], length: int) -> Iterator[pa.RecordBatch]:
+        # By name, pyarrow may take the column "a.b" for a field of the struct "a".
+        is_ambiguous = any(name.partition(".")[0] in self._fields for name in stored if "." in name)
+        columns = None if is_ambiguous else stored
+        if _CAN_STREAM:
+            return iter(self._orc.iter_batches(length, [number], columns))
+        return slices(self._orc.read_stripe(number, columns), chunk_bytes())
+
+    def _corrected(self, name: str, batch: pa.RecordBatch, stripe: int) -> pa.Array:
+        field = self._fields[name]
+        try:
+            return values.corrected(batch[field.name], field, self.footer, stripe)
+        except values.UnreadableError as error:
+            raise self._refusal(name, str(error)) from None
+
+    def _refusal(self, name: str, problem: str) -> InputError:
+        return InputError(f"{self._file.name}: column {name!r} {problem}; leave the column out")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -277,6 +278,19 @@ def task() -> TaskContext:
     if len(active := list(_active.values())) == 1:
         return active[0]
     raise MrfastError("this can only be called from a function that a job is running")
+
+
+def global_generators() -> dict[str, object]:
+    """The generators behind the functions of `random` and `numpy.random`, by importable name.
+
+    `from random import random` captures one. It must not be copied, or all tasks would draw the
+    same numbers.
+    """
+    return {
+        f"{module}:{name}": getattr(sys.modules[module], name)
+        for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand"))
+        if module in sys.modules
+    }
 
 
 def increment_counter(group: str, counter: str, amount: int = 1) -> None:

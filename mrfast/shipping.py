@@ -10,8 +10,6 @@ import io
 import itertools
 import marshal
 import pickle
-import pkgutil
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -24,6 +22,7 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 import cloudpickle
 
 from mrfast.errors import MrfastError, ShippingError, abbreviate, name_of
+from mrfast.worker_caches import FunctionPickler
 
 T = TypeVar("T")
 
@@ -108,19 +107,6 @@ def pickle_value(value: object) -> bytes:
     return stream.getvalue()
 
 
-def global_generators() -> dict[str, object]:
-    """The generators behind the functions of `random` and `numpy.random`, by importable name.
-
-    `from random import random` captures one. It must not be copied, or all tasks would draw the
-    same numbers.
-    """
-    return {
-        f"{module}:{name}": getattr(sys.modules[module], name)
-        for module, name in (("random", "_inst"), ("numpy.random.mtrand", "_rand"))
-        if module in sys.modules
-    }
-
-
 def class_token(kind: type) -> int:
     """A class's token, or 0 if it has none. One that workers can import never has."""
     if (recorded := _recorded.get()) is None:
@@ -179,19 +165,16 @@ def _broadcast_numbered(number: int) -> Broadcast[Any]:
     return _broadcasts[number]
 
 
-class _ParcelPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _ParcelPickler(FunctionPickler):
     def __init__(self, stream: io.BytesIO, classes: Iterable[type]) -> None:
         super().__init__(stream)
         self.classes = set(classes)
-        self._generator_names = {id(g): name for name, g in global_generators().items()}
         self.broadcasts: set[Broadcast[Any]] = set()
 
     def reducer_override(self, item: object) -> object:
         if isinstance(item, CodeType):
             # cloudpickle drops the file's name, without which a traceback shows no source.
             return marshal.loads, (marshal.dumps(item),)
-        if name := self._generator_names.get(id(item)):
-            return pkgutil.resolve_name, (name,)
         reduced = super().reducer_override(item)
         if isinstance(item, type) and reduced is not NotImplemented:
             _register(item)  # Now, so that namesakes are numbered in the order they are met.

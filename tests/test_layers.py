@@ -24,7 +24,7 @@ LAYERS = [
     {"io"},
     {"shuffle"},
     {"kernels"},
-    {"accumulators", "context", "errors", "graphs", "installation", "shipping"},
+    {"accumulators", "context", "errors", "graphs", "installation", "shipping", "worker_caches"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 

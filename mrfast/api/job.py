@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from mrfast.api.dataset import Dataset
+from mrfast.api.job_caches import share_caches
 from mrfast.api.readers import parallelize, read_text
 from mrfast.api.step import ORDERING, SETTINGS, Step
 from mrfast.context import increment_counter
@@ -69,6 +70,10 @@ class Job:
     """Whether keys are in order across partitions too."""
     skip_bad_records: int = 0
     """How many records a step's mapper and reducer may fail on before the job does."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        share_caches(cls)
 
     def __init__(self, **parameters: Any) -> None:
         """Sets each parameter as an attribute. Class attributes give the defaults."""

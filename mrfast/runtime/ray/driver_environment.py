@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import ray
 
+from mrfast import worker_caches
 from mrfast.io.cleanup import TemporaryFolder
 from mrfast.runtime.settings import INHERITED_ENVIRON
 
@@ -101,6 +102,7 @@ class Host:
         for name in [name for name in sys.modules if name.partition(".")[0] in self._modules]:
             if not _is_installed(getattr(sys.modules[name], "__file__", None) or ""):
                 del sys.modules[name]
+        worker_caches.forget_all()  # What they hold may have come from the old modules.
         self._copies = {root.folder: root.copy() for root in roots if not root.is_here()}
         before, after = list[str](), list[str]()
         for root in roots:

@@ -170,23 +170,28 @@ def count(records):
 
 @cython.final
 cdef class Counted(RecordIterator):
-    """Passes records through. When it ends or is dropped, it tells the function how many."""
+    """Passes records through, and calls the function with numbers that add up to how many.
 
-    cdef size_t total
+    It calls it often at first and then seldom, so that even slow records show as progress.
+    """
+
+    cdef size_t total, reported
 
     def __next__(self):
         cdef PyObject* record = PyIter_Next(self.records)
         if not record:
             self.report()
             raise StopIteration
-        self.total += 1
         result = <object>record
         Py_DECREF(result)
+        if self.total - self.reported > min(self.total >> 6, <size_t>512):
+            self.report()
+        self.total += 1
         return result
 
     def __del__(self):
         self.report()
 
     cdef report(self):
-        total, self.total = self.total, 0
-        self.function(total)
+        unreported, self.reported = self.total - self.reported, self.total
+        self.function(unreported)

@@ -152,10 +152,10 @@ def run_attempt(work: Callable[[], Any], context: TaskContext) -> Outcome:
         # Ctrl-C does not reach a worker, so there this is a failure of the user's code.
         if isinstance(error, KeyboardInterrupt) and not in_worker():
             raise
-        return diagnose(error, context.file)
+        return diagnose(error, context.file, context.status)
 
 
-def diagnose(error: BaseException, file: str | None) -> Failure:
+def diagnose(error: BaseException, file: str | None, status: str = "") -> Failure:
     """Turns any exception into a Failure that can be pickled, and decides whether to retry."""
     if isinstance(error, errors.MrfastError):
         asks_for_retry = isinstance(error, CommandError) and error.attempts > 1
@@ -163,6 +163,7 @@ def diagnose(error: BaseException, file: str | None) -> Failure:
     place = f" in {file}" if file else ""
     if isinstance(error, errors.RecordError) and error.__cause__:
         place, error = f"{place} on record {error}", error.__cause__
+    place += f" (its last status: {errors.abbreviate(status)})" if status else ""
     if errors.is_disk_full(error):
         return Failure(errors.DiskFullError(f"a task ran out of disk space{place}: {error}"))
     headline = " ".join(f"{type(error).__name__}: {message_of(error)}".split()).rstrip(":")

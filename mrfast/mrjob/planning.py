@@ -67,7 +67,8 @@ class StepPlanner:
         else:
             node = (_WholeFiles if step["mapper_raw"] else _FileSplits)(self._inputs)
         if "mapper" in phases:
-            node = self._run(self._phase(number, "mapper"), node)
+            mapper = self._phase(number, "mapper")
+            node = self._run(replace(mapper, gives_json_pairs=self._shuffles_json(number)), node)
         fold = None
         if "combiner" in phases and not (fold := self._combiner_as_fold(number)):
             combiner = self._phase(number, "combiner")
@@ -108,7 +109,8 @@ class StepPlanner:
 
     def _shuffle(self, phase: Phase, lines: Node) -> Exchange:
         """Returns the shuffle that groups lines for a combiner or a reducer."""
-        keyed = Apply(lines, _converting(phase.splitter()))
+        is_keyed = isinstance(lines, _RunPhase) and lines.phase.gives_json_pairs
+        keyed = lines if is_keyed else Apply(lines, _converting(phase.splitter()))
         step = Step(
             reducers=phase.properties.number("mapreduce.job.reduces", 0) or None,
             total_order=True,
@@ -127,15 +129,22 @@ class StepPlanner:
         protocol = getattr(read, "__self__", None)
         return protocol if type(protocol) in _GROUPED_BY_SHUFFLE else None
 
+    def _shuffles_json(self, number: int) -> bool:
+        """Whether a step's phases hand each other only unsorted values, as JSON."""
+        step = self._steps[number]
+        _, *later = phases = step.phases(number)
+        if self._sorts_values or not later or any(step[f"{phase}_cmd"] for phase in phases):
+            return False
+        writes = (self._job.pick_protocols(number, phase)[1] for phase in phases[:-1])
+        protocols = [getattr(write, "__self__", None) for write in writes]
+        protocols += [self._grouping_protocol(number, phase) for phase in later]
+        return all(type(protocol) is JSONProtocol for protocol in protocols)
+
     def _combiner_as_fold(self, number: int) -> Operator | None:
         """Returns a kernel that does the combiner's work, if that is `sum`, `min` or `max`."""
         step = self._steps[number]
-        if self._sorts_values or step["combiner_init"] or step["combiner_final"]:
-            return None
-        if "reducer" not in step.phases(number) or not all(
-            type(self._grouping_protocol(number, phase)) is JSONProtocol
-            for phase in ("combiner", "reducer")
-        ):
+        has_hooks = step["combiner_init"] or step["combiner_final"]
+        if has_hooks or "reducer" not in step.phases(number) or not self._shuffles_json(number):
             return None
         fold = fold_of_reducer(step["combiner"])
         return fold_by_key(fold, is_combiner=True) if fold else None
@@ -189,16 +198,16 @@ class _RunPhase(Node):
     calls_user_code = True
 
     def __init__(self, source: Node, shipment: Shipment, phase: Phase, label: str) -> None:
-        self.parents, self._phase, self.label = (source, shipment), phase, label
+        self.parents, self.phase, self.label = (source, shipment), phase, label
 
     def functions(self) -> object:
-        return self._phase
+        return self.phase
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         source, shipped = flows
-        job_id = self._phase.properties.text("mapreduce.job.id")
+        job_id = self.phase.properties.text("mapreduce.job.id")
         workspace = Workspace(job_id, runner.temp_dir, shipped.pipeline, shipped.parts)
-        run = partial(self._phase.run, workspace)
+        run = partial(self.phase.run, workspace)
         operator = Operator(self.label, run, calls_user_code=True, numbered=True)
         return source.then(operator).with_side_inputs(shipped.inputs)
 

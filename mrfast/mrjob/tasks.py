@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 import shutil
@@ -50,6 +51,8 @@ class Phase:
     grouped_by: Any
     """The protocol that it reads, if its groups come from the shuffle. Otherwise it gets lines."""
     sorts_values: bool
+    gives_json_pairs: bool = False
+    """Whether it gives what the shuffle would make of its lines of JSON, in place of those."""
 
     def splitter(self) -> Function:
         """Returns the function that makes a line into the key and value that are shuffled."""
@@ -72,9 +75,8 @@ class Phase:
             # As in a shell's pipeline, its status is ignored: `grep` fails if nothing matches.
             stream = _piped(["/bin/sh", "-c", pre_filter], stream, check=False)
         read, write = job.pick_protocols(self.step_num, self.name)
-        return self._outputs(job, step, read, write, stream).then(
-            Transform(Verb.MAP, partial(_written, write))
-        )
+        encode = _as_shuffled_json if self.gives_json_pairs else partial(_written, write)
+        return self._outputs(job, step, read, write, stream).then(Transform(Verb.MAP, encode))
 
     def _outputs(
         self, job: MRJob, step: MRStep, read: Function, write: Function, stream: Stream
@@ -168,6 +170,12 @@ def _parsed(read: Function, line: bytes) -> Any:
 def _written(write: Function, pair: Pair) -> Any:
     key, value = pair
     return write(key, value)
+
+
+def _as_shuffled_json(pair: Pair) -> Pair:
+    key, value = pair
+    encoded = json.dumps(key).encode()
+    return encoded, value if type(value) in (int, float) else json.loads(json.dumps(value))
 
 
 def _at_tab(line: bytes) -> Pair:

@@ -125,10 +125,10 @@ class Extent(Protocol):
     def size(self) -> int: ...
 
 
-Block = list[Extent]
+StoredBlock = list[Extent]
 """All that one task stored for later stages."""
 
-Inputs = Mapping[int, Mapping[int, Block]]
+Inputs = Mapping[int, Mapping[int, StoredBlock]]
 """The blocks that a task may read: by stage, then by task and in the order of tasks."""
 
 
@@ -201,7 +201,7 @@ class TaskContext:
     inputs: Inputs
     store: BlockStore
     effects: Effects
-    block: Block = field(default_factory=list)
+    block: StoredBlock = field(default_factory=list)
     file: str | None = None
     """The input file being read, for messages."""
     skipped_lines: bytearray = field(default_factory=bytearray)

@@ -14,9 +14,9 @@ from inspect import isawaitable
 from queue import SimpleQueue
 from typing import Any, NamedTuple
 
+from mrfast.compiler.transforms import Function
 from mrfast.errors import MrfastError, RecordError
 from mrfast.kernels.objects.values import snapshot
-from mrfast.plan.streams import Function
 
 WaitAfter = Callable[[BaseException, int], float | None]
 """Given an error and the failures so far, returns the seconds until the next try, or None."""

@@ -16,10 +16,9 @@ from inspect import isasyncgenfunction, iscoroutinefunction
 from typing import TYPE_CHECKING, Any
 
 from mrfast.api.skipping import Skipper, held_back, per_record
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.errors import RecordError
 from mrfast.plan.operators import Operator
-from mrfast.plan.streams import Function
 
 if TYPE_CHECKING:
     from mrfast.api.calls import Call

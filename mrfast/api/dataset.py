@@ -23,7 +23,7 @@ from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
 from mrfast.api.concurrency import concurrent
 from mrfast.api.per_partition import FromZero
-from mrfast.compiler.transforms import Verb
+from mrfast.compiler.transforms import Function, Verb
 from mrfast.kernels.objects.values import Values
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.shuffle.group import group_parts
@@ -36,7 +36,7 @@ from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.joins import Join
 from mrfast.plan.shuffles.partitioning import ByFunction, ByHash, ByRange, InTurn, Partitioning
 from mrfast.plan.storing import Cartesian, ZipWithIndex
-from mrfast.plan.streams import Function, Keys, Pairs, Records
+from mrfast.plan.streams import Keys, Pairs, Records
 from mrfast.runtime.engine import tidy_engines
 from mrfast.shuffle.folding import Fold
 

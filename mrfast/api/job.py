@@ -12,9 +12,9 @@ from mrfast.api.dataset import Dataset
 from mrfast.api.job_caches import share_caches
 from mrfast.api.readers import parallelize, read_text
 from mrfast.api.step import ORDERING, SETTINGS, Step
+from mrfast.compiler.transforms import Function
 from mrfast.context import increment_counter
 from mrfast.io.filesystems.locations import Paths
-from mrfast.plan.streams import Function
 
 JobInput = Paths | Dataset[Any] | Iterable[tuple[Any, Any]]
 

@@ -7,12 +7,12 @@ from functools import cached_property
 from itertools import count
 from typing import Any
 
+from mrfast.compiler.transforms import Function
 from mrfast.kernels import steps
 from mrfast.kernels.objects.keys import encode_key, encode_sort_key
 from mrfast.kernels.objects.values import decode_value, encode_value, snapshot
 from mrfast.kernels.shuffle.join import with_own_keys
-from mrfast.kernels.summaries import Numbers
-from mrfast.plan.streams import Function
+from mrfast.kernels.summaries import CountedNumbers
 
 
 class FromZero:
@@ -61,7 +61,7 @@ def largest(limit: int, key: Function | None, records: Iterable[Any]) -> list[An
 
 def sum_and_count(records: Iterable[Any]) -> tuple[Any, int]:
     """Returns the sum of the records and their number."""
-    numbers = Numbers(records)
+    numbers = CountedNumbers(records)
     return sum(numbers), numbers.count
 
 

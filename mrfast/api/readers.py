@@ -13,7 +13,7 @@ from mrfast.io.reading.decoding import Encoding
 from mrfast.io.reading.framing import Delimited, Fixed, Framing, Lines, Whole
 from mrfast.io.reading.records import Format
 from mrfast.kernels.memory.column import RECORD_LIMIT
-from mrfast.plan.sources import Collection, ReadFiles
+from mrfast.plan.sources import Parallelize, ReadFiles
 from mrfast.runtime import machine
 from mrfast.runtime.engine import current_engine
 
@@ -106,7 +106,7 @@ def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[
     count = optional_partition_count(partitions)
     # A worker gets here when it imports a module that makes a Dataset at its top level.
     temp_dir = machine.temp_dir() if running_task() else current_engine().temp_dir
-    return Dataset(Collection(records, count, temp_dir))
+    return Dataset(Parallelize(records, count, temp_dir))
 
 
 def _read(

@@ -11,14 +11,13 @@ from itertools import chain
 from typing import Any
 
 from mrfast.api.arguments import record_count
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import SkippedRecord, increment_counter, task
 from mrfast.errors import RecordError, is_disk_full
 from mrfast.kernels import steps
 from mrfast.kernels.objects.values import Values, decode_values, encode_values, snapshot
 from mrfast.plan import operators
 from mrfast.plan.operators import Operator
-from mrfast.plan.streams import Function
 from mrfast.runtime import scheduler
 from mrfast.runtime.os_errors import is_outage, is_refusal
 from mrfast.runtime.reporting.skipped import save_skipped

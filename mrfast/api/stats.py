@@ -9,7 +9,7 @@ from itertools import islice
 from operator import mul
 from typing import Any
 
-from mrfast.kernels.summaries import Numbers
+from mrfast.kernels.summaries import CountedNumbers
 
 _CHUNK = 4096
 
@@ -28,7 +28,7 @@ class Stats:
     @classmethod
     def of(cls, numbers: Iterable[Any]) -> Stats:
         """Computes the statistics of some numbers, a chunk at a time."""
-        stats, remaining = cls(), Numbers(numbers)
+        stats, remaining = cls(), CountedNumbers(numbers)
         while chunk := list(islice(remaining, _CHUNK)):
             total = sum(chunk)
             error = _squared_error(chunk, total)

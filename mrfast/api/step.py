@@ -6,6 +6,7 @@ import operator
 from dataclasses import dataclass, fields
 
 from mrfast.api.skipping import Skipper
+from mrfast.compiler.transforms import Function
 from mrfast.kernels.shuffle.group import group_parts
 from mrfast.plan import operators
 from mrfast.plan.job_methods import JobMethod, job_method
@@ -14,7 +15,6 @@ from mrfast.plan.operators import Guard, labelled
 from mrfast.plan.shuffles import reducers
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.partitioning import ByHash, ByRange
-from mrfast.plan.streams import Function
 from mrfast.shuffle.partitioners import Grouping, whole_keys
 
 ORDERING = ("partition_key", "sort_key", "sort_value")

@@ -17,7 +17,7 @@ class Argument(NamedTuple):
     position: int
 
 
-class Literal(NamedTuple):
+class Known(NamedTuple):
     value: Any
 
 
@@ -27,7 +27,7 @@ FIRST, SECOND = Argument(0), Argument(1)
 def expression_of(
     function: Callable[..., Any], verb: Verb = Verb.MAP, takes: type | None = None
 ) -> Any:
-    """The function's result as nested tuples, such as `("+", FIRST, Literal(1))`, or None.
+    """The function's result as nested tuples, such as `("+", FIRST, Known(1))`, or None.
 
     Each tuple is a primitive's name and its operands, or "tuple" and its items. It is None unless
     the function does nothing else. `takes` is the type of its first argument, if that is known.
@@ -40,7 +40,7 @@ def expression_of(
         return None
     program = compiled.program
     known: dict[int, Any] = {0: FIRST, 1: SECOND}
-    known |= {slot.register: Literal(slot.value) for slot in program.slots if slot.binding is None}
+    known |= {slot.register: Known(slot.value) for slot in program.slots if slot.binding is None}
     unused: set[int] = set()
     for step in program.code[1:]:
         if step.handler is not None or not known.keys() >= set(step.operands):
@@ -62,4 +62,4 @@ def expression_of(
 
 
 def _is_missing(operand: object) -> bool:
-    return isinstance(operand, Literal) and operand.value is MISSING
+    return isinstance(operand, Known) and operand.value is MISSING

@@ -34,7 +34,7 @@ class Linked(NamedTuple):
     handler: int | None = None
 
 
-class Slot(NamedTuple):
+class ConstantSlot(NamedTuple):
     """A register that holds a constant: `value`, or that of a binding."""
 
     register: int
@@ -48,7 +48,7 @@ class Slot(NamedTuple):
 class Program:
     code: list[Linked]
     registers: int
-    slots: list[Slot]
+    slots: list[ConstantSlot]
     carried: list[int]
     counters: list[tuple[str, str]]
     needs_key: bool
@@ -190,9 +190,9 @@ def _identity(constant: Constant) -> object:
     return constant
 
 
-def _slot(register: int, constant: Constant) -> Slot:
+def _slot(register: int, constant: Constant) -> ConstantSlot:
     if constant.value is MISSING:
-        return Slot(register, Loading.AS_MISSING, MISSING, None, None)
+        return ConstantSlot(register, Loading.AS_MISSING, MISSING, None, None)
     if constant.is_fixed or constant.binding is None:
-        return Slot(register, constant.loading, constant.value, None, constant.derive)
-    return Slot(register, constant.loading, None, constant.binding, constant.derive)
+        return ConstantSlot(register, constant.loading, constant.value, None, constant.derive)
+    return ConstantSlot(register, constant.loading, None, constant.binding, constant.derive)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from mrfast.kernels import steps
 
+Function = Callable[..., Any]
 Interpret = Callable[[Iterable[Any]], Iterable[Any]]
 
 

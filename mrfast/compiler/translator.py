@@ -24,12 +24,12 @@ from mrfast.compiler import bindings, library
 from mrfast.compiler.bindings import CONTAINERS, Bindings, is_immutable
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.frame import Frame, OnYield, generator_loop
+from mrfast.compiler.frontend.frame import CallFrame, OnYield, generator_loop
 from mrfast.compiler.frontend.symbols import (
     NONE,
+    Callee,
     CapturedCell,
     Collector,
-    Function,
     Method,
     Partial,
     Symbol,
@@ -68,7 +68,7 @@ class Translator(Builder):
     def call(self, function: Symbol, /, *arguments: Symbol, **keywords: Symbol) -> Symbol:
         if isinstance(function, Constant):
             return self._call_object(function, arguments, keywords)
-        if isinstance(function, Function):
+        if isinstance(function, Callee):
             return self._inline(function, arguments, keywords)
         if isinstance(function, Partial):
             keywords = function.keywords | keywords
@@ -99,7 +99,7 @@ class Translator(Builder):
             return None if kind._field_defaults else len(kind._fields)
         if isinstance(function, Constant) and type(function.value) is FunctionType:
             function = self._function(function)
-        if not isinstance(function, Function) or function.defaults:
+        if not isinstance(function, Callee) or function.defaults:
             return None
         return None if function.code.co_flags & inspect.CO_VARARGS else function.code.co_argcount
 
@@ -182,12 +182,12 @@ class Translator(Builder):
                 error.line, error.reason = line, f"calls {qualified_name(constant.value)}"
             raise
 
-    def _function(self, constant: Constant) -> Function:
+    def _function(self, constant: Constant) -> Callee:
         function = constant.value
         cells: list[Symbol] = [
             CapturedCell(constant, index) for index in range(len(function.__code__.co_freevars))
         ]
-        found = Function(function.__code__, constant, cells)
+        found = Callee(function.__code__, constant, cells)
         if not is_ours(function) or function.__defaults__:
             read = partial(self.bindings.read, bindings.any_attribute, constant)
             found.defaults = self._items(read("__defaults__"))
@@ -207,7 +207,7 @@ class Translator(Builder):
         return {name: self.bindings.read(bindings.item, mapping, name) for name in names}
 
     def _inline(
-        self, function: Function, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
+        self, function: Callee, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
     ) -> Symbol:
         code, transform = function.code, self.bindings.transform
         if code.co_flags & (_COROUTINE | inspect.CO_VARKEYWORDS):
@@ -221,7 +221,7 @@ class Translator(Builder):
             self._calls.append(code)
             with self.keeping_context():
                 self.line, self.bindings.transform = line, transform
-                result = Frame(self, function, given, on_yield).run(shows_lines=not ours)
+                result = CallFrame(self, function, given, on_yield).run(shows_lines=not ours)
             self._calls.pop()
             return result
 
@@ -230,7 +230,7 @@ class Translator(Builder):
         return run()
 
     def _bound(
-        self, function: Function, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
+        self, function: Callee, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
     ) -> list[Symbol]:
         """The values of the function's parameters, in order."""
         code = function.code

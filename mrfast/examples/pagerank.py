@@ -7,12 +7,12 @@ from operator import add
 import mrfast
 from mrfast.examples.links import Link
 
-Rank = tuple[str, float]
+PageRank = tuple[str, float]
 
 
 def pagerank(
     links: mrfast.Dataset[Link], rounds: int = 20, damping: float = 0.85
-) -> mrfast.Dataset[Rank]:
+) -> mrfast.Dataset[PageRank]:
     """Returns each page with its rank after `rounds` iterations."""
     if not 0 <= damping <= 1:
         raise ValueError(f"the damping must be from 0 to 1, not {damping}")
@@ -34,7 +34,7 @@ def pagerank(
     return ranks
 
 
-def shares(joined: tuple[str, tuple[list[str], float]]) -> Iterator[Rank]:
+def shares(joined: tuple[str, tuple[list[str], float]]) -> Iterator[PageRank]:
     """Divides a page's rank equally among the pages that it links to."""
     page, (targets, rank) = joined
     yield page, 0.0  # Keeps a page that nothing links to.

@@ -4,7 +4,7 @@ from typing import Any, TypeVar, final
 _T = TypeVar("_T")
 
 @final
-class Numbers(Iterator[Any]):
+class CountedNumbers(Iterator[Any]):
     def __init__(self, records: Iterable[Any]) -> None: ...
     def __next__(self) -> Any: ...
     @property

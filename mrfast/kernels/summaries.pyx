@@ -10,7 +10,7 @@ from mrfast.kernels.objects.values import snapshot
 
 
 @cython.final
-cdef class Numbers:
+cdef class CountedNumbers:
     """Iterates over records and counts them. NumPy's integers become Python's, which never wrap."""
 
     cdef object records

@@ -8,10 +8,10 @@ from itertools import chain
 from typing import Any
 
 from mrfast.compiler.chains.neighbours import names_assigned_by
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import global_generators
 from mrfast.plan.operators import Guard, Operator, labelled
-from mrfast.plan.streams import Function, Groups, Objects, Pairs, Stream
+from mrfast.plan.streams import Groups, Objects, Pairs, Stream
 from mrfast.shuffle.grouping import combine_groups
 
 _HOOKS_YIELD = "has an init or final method that may yield pairs"

@@ -7,7 +7,7 @@ from operator import methodcaller
 from typing import Any, Protocol
 
 from mrfast.compiler.chains import outputs
-from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
+from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.errors import InputError, name_of
 from mrfast.io.child import Child
@@ -17,7 +17,7 @@ from mrfast.io.reading.records import Format, Undecodable, read_text
 from mrfast.io.writing.parts import encode_text
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.pairs import sortable
-from mrfast.plan.streams import Encoded, Function, Keys, Objects, Pairs, Records, Stream, Text
+from mrfast.plan.streams import Encoded, Keys, Objects, Pairs, Records, Stream, Text
 
 
 class Guard(Protocol):

@@ -6,14 +6,14 @@ from itertools import groupby, pairwise
 from operator import itemgetter
 from typing import Any
 
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import task
 from mrfast.io.reading.decoding import Encoding
 from mrfast.io.writing.parts import PartFile, PartWriter, encode_text, folder_name
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.shuffle.group import group_bounds
-from mrfast.plan.streams import Function, Records, Stream
+from mrfast.plan.streams import Records, Stream
 from mrfast.shuffle.sorting import sort_batches
 
 Render = Callable[[Stream], Iterable[bytes | Buffer]]

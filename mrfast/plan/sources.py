@@ -86,15 +86,15 @@ class ReadFiles(Node):
         return self._spooled[file]
 
 
-class Slice(NamedTuple):
-    """The input of one task of a Collection: `size` records of the chunks, after `skip`."""
+class ChunkRange(NamedTuple):
+    """The input of one task of a Parallelize: `size` records of the chunks, after `skip`."""
 
     chunks: list[SpoolChunk]
     skip: int
     size: int
 
 
-class Collection(Node):
+class Parallelize(Node):
     """Gives the records of an iterable. They are copied when the node is built."""
 
     label = "parallelize"
@@ -133,11 +133,11 @@ class Collection(Node):
         tasks = max(task_count(runner, nbytes, largest), TASKS_PER_WORKER * runner.workers)
         return even_ranges(count, self._partitions or max(1, min(count, tasks)))
 
-    def _slice(self, start: int, stop: int) -> Slice:
+    def _slice(self, start: int, stop: int) -> ChunkRange:
         if start == stop:
-            return Slice([], 0, 0)
+            return ChunkRange([], 0, 0)
         first, last = bisect_right(self._starts, start) - 1, bisect_right(self._starts, stop - 1)
-        return Slice(self._chunks[first:last], start - self._starts[first], stop - start)
+        return ChunkRange(self._chunks[first:last], start - self._starts[first], stop - start)
 
 
 def describe_read(reader: str, names: Sequence[str]) -> str:
@@ -202,8 +202,8 @@ def _read_range(numbers: range) -> Stream:
     return Numbers(numbers)
 
 
-def _read_slice(classes: set[type], part: Slice) -> Stream:
-    """Reads a Slice. `classes` is passed only so that they are sent along with the stage."""
+def _read_slice(classes: set[type], part: ChunkRange) -> Stream:
+    """Reads a ChunkRange. `classes` is passed only so that they are sent along with the stage."""
 
     def batches() -> Iterator[Batch]:
         metrics, start, left = task().metrics, part.skip, part.size

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from mrfast.context import Block, Dependency
+from mrfast.context import Dependency, StoredBlock
 from mrfast.plan.operators import Operator
 
 _stage_numbers = itertools.count()
@@ -57,7 +57,7 @@ class Stage:
     memory_consumers: int
     """How many hash tables, sorts and shuffle writers share each task's memory."""
     number: int = field(default_factory=_stage_numbers.__next__)
-    blocks: dict[int, Block] = field(default_factory=dict)
+    blocks: dict[int, StoredBlock] = field(default_factory=dict)
     """The stored output of each task that has run."""
     classes: set[type] = field(default_factory=set)
     """The user's classes that the pickles in its blocks may refer to."""

@@ -17,7 +17,7 @@ from mrfast.compiler.chains.outputs import Output
 from mrfast.compiler.chains.running import Source, run_chain
 from mrfast.compiler.machine import rows
 from mrfast.compiler.machine.picking import PickSink
-from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
+from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels import steps
 from mrfast.kernels.memory.batch import Batch
@@ -31,8 +31,6 @@ from mrfast.kernels.objects.values import (
     strings_as_values,
     values_as_strings,
 )
-
-Function = Callable[..., Any]
 
 # For more winners than this, the machine drops too few records to pay.
 _MOST_PICKED = 1000

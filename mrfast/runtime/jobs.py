@@ -9,6 +9,7 @@ from itertools import chain, islice
 from typing import Any
 
 from mrfast import shipping
+from mrfast.compiler.transforms import Function
 from mrfast.errors import OutputError, RecordError, reporting_full_disk
 from mrfast.io.writing.commit import open_output
 from mrfast.io.writing.overlap import refuse_overlap
@@ -21,7 +22,7 @@ from mrfast.plan.nodes import Node
 from mrfast.plan.operators import Operator, per_partition
 from mrfast.plan.planner import input_paths, plan, prepare
 from mrfast.plan.storing import Stored, store, store_first, summaries
-from mrfast.plan.streams import Function, Stream
+from mrfast.plan.streams import Stream
 from mrfast.runtime.engine import Engine, current_engine
 from mrfast.runtime.reruns import forbid_rerun, rerunnable
 from mrfast.runtime.scheduler import Scheduler

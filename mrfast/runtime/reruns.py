@@ -23,7 +23,7 @@ _MOST_CHANGES = 4
 
 
 @dataclass
-class Action:
+class ActionRun:
     """One call by the user, such as `collect()`. All of its jobs and runs share one report."""
 
     report: Report
@@ -47,16 +47,16 @@ class Action:
         accumulators.credit(accumulated)
 
 
-_current: ContextVar[Action | None] = ContextVar("mrfast_action", default=None)
+_current: ContextVar[ActionRun | None] = ContextVar("mrfast_action", default=None)
 
 
 @contextmanager
-def current_action() -> Iterator[Action]:
+def current_action() -> Iterator[ActionRun]:
     """Yields the action that this thread is in, or else a new one that ends with the `with`."""
     if action := _current.get():
         yield action
         return
-    token = _current.set(action := Action(Report("")))
+    token = _current.set(action := ActionRun(Report("")))
     try:
         yield action
     finally:

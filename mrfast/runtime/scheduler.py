@@ -15,7 +15,7 @@ from mrfast.plan.sources import describe_part
 from mrfast.plan.stages import Stage
 from mrfast.runtime.lineage import Lineage, OutputHashes, with_upstream
 from mrfast.runtime.reporting.stages import AttemptReport, StageReport
-from mrfast.runtime.reruns import Action
+from mrfast.runtime.reruns import ActionRun
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Backend, Failure, Finished, Launch, StageSetup, Success
 
@@ -62,7 +62,7 @@ class Scheduler:
         self,
         settings: Settings,
         backend: Backend,
-        action: Action,
+        action: ActionRun,
         lineage: Lineage,
         free_all_but: Callable[[frozenset[Stage]], None],
     ) -> None:

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple, Protocol
 from mrfast import errors, shipping
 from mrfast.context import (
     MB,
-    Block,
     BlockReader,
     BlockStore,
     Effects,
     Extent,
     Inputs,
+    StoredBlock,
     TaskContext,
     Tuning,
     in_worker,
@@ -65,7 +65,7 @@ class Attempt(NamedTuple):
 class Success(NamedTuple):
     """The outcome of an attempt that finished."""
 
-    block: Block
+    block: StoredBlock
     summary: bytes
     """Pickled, so that it holds nothing that dies with the task."""
     effects: Effects

@@ -11,8 +11,8 @@ from types import CodeType, FunctionType, MethodDescriptorType, ModuleType
 from typing import Any
 
 from mrfast import shipping
+from mrfast.compiler.transforms import Function
 from mrfast.errors import name_of
-from mrfast.plan.streams import Function
 
 
 def frozen(function: Function) -> Function:

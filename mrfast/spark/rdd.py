@@ -13,8 +13,8 @@ from typing import Any, NoReturn, Self, TypeVar
 
 from mrfast import Dataset
 from mrfast.api.arguments import partition_count
+from mrfast.compiler.transforms import Function
 from mrfast.plan.shuffles.partitioning import ByFunction
-from mrfast.plan.streams import Function
 from mrfast.spark import sampling, unsupported
 from mrfast.spark.actions import BoundedFloat, RDDActions
 from mrfast.spark.closures import frozen

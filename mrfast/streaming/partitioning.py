@@ -6,7 +6,7 @@ from itertools import chain
 
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.shuffles.partitioning import Choice, Partitioning, bucket_count
+from mrfast.plan.shuffles.partitioning import Partitioning, Routed, bucket_count
 from mrfast.plan.shuffles.sampling import sample_keys
 from mrfast.shuffle.partitioners import RangePartitioner
 from mrfast.shuffle.sampling import Sample, choose_splitters
@@ -29,7 +29,7 @@ class ByReducer(Partitioning):
     routing: Routing
     label = "reducer"
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         samples, flow = sample_keys(
             runner, flows[0], _SAMPLED_BUCKETS, use_pilots=True, prefix_bytes=self.routing.width
         )

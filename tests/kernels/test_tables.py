@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from mrfast.frames.kernels import aggregates, hash_join
-from mrfast.frames.kernels.arithmetic import Operation, calculate
+from mrfast.frames.kernels.arithmetic import Arithmetic, calculate
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
 from mrfast.frames.kernels.vectors import array_as_indices
 
@@ -115,9 +115,9 @@ def test_a_join_pairs_the_rows_that_a_nested_loop_would(held, limit):
 @pytest.mark.parametrize(
     ("operation", "expected", "scale"),
     [
-        (Operation.SUBTRACT, operator.sub, 20),
-        (Operation.FLOOR_DIVIDE, operator.floordiv, 0),
-        (Operation.MODULO, operator.mod, 20),
+        (Arithmetic.SUBTRACT, operator.sub, 20),
+        (Arithmetic.FLOOR_DIVIDE, operator.floordiv, 0),
+        (Arithmetic.MODULO, operator.mod, 20),
     ],
 )
 def test_decimal_results_are_exact_or_refused(operation, expected, scale):

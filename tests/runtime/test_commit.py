@@ -71,7 +71,7 @@ def test_an_interrupt_at_any_step_leaves_no_staging(tmp_path):
     for step in itertools.count():
         sys.setprofile(interrupting(step))
         try:
-            with commit.Output(str(tmp_path / "out"), overwrite=True) as output:
+            with commit.LocalOutput(str(tmp_path / "out"), overwrite=True) as output:
                 output.commit([], Extras())
             break
         except KeyboardInterrupt:

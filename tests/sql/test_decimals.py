@@ -9,14 +9,14 @@ import pyarrow as pa
 import pytest
 
 import mrfast
-from mrfast.frames.kernels.arithmetic import Operation, calculate
+from mrfast.frames.kernels.arithmetic import Arithmetic, calculate
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
 OPERATORS = {
-    Operation.ADD: operator.add,
-    Operation.MULTIPLY: operator.mul,
-    Operation.DIVIDE: operator.truediv,
+    Arithmetic.ADD: operator.add,
+    Arithmetic.MULTIPLY: operator.mul,
+    Arithmetic.DIVIDE: operator.truediv,
 }
 TABLE = {
     "a": pa.array([Decimal("10.00"), Decimal("-0.01"), None], pa.decimal128(9, 2)),

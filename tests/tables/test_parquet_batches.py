@@ -12,7 +12,7 @@ import mrfast
 from mrfast import col
 from mrfast.context import KB, MB
 from mrfast.frames.formats.parquet.batches import RowWidths
-from mrfast.frames.formats.parquet.pages import Run, dictionary_width, page_runs
+from mrfast.frames.formats.parquet.pages import PageRun, dictionary_width, page_runs
 from tests.frames.memory import run_within_budget
 
 
@@ -46,7 +46,9 @@ def test_the_widest_value_is_found_in_the_pages(tmp_path, codec, version):
 def test_rows_within_a_number_of_bytes():
     draw = random.Random(0)
     for _ in range(50):
-        columns = [[Run(draw.randint(1, 9), draw.randrange(50)) for _ in range(4)] for _ in "ab"]
+        columns = [
+            [PageRun(draw.randint(1, 9), draw.randrange(50)) for _ in range(4)] for _ in "ab"
+        ]
         by_row = [[w for length, w in runs for _ in range(length)] + [0] * 300 for runs in columns]
         sizes = [3 + a + b for a, b in zip(*by_row, strict=False)]
         first, nbytes = draw.randrange(30), draw.randrange(400)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
-from mrfast.compiler.expressions import FIRST, Literal, expression_of
+from mrfast.compiler.expressions import FIRST, Known, expression_of
 from mrfast.compiler.primitives.matcher import Anchoring
 from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels.memory.buffer import Buffer
@@ -30,11 +30,9 @@ def column_kernel(transform: Transform, kind: type) -> ColumnKernel | None:
             return ColumnKernel(_words)
         case Verb.MAP, ("lower", argument) if argument is FIRST and kind is str:
             return ColumnKernel(_lowered)
-        case Verb.FILTER, ("contains", argument, Literal(needle)) if argument is FIRST:
+        case Verb.FILTER, ("contains", argument, Known(needle)) if argument is FIRST:
             return _filter_by(needle, kind, is_enough=True)
-        case Verb.FILTER, ("re.search", Literal(matcher), argument, Literal(how)) if (
-            argument is FIRST
-        ):
+        case Verb.FILTER, ("re.search", Known(matcher), argument, Known(how)) if argument is FIRST:
             # Imported here, since importing the library loads all of its rules.
             from mrfast.compiler.library.pattern_compiler import required_literal
 
@@ -43,11 +41,11 @@ def column_kernel(transform: Transform, kind: type) -> ColumnKernel | None:
     return None
 
 
-def constant_paired(transform: Transform, kind: type) -> Literal | None:
+def constant_paired(transform: Transform, kind: type) -> Known | None:
     """The 1 of `lambda word: (word, 1)`."""
     if transform.verb is Verb.MAP and not transform.obstacle:
         match expression_of(transform.function, takes=kind):
-            case ("tuple", argument, Literal() as constant) if argument is FIRST:
+            case ("tuple", argument, Known() as constant) if argument is FIRST:
                 return constant
     return None
 
@@ -55,7 +53,7 @@ def constant_paired(transform: Transform, kind: type) -> Literal | None:
 def byte_range(key: Callable[..., Any]) -> tuple[int, int] | None:
     """The bounds of `lambda record: record[start:stop]`."""
     match expression_of(key, takes=bytes):
-        case ("slice", argument, Literal(start), Literal(stop)) if argument is FIRST:
+        case ("slice", argument, Known(start), Known(stop)) if argument is FIRST:
             if {type(start), type(stop)} <= {int, type(None)}:
                 return start or 0, sys.maxsize if stop is None else stop
     return None

@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 from mrfast.compiler import bindings
 from mrfast.compiler.chains.outputs import Output
 from mrfast.compiler.chains.running import new_machine
 from mrfast.compiler.compiling import Compiled, compile_chain
 from mrfast.compiler.errors import NotCompilable
-from mrfast.compiler.expressions import FIRST, SECOND, Literal, expression_of
+from mrfast.compiler.expressions import FIRST, SECOND, Known, expression_of
 from mrfast.compiler.instructions import MISSING
 from mrfast.compiler.machine.folding import CompiledFold, FoldSink, StateSink
 from mrfast.compiler.origins import is_ours
-from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
+from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels.objects.values import snapshot
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.shuffle.folding import Fold
-
-Function = Callable[..., Any]
 
 _STATE = Ending(Shape.RECORD)
 _OUTSIDE = (bindings.global_name, bindings.cell_content, bindings.own_attribute)
@@ -92,7 +88,7 @@ def _by_field(add: Function) -> bytes:
     name, *fields = expression_of(add, Verb.FOLD) or [None]
     operations = []
     for place, field in enumerate(fields if name == "tuple" and len(fields) < 16 else ()):
-        items = [("getitem", side, Literal(place)) for side in (FIRST, SECOND)]
+        items = [("getitem", side, Known(place)) for side in (FIRST, SECOND)]
         if repr(field[1:]) != repr(tuple(items)) or field[0] not in _OF_TWO:
             return b""
         operations.append(_OF_TWO[field[0]])

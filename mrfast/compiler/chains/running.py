@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from mrfast.compiler.chains.outputs import Output
-from mrfast.compiler.chains.segments import OBJECTS, Input, Segment, divide
+from mrfast.compiler.chains.segments import OBJECTS, ChainSegment, Input, divide
 from mrfast.compiler.compiling import Compiled
 from mrfast.compiler.machine.folding import FoldSink
 from mrfast.compiler.machine.heap import Heap
@@ -19,7 +19,7 @@ from mrfast.compiler.transforms import Transform, interpret
 from mrfast.context import MB, increment_counter, task
 from mrfast.kernels import steps
 
-Report = Callable[[int], None]
+OnCount = Callable[[int], None]
 
 _OBJECTS_AT_A_TIME = 256
 _OBJECTS_IN_A_BATCH = 4096
@@ -39,7 +39,7 @@ def run_chain(
     source: Source,
     transforms: Sequence[Transform],
     output: Output | None,
-    report: Report | None = None,
+    report: OnCount | None = None,
 ) -> Iterator[Any]:
     """The pieces that the output's sink gives or, without an output, the records themselves.
 
@@ -49,14 +49,14 @@ def run_chain(
 
 
 def _deferred(
-    source: Source, transforms: Sequence[Transform], output: Output | None, report: Report | None
+    source: Source, transforms: Sequence[Transform], output: Output | None, report: OnCount | None
 ) -> Iterator[Iterable[Any]]:
     """Compiles only when the first piece is asked for, as an interpreted chain would start."""
     described, ending = (
         Input(source.batches is None, source.are_pairs),
         output.ending if output else OBJECTS,
     )
-    segments = [Segment(transforms, None, False)]
+    segments = [ChainSegment(transforms, None, False)]
     if task().tuning.compile:
         segments = divide(described, transforms, ending).segments
     for segment in segments:
@@ -96,10 +96,10 @@ class _Run:
 
     def __init__(
         self,
-        segment: Segment,
+        segment: ChainSegment,
         sink: Sink,
         from_objects: Callable[[Iterable[Any]], Iterable[Any]],
-        report: Report | None = None,
+        report: OnCount | None = None,
     ) -> None:
         self._report = report
         assert segment.compiled

@@ -23,7 +23,7 @@ class Input(NamedTuple):
     are_pairs: bool = False
 
 
-class Segment(NamedTuple):
+class ChainSegment(NamedTuple):
     transforms: Sequence[Transform]
     compiled: Compiled | None
     reaches_sink: bool
@@ -31,7 +31,7 @@ class Segment(NamedTuple):
 
 
 class Division(NamedTuple):
-    segments: list[Segment]
+    segments: list[ChainSegment]
     refusals: dict[int, NotCompilable]
     """By the transform's position. That after the last is for the ending's functions."""
 
@@ -53,7 +53,7 @@ def _segments(
     transforms: Sequence[Transform],
     ending: Ending,
     refusals: dict[int, NotCompilable],
-) -> list[Segment]:
+) -> list[ChainSegment]:
     last = len(transforms)
     functions = [*(transform.function for transform in transforms), ending.arguments]
     segments = []
@@ -66,7 +66,7 @@ def _segments(
         own_source = source if start == 0 else Input(are_objects=True)
         only_converts = not own and not any(map(callable, own_ending.arguments))
         if is_refused or (only_converts and (own_source.are_objects or own_ending is OBJECTS)):
-            segments.append(Segment(own, None, False))
+            segments.append(ChainSegment(own, None, False))
             continue
         try:
             compiled = compile_chain(own_source.are_pairs, own, own_ending)
@@ -75,7 +75,7 @@ def _segments(
         except NotCompilable as error:
             error.transform = start + (error.transform or 0)
             raise
-        segments.append(Segment(own, compiled, stop > last))
+        segments.append(ChainSegment(own, compiled, stop > last))
         programs[start] = compiled
         if compiled.may_change_captured:
             changers[start] = functions[start:stop]

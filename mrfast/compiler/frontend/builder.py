@@ -16,8 +16,8 @@ from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.frontend.symbols import (
     ABSENT,
     NONE,
+    Callee,
     Collector,
-    Function,
     Lazy,
     Loop,
     Method,
@@ -270,7 +270,7 @@ class Builder(ABC):
         if isinstance(symbol, Tuple):
             return bool(symbol.items)
         if not isinstance(symbol, Constant):
-            return True if isinstance(symbol, Function | Partial | Lazy) else None
+            return True if isinstance(symbol, Callee | Partial | Lazy) else None
         if callable(symbol.value):
             return True if type(symbol.value) in _FUNCTIONS else None
         return bool(symbol.value) if symbol.is_plain else None

@@ -12,8 +12,8 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 
-class Operation(NamedTuple):
-    """`name` is that of the method of StackOperations or Frame that carries it out."""
+class BytecodeOperation(NamedTuple):
+    """`name` is that of the method of StackOperations or CallFrame that carries it out."""
 
     name: str
     arguments: tuple[Any, ...]
@@ -134,7 +134,7 @@ _PLAIN_NAMES = {
 }
 
 
-def operations(code: CodeType) -> list[Operation]:
+def operations(code: CodeType) -> list[BytecodeOperation]:
     """In order of offset. Every opcode gives at least one, so that any can be jumped to."""
     found = []
     line, prefix = code.co_firstlineno, None
@@ -146,7 +146,7 @@ def operations(code: CodeType) -> list[Operation]:
             continue
         line = step.positions.lineno if step.positions and step.positions.lineno else line
         for name, *arguments in list(_translated(step, code)) or [("nothing",)]:
-            found.append(Operation(name, tuple(arguments), offset, line))
+            found.append(BytecodeOperation(name, tuple(arguments), offset, line))
     return found
 
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
-from mrfast.compiler.frontend.bytecode import JUMPS, Operation, handlers, operations
+from mrfast.compiler.frontend.bytecode import JUMPS, BytecodeOperation, handlers, operations
 
 _ENDS = ("jump", "return_value", "throw", "unsupported")
 _CHANGES_LOCAL = ("store_local", "delete_local", "save_local", "make_cell")
@@ -24,7 +24,7 @@ class Handler(NamedTuple):
 @dataclass(eq=False)
 class BasicBlock:
     offset: int
-    operations: list[Operation] = field(default_factory=list)
+    operations: list[BytecodeOperation] = field(default_factory=list)
     handler: Handler | None = None
     following: int | None = None
     """The offset at which it goes on, unless it always jumps or returns."""
@@ -63,7 +63,7 @@ def flow_graph(code: CodeType) -> FlowGraph:
     return FlowGraph(blocks, names, stores)
 
 
-def _basic_blocks(code: CodeType, steps: list[Operation]) -> dict[int, BasicBlock]:
+def _basic_blocks(code: CodeType, steps: list[BytecodeOperation]) -> dict[int, BasicBlock]:
     table = handlers(code)
     starts = {0, *(edge for entry in table for edge in (entry.start, entry.end, entry.target))}
     starts |= {step.arguments[0] for step in steps if step.name in JUMPS}

@@ -12,9 +12,9 @@ from mrfast.compiler.frontend.joins import Edge, join, may_be_unbound, move_toge
 from mrfast.compiler.frontend.stack import StackOperations
 from mrfast.compiler.frontend.symbols import (
     NONE,
+    Callee,
     CapturedCell,
     Cell,
-    Function,
     Loop,
     Symbol,
     constant_of,
@@ -26,11 +26,11 @@ from mrfast.compiler.machine.machine import Opcode
 OnYield = Callable[[Symbol], None]
 
 
-class Frame(StackOperations):
+class CallFrame(StackOperations):
     def __init__(
         self,
         builder: Builder,
-        function: Function,
+        function: Callee,
         arguments: Sequence[Symbol],
         on_yield: OnYield | None = None,
     ) -> None:

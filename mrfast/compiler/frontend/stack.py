@@ -15,9 +15,9 @@ from mrfast.compiler.frontend.symbols import (
     ABSENT,
     NONE,
     NULL,
+    Callee,
     CapturedCell,
     Cell,
-    Function,
     Method,
     Slice,
     Symbol,
@@ -40,7 +40,7 @@ _DEFAULTS, _KEYWORD_DEFAULTS, _CLOSURE = 1, 2, 8
 class StackOperations:
     """Runs operations on symbols, emitting instructions for what cannot be known until later."""
 
-    def __init__(self, builder: Builder, function: Function, arguments: Sequence[Symbol]) -> None:
+    def __init__(self, builder: Builder, function: Callee, arguments: Sequence[Symbol]) -> None:
         self._builder, self._function = builder, function
         self._graph = flow_graph(function.code)
         unset = len(self._graph.local_names) - len(arguments) - len(function.cells)
@@ -133,7 +133,7 @@ class StackOperations:
             return
         assert cell.register
         is_static = isinstance(symbol, Constant) or (
-            isinstance(symbol, Function) and not (symbol.defaults or symbol.keyword_defaults)
+            isinstance(symbol, Callee) and not (symbol.defaults or symbol.keyword_defaults)
         )
         if is_static and cell.stores == 1 and not cell.was_loaded:
             cell.known, symbol = symbol, NONE
@@ -334,11 +334,11 @@ class StackOperations:
     def make_function(self) -> None:
         code = self._stack.pop()
         assert isinstance(code, Constant)
-        self._push(Function(code.value, self._function.module))
+        self._push(Callee(code.value, self._function.module))
 
     def set_function_part(self, part: int) -> None:
         value, function = self._take(2)
-        assert isinstance(function, Function)
+        assert isinstance(function, Callee)
         if part == _KEYWORD_DEFAULTS:
             self.unsupported("an inner function with keyword-only defaults")
         elif part == _DEFAULTS:

@@ -44,7 +44,7 @@ class TypeOf:
 
 
 @dataclass(eq=False)
-class Function:
+class Callee:
     """A Python function, which is inlined wherever it is called."""
 
     code: CodeType
@@ -121,7 +121,7 @@ Symbol: TypeAlias = (
     | Slice
     | Method
     | TypeOf
-    | Function
+    | Callee
     | Partial
     | Cell
     | CapturedCell

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.symbols import Function, Partial, Symbol, constant_of
+from mrfast.compiler.frontend.symbols import Callee, Partial, Symbol, constant_of
 from mrfast.compiler.instructions import MISSING, Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.pattern_compiler import UnsupportedPattern, matcher_for
@@ -84,7 +84,7 @@ def _on_text(method: Any, matcher: object, text: object, anchoring: int) -> Any:
 
 
 def _is_function(symbol: Symbol) -> bool:
-    return isinstance(symbol, Function | Partial) or callable(getattr(symbol, "value", MISSING))
+    return isinstance(symbol, Callee | Partial) or callable(getattr(symbol, "value", MISSING))
 
 
 def _named(

@@ -3,11 +3,12 @@
 Nothing here is ever run. It is only compiled, which fuses a generator with the loop that reads it.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from mrfast.compiler.transforms import Function
+
 Items = Iterable[Any]
-Function = Callable[..., Any]
 
 
 def primitive(name: str, *operands: Any) -> Any:

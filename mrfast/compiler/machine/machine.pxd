@@ -14,15 +14,15 @@ cpdef enum Stop:
     BROKEN  # What comes before the first record left the machine, so all are the interpreter's.
 
 
-cdef struct Instruction:
+cdef struct Code:
     int opcode
     int64_t number
     Value* result
     Value* a
     Value* b
     Value* c
-    Instruction* target
-    Instruction* handler
+    Code* target
+    Code* handler
     void* function
     PyObject* reference
     Value** operands
@@ -41,7 +41,7 @@ cdef class Machine:
     cdef Sink sink
     cdef object owners
     cdef Value* registers
-    cdef Instruction* code
+    cdef Code* code
     cdef Value** operands
     cdef Value** carried
     cdef size_t carried_count
@@ -50,8 +50,8 @@ cdef class Machine:
     cdef list deferred
     cdef bint has_effects
     cdef bint needs_key
-    cdef Instruction* next
-    cdef Instruction* next_record
+    cdef Code* next
+    cdef Code* next_record
     cdef bint in_record
     cdef bint is_emitting
     cdef size_t constants_kept
@@ -67,7 +67,7 @@ cdef class Machine:
     cdef inline int start_record(self, Rows rows) except -2
     cdef int commit_effects(self) except -1
     cdef int leave(self) except -1
-    cdef Value ask_python(self, Instruction* at) noexcept
+    cdef Value ask_python(self, Code* at) noexcept
     cdef int check_signals(self) except -1
     cdef void reclaim(self, void* pointer) noexcept
     cdef inline int emit(self, Value first, Value second) except -1

@@ -69,7 +69,7 @@ cdef class Machine:
         self.forced_exits = self.until_forced_exit = forced_exits
         self.registers = <Value*>zeroed(program.registers * sizeof(Value))
         self.counters = <Counter*>zeroed(self.counter_count * sizeof(Counter))
-        self.code = self.next = <Instruction*>zeroed(len(program.code) * sizeof(Instruction))
+        self.code = self.next = <Code*>zeroed(len(program.code) * sizeof(Code))
         self.operands = <Value**>zeroed(
             sizeof(Value*) * (self.carried_count + sum([len(i.operands) for i in program.code]))
         )
@@ -121,7 +121,7 @@ cdef class Machine:
 
     cdef int execute(self, Rows rows) except -1:
         cdef Heap heap = self.heap
-        cdef Instruction* at = self.next
+        cdef Code* at = self.next
         cdef Value result, a, b
         cdef int64_t total
         cdef Value* items
@@ -290,7 +290,7 @@ cdef class Machine:
         self.next, self.in_record = self.next_record or self.code, False
         return LEFT if self.next_record else BROKEN
 
-    cdef Value ask_python(self, Instruction* at) noexcept:
+    cdef Value ask_python(self, Code* at) noexcept:
         cdef Value arguments[3]
         cdef size_t index, count = 1 if at.opcode == CALL1 else 3 if at.opcode == CALL3 else 2
         if not at.reference:
@@ -374,7 +374,7 @@ cdef void* zeroed(size_t size) except NULL:
     return room
 
 
-cdef int load_instruction(Machine machine, Instruction* out, linked, Value** operands) except -1:
+cdef int load_instruction(Machine machine, Code* out, linked, Value** operands) except -1:
     out.opcode, out.number, out.operands = linked.opcode, linked.number, operands
     out.result = machine.registers + <size_t>linked.result
     for index, register in enumerate(linked.operands):

@@ -24,7 +24,7 @@ cdef enum:
     # The case of this character is several characters, or depends on its neighbours.
     COMPLEX = 0x110000
 
-cdef enum Case:
+cdef enum Casing:
     TO_LOWER
     TO_UPPER
     TO_TITLE
@@ -69,7 +69,7 @@ cdef bint fill_block(Heap heap, size_t number) noexcept:
     return True
 
 
-cdef inline Value recased(Heap heap, Value text, Case first, Case rest, bint by_word) noexcept:
+cdef inline Value recased(Heap heap, Value text, Casing first, Casing rest, bint by_word) noexcept:
     """The first character, or that of each word, goes to one case and the rest to another."""
     if text.kind != h.STR:
         return unusual()
@@ -78,7 +78,7 @@ cdef inline Value recased(Heap heap, Value text, Case first, Case rest, bint by_
     cdef uint8_t* out = start
     cdef const uint8_t* at = text.text
     cdef const uint8_t* end = at + text.size
-    cdef Case case = first
+    cdef Casing case = first
     cdef Character* character
     while start and at < end:
         character = look_up(heap, point_at(at))

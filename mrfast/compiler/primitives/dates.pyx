@@ -159,13 +159,13 @@ cdef Value from_timestamp(Heap heap, Value seconds, Value epoch) noexcept:
 
 # Parsing
 
-cdef struct Reader:
+cdef struct DateParser:
     const uint8_t* at
     const uint8_t* end
     bint failed
 
 
-cdef inline int read_number(Reader* text, int digits) noexcept:
+cdef inline int read_number(DateParser* text, int digits) noexcept:
     cdef int number = 0
     if text.end - text.at < digits:
         text.failed = True
@@ -177,17 +177,17 @@ cdef inline int read_number(Reader* text, int digits) noexcept:
     return number
 
 
-cdef inline bint skip(Reader* text, uint8_t byte) noexcept:
+cdef inline bint skip(DateParser* text, uint8_t byte) noexcept:
     cdef bint found = text.at < text.end and text.at[0] == byte
     text.at += found
     return found
 
 
-cdef inline void expect(Reader* text, uint8_t byte) noexcept:
+cdef inline void expect(DateParser* text, uint8_t byte) noexcept:
     text.failed |= not skip(text, byte)
 
 
-cdef int read_name(Reader* text, Name* names, int count) noexcept:
+cdef int read_name(DateParser* text, Name* names, int count) noexcept:
     """Which name's first three letters come next."""
     cdef int index
     for index in range(count if text.end - text.at >= 3 else 0):
@@ -198,7 +198,7 @@ cdef int read_name(Reader* text, Name* names, int count) noexcept:
     return 0
 
 
-cdef int read_fraction(Reader* text) noexcept:
+cdef int read_fraction(DateParser* text) noexcept:
     cdef int place = 100_000, microseconds = place * read_number(text, 1)
     while place > 1 and text.at < text.end and is_digit(text.at[0]):
         place //= 10
@@ -206,7 +206,7 @@ cdef int read_fraction(Reader* text) noexcept:
     return microseconds
 
 
-cdef int read_offset(Reader* text) noexcept:
+cdef int read_offset(DateParser* text) noexcept:
     """Z, +HHMM or +HH:MM, in seconds."""
     if skip(text, c"Z"):
         return 0
@@ -226,7 +226,7 @@ cdef Value strptime(Heap heap, Value written, Value layout) noexcept:
     """datetime.strptime, for numbers with all their digits. The layout must be valid."""
     if written.kind != h.STR:
         return unusual()
-    cdef Reader text = Reader(written.text, written.text + written.size, False)
+    cdef DateParser text = DateParser(written.text, written.text + written.size, False)
     cdef Moment at = Moment(1900, 1, 1, 0, 0, 0, 0)
     cdef size_t index = 0
     cdef int offset = 0
@@ -272,7 +272,7 @@ cdef Value from_iso(Heap heap, Value written) noexcept:
     """datetime.fromisoformat"""
     if written.kind != h.STR:
         return unusual()
-    cdef Reader text = Reader(written.text, written.text + written.size, False)
+    cdef DateParser text = DateParser(written.text, written.text + written.size, False)
     cdef Moment at = Moment(read_number(&text, 4), 0, 0, 0, 0, 0, 0)
     expect(&text, c"-")
     at.month = read_number(&text, 2)
@@ -296,7 +296,7 @@ cdef Value date_from_iso(Heap heap, Value written) noexcept:
     return date_part(heap, from_iso(heap, written)) if written.size == 10 else unusual()
 
 
-cdef inline Value parsed(Reader* text, Moment* at, bint is_aware, int offset) noexcept:
+cdef inline Value parsed(DateParser* text, Moment* at, bint is_aware, int offset) noexcept:
     if text.failed or text.at != text.end or not is_valid(at):
         return unusual()
     return with_offset(datetime_value(at), offset) if is_aware else datetime_value(at)

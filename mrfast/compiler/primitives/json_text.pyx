@@ -38,7 +38,7 @@ cdef const char* ESCAPED = '"\\\b\f\n\r\t/'
 cdef const char* ESCAPES = '"\\bfnrt/'
 
 
-cdef struct Reader:
+cdef struct JsonParser:
     const uint8_t* at
     const uint8_t* end
     const uint8_t* start
@@ -54,7 +54,7 @@ cdef Value loads(Heap heap, Value text, Value wanted) noexcept:
     """
     if text.kind != h.STR:
         return unusual()
-    cdef Reader reader = Reader(
+    cdef JsonParser reader = JsonParser(
         text.text, text.text + text.size, text.text, mark_bytes(heap, text, c'"', c"\\"), text.flag,
         has_controls(text.text, text.size),
     )
@@ -69,7 +69,7 @@ cdef Value loads(Heap heap, Value text, Value wanted) noexcept:
     return found if failed(found) or reader.at == reader.end else unusual()
 
 
-cdef inline uint8_t next_byte(Reader* reader) noexcept:
+cdef inline uint8_t next_byte(JsonParser* reader) noexcept:
     """Skips white space, and gives the byte after it, or 0 at the end."""
     cdef const uint8_t* at = reader.at
     while at < reader.end and at[0] <= c" " and at[0] in b" \t\n\r":
@@ -78,7 +78,7 @@ cdef inline uint8_t next_byte(Reader* reader) noexcept:
     return at[0] if at < reader.end else 0
 
 
-cdef inline Value read_value(Heap heap, Reader* reader, bint build, int depth) noexcept:
+cdef inline Value read_value(Heap heap, JsonParser* reader, bint build, int depth) noexcept:
     cdef uint8_t byte = next_byte(reader)
     if byte == c'"':
         return read_string(heap, reader)
@@ -95,13 +95,13 @@ cdef inline Value read_value(Heap heap, Reader* reader, bint build, int depth) n
     return h.none() if read_word(reader, "null", 4) else unusual()
 
 
-cdef inline bint read_word(Reader* reader, const char* word, int size) noexcept:
+cdef inline bint read_word(JsonParser* reader, const char* word, int size) noexcept:
     cdef bint found = reader.end - reader.at >= size and not memcmp(reader.at, word, size)
     reader.at += found * size
     return found
 
 
-cdef Value read_object(Heap heap, Reader* reader, bint build, Value wanted, int depth) noexcept:
+cdef Value read_object(Heap heap, JsonParser* reader, bint build, Value wanted, int depth) noexcept:
     cdef size_t room = wanted.size if wanted.kind == h.TUPLE else 8
     cdef Value key, item, made = h.new_collection(heap, h.DICT, room) if build else h.none()
     cdef uint64_t seen = 0
@@ -158,7 +158,7 @@ cdef inline bint add_entry(
     return True
 
 
-cdef Value read_array(Heap heap, Reader* reader, bint build, int depth) noexcept:
+cdef Value read_array(Heap heap, JsonParser* reader, bint build, int depth) noexcept:
     cdef Value item, made = h.new_collection(heap, h.LIST, 4) if build else h.none()
     cdef uint8_t byte
     reader.at += 1
@@ -179,7 +179,7 @@ cdef Value read_array(Heap heap, Reader* reader, bint build, int depth) noexcept
             return made
 
 
-cdef inline Value read_number(Reader* reader, bint build) noexcept:
+cdef inline Value read_number(JsonParser* reader, bint build) noexcept:
     cdef const uint8_t* start = reader.at
     cdef const uint8_t* digits = start + (start[0] == c"-")
     cdef const uint8_t* at = digits
@@ -200,7 +200,7 @@ cdef inline Value read_number(Reader* reader, bint build) noexcept:
     return parse_float(start, reader.at - start)
 
 
-cdef inline bint skip_digits(Reader* reader, const uint8_t* start) noexcept:
+cdef inline bint skip_digits(JsonParser* reader, const uint8_t* start) noexcept:
     reader.at = start
     while reader.at < reader.end and is_digit(reader.at[0]):
         reader.at += 1
@@ -218,13 +218,13 @@ cdef inline bint has_controls(const uint8_t* text, size_t size) noexcept:
     return lanes != 0
 
 
-cdef inline const uint8_t* next_special(Reader* reader, const uint8_t* at) noexcept:
+cdef inline const uint8_t* next_special(JsonParser* reader, const uint8_t* at) noexcept:
     """The next quote or backslash in a string, or the text's end if the string is not valid."""
     cdef const uint8_t* stop = reader.start + next_mark(reader.marks, at - reader.start)
     return reader.end if reader.has_controls and has_controls(at, stop - at) else stop
 
 
-cdef inline Value read_string(Heap heap, Reader* reader) noexcept:
+cdef inline Value read_string(Heap heap, JsonParser* reader) noexcept:
     cdef const uint8_t* start = reader.at + 1
     cdef const uint8_t* stop = next_special(reader, start)
     if stop < reader.end and stop[0] == c'"':
@@ -233,7 +233,7 @@ cdef inline Value read_string(Heap heap, Reader* reader) noexcept:
     return read_escaped_string(heap, reader, start)
 
 
-cdef Value read_escaped_string(Heap heap, Reader* reader, const uint8_t* at) noexcept:
+cdef Value read_escaped_string(Heap heap, JsonParser* reader, const uint8_t* at) noexcept:
     cdef const uint8_t* copy = heap.top
     cdef const uint8_t* stop
     cdef int point, low, index

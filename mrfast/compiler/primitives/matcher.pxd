@@ -23,7 +23,7 @@ cdef class CharacterSet:
     cdef list filled
 
 
-cdef struct Node:
+cdef struct Atom:
     int action
     int64_t a
     int64_t b
@@ -32,7 +32,7 @@ cdef struct Node:
 
 
 cdef class Matcher:
-    cdef Node* nodes
+    cdef Atom* nodes
     cdef list owners
     cdef uint8_t starts[256]
     cdef bint is_one_run

@@ -38,7 +38,7 @@ cdef enum:
     MOST_BACKTRACKS = 1 << 24
 
 
-cdef struct Choice:
+cdef struct Retreat:
     int32_t node  # where to go on; or, if negative, the complement of a span to restore
     int32_t at
     int64_t limit  # for GREEDY, the least position; for LAZY, the characters left
@@ -72,11 +72,11 @@ cdef class Matcher:
     """
 
     def __init__(self, list nodes, bytes starts, pattern):
-        self.nodes, self.owners = <Node*>calloc(len(nodes), sizeof(Node)), nodes
+        self.nodes, self.owners = <Atom*>calloc(len(nodes), sizeof(Atom)), nodes
         if not self.nodes:
             raise MemoryError
         for index, (action, a, b, operand) in enumerate(nodes):
-            self.nodes[index] = Node(action, a, b, NULL, <void*>operand)
+            self.nodes[index] = Atom(action, a, b, NULL, <void*>operand)
             if action == LITERAL:
                 self.nodes[index].text, self.nodes[index].a = <bytes>operand, len(operand)
         self.is_one_run = len(nodes) == 2 and nodes[0][:2] in [(GREEDY, 1), (POSSESSIVE, 1)]
@@ -91,7 +91,7 @@ cdef class Matcher:
         free(self.nodes)
 
 
-cdef struct Attempt:
+cdef struct Trial:
     const uint8_t* text
     int32_t size
     bint is_narrow
@@ -110,7 +110,7 @@ cdef int find_match(
 
     With `must_advance`, an empty match at `start` does not count.
     """
-    cdef Attempt attempt = Attempt(
+    cdef Trial attempt = Trial(
         text.text, text.size, text.flag, start + must_advance, anchoring == FULLMATCH, spans, 0,
         False,
     )
@@ -135,7 +135,7 @@ cdef int find_match(
         start = step_forward(&attempt, start)
 
 
-cdef inline int find_run(Heap heap, Node* node, int32_t at, Attempt* attempt) noexcept:
+cdef inline int find_run(Heap heap, Atom* node, int32_t at, Trial* attempt) noexcept:
     """Searches for a pattern such as a class with a plus, which needs no backtracking."""
     while at < attempt.size and not is_member(heap, node, at, attempt):
         at = step_forward(attempt, at)
@@ -143,14 +143,14 @@ cdef inline int find_run(Heap heap, Node* node, int32_t at, Attempt* attempt) no
     return GAVE_UP if attempt.gave_up else at < attempt.size
 
 
-cdef int32_t run(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* attempt) noexcept:
+cdef int32_t run(Heap heap, Atom* nodes, int32_t next, int32_t at, Trial* attempt) noexcept:
     """Where the match ends, or -1. On failure the spans are as they were."""
-    cdef Choice choices[MOST_CHOICES]
-    cdef Choice* choice
+    cdef Retreat choices[MOST_CHOICES]
+    cdef Retreat* choice
     cdef size_t pending = 0
     cdef const uint8_t* text = attempt.text
     cdef int32_t size = attempt.size, least
-    cdef Node* node
+    cdef Atom* node
     cdef bint passed
     while pending < MOST_CHOICES:
         node = nodes + next
@@ -216,12 +216,12 @@ cdef int32_t run(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* atte
     return -1
 
 
-cdef inline void remember(Choice* choice, int32_t node, int32_t at, int64_t limit) noexcept:
+cdef inline void remember(Retreat* choice, int32_t node, int32_t at, int64_t limit) noexcept:
     choice.node, choice.at, choice.limit = node, at, limit
 
 
 cdef inline int32_t give_back(
-    Node* following, int32_t at, int32_t least, Attempt* attempt
+    Atom* following, int32_t at, int32_t least, Trial* attempt
 ) noexcept:
     """Shortens a greedy run to the next place at which what follows it could match."""
     while following.action == SAVE:
@@ -234,7 +234,7 @@ cdef inline int32_t give_back(
 
 
 cdef inline int32_t take_exactly(
-    Heap heap, Node* node, int32_t at, int64_t count, Attempt* attempt
+    Heap heap, Atom* node, int32_t at, int64_t count, Trial* attempt
 ) noexcept:
     """The position after so many members of the node's set, or -1."""
     for _ in range(count):
@@ -245,7 +245,7 @@ cdef inline int32_t take_exactly(
 
 
 cdef inline int32_t take_up_to(
-    Heap heap, Node* node, int32_t at, int64_t count, Attempt* attempt
+    Heap heap, Atom* node, int32_t at, int64_t count, Trial* attempt
 ) noexcept:
     cdef const uint8_t* narrow = (<CharacterSet>node.characters).narrow
     cdef const uint8_t* text = attempt.text
@@ -264,7 +264,7 @@ cdef inline int32_t take_up_to(
             count -= 1
 
 
-cdef inline bint is_member(Heap heap, Node* node, int32_t at, Attempt* attempt) noexcept:
+cdef inline bint is_member(Heap heap, Atom* node, int32_t at, Trial* attempt) noexcept:
     cdef uint8_t answer = (<CharacterSet>node.characters).narrow[attempt.text[at]]
     if answer != WIDE:
         return answer
@@ -291,7 +291,7 @@ cdef uint8_t** fill_block(Heap heap, CharacterSet characters, size_t block) noex
     return characters.blocks
 
 
-cdef bint looks_like(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* attempt) noexcept:
+cdef bint looks_like(Heap heap, Atom* nodes, int32_t next, int32_t at, Trial* attempt) noexcept:
     for _ in range(nodes[next - 1].b):
         if not at:
             return False
@@ -299,7 +299,7 @@ cdef bint looks_like(Heap heap, Node* nodes, int32_t next, int32_t at, Attempt* 
     return run(heap, nodes, next, at, attempt) >= 0
 
 
-cdef bint is_at(Heap heap, Node* node, int32_t at, Attempt* attempt) noexcept:
+cdef bint is_at(Heap heap, Atom* node, int32_t at, Trial* attempt) noexcept:
     cdef const uint8_t* text = attempt.text
     cdef bint before, after, is_end = at == attempt.size
     if node.action == TEXT_START or node.action == LINE_START:
@@ -319,9 +319,9 @@ cdef inline bint is_lead(uint8_t byte) noexcept:
     return byte & 0xc0 != 0x80
 
 
-cdef inline int32_t step_forward(Attempt* attempt, int32_t at) noexcept:
+cdef inline int32_t step_forward(Trial* attempt, int32_t at) noexcept:
     return at + (1 if attempt.is_narrow else point_size(attempt.text[at]))
 
 
-cdef inline int32_t step_back(Attempt* attempt, int32_t at) noexcept:
+cdef inline int32_t step_back(Trial* attempt, int32_t at) noexcept:
     return at - 1 if attempt.is_narrow else previous_point(attempt.text + at) - attempt.text

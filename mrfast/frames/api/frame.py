@@ -45,7 +45,7 @@ from mrfast.frames.relations.streams import row_count
 from mrfast.frames.sources.file_source import FileSource
 from mrfast.frames.sources.in_memory import InMemorySource
 from mrfast.frames.sources.source import TableSource
-from mrfast.frames.statistics.sampling import Sample
+from mrfast.frames.statistics.sampling import SampledRows
 from mrfast.frames.suggestions import FOR_FRAMES, unknown_method
 from mrfast.frames.windows.planning import qualified, with_windows
 from mrfast.plan.explain import explain
@@ -179,7 +179,7 @@ class Frame:
         if not 0 <= fraction <= 1:
             raise ValueError(f"fraction must be from 0 to 1, not {fraction}")
         chosen = int.from_bytes(os.urandom(8)) if seed is None else seed
-        return self._then(partial(Sample, fraction=fraction, seed=chosen), NewColumns.USED)
+        return self._then(partial(SampledRows, fraction=fraction, seed=chosen), NewColumns.USED)
 
     def map_batches(
         self,

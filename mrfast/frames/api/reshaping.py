@@ -27,7 +27,7 @@ from mrfast.plan.nodes import Apply, Node
 MOST_PIVOT_VALUES = 1000
 
 
-class Cell(NamedTuple):
+class PivotCell(NamedTuple):
     """One column of a pivot's result."""
 
     slot: int
@@ -83,7 +83,7 @@ def pivoted(
     spare = spare_names(*source.schema.names)
     totals = {next(spare): request for request in requests.values()}
     cells = [
-        Cell(slot, Col(name), counts="count" in request.how)
+        PivotCell(slot, Col(name), counts="count" in request.how)
         for slot in range(len(values))
         for name, request in totals.items()
     ]
@@ -102,7 +102,7 @@ def spread(
     keys: Sequence[str],
     slot: Expr,
     requests: Mapping[str, Request],
-    cells: Mapping[str, Cell],
+    cells: Mapping[str, PivotCell],
 ) -> Relation:
     """Aggregates by the keys and the slot, then gathers each group's slots into one row."""
     name = next(spare_names(*source.schema.names, *requests))

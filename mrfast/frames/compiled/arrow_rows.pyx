@@ -68,21 +68,21 @@ cdef Form form_of(kind, int depth=0) except *:
 
 
 def tuple_reader(arrays):
-    """A Reader that gives a tuple of the arrays' values."""
-    cdef Reader reader = Reader.__new__(Reader)
-    reader.form, reader.children = TUPLE, tuple(map(Reader, arrays))
+    """A ColumnReader that gives a tuple of the arrays' values."""
+    cdef ColumnReader reader = ColumnReader.__new__(ColumnReader)
+    reader.form, reader.children = TUPLE, tuple(map(ColumnReader, arrays))
     return reader
 
 
 def dict_reader(names, arrays):
-    """A Reader that gives a dict of the arrays' values. The names must differ."""
-    cdef Reader reader = Reader.__new__(Reader)
+    """A ColumnReader that gives a dict of the arrays' values. The names must differ."""
+    cdef ColumnReader reader = ColumnReader.__new__(ColumnReader)
     reader.open_fields(names, arrays)
     return reader
 
 
 @cython.final
-cdef class Reader:
+cdef class ColumnReader:
     """Gives the value of any row of an array, or LEAVE if the machine has none for it."""
 
     cdef Form form
@@ -122,11 +122,11 @@ cdef class Reader:
             self.vector.offsets += self.vector.first_bit * self.vector.width
             # `values` has the items of the whole array from which this one may have been sliced.
             first, last = start_of(&self.vector, 0), start_of(&self.vector, len(array))
-            self.children = (Reader(array.values[first:last]),)
+            self.children = (ColumnReader(array.values[first:last]),)
         return 0
 
     cdef int open_fields(self, names, arrays) except -1:
-        self.form, self.children = STRUCT, tuple(map(Reader, arrays))
+        self.form, self.children = STRUCT, tuple(map(ColumnReader, arrays))
         self.names = Column([name.encode() for name in names])
         self.is_ascii = all(map(str.isascii, names))
         return 0
@@ -202,7 +202,7 @@ cdef class Reader:
         cdef Value made = h.new_tuple(heap, len(self.children))
         cdef size_t place
         for place in range(made.size):
-            made.items[place] = (<Reader>self.children[place]).read(heap, row)
+            made.items[place] = (<ColumnReader>self.children[place]).read(heap, row)
             if failed(made.items[place]):
                 return leave()
         return made
@@ -216,7 +216,7 @@ cdef class Reader:
         for place in range(count):
             entry[0] = h.string(row_at(self.names, place), self.names.spans[place].size, True)
             entry[0].flag = self.is_ascii or h.is_ascii(entry[0].text, entry[0].size)
-            entry[1] = (<Reader>self.children[place]).read(heap, row)
+            entry[1] = (<ColumnReader>self.children[place]).read(heap, row)
             if failed(entry[1]):
                 return leave()
             entry += 2
@@ -232,7 +232,7 @@ cdef class Reader:
         cdef Value* items = collection(made).items
         start -= start_of(&self.vector, 0)
         for place in range(count):
-            items[place] = (<Reader>self.children[0]).read(heap, start + place)
+            items[place] = (<ColumnReader>self.children[0]).read(heap, start + place)
             if failed(items[place]):
                 return leave()
         collection(made).count = count
@@ -269,11 +269,11 @@ cdef class ArrowRows(Rows):
 
     cdef object batch
     cdef object as_objects
-    cdef Reader first
-    cdef Reader second
+    cdef ColumnReader first
+    cdef ColumnReader second
     cdef Heap heap
 
-    def __init__(self, batch, as_objects, Reader first not None, Reader second=None):
+    def __init__(self, batch, as_objects, ColumnReader first not None, ColumnReader second=None):
         self.batch, self.as_objects, self.count = batch, as_objects, len(batch)
         self.first, self.second, self.are_pairs = first, second, second is not None
 

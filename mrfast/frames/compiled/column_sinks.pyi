@@ -5,17 +5,17 @@ import pyarrow as pa
 
 from mrfast.compiler.machine.sinks import Sink
 
-_Piece: TypeAlias = tuple[dict[str, ArrayBuilder], int]
+_Piece: TypeAlias = tuple[dict[str, GatheredColumn], int]
 
 @final
-class ArrayBuilder:
+class GatheredColumn:
     def objects(self) -> list[Any]: ...
     def array(self) -> pa.Array | None: ...
 
 @final
 class ColumnSink(Sink):
     @property
-    def column(self) -> ArrayBuilder: ...
+    def column(self) -> GatheredColumn: ...
     def put_objects(self, records: Iterable[Any]) -> list[Any]: ...
 
 @final

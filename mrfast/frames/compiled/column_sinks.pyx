@@ -47,7 +47,7 @@ cdef Boxer SCALARS = new_boxer(Heap(0, False))
 
 
 @cython.final
-cdef class ArrayBuilder:
+cdef class GatheredColumn:
     """The values of one column."""
 
     cdef size_t count
@@ -200,10 +200,10 @@ cdef bint has_surrogate(Value text) noexcept:
 cdef class ColumnSink(Sink):
     """Takes each record as one value of `column`."""
 
-    cdef readonly ArrayBuilder column
+    cdef readonly GatheredColumn column
 
     def __cinit__(self):
-        self.column = ArrayBuilder()
+        self.column = GatheredColumn()
 
     cdef int put(self, Heap heap, Value record, Value unused) except -1:
         if is_flat(record):
@@ -256,9 +256,9 @@ cdef class TableSink(Sink):
         cdef size_t width = max(self.width, <size_t>len(self.by_name))
         return self.count and self.content_bytes + SLOT_BYTES * self.count * width >= self.nbytes
 
-    cdef ArrayBuilder named(self, name):
-        cdef ArrayBuilder column = self.by_name.get(name)
-        return self.by_name.setdefault(name, ArrayBuilder()) if column is None else column
+    cdef GatheredColumn named(self, name):
+        cdef GatheredColumn column = self.by_name.get(name)
+        return self.by_name.setdefault(name, GatheredColumn()) if column is None else column
 
     cdef list columns_for(self, record, size_t count):
         cdef list columns = [self.named(name) for name in self.fields_of(record)]
@@ -287,7 +287,7 @@ cdef class TableSink(Sink):
             if place == <size_t>len(self.keys) or not is_same_text(key, <bytes>self.keys[place]):
                 self.keys[place:place + 1] = [(<const char*>key.text)[:key.size]]
                 self.key_columns[place:place + 1] = [self.named(SCALARS.box(key))]
-            self.put_value(<ArrayBuilder>self.key_columns[place], fields.items[2 * place + 1])
+            self.put_value(<GatheredColumn>self.key_columns[place], fields.items[2 * place + 1])
         self.count += 1
         return 0
 
@@ -298,11 +298,11 @@ cdef class TableSink(Sink):
             columns = self.columns_for(new_boxer(heap).box(record), count)
             self.value_columns, self.value_tag = columns, tag
         for place in range(count):
-            self.put_value(<ArrayBuilder>columns[place], values[place])
+            self.put_value(<GatheredColumn>columns[place], values[place])
         self.count += 1
         return 0
 
-    cdef inline int put_value(self, ArrayBuilder column, Value value) except -1:
+    cdef inline int put_value(self, GatheredColumn column, Value value) except -1:
         if column.count != self.count:
             column.pad(self.count)
         if h.is_text(value):
@@ -333,7 +333,7 @@ cdef class TableSink(Sink):
         self.count += 1
         return 0
 
-    cdef inline int put_field(self, ArrayBuilder column, value) except -1:
+    cdef inline int put_field(self, GatheredColumn column, value) except -1:
         cdef type kind = type(value)
         if column.count != self.count:
             column.pad(self.count)
@@ -350,7 +350,7 @@ cdef class TableSink(Sink):
 
     def finish(self):
         """The piece that is being filled, in a list, or an empty list if it has no rows."""
-        cdef ArrayBuilder column
+        cdef GatheredColumn column
         for column in self.by_name.values():
             column.pad(self.count)
         pieces = [(self.by_name, self.count)] if self.count else []

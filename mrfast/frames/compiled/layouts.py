@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from mrfast.frames.compiled.arrow_rows import ArrowRows, Reader, dict_reader, tuple_reader
+from mrfast.frames.compiled.arrow_rows import ArrowRows, ColumnReader, dict_reader, tuple_reader
 from mrfast.frames.interchange.objects import to_objects
 
 
-class Layout(Protocol):
+class RecordLayout(Protocol):
     """Gives the same records in two forms."""
 
     def objects(self, batch: pa.RecordBatch) -> Iterable[Any]: ...
@@ -53,7 +53,7 @@ class PairLayout:
         return zip(keys, values, strict=True)
 
     def rows(self, batch: pa.RecordBatch) -> ArrowRows:
-        return ArrowRows(batch, self.objects, *self._halves(batch, Reader, tuple_reader))
+        return ArrowRows(batch, self.objects, *self._halves(batch, ColumnReader, tuple_reader))
 
     def _halves(
         self, batch: pa.RecordBatch, of_one: Callable[..., Any], of_several: Callable[..., Any]

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pyarrow as pa
 from pyarrow import types
 
-from mrfast.frames.compiled.column_sinks import ArrayBuilder
+from mrfast.frames.compiled.column_sinks import GatheredColumn
 from mrfast.frames.interchange.objects import from_objects
 
 # For these, a checked cast succeeds only where `from_objects` does, and gives the same values.
@@ -16,7 +16,7 @@ _CASTS = {
 }
 
 
-def built(column: ArrayBuilder, kind: pa.DataType | None = None) -> pa.Array:
+def built(column: GatheredColumn, kind: pa.DataType | None = None) -> pa.Array:
     """What `from_objects` makes of the column's values, if possible without making the objects."""
     if (array := column.array()) is not None:
         if kind is None or kind == array.type:

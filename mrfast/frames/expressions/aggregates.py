@@ -34,7 +34,7 @@ AGGREGATES: dict[str, Callable[[pa.DataType], bool]] = {
     **dict.fromkeys(("median", "percentile", "approx_percentile"), _is_numeric),
     **dict.fromkeys(("percentile_disc", "approx_count_distinct", "collect_set"), can_be_key),
 }
-"""Each aggregate's name, and a test for the types that it takes. `_Plan.result` computes it."""
+"""Each aggregate's name, and a test for the types that it takes. `_Totals.result` computes it."""
 
 _OF_TWO_COLUMNS = ("min_by", "max_by", "covariance", "covariance_pop", "corr")
 _PERCENTILES = ("percentile", "percentile_disc", "approx_percentile")
@@ -54,7 +54,7 @@ def aggregated(source: Relation, keys: Sequence[str], requests: Mapping[str, Req
     """Plans GROUP BY. The result has the keys, and then one column for each request."""
     schemas.check_keys(keys, source.schema)
     schemas.check_unique([*keys, *requests])
-    plan = _Plan(source, keys)
+    plan = _Totals(source, keys)
     results = {key: plan.key(key) for key in keys}
     results |= {name: plan.result(*request) for name, request in requests.items()}
     return projected(plan.relation(), results)
@@ -76,7 +76,7 @@ def deduplicated(
     return projected(Aggregate(source, keys, totals), {n: Col(renamed[n]) for n in names})
 
 
-class _Plan:
+class _Totals:
     """Collects the totals that a GROUP BY needs. Each gets a spare name when it is first used."""
 
     def __init__(self, source: Relation, keys: Sequence[str]) -> None:

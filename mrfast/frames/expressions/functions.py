@@ -23,7 +23,7 @@ from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
 from mrfast.frames.expressions.library import catalog
 from mrfast.frames.expressions.operands import Datum, by_kernel, on_arrays
-from mrfast.frames.kernels.arithmetic import Operation, calculate, float_modulo, true_divide
+from mrfast.frames.kernels.arithmetic import Arithmetic, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
 from mrfast.frames.kernels.type_tests import is_number, is_string
 from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
@@ -79,7 +79,7 @@ def _arithmetic(name: str, left: Datum, right: Datum) -> Datum:
     if scale > MOST_DIGITS:
         raise pa.ArrowTypeError(f"the result would have more than {MOST_DIGITS} decimal places")
     kind = pa.decimal128(min(digits, MOST_DIGITS), scale)
-    return by_kernel(partial(calculate, Operation[name.upper()], kind=kind), left, right)
+    return by_kernel(partial(calculate, Arithmetic[name.upper()], kind=kind), left, right)
 
 
 def _divide(left: Datum, right: Datum) -> Datum:
@@ -93,7 +93,7 @@ def _divide(left: Datum, right: Datum) -> Datum:
     return pc.divide_checked(as_float(left), as_float(right))
 
 
-def _division(operation: Operation, left: Datum, right: Datum) -> Datum:
+def _division(operation: Arithmetic, left: Datum, right: Datum) -> Datum:
     """Python's `//` or `%`."""
     left, right = _numbers(left, right)
     if not (is_number(left.type) and is_number(right.type)):
@@ -101,13 +101,13 @@ def _division(operation: Operation, left: Datum, right: Datum) -> Datum:
     if types.is_floating(left.type):
         left, right = as_float(left), as_float(right)
         rest = by_kernel(float_modulo, left, right)
-        if operation == Operation.MODULO:
+        if operation == Arithmetic.MODULO:
             return rest
         return pc.round(pc.divide(pc.subtract(left, rest), right))
     kind = pa.int64()
     if not left.type == right.type == kind:
         left, right = (_in_128_bits(as_decimal(value)) for value in (left, right))
-        scale = max(left.type.scale, right.type.scale) if operation == Operation.MODULO else 0
+        scale = max(left.type.scale, right.type.scale) if operation == Arithmetic.MODULO else 0
         kind = pa.decimal128(MOST_DIGITS, scale)
     return by_kernel(partial(calculate, operation, kind=kind), left, right)
 
@@ -156,7 +156,7 @@ def _like(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Da
 
 def _rounded_decimal(left: Datum, right: Datum, name: str, kind: pa.DataType) -> Datum:
     """Adds, multiplies or divides decimals, and rounds the exact result to the type `kind`."""
-    return by_kernel(partial(calculate, Operation[name.upper()], kind=kind), left, right)
+    return by_kernel(partial(calculate, Arithmetic[name.upper()], kind=kind), left, right)
 
 
 def as_mask(value: Datum) -> Datum:
@@ -170,8 +170,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: partial(_arithmetic, name) for name in ("add", "subtract", "multiply")},
     **{name: partial(comparisons.compare, name) for name in COMPARISONS},
     "divide": _divide,
-    "floor_divide": partial(_division, Operation.FLOOR_DIVIDE),
-    "modulo": partial(_division, Operation.MODULO),
+    "floor_divide": partial(_division, Arithmetic.FLOOR_DIVIDE),
+    "modulo": partial(_division, Arithmetic.MODULO),
     "power": lambda left, right: pc.power_checked(*_numbers(left, right)),
     "negate": lambda value: pc.negate_checked(_widened(value)),
     "abs": lambda value: pc.abs_checked(_widened(value)),

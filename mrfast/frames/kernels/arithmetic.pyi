@@ -2,7 +2,7 @@ from enum import IntEnum
 
 import pyarrow as pa
 
-class Operation(IntEnum):
+class Arithmetic(IntEnum):
     ADD = 0
     SUBTRACT = 1
     MULTIPLY = 2
@@ -11,7 +11,7 @@ class Operation(IntEnum):
     MODULO = 5
 
 def calculate(
-    operation: Operation, left: pa.Array, right: pa.Array, count: int, kind: pa.DataType
+    operation: Arithmetic, left: pa.Array, right: pa.Array, count: int, kind: pa.DataType
 ) -> pa.Array: ...
 def retyped(array: pa.Array, kind: pa.DataType) -> pa.Array: ...
 def nearest_doubles(decimals: pa.Array) -> pa.Array: ...

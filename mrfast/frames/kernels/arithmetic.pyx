@@ -17,7 +17,7 @@ from mrfast.kernels.memory.raw cimport leading_zeros
 import pyarrow as pa
 
 
-cpdef enum Operation:
+cpdef enum Arithmetic:
     ADD
     SUBTRACT
     MULTIPLY
@@ -36,7 +36,7 @@ cdef object TOO_LARGE = 10 ** <object>MOST_DIGITS
 ctypedef double (*FloatOperation)(const Vector* a, size_t i, const Vector* b, size_t j) except? -1
 
 
-def calculate(Operation operation, left, right, size_t count, kind):
+def calculate(Arithmetic operation, left, right, size_t count, kind):
     """Applies an operation to int64 or decimal128 arrays, giving `kind`, which is either type.
 
     The exact result is rounded once to the scale of `kind`, with halves away from zero as in SQL.
@@ -163,7 +163,7 @@ cdef inline double comparison(const Vector* a, size_t i, const Vector* b, size_t
     return difference if difference else <int64_t>(x > <int128>y) - (x < <int128>y)
 
 
-cdef tuple shifts_for(Operation operation, int left, int right, int wanted):
+cdef tuple shifts_for(Arithmetic operation, int left, int right, int wanted):
     """From the three scales: the places to shift each operand up, and then the result down."""
     cdef int scale = max(left, right, wanted)
     if operation != MULTIPLY and operation != DIVIDE:
@@ -173,7 +173,7 @@ cdef tuple shifts_for(Operation operation, int left, int right, int wanted):
 
 
 cdef inline bint in_128_bits(
-    Operation operation, int128 x, int128 y, const int128* factors, int128* result
+    Arithmetic operation, int128 x, int128 y, const int128* factors, int128* result
 ) noexcept nogil:
     """Computes one row. Returns False if an intermediate value does not fit in 128 bits."""
     cdef int128 half, divisor = factors[2]
@@ -197,7 +197,7 @@ cdef inline bint in_128_bits(
     return not overflowed
 
 
-cdef object in_python(Operation operation, x, y, tuple shifts):
+cdef object in_python(Arithmetic operation, x, y, tuple shifts):
     """Computes one row as `in_128_bits` does, but with integers of any size."""
     x, y, divisor = x * 10 ** shifts[0], y * 10 ** shifts[1], 10 ** shifts[2]
     if operation == DIVIDE:

@@ -134,7 +134,7 @@ def non_ascii_characters(array):
     return None if is_ascii else found
 
 
-cdef struct Piece:
+cdef struct TextPiece:
     const uint8_t* constant  # comes before the text
     size_t size
     Vector text
@@ -153,8 +153,8 @@ def joined(list pieces not None, size_t count, valid=None, bytes null not None=b
             arrays.append(item)
             constants.append(Buffer())
     cdef size_t row, index, width = len(arrays)
-    cdef Buffer storage = sized_buffer((width + 1) * sizeof(Piece))
-    cdef Piece* piece = <Piece*>storage.data
+    cdef Buffer storage = sized_buffer((width + 1) * sizeof(TextPiece))
+    cdef TextPiece* piece = <TextPiece*>storage.data
     cdef size_t size = len(null) * count
     for index in range(width + 1):
         piece[index].constant = (<Buffer>constants[index]).data

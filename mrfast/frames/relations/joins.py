@@ -50,7 +50,7 @@ from mrfast.plan.storing import Stored, store
 from mrfast.shuffle.fetch import fetch_rows
 
 
-class Kind(NamedTuple):
+class JoinKind(NamedTuple):
     """What one kind of join returns: pairs of rows, and rows of each side by themselves."""
 
     gives_pairs: bool
@@ -58,12 +58,12 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "inner": Kind(True, (Alone.NONE, Alone.NONE)),
-    "left": Kind(True, (Alone.UNMATCHED, Alone.NONE)),
-    "right": Kind(True, (Alone.NONE, Alone.UNMATCHED)),
-    "outer": Kind(True, (Alone.UNMATCHED, Alone.UNMATCHED)),
-    "semi": Kind(False, (Alone.MATCHED, Alone.NONE)),
-    "anti": Kind(False, (Alone.UNMATCHED, Alone.NONE)),
+    "inner": JoinKind(True, (Alone.NONE, Alone.NONE)),
+    "left": JoinKind(True, (Alone.UNMATCHED, Alone.NONE)),
+    "right": JoinKind(True, (Alone.NONE, Alone.UNMATCHED)),
+    "outer": JoinKind(True, (Alone.UNMATCHED, Alone.UNMATCHED)),
+    "semi": JoinKind(False, (Alone.MATCHED, Alone.NONE)),
+    "anti": JoinKind(False, (Alone.UNMATCHED, Alone.NONE)),
 }
 
 _KEPT_BY_SEMI_JOIN = 0.01  # A guess, for ordering joins.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mrfast.frames.relations.basic import Relation, keys_within
 from mrfast.frames.relations.streams import TableTransform, table_step
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.shuffles.partitioning import ByHash, Choice
+from mrfast.plan.shuffles.partitioning import ByHash, Routed
 
 _BUCKET_FACTOR = 6
 
@@ -14,7 +14,7 @@ _BUCKET_FACTOR = 6
 class ByColumns(ByHash):
     """Hash partitioning with larger buckets, since each one costs some calls into pyarrow."""
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         spare = runner.task_memory // 16 // runner.tuning.bucket_bytes
         factor = max(1, min(_BUCKET_FACTOR, spare))
         lighter = tuple(replace(flow, nbytes=flow.nbytes // factor) for flow in flows)

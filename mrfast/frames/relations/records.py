@@ -14,8 +14,8 @@ from mrfast.compiler.transforms import Ending, Shape
 from mrfast.context import task
 from mrfast.errors import abbreviate
 from mrfast.frames.compiled.arrow_rows import is_readable
-from mrfast.frames.compiled.column_sinks import ArrayBuilder, TableSink
-from mrfast.frames.compiled.layouts import Layout, PairLayout
+from mrfast.frames.compiled.column_sinks import GatheredColumn, TableSink
+from mrfast.frames.compiled.layouts import PairLayout, RecordLayout
 from mrfast.frames.compiled.results import built
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import column_error
@@ -37,7 +37,7 @@ def tabulating(parent: Node, schema: pa.Schema | None) -> Node:
     return Apply(parent, Operator("to_frame", run, Tables, calls_user_code=True, ending=_ENDING))
 
 
-def as_records(parent: Node, schema: pa.Schema, label: str, layout: Layout) -> Node:
+def as_records(parent: Node, schema: pa.Schema, label: str, layout: RecordLayout) -> Node:
     """The rows as records. `schema` decides whether compiled functions read them from Arrow."""
     stream_type: type[_BoxedRows] = _BoxedRows
     if all(map(is_readable, schema.types)):
@@ -48,7 +48,7 @@ def as_records(parent: Node, schema: pa.Schema, label: str, layout: Layout) -> N
 class _BoxedRows(Stream):
     """A Frame's rows, as Python objects."""
 
-    def __init__(self, layout: Layout, tables: Stream) -> None:
+    def __init__(self, layout: RecordLayout, tables: Stream) -> None:
         self._layout, self._tables = layout, tables
 
     def __iter__(self) -> Iterator[Any]:
@@ -94,7 +94,7 @@ def _gathered(schema: pa.Schema | None, records: Stream) -> Iterator[pa.RecordBa
 
 
 def _table_of(
-    columns: Mapping[str, ArrayBuilder], count: int, schema: pa.Schema | None
+    columns: Mapping[str, GatheredColumn], count: int, schema: pa.Schema | None
 ) -> pa.RecordBatch:
     kinds = dict.fromkeys(columns) if schema is None else {f.name: f.type for f in schema}
     if extra := [name for name in columns if name not in kinds]:
@@ -123,7 +123,7 @@ def _fields(record: Any, names: Sequence[str] | None) -> Mapping[str, Any]:
     return dict(zip(names, values, strict=True))
 
 
-def _array(name: str, column: ArrayBuilder, kind: pa.DataType | None) -> pa.Array:
+def _array(name: str, column: GatheredColumn, kind: pa.DataType | None) -> pa.Array:
     try:
         return built(column, kind)
     except CONVERSION_ERRORS as error:

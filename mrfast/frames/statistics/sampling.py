@@ -16,7 +16,7 @@ from mrfast.plan.operators import Operator
 from mrfast.plan.streams import Stream
 
 
-class Sample(Relation):
+class SampledRows(Relation):
     """Keeps each row with some probability.
 
     A row's fate depends only on the seed, its partition and its place there. Neither filters nor
@@ -34,7 +34,7 @@ class Sample(Relation):
         )
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        return Sample(inputs[0], self.fraction, self.seed)
+        return SampledRows(inputs[0], self.fraction, self.seed)
 
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         return of_inputs[0] * self.fraction

@@ -61,18 +61,18 @@ def count_below(Column keys not None, Column targets not None, bint or_equal):
 
 # The states of aggregates. In each, a `count` of 0 stands for no values.
 
-cdef struct ExactSum:
+cdef struct ExactSumState:
     int128 total
     int count
     bint overflowed
 
 
-cdef struct FloatSum:
+cdef struct FloatSumState:
     double total
     int count
 
 
-cdef struct Moments:
+cdef struct MomentsState:
     double count
     double mean
     double squares  # of the distances from the mean
@@ -86,9 +86,9 @@ cdef struct Least:
 
 
 ctypedef fused State:
-    ExactSum
-    FloatSum
-    Moments
+    ExactSumState
+    FloatSumState
+    MomentsState
     Least
 
 
@@ -98,11 +98,11 @@ cdef inline State merged(State a, State b) noexcept nogil:
         return b
     if not b.count:
         return a
-    if State is ExactSum:
+    if State is ExactSumState:
         a.overflowed |= b.overflowed | wide_add_overflows(a.total, b.total, &a.total)
-    elif State is FloatSum:
+    elif State is FloatSumState:
         a.total += b.total
-    elif State is Moments:
+    elif State is MomentsState:
         distance, share = b.mean - a.mean, b.count / (a.count + b.count)
         a.squares += b.squares + a.count * share * distance * distance
         a.mean += distance * share
@@ -154,14 +154,14 @@ cdef Buffer slide(State* states, int64_t count, starts, stops, int64_t first):
 def exact_sums(starts, stops, int64_t first, array):
     """The sum in each frame of an array of 64-bit or 128-bit integers."""
     cdef Vector values = view(array)
-    cdef Buffer storage = sized_buffer(values.count * sizeof(ExactSum))
-    cdef ExactSum* sums = <ExactSum*>storage.data
+    cdef Buffer storage = sized_buffer(values.count * sizeof(ExactSumState))
+    cdef ExactSumState* sums = <ExactSumState*>storage.data
     cdef ArrayBuilder out = ArrayBuilder(EXACT, len(starts))
     cdef size_t row
     for row in range(values.count):
-        sums[row] = ExactSum(integer_at(&values, row), not is_null(&values, row), False)
+        sums[row] = ExactSumState(integer_at(&values, row), not is_null(&values, row), False)
     storage = slide(sums, values.count, starts, stops, first)
-    sums = <ExactSum*>storage.data
+    sums = <ExactSumState*>storage.data
     for row in range(out.count):
         if sums[row].count:
             put_integer(out, row, sums[row].total)
@@ -174,14 +174,14 @@ def exact_sums(starts, stops, int64_t first, array):
 def float_sums(starts, stops, int64_t first, array):
     """The sum in each frame of a float64 array."""
     cdef Vector values = view(array)
-    cdef Buffer storage = sized_buffer(values.count * sizeof(FloatSum))
-    cdef FloatSum* sums = <FloatSum*>storage.data
+    cdef Buffer storage = sized_buffer(values.count * sizeof(FloatSumState))
+    cdef FloatSumState* sums = <FloatSumState*>storage.data
     cdef ArrayBuilder out = ArrayBuilder(FLOAT, len(starts))
     cdef size_t row
     for row in range(values.count):
-        sums[row] = FloatSum(double_at(&values, row), not is_null(&values, row))
+        sums[row] = FloatSumState(double_at(&values, row), not is_null(&values, row))
     storage = slide(sums, values.count, starts, stops, first)
-    sums = <FloatSum*>storage.data
+    sums = <FloatSumState*>storage.data
     for row in range(out.count):
         if sums[row].count:
             put_double(out, row, sums[row].total)
@@ -193,16 +193,16 @@ def float_sums(starts, stops, int64_t first, array):
 def moments(starts, stops, int64_t first, count_array, mean_array, square_array):
     """The count, the mean and the sum of squares in each frame, from those of each row."""
     cdef Vector counts = view(count_array), means = view(mean_array), squares = view(square_array)
-    cdef Buffer storage = sized_buffer(counts.count * sizeof(Moments))
-    cdef Moments* states = <Moments*>storage.data
+    cdef Buffer storage = sized_buffer(counts.count * sizeof(MomentsState))
+    cdef MomentsState* states = <MomentsState*>storage.data
     cdef ArrayBuilder out
     cdef size_t row, part
     for row in range(counts.count):
-        states[row] = Moments(
+        states[row] = MomentsState(
             double_at(&counts, row), double_at(&means, row), double_at(&squares, row)
         )
     storage = slide(states, counts.count, starts, stops, first)
-    states = <Moments*>storage.data
+    states = <MomentsState*>storage.data
     arrays = []
     for part in range(3):
         out = ArrayBuilder(FLOAT, len(starts))

@@ -66,12 +66,12 @@ def _planned(
     source: Relation, values: Sequence[Expr], taken: Sequence[str]
 ) -> tuple[Relation, list[Expr]]:
     """Adds a column for each window function, and rewrites the values to read those."""
-    plan = _Plan(source, taken)
+    plan = _Windows(source, taken)
     values = fold(values, lambda n, args: plan.over(n, args) if _is_over(n) else with_args(n, args))
     return plan.relation(), values
 
 
-class _Plan:
+class _Windows:
     """Collects basic window functions by their partition keys and order."""
 
     def __init__(self, source: Relation, taken: Sequence[str]) -> None:

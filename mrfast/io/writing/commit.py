@@ -36,16 +36,16 @@ if TYPE_CHECKING:
 
 def open_output(
     path: str, overwrite: Overwrite | Replacement, portable: bool
-) -> "Output | RemoteOutput":
+) -> "LocalOutput | RemoteOutput":
     """Returns the committer for a local or remote output folder."""
     if not isinstance(path := locate(path), Remote):
-        return Output(path, overwrite, portable)
+        return LocalOutput(path, overwrite, portable)
     from mrfast.io.writing.remote_commit import RemoteOutput
 
     return RemoteOutput(path, overwrite)
 
 
-class Output:
+class LocalOutput:
     """Commits a local output. Leaving this context manager removes whatever is uncommitted."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Output:
         self.attempts_folder = os.path.join(self._staging, "attempts")
         self._open_lock = ExitStack()
 
-    def __enter__(self) -> "Output":
+    def __enter__(self) -> "LocalOutput":
         try:
             with self._reporting():
                 self._refuse_mount_points()

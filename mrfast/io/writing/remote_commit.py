@@ -62,7 +62,7 @@ class _Unfinished(NamedTuple):
 
 
 class RemoteOutput:
-    """Commits a remote output. It is a context manager with the interface of `Output`."""
+    """Commits a remote output. It is a context manager with the interface of `LocalOutput`."""
 
     def __init__(self, folder: Remote, overwrite: Overwrite | Replacement) -> None:
         self.name = folder

@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint8_t
 from mrfast.kernels.memory.buffer cimport Buffer
 
 
-cdef enum Tag:
+cdef enum KeyTag:
     END = 0x00
     NONE = 0x01
     STR = 0x02

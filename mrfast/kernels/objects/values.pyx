@@ -175,7 +175,7 @@ cdef Values new_values(Column column, size_t start, size_t stop):
 cdef int put_value(Buffer out, object value) except -1:
     if put_scalar(out, value):
         return 0
-    cdef Walk walk = Walk.__new__(Walk)
+    cdef ValueWriter walk = ValueWriter.__new__(ValueWriter)
     cdef size_t start = out.size
     walk.out, walk.stop = out, start + LARGEST_CONTAINER
     if not walk.put_compound(value, DEEPEST):
@@ -222,7 +222,7 @@ cdef inline bint put_scalar(Buffer out, object value) except -1:
 @cython.final
 @cython.no_gc
 @cython.freelist(2)
-cdef class Walk:
+cdef class ValueWriter:
     """Writes one compound value. Its methods return False where only pickle would be faithful."""
 
     cdef Buffer out

@@ -31,7 +31,7 @@ cpdef enum Operation:
     FIRST
 
 
-cdef enum Kind:
+cdef enum StateKind:
     EMPTY
     INTEGER
     REAL
@@ -47,7 +47,7 @@ cdef enum:
     SAMPLE_EVERY = 64
 
 
-cdef union Content:
+cdef union StateContent:
     int64_t integer
     double real
     PyObject* pointer
@@ -55,8 +55,8 @@ cdef union Content:
 
 
 cdef struct State:
-    Content content
-    Kind kind
+    StateContent content
+    StateKind kind
     uint16_t size  # This and the next are for an ENCODED state.
     uint16_t room
 

@@ -22,7 +22,7 @@ cdef enum:
 
 
 # Copies of what a loop reads, which the compiler can keep in registers while bytes are stored.
-cdef struct Rows:
+cdef struct Spans:
     size_t count
     const uint8_t* keys
     const uint8_t* values
@@ -48,14 +48,14 @@ cdef struct Chunk:
 
 
 # One entry of a segment's index. shuffle/segments.py describes the layout.
-cdef struct Entry:
+cdef struct IndexEntry:
     uint32_t bucket
     uint32_t offset
 
 
 def pack(batch):
     """Returns the batch's rows in their stored form, with no index."""
-    cdef Rows rows = rows_of(batch.keys, batch.values)
+    cdef Spans rows = rows_of(batch.keys, batch.values)
     cdef Buffer out = new_buffer(batch.nbytes + 2 * rows.count + ROW_SLACK)
     cdef size_t row
     with nogil:
@@ -105,8 +105,8 @@ def bucket_offsets(Buffer index not None, size_t start, size_t stop, int64_t shi
 
     `index` holds the entries around those buckets. One without an entry begins where the next does.
     """
-    cdef const Entry* entries = <Entry*>index.data
-    cdef size_t bucket, at = 0, count = index.size // sizeof(Entry)
+    cdef const IndexEntry* entries = <IndexEntry*>index.data
+    cdef size_t bucket, at = 0, count = index.size // sizeof(IndexEntry)
     cdef list offsets = []
     for bucket in range(start, stop + 1):
         while at + 1 < count and entries[at].bucket < bucket:
@@ -160,7 +160,7 @@ cdef class Scatter:
 
     cdef size_t place(self, Column keys, Column values, Indices buckets, size_t row) except? 0:
         """Adds rows from `row` on. Returns the first for which the segment had no room."""
-        cdef Rows rows = rows_of(keys, values)
+        cdef Spans rows = rows_of(keys, values)
         cdef size_t size
         with nogil:
             while True:
@@ -199,20 +199,21 @@ cdef class Scatter:
                 self.close_chunk(state)
                 filled += 1
             state.cursor += chunks[index].size
-        cdef size_t start = (filled + 2) * sizeof(Entry)
+        cdef size_t start = (filled + 2) * sizeof(IndexEntry)
         cdef Buffer segment = new_buffer(start + self.arena.size)
-        cdef Entry* header = <Entry*>segment.data
-        cdef Entry* entry = header
+        cdef IndexEntry* header = <IndexEntry*>segment.data
+        cdef IndexEntry* entry = header
         with nogil:
             for index in range(self.buckets):
                 state = self.states + index
                 if state.cursor:
                     size, state.cursor = state.cursor, start
                     entry += 1
-                    entry[0] = Entry(index, start)
+                    entry[0] = IndexEntry(index, start)
                     state.nbytes += size
                     start += size
-            header[0], entry[1] = Entry(filled, entry.bucket + 1), Entry(entry.bucket + 1, start)
+            header[0] = IndexEntry(filled, entry.bucket + 1)
+            entry[1] = IndexEntry(entry.bucket + 1, start)
             for index in range(count):
                 state, size = self.states + chunks[index].bucket, chunks[index].size
                 memcpy(segment.data + state.cursor, self.arena.data + chunks[index].start, size)
@@ -238,7 +239,7 @@ cdef Indices checked(Indices buckets, size_t rows, size_t bucket_count):
 
 
 cdef size_t place_fitting(
-    Rows rows, const uint32_t* buckets, BucketState* states, uint8_t* arena, size_t row
+    Spans rows, const uint32_t* buckets, BucketState* states, uint8_t* arena, size_t row
 ) noexcept nogil:
     """Copies rows into their buckets' open chunks. Returns the first that needs a new chunk."""
     cdef BucketState* state
@@ -254,15 +255,15 @@ cdef size_t place_fitting(
     return row
 
 
-cdef inline Rows rows_of(Column keys, Column values) noexcept:
-    return Rows(keys.count, keys.buffer.data, values.buffer.data, keys.spans, values.spans)
+cdef inline Spans rows_of(Column keys, Column values) noexcept:
+    return Spans(keys.count, keys.buffer.data, values.buffer.data, keys.spans, values.spans)
 
 
-cdef inline size_t size_of(const Rows* rows, size_t row) noexcept nogil:
+cdef inline size_t size_of(const Spans* rows, size_t row) noexcept nogil:
     return <size_t>rows.key_spans[row].size + rows.value_spans[row].size
 
 
-cdef inline uint8_t* put_row(uint8_t* at, const Rows* rows, size_t row) noexcept nogil:
+cdef inline uint8_t* put_row(uint8_t* at, const Spans* rows, size_t row) noexcept nogil:
     """Packs one row and returns its end. It needs ROW_SLACK bytes beyond the key and the value."""
     cdef Span key = rows.key_spans[row], value = rows.value_spans[row]
     if key.size <= 16 and value.size <= 16:

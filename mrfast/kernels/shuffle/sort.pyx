@@ -22,7 +22,7 @@ cdef enum:
     LONGEST_SKIP = 256
 
 
-cdef packed struct Entry:
+cdef packed struct Item:
     uint64_t word
     uint32_t row
 
@@ -35,8 +35,8 @@ cdef struct Tie:
 
 def sort_order(Column keys not None):
     """Returns the row numbers in key order. Equal keys keep their order."""
-    cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Entry)), ties = new_buffer(1024)
-    cdef Entry* entries = <Entry*>storage.data
+    cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Item)), ties = new_buffer(1024)
+    cdef Item* entries = <Item*>storage.data
     cdef size_t row
     with nogil:
         for row in range(keys.count):
@@ -53,8 +53,8 @@ def sort_order_in_groups(
     Each key starts with its prefix, which its whole group shares. This beats `sort_order` on many
     small groups, since it reads the keys in the order in which they lie in memory.
     """
-    cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Entry)), ties = new_buffer(1024)
-    cdef Entry* entries = <Entry*>storage.data
+    cdef Buffer storage = new_buffer(2 * keys.count * sizeof(Item)), ties = new_buffer(1024)
+    cdef Item* entries = <Item*>storage.data
     cdef Column rests = new_column(keys.buffer, keys.count)
     cdef Indices bounds = new_indices(group_count + 2)
     # A group's cursor ends where the next group begins, so it is kept in that one's bound.
@@ -73,7 +73,7 @@ def sort_order_in_groups(
         for group in range(group_count):
             cursors[group + 1] += cursors[group]
         for row in range(keys.count):
-            entries[cursors[groups.at[row]]] = Entry(word_of(rests, row, depth), row)
+            entries[cursors[groups.at[row]]] = Item(word_of(rests, row, depth), row)
             cursors[groups.at[row]] += 1
         for group in range(group_count):
             tie = Tie(bounds.at[group], bounds.at[group + 1] - bounds.at[group], depth)
@@ -93,7 +93,7 @@ def is_sorted(Column keys not None):
     return True
 
 
-cdef Indices finished_order(Column keys, Entry* entries, Buffer ties):
+cdef Indices finished_order(Column keys, Item* entries, Buffer ties):
     """Breaks all the ties. As many spare entries follow those that are in use."""
     cdef Indices order = new_indices(keys.count)
     cdef size_t row
@@ -118,9 +118,9 @@ cdef inline int push(Buffer ties, Tie tie) except -1 nogil:
     return 0
 
 
-cdef int break_tie(Column keys, Entry* entries, Entry* spare, Tie tie, Buffer ties) except -1 nogil:
+cdef int break_tie(Column keys, Item* entries, Item* spare, Tie tie, Buffer ties) except -1 nogil:
     """Sorts rows that share their first `tie.depth` bytes, and queues those that still tie."""
-    cdef Entry* tied = entries + tie.start
+    cdef Item* tied = entries + tie.start
     cdef size_t index
     tie.depth += common_length(keys, tied, tie.count, tie.depth)
     for index in range(tie.count):
@@ -128,9 +128,9 @@ cdef int break_tie(Column keys, Entry* entries, Entry* spare, Tie tie, Buffer ti
     return sort_by_words(entries, spare, tie, ties)
 
 
-cdef inline int sort_by_words(Entry* entries, Entry* spare, Tie tie, Buffer ties) except -1 nogil:
+cdef inline int sort_by_words(Item* entries, Item* spare, Tie tie, Buffer ties) except -1 nogil:
     """Sorts entries by their words, which are from `tie.depth`, and queues those that still tie."""
-    cdef Entry* tied = entries + tie.start
+    cdef Item* tied = entries + tie.start
     cdef size_t index, first = 0
     sort_entries(tied, spare, tie.count)
     for index in range(1, tie.count + 1):
@@ -141,7 +141,7 @@ cdef inline int sort_by_words(Entry* entries, Entry* spare, Tie tie, Buffer ties
     return 0
 
 
-cdef size_t common_length(Column keys, Entry* entries, size_t count, size_t depth) noexcept nogil:
+cdef size_t common_length(Column keys, Item* entries, size_t count, size_t depth) noexcept nogil:
     """Returns how many bytes after `depth` all the keys share, up to LONGEST_SKIP."""
     cdef size_t index, row, shared = LONGEST_SKIP
     for index in range(count):
@@ -156,7 +156,7 @@ cdef size_t common_length(Column keys, Entry* entries, size_t count, size_t dept
     return shared
 
 
-cdef void sort_entries(Entry* entries, Entry* spare, size_t count) noexcept nogil:
+cdef void sort_entries(Item* entries, Item* spare, size_t count) noexcept nogil:
     """Radix-sorts by the highest bits that differ, and finishes with an insertion sort."""
     if count <= INSERTION_LIMIT:
         insertion_sort(entries, count)
@@ -188,7 +188,7 @@ cdef void sort_entries(Entry* entries, Entry* spare, size_t count) noexcept nogi
         digit = (entries[index].word - lowest) >> shift
         spare[cursors[digit]] = entries[index]
         cursors[digit] += 1
-    memcpy(entries, spare, count * sizeof(Entry))
+    memcpy(entries, spare, count * sizeof(Item))
     if not shift:
         return
 
@@ -201,9 +201,9 @@ cdef void sort_entries(Entry* entries, Entry* spare, size_t count) noexcept nogi
     insertion_sort(entries, count)
 
 
-cdef inline void insertion_sort(Entry* entries, size_t count) noexcept nogil:
+cdef inline void insertion_sort(Item* entries, size_t count) noexcept nogil:
     cdef size_t index, place
-    cdef Entry entry
+    cdef Item entry
     for index in range(1, count):
         entry = entries[index]
         place = index

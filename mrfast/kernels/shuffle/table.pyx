@@ -28,19 +28,19 @@ ABSENT = NO_GROUP
 
 # A short key lies in its slot: 8 bytes in `head`, then 3 bytes and size + 1 in `tail`.
 # A long key leaves its hash and its size there. An empty slot has a tail of zero.
-cdef struct Slot:
+cdef struct TableSlot:
     uint64_t head
     uint32_t tail
     uint32_t group
 
 
 # The rows being looked up. In `sought`, the `group` field holds the index of the first slot.
-cdef struct Block:
+cdef struct Lookup:
     const uint8_t* data
     const Span* spans
     uint32_t* groups
     size_t count
-    Slot sought[BLOCK]
+    TableSlot sought[BLOCK]
     uint16_t pending[BLOCK]
 
 
@@ -48,20 +48,20 @@ cdef struct Block:
 cdef struct Finder:
     const uint8_t* data
     const Span* spans
-    const Slot* slots
+    const TableSlot* slots
     uint64_t hash_mask
     uint64_t slot_mask
 
 
 # For each size: the masks that keep a short key's bytes, and the mark of that size.
-cdef struct Shape:
+cdef struct ShortKeyMask:
     uint64_t head
     uint32_t tail
     uint32_t mark
 
 
-cdef Shape[INLINE_BYTES + 1] shapes = [
-    Shape(
+cdef ShortKeyMask[INLINE_BYTES + 1] shapes = [
+    ShortKeyMask(
         int.from_bytes(b"\xff" * min(size, 8)), int.from_bytes(b"\xff" * (size - 8)), size + 1 << 24
     )
     for size in list(range(INLINE_BYTES + 1))
@@ -73,7 +73,7 @@ cdef class KeyTable:
     """Maps keys to group numbers, by open addressing with linear probing."""
 
     cdef Buffer storage
-    cdef Slot* slots
+    cdef TableSlot* slots
     cdef size_t last_slot
     cdef uint64_t hash_mask
     cdef ColumnBuilder stored
@@ -94,7 +94,7 @@ cdef class KeyTable:
 
     @property
     def footprint(self):
-        return (self.last_slot + 1) * sizeof(Slot) + self.stored.footprint
+        return (self.last_slot + 1) * sizeof(TableSlot) + self.stored.footprint
 
     def insert(self, Column keys not None):
         """Returns each key's group number, adding the keys that are new."""
@@ -113,7 +113,7 @@ cdef class KeyTable:
     cdef Indices probe(self, Column keys, bint inserting):
         cdef Indices groups = new_indices(keys.count)
         cdef size_t start = 0
-        cdef Block block
+        cdef Lookup block
         block.data = keys.buffer.data
         with nogil:
             while start < keys.count:
@@ -127,7 +127,7 @@ cdef class KeyTable:
                 start += block.count
         return groups
 
-    cdef size_t check_first_slots(self, Block* block) noexcept nogil:
+    cdef size_t check_first_slots(self, Lookup* block) noexcept nogil:
         """The fast pass: finds, without branches, the short keys that are in their first slot.
 
         Lists the other rows in `block.pending`, and returns how many they are.
@@ -146,7 +146,7 @@ cdef class KeyTable:
             pending = check_row(finder, block, row, groups, pending)
         return pending
 
-    cdef int probe_pending(self, Block* block, size_t pending, bint inserting) except -1 nogil:
+    cdef int probe_pending(self, Lookup* block, size_t pending, bint inserting) except -1 nogil:
         """The slow pass: probes for the pending rows, prefetching the keys to be compared."""
         cdef const Span* stored
         cdef size_t index, row, group
@@ -166,10 +166,10 @@ cdef class KeyTable:
         return 0
 
     cdef inline uint32_t search(
-        self, Slot sought, const uint8_t* key, size_t size, bint inserting
+        self, TableSlot sought, const uint8_t* key, size_t size, bint inserting
     ) except? 0xfffffffeU nogil:
         cdef size_t place = sought.group
-        cdef Slot* slot
+        cdef TableSlot* slot
         while True:
             slot = self.slots + place
             if not (slot.head ^ sought.head) | (slot.tail ^ sought.tail):
@@ -180,7 +180,7 @@ cdef class KeyTable:
             place = (place + 1) & self.last_slot
         if not inserting:
             return NO_GROUP
-        slot[0] = Slot(sought.head, sought.tail, self.stored.count)
+        slot[0] = TableSlot(sought.head, sought.tail, self.stored.count)
         self.has_long_keys |= size > INLINE_BYTES
         copy_forward(advance(self.stored.buffer, size), key, size)
         end_row(self.stored)
@@ -191,13 +191,13 @@ cdef class KeyTable:
         return size == shared_prefix(self.stored.buffer.data + start, key, size)
 
     cdef int resize(self, size_t capacity) except -1:
-        cdef Buffer storage = new_buffer(capacity * sizeof(Slot))
-        cdef Slot* slots = <Slot*>storage.data
-        cdef Slot moving
+        cdef Buffer storage = new_buffer(capacity * sizeof(TableSlot))
+        cdef TableSlot* slots = <TableSlot*>storage.data
+        cdef TableSlot moving
         cdef size_t index, place, old_capacity = self.last_slot + 1 if self.slots else 0
         self.last_slot = capacity - 1
         with nogil:
-            memset(slots, 0, capacity * sizeof(Slot))
+            memset(slots, 0, capacity * sizeof(TableSlot))
             for index in range(old_capacity):
                 moving = self.slots[index]
                 place = mix(&moving) & self.hash_mask & self.last_slot
@@ -210,11 +210,11 @@ cdef class KeyTable:
         return 0
 
 
-cdef inline void hash_row(Finder finder, Block* block, size_t row) noexcept nogil:
+cdef inline void hash_row(Finder finder, Lookup* block, size_t row) noexcept nogil:
     """Hashes a row's key and prefetches its first slot."""
     cdef const uint8_t* key = finder.data + finder.spans[row].start
     cdef size_t size = finder.spans[row].size
-    cdef Slot sought
+    cdef TableSlot sought
     if size <= INLINE_BYTES:
         sought.head = load64(key) & shapes[size].head
         sought.tail = <uint32_t>load64(key + 8) & shapes[size].tail | shapes[size].mark
@@ -226,20 +226,20 @@ cdef inline void hash_row(Finder finder, Block* block, size_t row) noexcept nogi
 
 
 cdef inline size_t check_row(
-    Finder finder, Block* block, size_t row, uint32_t* groups, size_t pending
+    Finder finder, Lookup* block, size_t row, uint32_t* groups, size_t pending
 ) noexcept nogil:
     """Compares a row with its first slot, and lists it as pending if they differ.
 
     The LONG_KEY bit is masked out of the slot, so a long key always goes to the slow pass.
     """
-    cdef const Slot* sought = &block.sought[row]
-    cdef const Slot* home = finder.slots + sought.group
+    cdef const TableSlot* sought = &block.sought[row]
+    cdef const TableSlot* home = finder.slots + sought.group
     cdef uint64_t differing = home.head ^ sought.head | (home.tail & ~LONG_KEY) ^ sought.tail
     groups[row], block.pending[pending] = home.group, row
     return pending + (differing != 0)
 
 
-cdef inline uint64_t mix(const Slot* slot) noexcept nogil:
+cdef inline uint64_t mix(const TableSlot* slot) noexcept nogil:
     return fold_multiply(
         slot.head ^ 0x243f6a8885a308d3ULL, slot.tail ^ 0x9e3779b97f4a7c15ULL
     ) * 0xd6e8feb86659fd93ULL >> 32

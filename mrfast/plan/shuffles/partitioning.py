@@ -6,17 +6,17 @@ from functools import partial
 from operator import index
 from typing import Any, ClassVar
 
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.plan.flow import Flow, Layout, Runner
 from mrfast.plan.shuffles.sampling import sample_keys, scan_keys
 from mrfast.plan.sources import task_count
-from mrfast.plan.streams import Function, Keys
+from mrfast.plan.streams import Keys
 from mrfast.shuffle import partitioners
 from mrfast.shuffle.sampling import Sample, choose_splitters
 
-Choice = tuple[partitioners.Partitioner, tuple[Flow, ...]]
+Routed = tuple[partitioners.Partitioner, tuple[Flow, ...]]
 
 _FEWEST_BUCKETS = 256
 _MOST_BUCKETS = 16384
@@ -46,7 +46,7 @@ class Partitioning:
         """Returns the layout of a flow that is already partitioned well enough to stay in place."""
         return None
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         """Returns the partitioner, and the flows to shuffle with it. It may run stages."""
         raise NotImplementedError
 
@@ -85,7 +85,7 @@ class ByHash(Partitioning):
                 return layout
         return None
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         buckets = bucket_count(runner, 2 * sum(flow.nbytes for flow in flows))
         buckets = max(buckets, _FEWEST_BUCKETS, _BUCKETS_PER_PARTITION * runner.workers)
         if self.partitions:
@@ -112,7 +112,7 @@ class ByFunction(Partitioning):
         layout = flows[0].layout
         return layout if layout and layout.partitioner == self.choose(runner, ())[0] else None
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         route = _Route(self.function, self.partitions)
         return partitioners.FunctionPartitioner(self.partitions, route), flows
 
@@ -124,7 +124,7 @@ class InTurn(Partitioning):
     partitions: int
     label = "round robin"
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         return partitioners.RoundRobin(self.partitions), flows
 
 
@@ -139,7 +139,7 @@ class ByRange(Partitioning):
     label = "range"
     ordered = True
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Choice:
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
         (flow,) = flows
         samples = self.samples
         if not samples:

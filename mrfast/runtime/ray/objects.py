@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import ray
 from ray.exceptions import ObjectLostError
 
-from mrfast.context import Block, Extent, Inputs, TaskMetrics
+from mrfast.context import Extent, Inputs, StoredBlock, TaskMetrics
 from mrfast.errors import BlockLostError
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.runtime.lineage import extend_fingerprint
@@ -109,7 +109,7 @@ class ObjectStore:
             for number, excerpt in enumerate(self._object(at)):
                 found.append((stage, *excerpt[:2], Place(excerpt.size, at, number)))
         # A task that stored nothing for us has no shard, and must read as an empty block.
-        inputs = {stage: defaultdict[int, Block](list) for stage in self._stages}
+        inputs = {stage: defaultdict[int, StoredBlock](list) for stage in self._stages}
         for stage, task, _, place in sorted(found):
             inputs[stage][task].append(place)
         return inputs

@@ -1,6 +1,5 @@
 """Translates the functions of LATERAL VIEW, which give several rows or several columns."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -11,12 +10,11 @@ from sqlglot import exp
 from mrfast.frames.api.frame import Frame
 from mrfast.frames.expressions.tree import Call, Expr
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
+from mrfast.sql.aggregates import NewField
 from mrfast.sql.errors import SqlError
 from mrfast.sql.scope import Scope, blaming
 from mrfast.sql.subqueries import PendingOperation
 from mrfast.sql.syntax import check_parts, refusal, shown
-
-NewField = Callable[[str, pa.DataType], TypedColumn]
 
 _WITH_POSITIONS = (exp.Posexplode, exp.PosexplodeOuter)
 _OUTER = (exp.ExplodeOuter, exp.PosexplodeOuter)

@@ -71,7 +71,7 @@ def _pivoted(
     items = [unwrapped(item.unalias()) for item in node.expressions]
     cells = [
         # Where no row has the value, Spark's count is null, and DuckDB's is 0.
-        reshaping.Cell(
+        reshaping.PivotCell(
             place, scope.value(item), isinstance(item, exp.Count) and not rules.like_hive
         )
         for place in range(len(values))

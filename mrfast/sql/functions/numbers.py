@@ -21,7 +21,7 @@ from mrfast.sql.functions.rules import rule
 from mrfast.sql.values import by_array, constant, folded
 
 BinaryOperator = Callable[[Expr, Expr], Expr]
-Operand = Expr | Interval
+Addend = Expr | Interval
 
 _MOST_EXACT_PLACES = 22
 """The highest power of ten that a double holds exactly."""
@@ -40,7 +40,7 @@ def _arithmetic(
 @rule(exp.Add, operator.add)
 @rule(exp.Sub, operator.sub)
 def _add_or_subtract(
-    operation: BinaryOperator, rules: DialectRules, this: Operand, expression: Operand
+    operation: BinaryOperator, rules: DialectRules, this: Addend, expression: Addend
 ) -> Expr:
     """`+` or `-`, on numbers, on a time and an interval, or on a date and a number of days."""
     subtracts = operation is operator.sub

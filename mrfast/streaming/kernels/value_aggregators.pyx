@@ -18,7 +18,7 @@ from mrfast.kernels.memory.batch import Batch
 from mrfast.streaming.kernels.fields import nest, unnest
 
 
-cdef enum Kind:
+cdef enum Formula:
     LONG_SUM
     LONG_MAX
     LONG_MIN
@@ -29,15 +29,15 @@ cdef enum Kind:
     HISTOGRAM
 
 
-cdef struct Total:
-    Kind kind
+cdef struct Tally:
+    Formula kind
     int64_t integer
     double real
 
 
 # The spans point into `Subtotals.texts`. `text` is the counted item, or the best string so far.
 cdef struct Subtotal:
-    Total total
+    Tally total
     Span key
     Span text
 
@@ -97,7 +97,7 @@ cdef class Subtotals:
             first = groups.at[row] * sizeof(Subtotal) == self.states.size
             if first:
                 self.states.size += sizeof(Subtotal)
-                state.total = Total(kind_of(keys, row), 0, 0)
+                state.total = Tally(kind_of(keys, row), 0, 0)
                 state.key = self.keep(keys, row, keys.spans[row].size)
                 state.text = self.keep(values, row, item_size(state.total.kind, values, row))
             if state.total.kind not in (STRING_MAX, STRING_MIN):
@@ -136,7 +136,7 @@ cdef class ValueAggregator:
     cdef ColumnBuilder ids
     cdef ColumnBuilder results
     cdef Buffer key
-    cdef Total total
+    cdef Tally total
     cdef Buffer text
     cdef object frequencies
 
@@ -153,7 +153,7 @@ cdef class ValueAggregator:
             first = not holds(self.key, row_at(keys, row), keys.spans[row].size)
             if first:
                 self.report()
-                self.total = Total(kind_of(keys, row), 0, 0)
+                self.total = Tally(kind_of(keys, row), 0, 0)
                 assign(self.key, row_at(keys, row), keys.spans[row].size)
             self.add_text(values, row, first)
             add_number(&self.total, keys, values, row, first)
@@ -165,7 +165,7 @@ cdef class ValueAggregator:
         return Batch(self.ids.finish(), self.results.finish())
 
     cdef int add_text(self, Column values, size_t row, bint first) except -1:
-        cdef Kind kind = self.total.kind
+        cdef Formula kind = self.total.kind
         cdef const uint8_t* value = row_at(values, row)
         cdef size_t size = values.spans[row].size, item = item_size(kind, values, row)
         if kind in (STRING_MAX, STRING_MIN):
@@ -205,7 +205,7 @@ cdef class ValueAggregator:
         return 0
 
 
-cdef int add_number(Total* total, Column keys, Column values, size_t row, bint first) except -1:
+cdef int add_number(Tally* total, Column keys, Column values, size_t row, bint first) except -1:
     """Adds a row's number to a total. Does nothing for the kinds that take no number."""
     cdef const uint8_t* value = row_at(values, row)
     cdef size_t size = values.spans[row].size, item = item_size(total.kind, values, row)
@@ -229,7 +229,7 @@ cdef int add_number(Total* total, Column keys, Column values, size_t row, bint f
     return 0
 
 
-cdef Kind kind_of(Column keys, size_t row) except *:
+cdef Formula kind_of(Column keys, size_t row) except *:
     cdef bytes prefix
     cdef size_t size
     cdef int kind
@@ -237,12 +237,12 @@ cdef Kind kind_of(Column keys, size_t row) except *:
         prefix = PREFIXES[kind]
         size = len(prefix)
         if size <= keys.spans[row].size and not memcmp(row_at(keys, row), <char*>prefix, size):
-            return <Kind>kind
+            return <Formula>kind
     known = b" ".join(PREFIXES).decode()
     raise TaskError(f"aggregate got the key {shown(keys[row])}, which starts with none of {known}")
 
 
-cdef size_t item_size(Kind kind, Column values, size_t row) noexcept:
+cdef size_t item_size(Formula kind, Column values, size_t row) noexcept:
     """Returns the size of the counted item in a value, without a histogram's tab and count."""
     cdef size_t at, size = values.spans[row].size
     if kind == HISTOGRAM:
@@ -267,7 +267,7 @@ cdef int64_t parse_long(const uint8_t* text, size_t size) except? -1:
     return -magnitude if negative else magnitude
 
 
-cdef bint beats(Kind kind, Column values, size_t row, const uint8_t* best, size_t size) noexcept:
+cdef bint beats(Formula kind, Column values, size_t row, const uint8_t* best, size_t size) noexcept:
     """Whether a row's value should replace the best string so far."""
     if kind == STRING_MAX:
         return follows(row_at(values, row), values.spans[row].size, best, size)

@@ -54,13 +54,13 @@ _BY_HOUR = {
     "a": [0] * 12 + [1] * 12,
 }
 
-Part = bytes | tuple[int, int]
+PatternPart = bytes | tuple[int, int]
 """Literal text, or a pattern letter's code and the number of times that it is repeated."""
 
 
 @lru_cache(maxsize=256)
-def _parts(pattern: str) -> list[Part]:
-    parts: list[Part] = []
+def _parts(pattern: str) -> list[PatternPart]:
+    parts: list[PatternPart] = []
     for match in _PART.finditer(pattern):
         written, letter = match[0], match["letter"]
         if match["quoted"] is not None:
@@ -79,7 +79,7 @@ def _parts(pattern: str) -> list[Part]:
     return parts
 
 
-def _letters(parts: list[Part]) -> set[str]:
+def _letters(parts: list[PatternPart]) -> set[str]:
     return {chr(part[0]) for part in parts if isinstance(part, tuple)}
 
 

@@ -22,7 +22,7 @@ _DIGITS = re.compile(r"\d+")
 _LEAST_NUMBERED_COLUMNS = 4
 
 
-class Verdict(Enum):
+class FirstRow(Enum):
     """What a file's first row appears to be."""
 
     HEADER = auto()
@@ -33,7 +33,7 @@ class Verdict(Enum):
     """Nothing sets the row apart from the others, as when all columns are text."""
 
 
-def judge(first: Sequence[str], below: Sequence[Sequence[str]]) -> Verdict:
+def judge(first: Sequence[str], below: Sequence[Sequence[str]]) -> FirstRow:
     """Says whether a row is a header, from its cells and those of the rows below it."""
     columns = [
         [row[at] for row in below if at < len(row) and row[at] not in MISSING]
@@ -41,13 +41,13 @@ def judge(first: Sequence[str], below: Sequence[Sequence[str]]) -> Verdict:
     ]
     pairs = list(zip(first, columns, strict=True))
     if any(is_word(cell) and _holds_values(column) for cell, column in pairs):
-        return Verdict.HEADER
+        return FirstRow.HEADER
     like_data = [(c, column) for at, (c, column) in enumerate(pairs) if _is_like(c, column, at)]
     if not like_data:
-        return Verdict.UNKNOWN
+        return FirstRow.UNKNOWN
     if len(like_data) < len(first) and _are_labels(like_data, has_index=not first[0]):
-        return Verdict.HEADER
-    return Verdict.DATA
+        return FirstRow.HEADER
+    return FirstRow.DATA
 
 
 def is_word(cell: str) -> bool:

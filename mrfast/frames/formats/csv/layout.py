@@ -13,7 +13,7 @@ from mrfast.context import MB
 from mrfast.errors import InputError, abbreviate
 from mrfast.frames.formats.csv.advice import count_cells, quote_problem
 from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
-from mrfast.frames.formats.csv.header import Verdict, has_codes_like, is_word, judge, unique_names
+from mrfast.frames.formats.csv.header import FirstRow, has_codes_like, is_word, judge, unique_names
 from mrfast.frames.formats.csv.scanner import Oddity, survey, unescaped
 from mrfast.frames.formats.lines import count_lines
 from mrfast.frames.operators.batches import fast_paths_allowed
@@ -184,8 +184,8 @@ class _Head:
         above = marked[: self.rows.index(rest[0])]
         verdict = self._judge(rest)
         if all(row.width == rest[0].width for row in above):
-            is_note = re.match(rb"#+ ", self._line(first)) and verdict is Verdict.UNKNOWN
-            if dialect.header is not None or not (is_note or verdict is Verdict.HEADER):
+            is_note = re.match(rb"#+ ", self._line(first)) and verdict is FirstRow.UNKNOWN
+            if dialect.header is not None or not (is_note or verdict is FirstRow.HEADER):
                 return
         elif (
             len(above) == 1 and first.width > rest[0].width and (dialect.pad_rows or dialect.header)
@@ -196,9 +196,9 @@ class _Head:
         else:
             skip = "comment='#'"
         advice = f"if the lines that start with # are comments, pass {skip}"
-        if verdict is Verdict.DATA:
+        if verdict is FirstRow.DATA:
             advice += " with header=False or names="
-        if (last := above[-1]).width == rest[0].width and verdict is not Verdict.HEADER:
+        if (last := above[-1]).width == rest[0].width and verdict is not FirstRow.HEADER:
             lines = self._lines_above(last.start)
             keep = f"skip_rows={lines} with header=True" if lines else "header=True"
             advice = f"if {self._shown(last)} is the header, pass {keep}; {advice}"
@@ -224,24 +224,24 @@ class _Head:
             if self._ends_blank(longer, least):
                 return width
         verdict = self._judge(table)
-        if verdict is not Verdict.HEADER:
+        if verdict is not FirstRow.HEADER:
             is_ragged = any(row.width == first.width > 1 for row in self.rows[1:])
             if is_ragged or (width < first.width and (dialect.pad_rows or not is_regular)):
                 return first.width  # Each row of another width is dealt with when it is read.
         self._refuse_other_width(table, verdict)
 
-    def _refuse_other_width(self, table: list[_Row], verdict: Verdict) -> NoReturn:
+    def _refuse_other_width(self, table: list[_Row], verdict: FirstRow) -> NoReturn:
         """For a first row that is wider or narrower than the table below it."""
         first, delimiter, shown = self.rows[0], self._bare.delimiter, self._shown(table[0])
         skip = f"skip_rows={self._lines_above(table[0].start)}"
         advice = []
         if first.width > table[0].width:
-            named = " with names= and header=True" * (verdict is Verdict.HEADER)
+            named = " with names= and header=True" * (verdict is FirstRow.HEADER)
             advice.append(f"if their last cells are left off, pass pad_rows=True{named}")
-        if verdict is not Verdict.DATA:
+        if verdict is not FirstRow.DATA:
             title = f"if a title stands above the header {shown}, pass {skip}"
-            advice.insert(0 if verdict is Verdict.HEADER else len(advice), title)
-        if verdict is not Verdict.HEADER and first.width < table[0].width:
+            advice.insert(0 if verdict is FirstRow.HEADER else len(advice), title)
+        if verdict is not FirstRow.HEADER and first.width < table[0].width:
             advice.append(f"if {shown} is data, pass {skip} with names= or header=False")
             unused = [mark for mark in DELIMITERS if mark.encode() not in self._text]
             if first.width == 1 and unused:
@@ -262,9 +262,9 @@ class _Head:
             return dialect.header
         verdict = self._judge(self.rows)
         is_hive = self._bare.delimiter == _HIVE_DELIMITER  # Hive writes no header.
-        if verdict is Verdict.HEADER or (verdict is Verdict.UNKNOWN and not is_hive):
+        if verdict is FirstRow.HEADER or (verdict is FirstRow.UNKNOWN and not is_hive):
             return True
-        if verdict is Verdict.DATA and is_hive:
+        if verdict is FirstRow.DATA and is_hive:
             return False
         self._refuse(
             self.rows[0].start,
@@ -282,7 +282,7 @@ class _Head:
             return
         verdict = judge(rows[fullest], rows[fullest + 1 :])
         has_one_name = sum(map(bool, cells)) == 1
-        if verdict is Verdict.HEADER or (has_one_name and verdict is Verdict.UNKNOWN):
+        if verdict is FirstRow.HEADER or (has_one_name and verdict is FirstRow.UNKNOWN):
             self._refuse(
                 self.rows[0].start,
                 f"column {cells.index('', 1) + 1} has no name; if a title stands above the header "
@@ -308,7 +308,7 @@ class _Head:
         beyond = (self._cells(row)[width:] for row in rows)
         return all(cells and not any(map(str.strip, cells)) for cells in beyond)
 
-    def _judge(self, rows: list[_Row]) -> Verdict:
+    def _judge(self, rows: list[_Row]) -> FirstRow:
         first, *below = ([cell.strip() for cell in self._cells(row)] for row in rows)
         return judge(first, [row for row in below if row != first])
 

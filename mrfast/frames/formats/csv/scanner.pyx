@@ -34,7 +34,7 @@ cpdef enum Oddity:
 Survey = namedtuple("Survey", ["used", "stray_quote", "doubted", "odd", "empty_lines"])
 
 
-cdef enum Outcome:
+cdef enum WalkEnd:
     WHOLE
     UNCLOSED
     STRAY_QUOTE
@@ -82,7 +82,7 @@ def survey(Buffer text not None, tuple marks, bytes watches not None=b"", bytes 
     cdef const uint8_t* names = header if header else b""
     cdef size_t start, empty_lines = 0, width = len(watches), names_size = len(header or b"")
     cdef Py_ssize_t cells
-    cdef Outcome outcome = WHOLE
+    cdef WalkEnd outcome = WHOLE
     cdef Row row
     odd = []
     with nogil:
@@ -152,7 +152,7 @@ def row_start(Buffer text not None, tuple marks, bint final):
     cdef Row row
     walks[1] = walks[0]
     cdef int behind = 1
-    cdef Outcome outcome = read_row(&walks[1], True, &row, 0, NULL, NULL)
+    cdef WalkEnd outcome = read_row(&walks[1], True, &row, 0, NULL, NULL)
     cdef size_t[2] first_rows = [0, walks[1].at]
     while outcome == WHOLE and walks[0].at != walks[1].at:
         behind = walks[1].at < walks[0].at
@@ -201,7 +201,7 @@ cdef inline bint holds(const Walk* walk, size_t at, int byte) noexcept nogil:
     return at < walk.size and walk.text[at] == byte
 
 
-cdef inline Outcome read_row(
+cdef inline WalkEnd read_row(
     Walk* shared, bint quoted, Row* row, size_t width, const uint8_t* watch, uint8_t* doubt
 ) noexcept nogil:
     """Reads one row, and advances only if it is complete. `quoted`: it starts inside quotes."""

@@ -27,15 +27,15 @@ _DEEPEST = 60  # Arrow cannot pass on types that are nested much deeper.
 _SAME_CLASS: dict[type, type] = {NumberText: float, MinusZero: int}
 
 
-class Shape:
+class SeenValues:
     """The kinds of value seen at one path in the rows, from which that path's type is inferred."""
 
     def __init__(self, depth: int, most_fields: float = MOST_FIELDS) -> None:
         self._depth, self._most_fields = depth, most_fields
         self._classes: set[type] = set()
         self._has_long_integer = False  # one that a float would round
-        self.fields: dict[str, Shape] = {}
-        self.items: Shape | None = None
+        self.fields: dict[str, SeenValues] = {}
+        self.items: SeenValues | None = None
         """The items of lists, or the values of objects that have become a map."""
 
     @property
@@ -69,7 +69,7 @@ class Shape:
             self._see_range(*pc.min_max(values).as_py().values())
         return not may_be_rounded(values)
 
-    def merge(self, later: "Shape") -> None:
+    def merge(self, later: "SeenValues") -> None:
         """Adds what another shape has seen at the same path."""
         self._classes |= later._classes
         self._has_long_integer |= later._has_long_integer
@@ -136,13 +136,13 @@ class Shape:
             items.merge(shape)
         self.fields = {}
 
-    def _items(self) -> "Shape":
-        self.items = self.items or Shape(self._depth + 1)
+    def _items(self) -> "SeenValues":
+        self.items = self.items or SeenValues(self._depth + 1)
         return self.items
 
-    def _field(self, name: str) -> "Shape":
+    def _field(self, name: str) -> "SeenValues":
         if name not in self.fields:
-            self.fields[name] = Shape(self._depth + 1)
+            self.fields[name] = SeenValues(self._depth + 1)
         return self.fields[name]
 
 
@@ -152,7 +152,7 @@ class JsonEvidence:
     def __init__(self, file: InputFile | None, chosen: frozenset[str] | None) -> None:
         """`chosen` are the user's columns, which stay columns however many other keys there are."""
         self._file, self._chosen = file, chosen
-        self.rows = Shape(0, MOST_COLUMNS if chosen is None else math.inf)
+        self.rows = SeenValues(0, MOST_COLUMNS if chosen is None else math.inf)
 
     def see(self, rows: list[dict[str, Any]]) -> None:
         if (chosen := self._chosen) is not None and len(self.rows.fields) > MOST_COLUMNS:

@@ -13,7 +13,7 @@ from mrfast.context import task
 from mrfast.frames.formats.columnar import rows_without_columns
 from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
-from mrfast.frames.formats.parquet.pages import Run, dictionary_width, has_dictionary, page_runs
+from mrfast.frames.formats.parquet.pages import PageRun, dictionary_width, has_dictionary, page_runs
 from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
 from mrfast.frames.operators.batches import fast_paths_allowed
 from mrfast.io.reading.listing import InputFile
@@ -33,7 +33,7 @@ def leaves_of(parquet: Any, names: Sequence[str]) -> list[int]:
 class RowWidths:
     """A bound on the decoded size of each row of a row group, which changes where a run ends."""
 
-    def __init__(self, base: int, columns: Iterable[Sequence[Run]]) -> None:
+    def __init__(self, base: int, columns: Iterable[Sequence[PageRun]]) -> None:
         steps = Counter({0: max(1, base)})
         for runs in columns:
             row = 0
@@ -132,7 +132,7 @@ class RowGroupReader:
                 even += stored
         return tuple(coded), usual // group.num_rows, RowWidths(even // group.num_rows, uneven)
 
-    def _runs(self, leaf: int, chunk: Any, group: Any) -> list[Run] | None:
+    def _runs(self, leaf: int, chunk: Any, group: Any) -> list[PageRun] | None:
         """Bounds on the sizes of a chunk's strings, by row; an empty list if their mean will do.
 
         None means that the chunk is best read as a dictionary, whose rows are then measured.
@@ -154,10 +154,12 @@ class RowGroupReader:
         if shortens_batches or stored > task().memory:
             runs = page_runs(self._source, chunk, width)
         else:
-            runs = [Run(count, max(width, stored // max(1, count)))] if width else []
+            runs = [PageRun(count, max(width, stored // max(1, count)))] if width else []
         if runs and self._columns[leaf].max_repetition_level:
             # A list's pages do not say which rows they hold.
-            return [Run(group.num_rows, max(run.width for run in runs) * count // group.num_rows)]
+            return [
+                PageRun(group.num_rows, max(run.width for run in runs) * count // group.num_rows)
+            ]
         return runs
 
     def _batch_rows(self, row_bytes: int) -> int:

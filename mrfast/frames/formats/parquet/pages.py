@@ -25,7 +25,7 @@ _VALUE_COUNT, _ENCODING, _ENCODING_V2 = 1, 2, 4
 _CODED = (2, 8)  # the numbers of the two dictionary encodings
 
 
-class Run(NamedTuple):
+class PageRun(NamedTuple):
     """So many consecutive values, which take at most `width` bytes each once decoded."""
 
     length: int
@@ -61,16 +61,16 @@ def dictionary_width(source: Any, chunk: Any, harmless_bytes: int) -> int:
     return _longest_entry(source, page, chunk.compression)
 
 
-def page_runs(source: Any, chunk: Any, coded_width: int) -> list[Run]:
+def page_runs(source: Any, chunk: Any, coded_width: int) -> list[PageRun]:
     """A run for each page, where values from the dictionary count as `coded_width` bytes."""
     runs = [
-        Run(page.value_count, page.size // page.value_count + coded_width * page.is_coded)
+        PageRun(page.value_count, page.size // page.value_count + coded_width * page.is_coded)
         for page in _pages(source, chunk)
         if not page.is_dictionary and page.value_count > 0
     ]
     unseen = chunk.num_values - sum(run.length for run in runs)
     mean_width = chunk.total_uncompressed_size // max(1, chunk.num_values)
-    return [*runs, Run(unseen, mean_width + coded_width)] if unseen > 0 else runs
+    return [*runs, PageRun(unseen, mean_width + coded_width)] if unseen > 0 else runs
 
 
 def _longest_entry(source: Any, page: _Page, compression: str) -> int:

@@ -40,9 +40,10 @@ class Tuning:
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
     detect_sorted_input: bool = True  # a Frame's sort shuffles nothing if its input is in order
     count_ones: bool = True  # sums of ones, as in word count, use a dense array of counters
+    json_kernel: bool = True  # interpreted records are written as JSON by a kernel
     hash_mask: int = 2**64 - 1
     portable: bool = False  # no SIMD, memfd, hole punching or atomic exchange
-    table_fast_paths: bool = True  # direct-indexed grouping, Parquet dictionaries, formatters
+    table_fast_paths: bool = True  # direct indexing, dictionaries, formatters, top rows
     run_length_bytes: int = 48  # Streaming counts repeats of lines up to this long; 0 turns it off
     compile: bool = True  # set by Engine(compile=)
     forced_exits: int = 0  # every so many jumps or outputs, a record leaves the machine

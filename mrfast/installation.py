@@ -1,19 +1,26 @@
-"""Finds a built copy of the package, for when an unbuilt checkout comes first on the path.
-
-That happens to anyone who runs `pip install .` and then starts Python inside the clone.
-"""
+"""Where code is installed: which copy of mrfast to import, and which files are libraries."""
 
 import glob
 import os
+import site
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+
+_LIBRARY_FOLDERS = os.path.dirname(os.__file__), site.getusersitepackages(), *site.getsitepackages()
+_LIBRARIES = ("<frozen", *(os.path.join(folder, "") for folder in _LIBRARY_FOLDERS))
+
+
+def is_library(path: str) -> bool:
+    """Whether a file or folder belongs to Python or to an installed package, not to the user."""
+    return os.path.join(path, "").startswith(_LIBRARIES)
 
 
 def built_copy(package: str) -> str:
     """Returns the folder to import mrfast from: `package` itself, if it has been built.
 
     Otherwise it is an installed copy with the very same source, so two versions are never mixed.
+    That serves anyone who runs `pip install .` and then starts Python inside the clone.
     """
     if _is_built(package):
         return package

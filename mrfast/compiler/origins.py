@@ -1,8 +1,9 @@
 """Where a function or a class comes from: the engine, a library, or the user."""
 
-import os
 import sys
 from types import BuiltinFunctionType, FunctionType, ModuleType
+
+from mrfast.installation import is_library
 
 _PUBLIC_MODULES = {
     "_collections": "collections",
@@ -56,9 +57,5 @@ def is_installed(definition: FunctionType | type) -> bool:
         return True
     if isinstance(definition, type):
         file = getattr(sys.modules.get(definition.__module__), "__file__", None) or "<frozen"
-        return definition.__module__ != "__main__" and _is_library(file)
-    return _is_library(definition.__code__.co_filename)
-
-
-def _is_library(file: str) -> bool:
-    return file.startswith(("<frozen", os.path.dirname(os.__file__))) or "site-packages" in file
+        return definition.__module__ != "__main__" and is_library(file)
+    return is_library(definition.__code__.co_filename)

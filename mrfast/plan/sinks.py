@@ -27,9 +27,11 @@ def as_text(encoding: Encoding, stream: Stream) -> Iterable[bytes | Buffer]:
 
 def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
     """Renders each record as a line of JSON."""
-    from mrfast.io.writing.json_lines import to_json
+    from mrfast.io.writing.json_lines import ENCODER, to_json
 
-    return as_text(Encoding(errors="backslashreplace"), stream.then(Transform(Verb.MAP, to_json)))
+    encode = to_json if task().tuning.json_kernel else ENCODER.encode
+
+    return as_text(Encoding(errors="backslashreplace"), stream.then(Transform(Verb.MAP, encode)))
 
 
 def write_parts(

@@ -25,12 +25,7 @@ from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects import pairs
 from mrfast.kernels.objects.keys import keys_as_strings, strings_as_keys
-from mrfast.kernels.objects.values import (
-    decode_values,
-    encode_value,
-    strings_as_values,
-    values_as_strings,
-)
+from mrfast.kernels.objects.values import decode_values, encode_value, values_as_strings
 
 # For more winners than this, the machine drops too few records to pay.
 _MOST_PICKED = 1000
@@ -233,9 +228,6 @@ class Strings(Stream):
         result = type(self)(filter(len, map(kernel.run, _counted(self.columns, report))))
         return result if kernel.is_enough else Chain(result, [transform])
 
-    def encoded(self) -> Encoded:
-        return Records.from_values(strings_as_values(c, self.is_text) for c in self.columns)
-
     def count(self) -> int:
         return sum(map(len, self.columns))
 
@@ -269,17 +261,6 @@ class Bytes(Strings):
 
     def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
         return (column.joined(terminator) for column in self.columns)
-
-    def ranked(self, rank: Function | None, descending: bool = False) -> Records:
-        is_plain = rank is not None and not descending and task().tuning.compile
-        if not (bounds := is_plain and rank and column_kernels.byte_range(rank)):
-            return super().ranked(rank, descending)
-        return Records(
-            Batch(
-                strings_as_keys(column.substrings(*bounds), False), strings_as_values(column, False)
-            )
-            for column in self.columns
-        )
 
 
 class PathsAndStrings(Stream):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import chain, cycle, islice
 from typing import Protocol
 
 from mrfast.context import task
@@ -64,27 +63,3 @@ class RangePartitioner:
         position = 0 if self.grouping else task().index / task().task_count
         search, grouping = RangeSearch(self.splitters, position), self.grouping or whole_keys
         return lambda batch: search.buckets(grouping(batch.keys))
-
-
-@dataclass(frozen=True)
-class FunctionPartitioner:
-    """Assigns rows by a user's function of the key."""
-
-    buckets: int
-    route: Router
-
-    def router(self) -> Router:
-        return self.route
-
-
-@dataclass(frozen=True)
-class RoundRobin:
-    """Assigns rows to the buckets in turn."""
-
-    buckets: int
-
-    def router(self) -> Router:
-        # Neighbouring tasks begin at different buckets, in case only a few of them have rows.
-        first = task().index * max(1, self.buckets // task().task_count) % self.buckets
-        turns = chain(range(first, self.buckets), cycle(range(self.buckets)))
-        return lambda batch: Indices(islice(turns, len(batch)))

@@ -18,7 +18,6 @@ class ScatterTotals(NamedTuple):
     """How much one task has scattered."""
 
     nbytes: int
-    rows: int
     weights: dict[int, int]
     """For each bucket that has rows, the memory needed to reduce them in one piece."""
 
@@ -40,4 +39,4 @@ def scatter(batches: Iterable[Batch], partitioner: Partitioner | None = None) ->
     context.metrics.bytes_out += nbytes
     context.metrics.records_out += rows
     weights = {bucket: size + ROW_OVERHEAD * count for bucket, size, count in totals}
-    return ScatterTotals(nbytes, rows, weights)
+    return ScatterTotals(nbytes, weights)

@@ -21,7 +21,6 @@ from mrfast.kernels.objects.pairs import decode_pairs, encode_pairs
 from mrfast.kernels.objects.values import (
     encode_value,
     snapshot,
-    strings_as_values,
     values_as_strings,
 )
 from mrfast.kernels.text.render import render_text
@@ -166,9 +165,8 @@ def test_values_that_are_cyclic_deep_or_subclassed():
 def test_native_strings_encode_as_objects_do(strings, text):
     raw = [string.encode(errors="surrogatepass") for string in strings]
     objects = strings if text else raw
-    keys, values = strings_as_keys(Column(raw), text), strings_as_values(Column(raw), text)
+    keys, values = strings_as_keys(Column(raw), text), Column(map(encode_value, objects))
     assert keys.to_list() == list(map(encode_key, objects))
-    assert values.to_list() == list(map(encode_value, objects))
     assert keys_as_strings(keys, text).to_list() == values_as_strings(values, text).to_list() == raw
     assert keys_as_strings(Column([encode_key(None)]), text) is None
     assert values_as_strings(Column([encode_value(7)]), text) is None

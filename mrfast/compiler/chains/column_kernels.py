@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mrfast.compiler.expressions import FIRST, Known, expression_of
 from mrfast.compiler.primitives.matcher import Anchoring
@@ -47,15 +46,6 @@ def constant_paired(transform: Transform, kind: type) -> Known | None:
         match expression_of(transform.function, takes=kind):
             case ("tuple", argument, Known() as constant) if argument is FIRST:
                 return constant
-    return None
-
-
-def byte_range(key: Callable[..., Any]) -> tuple[int, int] | None:
-    """The bounds of `lambda record: record[start:stop]`."""
-    match expression_of(key, takes=bytes):
-        case ("slice", argument, Known(start), Known(stop)) if argument is FIRST:
-            if {type(start), type(stop)} <= {int, type(None)}:
-                return start or 0, sys.maxsize if stop is None else stop
     return None
 
 

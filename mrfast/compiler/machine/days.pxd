@@ -1,8 +1,9 @@
-# The proleptic Gregorian calendar, in the ordinals of date.toordinal().
+# The machine's dates and times, which count in the ordinals of date.toordinal().
 
 from libc.stdint cimport int32_t, int64_t
 
 from mrfast.compiler.machine.heap cimport DATE, DATETIME, TIMEDELTA, Value, make_value, unusual
+from mrfast.kernels.calendar cimport day_number, is_real_date, split_date
 
 
 cdef extern from *:
@@ -25,17 +26,12 @@ cdef struct Moment:
 
 
 cdef inline int64_t ordinal_of(int year, int month, int day) noexcept:
-    # Years are counted from March, which puts the leap day last.
-    year -= month <= 2
-    month += 9 if month <= 2 else -3
-    return 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day - 306
+    return day_number(year, month, day) + EPOCH_ORDINAL
 
 
 cdef inline bint is_valid(Moment* at) noexcept:
-    cdef bint leap = at.year % 4 == 0 and (at.year % 100 != 0 or at.year % 400 == 0)
-    cdef int days = 28 + leap if at.month == 2 else 30 + ((at.month + (at.month >> 3)) & 1)
     return (
-        1 <= at.year <= 9999 and 1 <= at.month <= 12 and 1 <= at.day <= days
+        at.year <= 9999 and is_real_date(at.year, at.month, at.day)
         and 0 <= at.hour < 24 and 0 <= at.minute < 60 and 0 <= at.second < 60
         and 0 <= at.microsecond < SECOND
     )
@@ -70,14 +66,9 @@ cdef inline int64_t ordinal_in(Value moment) noexcept:
 cdef inline Moment moment_of(Value value) noexcept:
     """The fields of a date or a datetime."""
     cdef Moment at
-    cdef unsigned days = ordinal_in(value) + 305, era = days // 146097
-    days -= era * 146097
-    cdef unsigned year = (days - days // 1460 + days // 36524 - days // 146096) // 365
-    days -= 365 * year + year // 4 - year // 100
-    cdef unsigned month = (5 * days + 2) // 153
-    at.day = days - (153 * month + 2) // 5 + 1
-    at.month = month + 3 if month < 10 else month - 9
-    at.year = year + era * 400 + (month >= 10)
+    cdef int64_t year
+    split_date(ordinal_in(value) - EPOCH_ORDINAL, &year, &at.month, &at.day)
+    at.year = year
     cdef int64_t clock = 0 if value.kind == DATE else value.integer % DAY
     cdef unsigned seconds = clock // SECOND
     at.hour, at.minute, at.second = seconds // 3600, seconds // 60 % 60, seconds % 60

@@ -1,8 +1,8 @@
 """Shows a Frame to a person: its first rows as text or HTML, and a summary of its columns."""
 
 import html
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -13,6 +13,8 @@ from mrfast.frames.expressions.aggregates import Request
 from mrfast.frames.expressions.tree import Col, Expr
 from mrfast.frames.kernels.arrow_codec import can_be_key
 from mrfast.frames.kernels.type_tests import is_number
+
+Cells = Sequence[Sequence[str]]
 
 _SUMMARY = pa.schema(
     {
@@ -31,25 +33,36 @@ class Preview:
     """
 
     def __init__(self, table: pa.Table, width: int | None, note: str = "") -> None:
-        self._note = note
-        self._columns = [
+        self._note, self._schema = note, table.schema
+        columns = [
             [_cell(text, width) for text in (field.name, str(field.type), *texts(column))]
             for field, column in zip(table.schema, table.columns, strict=True)
         ]
-        self._are_numbers = list(map(is_number, table.schema.types))
+        self._rows = list(zip(*columns, strict=True))
 
     def __repr__(self) -> str:
-        aligned = map(_aligned, self._columns, self._are_numbers)
-        lines = ["  ".join(row).rstrip() for row in zip(*aligned, strict=True)]
+        lines = table_lines(self._schema, self._rows[:2], self._rows[2:]) if self._rows else ()
         return "\n".join([*lines, *filter(None, [self._note])])
 
     def _repr_html_(self) -> str:
-        rows = list(zip(*self._columns, strict=True))
-        head, body = _html_rows("th", rows[:2]), _html_rows("td", rows[2:])
+        head, body = _html_rows("th", self._rows[:2]), _html_rows("td", self._rows[2:])
         note = self._note and f"<p>{html.escape(self._note)}</p>"
         # These classes keep Jupyter from typesetting what stands between two dollar signs.
         start = '<table class="tex2jax_ignore mathjax_ignore">'
         return f"{start}<thead>{head}</thead><tbody>{body}</tbody></table>{note}"
+
+
+def table_lines(
+    schema: pa.Schema, headings: Cells, rows: Cells, later: Iterable[Sequence[str]] = ()
+) -> Iterator[str]:
+    """Lays out a table, with numbers aligned to the right. `later` rows do not widen a column."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*headings, *rows, strict=True)]
+    pads = [str.rjust if is_number(kind) else str.ljust for kind in schema.types]
+    for row in chain(headings, [["-" * width for width in widths]], rows, later):
+        cells = zip(pads, row, widths, strict=True)
+        yield "  ".join(pad(c, width + len(c) - cell_len(c)) for pad, c, width in cells).rstrip()
 
 
 def texts(column: pa.Array | pa.ChunkedArray) -> list[str | None]:
@@ -94,20 +107,6 @@ def _cell(text: str | None, width: int | None) -> str:
     return text if width is None or len(text) <= width else f"{text[: width - 3]}..."
 
 
-def _aligned(cells: Sequence[str], to_the_right: bool) -> list[str]:
-    """Pads a column's cells to one width, and rules a line under its name and type."""
-    widths = list(map(_terminal_width, cells))
-    widest = max(widths)
-    gaps = (" " * (widest - width) for width in widths)
-    padded = [g + c if to_the_right else c + g for c, g in zip(cells, gaps, strict=True)]
-    return [*padded[:2], "-" * widest, *padded[2:]]
-
-
-def _terminal_width(text: str) -> int:
-    spacing = (character for character in text if not unicodedata.combining(character))
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in spacing)
-
-
-def _html_rows(tag: str, rows: Sequence[Sequence[str]]) -> str:
+def _html_rows(tag: str, rows: Cells) -> str:
     cells = ("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) for row in rows)
     return "".join(f"<tr>{row}</tr>" for row in cells)

@@ -252,40 +252,6 @@ cdef inline int64_t float_order(int64_t bits) noexcept nogil:
     return bits ^ (bits >> 63 & INT64_MAX)
 
 
-cdef struct Moment:
-    double count
-    double mean
-    double squares  # of the distances from the mean
-
-
-@cython.final
-cdef class Moments(Totals):
-    """Merges counts, means and sums of squares, as Chan, Golub and LeVeque do."""
-
-    def update(self, Indices groups not None, size_t count, counts, means, squares):
-        cdef const double* weight = <const double*>viewed(counts, groups).values
-        cdef const double* mean = <const double*>viewed(means, groups).values
-        cdef const double* square = <const double*>viewed(squares, groups).values
-        cdef Moment empty = Moment(0, 0, 0)
-        cdef Moment* moments = <Moment*>grown(self, count, &empty, sizeof(empty))
-        cdef size_t row
-        cdef Moment* moment
-        cdef double distance, share
-        with nogil:
-            for row in range(groups.count):
-                if not weight[row]:
-                    continue
-                moment = moments + groups.at[row]
-                distance = mean[row] - moment.mean
-                share = weight[row] / (moment.count + weight[row])
-                moment.squares += square[row] + moment.count * share * distance * distance
-                moment.mean += distance * share
-                moment.count += weight[row]
-
-    def finish(self):
-        return [float_field(self, index, 3) for index in range(3)]
-
-
 cdef struct CoMoment:
     double count
     double mean_x
@@ -294,14 +260,22 @@ cdef struct CoMoment:
 
 
 @cython.final
-cdef class CoMoments(Totals):
-    """As Moments, for pairs of values: merges counts, both means and sums of products."""
+cdef class Moments(Totals):
+    """Merges counts, means and sums of products, as Chan, Golub and LeVeque do.
 
-    def update(self, Indices groups not None, size_t count, counts, xs, ys, products):
+    A covariance has the means of x and of y. A variance has one mean, which stands for both.
+    """
+
+    cdef bint paired
+
+    def __init__(self, bint paired=False):
+        self.paired = paired
+
+    def update(self, Indices groups not None, size_t count, counts, xs, *others):
         cdef const double* weight = <const double*>viewed(counts, groups).values
         cdef const double* x = <const double*>viewed(xs, groups).values
-        cdef const double* y = <const double*>viewed(ys, groups).values
-        cdef const double* product = <const double*>viewed(products, groups).values
+        cdef const double* y = <double*>viewed(others[0] if self.paired else xs, groups).values
+        cdef const double* product = <const double*>viewed(others[self.paired], groups).values
         cdef CoMoment empty = CoMoment(0, 0, 0, 0)
         cdef CoMoment* moments = <CoMoment*>grown(self, count, &empty, sizeof(empty))
         cdef size_t row
@@ -320,16 +294,15 @@ cdef class CoMoments(Totals):
                 moment.count += weight[row]
 
     def finish(self):
-        return [float_field(self, index, 4) for index in range(4)]
+        return [self.field(index) for index in range(4) if self.paired or index != 2]
 
-
-cdef object float_field(Totals totals, size_t index, size_t fields):
-    """One field of each group's state, as an array. A state must consist of `fields` doubles."""
-    cdef ArrayBuilder out = ArrayBuilder(FLOAT, totals.count)
-    cdef size_t row
-    for row in range(totals.count):
-        put_double(out, row, (<double*>totals.storage.data)[fields * row + index])
-    return out.finish()
+    cdef object field(self, size_t index):
+        """Returns one of the four doubles of each group's state, as an array."""
+        cdef ArrayBuilder out = ArrayBuilder(FLOAT, self.count)
+        cdef size_t row
+        for row in range(self.count):
+            put_double(out, row, (<double*>self.storage.data)[4 * row + index])
+        return out.finish()
 
 
 cdef struct Winner:

@@ -8,6 +8,9 @@ cimport cython
 from libc.stdint cimport INT64_MAX
 from libc.stdlib cimport calloc, free
 
+from mrfast.kernels.calendar cimport (
+    DAYS_IN_400_YEARS, day_number, days_in_month, floor_divide, split_date,
+)
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, int128, is_null, put_integer, put_null, view,
 )
@@ -18,7 +21,6 @@ TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 cdef str ADVICE = "; cast to a coarser unit"
 
 cdef enum:
-    DAYS_IN_400_YEARS = 146_097  # After these the calendar repeats, weekdays included.
     FIRST_DAY = -62_091  # 1800-01-01. No zone changes before it.
     END_DAY = 230_103  # 2600-01-01. For 400 years before it, every zone follows a yearly rule.
 
@@ -197,16 +199,6 @@ def add_months(wall_clock, months, bint keep_month_end):
         day = min(day, days_in_month(year, month))
         put_integer(out, row, tick + <int128>(day_number(year, month, day) - number) * per_day)
     return out.finish(ADVICE)
-
-
-cdef inline void split_date(int64_t number, int64_t* year, int* month, int* day) noexcept nogil:
-    """The inverse of `day_number`. Time is counted in quarters of a day, from a 1st of March."""
-    cdef int64_t quarters = 4 * (number + 719_468) + 3
-    cdef int64_t century = floor_divide(quarters, DAYS_IN_400_YEARS)
-    cdef int in_century = (quarters - century * DAYS_IN_400_YEARS) | 3
-    cdef int fifths = 5 * (in_century % 1461 // 4) + 2
-    month[0], day[0] = (fifths // 153 + 2) % 12 + 1, fifths % 153 // 5 + 1
-    year[0] = 100 * century + in_century // 1461 + (month[0] <= 2)
 
 
 cdef inline int64_t tick_at(const Vector* times, size_t row) noexcept nogil:

@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 from typing import final
 
-import pyarrow as pa
-
 from mrfast.kernels.memory.column import Indices
 
 @final
@@ -20,4 +18,3 @@ class RowsByGroup:
     def mark(self, found: Indices, marks: MatchedRows) -> None: ...
 
 def hits(found: Indices) -> tuple[Indices, Indices]: ...
-def longest_value(array: pa.Array) -> int: ...

@@ -4,7 +4,6 @@ cimport cython
 from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
 from libc.string cimport memset
 
-from mrfast.frames.kernels.vectors cimport Vector, start_of, view
 from mrfast.kernels.memory.buffer cimport Buffer, new_buffer
 from mrfast.kernels.memory.column cimport Indices, new_indices
 
@@ -112,13 +111,3 @@ def hits(Indices found not None):
             count += group != UINT32_MAX
     rows.count = groups.count = count
     return rows, groups
-
-
-def longest_value(array):
-    """The bytes in the longest value of a string or binary array."""
-    cdef Vector vector = view(array)
-    cdef size_t row, longest = 0
-    with nogil:
-        for row in range(vector.count):
-            longest = max(longest, start_of(&vector, row + 1) - start_of(&vector, row))
-    return longest

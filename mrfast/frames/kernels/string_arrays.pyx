@@ -12,18 +12,18 @@ from mrfast.frames.kernels.vectors cimport (
 )
 from mrfast.kernels.memory.buffer cimport Buffer
 from mrfast.kernels.memory.raw cimport copy_forward, leading_zeros, store64, trailing_zeros
+from mrfast.kernels.text.digits cimport (
+    LONGEST_INTEGER, digits_of, in_ascii, put_decimal, put_digits,
+)
 
 import pyarrow as pa
 
 from mrfast.errors import RecordTooLargeError
 
 cdef object STRING = pa.string()
-cdef uint64_t ZEROS = 0x3030303030303030
 
 cdef enum:
-    LONGEST_NUMBER = 20
     MILLION = 1_000_000
-    EIGHT_DIGITS = 100_000_000
     OVERRUN = 16  # the bytes that copy_forward may touch, however few it copies
 
 
@@ -187,7 +187,7 @@ def joined(list pieces not None, size_t count, valid=None, bytes null not None=b
 cdef inline object formatted(array, Formatter format_value):
     cdef Vector values = view(array)
     cdef Buffer offsets = new_offsets(values.count)
-    cdef Buffer content = new_content(LONGEST_NUMBER * values.count)
+    cdef Buffer content = new_content(LONGEST_INTEGER * values.count)
     cdef uint8_t* at = content.data
     cdef size_t row
     for row in range(values.count):
@@ -201,9 +201,7 @@ cdef inline object formatted(array, Formatter format_value):
 
 
 cdef inline uint8_t* format_integer(uint8_t* at, const uint8_t* value) noexcept nogil:
-    cdef int64_t number = (<const int64_t*>value)[0]
-    at[0] = c"-"
-    return put_digits(at + (number < 0), -<uint64_t>number if number < 0 else <uint64_t>number)
+    return put_decimal(at, (<const int64_t*>value)[0])
 
 
 cdef inline uint8_t* format_float(uint8_t* at, const uint8_t* value) noexcept nogil:
@@ -219,28 +217,8 @@ cdef inline uint8_t* format_float(uint8_t* at, const uint8_t* value) noexcept no
     cdef uint64_t places = digits_of(millionths % MILLION) >> 8
     if not places:
         return at
-    store64(at, places + ZEROS - (c"0" - c"."))
+    store64(at, in_ascii(places) - (c"0" - c"."))
     return at + 8 - leading_zeros(places) // 8
-
-
-cdef inline uint8_t* put_digits(uint8_t* at, uint64_t number) noexcept nogil:
-    if number >= EIGHT_DIGITS:
-        at = put_digits(at, number // EIGHT_DIGITS)
-        store64(at, digits_of(number % EIGHT_DIGITS) + ZEROS)
-        return at + 8
-    cdef uint64_t digits = digits_of(number)
-    cdef int unused = trailing_zeros(digits | <uint64_t>1 << 56) // 8
-    store64(at, (digits + ZEROS) >> 8 * unused)
-    return at + 8 - unused
-
-
-cdef inline uint64_t digits_of(uint64_t number) noexcept nogil:
-    """The eight decimal digits of a number, one in each byte, split in three parallel steps."""
-    cdef uint64_t fours = number // 10_000 | number % 10_000 << 32
-    cdef uint64_t hundreds = fours * 10_486 >> 20 & <uint64_t>0x7f_0000_007f
-    cdef uint64_t twos = hundreds | (fours - 100 * hundreds) << 16
-    cdef uint64_t tens = twos * 103 >> 10 & <uint64_t>0x000f_000f_000f_000f
-    return tens | (twos - 10 * tens) << 8
 
 
 cdef inline uint8_t* put_row(uint8_t* at, const Vector* text, size_t row) noexcept nogil:

@@ -7,13 +7,12 @@ characters around a value are ignored.
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp
 
-from mrfast.frames.kernels.calendars cimport (
-    DAY, EARLIEST, SHIFT, Timeline, day_number, days_in_month,
-)
-from mrfast.frames.kernels.texts cimport Text, at_digit, skip, skip_digits, text_at
+from mrfast.frames.kernels.calendars cimport DAY, EARLIEST, SHIFT, Timeline
+from mrfast.frames.kernels.texts cimport Text, at_digit, read_digits, skip, skip_digits, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, fits, int128, is_null, put_integer, put_null, view,
 )
+from mrfast.kernels.calendar cimport day_number, is_real_date
 
 import pyarrow as pa
 
@@ -171,12 +170,12 @@ def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint lik
 cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept nogil:
     """Reads a date as days since 1970. Stops at the end, or at a space or T after the day."""
     skip(text, c"+")
-    cdef int year = read_field(text, 4, 4), month = 1, day = 1
+    cdef int year = read_digits(text, 4, 4), month = 1, day = 1
     if not (like_hive and text.at == text.end):
-        month = read_field(text, 1, 2) if skip(text, c"-") else -1
+        month = read_digits(text, 1, 2) if skip(text, c"-") else -1
     if not (like_hive and text.at == text.end):
-        day = read_field(text, 1, 2) if skip(text, c"-") else -1
-    if not (year >= 1 and 1 <= month <= 12 and 1 <= day <= days_in_month(year, month)):
+        day = read_digits(text, 1, 2) if skip(text, c"-") else -1
+    if not is_real_date(year, month, day):
         return False
     number[0] = day_number(year, month, day)
     return text.at == text.end or text.at[0] == c" " or text.at[0] == c"T"
@@ -190,14 +189,14 @@ cdef inline bint read_time(
     if text.at == text.end:
         return True
     text.at += 1
-    cdef int hour = read_field(text, 1, 2), minute = 0, second = 0
+    cdef int hour = read_digits(text, 1, 2), minute = 0, second = 0
     cdef bint has_seconds = False
     if skip(text, c":"):
-        minute = read_field(text, 1, 2)
+        minute = read_digits(text, 1, 2)
         has_seconds = skip(text, c":")
     cdef int place = 100_000_000
     if has_seconds:
-        second = read_field(text, 1, 2)
+        second = read_digits(text, 1, 2)
         if skip(text, c"."):
             while at_digit(text):
                 nanosecond[0] += (text.at[0] - c"0") * place
@@ -206,17 +205,7 @@ cdef inline bint read_time(
     elif like_hive and text.at != text.end:
         return False
     of_day[0] = 3600 * hour + 60 * minute + second
-    return 0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60
-
-
-cdef inline int read_field(Text* text, int fewest, int most) noexcept nogil:
-    """Reads a number of `fewest` to `most` digits, or returns -1."""
-    cdef int value = 0, count = 0
-    while count <= most and at_digit(text):
-        value = 10 * value + (text.at[0] - c"0")
-        text.at += 1
-        count += 1
-    return value if fewest <= count <= most else -1
+    return 0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60 and not at_digit(text)
 
 
 cdef inline Text trimmed(const Vector* rows, size_t row) noexcept nogil:

@@ -43,3 +43,13 @@ cdef inline size_t skip_digits(Text* text) noexcept nogil:
     while at_digit(text):
         text.at += 1
     return text.at - first
+
+
+cdef inline int read_digits(Text* text, int fewest, int most) noexcept nogil:
+    """Reads a number of up to `most` digits. Returns -1 if it has fewer than `fewest`."""
+    cdef int value = 0, count = 0
+    while count < most and at_digit(text):
+        value = 10 * value + (text.at[0] - c"0")
+        text.at += 1
+        count += 1
+    return value if count >= fewest else -1

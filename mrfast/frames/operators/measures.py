@@ -13,7 +13,6 @@ from pyarrow import types
 from mrfast.frames.kernels.aggregates import (
     EXACT,
     Choices,
-    CoMoments,
     ExactSums,
     Extremes,
     FloatSums,
@@ -137,7 +136,7 @@ class Covariance(Measure):
         return [counts, *(column.fill_null(0.0) for column in columns), pa.repeat(0.0, count)]
 
     def totals(self) -> Totals:
-        return CoMoments()
+        return Moments(paired=True)
 
     def results(self, states: Arrays) -> Arrays:
         counts, _, _, products = states

@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.kernels.hash_join import longest_value
 from mrfast.frames.kernels.type_tests import is_string_or_binary
 from mrfast.frames.operators.batches import taken
 from mrfast.kernels.memory.column import Indices
@@ -74,7 +73,7 @@ def _added(parts: Iterable[Sizes]) -> Sizes:
 
 def _largest_value(array: pa.Array) -> int:
     if is_string_or_binary(array.type):
-        return _OFFSET_BYTES + longest_value(array)
+        return _OFFSET_BYTES + (pc.max(pc.binary_length(array)).as_py() or 0)
     sizes = _value_sizes(array)
     return sizes if isinstance(sizes, int) else int(pc.max(sizes).as_py())
 

@@ -15,7 +15,13 @@ from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal
 from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
-from mrfast.frames.operators.batches import narrowed, record_batch, resized, working_bytes
+from mrfast.frames.operators.batches import (
+    fast_paths_allowed,
+    narrowed,
+    record_batch,
+    resized,
+    working_bytes,
+)
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import (
     Batches,
@@ -195,7 +201,8 @@ class _WindowOperator:
     def encoded(self, batches: Batches) -> Iterator[Batch]:
         """The map side. With a Top, it drops the rows that enough others are ahead of."""
         encoded = map(self._codec.encode, batches)
-        return chain(self._contenders(encoded), encoded) if self._top else encoded
+        drops_rows = self._top and fast_paths_allowed()
+        return chain(self._contenders(encoded), encoded) if drops_rows else encoded
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Batches:
         """The reduce side: sorts each bucket, and computes the functions."""

@@ -23,7 +23,6 @@ from mrfast.kernels.memory.column import RECORD_LIMIT, Column
 from mrfast.kernels.text import scan
 
 _COMPRESSED_BUFFER = 64 * KB
-_SMALL_FILE_BYTES = 32 * KB
 
 
 @dataclass(frozen=True)
@@ -79,19 +78,14 @@ def read_split(
     is_remote = isinstance(split.file.location, Remote)
     is_plain_local = size is not None and not (is_remote or compression)
     with open_input(split.file) as file:
-        start, source, head = 0, file, b""
-        if is_plain_local:
-            # One read serves both the format check and, for a small file, its records.
-            is_small = split.is_whole and (size or 0) <= _SMALL_FILE_BYTES
-            head = os.pread(file.fileno(), size if size and is_small else HEAD_BYTES, 0)
-            if format.refuses_binary_files:
-                refuse_binary_format(name, head[:HEAD_BYTES])
-        if head and len(head) == size and split.is_whole:
-            source, nbytes = BytesIO(head), min(nbytes, len(head) + 1)
-        elif size is not None:
+        start, source = 0, file
+        if is_plain_local and format.refuses_binary_files:
+            refuse_binary_format(name, os.pread(file.fileno(), HEAD_BYTES, 0))
+        if size is not None:
             stop = size  # What has been appended since the listing is left unread.
             if split.stop is not None and not compression:
                 start, stop = _aligned(file, split.start, split.stop, size, format.framing)
+            if not compression:
                 nbytes = min(nbytes, stop - start + 1)
             source = _Range(file, start, stop)
             if is_remote or compression:

@@ -33,5 +33,5 @@ def _simplify(value: Any) -> object:
     raise TypeError(f"JSON cannot hold a {type(value).__name__}")
 
 
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_simplify)
-to_json = partial(as_json, _ENCODER.encode)
+ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_simplify)
+to_json = partial(as_json, ENCODER.encode)

@@ -14,7 +14,7 @@ from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stdint cimport uint64_t
 
 from mrfast.kernels.memory.buffer cimport append, new_buffer
-from mrfast.kernels.memory.column cimport ColumnBuilder, append_row, copy_spans, end_row
+from mrfast.kernels.memory.column cimport ColumnBuilder, copy_spans, end_row
 from mrfast.kernels.memory.raw cimport take_varint
 from mrfast.kernels.objects.instances cimport rebuild, recipe_for, reference_to, resolve
 from mrfast.kernels.objects.strings cimport str_from, utf8_of
@@ -139,20 +139,8 @@ def decode_values(Column column not None):
     return new_values(column, 0, column.count)
 
 
-def strings_as_values(Column rows not None, bint text):
-    """Encodes rows of UTF-8 as str values if `text`, else as bytes values."""
-    cdef ColumnBuilder out = ColumnBuilder(rows.nbytes + 3 * rows.count, rows.count)
-    cdef size_t row
-    with nogil:
-        for row in range(rows.count):
-            put_header(out.buffer, STR if text else BYTES, rows.spans[row].size)
-            append_row(out.buffer, rows, row)
-            end_row(out)
-    return out.finish()
-
-
 def values_as_strings(Column values not None, bint text):
-    """The inverse of strings_as_values, or None if some value is of another type."""
+    """Returns the bytes of str values if `text`, else of bytes values. None if one is neither."""
     cdef Column rows = copy_spans(values)
     cdef const uint8_t* cursor
     cdef size_t row

@@ -1,11 +1,12 @@
 """Turns records into the bytes of an output file."""
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t
 
-from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte, new_buffer
+
+from mrfast.kernels.memory.buffer cimport Buffer, append, append_byte, new_buffer
 from mrfast.kernels.objects.strings cimport append_utf8
+from mrfast.kernels.text.digits cimport append_decimal
 
 from mrfast.errors import RecordError
 
@@ -54,19 +55,5 @@ cdef inline int put_text(Buffer out, object item) except -1:
     if type(item) is int:
         number = PyLong_AsLongLongAndOverflow(item, &overflow)
         if not overflow:
-            return put_decimal(out, number)
+            return append_decimal(out, number)
     return append_utf8(out, item if type(item) is str else str(item))
-
-
-cdef int put_decimal(Buffer out, int64_t number) except -1 nogil:
-    cdef char digits[20]
-    cdef size_t start = 20
-    cdef uint64_t rest = -<uint64_t>number if number < 0 else number
-    while rest or start == 20:
-        start -= 1
-        digits[start] = c"0" + rest % 10
-        rest //= 10
-    if number < 0:
-        append_byte(out, c"-")
-    memcpy(advance(out, 20 - start), digits + start, 20 - start)
-    return 0

@@ -7,10 +7,10 @@ from mrfast.kernels.memory.column cimport (
     Column, Indices, Span, add_span, column_over, new_column, new_indices, span_end,
 )
 from mrfast.kernels.memory.raw cimport trailing_zeros
-from mrfast.kernels.text.scanners cimport Scanner, choose_scanner
+from mrfast.kernels.text.scanners cimport choose_scanner
 
 
-cdef const Scanner* scanner = choose_scanner(True)
+scanner = choose_scanner(True)
 
 
 def allow_simd(bint allowed):

@@ -1,12 +1,14 @@
 """The ways to partition a shuffle. Each chooses a partitioner from the flows that enter it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, cycle, islice
 from operator import index
 from typing import Any, ClassVar
 
 from mrfast.compiler.transforms import Function, Transform, Verb
+from mrfast.context import task
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.plan.flow import Flow, Layout, Runner
@@ -95,12 +97,28 @@ class ByHash(Partitioning):
 
 
 @dataclass(frozen=True)
-class ByFunction(Partitioning):
-    """Partitions by the number that a user's function gives for the key."""
+class _Direct(Partitioning):
+    """A partitioning that is its own partitioner, with one bucket for each partition."""
 
     partitions: int
+
+    @property
+    def buckets(self) -> int:
+        return self.partitions
+
+    def router(self) -> partitioners.Router:
+        raise NotImplementedError
+
+    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
+        return self, flows
+
+
+@dataclass(frozen=True)
+class ByFunction(_Direct):
+    """Partitions by the number that a user's function gives for the key."""
+
     function: Callable[[Any], int]
-    consistent: bool = False
+    consistent: bool = field(default=False, compare=False)
     """Whether equal keys are known to get one partition. A user's function may salt or split."""
     label = "function"
 
@@ -110,22 +128,25 @@ class ByFunction(Partitioning):
 
     def inherited_layout(self, runner: Runner, flows: Sequence[Flow]) -> Layout | None:
         layout = flows[0].layout
-        return layout if layout and layout.partitioner == self.choose(runner, ())[0] else None
+        return layout if layout and layout.partitioner == self else None
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
-        route = _Route(self.function, self.partitions)
-        return partitioners.FunctionPartitioner(self.partitions, route), flows
+    def router(self) -> partitioners.Router:
+        function, buckets = self.function, self.buckets
+        bucket_of = Transform(Verb.MAP, lambda key: index(function(key)) % buckets)
+        return lambda batch: Indices(Keys([batch]).then(bucket_of))
 
 
 @dataclass(frozen=True)
-class InTurn(Partitioning):
+class InTurn(_Direct):
     """Deals the rows out round robin, whatever their keys."""
 
-    partitions: int
     label = "round robin"
 
-    def choose(self, runner: Runner, flows: tuple[Flow, ...]) -> Routed:
-        return partitioners.RoundRobin(self.partitions), flows
+    def router(self) -> partitioners.Router:
+        # Neighbouring tasks begin at different buckets, in case only a few of them have rows.
+        first = task().index * max(1, self.buckets // task().task_count) % self.buckets
+        turns = chain(range(first, self.buckets), cycle(range(self.buckets)))
+        return lambda batch: Indices(islice(turns, len(batch)))
 
 
 @dataclass(frozen=True)
@@ -170,19 +191,3 @@ def _partition_keys(partition_key: Function, batch: Batch) -> Column:
     for piece in Keys([batch]).then(Transform(Verb.MAP, partition_key)).paired_with(None).batches:
         chosen.extend(piece)
     return chosen.finish().keys
-
-
-@dataclass(frozen=True)
-class _Route:
-    """Gives each row's bucket. Unlike partials, equal routes compare equal, so rows can stay."""
-
-    function: Function
-    buckets: int
-
-    def __call__(self, batch: Batch) -> Indices:
-        function, buckets = self.function, self.buckets
-
-        def bucket_of(key: Any) -> int:
-            return index(function(key)) % buckets
-
-        return Indices(Keys([batch]).then(Transform(Verb.MAP, bucket_of)))

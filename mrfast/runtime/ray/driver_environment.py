@@ -4,7 +4,6 @@ import hashlib
 import importlib
 import os
 import pickle
-import site
 import sys
 import time
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from typing import Any, NamedTuple
 import ray
 
 from mrfast import worker_caches
+from mrfast.installation import is_library
 from mrfast.io.cleanup import TemporaryFolder
 from mrfast.runtime.settings import INHERITED_ENVIRON
 
@@ -100,7 +100,7 @@ class Host:
         self._modules |= {Path(Path(n).parts[0]).stem for root in roots for n in root.sources}
         self._modules -= sys.stdlib_module_names
         for name in [name for name in sys.modules if name.partition(".")[0] in self._modules]:
-            if not _is_installed(getattr(sys.modules[name], "__file__", None) or ""):
+            if not is_library(getattr(sys.modules[name], "__file__", None) or ""):
                 del sys.modules[name]
         worker_caches.forget_all()  # What they hold may have come from the old modules.
         self._copies = {root.folder: root.copy() for root in roots if not root.is_here()}
@@ -116,24 +116,10 @@ def _own_folders() -> Iterator[tuple[str, bool]]:
     """Yields each folder of `sys.path` that is not installed, and whether it precedes those."""
     comes_first = True
     for folder in dict.fromkeys(os.path.abspath(entry) for entry in sys.path):
-        if _is_installed(folder):
+        if is_library(folder):
             comes_first = False
         elif os.path.isdir(folder) and os.access(folder, os.R_OK | os.X_OK):
             yield folder, comes_first
-
-
-_INSTALLED = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        os.path.dirname(os.__file__),
-        site.getusersitepackages(),
-        *site.getsitepackages(),
-    )
-)
-
-
-def _is_installed(path: str) -> bool:
-    return os.path.join(path, "").startswith(_INSTALLED)
 
 
 def _pure_python(root: str) -> list[str]:

@@ -1,12 +1,16 @@
 """Reports as one HTML page that needs no script and no other file."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from html import escape
 from statistics import median
-from typing import Protocol
+from typing import TYPE_CHECKING
 
-from mrfast.runtime.reporting.skipped import SkippedRecords
 from mrfast.runtime.reporting.stages import AttemptReport, StageReport, format_size
+
+if TYPE_CHECKING:
+    from mrfast.runtime.reporting.report import Report
 
 _COLOURS = ("#2f6fb3", "#d9822b", "#3d9970", "#8e6bb8", "#2aa5b8", "#b8608f", "#8c8c3a")
 _MOST_BARS = 5000
@@ -33,20 +37,7 @@ td { white-space: nowrap }
 """
 
 
-class ReportData(Protocol):
-    """The parts of a `Report` that the page shows."""
-
-    action: str
-    stages: list[StageReport]
-    counters: dict[str, dict[str, int]]
-    seconds: float
-    skipped: SkippedRecords
-    notes: list[str]
-
-    def table(self) -> list[list[str]]: ...
-
-
-def page(reports: Sequence[ReportData]) -> str:
+def page(reports: Sequence[Report]) -> str:
     """Returns the HTML page for these jobs."""
     body = "".join(map(_job, reports))
     return (
@@ -60,7 +51,7 @@ class Markup(str):
     """Text that is already HTML. Whatever else goes into a table is escaped."""
 
 
-def _job(report: ReportData) -> str:
+def _job(report: Report) -> str:
     headings, *rows = report.table()
     stages = [[_label(n), *row[1:]] for n, row in enumerate(rows, 1)]
     counters = [
@@ -88,7 +79,7 @@ def _job(report: ReportData) -> str:
     return f"<h1>{_text(report.action)}: {report.seconds:.3f} s</h1>\n{content}"
 
 
-def _timeline(report: ReportData) -> str:
+def _timeline(report: Report) -> str:
     attempts = [(n, a) for n, stage in enumerate(report.stages, 1) for a in stage.attempts]
     if not attempts:
         return ""

@@ -1,13 +1,14 @@
 """Splits lines into keys and values, and joins them again."""
 
 from libc.stdint cimport uint8_t, uint64_t
-from libc.stdio cimport snprintf
+
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer, reserve
 from mrfast.kernels.memory.column cimport (
     Column, ColumnBuilder, Span, append_row, end_row, new_column, row_at,
 )
 from mrfast.kernels.memory.raw cimport copy_forward, prefetch, put_varint, take_varint
+from mrfast.kernels.text.digits cimport append_decimal
 
 from mrfast.kernels.memory.batch import Batch
 
@@ -60,14 +61,10 @@ def join_pairs(batch, bytes separator not None):
 def line_offsets(Column lines not None, uint64_t start):
     """Returns each line's file offset in decimal, given the offset of their buffer."""
     cdef ColumnBuilder out = ColumnBuilder(0, lines.count)
-    cdef char* digits
     cdef size_t row
     with nogil:
         for row in range(lines.count):
-            digits = <char*>reserve(out.buffer, LONGEST_NUMBER)
-            out.buffer.size += snprintf(
-                digits, LONGEST_NUMBER, "%llu", <unsigned long long>(start + lines.spans[row].start)
-            )
+            append_decimal(out.buffer, start + lines.spans[row].start)
             end_row(out)
     return out.finish()
 

@@ -7,7 +7,7 @@ from mrfast.frames.kernels.texts cimport Text, TextBuilder, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, is_null, put_double, put_integer, view,
 )
-from mrfast.kernels.memory.buffer cimport append_byte
+from mrfast.kernels.objects.strings cimport append_utf8
 
 import pyarrow as pa
 
@@ -75,17 +75,13 @@ def hex_digests(texts, empty_hasher):
     """The digest of each text in hexadecimal, from copies of one of hashlib's objects."""
     cdef Vector rows = view(texts)
     cdef TextBuilder out = TextBuilder(rows.count)
-    cdef const char* digits = b"0123456789abcdef"
-    cdef unsigned char byte
     cdef Text text
     cdef size_t row
     for row in range(rows.count):
         if not is_null(&rows, row):
             text, hasher = text_at(&rows, row), empty_hasher.copy()
             hasher.update(text.at[:text.end - text.at])
-            for byte in <bytes>hasher.digest():
-                append_byte(out.data, digits[byte >> 4])
-                append_byte(out.data, digits[byte & 15])
+            append_utf8(out.data, hasher.hexdigest())
         out.end_row(not is_null(&rows, row))
     return out.finish()
 

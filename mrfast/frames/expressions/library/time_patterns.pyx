@@ -7,12 +7,14 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from mrfast.frames.kernels.calendars cimport DAY, day_number, days_in_month
-from mrfast.frames.kernels.texts cimport Text, TextBuilder, at_digit, skip, text_at
+from mrfast.frames.kernels.calendars cimport DAY
+from mrfast.frames.kernels.texts cimport Text, TextBuilder, at_digit, read_digits, skip, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, integer_at, is_null, put_integer, put_null, view,
 )
-from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte
+from mrfast.kernels.calendar cimport day_number, is_real_date
+from mrfast.kernels.memory.buffer cimport Buffer, append, append_byte
+from mrfast.kernels.text.digits cimport append_decimal
 
 cdef enum:
     UNSET = -1
@@ -69,15 +71,13 @@ cdef int write_field(Buffer out, uint8_t letter, int width, int64_t value) excep
 
 
 cdef inline int write_number(Buffer out, int64_t value, int width) except -1:
-    cdef int place, digits = 1
-    cdef int64_t rest = value // 10
-    while rest:
-        digits, rest = digits + 1, rest // 10
-    digits = max(digits, width)
-    cdef uint8_t* at = advance(out, digits)
-    for place in reversed(range(digits)):
-        at[place], value = c"0" + value % 10, value // 10
-    return 0
+    """Writes a number that is not negative, with zeros before it to fill the width."""
+    cdef int64_t least = 1
+    for _ in range(1, width):
+        least *= 10
+        if value < least:
+            append_byte(out, c"0")
+    return append_decimal(out, value)
 
 
 cdef int write_offset(Buffer out, uint8_t letter, int width, int64_t seconds) except -1:
@@ -142,23 +142,14 @@ cdef int read_field(Text* text, uint8_t letter, int width) except -2:
         value = read_name(text, MONTHS, 3 if width == 3 else 9)
         return UNSET if value == UNSET else value + 1
     if letter == c"S":
-        value = read_number(text, 1, width)
+        value = read_digits(text, 1, width)
         for _ in range(0 if value == UNSET else 9 - (text.at - start)):
             value *= 10
         return value
     if letter == c"y" and width == 2:
-        value = read_number(text, 2, 2)
+        value = read_digits(text, 2, 2)
         return UNSET if value == UNSET else 2000 + value
-    return read_number(text, width, 4 if letter == c"y" else 3 if letter == c"D" else 2)
-
-
-cdef inline int read_number(Text* text, int fewest, int most) noexcept nogil:
-    cdef int value = 0, count = 0
-    while count < most and at_digit(text):
-        value = 10 * value + (text.at[0] - c"0")
-        text.at += 1
-        count += 1
-    return value if count >= fewest else UNSET
+    return read_digits(text, width, 4 if letter == c"y" else 3 if letter == c"D" else 2)
 
 
 cdef int read_name(Text* text, list names, Py_ssize_t longest) except -2:
@@ -174,11 +165,11 @@ cdef int read_offset(Text* text, uint8_t letter, int width) noexcept:
     if letter == c"X" and skip_word(text, b"Z", 1):
         return DAY
     cdef int sign = 1 if skip(text, c"+") else -1 if skip(text, c"-") else 0
-    cdef int hours = read_number(text, 2, 2), minutes = 0
+    cdef int hours = read_digits(text, 2, 2), minutes = 0
     if letter != c"Z" and width == 3 and not skip(text, c":"):
         return UNSET
     if letter == c"Z" or width > 1 or at_digit(text):
-        minutes = read_number(text, 2, 2)
+        minutes = read_digits(text, 2, 2)
     if not (sign and hours >= 0 and 0 <= minutes < 60 and 60 * hours + minutes <= 18 * 60):
         return UNSET
     return DAY + sign * 60 * (60 * hours + minutes)
@@ -208,7 +199,7 @@ cdef bint resolve(const int* fields, int64_t* tick) noexcept nogil:
     """Combines the fields into microseconds since 1970. Returns whether they make a valid time."""
     cdef int year = field(fields, c"y", 1970), month = field(fields, c"M", 1)
     cdef int day = field(fields, c"d", 1), clock_hour = field(fields, c"h", 12)
-    if not (year >= 1 and 1 <= month <= 12 and 1 <= day <= days_in_month(year, month)):
+    if not is_real_date(year, month, day):
         return False
     cdef int64_t days = day_number(year, month, day) + field(fields, c"D", 1) - 1
     cdef int hour = field(fields, c"H", clock_hour % 12 + 12 * field(fields, c"a", 0))

@@ -12,7 +12,7 @@ from libc.string cimport memchr, memcmp
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte, new_buffer
 from mrfast.kernels.memory.raw cimport trailing_zeros
-from mrfast.kernels.text.scanners cimport Scanner, choose_scanner
+from mrfast.kernels.text.scan cimport scanner
 
 
 cpdef enum Watch:
@@ -173,7 +173,6 @@ cdef Buffer begin(Walk* walk, Buffer text, tuple signs):
     cdef Buffer memory = new_buffer(16 * words)
     cdef uint64_t* marks = <uint64_t*>advance(memory, 16 * words)
     cdef uint64_t end = <uint64_t>1 << (text.size % 64)
-    cdef const Scanner* scanner = choose_scanner(True)
     scanner.mark_either(text.data, text.size, c"\n", c"\r", marks)
     scanner.mark_either(
         text.data, text.size, delimiter, delimiter if quote < 0 else quote, marks + words

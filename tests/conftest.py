@@ -3,6 +3,7 @@
 import pytest
 
 import mrfast
+from mrfast.kernels.text import scan
 from tests.support import ENGINES
 
 
@@ -59,3 +60,11 @@ def tiny_engine(warm_engine):
 def inline_engine(warm_engine):
     with warm_engine("inline") as current:
         yield current
+
+
+@pytest.fixture(params=["simd", "portable"])
+def scanner(request):
+    """Runs a test with the SIMD scanner, and again with the portable one."""
+    scan.allow_simd(request.param == "simd")
+    yield
+    scan.allow_simd(True)

@@ -19,7 +19,7 @@ from mrfast import shipping
 from mrfast.api.dataset import Dataset
 from mrfast.api.step import Step
 from mrfast.compiler.chains.folds import fold_of_reducer
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.io.reading.framing import Delimited
 from mrfast.io.reading.listing import list_files
 from mrfast.io.reading.records import Format
@@ -33,7 +33,7 @@ from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.reducers import fold_by_key
 from mrfast.plan.sources import ReadFiles, describe_read
 from mrfast.plan.stages import Part, Pipeline
-from mrfast.plan.streams import Function, Objects
+from mrfast.plan.streams import Objects
 from mrfast.streaming.properties import Properties
 from mrfast.streaming.side_files import SideFile
 from mrfast.streaming.workspace import Shipment, Workspace

@@ -14,7 +14,7 @@ from functools import partial
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from mrfast.compiler.transforms import Transform, Verb
+from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import task
 from mrfast.io.child import Child
 from mrfast.io.filesystems.locations import is_local
@@ -27,7 +27,7 @@ from mrfast.kernels.memory.column import Column
 from mrfast.mrjob.protocol import Pair, is_pickling
 from mrfast.mrjob.step import MRStep
 from mrfast.plan.job_methods import each_value, same_pair, with_hooks
-from mrfast.plan.streams import Bytes, Encoded, Function, Objects, Stream
+from mrfast.plan.streams import Bytes, Encoded, Objects, Stream
 from mrfast.shuffle.fetch import Bucket
 from mrfast.streaming.properties import Properties
 from mrfast.streaming.reporter import Reporter

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from mrfast.compiler.chains.explaining import chain_refusals, fold_refusal
-from mrfast.compiler.chains.segments import Input
+from mrfast.compiler import explaining
 from mrfast.compiler.transforms import Ending, Shape
 from mrfast.context import Tuning
 from mrfast.errors import printable
@@ -69,7 +68,7 @@ def _shuffle_lines(shuffle: Exchange, compiles: bool) -> list[str]:
     def line(label: str, operator: Operator) -> str:
         refusal: str | None = ""
         if compiles and operator.calls_user_code and isinstance(operator, FoldByKey):
-            refusal = fold_refusal(operator.fold.create, operator.fold.add)
+            refusal = explaining.fold_refusal(operator.fold.create, operator.fold.add)
         elif compiles and operator.transform:
             (refusal,) = _refusals(Groups, [operator])
         return _marked(label, operator.calls_user_code, refusal)
@@ -108,7 +107,10 @@ def _refusals_in_chains(steps: dict[Node, Node]) -> dict[Node, str | None]:
 
 
 def _refusals(source: type[Stream], operators: Sequence[Operator]) -> list[str | None]:
+    from mrfast.compiler.chains.segments import Input
+
     transforms = [own for operator in operators if (own := operator.transform_for(0))]
     ending = operators[-1].ending or Ending(Shape.RECORD)
-    refusals = chain_refusals(Input(source.is_objects, source.are_pairs), transforms, ending)
+    given = Input(source.is_objects, source.are_pairs)
+    refusals = explaining.chain_refusals(given, transforms, ending)
     return [refusals.get(index) for index in range(len(operators))]

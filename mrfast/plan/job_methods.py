@@ -7,7 +7,6 @@ from inspect import isgeneratorfunction
 from itertools import chain
 from typing import Any
 
-from mrfast.compiler.chains.neighbours import names_assigned_by
 from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import global_generators
 from mrfast.plan.operators import Guard, Operator, labelled
@@ -71,6 +70,8 @@ def job_method(
     guard: Guard | None = None,
 ) -> JobMethod:
     """Returns the operator for a "mapper", "combiner" or "reducer". The default is the identity."""
+    from mrfast.compiler.chains.neighbours import names_assigned_by
+
     is_combiner = name == "combiner"
     verb = Verb.COMBINE if is_combiner else Verb.EMIT
     method = function or (same_pair if name == "mapper" else each_value)

@@ -6,7 +6,7 @@ from functools import partial
 from operator import methodcaller
 from typing import Any, Protocol
 
-from mrfast.compiler.chains import outputs
+from mrfast.compiler import outputs
 from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.errors import InputError, name_of

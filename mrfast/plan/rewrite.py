@@ -11,8 +11,7 @@ It runs at each action, so that it sees a function's globals as the tasks will. 
 from collections.abc import Container
 from dataclasses import replace
 
-from mrfast.compiler.chains.explaining import is_pure
-from mrfast.compiler.chains.folds import fold_of, fold_of_reducer
+from mrfast.compiler import explaining, folds
 from mrfast.compiler.transforms import Transform, Verb
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.plan.job_methods import JobMethod
@@ -69,7 +68,7 @@ def _rewritten(operator: Operator) -> Operator:
     if not operator.calls_user_code:
         return operator
     if isinstance(operator, FoldByKey):
-        fold = operator.fold if operator.fold.create else fold_of(operator.fold.add)
+        fold = operator.fold if operator.fold.create else folds.fold_of(operator.fold.add)
         return fold_by_key(fold, operator.stream_type, is_combiner=operator.is_combiner)
     if isinstance(operator, JobMethod) and operator.transform.verb is Verb.COMBINE:
         known = _fold_of_method(operator)
@@ -77,7 +76,7 @@ def _rewritten(operator: Operator) -> Operator:
     transforms = [own] if (own := operator.transform_for(0)) else []
     if operator.ending:
         transforms += [Transform(Verb.MAP, key) for key in operator.ending.arguments if key]
-    return replace(operator, is_pure=bool(transforms) and all(map(is_pure, transforms)))
+    return replace(operator, is_pure=bool(transforms) and all(map(explaining.is_pure, transforms)))
 
 
 def _named_apart(operator: Operator, seen: dict[str, list[Guard]]) -> Operator:
@@ -95,4 +94,4 @@ def _named_apart(operator: Operator, seen: dict[str, list[Guard]]) -> Operator:
 def _fold_of_method(method: JobMethod) -> Fold | None:
     if method.init or method.final or method.guard:
         return None
-    return fold_of_reducer(method.transform.function)
+    return folds.fold_of_reducer(method.transform.function)

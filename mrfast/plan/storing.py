@@ -6,7 +6,7 @@ from functools import partial
 from itertools import accumulate, count
 from typing import Any, NamedTuple, cast
 
-from mrfast.compiler.chains.column_kernels import side_by_side
+from mrfast.compiler import column_kernels
 from mrfast.context import Dependency, task
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
@@ -142,7 +142,7 @@ def _as_strings(stream_type: type[Strings], stored: Encoded) -> Stream:
             for piece in batch.pieces(task().batch_bytes):
                 rows = values_as_strings(piece.values, stream_type.is_text)
                 assert rows is not None
-                yield side_by_side(rows)
+                yield column_kernels.side_by_side(rows)
 
     return stream_type(columns())
 

@@ -12,11 +12,7 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
-from mrfast.compiler.chains import column_kernels, folds, outputs
-from mrfast.compiler.chains.outputs import Output
-from mrfast.compiler.chains.running import Source, run_chain
-from mrfast.compiler.machine import rows
-from mrfast.compiler.machine.picking import PickSink
+from mrfast.compiler import column_kernels, folds, outputs, picking, rows, running
 from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels import steps
@@ -45,14 +41,14 @@ class Stream:
         """Returns its batches as input for compiled code. It has none if it `is_objects`."""
         raise NotImplementedError
 
-    def source(self) -> Source:
-        return Source(self, None if self.is_objects else self.rows(), self.are_pairs)
+    def source(self) -> running.Source:
+        return running.Source(self, None if self.is_objects else self.rows(), self.are_pairs)
 
     def then(self, transform: Transform) -> Stream:
         return Chain(self, [transform])
 
-    def run(self, output: Output) -> Iterable[Any]:
-        return run_chain(self.source(), (), output)
+    def run(self, output: outputs.Output) -> Iterable[Any]:
+        return running.run_chain(self.source(), (), output)
 
     @classmethod
     def chained(cls, streams: Iterable[Any]) -> Stream:
@@ -102,8 +98,9 @@ class Stream:
         """Returns `pick(records)`, which are the `limit` greatest or least records by `key`."""
         if limit > _MOST_PICKED:
             return list(pick(self))
-        sink = PickSink(pick, key, limit, greatest)
-        steps.count(self.run(Output(Ending(Shape.RANKED, (key,)), lambda: sink, sink.pick_from)))
+        sink = picking.PickSink(pick, key, limit, greatest)
+        output = outputs.Output(Ending(Shape.RANKED, (key,)), lambda: sink, sink.pick_from)
+        steps.count(self.run(output))
         return sink.result()
 
 
@@ -141,8 +138,8 @@ class Chain(Stream):
     def counted(self, report: Callable[[int], None]) -> Stream:
         return Chain(self._stream, self._transforms, report)
 
-    def run(self, output: Output | None) -> Iterable[Any]:
-        return run_chain(self._stream.source(), self._transforms, output, self._report)
+    def run(self, output: outputs.Output | None) -> Iterable[Any]:
+        return running.run_chain(self._stream.source(), self._transforms, output, self._report)
 
     def as_pairs(self) -> Pairs:
         stream, transforms = self._stream, self._transforms
@@ -169,7 +166,7 @@ class Concatenated(Stream):
     def counted(self, report: Callable[[int], None]) -> Stream:
         return Concatenated(stream.counted(report) for stream in self._streams)
 
-    def run(self, output: Output) -> Iterable[Any]:
+    def run(self, output: outputs.Output) -> Iterable[Any]:
         return chain.from_iterable(stream.run(output) for stream in self._streams)
 
     def count(self) -> int:
@@ -225,14 +222,14 @@ class Strings(Stream):
         if not kernel:
             return super().then(transform)
         report = partial(task().metrics.increase, "native_records")
-        result = type(self)(filter(len, map(kernel.run, _counted(self.columns, report))))
+        result = type(self)(filter(len, map(kernel.run, reporting(self.columns, report))))
         return result if kernel.is_enough else Chain(result, [transform])
 
     def count(self) -> int:
         return sum(map(len, self.columns))
 
     def counted(self, report: Callable[[int], None]) -> Stream:
-        return type(self)(_counted(self.columns, report))
+        return type(self)(reporting(self.columns, report))
 
     def paired_with(self, value: object) -> Pairs:
         def batches() -> Iterator[Batch]:
@@ -338,7 +335,7 @@ class Encoded(Stream):
         return sum(map(len, self.batches))
 
     def counted(self, report: Callable[[int], None]) -> Stream:
-        return type(self)(_counted(self.batches, report))
+        return type(self)(reporting(self.batches, report))
 
     def as_text(self) -> Iterator[Buffer]:
         return self._joined(True, b"\n", Stream.as_text)
@@ -399,7 +396,10 @@ class Records(Encoded):
         return values_as_strings(batch.values, text)
 
 
-def _counted(pieces: Iterable[Any], report: Callable[[int], None]) -> Iterator[Any]:
-    for piece in pieces:
-        report(len(piece))
-        yield piece
+def reporting(
+    batches: Iterable[Any], report: Callable[[int], None], rows_in: Callable[[Any], int] = len
+) -> Iterator[Any]:
+    """Passes the batches on, and calls `report` with the number of rows in each."""
+    for batch in batches:
+        report(rows_in(batch))
+        yield batch

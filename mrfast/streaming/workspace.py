@@ -13,7 +13,7 @@ from mrfast.errors import InputError, reporting_full_disk
 from mrfast.io.cleanup import TemporaryFolder
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
-from mrfast.plan.sources import Collection
+from mrfast.plan.sources import Parallelize
 from mrfast.plan.storing import store
 from mrfast.streaming.side_files import Entry, SideFile, entries
 
@@ -30,7 +30,7 @@ class Shipment(Node):
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         if not self._sides:
             return Flow.reading(self.stream_type, [], self.stream_type, 0, "")
-        spooled = Collection(entries(self._sides), None, runner.temp_dir)
+        spooled = Parallelize(entries(self._sides), None, runner.temp_dir)
         return store(runner, spooled.expand(runner), "ship files").flow
 
 

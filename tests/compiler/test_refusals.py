@@ -4,6 +4,7 @@ import hashlib
 import pkgutil
 import re
 import shlex
+import site
 import subprocess
 import sys
 from collections import Counter
@@ -305,12 +306,14 @@ def bump(word):
 """
 
     def job():
-        exec(compile(source, "/site-packages/jobs.py", "exec"), module := {"__name__": "jobs"})
+        installed = f"{site.getsitepackages()[0]}/jobs.py"
+        exec(compile(source, installed, "exec"), module := {"__name__": "jobs"})
         return parallelize(WORDS, 1).map(module["bump"]).map(module["number"]).distinct().count()
 
     assert outcome(job)[0] == repr(len(WORDS))
 
 
-def test_importing_mrfast_does_not_load_the_front_end():
-    program = "import sys, mrfast; sys.exit('mrfast.compiler.frontend.builder' in sys.modules)"
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_importing_mrfast_does_not_load_the_compiler():
+    program = "import sys, mrfast; print(*sorted(m for m in sys.modules if '.compiler.' in m))"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert loaded.split() == ["mrfast.compiler.transforms"]  # It only describes a chain's steps.

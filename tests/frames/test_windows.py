@@ -204,6 +204,18 @@ def test_a_filter_on_a_rank_shuffles_only_the_top_rows(engine):
     assert count < 1000
 
 
+@pytest.mark.parametrize("how", [rank, row_number])
+def test_dropping_rows_before_the_shuffle_changes_no_result(how):
+    top = from_arrow(table_of(1, 3000)).filter(how().over("k", ["n", "id"]) <= 3).sort("id")
+    results, counts = [], []
+    for allowed in (True, False):
+        with mrfast.Engine(workers=0, tuning=replace(TINY, table_fast_paths=allowed)):
+            counts.append(shuffled_rows(top)[0])
+            results.append(top.select("id").to_arrow())
+    assert results[0] == results[1]
+    assert counts[0] < counts[1] == 3000
+
+
 @pytest.mark.parametrize(
     ("build", "message"),
     [

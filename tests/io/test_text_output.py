@@ -9,6 +9,7 @@ import pytest
 
 import mrfast
 from mrfast import OutputError, parallelize, read_bytes, read_text
+from mrfast.context import Tuning
 from tests.support import content_of, files_in
 
 
@@ -63,11 +64,13 @@ def test_json_lines(engine, out):
     assert json.loads(line) == ["é\n", ["2020-01-02", {"a": None}]]
 
 
-def test_json_is_spelt_as_python_spells_it(inline_engine, out):
+@pytest.mark.parametrize(("compile", "kernel"), [(True, True), (False, True), (False, False)])
+def test_json_is_spelt_as_python_spells_it(out, compile, kernel):
     text = "".join(map(chr, range(300))) + "😀"
     deep = json.loads("[" * 50 + "]" * 50)
     records = [text, {text: (), "": {}}, [None, True, False, -(2**70), 1e22, -0.0], {1: 2}, deep]
-    parallelize(records).write_json(out)
+    with mrfast.Engine(workers=0, compile=compile, tuning=Tuning(json_kernel=kernel)):
+        parallelize(records).write_json(out)
     expected = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     assert content_of(out).decode() == expected
 

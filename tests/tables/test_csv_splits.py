@@ -29,7 +29,7 @@ def as_csv(rows, **dialect):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_a_cut_at_any_byte_moves_to_the_start_of_a_row(saved, seed):
+def test_a_cut_at_any_byte_moves_to_the_start_of_a_row(saved, seed, scanner):
     lines = [as_csv([row]).encode() for row in tricky_rows(seed, 40)]
     starts = {len(b"".join(lines[:count])) for count in range(len(lines) + 1)}
     (file,) = list_files([str(saved(b"".join(lines)))])

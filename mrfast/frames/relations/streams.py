@@ -14,7 +14,7 @@ from mrfast.frames.operators.batches import resized
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.operators import Operator
-from mrfast.plan.streams import Encoded, Stream
+from mrfast.plan.streams import Encoded, Stream, reporting
 
 TableTransform = Callable[[Iterable[Any]], Iterable[pa.RecordBatch]]
 ShuffleEncoder = Callable[[Iterable[pa.RecordBatch]], Iterable[Batch]]
@@ -33,7 +33,7 @@ class Tables(Stream):
         return sum(map(len, self.batches))
 
     def counted(self, report: Callable[[int], None]) -> Stream:
-        return Tables(_reporting(report, len, self.batches))
+        return Tables(reporting(self.batches, report))
 
     @classmethod
     def chained(cls, streams: Iterable[Any]) -> Stream:
@@ -58,7 +58,7 @@ class StoredTables(Encoded):
         return Tables(_deserialized(batch))
 
     def counted(self, report: Callable[[int], None]) -> Stream:
-        return StoredTables(_reporting(report, _rows_in, self.batches))
+        return StoredTables(reporting(self.batches, report, _rows_in))
 
 
 def record_batches(stream: Stream) -> Iterable[pa.RecordBatch]:
@@ -104,14 +104,6 @@ def table_reducer(label: str, reduce: TableTransform, *, calls_user_code: bool =
     """`reduce` takes the buckets of a partition."""
     run = partial(_reduced, reduce)
     return Operator(label, run, Tables, calls_user_code=calls_user_code, memory_consumers=1)
-
-
-def _reporting(
-    report: Callable[[int], None], rows_in: Callable[[Any], int], batches: Iterable[Any]
-) -> Iterator[Any]:
-    for batch in batches:
-        report(rows_in(batch))
-        yield batch
 
 
 def _rows_in(stored: Batch) -> int:

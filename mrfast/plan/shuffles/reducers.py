@@ -10,7 +10,7 @@ from itertools import chain
 from types import FunctionType
 from typing import Any
 
-from mrfast.compiler.chains.folds import compiled_fold
+from mrfast.compiler import folds
 from mrfast.context import task
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.shuffle.fold import Operation
@@ -85,7 +85,7 @@ def group(grouping: Grouping = whole_keys, sides: int = 0, *, across: bool = Fal
 def _for_this_task(fold: Fold) -> Fold:
     """Compiles the fold's functions, unless a kernel does their work."""
     if fold.operation == Operation.CALL:
-        return replace(fold, compiled=compiled_fold(fold.create, fold.add))
+        return replace(fold, compiled=folds.compiled_fold(fold.create, fold.add))
     # With `compile=False` the plan is the same, but the user's own function is really called.
     is_users = isinstance(fold.add, FunctionType) and fold.operation != Operation.FIRST
     return (

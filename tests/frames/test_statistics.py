@@ -223,3 +223,15 @@ def test_spark_sql():
         with pytest.raises(mrfast.SqlError, match="with a frequency"):
             run("select percentile(jan, 0.5, feb) from t")
         assert rows(run("select percentile(jan, array(0, 0.5, 1)) from t")) == [([1, 2.5, 4],)]
+
+
+def test_only_values_that_a_theta_sketch_would_keep_are_passed_to_it():
+    values = np.random.default_rng(0).integers(-(2**63), 2**63 - 1, 20_000)
+    whole, filtered = (datasketches.update_theta_sketch(8) for _ in "ab")
+    for value in values.tolist():
+        whole.update(value)
+    twice = np.array([0, 2 * len(values)], np.int32), np.tile(values, 2)
+    _, novel = NovelValues().select(np.zeros(1, np.uint32), *twice, np.uint64([whole.theta64]))
+    for value in (kept := np.frombuffer(novel, np.int64).tolist()):
+        filtered.update(value)
+    assert (len(kept), sorted(filtered)) == (whole.num_retained, sorted(whole))

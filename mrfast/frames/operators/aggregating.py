@@ -52,7 +52,8 @@ class Aggregator:
         self._last_groups = 0
         self._combines = all(measure.combines for measure in self.measures)
         has_integer_key = self._keys.kinds in ([pa.int32()], [pa.int64()], [pa.date32()])
-        self._tries_near = self._combines and has_integer_key
+        self._folds_batches = self._combines and all(m.folds_batches for m in self.measures)
+        self._tries_near = self._folds_batches and has_integer_key
 
     def scatterable(self, nbytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
         """The map side: yields partial states. `nbytes` is the input size of all map tasks."""
@@ -102,7 +103,7 @@ class Aggregator:
             states += measure.lift(list(map(batch.column, names)), count)
         keys = list(map(batch.column, self._key_names))
         # If groups can be numbered without hashing, each batch is first aggregated by itself.
-        if self._combines and count and not keys:
+        if self._folds_batches and count and not keys:
             count, states = 1, self._folded(one_group(count), 1, states)
         elif self._tries_near and fast_paths_allowed() and (near := near_groups(keys[0])):
             groups, firsts = near

@@ -38,6 +38,8 @@ class Measure:
     """The types of its results."""
     combines = True
     """Whether partial states can be merged. If not, `update` gets all of a group's rows at once."""
+    folds_batches = True
+    """Whether it pays to aggregate each batch by itself, where that needs no hashing."""
 
     def lift(self, columns: Arrays, count: int) -> Arrays:
         """Turns the input columns, of `count` rows, into state columns."""

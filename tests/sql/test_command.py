@@ -28,6 +28,14 @@ def test_writes_files(sql, tmp_path):
     assert pq.read_table(tmp_path / "out")["total"].to_pylist() == [None, 12]
 
 
+def test_appends_to_a_partitioned_table(sql, tmp_path):
+    for qty in (5, 7):
+        query = f"SELECT * FROM sales WHERE qty = {qty}"
+        assert sql(query, "-o", tmp_path / "out", "--append", "--partition-by=sku").returncode == 0
+    assert sorted(pq.read_table(tmp_path / "out" / "sku=pear")["qty"].to_pylist()) == [5, 7]
+    assert "need a folder" in sql(TOTALS, "--append").stderr
+
+
 def test_reads_the_query_from_standard_input(sql):
     query = "SELECT qty, :tag AS tag FROM sales WHERE qty > :least"
     printed = sql("-", "-p", "least=6", "-p", "tag=0='07", "--format=csv", stdin=query).stdout

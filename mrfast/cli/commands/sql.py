@@ -26,6 +26,8 @@ from mrfast.cli.options import Assignments, Destination, assignments, engine_opt
     help="[default: a table when printing, else parquet]",
 )
 @output_options
+@click.option("--append", is_flag=True, help="Add the rows to the table in the output folder.")
+@click.option("--partition-by", metavar="COLUMN", multiple=True, help="Write key=value folders.")
 @engine_options
 def command(
     query: str,
@@ -33,9 +35,15 @@ def command(
     params: Assignments,
     dialect: str,
     format: str | None,
+    append: bool,
+    partition_by: tuple[str, ...],
     output: Destination,
 ) -> None:
     """Run a SELECT on files. If QUERY is -, it is read from standard input."""
+    if (append or partition_by) and output.path == "-":
+        raise click.UsageError("--append and --partition-by need a folder; name one with -o")
+    if append and output.overwrite:
+        raise click.UsageError("give --append or --overwrite, not both")
     text = sys.stdin.read() if query == "-" else query
     frame = mrfast.sql(text, _each_once(tables), dialect=dialect, params=_each_once(params))
     if format is None and output.path == "-":
@@ -45,7 +53,9 @@ def command(
         return
     options: dict[str, Any] = {"compression": output.compression} if output.compression else {}
     write = getattr(frame, f"write_{format or 'parquet'}")
-    write(output.path, overwrite=output.overwrite, **options)
+    write(
+        output.path, overwrite=output.overwrite, append=append, partition_by=partition_by, **options
+    )
 
 
 def _each_once(given: Assignments) -> dict[str, str]:

@@ -88,6 +88,10 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
         level = [child for node in level for child in node.iter_expressions()]
     if level:
         raise SqlError(f"the query chains about {_LONGEST_CHAIN:,} operators or more; split it up")
+    if DialectRules.of(dialect).like_hive and "grouping__id" in text.lower():
+        for column in list(trees[0].find_all(exp.Column)):
+            if column.sql().lower() == "grouping__id":
+                column.replace(exp.GroupingId())
     prepare_calls(trees[0], tokens, text)
     return trees[0]
 

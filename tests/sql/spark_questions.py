@@ -254,18 +254,22 @@ def ask(spark, zone, column, values, expressions):
     return zip(expressions, kinds, answers, strict=True)
 
 
-def record(scale):
+def session():
     from pyspark.sql import SparkSession
 
     settings = {
         "spark.sql.ansi.enabled": "false",
         "spark.sql.legacy.timeParserPolicy": "CORRECTED",
+        "spark.sql.shuffle.partitions": "1",
         "spark.ui.enabled": "false",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
     }
-    spark = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
-    lines = []
+    return SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+
+
+def record(scale):
+    spark, lines = session(), []
     for zone, column, values, expressions in questions(scale):
         lines.append({"spark": spark.version, "zone": zone, "column": column, "values": values})
         lines += ask(spark, zone, column, values, expressions)

@@ -12,7 +12,7 @@ import mrfast
 from mrfast import col
 from mrfast.context import KB, MB
 from mrfast.frames.formats.parquet.batches import RowWidths
-from mrfast.frames.formats.parquet.pages import PageRun, dictionary_width, page_runs
+from mrfast.frames.formats.parquet.pages import PageRun, dictionary_width, list_runs, page_runs
 from tests.frames.memory import run_within_budget
 
 
@@ -125,3 +125,29 @@ def test_footers_are_freed_without_a_garbage_collection(tmp_path, inline_engine)
         assert (len(rows), footers()) == (1, before)
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_the_lengths_of_lists_are_found_in_the_pages(tmp_path, version, depth):
+    draw = random.Random(depth)
+    lengths = [draw.choice([1, 1, 2, 3, 9]) for _ in range(3000)] + [700] * 5
+    lists = [[1] * n if depth == 1 else [[1], [2] * (n - 1)][:n] for n in lengths]
+    options = {"data_page_version": version, "data_page_size": 1}
+    pq.write_table(pa.table({"v": lists}), tmp_path / "t", **options)
+    chunk = pq.read_metadata(tmp_path / "t").row_group(0).column(0)
+    with open(tmp_path / "t", "rb") as source:
+        assert list_runs(source, chunk, depth, 256 * KB) == [(1, n * 256 * KB) for n in lengths]
+
+
+def test_long_lists_after_many_short_ones_stay_within_the_budget(tmp_path):
+    lengths = [0] * 400_000 + [300_000] * 150
+    offsets = pa.array(accumulate(lengths, initial=0), pa.int32())
+    items = pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, "int8"), sum(lengths)), [7])
+    table = pa.table({"v": pa.ListArray.from_arrays(offsets, items)})
+    pq.write_table(table, tmp_path / "t", store_schema=False)
+    script = f"""
+        lengths = mrfast.col("v").list_value_length()
+        print(mrfast.read_parquet("{tmp_path}/t").agg(n=(lengths, "sum")).to_arrow()["n"][0])
+    """
+    assert run_within_budget(script) == sum(lengths)

@@ -13,7 +13,13 @@ from mrfast.context import task
 from mrfast.frames.formats.columnar import rows_without_columns
 from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
-from mrfast.frames.formats.parquet.pages import PageRun, dictionary_width, has_dictionary, page_runs
+from mrfast.frames.formats.parquet.pages import (
+    PageRun,
+    dictionary_width,
+    has_dictionary,
+    list_runs,
+    page_runs,
+)
 from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
 from mrfast.frames.operators.batches import fast_paths_allowed
 from mrfast.io.reading.listing import InputFile
@@ -21,6 +27,7 @@ from mrfast.io.reading.listing import InputFile
 _FIRST_ROWS = 256
 _FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
 _NARROWEST_ROW = 8
+_LEVEL_BYTES = 4  # While it decodes lists, pyarrow holds two 16-bit levels for each item.
 _NUMBER_BYTES = {"INT32": 4, "FLOAT": 4, "INT64": 8, "DOUBLE": 8, "INT96": 8}
 
 
@@ -123,17 +130,22 @@ class RowGroupReader:
             number_bytes = _NUMBER_BYTES.get(column.physical_type, column.length)
             stored = max(chunk.total_uncompressed_size, chunk.num_values * number_bytes)
             usual += stored
-            runs = self._runs(leaf, chunk, group) if column.physical_type == "BYTE_ARRAY" else []
+            runs = self._runs(leaf, chunk) if column.physical_type == "BYTE_ARRAY" else []
             if runs is None:
                 coded.append(leaf)
+            elif column.max_repetition_level:
+                widths = (run.width for run in runs)
+                runs = self._list_runs(
+                    leaf, group, max(widths, default=stored // max(1, chunk.num_values))
+                )
             if runs:
                 uneven.append(runs)
             else:
                 even += stored
         return tuple(coded), usual // group.num_rows, RowWidths(even // group.num_rows, uneven)
 
-    def _runs(self, leaf: int, chunk: Any, group: Any) -> list[PageRun] | None:
-        """Bounds on the sizes of a chunk's strings, by row; an empty list if their mean will do.
+    def _runs(self, leaf: int, chunk: Any) -> list[PageRun] | None:
+        """Bounds on the sizes of a chunk's strings, by value; an empty list if their mean will do.
 
         None means that the chunk is best read as a dictionary, whose rows are then measured.
         """
@@ -155,12 +167,16 @@ class RowGroupReader:
             runs = page_runs(self._source, chunk, width)
         else:
             runs = [PageRun(count, max(width, stored // max(1, count)))] if width else []
-        if runs and self._columns[leaf].max_repetition_level:
-            # A list's pages do not say which rows they hold.
-            return [
-                PageRun(group.num_rows, max(run.width for run in runs) * count // group.num_rows)
-            ]
         return runs
+
+    def _list_runs(self, leaf: int, group: Any, width: int) -> list[PageRun]:
+        """Bounds on the sizes of a chunk's lists, by row, given one on the size of an item."""
+        chunk, width = group.column(leaf), width + _LEVEL_BYTES
+        total, runs = width * chunk.num_values, []
+        if total > self._most_bytes:
+            runs = list_runs(self._source, chunk, self._columns[leaf].max_repetition_level, width)
+        unseen = group.num_rows - sum(run.length for run in runs)
+        return [*runs, PageRun(unseen, total // group.num_rows)] if unseen > 0 else runs
 
     def _batch_rows(self, row_bytes: int) -> int:
         row_bytes = max(_NARROWEST_ROW, row_bytes)

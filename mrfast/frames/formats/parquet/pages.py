@@ -1,8 +1,8 @@
-"""Finds how large the strings of a Parquet column chunk can be, without decoding the chunk.
+"""Finds how large the strings and lists of a Parquet column chunk can be, without decoding it.
 
 The footer gives only totals. They hide a long string that a dictionary repeats many times, and a
-run of long strings among short ones. Both show in the chunk's pages, which pyarrow does not
-expose, so their headers are parsed here. A header is a struct in Thrift's compact protocol.
+run of long strings or lists among short ones. These show in the chunk's pages, which pyarrow does
+not expose, so their headers are parsed here. A header is a struct in Thrift's compact protocol.
 """
 
 import io
@@ -12,16 +12,17 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from mrfast.context import KB
-from mrfast.frames.formats.parquet.page_values import longest_value
+from mrfast.frames.formats.parquet.page_values import longest_value, row_runs
 
 _HEADER_BYTES = 16 * KB
+_RUN_BYTES = 256 * KB
 _CODECS = {"SNAPPY": "snappy", "GZIP": "gzip", "ZSTD": "zstd", "BROTLI": "brotli"}
 _DICTIONARY_ENCODINGS = {"PLAIN_DICTIONARY", "RLE_DICTIONARY"}
 
 # Thrift's types, and the numbers of the fields of Parquet's PageHeader.
 _BOOLEANS, _INTEGERS, _BINARY, _STRUCT = (1, 2), (4, 5, 6), 8, 12
 _SIZE, _STORED_SIZE, _DATA, _DICTIONARY, _DATA_V2 = 2, 3, 5, 7, 8
-_VALUE_COUNT, _ENCODING, _ENCODING_V2 = 1, 2, 4
+_VALUE_COUNT, _ENCODING, _ENCODING_V2, _LEVEL_BYTES_V2 = 1, 2, 4, 6
 _CODED = (2, 8)  # the numbers of the two dictionary encodings
 
 
@@ -39,6 +40,8 @@ class _Page(NamedTuple):
     size: int
     start: int
     stored_size: int
+    level_bytes: int | None
+    """The size of the repetition levels, if they stand uncompressed at its start."""
 
 
 def has_dictionary(chunk: Any) -> bool:
@@ -73,15 +76,42 @@ def page_runs(source: Any, chunk: Any, coded_width: int) -> list[PageRun]:
     return [*runs, PageRun(unseen, mean_width + coded_width)] if unseen > 0 else runs
 
 
+def list_runs(source: Any, chunk: Any, depth: int, width: int) -> list[PageRun]:
+    """Runs of rows, for lists that are nested `depth` deep and have items of `width` bytes.
+
+    It stops at a page that cannot be decompressed.
+    """
+    counts = [(0, 0)]
+    for page in (page for page in _pages(source, chunk) if not page.is_dictionary):
+        if page.level_bytes is not None:
+            source.seek(page.start)
+            levels = source.read(min(page.level_bytes, page.stored_size))
+        elif (content := _content(source, page, chunk.compression)) is not None:
+            levels = memoryview(content)[4:]
+        else:
+            break
+        for rows, items in row_runs(
+            levels, depth.bit_length(), page.value_count, _RUN_BYTES // width
+        ):
+            # A row may go on from one page to the next.
+            counts.append((rows, items) if rows else (counts[-1][0], counts.pop()[1] + items))
+    return [PageRun(rows, items * width // rows) for rows, items in counts if rows]
+
+
 def _longest_entry(source: Any, page: _Page, compression: str) -> int:
+    content = _content(source, page, compression)
+    return page.size if content is None else longest_value(content)
+
+
+def _content(source: Any, page: _Page, compression: str) -> Any:
     source.seek(page.start)
-    content = source.read(page.stored_size)
+    stored = source.read(page.stored_size)
     if compression == "UNCOMPRESSED":
-        return longest_value(content)
+        return stored
     try:
-        return longest_value(pa.decompress(content, page.size, _CODECS.get(compression, "lz4_raw")))
+        return pa.decompress(stored, page.size, _CODECS.get(compression, "lz4_raw"))
     except OSError:
-        return page.size  # Hadoop frames LZ4 in its own way. If it is damage, the reader says so.
+        return None  # Hadoop frames LZ4 in its own way. If it is damage, the reader says so.
 
 
 def _pages(source: Any, chunk: Any) -> Iterator[_Page]:
@@ -101,7 +131,8 @@ def _pages(source: Any, chunk: Any) -> Iterator[_Page]:
                 return
         except (LookupError, TypeError, OverflowError, RecursionError):
             return
-        yield _Page(_DICTIONARY in header, is_coded, count, size, at, stored)
+        level_bytes = details.get(_LEVEL_BYTES_V2) if _DATA_V2 in header else None
+        yield _Page(_DICTIONARY in header, is_coded, count, size, at, stored, level_bytes)
         at += stored
 
 

@@ -34,7 +34,7 @@ class DiskFullError(MrfastError):
 
 
 class RecordTooLargeError(MrfastError):
-    """One record, key or value is larger than the limit of 1 GiB."""
+    """One record, key or value is larger than 1 GiB, or a JSON row than the budget allows."""
 
 
 class ShippingError(MrfastError, TypeError):

@@ -17,7 +17,7 @@ from mrfast.errors import printable
 from mrfast.frames.api import display, grouping_sets, operations, reshaping, set_operations
 from mrfast.frames.api import jobs as frame_jobs
 from mrfast.frames.api.recipes import Build, Doubt, NewColumns, Recipe, derived, fixed, reading
-from mrfast.frames.api.runs import SettledNode, run
+from mrfast.frames.api.runs import SettledNode, glance, run
 from mrfast.frames.api.writers import TableWriters, names_of
 from mrfast.frames.compiled.layouts import DictLayout, PairLayout
 from mrfast.frames.expressions.aggregates import Request, aggregated
@@ -419,7 +419,7 @@ class Frame:
         """
         if width is not None and width < 4:
             raise ValueError(f"width must be None or at least 4, not {width}")
-        rows = self.limit(record_count(count) + 1)._table("preview")
+        rows = glance(self._recipe, record_count(count) + 1, partial(_collected, "preview"))
         note = f"Only the first {count:,} rows are shown." if len(rows) > count else ""
         return display.Preview(rows.slice(0, count), width, note)
 
@@ -472,10 +472,7 @@ class Frame:
         return run(self._recipe, stream).__arrow_c_stream__(requested_schema)
 
     def _table(self, action: str) -> pa.Table:
-        def table(node: Node, schema: pa.Schema) -> pa.Table:
-            return pa.Table.from_batches(frame_jobs.batches(node, action, kept=True), schema)
-
-        return run(self._recipe, table)
+        return run(self._recipe, partial(_collected, action))
 
     def _compared(self, other: Recipe, in_right: bool, duplicates: bool) -> Frame:
         build = partial(set_operations.compared, in_right=in_right, duplicates=duplicates)
@@ -591,6 +588,10 @@ def from_arrow(data: Any) -> Frame:
         return Frame.scan(InMemorySource(data.to_reader(), math.inf, engine.temp_dir))
     reader = pa.RecordBatchReader.from_stream(data)
     return Frame.scan(InMemorySource(reader, engine.memory // 8, engine.temp_dir))
+
+
+def _collected(action: str, node: Node, schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches(frame_jobs.batches(node, action, kept=True), schema)
 
 
 def from_records(node: Node, schema: SchemaLike | None) -> Frame:

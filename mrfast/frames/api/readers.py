@@ -72,6 +72,8 @@ def read_csv(
     header: bool | None = None,
     names: Sequence[str] | None = None,
     skip_rows: int = 0,
+    skip_rows_after_header: int = 0,
+    skip_totals: bool | None = None,
     skip_blank_rows: bool | None = None,
     skip_bad_rows: bool = False,
     pad_rows: bool = False,
@@ -94,6 +96,9 @@ def read_csv(
     nulls; `skip_blank_rows` decides otherwise. `pad_rows` fills short rows with nulls, and
     `skip_bad_rows` leaves out rows with too many or too few cells. Rows left out are counted.
 
+    `skip_rows_after_header` leaves out lines such as a row of units. A last row such as
+    `Total,,12.5` is an error until `skip_totals` says whether to leave it out.
+
     `null_values` are null in any column. `decimal` and `thousands` are the marks in numbers, and
     `date_format`, such as "%d/%m/%Y", is for dates or times that are not in ISO 8601.
     """
@@ -114,7 +119,15 @@ def read_csv(
     format = Csv(
         encoding=Encoding.checked(encoding, errors),
         dialect=Dialect(
-            delimiter, quote, header, names, record_count(skip_rows), escape, comment, pad_rows
+            delimiter,
+            quote,
+            header,
+            names,
+            record_count(skip_rows),
+            escape,
+            comment,
+            pad_rows,
+            record_count(skip_rows_after_header),
         ),
         spelling=Spelling(decimal or ".", thousands, MISSING + nulls, dates),
         decimal_is_known=bool(decimal or thousands),
@@ -124,6 +137,7 @@ def read_csv(
             skip_bad_rows,
             pad_rows,
             keep_repeated_headers=header is not None and not skip_bad_rows,
+            skip_totals=skip_totals,
         ),
         same_columns=columns is None and not isinstance(schema, pa.Schema),
         split=split,
@@ -139,6 +153,7 @@ def read_json(
     infer_all: bool = False,
     file_column: str | None = None,
     multiline: bool | None = None,
+    record_path: str | Sequence[str] = (),
     skip_bad_rows: bool = False,
     encoding: str = "utf-8",
     errors: str = "strict",
@@ -150,7 +165,10 @@ def read_json(
     `multiline` says whether objects may span lines. `skip_bad_rows` leaves out, and counts, rows
     that are not JSON objects. A column of mixed values, or of integers too long for any other
     type, is their JSON text.
+
+    `record_path="data"` reads the rows of `{"data": [...]}`. A list of keys goes further in.
     """
+    from mrfast.frames.formats.json.limits import RowLimit
     from mrfast.frames.formats.json.reader import Json
 
     chosen = schema.names if columns is None and isinstance(schema, pa.Schema) else columns
@@ -159,6 +177,8 @@ def read_json(
         multiline=multiline,
         skip_bad_rows=skip_bad_rows,
         chosen=None if chosen is None else frozenset(names_of("columns", chosen)),
+        record_path=(record_path,) if isinstance(record_path, str) else tuple(record_path),
+        limit=RowLimit.of(current_engine().settings),
     )
     return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
 

@@ -7,6 +7,7 @@ must neither run twice nor see types that turn out to be wrong.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -14,10 +15,12 @@ import pyarrow as pa
 from mrfast.errors import RerunError, TaskError
 from mrfast.frames.api.inferred import InferredInput
 from mrfast.frames.api.recipes import Doubt, Recipe, resolve
+from mrfast.frames.api.text_misuse import check_text_columns
 from mrfast.frames.formats.format import UnforeseenError
 from mrfast.frames.interchange.schemas import UnknownColumnError
 from mrfast.frames.optimizer import rewrites
-from mrfast.frames.relations.basic import Relation, ScanNode
+from mrfast.frames.relations.basic import Project, Relation, Scan, ScanNode
+from mrfast.frames.relations.ordering import Limit
 from mrfast.frames.sources.file_source import FileSource
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Demand, Node
@@ -78,6 +81,20 @@ def _attempt(
     raise RerunError("; ".join(_take_notes(recipe.inputs())) or "an input had changed")
 
 
+def glance(recipe: Recipe, count: int, action: Callable[[Node, pa.Schema], T]) -> T:
+    """Like `run`, for the first rows, which are to be shown to a person.
+
+    If the plan only chooses columns of files, its types cannot change a value. So the rest of the
+    input is not checked, unless those rows need a wider type.
+    """
+    relation = recipe.relation
+    is_copy = isinstance(relation, Project) and not any(step.computed for step in relation.steps)
+    if isinstance(relation.inputs[0] if is_copy else relation, Scan):
+        with suppress(UnforeseenError):
+            return action(rewrites.planned(Limit(relation, 0, count)), relation.schema)
+    return run(Recipe(lambda source: Limit(source, 0, count), [recipe]), action)
+
+
 class SettledNode(Node):
     """Hands a Frame's rows to user code. Before each job it settles their types, and plans anew.
 
@@ -104,6 +121,8 @@ def _settled(recipe: Recipe, lower: Callable[[Relation], Node], for_user_code: b
     by_number = {input.source.number: input for input in inputs}
     while True:
         widenings, relation = InferredInput.widenings, recipe.relation
+        if any(input.source.lookalikes for input in inputs):
+            check_text_columns(relation)
         root = lower(relation)
         nodes = list(_nodes_to_run(root)) if inputs else []
         is_native = not for_user_code and not any(node.calls_user_code for node, _ in nodes)

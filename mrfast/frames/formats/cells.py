@@ -34,6 +34,7 @@ _INFERRED_PATTERNS = {
 
 _FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _FIRST_CELLS = 256
+_EXAMPLES, _EXAMPLE_LENGTH = 32, 40
 _FORMATTERS = {pa.int64(): string_arrays.from_integers, pa.float64(): string_arrays.from_floats}
 
 
@@ -204,17 +205,29 @@ class TypeGuess:
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
         self._kinds = list(_INFERRED_PATTERNS)
-        self.has_values = False
+        self.examples: list[str] = []
+        """The first values, and one that made the column text. Long ones are cut short."""
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.examples)
 
     def see(self, cells: pa.Array) -> None:
         """Rules out the types that cannot hold these cells."""
         if self._kinds and len(values := self._spelling.present(cells).drop_null()):
-            self.has_values = True
+            widest = self._kinds[-1]
             self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
+            self.examples = self.examples or _examples(values[:_EXAMPLES])
+            if not self._kinds and self._fits(values[:_EXAMPLES], widest):
+                misfit = self._spelling.first_misfit(values, widest, guessed=True)
+                self.examples += _examples(values[misfit : misfit + 1])
+            elif not self._kinds:
+                self.examples += _examples(values[:_EXAMPLES])
 
     def merge(self, other: "TypeGuess") -> None:
         """Adds what another guess has seen."""
-        self.has_values |= other.has_values
+        if self._kinds and not (self.examples and other._kinds):
+            self.examples = self.examples + other.examples
         self._kinds = [kind for kind in self._kinds if kind in other._kinds]
 
     def _fits(self, values: pa.Array, kind: pa.DataType) -> bool:
@@ -226,6 +239,10 @@ class TypeGuess:
     @property
     def kind(self) -> pa.DataType:
         return self._kinds[0] if self._kinds and self.has_values else pa.string()
+
+
+def _examples(values: pa.Array) -> list[str]:
+    return pc.utf8_slice_codeunits(values, 0, _EXAMPLE_LENGTH).to_pylist()  # type: ignore[no-any-return]
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:

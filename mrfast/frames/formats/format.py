@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
+from mrfast.frames.formats.lookalikes import Lookalike
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.io.reading.listing import InputFile
 
@@ -124,6 +125,10 @@ class TableFormat:
     def survey(self, pieces: Sequence[Any], declared: pa.Schema) -> Evidence:
         """Infers columns in a task, from every row of one list of pieces from `share_out`."""
         raise NotImplementedError
+
+    def lookalikes(self, evidence: Evidence) -> dict[str, Lookalike]:
+        """The columns that were inferred to be text, but seem to hold dates or numbers."""
+        return {}
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         """Estimates the number of rows in the files, for planning."""

@@ -172,6 +172,7 @@ class FileSource:
         self.guessed = frozenset(found.names).difference(
             self._declared.names, [self._files.file_column]
         )
+        self.lookalikes = self.format.lookalikes(self._evidence) if self._evidence else {}
         self._check_case(listing)
 
     def _check_case(self, listing: Listing) -> None:

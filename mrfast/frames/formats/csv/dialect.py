@@ -20,6 +20,7 @@ class Dialect:
     escape: str | None = None
     comment: str | None = None
     pad_rows: bool = False
+    skip_rows_after_header: int = 0
 
     def __post_init__(self) -> None:
         options: dict[str, str] = {}

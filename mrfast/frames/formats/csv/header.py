@@ -1,7 +1,7 @@
 """Tells a CSV file's header from a row of data, and makes names for columns that lack them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 from mrfast.frames.formats.cells import MISSING
@@ -20,6 +20,12 @@ _VALUE = re.compile(
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 _DIGITS = re.compile(r"\d+")
 _LEAST_NUMBERED_COLUMNS = 4
+_UNIT = re.compile(
+    r"""\(\D.*\) | \[.*\] | [-%$€£¥] | [°µ]\D{0,3} | [a-z]{1,3}(/[a-z]{1,3}[23]?|/?[a-z]?[²³])
+      | [kmc]?m | [km]?g | m?l | m?s | min | h | [km]?wh? | [hk]?pa | [kmg]?hz | [kmg]b | ppm | pcs
+      | deg[ ]?[cf]? | usd | eur | gbp | chf | jpy""",
+    re.VERBOSE | re.IGNORECASE,
+)
 
 
 class FirstRow(Enum):
@@ -28,26 +34,34 @@ class FirstRow(Enum):
     HEADER = auto()
     """Some column has a word above numbers, dates or the like."""
     DATA = auto()
-    """Some cell is like the values below it."""
+    """Some cell is like the values below it, or is one of them."""
     UNKNOWN = auto()
     """Nothing sets the row apart from the others, as when all columns are text."""
 
 
 def judge(first: Sequence[str], below: Sequence[Sequence[str]]) -> FirstRow:
     """Says whether a row is a header, from its cells and those of the rows below it."""
-    columns = [
-        [row[at] for row in below if at < len(row) and row[at] not in MISSING]
-        for at in range(len(first))
-    ]
-    pairs = list(zip(first, columns, strict=True))
+    pairs = [(cell, _column(below, at)) for at, cell in enumerate(first)]
     if any(is_word(cell) and _holds_values(column) for cell, column in pairs):
         return FirstRow.HEADER
     like_data = [(c, column) for at, (c, column) in enumerate(pairs) if _is_like(c, column, at)]
     if not like_data:
-        return FirstRow.UNKNOWN
+        return FirstRow.DATA if _recurs(pairs) else FirstRow.UNKNOWN
     if len(like_data) < len(first) and _are_labels(like_data, has_index=not first[0]):
         return FirstRow.HEADER
     return FirstRow.DATA
+
+
+def are_units(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row has only units and blanks, and some unit stands above numbers."""
+    units = [(at, cell) for at, cell in enumerate(row) if cell]
+    if not all(_UNIT.fullmatch(cell) for _, cell in units):
+        return False
+    columns = [_column(below, at) for at, _ in units]
+    above_numbers = [bool(c) and all(_form(cell) == "number" for cell in c) for c in columns]
+    # A lone dash is more often a missing value, unless all the other cells are blank.
+    is_plain = len(units) < len(row) or any(cell != "-" for _, cell in units)
+    return is_plain and any(above_numbers) and all(map(_holds_values, columns))
 
 
 def is_word(cell: str) -> bool:
@@ -55,10 +69,19 @@ def is_word(cell: str) -> bool:
     return cell not in MISSING and any(map(str.isalpha, cell)) and not _form(cell)
 
 
-def has_codes_like(names: Sequence[str], line: str) -> bool:
-    """Whether the next line has cells like the names but for their digits, as SKU-1 and SKU-2."""
+def needs_study(names: Sequence[str], delimiter: str, lines: Sequence[str]) -> bool:
+    """A quick look below a row of words. If it is false, they are a header with no units below."""
+
+    def cells(*lines: str) -> Iterator[str]:
+        return map(str.strip, delimiter.join(lines).replace('"', "").split(delimiter))
+
+    first = next((line for line in lines if any(cells(line))), "")
     codes = [_DIGITS.sub("0", name) for name in names if _DIGITS.search(name)]
-    return bool(codes) and any(map(_DIGITS.sub("0", line).__contains__, codes))
+    return (
+        (bool(codes) and any(map(_DIGITS.sub("0", first).__contains__, codes)))
+        or all(not cell or _UNIT.fullmatch(cell) for cell in cells(first))
+        or not set(cells(*names)).isdisjoint(cells(*lines))
+    )
 
 
 def unique_names(cells: Sequence[str]) -> list[str]:
@@ -79,6 +102,20 @@ def unique_names(cells: Sequence[str]) -> list[str]:
             taken.add(name)
         names.append(name)
     return names
+
+
+def _column(rows: Sequence[Sequence[str]], at: int) -> list[str]:
+    return [row[at] for row in rows if at < len(row) and row[at] not in MISSING]
+
+
+def _recurs(pairs: list[tuple[str, list[str]]]) -> bool:
+    """Whether cells of the first row come again below, as the values of a category do.
+
+    One cell is no proof if its column is constant, or has no repeats: a list of names may hold
+    "name".
+    """
+    columns = [column for cell, column in pairs if cell in column]
+    return len(columns) > 1 or any(1 < len(set(column)) < len(column) for column in columns)
 
 
 def _form(cell: str) -> str | None:

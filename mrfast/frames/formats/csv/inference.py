@@ -12,6 +12,7 @@ from mrfast.context import MB
 from mrfast.errors import InputError
 from mrfast.frames.formats.cells import Spelling, TypeGuess, all_match
 from mrfast.frames.formats.csv.dialect import CsvLayout
+from mrfast.frames.formats.lookalikes import Lookalike, lookalike
 from mrfast.io.reading.listing import InputFile
 
 _GROUP_MARK = "[. \u00a0\u202f]"
@@ -142,6 +143,10 @@ class CsvEvidence:
                 f"only one of {first.name} and {file.name} has a column {min(odd)!r}; "
                 "list the columns to read with columns=, and they are null where missing"
             )
+
+    def lookalikes(self) -> dict[str, Lookalike]:
+        texts = {name: g.examples for name, g in self._guesses.items() if g.kind == pa.string()}
+        return {name: found for name in texts if (found := lookalike(texts[name]))}
 
     def is_undecided(self, name: str) -> bool:
         """Whether a column is text only because it has had no values."""

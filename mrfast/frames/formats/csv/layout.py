@@ -13,7 +13,14 @@ from mrfast.context import MB
 from mrfast.errors import InputError, abbreviate
 from mrfast.frames.formats.csv.advice import count_cells, quote_problem
 from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
-from mrfast.frames.formats.csv.header import FirstRow, has_codes_like, is_word, judge, unique_names
+from mrfast.frames.formats.csv.header import (
+    FirstRow,
+    are_units,
+    is_word,
+    judge,
+    needs_study,
+    unique_names,
+)
 from mrfast.frames.formats.csv.scanner import Oddity, survey, unescaped
 from mrfast.frames.formats.lines import count_lines
 from mrfast.frames.operators.batches import fast_paths_allowed
@@ -44,7 +51,7 @@ def read_layout(chunks: Iterable[Column], dialect: Dialect, file: str) -> CsvLay
     texts = (bytes(chunk.buffer) for chunk in chain(first, chunks))
     lines = (line for text in texts for line in text.splitlines(keepends=True))
     above = b"".join(islice(lines, dialect.skip_rows))
-    text = _studied(lines, _LINES_STUDIED, dialect)
+    text = _studied(lines, _LINES_STUDIED + dialect.skip_rows_after_header, dialect)
     if hint := _EXCEL_HINT.match(text):
         dialect = replace(dialect, delimiter=dialect.delimiter or hint[1].decode())
         above, text = above + hint[0], text[hint.end() :]
@@ -59,12 +66,17 @@ def _layout_from_first_line(chunk: Column, dialect: Dialect) -> CsvLayout | None
 
     Returns None unless every row of the chunk agrees with that layout.
     """
-    if dialect.skip_rows or not fast_paths_allowed() or not 1 < len(chunk) <= _MOST_CHECKED_LINES:
+    skips_rows = dialect.skip_rows or dialect.skip_rows_after_header
+    if skips_rows or not fast_paths_allowed() or not 1 < len(chunk) <= _MOST_CHECKED_LINES:
         return None
     start = bytes(memoryview(chunk.buffer)[: len(chunk[0]) + 2])
     layout = _layout_of_line(start.splitlines(keepends=True)[0], dialect)
-    if layout is None or (layout.header and has_codes_like(layout.names, chunk[1].decode())):
+    if layout is None:
         return None
+    if layout.header and dialect.header is None:
+        below = chunk.slice(1, min(len(chunk), _LINES_STUDIED)).joined(b"\n")
+        if needs_study(layout.names, layout.delimiter, str(below, "utf-8").split("\n")):
+            return None
     found = survey(chunk.buffer, layout.marks, bytes(len(layout.names)))
     return layout if found.used == len(chunk.buffer) and not found.odd else None
 
@@ -123,11 +135,32 @@ class _Head:
         names = unique_names(cells)
         return self._bare._replace(
             names=tuple(names),
-            offset=len(self._above) + (first.stop if has_header else 0),
+            offset=len(self._above) + self._header_bytes(has_header),
             padded=len(raw) > 1 and all(cell.startswith(" ") for cell in raw[1:]),
             unnamed=frozenset(name for name, cell in zip(names, cells, strict=True) if not cell),
             header=self._line(first) if has_header else b"",
         )
+
+    def _header_bytes(self, has_header: bool) -> int:
+        """The size of the header, with the lines that the user skips below it."""
+        skipped, stop = self._dialect.skip_rows_after_header, self.rows[0].stop
+        if not has_header:
+            if skipped:
+                self._refuse(0, "it is not a header; pass skip_rows=, or header=True")
+            return 0
+        if not skipped and self._dialect.header is None:
+            self._refuse_units(self.rows[1:])
+        return stop + sum(map(len, self._text[stop:].splitlines(keepends=True)[:skipped]))
+
+    def _refuse_units(self, rows: list[_Row]) -> None:
+        cells = self._stripped(rows)
+        if rows and are_units(cells[0], cells[1:]):
+            lines = count_lines(self._text[self.rows[0].stop : rows[0].stop])
+            self._refuse(
+                rows[0].start,
+                f"{self._shown(rows[0])} looks like a row of units; to leave it out, pass "
+                f"skip_rows_after_header={lines}; if it is data, pass header=True",
+            )
 
     def _bare_layout(self, delimiter: str) -> CsvLayout:
         dialect = self._dialect
@@ -276,7 +309,7 @@ class _Head:
         """A spreadsheet pads a title with empty cells, which makes it as wide as the header."""
         if all(cells[1:]):
             return
-        rows = [[cell.strip() for cell in self._cells(row)] for row in self.rows]
+        rows = self._stripped(self.rows)
         fullest = max(range(len(rows)), key=lambda at: sum(map(bool, rows[at][1:])))
         if not fullest:
             return
@@ -309,8 +342,11 @@ class _Head:
         return all(cells and not any(map(str.strip, cells)) for cells in beyond)
 
     def _judge(self, rows: list[_Row]) -> FirstRow:
-        first, *below = ([cell.strip() for cell in self._cells(row)] for row in rows)
+        first, *below = self._stripped(rows)
         return judge(first, [row for row in below if row != first])
+
+    def _stripped(self, rows: list[_Row]) -> list[list[str]]:
+        return [[cell.strip() for cell in self._cells(row)] for row in rows]
 
     def _cells(self, row: _Row) -> list[str]:
         line, layout = self._line(row), self._bare

@@ -16,8 +16,10 @@ from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
 from mrfast.frames.formats.csv.inference import CsvEvidence
 from mrfast.frames.formats.csv.layout import read_layout
 from mrfast.frames.formats.csv.rows import CsvRows, Malformed, RowCutter, RowRules, row_boundary
+from mrfast.frames.formats.csv.totals import without_totals
 from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes, sample_share
 from mrfast.frames.formats.lines import TextTableFormat, first_bytes
+from mrfast.frames.formats.lookalikes import Lookalike
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.text_writing import csv_header
 from mrfast.io.filesystems.locations import REQUEST_BYTES
@@ -62,10 +64,14 @@ class Csv(TextTableFormat):
             self._gather(evidence, *self._open(piece, None), None)
         return evidence.settled()
 
+    def lookalikes(self, evidence: CsvEvidence) -> dict[str, Lookalike]:  # type: ignore[override]
+        return evidence.lookalikes()
+
     def follows(self, metadata: OutputMetadata) -> bool:
         dialect = self.dialect
         agrees = dialect.header in (None, metadata.options.get("header"))
-        return super().follows(metadata) and agrees and not (dialect.names or dialect.skip_rows)
+        skips_rows = dialect.skip_rows or dialect.skip_rows_after_header
+        return super().follows(metadata) and agrees and not (dialect.names or skips_rows)
 
     def share_out(
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
@@ -79,10 +85,8 @@ class Csv(TextTableFormat):
     def read(
         self, piece: Split, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
-        rules = self.rules
         # In a Frame's own output, a blank row is a row of nulls, and any other is data.
-        if metadata and (rules.skip_blank_rows is not False or not rules.keep_repeated_headers):
-            as_written = replace(rules, skip_blank_rows=False, keep_repeated_headers=True)
+        if metadata and self.rules != (as_written := self.rules.keeping_all_rows()):
             yield from replace(self, rules=as_written).read(piece, wanted, metadata, prune)
             return
         piece, layout, chunks = self._open(piece, metadata)
@@ -161,8 +165,11 @@ class Csv(TextTableFormat):
         cutter = RowCutter(piece, layout, watches, self.rules)
         if self.rules.pad_rows:
             chunks = _with_bounded_cells(chunks, len(layout.names))
+        runs = cutter.cut(chunks, 0 if piece.start else layout.offset)
+        if self.rules.skip_totals is not False:
+            runs = without_totals(runs, layout, self.rules.skip_totals)
         try:
-            yield from cutter.cut(chunks, 0 if piece.start else layout.offset)
+            yield from runs
             return
         except Malformed as error:
             if piece.is_whole:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -79,13 +79,18 @@ class CsvRows(NamedTuple):
 
 @dataclass(frozen=True)
 class RowRules:
-    """The user's options for blank, short, malformed and repeated header rows."""
+    """The user's options for blank, short and malformed rows, repeated headers and totals."""
 
     skip_blank_rows: bool | None
     """None is for skipping them unless the file has one column, where they are its nulls."""
     skip_bad_rows: bool
     pad_rows: bool
     keep_repeated_headers: bool
+    skip_totals: bool | None
+    """None is for refusing a last row that looks like totals."""
+
+    def keeping_all_rows(self) -> "RowRules":
+        return replace(self, skip_blank_rows=False, keep_repeated_headers=True, skip_totals=False)
 
     def keeps_blank_rows(self, layout: CsvLayout) -> bool:
         if self.skip_blank_rows is None:

@@ -3,19 +3,24 @@
 import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from mrfast.errors import InputError
-from mrfast.frames.formats.json.documents import MalformedDocument, RowFinder
+from mrfast.frames.formats.json.documents import (
+    ArrayFinder,
+    MalformedDocument,
+    MissingArray,
+    RowFinder,
+)
+from mrfast.frames.formats.json.limits import RowLimit
 from mrfast.frames.formats.json.values import decoder_for, mend_surrogates
 from mrfast.io.reading.decoding import Encoding
-from mrfast.io.reading.framing import too_large
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.records import Format, Split, Undecodable, lines_before, read_split
 from mrfast.kernels.memory.buffer import Buffer
-from mrfast.kernels.memory.column import RECORD_LIMIT, Column
+from mrfast.kernels.memory.column import Column
 from mrfast.kernels.text import scan
 
 _TWO_LINES_OF_OBJECTS = re.compile(r"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
@@ -23,6 +28,7 @@ _LINE_OF_AN_OBJECT = re.compile(r"[\r\n]\{[^\r\n]*\}[ \t]*(?![^\r\n])")
 _ARRAY_OF_OBJECTS = re.compile(r"\[\s*[{\]]")
 _NEXT_OBJECT = re.compile(r"[ \t]*[,{]")
 _DECODER = json.JSONDecoder()
+_BOTH = (False, True)
 
 
 @dataclass
@@ -142,22 +148,31 @@ def line_chunks(piece: Split, columns: Iterable[Column]) -> Iterator[JsonChunk]:
 
 
 def document_chunks(
-    file: InputFile, encoding: Encoding, nbytes: int, read_ahead: int
+    file: InputFile, blocks: Iterable[str], path: Sequence[str], limit: RowLimit
 ) -> Iterator[JsonChunk]:
-    """Yields a document's rows, holding about `nbytes` at a time, or one row if that is more."""
-    finder = RowFinder()
+    """Yields a document's rows, holding a block of text at a time, or one row if that is more.
+
+    If there is a `path` of keys, the rows are the elements of the array that it leads to.
+    """
+    spellings = [[json.dumps(key, ensure_ascii=a)[1:-1].encode() for a in _BOTH] for key in path]
+    finder, array = RowFinder(), ArrayFinder(spellings)
     try:
-        for text in text_blocks(file, encoding, nbytes, read_ahead):
-            rows, starts = finder.feed(text.encode())
-            if finder.unfinished_bytes > RECORD_LIMIT:
-                raise too_large(file.name)
+        for text in map(str.encode, blocks):
+            rows, starts = finder.feed(array.feed(text) if path else text)
+            limit.check_size(file.name, finder.unfinished_bytes)
             if starts:
                 lines, _ = scan.split_lines(rows, True)
                 yield JsonChunk(Split(file), lines, starts, is_document=True)
         finder.finish()
+        array.finish()
     except MalformedDocument as error:
         line, problem = error.args
         raise InputError(f"{file.name}, line {line + 1}: it is not JSON: {problem}") from None
+    except MissingArray as error:
+        raise InputError(
+            f"{file.name}, line {error.args[0] + 1}: the JSON that ends here is not an object "
+            f"with an array under {'.'.join(path)!r}; check record_path="
+        ) from None
 
 
 def text_blocks(file: InputFile, encoding: Encoding, nbytes: int, read_ahead: int) -> Iterator[str]:

@@ -14,6 +14,14 @@ class MalformedDocument(Exception):
     """The arguments are the line and the problem."""
 
 
+class MissingArray(Exception):
+    """An object has no array where one was expected. The argument is the line on which it ends."""
+
+
+cdef enum:
+    LONGEST_KEY = 4096
+
+
 cdef enum Document:
     UNKNOWN
     ARRAYS
@@ -131,6 +139,74 @@ cdef class RowFinder:
         cdef bint ends = space == c"\r" or (space == c"\n" and not self.after_cr)
         self.after_cr = space == c"\r"
         return ends
+
+
+@cython.final
+cdef class ArrayFinder:
+    """Passes on the array that each top-level object has under some keys, one within another.
+
+    Of all other text it keeps only the line ends, so that rows keep their line numbers.
+    """
+
+    cdef list path  # for each level, the ways in which its key may be written
+    cdef bytearray string  # the start of the last string, which is a key if a colon follows
+    cdef size_t depth, line
+    cdef size_t matched  # how many keys of the path lead to this place
+    cdef bint in_string, escaped, in_array, found
+
+    def __cinit__(self, list path):
+        self.path, self.string = path, bytearray()
+
+    def feed(self, const uint8_t[::1] text):
+        """Returns what is kept of this text."""
+        cdef Buffer kept = new_buffer(0)
+        cdef uint8_t* out = reserve(kept, text.shape[0] + 1)
+        cdef size_t at, levels = len(self.path)
+        cdef uint8_t byte
+        cdef bint was_in_array
+        for at in range(<size_t>text.shape[0]):
+            byte, was_in_array = text[at], self.in_array
+            self.line += byte == c"\n"
+            if self.in_string:
+                self.in_string = self.escaped or byte != c'"'
+                self.escaped = byte == c"\\" and not self.escaped
+                if self.in_string and not was_in_array and len(self.string) < LONGEST_KEY:
+                    self.string.append(byte)
+            elif byte == c'"':
+                self.in_string = True
+                if not was_in_array:
+                    self.string = bytearray()
+            elif byte == c"{" or byte == c"[":
+                if byte == c"[" and self.depth == self.matched == levels:
+                    self.in_array = self.found = True
+                self.depth += 1
+            elif byte == c"}" or byte == c"]":
+                self.close(levels)
+            elif byte == c"," and self.depth and self.depth == self.matched:
+                self.matched -= 1
+            elif byte == c":" and self.depth == self.matched + 1 and self.depth <= levels:
+                self.matched += self.string in self.path[self.matched]
+            if was_in_array or self.in_array or byte == c"\n" or byte == c"\r":
+                out[kept.size] = byte
+                kept.size += 1
+        return kept
+
+    def finish(self):
+        """Raises MalformedDocument if the text ended too early."""
+        if self.depth:
+            raise MalformedDocument(self.line, "the file ends before its object is closed")
+
+    cdef int close(self, size_t levels) except -1:
+        if not self.depth:
+            raise MalformedDocument(self.line, "other text follows the JSON")
+        self.depth -= 1
+        self.matched = min(self.matched, self.depth)
+        self.in_array &= self.depth > levels
+        if not self.depth:
+            if not self.found:
+                raise MissingArray(self.line)
+            self.found = False
+        return 0
 
 
 cdef inline bint is_space(uint8_t byte) noexcept:

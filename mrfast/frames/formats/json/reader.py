@@ -21,11 +21,12 @@ from mrfast.frames.formats.json.chunks import (
 )
 from mrfast.frames.formats.json.columns import NARROW, JsonConverter, parse_with_arrow
 from mrfast.frames.formats.json.inference import JsonEvidence
+from mrfast.frames.formats.json.limits import LimitedLines, RowLimit
 from mrfast.frames.formats.lines import TextTableFormat, first_bytes
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.io.filesystems.locations import REQUEST_BYTES
 from mrfast.io.reading.listing import InputFile
-from mrfast.io.reading.records import Split, read_split
+from mrfast.io.reading.records import Format, Split, read_split
 
 _HEAD_BYTES = 64 * KB
 _SMALL_FILE_BYTES = 256 * KB
@@ -40,6 +41,9 @@ class Json(TextTableFormat):
     skip_bad_rows: bool
     chosen: frozenset[str] | None
     """The columns that the user has asked for, or None for all."""
+    record_path: tuple[str, ...]
+    """The keys that lead to the array of rows in a document, if it is not at the top."""
+    limit: RowLimit
 
     name, lists_columns = "json", False
 
@@ -60,7 +64,7 @@ class Json(TextTableFormat):
             stored = set(metadata.stored.names)
             fields = [field for field in wanted.schema if field.name in stored]
             wanted = wanted._replace(schema=pa.schema(fields), known=None)
-            reader = replace(self, multiline=False)
+            reader = replace(self, multiline=False, record_path=())
         converter = _converter(wanted, id(wanted), self.encoding.errors, self.skip_bad_rows)
         for chunk in reader._chunks(piece, chunk_bytes(), REQUEST_BYTES):
             yield from converter.batches(chunk)
@@ -77,9 +81,15 @@ class Json(TextTableFormat):
         return evidence
 
     def _chunks(self, piece: Split, nbytes: int, read_ahead: int) -> Iterator[JsonChunk]:
+        for chunk in self._unchecked_chunks(piece, nbytes, read_ahead):
+            self.limit.check_rows(piece.name, chunk.lines)
+            yield chunk
+
+    def _unchecked_chunks(self, piece: Split, nbytes: int, read_ahead: int) -> Iterator[JsonChunk]:
         """Yields a piece's rows. A document cannot be split, so its first piece has all of them."""
-        file, multiline = piece.file, self.multiline
-        lines = read_split(piece, self.lines, nbytes, read_ahead)
+        file, multiline = piece.file, bool(self.record_path) or self.multiline
+        format = Format(LimitedLines(file.name, self.limit), self.encoding)
+        lines = read_split(piece, format, nbytes, read_ahead)
         if multiline is None and piece.is_whole and (file.size or 0) <= _SMALL_FILE_BYTES:
             held = list(first_bytes(lines, _HEAD_BYTES))  # This spares opening it twice.
             head = b"".join(memoryview(column.buffer)[:_HEAD_BYTES] for column in held)
@@ -90,7 +100,8 @@ class Json(TextTableFormat):
         if not multiline:
             yield from line_chunks(piece, lines)
         elif not piece.start:
-            yield from document_chunks(file, self.encoding, nbytes, read_ahead)
+            blocks = text_blocks(file, self.encoding, nbytes, read_ahead)
+            yield from document_chunks(file, blocks, self.record_path, self.limit)
 
 
 @lru_cache(maxsize=1)

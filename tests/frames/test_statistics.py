@@ -5,10 +5,13 @@ import random
 import sys
 from bisect import bisect
 
+import datasketches
+import numpy as np
 import pytest
 
 import mrfast
 from mrfast import col, from_arrow
+from mrfast.frames.statistics.novel_values import NovelValues
 from tests.frames.tables import FLAT, bag, drawn, frame_of, orders, rows
 from tests.support import reported
 

@@ -79,7 +79,7 @@ def _ordered_columns(relation: Relation) -> Iterator[str | None]:
 
 def _check_order(names: Iterable[str | None], origins: Mapping[str, _Origin]) -> None:
     for name in names:
-        if name in origins and origins[name].lookalike.misorders:
+        if name and name in origins and origins[name].lookalike.misorders:
             raise origins[name].refusal("they would be put in the wrong order")
 
 

@@ -22,7 +22,7 @@ _DAYS = [
     *("%Y/%m/%d", "%Y.%m.%d"),
 ]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S %z"]
-_DATE = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ]\d\d")
+_DATE = re.compile(r"\w{1,9}[-/. ]\w{1,9},?[-/. ]\d")
 
 _PADDED = re.compile(r"\d{4}(\D\d\d)+(\.\d+)?")
 

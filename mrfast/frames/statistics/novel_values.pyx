@@ -34,14 +34,16 @@ cdef class NovelValues:
         const int64_t[::1] values,
         const uint64_t[::1] thetas,
     ):
-        """Takes a list of values for each of `groups`. Returns the groups and values that are new."""
+        """Takes a list of values for each of `groups`. Returns the new pairs, as two arrays."""
         cdef size_t most = offsets[groups.shape[0]] - offsets[0], found = 0, row, item
         cdef Buffer owners = sized_buffer(4 * most), novel = sized_buffer(8 * most)
         cdef uint32_t group
         for row in range(<size_t>groups.shape[0]):
             group = groups[row]
             for item in range(<size_t>offsets[row], <size_t>offsets[row + 1]):
-                if theta_hash(values[item]) < thetas[group] and self.add(values[item] ^ mixed(group)):
+                if theta_hash(values[item]) >= thetas[group]:
+                    continue
+                if self.add(values[item] ^ mixed(group)):
                     (<uint32_t*>owners.data)[found] = group
                     (<int64_t*>novel.data)[found] = values[item]
                     found += 1

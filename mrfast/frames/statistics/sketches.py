@@ -243,7 +243,7 @@ class _Sketches(Totals, Generic[S]):
             groups, values = groups[~goes], values[~goes]
         self._groups, self._values = [groups], [values]
         self._listed = self._compacted = len(values)
-        return moved  # type: ignore[no-any-return]
+        return moved
 
 
 class _ThetaSketches(_Sketches[_Theta]):

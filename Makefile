@@ -4,7 +4,8 @@ KERNELS := $(shell find mrfast csrc -name '*.pyx' -o -name '*.pxd' -o -name '*.h
 STUBS := $(subst /,.,$(basename $(shell find mrfast -name '*.pyi')))
 
 .NOTPARALLEL:
-.PHONY: demo test test-cluster test-oldest lint sanitize sanitize-quick fuzz bench build clean
+.PHONY: demo test test-cluster test-services test-oldest lint sanitize sanitize-quick fuzz bench \
+	build clean
 
 demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE
@@ -15,6 +16,17 @@ test: build
 # In a network namespace of its own, so that Ray can reach nothing but loopback.
 test-cluster: build
 	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m pytest -q tests/cluster
+
+# Real HDFS, MinIO, Hadoop and Spark: downloaded first, then run where there is only loopback.
+# This needs Java 17, Maven and micromamba.
+MINIO := $(CURDIR)/build/minio
+test-services: build .venv/services $(MINIO)/bin/minio
+	$(BIN)/python -m benchmarks.hadoop.jars
+	PATH="$(MINIO)/bin:$$PATH" \
+		$(BIN)/python -m benchmarks.loopback $(BIN)/python -m pytest -q tests/services
+
+$(MINIO)/bin/minio:
+	micromamba create -q -y -p $(MINIO) -c conda-forge minio-server
 
 # In a copy of the checkout, built and run with every dependency at its lower bound. Those versions
 # have wheels for Python 3.11 and 3.12.
@@ -78,6 +90,10 @@ build: .venv/dev .venv/built
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e ".$(EXTRAS)"
 	touch $@ .venv/base .venv/built
+
+.venv/services: .venv/dev
+	$(BIN)/pip install -q pyspark
+	touch $@
 
 .venv/built: setup.py $(KERNELS)
 	$(BIN)/python setup.py -q build_ext --inplace

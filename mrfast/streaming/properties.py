@@ -111,14 +111,3 @@ def looks_like_class(command: str) -> bool:
 def no_such_class(name: str) -> str:
     """Returns the error message for a Java class that has no equivalent here."""
     return f"mrfast runs no Java, and has nothing to stand in for the class {name}"
-
-
-def read_configuration(path: str) -> list[tuple[str, str]]:
-    """Reads the settings in one of Hadoop's XML files."""
-    from xml.etree import ElementTree
-
-    try:
-        found = ElementTree.parse(path).iter("property")
-    except ElementTree.ParseError as error:
-        raise ValueError(f"{path} is not a Hadoop configuration file: {error}") from None
-    return [(each.findtext("name", "").strip(), each.findtext("value", "")) for each in found]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from pathlib import Path
 
 import pyarrow as pa
@@ -158,6 +159,7 @@ def test_a_choice_in_braces_may_be_missing_but_not_unreadable():
 
 def test_a_uri_with_one_slash(monkeypatch):
     monkeypatch.setattr("pyarrow.fs.HadoopFileSystem", lambda *address: address)
+    monkeypatch.setitem(sys.modules, "hdfs_native", None)
     for name in ("hdfs:/user/x", "hdfs:///user/x"):
         assert not is_local(name)
         assert (locate(name).filesystem, locate(name).path) == (("default", 0), "/user/x")

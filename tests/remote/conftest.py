@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from contextlib import contextmanager
 from http import HTTPStatus
 from itertools import count
 from typing import Any, NamedTuple
@@ -34,8 +35,9 @@ class Server(NamedTuple):
     """Functions of a request's method, path and range. Each gives None, a Fault, or True (403)."""
 
 
-@pytest.fixture(scope="package")
-def server():
+@contextmanager
+def dummy_credentials():
+    """Hides the user's AWS settings, and keeps clients from asking a metadata service for any."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("AWS_")]:
             patch.delenv(name)
@@ -48,6 +50,12 @@ def server():
             "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
         }.items():
             patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(scope="package")
+def server():
+    with dummy_credentials():
         yield from _serve()
 
 

@@ -7,10 +7,11 @@ import click
 
 import mrfast
 from mrfast.cli.options import assignments, engine_options
+from mrfast.io.filesystems.hadoop_settings import read_configuration
 from mrfast.io.hadoop import from_hadoop, input_names
 from mrfast.io.reading.listing import matches
 from mrfast.streaming.job import StreamingJob
-from mrfast.streaming.properties import Properties, read_configuration
+from mrfast.streaming.properties import Properties
 from mrfast.streaming.side_files import side_files, without_clashes
 
 _TAKE_SEVERAL = ("-input", "-file")

@@ -72,6 +72,20 @@ def matching(paths: Iterable[str], patterns: Sequence[str]) -> Iterator[str]:
                 yield path
 
 
+def may_hold_matches(folder: str, patterns: Sequence[str]) -> bool:
+    """Whether `matching` could yield a path that is below a relative folder.
+
+    >>> [may_hold_matches(name, ["2024-*", "a"]) for name in ("2024-01", "2025-01", "2024-01/a/_b")]
+    [True, False, False]
+    """
+    if is_hidden(folder) and not any(map(is_hidden, patterns)):
+        return False
+    for pattern, name in zip(patterns, folder.split("/"), strict=False):
+        if pattern == "**" or not fnmatch.fnmatchcase(name, pattern):
+            return pattern == "**"
+    return True
+
+
 def _match(patterns: Sequence[str], names: Sequence[str]) -> int | None:
     """Returns how many leading names the patterns match, or None if they do not match."""
     if not patterns:

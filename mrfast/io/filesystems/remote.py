@@ -1,4 +1,4 @@
-"""Lists and reads files through pyarrow's file systems."""
+"""Lists and reads files on remote file systems: pyarrow's, and `Hdfs`."""
 
 import errno
 import io
@@ -6,19 +6,19 @@ import os
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
+from operator import attrgetter
 from typing import Any, TypeVar
-
-from pyarrow import fs
 
 from mrfast.errors import InputError
 from mrfast.io.filesystems.backoff import with_backoff
 from mrfast.io.filesystems.fingerprints import fingerprint
-from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.filesystems.hdfs import Hdfs, HdfsReader
+from mrfast.io.filesystems.remote_path import FileStatus, Remote
 
 T = TypeVar("T")
 
 READ_PATIENCE = 30.0
-"""For how many seconds a reader's request is retried while the store is busy."""
+"""For how many seconds a task's request is retried while the store is busy."""
 
 REQUESTS_AT_ONCE = 16
 """How many requests the driver makes in parallel, when listing or committing."""
@@ -27,7 +27,7 @@ _LISTING_TRIES = 3
 
 
 def patiently(request: Callable[..., T], *arguments: Any) -> T:
-    """Makes a reader's request, and retries it with backoff while the store is busy."""
+    """Makes a task's request, and retries it with backoff while the store is busy."""
     return with_backoff(partial(request, *arguments), READ_PATIENCE)
 
 
@@ -36,51 +36,72 @@ def is_object_store(place: Remote) -> bool:
     return place.filesystem.type_name in ("s3", "gcs")
 
 
-def files_under(folder: Remote) -> dict[str, Any]:
-    """Returns the `FileInfo` of each file below a folder, by relative path. It may be missing."""
+def entries_under(folder: Remote, enters: Callable[[str], bool]) -> dict[str, FileStatus]:
+    """Returns the files and folders below a folder, by relative path. It may be missing.
+
+    The caller needs nothing from a subfolder unless `enters` is true of it. On HDFS, where each
+    folder costs a request and may be private, such a subfolder is not listed.
+    """
     skipped = len(folder.path.strip("/"))
-    return {
-        info.path.lstrip("/")[skipped:].lstrip("/"): info
-        for info in _entries(folder, recursive=True)
-        if info.is_file
-    }
+    return {info.path.lstrip("/")[skipped:].lstrip("/"): info for info in _entries(folder, enters)}
+
+
+def files_under(folder: Remote) -> dict[str, FileStatus]:
+    """Returns every file below a folder, by relative path. The folder may be missing."""
+    return {name: info for name, info in entries_under(folder, bool).items() if info.is_file}
 
 
 def names_in(folder: Remote) -> list[str]:
     """Returns the names of a folder's direct children."""
-    return [info.base_name for info in _entries(folder, recursive=False)]
+    return [info.path.rstrip("/").rpartition("/")[2] for info in _entries(folder, None)]
 
 
-def _entries(folder: Remote, recursive: bool) -> list[Any]:
-    # With allow_not_found, HDFS would drop a subfolder that it has failed to list.
-    selector = fs.FileSelector(
-        folder.path, allow_not_found=is_object_store(folder), recursive=recursive
-    )
+def _entries(folder: Remote, enters: Callable[[str], bool] | None) -> list[FileStatus]:
     tries = 0
     while True:
         try:
-            return list(folder.filesystem.get_file_info(selector))
+            if isinstance(folder.filesystem, Hdfs):
+                return list(folder.filesystem.walk(folder.path, enters or (lambda _: False)))
+            return _arrow_entries(folder, recursive=enters is not None)
         except (FileNotFoundError, NotADirectoryError):
-            if status(folder).type != fs.FileType.Directory:
+            if not ((found := status(folder)) and found.is_folder):
                 return []
             # A subfolder, such as another job's staging, has gone while it was being listed.
             if (tries := tries + 1) == _LISTING_TRIES:
                 raise
 
 
-def status(place: Remote) -> Any:
-    """Returns the `FileInfo` of a path."""
-    return place.filesystem.get_file_info(place.path)
+def _arrow_entries(folder: Remote, recursive: bool) -> list[FileStatus]:
+    from pyarrow.fs import FileSelector
+
+    # With allow_not_found, libhdfs would drop a subfolder that it has failed to list.
+    selector = FileSelector(folder.path, is_object_store(folder), recursive)
+    found = filter(None, map(_from_arrow, folder.filesystem.get_file_info(selector)))
+    # An object store may have a file and a folder of one name. The file is to win, so it is last.
+    return sorted(found, key=attrgetter("is_file"))
+
+
+def _from_arrow(info: Any) -> FileStatus | None:
+    if (kind := info.type.name) == "NotFound":
+        return None
+    return FileStatus(info.path, kind == "File", kind == "Directory", info.size, info.mtime_ns)
+
+
+def status(place: Remote) -> FileStatus | None:
+    """Returns what is at a path, if anything is."""
+    if isinstance(place.filesystem, Hdfs):
+        return place.filesystem.status(place.path)
+    return _from_arrow(place.filesystem.get_file_info(place.path))
 
 
 def exists(place: Remote) -> bool:
     """Whether a file or folder exists."""
-    return bool(status(place).type != fs.FileType.NotFound)
+    return status(place) is not None
 
 
-def modified(info: Any) -> int:
+def modified(info: FileStatus) -> int:
     """Returns a file's time, or 0 if unknown, in whole seconds: some requests give no more."""
-    return int(info.mtime_ns or 0) // 10**9
+    return (info.mtime_ns or 0) // 10**9
 
 
 def transcoded(name: str) -> InputError:
@@ -109,9 +130,9 @@ class RemoteFile(io.RawIOBase):
             time = datetime.fromisoformat(headers["Last-Modified"])
             return int(headers["Content-Length"]), int(time.timestamp())
         info = patiently(status, self._place)
-        if not info.is_file:
+        if not (info and info.is_file):
             raise FileNotFoundError(self._place)
-        return info.size, modified(info)
+        return info.size or 0, modified(info)
 
     def fingerprint(self, size: int) -> str:
         """Returns the current ETag, or else a checksum of the ends of the first `size` bytes."""
@@ -142,15 +163,22 @@ class RemoteFile(io.RawIOBase):
     def readinto(self, target: Any) -> int:
         if (wanted := min(len(target), self._size - self._position)) <= 0:
             return 0
-        data = self._read_at(wanted, self._position)
-        target[: len(data)] = data
-        self._position += len(data)
-        return len(data)
+        size = self._read_into(memoryview(target).cast("B")[:wanted], self._position)
+        self._position += size
+        return size
 
     def _read_at(self, size: int, offset: int) -> bytes:
+        target = memoryview(bytearray(size))
+        return bytes(target[: self._read_into(target, offset)])
+
+    def _read_into(self, target: memoryview, offset: int) -> int:
         self._headers_are_current = False
         try:
-            return bytes(patiently(self._file.read_at, size, offset))
+            if isinstance(self._file, HdfsReader):
+                return patiently(self._file.read_into, target, offset)
+            data = patiently(self._file.read_at, len(target), offset)
+            target[: len(data)] = data
+            return len(data)
         except OSError as error:
             # An OSError without an errno would be taken for damaged data, and not be retried.
             raise OSError(errno.EIO, str(error)) from None
@@ -171,7 +199,7 @@ def _headers(place: Remote, opened: Any) -> dict[str, str]:
 
 
 class Upload(io.RawIOBase):
-    """A file object that writes to a pyarrow stream. Closing it leaves the stream open."""
+    """A file object that writes to a remote stream. Closing it leaves the stream open."""
 
     def __init__(self, stream: Any) -> None:
         self._stream = stream

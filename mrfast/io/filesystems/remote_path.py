@@ -4,14 +4,27 @@ from __future__ import annotations
 
 import pickle
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 FileSystem = Any
 """A pyarrow or fsspec file system."""
 
 
+class FileStatus(NamedTuple):
+    """What a remote file system says of a path. A broken link is neither file nor folder."""
+
+    path: str
+    is_file: bool
+    is_folder: bool
+    size: int | None
+    """None where the server does not say, as over HTTP."""
+    mtime_ns: int | None
+    block_size: int = 0
+    """The size of the blocks in which HDFS stores the file. Elsewhere it is 0."""
+
+
 class Connection:
-    """Holds a pyarrow file system, which a worker unpickles only when it first uses it.
+    """Holds a pyarrow file system or an `Hdfs`, which a worker unpickles when it first uses it.
 
     Before its task begins, a worker may not have the job's environment, and so its credentials.
     """
@@ -33,7 +46,7 @@ _reconnect = lru_cache(maxsize=8)(pickle.loads)
 
 
 class Remote(str):
-    """A path on a pyarrow file system. As a str it is the name for messages, without secrets."""
+    """A path on a remote file system. As a str it is the name for messages, without secrets."""
 
     connection: Connection
     path: str

@@ -42,6 +42,8 @@ class InputFile(NamedTuple):
     inode: int = 0
     fingerprint: str = ""
     """An ETag, or a checksum of its ends. Only the newest files of an input have one."""
+    block_size: int = 0
+    """The size of the blocks in which HDFS stores it. Elsewhere it is 0."""
 
 
 def matches(name: str) -> list[str]:
@@ -81,7 +83,10 @@ def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:
             from mrfast.io.reading import remote_listing
 
             versions = remote_listing.search(root, patterns)
-            files = [InputFile(str(at), at, size, time, 0, tag) for at, size, time, tag in versions]
+            files = [
+                InputFile(str(at), at, size, time, 0, fingerprint, block_size)
+                for at, size, time, fingerprint, block_size in versions
+            ]
             if not files:
                 matches(name)  # It raises, unless this is an empty folder.
         else:
@@ -139,7 +144,7 @@ def _search_locally(name: str, root: str) -> list[InputFile]:
         # A file that cannot be read is reported by the task that needs it, if any does.
         with suppress(OSError), FileIO(file.location, "rb") as opened:
             ends = local_fingerprint(opened.fileno(), file.size or 0)
-            found[file.location] = InputFile(*file[:-1], ends)
+            found[file.location] = file._replace(fingerprint=ends)
     return sorted(found.values())
 
 

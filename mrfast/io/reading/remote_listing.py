@@ -5,15 +5,14 @@ import time
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
-
-from pyarrow import fs
 
 from mrfast.io.filesystems import remote
 from mrfast.io.filesystems.backoff import is_transient
-from mrfast.io.filesystems.globs import matching
+from mrfast.io.filesystems.globs import matching, may_hold_matches
 from mrfast.io.filesystems.locations import folders_above
-from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.filesystems.remote_path import FileStatus, Remote
 from mrfast.io.reading import markers
 
 FINGERPRINTED_FILES = 32
@@ -30,12 +29,13 @@ class RemoteVersion(NamedTuple):
     """None where the server does not say, as over HTTP."""
     modified: int
     fingerprint: str
+    block_size: int
 
 
 def glob_matches(root: str, patterns: list[str]) -> list[Remote]:
     """Returns the files below `root` that match the patterns."""
     assert isinstance(root, Remote)
-    return [root / name for name in matching(remote.patiently(remote.files_under, root), patterns)]
+    return [root / name for name in _matching_files(_listing(root, patterns), patterns)]
 
 
 def search(root: Remote, patterns: list[str]) -> list[RemoteVersion]:
@@ -45,38 +45,47 @@ def search(root: Remote, patterns: list[str]) -> list[RemoteVersion]:
     may_be_folder = not (named and named.is_file) or (
         not named.size and remote.is_object_store(root)
     )
-    listed = remote.patiently(remote.files_under, root) if may_be_folder else {}
-    if named and named.is_file and not listed:
+    listed = _listing(root, patterns) if may_be_folder else {}
+    if named and named.is_file and not any(info.is_file for info in listed.values()):
         markers.check_named_file(root, _RemoteFolders())
         return _versions({root: named})
     folders = _RemoteFolders(root, listed)
-    names = sorted(name for name in matching(listed, patterns) if name not in folders.subfolders)
+    names = sorted(set(_matching_files(listed, patterns)) - folders.subfolders)
     if names:
         holding = dict.fromkeys(name.rpartition("/")[0] for name in names)
         markers.check_folders((root / name for name in holding), root, folders)
-    elif named and named.type != fs.FileType.NotFound:
+    elif named:
         # A job that fails leaves its output folder behind, empty.
         markers.check_empty(root, folders, may_be_bare=False)
     return _versions({root / name: listed[name] for name in names})
 
 
-def _versions(found: Mapping[Remote, Any]) -> list[RemoteVersion]:
+def _listing(root: Remote, patterns: list[str]) -> dict[str, FileStatus]:
+    enters = partial(may_hold_matches, patterns=patterns)
+    return remote.patiently(remote.entries_under, root, enters)
+
+
+def _matching_files(listed: Mapping[str, FileStatus], patterns: list[str]) -> Iterable[str]:
+    return matching((name for name, info in listed.items() if info.is_file), patterns)
+
+
+def _versions(found: Mapping[Remote, FileStatus]) -> list[RemoteVersion]:
     def fingerprint(place: Remote) -> str:
         # A file that cannot be read is reported by the task that needs it, if any does.
         with suppress(OSError, ValueError), remote.RemoteFile(place) as file:
-            return file.fingerprint(found[place].size)
+            return file.fingerprint(found[place].size or 0)
         return ""
 
     chosen = _to_fingerprint(found)
     with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:
-        fingerprints = dict(zip(chosen, pool.map(fingerprint, chosen), strict=True))
+        tags = dict(zip(chosen, pool.map(fingerprint, chosen), strict=True))
     return [
-        RemoteVersion(place, info.size, remote.modified(info), fingerprints.get(place, ""))
-        for place, info in found.items()
+        RemoteVersion(at, info.size, remote.modified(info), tags.get(at, ""), info.block_size)
+        for at, info in found.items()
     ]
 
 
-def _to_fingerprint(found: Mapping[Remote, Any]) -> list[Remote]:
+def _to_fingerprint(found: Mapping[Remote, FileStatus]) -> list[Remote]:
     """Chooses the files that size and time alone may not identify. Each costs a request."""
     times = {at: remote.modified(info) for at, info in found.items() if info.size is not None}
     # Times are in whole seconds, so a fresh file can be replaced by one of the same time.
@@ -90,19 +99,19 @@ def _to_fingerprint(found: Mapping[Remote, Any]) -> list[Remote]:
 class _RemoteFolders:
     """Implements `markers.Folders` from the listing of `root`, with requests for other paths."""
 
-    def __init__(self, root: Remote | None = None, files: Iterable[str] = ()) -> None:
-        self._root, self._files = root, set(files)
-        self.subfolders = {folder for path in self._files for folder in folders_above(path)}
+    def __init__(self, root: Remote | None = None, listed: Iterable[str] = ()) -> None:
+        self._root, self._listed = root, set(listed)
+        self.subfolders = {folder for path in self._listed for folder in folders_above(path)}
 
     def exists(self, path: str) -> bool:
         if self._root is not None and path.startswith(f"{self._root}/"):
             relative = path[len(self._root) + 1 :]
-            return relative in self._files or relative in self.subfolders
+            return relative in self._listed or relative in self.subfolders
         return bool(_if_allowed(remote.exists, path))
 
     def names_in(self, folder: str) -> list[str]:
         if folder == self._root:
-            return [path.partition("/")[0] for path in self._files]
+            return [path.partition("/")[0] for path in self._listed]
         if isinstance(folder, Remote) and "/" not in folder.path:
             return []  # On an object store, this would be another bucket.
         return _if_allowed(remote.names_in, folder) or []

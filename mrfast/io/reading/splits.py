@@ -76,6 +76,10 @@ def share_out(
         index = bisect_right(starts, cut) - 1
         source, offset = sources[index], cut - starts[index]
         divides = isinstance(source, InputFile) and format.can_split(source)
+        if divides and isinstance(source, InputFile) and source.block_size:
+            # A cut moves to the edge of an HDFS block, if that is less than half a share away.
+            edge = min(round(offset / source.block_size) * source.block_size, weights[index])
+            offset = edge if 2 * tasks * abs(edge - offset) < total else offset
         if offset and not (divides and offset < weights[index]):
             return index + 1, 0
         return index, offset

@@ -27,7 +27,14 @@ from mrfast.io.writing import local_folders, locks
 from mrfast.io.writing.local_folders import copy_access, sync
 from mrfast.io.writing.locks import ABANDONED_SECONDS
 from mrfast.io.writing.parts import PartFile
-from mrfast.io.writing.replacing import PART, SUCCESS, Extras, Overwrite, Replacement, rules_for
+from mrfast.io.writing.replacing import (
+    SUCCESS,
+    Extras,
+    Overwrite,
+    Replacement,
+    access_models,
+    rules_for,
+)
 from mrfast.kernels.memory.system import exchange
 
 if TYPE_CHECKING:
@@ -40,9 +47,11 @@ def open_output(
     """Returns the committer for a local or remote output folder."""
     if not isinstance(path := locate(path), Remote):
         return LocalOutput(path, overwrite, portable)
+    from mrfast.io.writing.hdfs_commit import HdfsOutput
     from mrfast.io.writing.remote_commit import RemoteOutput
 
-    return RemoteOutput(path, overwrite)
+    is_hdfs = path.filesystem.type_name == "hdfs-native"
+    return (HdfsOutput if is_hdfs else RemoteOutput)(path, overwrite)
 
 
 class LocalOutput:
@@ -201,11 +210,8 @@ class LocalOutput:
         self, new: str, existing: list[str], written: list[str], folders: list[str]
     ) -> None:
         """Gives folders their old permissions, and files those of the parts that they replace."""
-        old_parts = {os.path.dirname(p): p for p in existing if PART.fullmatch(os.path.basename(p))}
-        models = {name: old_parts.get(os.path.dirname(name)) for name in written}
-        models.update((folder, folder) for folder in reversed(folders))
-        for name, model in models.items():
-            if model is not None and os.path.exists(old := os.path.join(self._path, model)):
+        for name, model in access_models(existing, written, folders).items():
+            if os.path.exists(old := os.path.join(self._path, model)):
                 copy_access(old, os.path.join(new, name))
 
     def _publish(self, new: str) -> None:

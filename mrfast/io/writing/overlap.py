@@ -83,6 +83,8 @@ def _unwrapped(filesystem: Any, path: str) -> tuple[Any, str]:
             return _unwrapped(filesystem.fs, posixpath.join(filesystem.path, path.lstrip("/")))
         if kind in ("local", "file"):
             return None, os.path.realpath(path)
+        if kind == "hdfs-native":
+            return filesystem.address, posixpath.normpath(f"/{path.lstrip('/')}").strip("/")
         if kind in _OBJECT_STORES:
             return _OBJECT_STORES[kind], path.strip("/")
     return filesystem, path.strip("/")

@@ -88,9 +88,10 @@ def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
 @contextmanager
 def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
     """Creates a remote part. Gives the file, and a function that waits for pending uploads."""
-    from mrfast.io.filesystems.remote import Upload
+    from mrfast.io.filesystems.remote import Upload, patiently
 
-    with place.filesystem.open_output_stream(place.path, compression=None) as stream:
+    create = partial(place.filesystem.open_output_stream, place.path, compression=None)
+    with patiently(create) as stream:
         # Flushing waits for the uploads under way, which would otherwise pile up in memory.
         yield cast(BinaryIO, Upload(stream)), stream.flush
         task().metrics.bytes_out += stream.tell()

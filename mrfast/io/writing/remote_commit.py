@@ -31,6 +31,7 @@ from mrfast.io.writing.remote_folder import RemoteFolder
 from mrfast.io.writing.replacing import (
     INCOMPLETE,
     SUCCESS,
+    Content,
     Extras,
     Overwrite,
     Replacement,
@@ -101,6 +102,10 @@ class RemoteOutput:
     def commit(self, parts: Iterable[PartFile], extras: Extras) -> None:
         """Moves the staged parts into place, and replaces the old output."""
         staged = {name: f"{self._staging}/{posixpath.basename(path)}" for path, name in parts}
+        self._commit_in_place(staged, extras)
+
+    def _commit_in_place(self, staged: dict[str, str], extras: Extras) -> None:
+        """Commits the parts, given each one's name and its staged file within the output."""
         try:
             with self._claimed() as files:
                 self._replace(files, staged, extras)
@@ -139,7 +144,7 @@ class RemoteOutput:
         self._keeps_staging = True
         folder.for_each(folder.delete, undone)  # while _INCOMPLETE still names them
         folder.write(f"{self._staging}/{_MANIFEST}", lambda: [json.dumps(staged).encode()])
-        folder.write(INCOMPLETE, lambda: [json.dumps(touched).encode(), b"\n", old_success])
+        self._put(INCOMPLETE, lambda: [json.dumps(touched).encode(), b"\n", old_success])
         if SUCCESS in existing:
             folder.delete(SUCCESS)
         folder.for_each(folder.make_folder, set(map(posixpath.dirname, staged)) - {""})
@@ -148,20 +153,24 @@ class RemoteOutput:
         )
         folder.for_each(folder.delete, erased)
         for name, content in extra_files.items():
-            folder.write(name, content)
+            self._put(name, content)
         self._keeps_staging = False
+
+    def _put(self, name: str, content: Content) -> None:
+        """Writes one of the output's extra files, so that it appears whole."""
+        self._patiently.write(name, content)
 
     def _tidy(self, files: Mapping[str, Any]) -> None:
         """Removes the leftovers of this and of failed commits, ignoring errors."""
         with suppress(OSError):
             self._briefly.delete(INCOMPLETE)
             for staging, name in map(posixpath.split, files):
-                if name == _MANIFEST and _PRIVATE.match(f"{staging}/"):
+                if name == _MANIFEST and is_private(f"{staging}/"):
                     self._briefly.delete_folder(staging)
 
     def _existing(self, files: Iterable[str]) -> set[str]:
         """Returns the files of the existing output. Raises unless they may be replaced."""
-        if existing := {name for name in files if not _PRIVATE.match(name)}:
+        if existing := {name for name in files if not is_private(name)}:
             self._replacement.check(sorted(existing))
         return existing
 
@@ -208,6 +217,9 @@ class RemoteOutput:
                     continue
                 folder.write(self._claim)
                 if not (rivals := self._rivals(files := folder.files())):
+                    if self._claim not in files:  # It went with an output that was replaced.
+                        rivals = [self._claim]
+                        continue
                     with heartbeat(lambda: self._briefly.write(self._claim), CLAIM_SECONDS / 10):
                         yield files
                     return
@@ -226,7 +238,7 @@ class RemoteOutput:
         return [
             name
             for name, info in files.items()
-            if name != self._claim and "/" not in name and _PRIVATE.match(name)
+            if name != self._claim and "/" not in name and is_private(name)
             if _age(info) < CLAIM_SECONDS
         ]
 
@@ -237,6 +249,11 @@ class RemoteOutput:
         with suppress(OSError):
             dead = [name for name, run in private.items() if run not in alive]
             self._briefly.for_each(self._briefly.delete, dead)
+
+
+def is_private(name: str) -> bool:
+    """Whether a file in an output is some run's staged part or claim."""
+    return _PRIVATE.match(name) is not None
 
 
 def _age(info: Any) -> float:

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from mrfast.context import GB
 from mrfast.io.filesystems import remote
 from mrfast.io.filesystems.backoff import with_backoff
 from mrfast.io.filesystems.locations import REQUEST_BYTES
-from mrfast.io.filesystems.remote_path import Remote
+from mrfast.io.filesystems.remote_path import FileStatus, Remote
 from mrfast.io.writing.replacing import Content
 
 T = TypeVar("T")
@@ -31,11 +31,20 @@ class RemoteFolder:
 
     def is_file(self) -> bool:
         """Whether the folder's own path is in fact a file."""
-        return bool(self._retried(lambda: remote.status(self._folder)).is_file)
+        found = self._retried(lambda: remote.status(self._folder))
+        return bool(found and found.is_file)
 
-    def files(self) -> dict[str, Any]:
-        """Returns every file's `FileInfo`, by name."""
-        return self._retried(lambda: remote.files_under(self._folder))
+    def status(self, name: str) -> FileStatus | None:
+        """Returns the status of a file or subfolder, if it exists."""
+        return self._retried(lambda: remote.status(self._folder / name))
+
+    def names(self) -> list[str]:
+        """Returns the names of the folder's direct children."""
+        return self._retried(lambda: remote.names_in(self._folder))
+
+    def files(self, below: str = "") -> dict[str, FileStatus]:
+        """Returns every file of the folder, or of a subfolder, by its path from there."""
+        return self._retried(lambda: remote.files_under(self._folder / below))
 
     def read(self, name: str) -> bytes:
         """Returns a file's content."""
@@ -73,7 +82,7 @@ class RemoteFolder:
 
     def place(self, source: str, size: int, target: str) -> None:
         """Moves a file, or copies it where the store has no move. The source may remain."""
-        method, copy = self._move, self._filesystem.copy_file
+        method, copy = self._move, self._copy
         if self._filesystem.type_name == "s3":  # Its move is a copy and a delete.
             method = copy if size <= LARGEST_COPY else self._stream
         tried = False
@@ -93,6 +102,23 @@ class RemoteFolder:
 
         self._retried(attempt)
 
+    def rename(self, source: str, target: str) -> None:
+        """Renames a file or folder on HDFS. Raises FileExistsError if the target exists."""
+        tried = False
+
+        def attempt() -> None:
+            nonlocal tried
+            if not tried or remote.exists(self._folder / source):  # An answer can be lost.
+                tried = True
+                self._filesystem.move(self._path(source), self._path(target), replace=False)
+
+        self._retried(attempt)
+
+    def copy_access(self, model: str, name: str) -> None:
+        """Gives a file or folder on HDFS the permissions of another, if that exists."""
+        with suppress(FileNotFoundError):
+            self._retried(lambda: self._filesystem.copy_access(self._path(model), self._path(name)))
+
     def for_each(self, request: Callable[[str], None], names: Iterable[str]) -> None:
         """Calls `request` for each name in parallel. The first lasting error cancels the rest."""
         pool = ThreadPoolExecutor(remote.REQUESTS_AT_ONCE)
@@ -109,7 +135,10 @@ class RemoteFolder:
         try:
             self._filesystem.move(source, target)
         except NotImplementedError:  # as on Azure without a hierarchical namespace
-            self._filesystem.copy_file(source, target)
+            self._copy(source, target)
+
+    def _copy(self, source: str, target: str) -> None:
+        self._filesystem.copy_file(source, target)
 
     def _stream(self, source: str, target: str) -> None:
         with (

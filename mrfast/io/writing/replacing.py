@@ -190,6 +190,18 @@ def parse_notes(success: bytes) -> list[tuple[Any, list[str]]]:
     return [(metadata, list(map(respelled, partitions))) for metadata, partitions in entries]
 
 
+def access_models(
+    existing: Iterable[str], written: Iterable[str], folders: Iterable[str]
+) -> dict[str, str]:
+    """Returns, for each new file and folder, the old one whose permissions it is to have.
+
+    A file takes those of a part that it replaces. Folders come last, and the innermost first.
+    """
+    parts = {posixpath.dirname(p): p for p in existing if PART.fullmatch(posixpath.basename(p))}
+    models = {name: part for name in written if (part := parts.get(posixpath.dirname(name)))}
+    return models | {folder: folder for folder in sorted(folders, reverse=True)}
+
+
 def _columns_of(partition: str) -> tuple[str, ...]:
     return tuple(name.partition("=")[0] if "=" in name else "" for name in partition.split("/"))
 

@@ -6,13 +6,14 @@ from typing import Any
 
 from mrfast.context import MB, task
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
-from mrfast.kernels.memory.column import Column, ColumnBuilder, Indices
+from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.objects.pairs import GroupBatch
 from mrfast.kernels.objects.values import Values, decode_values
 from mrfast.kernels.shuffle.group import group_bounds, order_by_group
 from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.key_runs import key_runs
 from mrfast.shuffle.partitioners import Grouping, whole_keys
+from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 from mrfast.shuffle.sorting import in_one_piece
 
@@ -63,41 +64,22 @@ def combine_groups(
     """Runs a Job's own combiner on the map side. Every value passes through it once."""
     context = task()
 
+    def grouped(batch: Batch) -> GroupBatch:
+        rows, bounds = group_by_hash(batch, table := KeyTable(context.tuning.hash_mask))
+        return GroupBatch(table.finish(), rows.values, bounds)
+
     def piles() -> Iterator[GroupBatch]:
-        pile, limit = _CombinerInput(), min(context.memory // 2, _LARGEST_COMBINER_INPUT)
+        pile, limit = BatchBuilder(), min(context.memory // 2, _LARGEST_COMBINER_INPUT)
         for batch in batches:
-            pile.add(batch)
+            pile.extend(batch)
             context.metrics.combine_records_in += len(batch)
-            if pile.footprint > limit:
-                yield pile.groups()
-                pile = _CombinerInput()
-        yield pile.groups()
+            if pile.footprint + ROW_OVERHEAD * len(pile) > limit:
+                yield grouped(pile.finish())
+        yield grouped(pile.finish())
 
     for combined in combiner(piles()):
         context.metrics.combine_records_out += len(combined)
         yield combined
-
-
-class _CombinerInput:
-    """Buffers rows for a combiner. Each key is held once, so that many rows fit."""
-
-    def __init__(self) -> None:
-        self._keys, self._values = KeyTable(task().tuning.hash_mask), ColumnBuilder()
-        self._groups: list[Indices] = []
-
-    @property
-    def footprint(self) -> int:
-        """Its memory, with room for the table to double and for the rows to be ordered."""
-        return 2 * self._keys.footprint + self._values.footprint + 16 * len(self._values)
-
-    def add(self, batch: Batch) -> None:
-        self._groups.append(self._keys.insert(batch.keys))
-        self._values.extend(batch.values)
-
-    def groups(self) -> GroupBatch:
-        keys, groups, self._groups = self._keys.finish(), Indices.joined(self._groups), []
-        order, bounds = order_by_group(groups, len(keys))
-        return GroupBatch(keys, self._values.finish().take(order), bounds)
 
 
 def group_sorted(

@@ -120,6 +120,24 @@ class Relation:
         return Pushdown(below, lambda *inputs: filtered(self.on(inputs), above))
 
 
+class Planned(Node):
+    """The node of a relation that is planned as the job runs, by `expand(runner, *flows)`."""
+
+    stream_type = Tables
+
+    def __init__(
+        self,
+        parents: Sequence[Node],
+        label: str,
+        expand: Callable[..., Flow],
+        demand: Demand = Demand.ALL,
+    ) -> None:
+        self.parents, self.label, self._expand, self.demand = parents, label, expand, demand
+
+    def expand(self, runner: Runner, *flows: Flow) -> Flow:
+        return self._expand(runner, *flows)
+
+
 def keys_within(keyed_by: KeyLists, names: Collection[str]) -> KeyLists:
     """The key lists that use only these columns."""
     return frozenset(keys for keys in keyed_by if all(key in names for key in keys))
@@ -226,17 +244,7 @@ class Shared(Relation):
         return Pushdown([predicates], Shared)
 
     def lower(self, *parents: Node) -> Node:
-        return _SharedNode(parents)
-
-
-class _SharedNode(Node):
-    label, stream_type, demand = "store", Tables, Demand.ALL
-
-    def __init__(self, parents: Sequence[Node]) -> None:
-        self.parents = parents
-
-    def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        return store(runner, flows[0], self.label).flow
+        return Planned(parents, "store", lambda runner, flow: store(runner, flow, "store").flow)
 
 
 class Project(Relation):

@@ -17,12 +17,12 @@ from mrfast.frames.kernels.arrow_codec import ArrowCodec, is_kept_by_key
 from mrfast.frames.operators import measures
 from mrfast.frames.operators.aggregating import Aggregator
 from mrfast.frames.operators.batches import narrowed
-from mrfast.frames.relations.basic import Pushdown, Relation, split_by
+from mrfast.frames.relations.basic import Planned, Pushdown, Relation, split_by
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns, Placement
-from mrfast.frames.relations.streams import Tables, keying, table_reducer
+from mrfast.frames.relations.streams import keying, table_reducer
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.nodes import Demand, Node
+from mrfast.plan.nodes import Node
 from mrfast.plan.shuffles.exchange import Exchange
 
 _ROWS_PER_GROUP = 4  # A guess, for ordering joins.
@@ -109,7 +109,21 @@ class Aggregate(Relation):
         aggregator = Aggregator(self.keys, self._measures, self.schema)
         shown = (f"{t.how}({', '.join(t.inputs())})" for t in self.totals)
         label = f"aggregate({', '.join(shown)}) by ({', '.join(self.keys)})"
-        return _AggregateNode(parents[0], self, aggregator, label)
+        placement = Placement(self.inputs[0], self.keys)
+
+        def expand(runner: Runner, flow: Flow) -> Flow:
+            """Aggregates in place if the input is partitioned by the keys, or else shuffles."""
+            if in_place := placement.in_place(flow, label, aggregator.in_place):
+                return in_place
+            exchange = Exchange(
+                parents,
+                ByColumns(None if self.keys else 1),
+                table_reducer(label, aggregator.reduce),
+                keying("combine", partial(aggregator.scatterable, flow.nbytes), holds_memory=True),
+            )
+            return exchange.expand(runner, replace(flow, layout=None))
+
+        return Planned(parents, f"{label}: {placement.label}", expand)
 
     def _wanted(self, wanted: Collection[str]) -> list[Total]:
         totals = (
@@ -117,31 +131,3 @@ class Aggregate(Relation):
             for total in self.totals
         )
         return [total for total in totals if total.columns]
-
-
-class _AggregateNode(Node):
-    """Aggregates in place if the input is partitioned by the keys, and otherwise shuffles."""
-
-    stream_type, demand = Tables, Demand.ALL
-
-    def __init__(
-        self, parent: Node, relation: Aggregate, aggregator: Aggregator, label: str
-    ) -> None:
-        self.parents, self._aggregator, self._step = (parent,), aggregator, label
-        self._keys = relation.keys
-        self._placement = Placement(relation.inputs[0], relation.keys)
-        self.label = f"{label}: {self._placement.label}"
-
-    def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        (flow,), aggregator = flows, self._aggregator
-        if (
-            in_place := self._placement.in_place(flow, self._step, aggregator.in_place)
-        ) is not None:
-            return in_place
-        exchange = Exchange(
-            self.parents,
-            ByColumns(None if self._keys else 1),
-            table_reducer(self._step, aggregator.reduce),
-            keying("combine", partial(aggregator.scatterable, flow.nbytes), holds_memory=True),
-        )
-        return exchange.expand(runner, replace(flow, layout=None))

@@ -37,7 +37,7 @@ from mrfast.frames.relations.partitioning import ByColumns
 from mrfast.frames.relations.streams import (
     StoredTables,
     Tables,
-    keying,
+    encoding,
     record_batches,
     table_reducer,
     table_step,
@@ -228,7 +228,7 @@ class _JoinNode(Node):
         """Partitions both sides by hash. Each reducer builds its table from side `held`."""
         joiner = self._joiner(held)
         flows = [
-            flow.then(keying("", partial(map, side.codec.encode)))
+            flow.then(encoding(side.codec, keeps_keys=True))
             for flow, side in ((sides[held], joiner.held), (sides[1 - held], joiner.streamed))
         ]
         if all(flow.layout is None for flow in flows):

@@ -19,9 +19,10 @@ from mrfast.frames.operators.batches import narrowed, resized
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.operators.top_n import contenders
 from mrfast.frames.optimizer import rewrites
-from mrfast.frames.relations.basic import Batches, Pushdown, Relation
+from mrfast.frames.relations.basic import Batches, Planned, Pushdown, Relation
 from mrfast.frames.relations.streams import (
     Tables,
+    encoding,
     keying,
     record_batches,
     table_reducer,
@@ -89,33 +90,25 @@ class Sort(Relation):
                 parents, InTurn(1), reducer, keying(f"top({self.top})", best, holds_memory=True)
             )
         if not source.cheap_to_sample:
-            return Exchange([Apply(parents[0], _encoding(codec))], ByRange(None), reducer)
+            return Exchange([Apply(parents[0], encoding(codec))], ByRange(None), reducer)
         keys = rewrites.pruned(source, self._names)
-        sample = Apply(rewrites.lowered(keys), _encoding(self._codec(keys, [])))
-        return _SampledSortNode(parents[0], sample, codec, reducer)
+        sample = Apply(rewrites.lowered(keys), encoding(self._codec(keys, [])))
+
+        def expand(runner: Runner, flow: Flow) -> Flow:
+            """Reads the key columns first, which costs less than storing rows to sample them."""
+            only_keys = replace(_flow_of(sample, runner), nbytes=flow.nbytes)
+            samples = ByRange(None).take_samples(runner, only_keys)
+            if runner.tuning.detect_sorted_input and came_in_order(samples):
+                chosen = methodcaller("select", codec.schema.names)
+                return flow.then(table_step("", partial(map, chosen)))
+            exchange = Exchange(parents, ByRange(None, samples=samples), reducer)
+            return exchange.expand(runner, flow.then(encoding(codec)))
+
+        label = f"{reducer.label}: shuffle by range, unless it is in order"
+        return Planned(parents, label, expand, Demand.AS_READ)
 
     def _codec(self, source: Relation, names: Sequence[str]) -> RowCodec:
         return RowCodec(source.schema, self._names, [key.order for key in self.keys], names)
-
-
-class _SampledSortNode(Node):
-    """Reads the key columns first, which costs less than storing whole rows to sample them."""
-
-    stream_type = Tables
-
-    def __init__(self, parent: Node, keys: Node, codec: RowCodec, reducer: Operator) -> None:
-        self.parents, self._keys, self._codec, self._reducer = (parent,), keys, codec, reducer
-        self.label = f"{reducer.label}: shuffle by range, unless it is in order"
-
-    def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        (flow,) = flows
-        keys = replace(_flow_of(self._keys, runner), nbytes=flow.nbytes)
-        samples = ByRange(None).take_samples(runner, keys)
-        if runner.tuning.detect_sorted_input and came_in_order(samples):
-            chosen = methodcaller("select", self._codec.schema.names)
-            return flow.then(table_step("", partial(map, chosen)))
-        exchange = Exchange(self.parents, ByRange(None, samples=samples), self._reducer)
-        return exchange.expand(runner, flow.then(_encoding(self._codec)))
 
 
 def _flow_of(node: Node, runner: Runner) -> Flow:
@@ -129,10 +122,6 @@ def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> 
     """Sorts one task's rows by some columns, spilling what does not fit in memory."""
     codec = RowCodec(schema, names)
     return sorted_buckets(codec, [map(codec.encode, resized(batches))])
-
-
-def _encoding(codec: RowCodec) -> Operator:
-    return keying("", partial(map, codec.encode))
 
 
 def sorted_buckets(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:
@@ -160,24 +149,17 @@ class Limit(Relation):
         return min(of_inputs[0], self.stop)
 
     def lower(self, *parents: Node) -> Node:
-        return _LimitNode(parents[0], self.start, self.stop)
+        label = f"limit({self.stop - self.start}{f', offset={self.start}' if self.start else ''})"
 
+        def expand(runner: Runner, flow: Flow) -> Flow:
+            """Stores the first rows, in waves of partitions, then cuts out the wanted ones."""
+            waves = store_first(runner, flow, self.stop, _head, label)
+            firsts = accumulate((count for wave in waves for count in wave.counts), initial=0)
+            ranges = [(self.start - first, self.stop - first) for first in firsts]
+            cut = Operator("", partial(_cut, ranges), Tables, numbered=True)
+            return united([wave.flow for wave in waves]).then(cut)
 
-class _LimitNode(Node):
-    """Stores the first rows, in waves of partitions, then cuts out those that are wanted."""
-
-    stream_type, demand = Tables, Demand.SOME
-
-    def __init__(self, parent: Node, start: int, stop: int) -> None:
-        self.parents, self._start, self._stop = (parent,), start, stop
-        self.label = f"limit({stop - start}{f', offset={start}' if start else ''})"
-
-    def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        waves = store_first(runner, flows[0], self._stop, _head, self.label)
-        firsts = accumulate((count for wave in waves for count in wave.counts), initial=0)
-        ranges = [(self._start - first, self._stop - first) for first in firsts]
-        cut = Operator("", partial(_cut, ranges), Tables, numbered=True)
-        return united([wave.flow for wave in waves]).then(cut)
+        return Planned(parents, label, expand, Demand.SOME)
 
 
 def _head(count: int) -> Operator:

@@ -1,7 +1,6 @@
 """Repartition and coalesce, and the grouping of rows by folder before a partitioned write."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 
 import pyarrow as pa
@@ -14,11 +13,10 @@ from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import Batches, Pushdown, Relation
 from mrfast.frames.relations.ordering import sorted_buckets, sorted_within
 from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import Tables, keying, table_reducer, table_step
+from mrfast.frames.relations.streams import Tables, encoding, table_reducer, table_step
 from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Apply, Coalesce, Node, coalesced
-from mrfast.plan.operators import Operator
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.partitioning import ByRange, InTurn
 
@@ -60,7 +58,7 @@ class Repartition(Relation):
         shown = ", ".join(map(str, filter(None, [count, *self.keys])))
         reducer = table_reducer(f"repartition({shown})", partial(_decoded, codec))
         partitioning = InTurn(count) if count and not self.keys else ByColumns(count)
-        return _RepartitionNode([Apply(parents[0], _encoding(codec))], partitioning, reducer)
+        return _RepartitionNode([Apply(parents[0], encoding(codec))], partitioning, reducer)
 
 
 class _RepartitionNode(Exchange):
@@ -94,13 +92,9 @@ class GroupByFolder(Node):
         codec = RowCodec(self._schema, self._keys)
         reducer = table_reducer("group by folder", partial(sorted_buckets, codec))
         exchange = Exchange(self.parents, ByRange(None), reducer)
-        flow = exchange.expand(runner, flow.then(_encoding(codec)))
+        flow = exchange.expand(runner, flow.then(encoding(codec)))
         rounds = -(-flow.nbytes // (runner.workers * _LARGEST_WRITE))
         return coalesced(flow, max(1, min(rounds * runner.workers, flow.nbytes // _SMALLEST_WRITE)))
-
-
-def _encoding(codec: RowCodec) -> Operator:
-    return replace(keying("", partial(map, codec.encode)), keeps_keys=False)
 
 
 def _decoded(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.operators.batches import resized
+from mrfast.frames.operators.keyed import RowCodec
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.operators import Operator
@@ -98,6 +100,11 @@ def keying(label: str, encode: ShuffleEncoder, *, holds_memory: bool = False) ->
     """The step by which rows enter a shuffle."""
     run = partial(_keyed, encode)
     return Operator(label, run, Encoded, keeps_keys=True, memory_consumers=holds_memory)
+
+
+def encoding(codec: RowCodec, *, keeps_keys: bool = False) -> Operator:
+    """The step that encodes each row for a shuffle. With `keeps_keys`, rows may stay in place."""
+    return replace(keying("", partial(map, codec.encode)), keeps_keys=keeps_keys)
 
 
 def table_reducer(label: str, reduce: TableTransform, *, calls_user_code: bool = False) -> Operator:

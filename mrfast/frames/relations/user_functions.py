@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
@@ -18,7 +17,7 @@ from mrfast.frames.operators.batches import empty_batch, resized
 from mrfast.frames.operators.keyed import RowCodec, whole_groups
 from mrfast.frames.relations.basic import Batches
 from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import keying, record_batches, table_reducer, table_step
+from mrfast.frames.relations.streams import encoding, record_batches, table_reducer, table_step
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.plan.nodes import Apply, Node
@@ -61,8 +60,7 @@ def mapping_groups(
     """The node of `map_groups`, which first shuffles the rows by the keys of `codec`."""
     run = partial(_map_groups, codec, _caller(function, format, schema))
     reducer = table_reducer(labelled("map_groups", function), run, calls_user_code=True)
-    encoding = dataclasses.replace(keying("", partial(map, codec.encode)), keeps_keys=False)
-    return Exchange([Apply(parent, encoding)], ByColumns(None), reducer)
+    return Exchange([Apply(parent, encoding(codec))], ByColumns(None), reducer)
 
 
 def conforming(parent: Node, schema: pa.Schema) -> Node:

@@ -14,7 +14,6 @@ A percentile is then an ordinary aggregate: the least value whose rank is high e
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -26,7 +25,7 @@ from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import Batches, Relation
 from mrfast.frames.relations.ordering import sorted_within
 from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import keying, table_reducer
+from mrfast.frames.relations.streams import encoding, table_reducer
 from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.shuffles.exchange import Exchange
@@ -68,9 +67,10 @@ class Ranks(Relation):
     def lower(self, *parents: Node) -> Node:
         codec = RowCodec(self.inputs[0].schema, self.keys)
         run = partial(_ranked, codec, self.keys, self.tag, self.rankings, self.schema)
-        encoding = replace(keying("", partial(map, codec.encode)), keeps_keys=False)
         reducer = table_reducer(f"rank values by ({', '.join(self.keys)})", run)
-        return Exchange([Apply(parents[0], encoding)], ByColumns(None if self.keys else 1), reducer)
+        return Exchange(
+            [Apply(parents[0], encoding(codec))], ByColumns(None if self.keys else 1), reducer
+        )
 
 
 def _ranked(

@@ -25,6 +25,7 @@ from mrfast.frames.operators.batches import (
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import (
     Batches,
+    Planned,
     Pushdown,
     Relation,
     filtered,
@@ -33,12 +34,12 @@ from mrfast.frames.relations.basic import (
 )
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns, Placement
-from mrfast.frames.relations.streams import Tables, keying, table_reducer
+from mrfast.frames.relations.streams import keying, table_reducer
 from mrfast.frames.windows.functions import RANKS, WindowFunction
 from mrfast.frames.windows.pages import Run, number, whole_partitions
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.nodes import Apply, Demand, Node
+from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.shuffle.partitioners import HashPartitioner
 from mrfast.shuffle.scatter import ROW_OVERHEAD
@@ -117,7 +118,31 @@ class Window(Relation):
         return Pushdown([below], rebuild)
 
     def lower(self, *parents: Node) -> Node:
-        return _WindowNode(parents[0], self)
+        operator, placement = _WindowOperator(self), Placement(self.inputs[0], self.keys)
+        functions = ", ".join(map(repr, self.functions.values()))
+        order = ", ".join(map(repr, self.order))
+        step = f"window({functions}) by ({', '.join(self.keys)}) order ({order})"
+        top = f"top({self.top.rank})" if self.top else ""
+
+        def expand(runner: Runner, flow: Flow) -> Flow:
+            """Sorts in place if the input is partitioned by the keys, or else shuffles first."""
+            if in_place := placement.in_place(flow, step, operator.in_place):
+                return in_place
+            encoding = keying(top, operator.encoded, holds_memory=bool(top))
+            exchange = Exchange(
+                [Apply(parents[0], encoding)],
+                _ByPartition(None if self.keys else 1, operator.grouping),
+                table_reducer(step, operator.reduce),
+            )
+            flow = exchange.expand(runner, replace(flow, layout=None).then(encoding))
+            assert flow.layout is not None
+            # Hashing a key's leading columns places a row as a shuffle on those would.
+            layout = flow.layout._replace(
+                partitioner=HashPartitioner(flow.layout.partitioner.buckets)
+            )
+            return replace(flow, layout=layout if self.keys else None)
+
+        return Planned(parents, f"{step}: {top and f'{top}, then '}{placement.label}", expand)
 
     def _wanted(self, wanted: Collection[str]) -> dict[str, WindowFunction]:
         return {name: function for name, function in self.functions.items() if name in wanted}
@@ -138,37 +163,6 @@ class Window(Relation):
         ):
             return Top(max(1, last - is_strict), self.functions[rank.name].how)
         return None
-
-
-class _WindowNode(Node):
-    """Sorts in place if the input is partitioned by the keys, and otherwise shuffles first."""
-
-    stream_type, demand = Tables, Demand.ALL
-
-    def __init__(self, parent: Node, window: Window) -> None:
-        self.parents, self._keys, self._operator = (parent,), window.keys, _WindowOperator(window)
-        self._placement = Placement(window.inputs[0], window.keys)
-        functions = ", ".join(map(repr, window.functions.values()))
-        order = ", ".join(map(repr, window.order))
-        self._step = f"window({functions}) by ({', '.join(window.keys)}) order ({order})"
-        self._top = f"top({window.top.rank})" if window.top else ""
-        self.label = f"{self._step}: {self._top and f'{self._top}, then '}{self._placement.label}"
-
-    def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        (flow,), operator = flows, self._operator
-        if in_place := self._placement.in_place(flow, self._step, operator.in_place):
-            return in_place
-        encoding = keying(self._top, operator.encoded, holds_memory=bool(self._top))
-        exchange = Exchange(
-            [Apply(self.parents[0], encoding)],
-            _ByPartition(None if self._keys else 1, operator.grouping),
-            table_reducer(self._step, operator.reduce),
-        )
-        flow = exchange.expand(runner, replace(flow, layout=None).then(encoding))
-        assert flow.layout is not None
-        # Hashing a key's leading columns places a row as a shuffle on just those would.
-        layout = flow.layout._replace(partitioner=HashPartitioner(flow.layout.partitioner.buckets))
-        return replace(flow, layout=layout if self._keys else None)
 
 
 class _ByPartition(ByColumns):

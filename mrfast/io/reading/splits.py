@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from mrfast.context import KB
 from mrfast.io.compression import compression_of
@@ -55,11 +55,6 @@ class Share(NamedTuple):
             else:
                 yield Split(source)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles the sources as plain tuples, which is several times faster than named ones."""
-        fields = list(map(type, self.sources)), list(map(tuple, self.sources))
-        return _unpickled_share, (*fields, self.format, self.start, self.stop)
-
 
 def share_out(
     sources: Sequence[InputSource],
@@ -105,7 +100,3 @@ def windows(share: Share, count: int, width: int) -> list[Split]:
         ]
         due = (due - (stop - start)) % spacing
     return chosen
-
-
-def _unpickled_share(kinds: list[Any], fields: list[tuple[Any, ...]], *rest: Any) -> Share:
-    return Share([kind(*row) for kind, row in zip(kinds, fields, strict=True)], *rest)

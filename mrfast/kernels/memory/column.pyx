@@ -26,14 +26,6 @@ cdef class Indices:
         for index in range(self.count):
             self.at[index] = listed[index]
 
-    @staticmethod
-    def joined(list parts not None):
-        """Concatenates several arrays."""
-        cdef Indices part, whole = new_indices(sum(map(len, parts)))
-        for part in parts:
-            append(whole.storage, part.at, part.count * sizeof(uint32_t))
-        return whole
-
     def but_last(self):
         """Returns a view without the last number."""
         cdef Indices others = Indices.__new__(Indices)

@@ -5,9 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
 from mrfast.kernels.memory.column cimport Column, ColumnBuilder, Indices, Span, end_row, new_indices
-from mrfast.kernels.memory.raw cimport (
-    KEY_GOES_ON, compare_bytes, copy_forward, shared_prefix, sort_word,
-)
+from mrfast.kernels.memory.raw cimport KEY_GOES_ON, compare_bytes, copy_forward, sort_word
 
 from mrfast.kernels.memory.batch import Batch
 
@@ -68,8 +66,6 @@ cdef class Merge:
                 if cursor.remaining:
                     cursor.key += 1
                     cursor.value += 1
-                    if repeats_key(cursor):
-                        continue  # An equal key wins again, so the tree need not be replayed.
                     cursor.word = sort_word(cursor.key_data + cursor.key.start, cursor.key.size)
                 else:
                     with gil:
@@ -130,13 +126,6 @@ cdef class Merge:
                 a.key_data + a.key.start, a.key.size, b.key_data + b.key.start, b.key.size
             )
         return order < 0 if order else run < rival
-
-
-cdef inline bint repeats_key(const Cursor* cursor) noexcept nogil:
-    cdef Span key = cursor.key[0], previous = (cursor.key - 1)[0]
-    return key.size == previous.size and key.size == shared_prefix(
-        cursor.key_data + key.start, cursor.key_data + previous.start, key.size
-    )
 
 
 cdef inline int emit(ColumnBuilder out, const uint8_t* data, Span span) except -1 nogil:

@@ -6,12 +6,15 @@ A run works in a hidden staging folder beside the output, and holds a lock on it
                       attempts/   what tasks write
                       new/        the winning parts; renamed to NAME to commit
                       old/        the output being replaced, where paths cannot be swapped
+                      late*/      what another tool has put in its place just then
+                      swap.json   the files that may be deleted afterwards (see `late_files`)
     .NAME.mrfast-lock             held while a run starts or commits, so that runs take turns
 
 Files that are kept are hard-linked into new/. A commit that only adds one file or one folder
 renames that into the output instead, and touches nothing else.
 """
 
+import errno
 import filecmp
 import glob
 import os
@@ -23,7 +26,7 @@ from typing import TYPE_CHECKING
 from mrfast.errors import OutputError, reporting_full_disk
 from mrfast.io.filesystems.locations import folders_above, locate
 from mrfast.io.filesystems.remote_path import Remote
-from mrfast.io.writing import local_folders, locks
+from mrfast.io.writing import late_files, local_folders, locks
 from mrfast.io.writing.local_folders import copy_access, sync
 from mrfast.io.writing.locks import ABANDONED_SECONDS
 from mrfast.io.writing.parts import PartFile
@@ -107,6 +110,7 @@ class LocalOutput:
             only_adds = kept and {*existing, *extra_files} == {*kept, SUCCESS}
             entry = self._single_new_entry(staged) if only_adds else None
             linked = [] if entry else kept
+            old_files = [] if entry else late_files.versions(self._path, existing)
             folders = sorted({"", *self._folders_for(staged, linked)})
             for folder in folders:
                 os.mkdir(os.path.join(new, folder))
@@ -130,8 +134,14 @@ class LocalOutput:
                     f"another program changed {self.name!r} during the commit, so nothing is "
                     "written; run the job again"
                 )
-            self._publish(new)
+            if rules.overwrite and os.path.lexists(self._path):
+                new_files = late_files.versions(new, [*staged, *extra_files, *linked])
+                late_files.record(self._staging, self._path, old_files, new_files)
+                late_files.repeat_deletions(self._swap(new), self._path, linked)
+            else:
+                os.rename(new, self._path)
             sync(self._parent)
+            self._discard(self._staging)  # Within our turn, since it may add to the output.
 
     def _single_new_entry(self, parts: Iterable[str]) -> str | None:
         """Returns the one new file or folder that holds all the parts, if there is such a one."""
@@ -165,7 +175,12 @@ class LocalOutput:
         """Holds the output's lock. Concurrent commits would drop each other's partitions."""
         with locks.exclusively(self._prefix + "lock"):
             for staging in self._stagings():
-                self._restore(staging)
+                if not self._restore(staging):
+                    raise OutputError(
+                        f"an earlier run stopped while it replaced {self.name!r}, and another "
+                        f"program has written there since; the old output is in {staging!r}: "
+                        "take what you need from it, and delete it"
+                    )
             yield
 
     def _refuse_mount_points(self) -> None:
@@ -214,30 +229,50 @@ class LocalOutput:
             if os.path.exists(old := os.path.join(self._path, model)):
                 copy_access(old, os.path.join(new, name))
 
-    def _publish(self, new: str) -> None:
-        """Moves `new` into place: by an atomic swap if possible, or else by two renames."""
-        if self._replacement.overwrite and os.path.lexists(self._path):
-            if not self._portable and exchange(os.fsencode(new), os.fsencode(self._path)):
-                return
-            os.mkdir(old := os.path.join(self._staging, "old"))
-            os.rename(self._path, os.path.join(old, os.path.basename(self._path)))
-        os.rename(new, self._path)
+    def _swap(self, new: str) -> str:
+        """Puts `new` in the output's place, atomically if possible. Returns where the old is."""
+        if not self._portable and exchange(os.fsencode(new), os.fsencode(self._path)):
+            return new
+        old = os.path.join(self._staging, "old", os.path.basename(self._path))
+        os.mkdir(os.path.dirname(old))
+        os.rename(self._path, old)
+        while True:
+            try:
+                os.rename(new, self._path)
+                return old
+            except OSError as error:
+                if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+                    raise
+            # Another tool has made the folder anew between the two renames.
+            os.rename(self._path, os.path.join(self._staging, f"late{os.urandom(4).hex()}"))
 
     def _leave(self) -> None:
-        self._restore(self._staging)
-        local_folders.remove_tree(self._staging)
+        if self._restore(self._staging):
+            self._discard(self._staging)
         self._open_lock.close()
+
+    def _discard(self, staging: str) -> None:
+        """Removes a staging folder, unless it has another tool's file that cannot be moved yet."""
+        with suppress(OSError):
+            late_files.rescue(staging)
+            local_folders.remove_tree(staging)
 
     def _stagings(self) -> list[str]:
         return glob.glob(glob.escape(self._prefix) + "[0-9a-f]" * 16)
 
-    def _restore(self, staging: str) -> None:
-        """Puts back the old output of a run that stopped between the two renames of its commit."""
+    def _restore(self, staging: str) -> bool:
+        """Puts back the old output of a run that stopped between the two renames of its commit.
+
+        Returns False if something else has taken its place.
+        """
         old = os.path.join(staging, "old")
         with suppress(FileNotFoundError):
             for name in os.listdir(old) if os.path.isdir(os.path.join(staging, "new")) else ():
-                if not os.path.lexists(home := os.path.join(self._parent, name)):
-                    os.rename(os.path.join(old, name), home)
+                home = os.path.join(self._parent, name)
+                if os.path.lexists(home) and (not os.path.isdir(home) or os.listdir(home)):
+                    return False
+                os.rename(os.path.join(old, name), home)
+        return True
 
     def _sweep(self) -> None:
         """Removes the staging folders of killed runs: those that are unlocked or very old."""
@@ -245,7 +280,7 @@ class LocalOutput:
             with suppress(OSError), locks.open_lock(os.path.join(staging, "lock")) as file:
                 age = time.time() - os.stat(staging).st_mtime
                 if locks.lock(file, wait=False) or age > ABANDONED_SECONDS:
-                    local_folders.remove_tree(staging)
+                    self._discard(staging)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

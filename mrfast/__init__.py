@@ -30,7 +30,8 @@ from mrfast.errors import (
 )
 from mrfast.kernels.objects.keys import desc
 from mrfast.kernels.objects.values import Values
-from mrfast.runtime.engine import Engine, configure, last_report
+from mrfast.runtime.engine import Engine, configure
+from mrfast.runtime.reporting.latest import last_report
 from mrfast.runtime.reporting.report import Report
 from mrfast.shipping import Broadcast, broadcast
 from mrfast.sql import expr, sql  # The function `sql` takes the place of its package.

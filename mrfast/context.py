@@ -94,12 +94,14 @@ class SkippedRecord(NamedTuple):
     record: str
     error: str
 
-    def one_too_many(self) -> TaskError:
+    def one_too_many(self, traceback: str = "") -> TaskError:
         place = f" in {self.file}" if self.file else ""
-        return TaskError(
+        error = TaskError(
             f"{self.step} failed on more records than skip_bad_records={self.limit} allows; "
-            f"the last: {self.error}{place} on record {self.record[:200]}"
+            f"the last: {self.error}{place} on record {self.record[:200]}\n{traceback}".rstrip()
         )
+        error.record, error.file = self.record[:200], self.file
+        return error
 
 
 class Skips(NamedTuple):

@@ -44,6 +44,11 @@ class ShippingError(MrfastError, TypeError):
 class TaskError(MrfastError):
     """A task failed. The first line says why; the rest is the traceback in the user's code."""
 
+    record: str | None = None
+    """The abbreviated repr of the record on which a function failed."""
+    file: str | None = None
+    """The input file that the task was reading."""
+
 
 class KeyTypeError(TaskError, TypeError):
     """A key has a type that the shuffle cannot compare."""
@@ -112,6 +117,14 @@ def abbreviate(record: object) -> str:
     short = reprlib.Repr()
     short.maxstring = short.maxother = 160
     return short.repr(record)
+
+
+def message_of(error: BaseException) -> str:
+    """Returns `str(error)`, even if that raises."""
+    try:
+        return str(error)
+    except Exception:
+        return "(its message cannot be shown)"
 
 
 def name_of(function: object) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from mrfast.api.arguments import record_count
 from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import SkippedRecord, increment_counter, task
-from mrfast.errors import RecordError, is_disk_full
+from mrfast.errors import RecordError, is_disk_full, message_of
 from mrfast.kernels import steps
 from mrfast.kernels.objects.values import Values, decode_values, encode_values, snapshot
 from mrfast.plan import operators
@@ -21,7 +21,7 @@ from mrfast.plan.operators import Operator
 from mrfast.runtime import scheduler
 from mrfast.runtime.os_errors import is_outage, is_refusal
 from mrfast.runtime.reporting.skipped import save_skipped
-from mrfast.runtime.tasks import message_of
+from mrfast.runtime.tasks import user_traceback
 from mrfast.shuffle.grouping import LongValues
 
 _OUT_OF_RESOURCES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE)
@@ -78,7 +78,7 @@ class Skipper:
         skipped = SkippedRecord(self.step, self.limit, context.file, _shown(record), reason)
         increment_counter("mrfast", "skipped_records")
         if save_skipped(context, skipped) > self.limit:
-            raise skipped.one_too_many() from error
+            raise skipped.one_too_many(user_traceback(error)) from error
 
 
 def per_record(verb: Verb, function: Function, skip_bad_records: int, step: str = "") -> Operator:

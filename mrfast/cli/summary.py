@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mrfast.context import KB
-from mrfast.runtime.reporting.progress import collecting_reports
+from mrfast.runtime.reporting.latest import collecting_reports
 from mrfast.runtime.reporting.report import Report
 from mrfast.runtime.reporting.stages import format_size
 
@@ -33,6 +33,11 @@ def summary_options(command: Callable[..., None]) -> Callable[..., None]:
         with collecting_reports() as reports:
             try:
                 command(**rest)
+            except Exception as error:
+                if not (reports and reports[-1].error):
+                    reports.append(Report(click.get_current_context().command_path))
+                    reports[-1].fail(error)
+                raise
             finally:
                 if page_path and reports:
                     from mrfast.runtime.reporting.html_page import page

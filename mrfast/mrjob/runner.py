@@ -23,7 +23,8 @@ from mrfast.io.writing.commit import open_output
 from mrfast.mrjob.options import arguments_given, spelt_out
 from mrfast.mrjob.planning import StepPlanner
 from mrfast.mrjob.step import PHASES, MRStep, StepFailedException
-from mrfast.runtime.engine import Engine, current_engine, last_report
+from mrfast.runtime.engine import Engine, current_engine
+from mrfast.runtime.reporting.latest import last_report
 from mrfast.streaming.side_files import SideFile, without_clashes
 
 if TYPE_CHECKING:

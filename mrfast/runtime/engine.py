@@ -22,8 +22,8 @@ from mrfast.runtime.lineage import Lineage
 from mrfast.runtime.local.inline import InlineBackend
 from mrfast.runtime.local.pool import PoolBackend
 from mrfast.runtime.process import reserve_standard_descriptors
+from mrfast.runtime.reporting.latest import publish
 from mrfast.runtime.reporting.progress import watching
-from mrfast.runtime.reporting.report import Report
 from mrfast.runtime.reruns import current_action
 from mrfast.runtime.scheduler import Scheduler, private_inputs
 from mrfast.runtime.settings import Settings
@@ -113,9 +113,9 @@ class Engine:
     def job(self, name: str) -> Iterator[Scheduler]:
         """Runs stages for the action of this name. An engine's jobs take turns."""
         with current_action() as action:
-            report = _last_report[0] = action.report
+            report = action.report
             report.action = name
-            _own_last_report.set(report)
+            publish(report)
             try:
                 with self._turn() as backend, watching(report):
                     already_cached = set(self.cache)
@@ -257,8 +257,6 @@ _engines: weakref.WeakSet[Engine] = weakref.WeakSet()
 _entered: ContextVar[tuple[Engine, ...]] = ContextVar("mrfast_engines", default=())
 _default: list[Engine] = []
 _default_lock = threading.RLock()
-_last_report: list[Report | None] = [None]
-_own_last_report: ContextVar[Report | None] = ContextVar("mrfast_report", default=None)
 
 
 def current_engine() -> Engine:
@@ -288,11 +286,6 @@ def configure(
         previous, _default[:] = list(_default), [engine]
     for replaced in previous:
         replaced.close()
-
-
-def last_report() -> Report | None:
-    """The report of this thread's latest job or, if it has run none, of the process's."""
-    return _own_last_report.get() or _last_report[0]
 
 
 def tidy_engines() -> None:

@@ -24,7 +24,8 @@ from mrfast.plan.planner import input_paths, plan, prepare
 from mrfast.plan.storing import Stored, store, store_first, summaries
 from mrfast.plan.streams import Stream
 from mrfast.runtime.engine import Engine, current_engine
-from mrfast.runtime.reruns import forbid_rerun, rerunnable
+from mrfast.runtime.reporting.latest import last_report
+from mrfast.runtime.reruns import current_action, forbid_rerun, rerunnable
 from mrfast.runtime.scheduler import Scheduler
 from mrfast.runtime.tasks import diagnose
 from mrfast.shuffle.fetch import fetch_content, fetch_rows
@@ -44,7 +45,10 @@ def finish(summary: Callable[[list[Any]], list[Any]], partial_results: list[Any]
         with shipping.recording(set()):
             return summary(partial_results)
     except RecordError as error:
-        raise diagnose(error, None).error from error.__cause__
+        failure = diagnose(error, None).error
+        if report := last_report():
+            report.fail(failure)
+        raise failure from error.__cause__
 
 
 @rerunnable
@@ -112,6 +116,8 @@ def write_with(
 ) -> None:
     """Runs a job whose tasks write part files with `sink`, then commits the output folder."""
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)
+    with current_action() as run:
+        run.report.action, run.report.output = action, str(output.name)
     if not isinstance(overwrite, TableUpdate):  # That may read its table, by rules of its own.
         refuse_overlap(output.name, input_paths(node))
     with (
@@ -151,6 +157,7 @@ def _planned(
     engine = current_engine()
     prepare(node, engine.cache)
     with engine.job(action) as scheduler:
+        scheduler.report.add_inputs(node)
         if output:
             scheduler.require_shared(*output)
         yield engine, scheduler, plan(node, scheduler, engine.cache)

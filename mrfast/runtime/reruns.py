@@ -14,6 +14,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from mrfast import accumulators
 from mrfast.errors import BlockChangedError, RerunError, TaskError
+from mrfast.runtime.reporting.latest import publish
 from mrfast.runtime.reporting.report import Report
 
 P = ParamSpec("P")
@@ -59,6 +60,11 @@ def current_action() -> Iterator[ActionRun]:
     token = _current.set(action := ActionRun(Report("")))
     try:
         yield action
+    except BaseException as error:
+        # Even if no job had started, the last report must not be that of an earlier success.
+        action.report.fail(error)
+        publish(action.report)
+        raise
     finally:
         _current.reset(token)
         action.end()

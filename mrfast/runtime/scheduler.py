@@ -14,7 +14,7 @@ from mrfast.io.child import CommandError
 from mrfast.plan.sources import describe_part
 from mrfast.plan.stages import Stage
 from mrfast.runtime.lineage import Lineage, OutputHashes, with_upstream
-from mrfast.runtime.reporting.stages import AttemptReport, StageReport
+from mrfast.runtime.reporting.stages import AttemptReport, Round, StageReport
 from mrfast.runtime.reruns import ActionRun
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Backend, Failure, Finished, Launch, StageSetup, Success
@@ -121,9 +121,12 @@ class Scheduler:
         """Runs one round, until every task has succeeded or some input turns out to be lost."""
         stage = launch.stage
         if stage not in self._reports:
-            self._reports[stage] = StageReport(stage.name, len(stage.parts))
+            reads = sorted(self._reports[s].number for s in stage.inputs if s in self._reports)
+            number = len(self.report.stages) + 1
+            self._reports[stage] = StageReport(stage.name, len(stage.parts), number, reads)
             self.report.stages.append(self._reports[stage])
         report, started = self._reports[stage], time.perf_counter()
+        report.round = Round(started, launch.running)
         queue, running = TaskQueue(tasks), 0
         losses: dict[object, BlockLostError] = {}
         sent: dict[int, float] = {}
@@ -142,6 +145,7 @@ class Scheduler:
                 finished = self.backend.wait()
                 running -= len(finished)
                 for attempt, outcome, worker, peak, left in finished:
+                    launch.positions.pop(attempt.task, None)
                     began = left or sent[attempt.task]
                     report.attempts.append(self._timed(attempt.task, worker, began, outcome))
                     peaks[worker] = max(peaks.get(worker, 0), peak)
@@ -157,6 +161,7 @@ class Scheduler:
             self.backend.cancel()
             raise
         finally:
+            report.round = None
             report.seconds += time.perf_counter() - started
             in_use = sum(peaks.values()) + self.backend.shared_memory_in_use()
             report.peak_memory = max(report.peak_memory, in_use)
@@ -245,10 +250,13 @@ class Scheduler:
         allowed = error.attempts if isinstance(error, CommandError) else ATTEMPTS
         if failures >= allowed:
             reading = describe_part(stage.parts[task])
-            raise TaskError(
+            final = TaskError(
                 f"task {task} of stage '{stage.name}'{reading and f', reading {reading},'} "
                 f"failed {allowed} times; the last time: {error}"
-            ) from error.__cause__
+            )
+            if isinstance(error, TaskError):
+                final.record, final.file = error.record, error.file
+            raise final from error.__cause__
         return BACKOFF_SECONDS[failures - 1] if failure.back_off else 0.0
 
     def _forget(self, lost: BlockLostError, candidates: Iterable[Stage]) -> None:

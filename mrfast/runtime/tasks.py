@@ -6,7 +6,7 @@ import pickle
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from mrfast import errors, shipping
@@ -28,7 +28,9 @@ from mrfast.kernels.text.scan import allow_simd
 from mrfast.plan.stages import Stage
 from mrfast.runtime.os_errors import is_refusal
 from mrfast.runtime.process import is_engine_code, keeping_exit_statuses
+from mrfast.runtime.reporting.positions import Position, share_done
 from mrfast.runtime.reporting.skipped import store_skipped
+from mrfast.runtime.reporting.stages import RunningTask
 
 
 class StageSetup(NamedTuple):
@@ -51,6 +53,17 @@ class Launch:
     stage: Stage
     parcel: shipping.Parcel
     setup: StageSetup
+    positions: dict[int, Callable[[], Position]] = field(default_factory=dict, kw_only=True)
+    """By task: how far it has come. A back end fills this in if it can tell."""
+
+    def running(self) -> list[RunningTask]:
+        """Returns the progress of the tasks that are running. Any thread may call it."""
+        tasks = []
+        for task, measure in list(self.positions.items()):
+            position = measure()
+            share = share_done(position, self.stage.parts[task], self.setup.inputs)
+            tasks.append(RunningTask(share, position.records, position.status))
+        return tasks
 
 
 class Attempt(NamedTuple):
@@ -160,15 +173,15 @@ def diagnose(error: BaseException, file: str | None, status: str = "") -> Failur
     if isinstance(error, errors.MrfastError):
         asks_for_retry = isinstance(error, CommandError) and error.attempts > 1
         return Failure(error, retryable=asks_for_retry or isinstance(error, errors.BlockLostError))
-    place = f" in {file}" if file else ""
+    place, record = f" in {file}" if file else "", None
     if isinstance(error, errors.RecordError) and error.__cause__:
-        place, error = f"{place} on record {error}", error.__cause__
+        place, record, error = f"{place} on record {error}", str(error), error.__cause__
     place += f" (its last status: {errors.abbreviate(status)})" if status else ""
     if errors.is_disk_full(error):
         return Failure(errors.DiskFullError(f"a task ran out of disk space{place}: {error}"))
-    headline = " ".join(f"{type(error).__name__}: {message_of(error)}".split()).rstrip(":")
-    failed = errors.TaskError(f"{headline}{place}\n{_user_traceback(error)}".rstrip())
-    failed.__cause__ = error
+    headline = " ".join(f"{type(error).__name__}: {errors.message_of(error)}".split()).rstrip(":")
+    failed = errors.TaskError(f"{headline}{place}\n{user_traceback(error)}".rstrip())
+    failed.__cause__, failed.record, failed.file = error, record, file
     cause = b""
     with suppress(Exception):
         cause = shipping.pickle_value(error)
@@ -176,15 +189,7 @@ def diagnose(error: BaseException, file: str | None, status: str = "") -> Failur
     return Failure(failed, retryable, cause, retryable and not is_refusal(error))
 
 
-def message_of(error: BaseException) -> str:
-    """Returns `str(error)`, even if that raises."""
-    try:
-        return str(error)
-    except Exception:
-        return "(its message cannot be shown)"
-
-
-def _user_traceback(error: BaseException) -> str:
+def user_traceback(error: BaseException) -> str:
     """Formats the traceback without mrfast's own frames."""
     report = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = report

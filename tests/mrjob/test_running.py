@@ -10,7 +10,7 @@ import pytest
 import mrfast
 from mrfast.mrjob.job import MRJob
 from mrfast.mrjob.step import MRStep, StepFailedException
-from mrfast.runtime.reporting.progress import collecting_reports
+from mrfast.runtime.reporting.latest import collecting_reports
 from tests.processes import environment
 from tests.support import content_of
 

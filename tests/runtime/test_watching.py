@@ -5,17 +5,21 @@ import pty
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from html.parser import HTMLParser
+from itertools import count
 
 import pytest
 from rich.console import Console
 
 import mrfast
 from mrfast.cli.summary import summary
+from mrfast.context import set_status
+from mrfast.runtime.reporting.latest import collecting_reports
 from mrfast.runtime.reporting.progress import progress_table
 from mrfast.streaming.reporter import Reporter
-from tests.support import first_time
+from tests.support import first_time, wait_until
 
 SLOW_JOB = """
 import time, mrfast
@@ -53,6 +57,41 @@ def test_progress_shows_on_a_terminal():
     assert re.search(rb"foreach\(sleep\).*[12]/3 .*records/s .*left", shown)
 
 
+@pytest.mark.local
+@pytest.mark.parametrize("kind", ["default", "inline"])
+@pytest.mark.parametrize("source", ["range", "list", "file", "shuffle", "cache"])
+def test_progress_moves_within_a_task(warm_engine, tmp_path, kind, source):
+    def halts_halfway(_):
+        if next(calls) == 50:
+            set_status("halfway")
+            wait_until((tmp_path / "seen").exists)
+
+    def watch():
+        try:
+            return wait_until(lambda: re.search(r"(\d+)% +0/1 .* left\s+halfway", shown()))
+        finally:
+            (tmp_path / "seen").touch()
+
+    def shown():
+        with (console := Console(width=200, color_system=None)).capture() as progress:
+            console.print(progress_table(reports[-1]) if reports else "")
+        return progress.get()
+
+    calls, lines = count(), [f"{number:040}" for number in range(100)]
+    (tmp_path / "in").write_text("\n".join(lines))
+    with warm_engine(kind), collecting_reports() as reports, ThreadPoolExecutor() as threads:
+        records = {
+            "range": mrfast.parallelize(range(100), 1),
+            "list": mrfast.parallelize(lines, 1),
+            "file": mrfast.read_text(tmp_path / "in"),
+            "shuffle": mrfast.parallelize(lines).sort(partitions=1),
+            "cache": mrfast.parallelize(lines, 1).cache(),
+        }[source]
+        seen = threads.submit(watch)
+        records.foreach(halts_halfway)
+    assert 45 <= int(seen.result()[1]) <= 50
+
+
 def test_progress_is_silent_in_a_pipe():
     ran = subprocess.run([sys.executable, "-c", SLOW_JOB], capture_output=True, check=True)
     assert ran.stdout == ran.stderr == b""
@@ -71,7 +110,7 @@ def test_the_page_shows_every_attempt_and_keeps_text_as_text(default_engine, tmp
     bars = [attributes for _, attributes in page.tags if "title" in attributes]
     assert len(bars) == 4 + 1 + 2
     assert sum(bar.get("class") == "failed" for bar in bars) == 1
-    assert page.text.count(HOSTILE[:-1]) == 3
+    assert page.text.count(HOSTILE[:-1]) == 5  # A counter's two names, and the step's three times.
     assert not {"script", "link", "img"} & {tag for tag, _ in page.tags}
 
 

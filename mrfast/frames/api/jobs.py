@@ -27,6 +27,7 @@ def batches(node: Node, action: str, *, kept: bool) -> Iterator[pa.RecordBatch]:
     engine = current_engine()
     prepare(node, engine.cache)
     with engine.job(action) as scheduler:
+        scheduler.report.add_inputs(node)
         stage = plan(node, scheduler, engine.cache).stage(action, partial(_store, kept))
         summaries(scheduler, stage)
         return chain.from_iterable(engine.read(scheduler, stage, _load))

@@ -8,6 +8,7 @@ from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
 from mrfast.runtime.local.slots import SlotBackend
 from mrfast.runtime.local.store import SlotStore
+from mrfast.runtime.reporting.positions import Odometer
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Failure, Finished, run_attempt
 
@@ -31,7 +32,7 @@ class InlineBackend(SlotBackend):
         stage, slot = attempt.launch.stage, copy.deepcopy(self.slots[0])
         store = SlotStore(slot, TaskMetrics())
         context = attempt.launch.setup.context(attempt.task, attempt.number, store)
-        outcome = None
+        attempt.launch.positions[attempt.task], outcome = Odometer(context), None
         try:
             with shipping.recording(stage.classes):
                 outcome = run_attempt(lambda: stage.pipeline(stage.parts[attempt.task]), context)

@@ -23,6 +23,7 @@ from mrfast.runtime.local.handover import take_over
 from mrfast.runtime.local.slots import SlotBackend
 from mrfast.runtime.local.store import Slot
 from mrfast.runtime.local.worker import DriverState, StageMessage, TaskMessage
+from mrfast.runtime.reporting.positions import Position
 from mrfast.runtime.settings import Settings, hash_seed
 from mrfast.runtime.tasks import Attempt, Failure, Finished, Launch, Success
 from mrfast.runtime.worker import Reply
@@ -116,10 +117,12 @@ class WorkerProcess:
         with suppress(ConnectionError, BlockingIOError):
             self.channel.send(TaskMessage(stage_message, attempt.task, attempt.number, part, slot))
 
-    def receive(self) -> Reply | None:
-        """Returns the worker's reply, or None if it has died."""
+    def receive(self) -> Reply | Position | None:
+        """Returns the worker's reply, or how far its task has come, or None if it has died."""
         try:
-            reply: Reply = self.channel.recv()
+            reply: Reply | Position = self.channel.recv()
+            if isinstance(reply, Position):
+                return reply
             fd = recv_handle(self.channel) if reply.details.hands_over else None
         except (EOFError, OSError):
             return None
@@ -231,14 +234,17 @@ class PoolBackend(SlotBackend):
         """Returns the worker's attempt if it has replied, died or timed out."""
         attempt = worker.attempt
         assert attempt
-        if readable and (reply := worker.receive()):
+        reply = worker.receive() if readable else None
+        if isinstance(position := reply, Position):
+            attempt.launch.positions[attempt.task] = lambda: position
+        if isinstance(reply, Reply):
             if isinstance(reply.outcome, Success):
                 self.slots[slot] = reply.details.slot
             else:
                 self.slots[slot].trim()
             worker.attempt = None
             return Finished(attempt, reply.outcome, slot, reply.peak_memory)
-        if readable or not worker.alive:
+        if not reply and (readable or not worker.alive):
             reason = f"its worker {self._retire(slot)}"
         elif self._timeout and time.monotonic() - worker.started > self._timeout:
             reason = (

@@ -14,8 +14,11 @@ from typing import Any, NamedTuple
 from mrfast.context import TaskMetrics
 from mrfast.kernels.memory.system import die_with
 from mrfast.runtime.local.store import Slot, SlotStore
+from mrfast.runtime.reporting.positions import Odometer
 from mrfast.runtime.tasks import StageSetup
 from mrfast.runtime.worker import Worker, pickled_reply
+
+_HEARTBEAT_SECONDS = 0.25
 
 
 class DriverState(NamedTuple):
@@ -80,6 +83,17 @@ class PoolWorker(Worker):
         self._channel, self._driver = channel, driver
         self._known_modules = set(sys.modules)
         self._modules_mark = 0, ""
+        self._odometer: Odometer | None = None
+        self._sending = threading.Lock()
+
+    def report_positions(self) -> None:
+        """Tells the driver, a few times a second, how far the running task has come."""
+        with suppress(OSError):
+            while True:
+                time.sleep(_HEARTBEAT_SECONDS)
+                with self._sending:
+                    if self._odometer:
+                        self._channel.send(self._odometer())
 
     def handle(self, message: TaskMessage) -> None:
         """Runs the task and sends the reply."""
@@ -90,7 +104,10 @@ class PoolWorker(Worker):
             self.keep_broadcasts(stage.broadcasts, bytes)
         store = SlotStore(message.slot, TaskMetrics())
         context = self._setup.context(message.task, message.number, store)
+        self._odometer = Odometer(context)
         outcome = self.run(context, self._code, lambda: message.part)
+        with self._sending:
+            self._odometer = None
         store.close()
         details = ReplyDetails(message.slot, self._newly_imported(), bool(store.handed))
         self._channel.send_bytes(pickled_reply(outcome, details))
@@ -120,6 +137,7 @@ def serve(channel_fd: int, driver: int, inherited: list[int]) -> None:
         os.set_inheritable(fd, False)
     channel = Connection(channel_fd)
     worker = PoolWorker(channel, driver)
+    threading.Thread(target=worker.report_positions, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
             worker.handle(channel.recv())

@@ -2,53 +2,80 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 from typing import TYPE_CHECKING
 
-from mrfast.runtime.reporting.stages import AttemptReport, StageReport, format_size
+from mrfast.errors import printable
+from mrfast.runtime.reporting.failure import FailureReport
+from mrfast.runtime.reporting.markup import Markup, as_html, colour_of
+from mrfast.runtime.reporting.stage_graph import MOST_STAGES, stage_graph
+from mrfast.runtime.reporting.stages import AttemptReport, StageReport, format_size, steps_in
 
 if TYPE_CHECKING:
     from mrfast.runtime.reporting.report import Report
 
-_COLOURS = ("#2f6fb3", "#d9822b", "#3d9970", "#8e6bb8", "#2aa5b8", "#b8608f", "#8c8c3a")
 _MOST_BARS = 5000
 _MOST_COLUMNS = 100
 _MOST_SKIPPED = 100
+_MOST_INPUTS = 10
+_LONGEST_TEXT = 500
 
+# Every rule is scoped, since a notebook puts this into its own page.
 _STYLE = """
-:root { color-scheme: light dark; font: 14px/1.5 system-ui, sans-serif }
-body { max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
-h1 { font-size: 1.4rem } h2 { font-size: 1.05rem; margin: 1.8rem 0 .5rem }
-.scroll { overflow-x: auto }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-th, td { padding: .25rem .6rem; border-bottom: 1px solid #8884; text-align: right }
-td { white-space: nowrap }
-.text :is(th, td), td.name { text-align: left; white-space: normal; overflow-wrap: anywhere }
-.swatch { display: inline-block; width: .7em; height: .7em; margin-right: .4em }
-.lanes { display: grid; grid-template-columns: max-content 1fr; gap: 3px .8rem }
-.lane { position: relative; height: 1.5rem; background: #8881 }
-.lane i { position: absolute; height: 100%; min-width: 1px; box-shadow: -1px 0 Canvas }
-.lane .failed { background: repeating-linear-gradient(45deg, #d22 0 4px, #fff 4px 6px) }
-.axis { display: flex; justify-content: space-between; opacity: .7 }
-.columns { display: flex; align-items: end; gap: 1px; height: 2.2rem; width: 22rem }
-.columns i { flex: 1; min-height: 1px }
+.mrfast { font: 14px/1.5 system-ui, sans-serif; --paper: var(--jp-layout-color0, Canvas) }
+.mrfast h1 { font-size: 1.4rem; margin: 1rem 0 .5rem; overflow-wrap: anywhere }
+.mrfast h2 { font-size: 1.05rem; margin: 1.8rem 0 .5rem }
+.mrfast .scroll { overflow-x: auto }
+.mrfast table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 0 }
+.mrfast table { table-layout: auto }
+.mrfast :is(th, td) { padding: .25rem .6rem; border-bottom: 1px solid #8884; text-align: right }
+.mrfast td { white-space: nowrap }
+.mrfast .text :is(th, td) { text-align: left; vertical-align: top }
+.mrfast .text td { white-space: pre-wrap; overflow-wrap: anywhere; min-width: 4em }
+.mrfast dl { display: grid; grid-template-columns: max-content 1fr; gap: .1rem 1rem; margin: 0 }
+.mrfast dt { opacity: .7; float: none; width: auto; font-weight: normal }
+.mrfast dd { margin: 0; overflow-wrap: anywhere; white-space: pre-wrap; float: none; width: auto }
+.mrfast .failure { border-left: 5px solid #d22; background: #d221; padding: .8rem 1rem }
+.mrfast .failure { margin-bottom: 1rem }
+.mrfast .failure p { font-weight: 600; margin: 0 0 .5rem; overflow-wrap: anywhere }
+.mrfast .failure p { white-space: pre-wrap }
+.mrfast .failure pre { margin: .6rem 0 0; overflow-x: auto; background: none; white-space: pre }
+.mrfast svg { max-width: none; font: 12px ui-monospace, Menlo, "DejaVu Sans Mono", monospace }
+.mrfast svg text { fill: currentColor; white-space: pre }
+.mrfast svg rect { fill: var(--paper); stroke: #888 }
+.mrfast svg .failed rect { stroke: #d22; stroke-width: 3 }
+.mrfast .arrow path { stroke: #888; stroke-width: 1.5 }
+.mrfast .arrow path + path { fill: #888 }
+.mrfast .swatch { display: inline-block; width: .7em; height: .7em; margin-right: .4em }
+.mrfast .lanes { display: grid; grid-template-columns: max-content 1fr; gap: 3px .8rem }
+.mrfast .lane { position: relative; height: 1.5rem; background: #8881 }
+.mrfast .lane i { position: absolute; height: 100%; min-width: 1px }
+.mrfast .lane i { box-shadow: -1px 0 var(--paper) }
+.mrfast .lane .failed { background: repeating-linear-gradient(45deg, #d22 0 4px, #fff 4px 6px) }
+.mrfast .axis { display: flex; justify-content: space-between; opacity: .7 }
+.mrfast .columns { display: flex; align-items: end; gap: 1px; height: 2.2rem; width: 22rem }
+.mrfast .columns i { flex: 1; min-height: 1px }
+"""
+_PAGE_STYLE = """
+:root { color-scheme: light dark } body { max-width: 78rem; margin: 2rem auto; padding: 0 1rem }
 """
 
 
 def page(reports: Sequence[Report]) -> str:
     """Returns the HTML page for these jobs."""
-    body = "".join(map(_job, reports))
     return (
         '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width">'
-        f"<title>mrfast report</title><style>{_STYLE}</style>\n<body>{body}</body></html>\n"
+        '<meta name="viewport" content="width=device-width"><title>mrfast report</title>'
+        f"<style>{_PAGE_STYLE}</style>\n<body>{fragment(reports)}</body></html>\n"
     )
 
 
-class Markup(str):
-    """Text that is already HTML. Whatever else goes into a table is escaped."""
+def fragment(reports: Sequence[Report]) -> str:
+    """Returns the content of the page. A job that has failed comes first."""
+    jobs = "".join(map(_job, sorted(reports, key=lambda report: not report.error)))
+    # The other two classes stop a notebook from typesetting text between dollar signs.
+    return f'<div class="mrfast tex2jax_ignore mathjax_ignore"><style>{_STYLE}</style>{jobs}</div>'
 
 
 def _job(report: Report) -> str:
@@ -59,24 +86,69 @@ def _job(report: Report) -> str:
         for group, amounts in sorted(report.counters.items())
         for name, amount in sorted(amounts.items())
     ]
-    skipped = [(s.step, s.file or "", s.record, s.error) for s in report.skipped[:_MOST_SKIPPED]]
+    skipped = [
+        (s.step, s.file or "", _shortened(s.record), _shortened(s.error))
+        for s in report.skipped[:_MOST_SKIPPED]
+    ]
     numbered = list(enumerate(report.stages, 1))
+    drawn = f" (the last {MOST_STAGES})" if len(numbered) > MOST_STAGES else ""
+    steps = [(_label(n), "\n".join(steps_in(printable(s.name)))) for n, s in numbered]
     sections = {
-        "Notes": "".join(f"<p>{_text(note)}</p>" for note in report.notes),
-        "Stages": _table(headings, stages),
-        "Steps": _table(["stage", "steps"], [(_label(n), s.name) for n, s in numbered], "text"),
+        "Notes": "".join(f"<p>{as_html(note)}</p>" for note in report.notes),
+        f"Stages{drawn}": stage_graph(report.stages, report.error and report.error.stage),
+        "Totals": _table(headings, stages),
         "Timeline": _timeline(report),
         "Partition skew": _table(
             ["stage", "records read by each task", "median", "largest", "largest / median"],
-            [_skew(number, stage) for number, stage in numbered if stage.attempts],
+            [
+                _skew(number, stage)
+                for number, stage in numbered
+                if stage.is_finished and stage.tasks
+            ],
         ),
         "Counters": _table(["group", "counter", "value"], counters, "text"),
         f"Skipped records ({len(skipped)} of {len(report.skipped):,})": _table(
             ["step", "file", "record", "error"], skipped, "text"
         ),
+        "Steps": _table(["stage", "steps"], steps, "text"),
     }
     content = "".join(f"<h2>{title}</h2>{html}\n" for title, html in sections.items() if html)
-    return f"<h1>{_text(report.action)}: {report.seconds:.3f} s</h1>\n{content}"
+    ending = "failed after" if report.error else "finished in"
+    title = f"<h1>{as_html(report.action)} {ending} {report.seconds:.3f} s</h1>\n"
+    return f"{title}{_failure(report.error)}{_overview(report)}{content}"
+
+
+def _failure(error: FailureReport | None) -> str:
+    if not error:
+        return ""
+    facts = _facts({"record": error.record, "file": error.file, "stage": error.stage})
+    traceback = f"<pre>{as_html(error.traceback)}</pre>" if error.traceback else ""
+    return f'<div class="failure"><p>{as_html(error.headline)}</p>{facts}{traceback}</div>\n'
+
+
+def _overview(report: Report) -> str:
+    inputs = list(map(printable, report.inputs[:_MOST_INPUTS]))
+    if more := len(report.inputs) - len(inputs):
+        inputs.append(f"and {more:,} more")
+    return _facts(
+        {
+            "started": f"{report.date:%Y-%m-%d %H:%M:%S %Z}",
+            "input": "\n".join(inputs),
+            "output": printable(report.output or ""),
+            "skipped": report.skipped and f"{len(report.skipped):,} bad record(s), listed below",
+        }
+    )
+
+
+def _facts(facts: Mapping[str, object]) -> str:
+    items = (
+        f"<dt>{name}</dt><dd>{as_html(str(fact))}</dd>" for name, fact in facts.items() if fact
+    )
+    return f"<dl>{''.join(items)}</dl>"
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
 
 
 def _timeline(report: Report) -> str:
@@ -104,7 +176,7 @@ def _bar(stage: int, attempt: AttemptReport, span: float) -> str:
     if not attempt.succeeded:
         return f'<i class="failed" style="{place}" title="{title}, failed"></i>'
     read = f"{attempt.records_in:,} records, {format_size(attempt.bytes_in)}"
-    return f'<i style="{place};background:{_colour(stage)}" title="{title}, {read}"></i>'
+    return f'<i style="{place};background:{colour_of(stage)}" title="{title}, {read}"></i>'
 
 
 def _skew(number: int, stage: StageReport) -> list[str]:
@@ -114,7 +186,7 @@ def _skew(number: int, stage: StageReport) -> list[str]:
     largest, middle = max(sizes), median(sizes)
     columns = "".join(
         f'<i style="height:{max(sizes[at : at + step]) / (largest or 1):.1%};'
-        f'background:{_colour(number)}"></i>'
+        f'background:{colour_of(number)}"></i>'
         for at in range(0, len(sizes), step)
     )
     chart = Markup(f'<div class="columns">{columns}</div>')
@@ -130,18 +202,8 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[str]], kind: str = "
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{_text(cell)}</{tag}>' for cell in cells)}</tr>\n"
-
-
-def _text(text: str) -> str:
-    # A file's name may hold lone surrogates, which UTF-8 cannot.
-    safe = text if isinstance(text, Markup) else escape(text)
-    return safe.encode(errors="backslashreplace").decode()
+    return f"<tr>{''.join(f'<{tag}>{as_html(cell)}</{tag}>' for cell in cells)}</tr>\n"
 
 
 def _label(stage: int) -> Markup:
-    return Markup(f'<span class="swatch" style="background:{_colour(stage)}"></span>{stage}')
-
-
-def _colour(stage: int) -> str:
-    return _COLOURS[(stage - 1) % len(_COLOURS)]
+    return Markup(f'<span class="swatch" style="background:{colour_of(stage)}"></span>{stage}')

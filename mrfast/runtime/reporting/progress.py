@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from mrfast.errors import printable
 from mrfast.runtime.reporting.report import Report
-from mrfast.runtime.reporting.stages import StageReport
+from mrfast.runtime.reporting.stages import RunningTask, StageReport
 
 if TYPE_CHECKING:
     from rich.table import Table
@@ -24,28 +24,10 @@ _STAGES_SHOWN = 8
 
 Show = Callable[["Table"], object]
 
-_listeners: contextvars.ContextVar[tuple[list[Report], ...]] = contextvars.ContextVar(
-    "mrfast_listeners", default=()
-)
-
-
-@contextmanager
-def collecting_reports() -> Iterator[list[Report]]:
-    """Collects the report of every job that this thread starts inside the `with`."""
-    reports: list[Report] = []
-    token = _listeners.set((*_listeners.get(), reports))
-    try:
-        yield reports
-    finally:
-        _listeners.reset(token)
-
 
 @contextmanager
 def watching(report: Report) -> Iterator[None]:
     """Shows the job's progress from another thread inside the `with`, and erases it at the end."""
-    for reports in _listeners.get():
-        if not (reports and reports[-1] is report):
-            reports.append(report)
     in_notebook = "ipykernel" in sys.modules
     if not (in_notebook or (sys.stderr and sys.stderr.isatty())):
         yield
@@ -78,30 +60,51 @@ def progress_table(report: Report) -> Table:
 
     table = Table.grid(padding=(0, 2), expand=True)
     table.add_column(ratio=1, no_wrap=True, overflow="ellipsis")
-    for _ in range(4):
+    for _ in range(5):
         table.add_column(no_wrap=True, justify="right")
-    for number, stage in list(enumerate(report.stages, 1))[-_STAGES_SHOWN:]:
-        done = len({attempt.task for attempt in list(stage.attempts) if attempt.succeeded})
+    for stage in report.stages[-_STAGES_SHOWN:]:
+        round = stage.round
+        running, finished = round.running() if round else [], stage.finished_tasks
+        share = _share_done(stage, finished, running)
+        seconds = stage.seconds + (time.perf_counter() - round.started if round else 0)
+        records = stage.metrics.records_in + sum(task.records for task in running)
         table.add_row(
-            Text(f"{number} {printable(stage.name)}"),
-            ProgressBar(stage.tasks, done, width=16),
-            f"{done:,}/{stage.tasks:,}",
-            *_pace(stage, done, time.perf_counter() - report.started),
+            Text(f"{stage.number} {printable(stage.name)}"),
+            ProgressBar(1, share, width=12),
+            f"{int(100 * share)}%",
+            f"{finished:,}/{stage.tasks:,}",
+            f"{_rounded(records / seconds)} records/s" if records and seconds else "",
+            _time_left(seconds, share) if round else f"{seconds:.1f} s",
         )
+        if status := next((task.status for task in running if task.status), ""):
+            table.add_row(Text(f"  {printable(status)}", "dim"))
     return table
 
 
-def _pace(stage: StageReport, done: int, now: float) -> tuple[str, str]:
-    """Returns the rate and the time left, estimated from the tasks that have finished."""
-    if not done:
-        return "", ""
-    attempts = list(stage.attempts)
-    start, end = min(a.start for a in attempts), max(a.end for a in attempts)
-    rate = f"{stage.metrics.records_in / max(end - start, 1e-6):,.0f} records/s"
-    if done == stage.tasks:
-        return rate, f"{end - start:.1f} s"
-    left = (end - start) * (stage.tasks - done) / done - (now - end)
-    return rate, f"{timedelta(seconds=max(1, round(left)))} left"
+def _share_done(stage: StageReport, finished: int, running: list[RunningTask]) -> float:
+    """A task of unknown size is taken to be as large as the average of those that have finished."""
+    usual = stage.metrics.records_in / finished if finished else 0
+    shares = (
+        task.records / max(usual, task.records + 1) * bool(usual)
+        if task.share is None
+        else task.share
+        for task in running
+    )
+    return min(1.0, (finished + sum(shares)) / max(1, stage.tasks))
+
+
+def _time_left(seconds: float, share: float) -> str:
+    if not share:
+        return ""
+    return f"{timedelta(seconds=max(1, min(round(seconds / share - seconds), 10**9)))} left"
+
+
+def _rounded(number: float) -> str:
+    """Returns about three digits, as in "0.25", "730" and "1.2M"."""
+    for unit, size in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if number >= size:
+            return f"{number / size:.1f}{unit}"
+    return f"{number:.0f}" if number >= 10 else f"{number:.2g}"
 
 
 @contextmanager

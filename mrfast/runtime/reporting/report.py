@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from mrfast.context import Effects
-from mrfast.errors import printable
+from mrfast.errors import printable, printable_lines
+from mrfast.plan.nodes import Node, upstream_first
+from mrfast.runtime.reporting.failure import FailureReport
 from mrfast.runtime.reporting.skipped import SkippedRecords, skipped_entry
 from mrfast.runtime.reporting.stages import StageReport, format_size
 
@@ -24,6 +27,23 @@ class Report:
     skipped: SkippedRecords = field(default_factory=SkippedRecords)
     notes: list[str] = field(default_factory=list)
     """Sentences on anything unusual, such as why the job was run again."""
+    date: datetime = field(default_factory=lambda: datetime.now().astimezone())
+    """When the job began."""
+    inputs: list[str] = field(default_factory=list)
+    """The paths and globs that its plan names."""
+    output: str | None = None
+    """The folder that it writes, if it writes one."""
+    error: FailureReport | None = None
+
+    def fail(self, error: BaseException) -> None:
+        """Records the error that has ended the job."""
+        self.action = self.action or "the job"
+        self.error = FailureReport.of(error, self.stages)
+
+    def add_inputs(self, plan: Node) -> None:
+        """Lists the paths and globs that a plan names."""
+        names = (str(name) for node in upstream_first(plan) for name in node.input_names())
+        self.inputs = list(dict.fromkeys([*self.inputs, *names]))
 
     def discard_run(self, reason: str) -> None:
         """Drops the counters and skipped records of an abandoned run. Its stages stay listed."""
@@ -39,14 +59,23 @@ class Report:
             counters[name] = counters.get(name, 0) + amount
 
     def to_html(self) -> str:
-        """Returns one self-contained page of stages, a timeline, partition skew and counters."""
+        """Returns one self-contained page: any failure, then the stages, timeline and counters."""
         from mrfast.runtime.reporting.html_page import page
 
         return page([self])
 
+    def _repr_html_(self) -> str:
+        from mrfast.runtime.reporting.html_page import fragment
+
+        return fragment([self])
+
     def to_dict(self) -> dict[str, Any]:
         return {
+            "error": self.error and self.error._asdict(),
             "action": self.action,
+            "date": self.date.isoformat(timespec="seconds"),
+            "inputs": list(self.inputs),
+            "output": self.output,
             "notes": list(self.notes),
             "seconds": self.seconds,
             "stages": [stage.to_dict() for stage in self.stages],
@@ -79,6 +108,9 @@ class Report:
         table = self.table()
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = [f"{self.action}: {self.seconds:.3f} s"]
+        if self.error:
+            lines = [f"{self.action} failed after {self.seconds:.3f} s", self.error.headline]
+            lines = list(map(printable_lines, filter(None, [*lines, self.error.traceback])))
         lines += ["  ".join(map(str.rjust, row, widths)) for row in table]
         lines += [f"stage {n}: {printable(stage.name)}" for n, stage in enumerate(self.stages, 1)]
         lines += [

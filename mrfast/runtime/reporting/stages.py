@@ -1,5 +1,6 @@
 """What one stage of a job did, and each attempt at its tasks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,12 +19,33 @@ class AttemptReport(NamedTuple):
     bytes_in: int
 
 
+class RunningTask(NamedTuple):
+    """How far a task has come."""
+
+    share: float | None
+    """From 0 to 1, or None if the size of its input is not known."""
+    records: int
+    status: str
+
+
+class Round(NamedTuple):
+    """A stage's tasks, while they run."""
+
+    started: float
+    """By `time.perf_counter`."""
+    running: Callable[[], list[RunningTask]]
+
+
 @dataclass
 class StageReport:
     """The totals of one stage."""
 
     name: str
     tasks: int
+    number: int = 0
+    """Its place in the report, counting from 1."""
+    reads: list[int] = field(default_factory=list)
+    """The numbers of the stages whose output it reads."""
     metrics: TaskMetrics = field(default_factory=TaskMetrics)
     retries: int = 0
     recomputed: int = 0
@@ -34,12 +56,38 @@ class StageReport:
     peak_memory: int = 0
     """The workers' largest resident sizes, added up, plus the shared memory in use."""
     attempts: list[AttemptReport] = field(default_factory=list)
+    round: Round | None = None
+
+    @property
+    def finished_tasks(self) -> int:
+        return len({attempt.task for attempt in list(self.attempts) if attempt.succeeded})
+
+    @property
+    def is_finished(self) -> bool:
+        return self.finished_tasks == self.tasks
 
     def to_dict(self) -> dict[str, Any]:
         """Returns the totals and the metrics as one flat dict."""
         totals = vars(self) | vars(self.metrics)
-        del totals["metrics"], totals["attempts"]
+        del totals["metrics"], totals["attempts"], totals["round"]
         return totals
+
+
+def steps_in(name: str) -> list[str]:
+    """Splits a stage's name into its steps.
+
+    >>> steps_in("fetch > filter((n > 1)) > count")
+    ['fetch', 'filter((n > 1))', 'count']
+    """
+    steps: list[list[str]] = []
+    depth = 0
+    for piece in name.split(" > "):
+        if depth <= 0:
+            steps.append([])
+            depth = 0
+        steps[-1].append(piece)
+        depth += piece.count("(") - piece.count(")")
+    return [" > ".join(pieces) for pieces in steps]
 
 
 def format_size(nbytes: int) -> str:

@@ -13,7 +13,7 @@ __path__[0] = built_copy(__path__[0])
 from mrfast.accumulators import Accumulator
 from mrfast.api.dataset import Dataset
 from mrfast.api.job import Job, map_reduce
-from mrfast.api.readers import parallelize, read_bytes, read_files, read_text
+from mrfast.api.readers import parallelize, read_bytes, read_files, read_sequence_file, read_text
 from mrfast.api.stats import Stats
 from mrfast.api.step import Step
 from mrfast.context import increment_counter
@@ -39,7 +39,7 @@ from mrfast.sql.errors import SqlError
 
 if TYPE_CHECKING:
     from mrfast.frames.api.frame import Frame, from_arrow
-    from mrfast.frames.api.readers import read_csv, read_json, read_orc, read_parquet
+    from mrfast.frames.api.readers import read_avro, read_csv, read_json, read_orc, read_parquet
     from mrfast.frames.expressions.tree import Expr, col, lit, rand, when
     from mrfast.frames.windows.ranks import (
         cume_dist,
@@ -91,12 +91,14 @@ __all__ = [
     "percent_rank",
     "rand",
     "rank",
+    "read_avro",
     "read_bytes",
     "read_csv",
     "read_files",
     "read_json",
     "read_orc",
     "read_parquet",
+    "read_sequence_file",
     "read_text",
     "row_number",
     "sql",
@@ -113,7 +115,7 @@ _ON_FIRST_USE = {
         "rank",
         "row_number",
     ),
-    "mrfast.frames.api.readers": ("read_csv", "read_json", "read_orc", "read_parquet"),
+    "mrfast.frames.api.readers": ("read_avro", "read_csv", "read_json", "read_orc", "read_parquet"),
     "mrfast.frames.api.frame": ("Frame", "from_arrow"),
     "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "rand", "when"),
 }

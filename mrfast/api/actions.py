@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import methodcaller
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from mrfast.api import arguments, per_partition
 from mrfast.api.concurrency import concurrent
@@ -207,6 +207,31 @@ class Actions(Generic[T]):
         path = locate(path, filesystem)
         self._write("write_json", sinks.as_json, path, overwrite, compression, partition_by)
 
+    def write_sequence_file(
+        self,
+        path: PathLike,
+        *,
+        key_class: str | None = None,
+        value_class: str | None = None,
+        overwrite: Overwrite = False,
+        compression: str | None = None,
+        compress_by: Literal["block", "record"] = "block",
+        partition_by: Callable[[T], object] | None = None,
+        filesystem: FileSystem = None,
+    ) -> None:
+        """Writes (key, value) pairs as Hadoop's SequenceFiles. See `write_text` for most options.
+
+        `key_class` and `value_class` name Writables, such as "IntWritable". Without them, each
+        part takes its classes from its first pair, and an int is a LongWritable.
+        """
+        from mrfast.io.sequence_files.writer import SequenceWriter
+
+        writer = SequenceWriter.checked(key_class, value_class, compression, compress_by)
+        if (path := locate(path, filesystem)) == STANDARD_STREAM:
+            raise ValueError("SequenceFiles need an output folder")
+        action, keep_empty = "write_sequence_file", writer.names_classes
+        self._write(action, writer.render, path, overwrite, None, partition_by, keep_empty)
+
     def _write(
         self,
         action: str,
@@ -215,13 +240,16 @@ class Actions(Generic[T]):
         overwrite: Overwrite,
         compression: str | None,
         partition_by: Callable[[T], object] | None,
+        keep_empty: bool = True,
     ) -> None:
         compression = check_compression(compression)
         check_overwrite(overwrite, partition_by is not None)
         if partition_by is not None:
             labelled("partition_by", partition_by)
         if path != STANDARD_STREAM:
-            jobs.write(self._node, action, render, path, overwrite, compression, partition_by)
+            jobs.write(
+                self._node, action, render, path, overwrite, compression, partition_by, keep_empty
+            )
         elif compression or partition_by:
             raise ValueError("compression and partition_by need an output folder")
         else:

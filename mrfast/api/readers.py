@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Literal, TypeVar, overload
 
 from mrfast.api.arguments import delimiter_bytes, optional_partition_count
@@ -95,6 +96,27 @@ def read_bytes(
     else:
         raise ValueError("delimiter cannot be empty; for records without one, give record_size")
     return _read("read_bytes", as_names(path, filesystem), Format(framing), False, partitions)
+
+
+def read_sequence_file(
+    path: Paths,
+    *,
+    errors: str = "strict",
+    raw: bool = False,
+    partitions: int | None = None,
+    filesystem: FileSystem = None,
+) -> Dataset[tuple[Any, Any]]:
+    """Reads the (key, value) pairs in Hadoop's SequenceFiles, however they are compressed.
+
+    The standard Writables become str, bytes, int, float, bool, None or dict. `errors` is for a
+    Text that is not UTF-8. With `raw`, keys and values of any class are their serialized bytes.
+    """
+    from mrfast.io.sequence_files import reader
+    from mrfast.plan.sequence_files import ReadSequenceFiles
+
+    decoding = partial(reader.as_pairs, Encoding.checked("utf-8", errors).errors)
+    names, count = as_names(path, filesystem), optional_partition_count(partitions)
+    return Dataset(ReadSequenceFiles(names, reader.as_raw_pairs if raw else decoding, count))
 
 
 def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[T]:

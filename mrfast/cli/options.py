@@ -74,7 +74,7 @@ def output_options(command: CommandFunction) -> CommandFunction:
 
     @click.option("-o", "--output", metavar="DIR", default="-", help="[default: print it]")
     @click.option("--overwrite", is_flag=True, help="Replace an earlier job's output.")
-    @click.option("--compression", type=click.Choice(["gzip", "bzip2", "zstd"]))
+    @click.option("--compression", type=click.Choice(["gzip", "bzip2", "zstd", "snappy", "lz4"]))
     @functools.wraps(command)
     def to_destination(output: str, overwrite: bool, compression: str | None, **rest: Any) -> None:
         if compression and output == STANDARD_STREAM:

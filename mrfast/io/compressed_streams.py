@@ -1,16 +1,24 @@
 """File objects for the compressed formats that no library opens safely as a whole file."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, BinaryIO
 
 from zlib_ng import zlib_ng
+
+from mrfast.kernels.memory.column import RECORD_LIMIT
+
+ZLIB, GZIP, BARE_DEFLATE = 15, 31, -15
+"""zlib's `wbits` for each wrapping of Deflate data."""
 
 _READ_BYTES = 1 << 16
 _PIECE_BYTES = 1 << 18
 
 # Hadoop's chunks are 256 KB unless it is configured otherwise.
 _LARGEST_CHUNK = 1 << 26
+_WRITTEN_BLOCK_BYTES = 1 << 17
+_BEST_SNAPPY_RATIO = 22
 
 # The start of an LZ4 frame with independent blocks of up to 4 MB and no checksums, and its end.
 _LZ4_HEADER, _LZ4_END = bytes.fromhex("04224d18607073"), bytes(4)
@@ -30,12 +38,28 @@ class PieceReader(io.RawIOBase):
         return size
 
 
-def pieces_of(file: Any, most: int) -> Iterator[bytes]:
-    """Reads a decompressing file object to its end. Raises OSError after `most` bytes."""
-    while piece := file.read(_PIECE_BYTES):
-        if (most := most - len(piece)) < 0:
-            raise OSError("a block is larger than the limit once it is decompressed")
-        yield piece
+def joined(pieces: Iterable[bytes]) -> bytes:
+    """Joins what a decompressor gives. Raises OSError if that is more than a record may be."""
+    found, size = [], 0
+    for piece in pieces:
+        if (size := size + len(piece)) > RECORD_LIMIT:
+            raise OSError("a compressed block holds more than 1 GiB, which is the limit")
+        found.append(piece)
+    return b"".join(found)
+
+
+def read_whole(file: Any) -> bytes:
+    """Reads a decompressing file object to its end, as `joined` does."""
+    return joined(iter(partial(file.read, _READ_BYTES), b""))
+
+
+def inflate(window_bits: int, raw: bytes) -> bytes:
+    """Decompresses one stream. `window_bits` is ZLIB, GZIP or BARE_DEFLATE."""
+    stream = zlib_ng.decompressobj(window_bits)
+    data = stream.decompress(raw, RECORD_LIMIT)
+    if not stream.eof:
+        raise EOFError("a compressed block is cut short, or holds more than the limit of 1 GiB")
+    return data
 
 
 def joined_streams(file: BinaryIO, new_decompressor: Callable[[], Any]) -> Iterator[bytes]:
@@ -60,9 +84,8 @@ def joined_streams(file: BinaryIO, new_decompressor: Callable[[], Any]) -> Itera
 class ZlibDecompressor:
     """Gives zlib the interface that the decompressors of bz2 and lzma have."""
 
-    def __init__(self, raw: bool = False) -> None:
-        """A `raw` stream has no header and no checksum."""
-        self._stream = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS if raw else zlib_ng.MAX_WBITS)
+    def __init__(self) -> None:
+        self._stream = zlib_ng.decompressobj()
         self.eof, self.needs_input, self.unused_data = False, True, b""
 
     def decompress(self, raw: bytes, most: int) -> bytes:
@@ -112,6 +135,40 @@ def hadoop_blocks(file: io.BufferedIOBase, decompress: Callable[[bytes], bytes])
             yield data
 
 
+def as_hadoop_blocks(codec: str, data: Any) -> bytes:
+    """Compresses as Hadoop's SnappyCodec and Lz4Codec do, with pyarrow's `codec` for each chunk."""
+    import pyarrow
+
+    pieces: list[Any] = []
+    for start in range(0, len(data), _WRITTEN_BLOCK_BYTES):
+        block = memoryview(data)[start : start + _WRITTEN_BLOCK_BYTES]
+        chunk = pyarrow.compress(block, codec)
+        pieces += len(block).to_bytes(4), len(chunk).to_bytes(4), chunk
+    return b"".join(pieces) or bytes(4)
+
+
+class HadoopBlockWriter(io.RawIOBase):
+    """Writes blocks of one size, however the data is cut. To Hadoop, an empty block is the end."""
+
+    def __init__(self, codec: str, file: BinaryIO) -> None:
+        self._codec, self._file = codec, file
+        self._pending, self._is_empty = bytearray(), True
+
+    def write(self, data: Any) -> int:
+        self._pending += data
+        if ready := len(self._pending) - len(self._pending) % _WRITTEN_BLOCK_BYTES:
+            self._file.write(as_hadoop_blocks(self._codec, self._pending[:ready]))
+            del self._pending[:ready]
+            self._is_empty = False
+        return len(data)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            if self._pending or self._is_empty:
+                self._file.write(as_hadoop_blocks(self._codec, self._pending))
+
+
 def snappy_chunk(raw: bytes) -> bytes:
     """Decompresses one raw Snappy block."""
     import pyarrow
@@ -119,8 +176,10 @@ def snappy_chunk(raw: bytes) -> bytes:
     size = 0  # A chunk starts with its decompressed size, seven bits to a byte.
     for index, byte in enumerate(raw[:4]):
         size |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
+        if byte < 0x80 and size <= _BEST_SNAPPY_RATIO * len(raw):
             return bytes(pyarrow.decompress(raw, size, "snappy", asbytes=True))
+        if byte < 0x80:
+            break
     raise OSError("a block is not Snappy data")
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from typing import Any, BinaryIO, NamedTuple
 
 from zlib_ng import zlib_ng
@@ -25,6 +25,23 @@ class CompressionCodec(NamedTuple):
     """Gives a file object of the decompressed bytes."""
     writer: Callable[[BinaryIO], Any] | None = None
     """None for a format that is only read."""
+    at_once: tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]] | None = None
+    """Functions that compress and decompress a short string, where a file object costs more."""
+
+    def compress(self, data: bytes) -> bytes:
+        """Compresses data that is in memory, such as a block of a SequenceFile."""
+        if self.at_once:
+            return self.at_once[0](data)
+        assert self.writer
+        with self.writer(compressed := BytesIO()) as stream:
+            stream.write(data)
+        return compressed.getvalue()
+
+    def decompress(self, raw: bytes) -> bytes:
+        """The inverse of `compress`. It raises one of DAMAGE past 1 GiB."""
+        if self.at_once:
+            return self.at_once[1](raw)
+        return streams.read_whole(self.reader(BufferedReader(BytesIO(raw))))
 
 
 def _open_gzip(mode: str, file: BinaryIO) -> Any:
@@ -91,16 +108,37 @@ def _snappy_reader(file: BufferedReader) -> Any:
     return PieceReader(streams.hadoop_blocks(file, streams.snappy_chunk))
 
 
+def _zlib_at_once(window_bits: int) -> tuple[Callable[[bytes], bytes], Callable[[bytes], bytes]]:
+    return partial(zlib_ng.compress, wbits=window_bits), partial(streams.inflate, window_bits)
+
+
+def _hadoop_codec(
+    extension: str, reader: Callable[[BufferedReader], Any], name: str, chunk: Callable[..., bytes]
+) -> CompressionCodec:
+    """A codec in Hadoop's block format. pyarrow's codec `name` writes what `chunk` reads."""
+
+    def decompress(raw: bytes) -> bytes:
+        return streams.joined(streams.hadoop_blocks(BytesIO(raw), chunk))
+
+    at_once = partial(streams.as_hadoop_blocks, name), decompress
+    return CompressionCodec((extension,), reader, partial(streams.HadoopBlockWriter, name), at_once)
+
+
 CODECS = {
     "gzip": CompressionCodec(
-        (".gz", ".gzip"), partial(_open_gzip, "rb"), partial(_open_gzip, "wb")
+        (".gz", ".gzip"),
+        partial(_open_gzip, "rb"),
+        partial(_open_gzip, "wb"),
+        _zlib_at_once(streams.GZIP),
     ),
     "bzip2": CompressionCodec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
     "zstd": CompressionCodec((".zst", ".zstd"), partial(_arrow_reader, "zstd"), _zstd_writer),
-    "deflate": CompressionCodec((".deflate",), _deflate_reader, streams.DeflateWriter),
+    "deflate": CompressionCodec(
+        (".deflate",), _deflate_reader, streams.DeflateWriter, _zlib_at_once(streams.ZLIB)
+    ),
     "xz": CompressionCodec((".xz", ".lzma"), _xz_reader),
-    "lz4": CompressionCodec((".lz4",), _lz4_reader),
-    "snappy": CompressionCodec((".snappy",), _snappy_reader),
+    "lz4": _hadoop_codec(".lz4", _lz4_reader, "lz4_raw", streams.lz4_chunk),
+    "snappy": _hadoop_codec(".snappy", _snappy_reader, "snappy", streams.snappy_chunk),
     "brotli": CompressionCodec((".br",), partial(_arrow_reader, "brotli")),
 }
 _ALIASES = {suffix[1:]: name for name, codec in CODECS.items() for suffix in codec.extensions}

@@ -15,6 +15,8 @@ CODEC_CLASSES = {
     "GzipCodec": "gzip",
     "BZip2Codec": "bzip2",
     "ZStandardCodec": "zstd",
+    "SnappyCodec": "snappy",
+    "Lz4Codec": "lz4",
 }
 
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:/")

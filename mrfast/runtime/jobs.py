@@ -10,7 +10,13 @@ from typing import Any
 
 from mrfast import shipping
 from mrfast.compiler.transforms import Function
-from mrfast.errors import OutputError, RecordError, reporting_full_disk
+from mrfast.errors import (
+    BlockChangedError,
+    OutputError,
+    RecordError,
+    TaskError,
+    reporting_full_disk,
+)
 from mrfast.io.writing.commit import open_output
 from mrfast.io.writing.overlap import refuse_overlap
 from mrfast.io.writing.parts import PartFile, PartWriter
@@ -63,6 +69,31 @@ def records(node: Node, action: str) -> Iterator[Any]:
     """Runs the whole job, then decodes its stored result a segment at a time."""
     with _planned(node, action) as (engine, scheduler, flow):
         return _read_back(engine, scheduler, store(scheduler, flow, action))
+
+
+def records_on_demand(node: Node, action: str, at_once: int) -> Iterator[Any]:
+    """Yields the records, computing `at_once` partitions whenever the reader needs more.
+
+    The stages before the last run once. Each further step is a job of its own, so the engine is
+    free between them.
+    """
+    engine, flow, holder = _held(node, action)
+    try:
+        for start in range(0, len(flow.parts), at_once):
+            if holder not in engine.cache:
+                break
+            with engine.job(action) as scheduler:
+                wave = replace(flow, parts=flow.parts[start : start + at_once])
+                try:
+                    found = _read_back(engine, scheduler, store(scheduler, wave, action))
+                except BlockChangedError as error:
+                    raise _interrupted(str(error)) from None
+            yield from found
+        if holder not in engine.cache:
+            raise _interrupted("the engine was closed, or a lost block came out different")
+    finally:
+        engine.cache.pop(holder, None)
+        engine.tidy()
 
 
 @rerunnable
@@ -161,6 +192,19 @@ def _planned(
         if output:
             scheduler.require_shared(*output)
         yield engine, scheduler, plan(node, scheduler, engine.cache)
+
+
+@rerunnable
+def _held(node: Node, action: str) -> tuple[Engine, Flow, Node]:
+    """Runs every stage but the last. Their blocks stay while the returned node is in the cache."""
+    with _planned(node, action) as (engine, _, flow):
+        holder = Node()
+        holder.cached, engine.cache[holder] = True, flow
+        return engine, flow, holder
+
+
+def _interrupted(reason: str) -> TaskError:
+    return TaskError(f"the rest of the result cannot be read: {reason}; run the job again")
 
 
 def _read_back(engine: Engine, scheduler: Scheduler, stored: Stored) -> Iterator[Any]:

@@ -13,6 +13,8 @@ from typing import Any, Generic, Self, TypeVar
 from mrfast import Dataset
 from mrfast.io.filesystems.locations import PathLike
 from mrfast.io.hadoop import CODEC_CLASSES, from_hadoop
+from mrfast.io.sequence_files.writables import class_for
+from mrfast.runtime import jobs
 from mrfast.spark import pickle_files, sampling, unsupported
 from mrfast.spark.statcounter import StatCounter, histogram
 from mrfast.spark.unsupported import Unsupported
@@ -48,7 +50,9 @@ class RDDActions(Generic[T]):
         return self.dataset.collect()
 
     def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[T]:
-        return iter(self.dataset)
+        """Computes a partition only when it is reached, or two with `prefetchPartitions`."""
+        at_once = 2 if prefetchPartitions else 1
+        return jobs.records_on_demand(self.dataset._node, "toLocalIterator", at_once)
 
     def take(self, num: int) -> list[T]:
         return self.dataset.take(max(num, 0))
@@ -180,6 +184,17 @@ class RDDActions(Generic[T]):
         compression = _compression(compressionCodecClass) if compressionCodecClass else None
         self.dataset.map(_as_line).write_text(from_hadoop(path), compression=compression)
 
+    def saveAsSequenceFile(self, path: PathLike, compressionCodecClass: str | None = None) -> None:
+        """As in Spark, the first pair decides the classes of all the keys and values."""
+        compression = _compression(compressionCodecClass) if compressionCodecClass else None
+        first = self.first()
+        self.dataset.write_sequence_file(
+            from_hadoop(path),
+            key_class=_writable_class(first, 0),
+            value_class=_writable_class(first, 1),
+            compression=compression,
+        )
+
     def saveAsPickleFile(self, path: PathLike, batchSize: int = 10) -> None:
         lines = self.dataset.map_partitions(partial(pickle_files.to_lines, max(batchSize, 1)))
         lines.write_bytes(from_hadoop(path))
@@ -188,7 +203,6 @@ class RDDActions(Generic[T]):
     saveAsHadoopFile = Unsupported(unsupported.JVM_FORMATS)
     saveAsNewAPIHadoopDataset = Unsupported(unsupported.JVM_FORMATS)
     saveAsNewAPIHadoopFile = Unsupported(unsupported.JVM_FORMATS)
-    saveAsSequenceFile = Unsupported(unsupported.JVM_FORMATS)
     collectWithJobGroup = Unsupported("call setJobGroup, and then collect")
 
     def _best(self, select: Callable[[Any], list[T]]) -> list[T]:
@@ -204,6 +218,11 @@ class RDDActions(Generic[T]):
 
 def _as_line(record: object) -> str:
     return record.decode(errors="replace") if isinstance(record, bytes) else str(record)
+
+
+def _writable_class(pair: Any, position: int) -> str:
+    name = class_for(pair, position)
+    return "IntWritable" if name == "LongWritable" and -(2**31) <= pair[position] < 2**31 else name
 
 
 def _compression(codec_class: str) -> str:

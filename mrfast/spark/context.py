@@ -24,7 +24,7 @@ from mrfast.spark.accumulators import Accumulator, AccumulatorParam, default_par
 from mrfast.spark.broadcast import Broadcast
 from mrfast.spark.conf import SparkConf
 from mrfast.spark.rdd import RDD, dataset_of
-from mrfast.spark.unsupported import Unsupported
+from mrfast.spark.unsupported import Unsupported, UnsupportedError
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -179,6 +179,21 @@ class SparkContext:
     def binaryRecords(self, path: PathLike, recordLength: int) -> RDD[bytes]:
         return self._read(partial(mrfast.read_bytes, record_size=recordLength), path, None)
 
+    def sequenceFile(
+        self,
+        path: PathLike,
+        keyClass: str | None = None,
+        valueClass: str | None = None,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        minSplits: int | None = None,
+        batchSize: int = 0,
+    ) -> RDD[tuple[Any, Any]]:
+        """As in Spark, the classes that the files name decide how they are read."""
+        if keyConverter or valueConverter:
+            raise UnsupportedError("a converter is a JVM class; map the pairs instead")
+        return self._read(partial(mrfast.read_sequence_file, errors="replace"), path, minSplits)
+
     def pickleFile(self, name: PathLike, minPartitions: int | None = None) -> RDD[Any]:
         return self._read(mrfast.read_bytes, name, minPartitions).flatMap(pickle_files.from_line)
 
@@ -237,7 +252,6 @@ class SparkContext:
     hadoopRDD = Unsupported(unsupported.JVM_FORMATS)
     newAPIHadoopFile = Unsupported(unsupported.JVM_FORMATS)
     newAPIHadoopRDD = Unsupported(unsupported.JVM_FORMATS)
-    sequenceFile = Unsupported(unsupported.JVM_FORMATS)
     addArchive = Unsupported("unpack it, and call addFile with recursive=True")
     getSystemProperty = Unsupported("there is no JVM; see getConf()")
     addJobTag = Unsupported(unsupported.CANCELLING)

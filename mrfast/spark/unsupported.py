@@ -1,6 +1,6 @@
 """PySpark's names that have no meaning here. Each says why, and what to use instead."""
 
-JVM_FORMATS = "Hadoop's formats are JVM classes; use text files, or mrfast's readers and writers"
+JVM_FORMATS = "Hadoop's formats are JVM classes; use sequenceFile, text files, or mrfast's readers"
 DATAFRAMES = "only RDDs are adapted; for tables, use mrfast.Frame"
 BARRIERS = "tasks are never scheduled as a gang; use mapPartitions"
 RESOURCES = "there are no resource profiles; size the engine with mrfast.configure"

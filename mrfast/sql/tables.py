@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from mrfast.api.readers import read_text
 from mrfast.frames.api.frame import Frame, from_arrow
-from mrfast.frames.api.readers import read_csv, read_json, read_orc, read_parquet
+from mrfast.frames.api.readers import read_avro, read_csv, read_json, read_orc, read_parquet
 from mrfast.io.filesystems.locations import locate
 from mrfast.io.reading.listing import list_files
 from mrfast.sql.errors import SqlError
@@ -18,6 +18,7 @@ def _read_lines(path: str) -> Frame:
 READERS = {
     "parquet": read_parquet,
     "orc": read_orc,
+    "avro": read_avro,
     "csv": read_csv,
     "json": read_json,
     "text": _read_lines,
@@ -26,6 +27,7 @@ READERS = {
 _FORMATS = {
     ".parquet": "parquet",
     ".orc": "orc",
+    ".avro": "avro",
     ".csv": "csv",
     ".tsv": "csv",
     ".json": "json",

@@ -19,6 +19,9 @@ from mrfast.io.reading.framing import Delimited, Lines
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_input
 from mrfast.io.reading.records import Format, Split, read_split
+from mrfast.io.reading.synced import ANY_OFFSET
+from mrfast.io.sequence_files.header import MARK_BYTES
+from mrfast.io.sequence_files.reader import data_files
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Runner
@@ -26,8 +29,10 @@ from mrfast.plan.sources import read_columns, task_count
 from mrfast.streaming.kernels.fields import line_offsets, split_pairs
 from mrfast.streaming.lines import KEY_ONLY, LineFormat
 from mrfast.streaming.properties import Properties
+from mrfast.streaming.sequence_input import read_rows
 
 _TEXT_FORMATS = ("TextInputFormat", "CombineTextInputFormat")
+_SEQUENCE_FORMATS = ("SequenceFileAsTextInputFormat", "SequenceFileInputFormat")
 _BLOCK_BYTES = 128 * MB
 _LAST_SPLIT_SLACK = 1.1
 # Splits are at least this many times the engine's smallest task. Starting a script costs more than
@@ -55,6 +60,7 @@ class MapSplit(NamedTuple):
 class InputFormat:
     """The settings of `-inputformat`: how files are split, and how lines become rows."""
 
+    name: str
     format: Format
     key_separator: bytes | None
     """None where a record's key is its offset in the file."""
@@ -68,7 +74,7 @@ class InputFormat:
     @classmethod
     def of(cls, properties: Properties) -> "InputFormat":
         """Reads and validates the input settings."""
-        known = [*_TEXT_FORMATS, "KeyValueTextInputFormat", "NLineInputFormat"]
+        known = [*_TEXT_FORMATS, "KeyValueTextInputFormat", "NLineInputFormat", *_SEQUENCE_FORMATS]
         name = properties.java_class("mapred.input.format.class", known)
         key_separator = lines_per_map = None
         if name == "KeyValueTextInputFormat":
@@ -78,9 +84,12 @@ class InputFormat:
             lines_per_map = properties.number("mapreduce.input.lineinputformat.linespermap", 1, 1)
         delimiter = os.fsencode(properties.text("textinputformat.record.delimiter"))
         # An offset alone would be of no use to a mapper.
-        only_line = key_separator is None and LineFormat.of(properties, "map.input") == KEY_ONLY
+        has_keys = key_separator is not None or name in _SEQUENCE_FORMATS
+        only_line = not has_keys and LineFormat.of(properties, "map.input") == KEY_ONLY
+        lines = Format(Delimited(delimiter) if delimiter and name in _TEXT_FORMATS else Lines())
         return cls(
-            Format(Delimited(delimiter) if delimiter and name in _TEXT_FORMATS else Lines()),
+            name,
+            ANY_OFFSET if name in _SEQUENCE_FORMATS else lines,
             key_separator,
             only_line or properties.flag("stream.map.input.ignoreKey", name == "TextInputFormat"),
             lines_per_map,
@@ -96,6 +105,7 @@ class InputFormat:
             raise InputError(f"the input {stream.name!r} is a stream; save it to a file first")
         if self.lines_per_map:
             return [[split] for file in files for split in self._by_lines(file, self.lines_per_map)]
+        files = data_files(files) if self.name in _SEQUENCE_FORMATS else files
         total = sum(file.size or 0 for file in files)
         if self.maps:
             goal = total // self.maps
@@ -108,6 +118,13 @@ class InputFormat:
 
     def records(self, split: Split) -> Iterator[Batch]:
         """Yields a split's rows. Where keys are ignored, the value takes the key's place."""
+        if self.name in _SEQUENCE_FORMATS:
+            batches = read_rows(split, self.name == "SequenceFileAsTextInputFormat")
+        else:
+            batches = self._lines(split)
+        return (Batch(b.values, b.values) for b in batches) if self.ignores_key else batches
+
+    def _lines(self, split: Split) -> Iterator[Batch]:
         offset = 0 if self.ignores_key or self.key_separator else self._first_record(split)
         for whole in read_columns(self.format, split):
             lines = whole
@@ -116,10 +133,9 @@ class InputFormat:
                 first, *rest = whole.to_list()
                 lines = Column([first.removeprefix(codecs.BOM_UTF8), *rest])
             if self.key_separator is not None:
-                batch = split_pairs(lines, self.key_separator, 1)
+                yield split_pairs(lines, self.key_separator, 1)
             else:
-                batch = Batch(lines if self.ignores_key else line_offsets(whole, offset), lines)
-            yield Batch(batch.values, batch.values) if self.ignores_key else batch
+                yield Batch(lines if self.ignores_key else line_offsets(whole, offset), lines)
             offset += len(whole.buffer)
 
     def _by_size(self, file: InputFile, size: int) -> Iterator[MapSplit]:
@@ -131,9 +147,10 @@ class InputFormat:
         starts = [0]
         while (total - starts[-1]) / size > _LAST_SPLIT_SLACK:
             starts.append(starts[-1] + size)
+        # Hadoop gives records to the split in which the line end or sync mark before them starts.
+        lag = MARK_BYTES if self.name in _SEQUENCE_FORMATS else 1
         for start, stop in pairwise([*starts, total]):
-            # Hadoop gives a line that starts right on a boundary to the split before it.
-            records = Split(file, start and start + 1, min(stop + 1, total))
+            records = Split(file, start and min(start + lag, total), min(stop + lag, total))
             yield MapSplit(records, start, stop - start)
 
     def _by_lines(self, file: InputFile, count: int) -> Iterator[MapSplit]:

@@ -188,5 +188,5 @@ def test_closed_standard_input_is_an_error(inline_engine, monkeypatch):
 
 
 def test_a_codec_that_is_only_read_cannot_be_written(inline_engine, tmp_path):
-    with pytest.raises(ValueError, match="gzip, bzip2, zstd, deflate or None"):
+    with pytest.raises(ValueError, match="gzip, bzip2, zstd, deflate, lz4, snappy or None"):
         parallelize(["a"]).write_text(tmp_path / "out", compression="xz")

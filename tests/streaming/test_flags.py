@@ -99,7 +99,7 @@ def test_the_later_setting_holds_under_either_name(inline_engine):
     [
         ("-mapper com.example.Tokenize", "runs no Java.* com.example.Tokenize"),
         ("-partitioner com.example.Mine", "runs no Java.* com.example.Mine"),
-        ("-inputformat SequenceFileInputFormat", "class SequenceFileInputFormat"),
+        ("-inputformat AutoInputFormat", "class AutoInputFormat"),
         ("-outputformat org.apache.hadoop.mapred.MapFileOutputFormat", "MapFileOutputFormat"),
         ("-D mapred.output.key.comparator.class=a.b.C", "class a.b.C"),
         ("-D mapred.output.compress=true -D mapred.output.compression.codec=Lzo", "class Lzo"),

@@ -75,7 +75,7 @@ _repeatable = partial(click.option, multiple=True)
 @click.option("-fs", metavar="URI", help="Where paths without a scheme point.")
 @click.option("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner.")
 @click.option(
-    "-inputformat", metavar="CLASS", help="KeyValueText-, NLine- or CombineTextInputFormat."
+    "-inputformat", metavar="CLASS", help="Such as KeyValueTextInputFormat or NLineInputFormat."
 )
 @click.option("-outputformat", metavar="CLASS", help="TextOutputFormat.")
 @click.option("-io", metavar="FORMAT", help="text or keyonlytext.")

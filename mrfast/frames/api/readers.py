@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from mrfast.api.arguments import record_count
+from mrfast.errors import InputError
 from mrfast.frames.api.frame import Frame
 from mrfast.frames.api.writers import names_of
 from mrfast.frames.formats.format import TableFormat
@@ -55,6 +56,25 @@ def read_orc(
     from mrfast.frames.formats.orc.reader import Orc
 
     format = Orc(schema.names if isinstance(schema, pa.Schema) else ())
+    return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
+
+
+def read_avro(
+    path: Paths,
+    *,
+    columns: Sequence[str] | None = None,
+    schema: SchemaLike | None = None,
+    infer_all: bool = False,
+    file_column: str | None = None,
+    filesystem: FileSystem = None,
+) -> Frame:
+    """As `read_parquet`, for Avro container files of records. It needs the extra `avro`."""
+    try:
+        from mrfast.frames.formats.avro.reader import Avro
+    except ModuleNotFoundError as error:
+        raise InputError(f"Avro needs pip install 'mrfast[avro]': {error}") from None
+
+    format = Avro(_chosen(columns, schema))
     return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
 
 
@@ -171,16 +191,21 @@ def read_json(
     from mrfast.frames.formats.json.limits import RowLimit
     from mrfast.frames.formats.json.reader import Json
 
-    chosen = schema.names if columns is None and isinstance(schema, pa.Schema) else columns
     format = Json(
         encoding=Encoding.checked(encoding, errors),
         multiline=multiline,
         skip_bad_rows=skip_bad_rows,
-        chosen=None if chosen is None else frozenset(names_of("columns", chosen)),
+        chosen=_chosen(columns, schema),
         record_path=(record_path,) if isinstance(record_path, str) else tuple(record_path),
         limit=RowLimit.of(current_engine().settings),
     )
     return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)
+
+
+def _chosen(columns: Sequence[str] | None, schema: SchemaLike | None) -> frozenset[str] | None:
+    """The only columns that the user wants, or None for all."""
+    names = schema.names if columns is None and isinstance(schema, pa.Schema) else columns
+    return None if names is None else frozenset(names_of("columns", names))
 
 
 def _scan(

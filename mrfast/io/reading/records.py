@@ -45,7 +45,7 @@ class Format:
 
     def can_split(self, file: InputFile) -> bool:
         """Whether several tasks can each read a range of the file."""
-        if file.size is None or compression_of(file.name):
+        if file.size is None or (self.decompresses and compression_of(file.name)):
             return False
         return self.framing.splittable and (self.encoding is None or self.encoding.splittable)
 
@@ -84,10 +84,10 @@ def read_split(
         if size is not None:
             stop = size  # What has been appended since the listing is left unread.
             if split.stop is not None and not compression:
-                start, stop = _aligned(file, split.start, split.stop, size, format.framing)
+                start, stop = aligned(file, split.start, split.stop, size, format.framing)
             if not compression:
                 nbytes = min(nbytes, stop - start + 1)
-            source = _Range(file, start, stop)
+            source = FileRange(file, start, stop)
             if is_remote or compression:
                 buffered = min(read_ahead if is_remote else _COMPRESSED_BUFFER, size or 1)
                 source = BufferedReader(source, buffered)
@@ -182,7 +182,7 @@ def _line_at_end(text: bytes) -> int:
     return len(scan.split_lines(Buffer(text + b"."), True)[0])
 
 
-def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:
+def aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing) -> tuple[int, int]:
     """Moves both ends of a byte range forward to record boundaries."""
     start = start and framing.align(file, start, stop)
     if start == stop or stop == size:
@@ -190,7 +190,7 @@ def _aligned(file: BinaryIO, start: int, stop: int, size: int, framing: Framing)
     return start, framing.align(file, stop, min(size, stop + 2 * RECORD_LIMIT))
 
 
-class _Range(RawIOBase):
+class FileRange(RawIOBase):
     """Reads a byte range of a file, and raises EOFError if the file ends before it does."""
 
     def __init__(self, file: Any, start: int, stop: int) -> None:

@@ -32,10 +32,13 @@ _FORMATS = {
     rb"Rar!\x1a\x07": ("a RAR archive", _UNPACK),
     rb".{256}\0ustar[\0 ]": ("a tar archive", _UNPACK),
     rb"PAR1\x15": ("a Parquet file", "read it with read_parquet"),
-    rb"SEQ[\x04-\x06].[\w$]+\.": ("a Hadoop SequenceFile", _CONVERT),
+    rb"SEQ[\x04-\x06].[\w$]+\.": (
+        "a Hadoop SequenceFile",
+        "read it with read_sequence_file, or -inputformat SequenceFileAsTextInputFormat",
+    ),
     rb"RCF\x01(?:\0\0|\x01.org\.)": ("a Hive RCFile", _CONVERT),
     rb"ORC(?:.[\0-\x08]\0|\n.\x12.\x08|\n.\n.\0)": ("an ORC file", "read it with read_orc"),
-    rb"Obj\x01.*?avro\.(?:schema|codec)": ("an Avro file", _CONVERT),
+    rb"Obj\x01.*?avro\.(?:schema|codec)": ("an Avro file", "read it with read_avro"),
     rb"ARROW1\0\0": ("an Arrow file", "open it with pyarrow, and pass that to from_arrow"),
 }
 _SIGNATURE = re.compile(b"|".join(_FORMATS), re.DOTALL)

@@ -5,8 +5,7 @@ the postscript. The numbers of the fields are those of orc_proto.proto in the OR
 """
 
 from collections.abc import Callable, Mapping
-from functools import cached_property
-from io import BytesIO
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -25,20 +24,11 @@ _JULIAN_BEFORE_1582, _GREGORIAN = 1, 2
 _LARGEST_METADATA = 256 * MB
 
 
-def _inflated(chunk: bytes) -> bytes:
-    return streams.ZlibDecompressor(raw=True).decompress(chunk, _LARGEST_METADATA)
-
-
-def _zstd_chunk(chunk: bytes) -> bytes:
-    source: Any = BytesIO(chunk)
-    return b"".join(streams.pieces_of(CODECS["zstd"].reader(source), _LARGEST_METADATA))
-
-
 _DECOMPRESSORS: dict[int, Callable[[bytes], bytes]] = {
-    1: _inflated,
+    1: partial(streams.inflate, streams.BARE_DEFLATE),
     2: streams.snappy_chunk,
     4: streams.lz4_chunk,
-    5: _zstd_chunk,
+    5: CODECS["zstd"].decompress,
 }
 """By the postscript's number for the codec. LZO, which is 3, has none."""
 

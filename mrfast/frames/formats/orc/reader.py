@@ -133,8 +133,9 @@ class _OpenFile:
         is_ambiguous = any(name.partition(".")[0] in self._fields for name in stored if "." in name)
         columns = None if is_ambiguous else stored
         if _CAN_STREAM:
-            return iter(self._orc.iter_batches(length, [number], columns))
-        return slices(self._orc.read_stripe(number, columns), chunk_bytes())
+            yield from self._orc.iter_batches(length, [number], columns)
+        else:
+            yield from slices(self._orc.read_stripe(number, columns), chunk_bytes())
 
     def _corrected(self, name: str, batch: pa.RecordBatch, stripe: int) -> pa.Array:
         field = self._fields[name]

@@ -1,0 +1,1 @@
+"""Reads Avro container files, through fastavro."""

@@ -21,7 +21,8 @@ _READ_ALL = frozenset(
 )
 _MAKE_CONTAINERS = frozenset("list list_in_any_order new_dict new_set split re.findall".split())
 _MAKE_ITERATORS = ("iterate", "iterate_each")
-_EFFECTS = (Opcode.EMIT, Opcode.COUNT, Opcode.DEFER)
+_COUNTING = (Opcode.COUNT, Opcode.DEFER)
+_EFFECTS = (Opcode.EMIT, *_COUNTING)
 
 
 class Copying(Enum):
@@ -134,6 +135,24 @@ def check_after_append(after: Block, record: Block, transform: int) -> None:
         if instruction.transform <= transform and (instruction.changes or is_changed_later):
             reason = "may change or read a record after adding it to its result"
             raise NotCompilable(reason, instruction.line, transform)
+
+
+def check_may_stop_early(record: Block) -> None:
+    """Refuses a program whose counts would be wrong if its reader stopped within a record.
+
+    The machine finishes a record before it hands anything on. The interpreter stops at each output.
+    """
+    blocks = reachable(record)
+    counting = next((each for each in instructions_in(blocks) if each.opcode in _COUNTING), None)
+    if counting is None:
+        return
+    for block in blocks:
+        for place, instruction in enumerate(block.instructions):
+            if instruction.opcode == Opcode.EMIT:
+                rest = Block(block.instructions[place + 1 :], block.next)
+                if any(i.opcode in _EFFECTS for i in instructions_in(reachable(rest, record))):
+                    reason = "counts while it gives several records to code that may stop reading"
+                    raise NotCompilable(reason, counting.line, counting.transform)
 
 
 def _ends_in_leaving(block: Block) -> bool:

@@ -58,6 +58,8 @@ def _translation(
     over_partition = [index for index, verb in enumerate(verbs) if verb is Verb.MAP_PARTITIONS]
     try:
         _check_effects(builder, fusion, over_partition)
+        if ending.shape is Shape.OBJECT:
+            _check_may_stop_early(fusion)
         changes = effects.may_change_captured(instructions)
         copying = effects.copying_for(instructions, changes or ending.shape is Shape.OBJECT)
     finally:
@@ -71,7 +73,8 @@ def _translation(
     optimizer.narrow_json(instructions, uses)
     optimizer.remove_moves(blocks, uses)
     reads_csv = any(instruction.primitive == "csv_row" for instruction in instructions)
-    program = link(builder, copying, spans_records=reads_csv and bool(over_partition))
+    spans_records = bool(collecting) or (reads_csv and bool(over_partition))
+    program = link(builder, copying, spans_records)
     return Translation(program, changes)
 
 
@@ -85,6 +88,15 @@ def _check_effects(builder: Translator, fusion: Fusion, over_partition: Sequence
         effects.check_plain_loop(builder.entry, record, fusion.after_last_record, last)
     for block, transform in fusion.after_appends:
         effects.check_after_append(block, record, transform)
+
+
+def _check_may_stop_early(fusion: Fusion) -> None:
+    """Python code, such as `take`, need not read all that a program gives it."""
+    assert fusion.record_block
+    if fusion.after_appends:
+        _, transform = fusion.after_appends[0]
+        raise NotCompilable("fills a list for code that may stop reading", None, transform)
+    effects.check_may_stop_early(fusion.record_block)
 
 
 def _raise_objections(instructions: Sequence[Instruction]) -> None:

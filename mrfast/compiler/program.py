@@ -56,7 +56,11 @@ class Program:
     is_pure: bool
     """Whether the functions do nothing but give records, even in the interpreter."""
     spans_records: bool
-    """Whether a row of CSV might go on in the next record."""
+    """Whether a record that leaves must take the rest of its partition along.
+
+    A row of CSV may go on in the next record. A function that fills a list meets all its own
+    errors before a later function meets any.
+    """
 
     @property
     def has_effects(self) -> bool:

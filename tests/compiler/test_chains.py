@@ -290,6 +290,57 @@ def test_a_quoted_line_break_in_a_partition_of_csv():
     assert total(report, "interpreted_records") == 3
 
 
+def counted_words(line):
+    mrfast.increment_counter("seen", "lines")
+    for word in line.split(","):
+        yield word
+        mrfast.increment_counter("seen", "words")
+
+
+def counted_range(line):
+    mrfast.increment_counter("seen", "lines")
+    return range(200 * len(line))
+
+
+def counted_list(lines):
+    found = []
+    for line in lines:
+        mrfast.increment_counter("seen", "lines")
+        found.append(line.upper())
+    return found
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda d: d.flat_map(counted_words),
+        lambda d: d.flat_map(counted_range),
+        lambda d: d.map_partitions(counted_list),
+    ],
+)
+def test_counters_when_the_reader_stops_early(step, sales):
+    lines = mrfast.read_text(sales)
+    assert check(lambda: step(lines).take(2), native=False).counters["seen"]
+    check(lambda: step(lines).count())
+
+
+def test_a_function_that_fills_a_list_meets_its_errors_first(tmp_path):
+    def numbers(lines):
+        found = []
+        for line in lines:
+            found.append(int(line))
+        return found
+
+    path = tmp_path / "numbers"
+    path.write_text("1\n2\n0\n3\nfour\n")
+    for job in (
+        lambda: mrfast.read_text(path).map_partitions(numbers).map(lambda n: 1 / n).collect(),
+        lambda: mrfast.read_text(path).map_partitions(numbers).take(1),
+    ):
+        assert outcome(job)[0] == outcome(job, compile=False)[0]
+        assert "'four'" in outcome(job)[0]
+
+
 def test_a_group_larger_than_memory_stays_in_the_machine():
     def reducer(key, values):
         longest = ""

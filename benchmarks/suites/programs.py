@@ -97,7 +97,8 @@ def pseudonymise(line: str) -> list[tuple[str, str]]:
     fields = line.split("\t")
     if len(fields) != 10 or "@" not in fields[4]:
         return []
-    return [(fields[0], hashlib.sha256(fields[4].encode()).hexdigest()[:16])]
+    digest = hashlib.new("sha256", fields[4].encode())
+    return [(fields[0], digest.hexdigest()[:16])]
 
 
 def pseudonymise_orders(run: Run) -> None:

@@ -19,7 +19,9 @@ _READ_ALL = frozenset(
     """and_ bool contains difference endswith eq expect intersection is isinstance iterate join len
     list list_in_any_order ne not_ or_ startswith sub translate tuple union""".split()
 )
-_MAKE_CONTAINERS = frozenset("list list_in_any_order new_dict new_set split re.findall".split())
+_MAKE_CONTAINERS = frozenset(
+    "list list_in_any_order new_dict new_instance new_set split re.findall".split()
+)
 _MAKE_ITERATORS = ("iterate", "iterate_each")
 _COUNTING = (Opcode.COUNT, Opcode.DEFER)
 _EFFECTS = (Opcode.EMIT, *_COUNTING)

@@ -122,9 +122,7 @@ class Fusion:
         pairs = builder.loop(outputs, again)
         new_key, value = self._pair(pairs.item)
         if verb is Verb.COMBINE and new_key is not key:
-            builder.branch(builder.primitive("eq", None, new_key, key), True, same := Block())
-            builder.leave()
-            builder.enter(same)
+            builder.leave_unless(builder.primitive("eq", None, new_key, key))
         return Loop(Tuple([key if verb is Verb.COMBINE else new_key, value]), pairs.again)
 
     def _over_partition(self, index: int, function: Symbol, records: Lazy, done: Block) -> Loop:

@@ -31,6 +31,8 @@ def qualified_name(function: object) -> str | None:
         if owner is not None and not isinstance(owner, ModuleType):
             return None
         module, name = function.__module__ or "builtins", function.__qualname__
+    elif function is getattr(sys.modules.get("urllib.parse"), "urlsplit", sys):
+        return "urllib.parse.urlsplit"  # It is inside a cache.
     elif type(function).__name__ == "cython_function_or_method":
         module, name = function.__module__, getattr(function, "__qualname__", "")
     else:

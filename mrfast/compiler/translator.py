@@ -31,6 +31,7 @@ from mrfast.compiler.frontend.symbols import (
     CapturedCell,
     Collector,
     Method,
+    Namespace,
     Partial,
     Symbol,
     Tuple,
@@ -41,10 +42,11 @@ from mrfast.compiler.frontend.symbols import (
 )
 from mrfast.compiler.instructions import MISSING, Constant, Register
 from mrfast.compiler.library import prelude
+from mrfast.compiler.library.instances import by_class, new_instance
 from mrfast.compiler.library.patterns import call_pattern_method
 from mrfast.compiler.library.rules import rule, to_interpreter
+from mrfast.compiler.machine.classes import is_shared_member, named_tuple_tag
 from mrfast.compiler.machine.machine import Loading
-from mrfast.compiler.machine.objects import named_tuple_tag
 from mrfast.compiler.origins import is_installed, is_ours, qualified_name
 from mrfast.compiler.primitives.control import KINDS
 from mrfast.errors import name_of
@@ -79,7 +81,29 @@ class Translator(Builder):
             raise self.refuse("calls a function that is not known in advance")
         if pattern := constant_of(function.owner, re.Pattern):
             return call_pattern_method(self, function.name, pattern, *arguments, **keywords)
-        return library.call_method(self, function.name, function.owner, *arguments, **keywords)
+        return self._call_method(function.owner, function.name, arguments, keywords)
+
+    def _call_method(
+        self, owner: Symbol, name: str, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
+    ) -> Symbol:
+        built_in = partial(library.call_method, self, name, owner, *arguments, **keywords)
+        if not isinstance(owner, Register) or not (classes := self._classes_defining(name)):
+            return built_in()
+
+        def own(kind: type) -> Symbol:
+            return self.call(self._class_member(kind, owner, name), *arguments, **keywords)
+
+        otherwise = built_in if name in library.METHOD_NAMES else None
+        return by_class(self, owner, name, classes, own, otherwise)
+
+    def _classes_defining(self, name: str) -> list[type]:
+        """Leaves out one whose own code is asking, as when a property `year` reads a date's."""
+
+        def is_asking(kind: type) -> bool:
+            member = bindings.class_attribute(kind, name)
+            return getattr(getattr(member, "fget", member), "__code__", None) in self._calls
+
+        return [kind for kind in self.classes_with(name) if not is_asking(kind)]
 
     def call_with_star(self, function: Symbol, arguments: Symbol) -> Symbol:
         if (items := items_of(arguments)) is not None:
@@ -117,6 +141,10 @@ class Translator(Builder):
             return self._call_function(constant, arguments, keywords)
         if isinstance(function, type):
             return self._construct(function, arguments, keywords)
+        is_store = function is object.__setattr__ and len(arguments) == 3 and not keywords
+        if is_store and (name := constant_of(arguments[1], str)):
+            self.set_field(arguments[0], name, arguments[2], "object.__setattr__")
+            return NONE
         if arguments and _is_plain_method(function):
             owner, *rest = arguments
             self.expect(owner, 1 << KINDS[function.__objclass__], None)
@@ -141,7 +169,7 @@ class Translator(Builder):
             if (parts := items_of(made)) is not None:
                 return self.apply(type(function), *parts)
         if type(bindings.class_attribute(type(function), "__call__")) is FunctionType:
-            return self._class_member(constant, "__call__")
+            return self._class_member(type(function), constant, "__call__")
         raise self.refuse(f"calls {qualified_name(function) or name_of(function)}")
 
     def _construct(
@@ -159,6 +187,8 @@ class Translator(Builder):
                 return Constant(kind, loading=Loading.AS_EXCEPTION)
         if issubclass(kind, BaseException) and kind.__module__ == "builtins":
             return to_interpreter(self, kind)
+        if made := new_instance(self, kind, *arguments, **keywords):
+            return made
         raise self.refuse(f"calls {qualified_name(kind) or kind.__qualname__}")
 
     def _named_tuple(
@@ -166,7 +196,7 @@ class Translator(Builder):
     ) -> Symbol:
         make = self.bindings.read(bindings.any_attribute, Constant(kind), "__new__")
         fields = self._bound(self._function(make), [NONE, *arguments], keywords)[1:]
-        return self.primitive("named_tuple", None, Tuple(fields), Constant(named_tuple_tag(kind)))
+        return self.named_tuple(kind, named_tuple_tag(kind) or 0, fields)
 
     # Python functions
 
@@ -254,7 +284,13 @@ class Translator(Builder):
     def attribute(self, owner: Symbol, name: str) -> Symbol:
         if isinstance(owner, Unknown):
             return owner
-        if isinstance(owner, Constant) and not _is_data(owner.value):
+        if isinstance(owner, Namespace):
+            if name not in owner.attributes:
+                raise self.refuse(f"uses the attribute {name} of a digest")
+            return owner.attributes[name]
+        if isinstance(owner, Register) and (classes := self._classes_defining(name)):
+            return self._attribute_of_instance(owner, name, classes)
+        if isinstance(owner, Constant) and not _is_data(owner.value, name):
             if name in (self._set_later or ()):
                 return Unknown()
             found = self._attribute_of_object(owner, name)
@@ -276,6 +312,16 @@ class Translator(Builder):
             return Partial(Constant(getattr(operator, name)), [owner])
         return self.field(owner, name)
 
+    def _attribute_of_instance(self, owner: Register, name: str, classes: list[type]) -> Symbol:
+        members = [bindings.class_attribute(kind, name) for kind in classes]
+        if any(type(member) in (FunctionType, staticmethod, classmethod) for member in members):
+            return self.looked_up(owner, name)
+        # A pattern or a table is of use only as a constant, which a choice of two would not be.
+        is_choice = all(type(member) is property or is_immutable(member) for member in members)
+        own = partial(self._class_member, instance=owner, name=name)
+        otherwise = partial(self.field, owner, name) if is_choice else None
+        return by_class(self, owner, name, classes, own, otherwise)
+
     def _attribute_of_object(self, owner: Constant, name: str) -> Symbol:
         value = owner.value
         if isinstance(value, ModuleType):
@@ -295,7 +341,7 @@ class Translator(Builder):
             own = self.bindings.read(bindings.own_attribute, owner, name)
             if own.value is not MISSING:
                 return own
-        return self._class_member(owner, name)
+        return self._class_member(type(value), owner, name)
 
     def _attribute_of_class(self, kind: Constant, name: str) -> Symbol:
         if name == "_make" and _is_named_tuple(kind.value):
@@ -315,8 +361,8 @@ class Translator(Builder):
             else Constant(MISSING)
         )
 
-    def _class_member(self, instance: Constant, name: str) -> Symbol:
-        kind = Constant(type(instance.value))
+    def _class_member(self, of_class: type, instance: Symbol, name: str) -> Symbol:
+        kind = Constant(of_class)
         member = self.bindings.read(bindings.class_attribute, kind, name)
         if type(member.value) is FunctionType:
             return Partial(member, [instance])
@@ -358,13 +404,11 @@ def _is_plain_method(function: object) -> bool:
     )
 
 
-def _is_data(value: object) -> bool:
-    is_tuple = isinstance(value, tuple) and named_tuple_tag(type(value)) is not None
-    return (
-        is_tuple
-        or type(value) in (*CONTAINERS, re.Pattern)
-        or (not isinstance(value, tuple) and is_immutable(value))
-    )
+def _is_data(value: object, name: str) -> bool:
+    """Whether the machine can read this attribute of the value by itself."""
+    if isinstance(value, tuple):
+        return named_tuple_tag(type(value)) is not None and not is_shared_member(type(value), name)
+    return type(value) in (*CONTAINERS, re.Pattern) or is_immutable(value)
 
 
 def _is_named_tuple(kind: type) -> bool:

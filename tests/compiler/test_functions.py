@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import hashlib
 import heapq
 import io
 import itertools
@@ -12,6 +13,7 @@ import re
 import string
 from collections import Counter, defaultdict, namedtuple
 from datetime import UTC, date, datetime, timedelta
+from urllib.parse import urlparse, urlsplit
 
 import pytest
 
@@ -91,8 +93,28 @@ TIMES += [
 ]
 TIMES += ["10/Oct/2000:13:55:36 -0700", "10/OCT/69:13:55:36 +0000", "05/Jan/2020:00:00:61 +0000"]
 LOGS = ['1.2.3.4 [10/Oct] "GET /é" 200', 'h [x] "PUT" -\n', "nothing", "", 'h [x] "A b" 20']
+URLS = ["http://A.b:80/p/q?x=1&y#f#g?", "https://u:p@h", "https://h?q", "https://h#f", "-", "", "/"]
+URLS += ["/a?b", "/a:b", "a:b", "//h/p", "HTTP://h/", "http://[::1]/", "http://[/", "/a;b/c;d?e;f"]
+URLS += [" http://h/", "http://h/a\tb", "http://é/ü", "http://h\\x/", "http:///p", b"/a", "/a\n", 5]
 MOMENTS = [date(2020, 2, 29), date(1, 1, 1), datetime(999, 12, 31, 1, 2, 3, 4), date(9999, 12, 31)]
 MOMENTS += [datetime(2024, 3, 1, 23, 0, tzinfo=UTC), datetime(1969, 7, 20), timedelta(-1, 5, 7), 3]
+
+
+def through_a_heap(items):
+    heap, out = [], []
+    for item in items:
+        heapq.heappush(heap, item)
+    for item in items:
+        out += [heapq.heappushpop(heap, item), heapq.heapreplace(heap, item), list(heap)]
+    return out + [heapq.heappop(heap) for _ in items]
+
+
+def with_factories(items):
+    totals, nested = defaultdict(lambda: [0, len(items)]), defaultdict(Counter)
+    for item in items:
+        totals[item][0] += 1
+        nested[len(totals) % 2][item] += 1
+    return dict(totals), list(nested.items()), totals.get("absent")
 
 
 def reassigned(text):
@@ -360,6 +382,37 @@ CASES = {
         LOGS,
         lambda s: LOG.match(s).groups(),
         lambda s: (m := LOG.search(s)) and (m.group(1, "when"), m.span(4), m.groupdict()),
+    ),
+    "from the right": (
+        TEXTS,
+        lambda s: (s.rsplit(","), s.rsplit(",", 2), s.rsplit("xx", 1), s.rsplit(" ", 0)),
+        lambda s: (s.rfind(""), s.rfind("a"), s.rindex(" ")),
+        lambda s: s.index(" ", 2),
+    ),
+    "urls": (
+        URLS,
+        lambda s: urlsplit(s),
+        lambda s: urlparse(s),
+        lambda s: (urlsplit(s).hostname, urlparse(s).path, urlparse(s).username),
+    ),
+    "digests": (
+        TEXTS,
+        lambda s: (hashlib.md5(s.encode()).hexdigest(), hashlib.sha256(s.encode()).digest()),
+        lambda s: hashlib.sha1(s, usedforsecurity=False).hexdigest(),
+    ),
+    "rows as dicts": (
+        [*CSV, "a", "a,b,c,d"],
+        lambda s: list(csv.DictReader([s], ["x", "y", "x"])),
+        lambda s: list(csv.DictReader([s], fieldnames=("x", "y"), restkey="more", restval="-")),
+    ),
+    "heaps and running totals": (
+        [*LISTS, [5, 1.0, 1, True, 9, 1, 0, 5.0, 7, 3, 3.0]],
+        through_a_heap,
+        lambda items: (heapq.heappop(items := list(items)), items),
+        lambda items: list(itertools.accumulate(items)),
+        lambda items: list(itertools.accumulate(items, max)),
+        with_factories,
+        lambda items: items | {"b": 5, "c": 6},
     ),
     "two numbers": (list(itertools.product(NUMBERS[::2], NUMBERS[1::3])), *ON_TWO_NUMBERS),
 }

@@ -74,7 +74,9 @@ def mark(dataset):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda word: hashlib.md5(word.encode()).hexdigest(), "calls .*md5"),
+        (lambda word: hashlib.blake2b(word.encode()).hexdigest(), "calls .*blake2b"),
+        (lambda word: hashlib.md5(word.encode()).name, "uses the attribute name of a digest"),
+        (lambda word: setattr(word, "a", 1), "calls setattr"),
         (lambda word: shlex.split(word), "calls shlex.split"),
         (lambda word: print(word), "calls print"),
         (lambda word: word.stem(), "calls the method stem"),

@@ -21,6 +21,7 @@ from mrfast.compiler.frontend.symbols import (
     Lazy,
     Loop,
     Method,
+    Namespace,
     Partial,
     Slice,
     Symbol,
@@ -30,8 +31,8 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
 )
 from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
+from mrfast.compiler.machine.classes import is_shared_member, named_tuple_tag
 from mrfast.compiler.machine.machine import Loading, Opcode
-from mrfast.compiler.machine.objects import named_tuple_tag
 from mrfast.compiler.primitives import PRIMITIVES
 from mrfast.compiler.primitives.control import KINDS, MATCH_KIND, SET_KIND
 from mrfast.compiler.primitives.dates import FIELDS
@@ -41,6 +42,7 @@ _FUNCTIONS = (FunctionType, BuiltinFunctionType, MethodType)
 _SYMBOL_NAMES: dict[type, str] = {
     Collector: "the list that it returns",
     Lazy: "a generator",
+    Namespace: "a digest",
     Slice: "a slice",
     TypeOf: "a type",
 }
@@ -66,6 +68,10 @@ class Builder(ABC):
         """What the next empty list is to be, if anything."""
         self.guarded_loops: list[tuple[Block, Block]] = []
         """The first block and the `again` of each loop over a generator that yields in a `try`."""
+        self.classes: dict[type, int] = {}
+        """The tag of each class whose instances the program has made so far."""
+        self.factories: dict[Symbol, Symbol] = {}
+        """What makes the missing items of each defaultdict, where the machine cannot."""
         self._emitted = 0
         self._latest_result: Register | None = None
 
@@ -182,8 +188,31 @@ class Builder(ABC):
         """A method, once it is checked that the owner has it."""
         types = {**KINDS, re.Match: MATCH_KIND, set: SET_KIND}
         kinds = sum(1 << kind for each, kind in types.items() if hasattr(each, name))
+        classes, found = self.classes_with(name), Block()
+        for kind in classes:
+            self.branch(self.inherits(owner, kind, name), True, found)
         self.expect(owner, kinds, operator.attrgetter(name))
-        return Method(owner, name, self.block.instructions[-1])
+        if not classes:
+            return Method(owner, name, self.block.instructions[-1])
+        self.enter(found)
+        return Method(owner, name)
+
+    def classes_with(self, name: str) -> list[type]:
+        """Those of the program's classes that have it as a method, a property or a constant."""
+        return [kind for kind in self.classes if is_shared_member(kind, name)]
+
+    def inherits(self, owner: Register, kind: type, name: str) -> Symbol:
+        """Whether the owner gets the attribute from that class."""
+        return self.primitive("inherits", None, owner, Constant(self.classes[kind]), Constant(name))
+
+    def set_field(self, owner: Symbol, name: str, item: Symbol, primitive: str) -> None:
+        if not isinstance(owner, Register) or not self.classes:
+            raise self.refuse(f"sets the attribute {name}")
+        self.change(primitive, owner, _site(name), item)
+
+    def named_tuple(self, kind: type, tag: int, fields: Sequence[Symbol]) -> Symbol:
+        self.classes[kind] = tag
+        return self.primitive("named_tuple", None, Tuple(list(fields)), Constant(tag))
 
     def foreign(self, constant: Constant) -> Constant:
         """The same object, which the machine will refer to and not copy."""
@@ -193,7 +222,7 @@ class Builder(ABC):
         self.emit(Opcode.MOVE, [source], result=target, is_optional=True)
 
     def field(self, owner: Symbol, name: str, **details: Any) -> Register:
-        """An attribute of a named tuple or a date."""
+        """An attribute of an instance, a named tuple or a date."""
         found = self.primitive("attribute", _attribute, owner, _site(name), **details)
         assert isinstance(found, Register)
         return found
@@ -255,6 +284,11 @@ class Builder(ABC):
         self.primitive("leave", None, NONE, reason=reason)
         self.enter(Block())
 
+    def leave_unless(self, condition: Symbol) -> None:
+        self.branch(condition, True, holds := Block())
+        self.leave()
+        self.enter(holds)
+
     # Control flow
 
     def jump(self, target: Block) -> None:
@@ -293,6 +327,8 @@ class Builder(ABC):
 
     def is_same(self, a: Symbol, b: Symbol) -> Symbol:
         """a is b"""
+        if _is_default_marker(a) or _is_default_marker(b):
+            return Constant(_is_default_marker(a) and _is_default_marker(b))
         is_unknown = any(isinstance(each, Register | Method | TypeOf | Unknown) for each in (a, b))
         if not is_unknown and any(map(_has_one_object, (a, b))):
             return Constant(getattr(a, "value", a) is getattr(b, "value", b))
@@ -355,6 +391,12 @@ def _site(name: str) -> Constant:
 
 def _attribute(owner: object, site: tuple[Any, ...]) -> object:
     return getattr(owner, site[0])
+
+
+def _is_default_marker(symbol: Symbol) -> bool:
+    """Whether it is what a dataclass's `__init__` gets for a field that has a default factory."""
+    kind = type(symbol.value) if isinstance(symbol, Constant) else type(None)
+    return (kind.__module__, kind.__name__) == ("dataclasses", "_HAS_DEFAULT_FACTORY_CLASS")
 
 
 def _has_one_object(symbol: Symbol) -> bool:

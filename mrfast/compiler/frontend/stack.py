@@ -149,7 +149,8 @@ class StackOperations:
         self._store_outside(name, symbol)
 
     def store_attribute(self, name: str) -> None:
-        raise self._builder.refuse(f"sets the attribute {name}")
+        item, owner = self._take(2)
+        self._builder.set_field(owner, name, item, "set_attribute")
 
     def import_module(self, name: str) -> None:
         level, names = self._take(2)

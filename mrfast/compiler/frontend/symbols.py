@@ -65,6 +65,13 @@ class Partial:
 
 
 @dataclass(eq=False)
+class Namespace:
+    """An object of which only these attributes can be used, such as what `hashlib.md5` returns."""
+
+    attributes: dict[str, Symbol]
+
+
+@dataclass(eq=False)
 class Cell:
     """A variable that inner functions share. `known` is its one value, if it only has one."""
 
@@ -123,6 +130,7 @@ Symbol: TypeAlias = (
     | TypeOf
     | Callee
     | Partial
+    | Namespace
     | Cell
     | CapturedCell
     | Loop

@@ -3,7 +3,15 @@
 Importing a module here registers its rules.
 """
 
-from mrfast.compiler.library import builtin_functions, classes, engine, methods, operators, standard
+from mrfast.compiler.library import (
+    builtin_functions,
+    classes,
+    engine,
+    methods,
+    operators,
+    standard,
+    urls,
+)
 from mrfast.compiler.library.methods import METHOD_NAMES, call_method
 from mrfast.compiler.library.rules import rule_for
 
@@ -17,4 +25,5 @@ __all__ = [
     "operators",
     "rule_for",
     "standard",
+    "urls",
 ]

@@ -33,8 +33,8 @@ _NATIVE = frozenset(
     """capitalize casefold copy count date difference end endswith find get group groupdict groups
     index intersection isalnum isalpha isascii isdecimal isdigit islower isnumeric isoformat
     isoweekday isspace isupper items join keys lower lstrip partition removeprefix removesuffix
-    replace rfind rpartition rsplit rstrip span split start startswith strip timestamp title
-    toordinal total_seconds union upper values weekday zfill""".split()
+    replace rfind rindex rpartition rsplit rstrip span split start startswith strip timestamp
+    title toordinal total_seconds union upper values weekday zfill""".split()
 )
 # Those that change their owner, with the fewest arguments that each takes.
 _CHANGING = {"add": 1, "append": 1, "discard": 1, "extend": 1, "insert": 2, "pop": 0, "remove": 1}

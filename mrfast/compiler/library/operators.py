@@ -77,6 +77,8 @@ def _holds(sought: object, item: object) -> bool:
 
 @rule("operator.getitem")
 def _get_item(builder: Builder, function: Any, container: Symbol, index: Symbol, /) -> Symbol:
+    if factory := builder.factories.get(container):
+        builder.apply(prelude.add_if_missing, container, index, factory)
     if not isinstance(index, Slice):
         if type(place := constant_of(index, int)) is int:
             return builder.item(container, place)
@@ -172,3 +174,8 @@ def _change(builder: Builder, _: Any, name: Symbol, /, *operands: Symbol) -> Sym
 def _leave(builder: Builder, _: Any, /) -> Symbol:
     builder.leave()
     return Register()
+
+
+@rule(f"{prelude.__name__}.in_python")
+def _in_python(builder: Builder, _: Any, function: Constant, /, *arguments: Symbol) -> Symbol:
+    return builder.python(function.value, *arguments)

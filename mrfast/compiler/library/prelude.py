@@ -12,7 +12,7 @@ Items = Iterable[Any]
 
 
 def primitive(name: str, *operands: Any) -> Any:
-    """Calls a primitive. The compiler has a rule for this and the next two."""
+    """Calls a primitive. The compiler has a rule for this and the next three."""
 
 
 def change(name: str, target: Any, *operands: Any) -> Any:
@@ -21,6 +21,10 @@ def change(name: str, target: Any, *operands: Any) -> Any:
 
 def leave() -> Any:
     """Sends the record to the interpreter."""
+
+
+def in_python(function: Function, *arguments: Any) -> Any:
+    """Has Python call a function that changes nothing."""
 
 
 def itself(item: Any) -> Any:
@@ -77,6 +81,13 @@ def neighbours(items: Items) -> Iterator[Any]:
         if not is_first:
             yield previous, item
         is_first, previous = False, item
+
+
+def accumulated(items: Items, function: Function) -> Iterator[Any]:
+    is_first, state = True, None
+    for item in items:
+        is_first, state = False, item if is_first else function(state, item)
+        yield state
 
 
 def enumerated(items: Items, start: int) -> Iterator[Any]:
@@ -138,6 +149,15 @@ def lines_of(text: str) -> Iterator[str]:
 def csv_rows(lines: Items, dialect: bytes) -> Iterator[Any]:
     for line in lines:
         yield primitive("csv_row", line, dialect)
+
+
+def csv_dicts(rows: Items, names: Any, extra_name: Any, filler: Any) -> Iterator[Any]:
+    for row in rows:
+        if row:
+            record = {name: row[at] if at < len(row) else filler for at, name in enumerate(names)}
+            if len(row) > len(names):
+                record[extra_name] = row[len(names) :]
+            yield record
 
 
 # Functions that read an iterator
@@ -224,6 +244,51 @@ def largest(count: int, iterable: Items, key: Function | None = None) -> list[An
 
 def smallest(count: int, iterable: Items, key: Function | None = None) -> list[Any]:
     return sorted(iterable, key=key)[:count] if count > 0 else leave()
+
+
+def add_if_missing(table: Any, key: Any, factory: Function) -> None:
+    if key not in table:
+        table[key] = factory()
+
+
+# Heaps, whose items end up where CPython puts them
+
+
+def push_on_heap(heap: list[Any], item: Any) -> None:
+    change("append", heap, item)
+    _float_up(heap, len(heap) - 1)
+
+
+def pop_from_heap(heap: list[Any]) -> Any:
+    change("extend", heap, ())
+    last = heap.pop()
+    return replace_on_heap(heap, last) if heap else last
+
+
+def push_and_pop_heap(heap: list[Any], item: Any) -> Any:
+    change("extend", heap, ())
+    return replace_on_heap(heap, item) if heap and heap[0] < item else item
+
+
+def replace_on_heap(heap: list[Any], item: Any) -> Any:
+    change("extend", heap, ())
+    least, heap[0], place = heap[0], item, 0
+    while (child := 2 * place + 1) < len(heap):
+        if child + 1 < len(heap) and not heap[child] < heap[child + 1]:
+            child += 1
+        heap[place], heap[child] = heap[child], heap[place]
+        place = child
+    _float_up(heap, place)
+    return least
+
+
+def _float_up(heap: list[Any], place: int) -> None:
+    while place and heap[place] < heap[(parent := (place - 1) // 2)]:
+        heap[place], heap[parent] = heap[parent], heap[place]
+        place = parent
+
+
+# Text
 
 
 def substituted(matches: Items, replacement: Function, text: str) -> str:

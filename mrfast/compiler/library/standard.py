@@ -1,5 +1,6 @@
 """The rest of the standard library: math, json, csv, collections, itertools and a few more."""
 
+import operator
 import sys
 from functools import partial
 from itertools import islice
@@ -7,7 +8,15 @@ from typing import Any
 
 from mrfast.compiler import bindings
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.symbols import NONE, Symbol, Tuple, constant_of
+from mrfast.compiler.frontend.symbols import (
+    NONE,
+    Function,
+    Namespace,
+    Partial,
+    Symbol,
+    Tuple,
+    constant_of,
+)
 from mrfast.compiler.instructions import MISSING, Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.builtin_functions import filled
@@ -20,7 +29,7 @@ from mrfast.compiler.library.rules import (
     to_interpreter,
 )
 from mrfast.compiler.machine.objects import DEFAULT_FACTORIES
-from mrfast.compiler.primitives.control import COUNTER, KINDS
+from mrfast.compiler.primitives.control import COUNTER, DEFAULT_OTHER, KINDS
 from mrfast.compiler.primitives.json_text import Option
 
 _CSV_FIELD_LIMIT = 131_072
@@ -56,6 +65,24 @@ rule("traceback.print_exc", "_warnings.warn")(to_interpreter)
 inlined("functools.reduce", prelude.reduced)
 inlined("heapq.nlargest", prelude.largest)
 inlined("heapq.nsmallest", prelude.smallest)
+inlined("_heapq.heappush", prelude.push_on_heap)
+inlined("_heapq.heappop", prelude.pop_from_heap)
+inlined("_heapq.heapreplace", prelude.replace_on_heap)
+inlined("_heapq.heappushpop", prelude.push_and_pop_heap)
+
+
+@rule(*(f"_hashlib.openssl_{name}" for name in ("md5", "sha1", "sha256", "sha512")))
+def _digest(builder: Builder, function: Any, data: Symbol, /, **options: Symbol) -> Symbol:
+    if options.keys() - {"usedforsecurity"}:
+        raise TypeError
+    builder.expect(data, 1 << KINDS[bytes], None)
+    start = partial(function, **{name: constant_of(each, bool) for name, each in options.items()})
+
+    def method(name: str) -> Symbol:
+        digest = Constant(lambda whole: getattr(start(whole), name)())
+        return Partial(Constant(prelude.in_python), [digest, data])
+
+    return Namespace({name: method(name) for name in ("digest", "hexdigest")})
 
 
 @rule("str.maketrans")
@@ -76,9 +103,14 @@ def _counter(builder: Builder, _: Any, items: Symbol | None = None, /) -> Symbol
 
 @rule("collections.defaultdict")
 def _default_dict(builder: Builder, _: Any, factory: Symbol, /) -> Symbol:
-    if (tag := DEFAULT_FACTORIES.get(constant_of(factory, type))) is None:
-        raise builder.refuse("makes a defaultdict of something other than int, float, list or set")
-    return builder.dict_of([], tag)
+    if (tag := DEFAULT_FACTORIES.get(constant_of(factory, type))) is not None:
+        return builder.dict_of([], tag)
+    is_function = isinstance(factory, Function | Partial)
+    if not is_function and not (isinstance(factory, Constant) and callable(factory.value)):
+        raise builder.refuse("makes a defaultdict whose factory is not known in advance")
+    made = builder.dict_of([], DEFAULT_OTHER)
+    builder.factories[made] = factory
+    return made
 
 
 @rule("itertools.chain")
@@ -121,6 +153,13 @@ def _islice(
         if type(constant_of(bound, *kinds)) not in kinds:
             builder.expect(bound, sum(1 << KINDS[kind] for kind in kinds), None)
     return builder.apply(prelude.sliced, builder.iterator(items), start, stop)
+
+
+@rule("itertools.accumulate")
+def _accumulate(
+    builder: Builder, _: Any, items: Symbol, /, func: Symbol = Constant(operator.add)
+) -> Symbol:
+    return builder.apply(prelude.accumulated, builder.iterator(items), func)
 
 
 @rule("itertools.pairwise")
@@ -182,6 +221,19 @@ def _csv_reader(
     if found.value is None:
         raise builder.refuse("calls csv.reader with an escape character, or other rare options")
     return builder.apply(prelude.csv_rows, builder.iterator(lines), found)
+
+
+@rule("csv.DictReader")
+def _dict_reader(
+    builder: Builder, _: Any, lines: Symbol, /, fieldnames: Symbol = NONE, **keywords: Symbol
+) -> Symbol:
+    if fieldnames is NONE:
+        raise builder.refuse("calls csv.DictReader without fieldnames")
+    builder.expect(fieldnames, 1 << KINDS[list] | 1 << KINDS[tuple], None)
+    rest = [keywords.pop(name, NONE) for name in ("restkey", "restval")]
+    dialect = [keywords.pop("dialect")] if "dialect" in keywords else []
+    rows = builder.apply(sys.modules["_csv"].reader, lines, *dialect, **keywords)
+    return builder.apply(prelude.csv_dicts, rows, fieldnames, *rest)
 
 
 class _CsvDialects:

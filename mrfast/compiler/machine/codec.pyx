@@ -15,8 +15,10 @@ from mrfast.kernels.objects cimport keys as k, values as v
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.days cimport Moment, date_value, datetime_value, moment_of, ordinal_of
 from mrfast.compiler.machine.heap cimport Collection, Group, collection, failed, unusual
-from mrfast.compiler.machine.objects cimport OURS, give_up, new_boxer, tuple_class
+from mrfast.compiler.machine.objects cimport OURS, give_up, new_boxer
 from mrfast.compiler.machine.table cimport UNKNOWN, find_or_add, value_at
+
+from mrfast.compiler.machine.classes import CLASSES, stored_instance_tag
 
 
 cdef Value decode_value(Heap heap, const uint8_t* row) noexcept:
@@ -47,16 +49,20 @@ cdef Value decode_key(Heap heap, const uint8_t* key, size_t size, const uint8_t*
 
 cdef int encode_value(Heap heap, Buffer out, Value value) except -1:
     cdef size_t start = out.size
-    if not encode_plain(heap, out, value):
+    heap.walks += 1
+    if not put_value(heap, out, value, 0, True):
         out.size = start
         v.put_value(out, new_boxer(heap).box(value))
     return 0
 
 
 cdef bint encode_plain(Heap heap, Buffer out, Value value) except -1:
-    """Encodes a value that holds no set, alias or rare type. Returns False for any other."""
+    """Encodes a value that holds no set, alias or rare type. Returns False for any other.
+
+    This is for a fold's state, where the order of a set depends on all that it has ever held.
+    """
     heap.walks += 1
-    return put_value(heap, out, value, 0)
+    return put_value(heap, out, value, 0, False)
 
 
 cdef int encode_key(Heap heap, Buffer out, Value key) except -1:
@@ -123,6 +129,7 @@ cdef Value decode_in_python(Heap heap, const uint8_t* cursor) noexcept:
     cdef Value found
     try:
         found = new_boxer(heap).unbox(v.take_value(&cursor), OURS)
+        heap.walks += 1
         learn_classes(heap, found, 0)
         return found
     except BaseException as error:
@@ -130,24 +137,33 @@ cdef Value decode_in_python(Heap heap, const uint8_t* cursor) noexcept:
 
 
 cdef int learn_classes(Heap heap, Value value, int depth) except -1:
-    """Notes how the named tuples in a value begin, so that the next ones need no Python."""
+    """Notes how the instances in a value begin, so that the next ones need no Python."""
     cdef size_t index
-    if h.is_sequence(value) and depth < h.DEEPEST:
-        if value.tag:
-            class_prefix(heap, value)
-        for index in range(h.count_of(value)):
-            learn_classes(heap, h.items_of(value)[index], depth + 1)
+    if not (h.is_sequence(value) or value.kind == h.INSTANCE) or depth >= h.DEEPEST:
+        return 0
+    if value.kind != h.TUPLE:
+        if collection(value).visit == heap.walks:
+            return 0
+        collection(value).visit = heap.walks
+    if value.tag:
+        class_prefix(heap, value)
+    for index in range(h.count_of(value) << (value.kind == h.INSTANCE)):
+        learn_classes(heap, h.items_of(value)[index], depth + 1)
     return 0
 
 
-cdef bytes class_prefix(Heap heap, Value named):
-    """What the value codec writes before a named tuple's items; empty if it pickles them."""
+cdef bytes class_prefix(Heap heap, Value instance):
+    """What the value codec writes before an instance's fields; empty if it pickles them."""
     cdef Buffer out
-    if (known := heap.class_prefixes.get(named.tag)) is None:
-        out = new_buffer(64)
-        v.put_value(out, tuple.__new__(tuple_class(named.tag), [None] * named.size))
-        size = out.size - named.size - 1 if out.data[0] == v.INSTANCE else 0
-        known = heap.class_prefixes[named.tag] = (<const char*>out.data)[:size]
+    cdef Py_ssize_t fields = instance.size if instance.kind == h.TUPLE else 0
+    if (known := heap.class_prefixes.get(instance.tag)) is None:
+        out, kind = new_buffer(64), CLASSES[instance.tag]
+        if instance.kind == h.TUPLE:
+            v.put_value(out, tuple.__new__(kind, [None] * fields))
+        else:
+            v.put_value(out, object.__new__(kind) if stored_instance_tag(kind) else None)
+        size = out.size - fields - 1 if out.data[0] == v.INSTANCE else 0
+        known = heap.class_prefixes[instance.tag] = (<const char*>out.data)[:size]
     return known
 
 
@@ -176,7 +192,7 @@ cdef Value take_other(Heap heap, const uint8_t** cursor, uint8_t tag, int depth)
     if tag == v.DATE or tag == v.DATETIME:
         return take_date(cursor, tag)
     if tag == v.INSTANCE and depth < h.DEEPEST:
-        return take_named_tuple(heap, cursor, depth + 1)
+        return take_instance(heap, cursor, depth + 1)
     if tag > v.DICT or depth >= h.DEEPEST:
         return unusual()
     size = take_varint(cursor)
@@ -230,20 +246,24 @@ cdef Value take_entries(
     return made
 
 
-cdef Value take_named_tuple(Heap heap, const uint8_t** cursor, int depth) noexcept:
+cdef Value take_instance(Heap heap, const uint8_t** cursor, int depth) noexcept:
     cdef const uint8_t* start = cursor[0] - 1
     cdef const uint8_t* arguments = start + 3
     cdef bytes prefix
     cdef size_t size, tag
     cdef Value made
     for tag, prefix in heap.class_prefixes.items():
-        if 0 < len(prefix) <= h.PADDING and not memcmp(start, <const char*>prefix, len(prefix)):
-            size = take_varint(&arguments) - 1  # The class is the first argument.
-            cursor[0] = start + len(prefix)
-            made = take_items(heap, cursor, h.new_tuple(heap, size), size, depth)
-            made.tag = tag
-            cursor[0] += 1  # It has no state.
-            return made
+        if not 0 < len(prefix) <= h.PADDING or memcmp(start, <const char*>prefix, len(prefix)):
+            continue
+        cursor[0] = start + len(prefix)
+        if not issubclass(CLASSES[tag], tuple):
+            made = take_value(heap, cursor, depth)
+            return h.pointing(h.INSTANCE, made.pointer, tag) if made.kind == h.DICT else unusual()
+        size = take_varint(&arguments) - 1  # The class is the first argument.
+        made = take_items(heap, cursor, h.new_tuple(heap, size), size, depth)
+        made.tag = tag
+        cursor[0] += 1  # It has no state.
+        return made
     return unusual()
 
 
@@ -291,7 +311,7 @@ cdef Value take_key_part(Heap heap, const uint8_t** cursor, int depth) noexcept:
     return h.make_value(h.TUPLE, 0, 0, h.count_of(parts), <int64_t>h.items_of(parts))
 
 
-cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth) except -1:
+cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth, bint sets) except -1:
     """Returns False for a value that only the codec itself can write."""
     cdef int64_t bits
     if value.kind == h.INT:
@@ -303,11 +323,11 @@ cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth) except
         v.put_header(out, v.STR if value.kind == h.STR else v.BYTES, value.size)
         copy_forward(advance(out, value.size), value.text, value.size)
     else:
-        return put_other(heap, out, value, depth)
+        return put_other(heap, out, value, depth, sets)
     return True
 
 
-cdef bint put_other(Heap heap, Buffer out, Value value, int depth) except -1:
+cdef bint put_other(Heap heap, Buffer out, Value value, int depth, bint sets) except -1:
     cdef Group* group
     cdef bytes prefix
     if value.kind <= h.BOOL:
@@ -319,11 +339,11 @@ cdef bint put_other(Heap heap, Buffer out, Value value, int depth) except -1:
         return False
     if value.kind == h.TUPLE and not value.tag:
         v.put_header(out, v.TUPLE, value.size)
-        return put_items(heap, out, value.items, value.size, depth + 1)
+        return put_items(heap, out, value.items, value.size, depth + 1, sets)
     if value.kind == h.TUPLE:
         prefix = class_prefix(heap, value)
         append(out, <const char*>prefix, len(prefix))
-        if not prefix or not put_items(heap, out, value.items, value.size, depth + 2):
+        if not prefix or not put_items(heap, out, value.items, value.size, depth + 2, sets):
             return False
         append_byte(out, v.NONE)
         return True
@@ -332,20 +352,35 @@ cdef bint put_other(Heap heap, Buffer out, Value value, int depth) except -1:
         if not group.is_long:
             v.put_group(out, <Column>group.values, group.start, group.stop)
         return not group.is_long
-    if value.kind != h.LIST and (value.kind != h.DICT or value.tag != h.PLAIN_DICT):
-        return False
+    return put_collection(heap, out, value, depth + 1, sets)
+
+
+cdef bint put_collection(Heap heap, Buffer out, Value value, int depth, bint sets) except -1:
     cdef Collection* source = collection(value)
+    cdef uint8_t tag = v.DICT
+    cdef bytes prefix
+    if value.kind == h.LIST:
+        tag = v.LIST
+    elif value.kind == h.SET and sets and source.count <= 1:  # More have CPython's own order.
+        tag = v.FROZENSET if value.flag else v.SET
+    elif value.kind == h.INSTANCE and source.count and (prefix := class_prefix(heap, value)):
+        append(out, <const char*>prefix, len(prefix))
+        depth += 1
+    elif value.kind != h.DICT or value.tag != h.PLAIN_DICT:
+        return False
     if source.visit == heap.walks:
         return False  # An alias, which pickle keeps.
     source.visit = heap.walks
-    v.put_header(out, v.LIST if value.kind == h.LIST else v.DICT, source.count)
-    return put_items(heap, out, source.items, source.count << (value.kind == h.DICT), depth + 1)
+    v.put_header(out, tag, source.count)
+    return put_items(heap, out, source.items, source.count << (tag == v.DICT), depth, sets)
 
 
-cdef inline bint put_items(Heap heap, Buffer out, Value* items, size_t count, int depth) except -1:
+cdef inline bint put_items(
+    Heap heap, Buffer out, Value* items, size_t count, int depth, bint sets
+) except -1:
     cdef size_t index
     for index in range(count):
-        if not put_value(heap, out, h.load_value(items + index), depth):
+        if not put_value(heap, out, h.load_value(items + index), depth, sets):
             return False
     return True
 

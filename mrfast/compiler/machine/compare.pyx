@@ -15,6 +15,7 @@ from mrfast.compiler.machine.heap cimport (
     DATETIME,
     DEEPEST,
     FLOAT,
+    INSTANCE,
     LIST,
     NONE,
     TIMEDELTA,
@@ -38,6 +39,8 @@ cdef Verdict deep_difference(Value a, Value b, int depth) noexcept:
         verdict = order_numbers(a, b)
         return verdict if verdict == EQUAL or verdict == UNDECIDED else DIFFERENT
     if a.kind != b.kind:
+        if a.kind == INSTANCE or b.kind == INSTANCE:
+            return UNDECIDED
         if a.kind == NONE or b.kind == NONE or (is_plain(a) and is_plain(b)):
             return DIFFERENT
         return UNDECIDED

@@ -49,6 +49,7 @@ cdef enum Kind:
     GROUP  # points to a Group: the values of one key in a shuffle
     MATCH
     DESCENDING  # mrfast.desc of the one value at `items`
+    INSTANCE  # points to a Collection of its fields, by name. `tag` is the number of its class.
     ITERATOR
     FOREIGN  # points to a Python object, such as a large table, that was not copied
     EXCEPTION  # points to the class of an exception that was caught
@@ -67,6 +68,7 @@ cdef enum DictType:
     DEFAULT_FLOAT
     DEFAULT_LIST
     DEFAULT_SET
+    DEFAULT_OTHER  # The program itself calls the factory, which the machine does not have.
 
 
 cdef enum ViewType:

@@ -19,10 +19,10 @@ cdef class Boxer:
     cdef object box_collection(self, Value value, int depth)
     cdef Value unbox(self, object thing, Ownership ownership, int depth=*) except *
     cdef Value unbox_collection(self, object thing, Ownership ownership, int depth) except *
+    cdef Value unbox_instance(self, object thing, int depth) except *
     cdef void forget(self) noexcept
 
 
 cdef Boxer new_boxer(Heap heap, bint freezes=*)
 cdef Value call_python(Heap heap, object function, Value* arguments, size_t count) noexcept
 cdef Value give_up(Heap heap, object error) noexcept
-cdef object tuple_class(size_t tag)

@@ -25,9 +25,13 @@ from mrfast.compiler.machine.days cimport (
 from mrfast.compiler.machine.heap cimport Collection, Group, collection, failed, leave
 from mrfast.compiler.machine.table cimport UNKNOWN, build_index, find_or_add, key_at, value_at
 
-from collections import Counter, defaultdict, namedtuple
+import sys
+from collections import Counter, defaultdict
 from datetime import timedelta, timezone
 
+from mrfast.compiler.machine.classes import (
+    CLASSES, TUPLE_TAGS, named_tuple_tag, stored_instance_tag
+)
 from mrfast.kernels.objects.keys import desc
 
 dt.import_datetime()
@@ -43,33 +47,12 @@ DEFAULT_FACTORIES = {
 }
 cdef dict FACTORY_OF = {tag: factory for factory, tag in DEFAULT_FACTORIES.items()}
 cdef frozenset CONTAINERS = frozenset([list, dict, set, frozenset, Counter, defaultdict])
-cdef frozenset TUPLE_MEMBERS = frozenset(
-    [*vars(namedtuple("Example", ())), "__annotations__", "__orig_bases__", "__firstlineno__",
-     "__static_attributes__", "__annotate_func__", "__annotations_cache__", "__slotnames__"]
-)
-cdef list tuple_classes = [tuple]
-cdef dict tuple_tags = {tuple: 0}
+cdef list classes = CLASSES
+cdef dict tuple_tags = TUPLE_TAGS
 
 
 class Unboxable(Exception):
     """The machine cannot make the very object that the interpreter would have."""
-
-
-def named_tuple_tag(kind):
-    """The number of a named tuple's class, or None if it is not one or has methods of its own."""
-    if kind in tuple_tags:
-        return tuple_tags[kind]
-    if kind.__bases__ != (tuple,) or not hasattr(kind, "_fields") or len(tuple_classes) >> 16:
-        return None
-    if vars(kind).keys() - TUPLE_MEMBERS - set(kind._fields):
-        return None
-    tuple_tags[kind] = len(tuple_classes)
-    tuple_classes.append(kind)
-    return tuple_tags[kind]
-
-
-cdef object tuple_class(size_t tag):
-    return tuple_classes[tag]
 
 
 cdef Boxer new_boxer(Heap heap, bint freezes=False):
@@ -112,10 +95,11 @@ cdef class Boxer:
             raise Unboxable
         if value.kind == h.TUPLE:
             items = [self.box(value.items[index], depth + 1) for index in range(value.size)]
-            return tuple.__new__(tuple_classes[value.tag], items) if value.tag else tuple(items)
+            return tuple.__new__(classes[value.tag], items) if value.tag else tuple(items)
         if value.kind == h.RANGE:
             return range(value.items[0].integer, value.items[1].integer, value.items[2].integer)
-        if value.kind <= h.SET:
+        # Any function that Python calls on an instance might run a method of the user's.
+        if value.kind <= h.SET or (value.kind == h.INSTANCE and self.freezes):
             return self.box_collection(value, depth + 1)
         if value.kind == h.FOREIGN:
             self.met_shared = self.met_mutable = True
@@ -148,6 +132,13 @@ cdef class Boxer:
                 raise Unboxable
             members = [self.box(key_at(source, index)[0], depth) for index in range(source.count)]
             made = frozenset(members) if value.flag else set(members)
+        elif value.kind == h.INSTANCE:
+            made = object.__new__(classes[value.tag])
+            is_stored = stored_instance_tag(type(made)) is not None
+            put = made.__dict__.__setitem__ if is_stored else object.__setattr__.__get__(made)
+            for index in range(source.count):
+                name = sys.intern(self.box(key_at(source, index)[0]))
+                put(name, self.box(value_at(source, index)[0], depth))
         else:
             made = empty_dict(value.tag)
             for index in range(source.count):
@@ -185,7 +176,7 @@ cdef class Boxer:
             return h.written(heap, start, h.BYTES, True)
         if depth > h.DEEPEST:
             return leave()
-        if isinstance(thing, tuple) and (tag := named_tuple_tag(kind)) is not None:
+        if isinstance(thing, tuple) and (tag := tuple_tag(kind)) is not None:
             made = h.new_tuple(heap, len(thing))
             made.tag = tag
             for index in range(made.size):
@@ -200,7 +191,16 @@ cdef class Boxer:
         if kind is range:
             made = self.unbox((thing.start, thing.stop, thing.step), ownership)
             return made if failed(made) else h.pointing(h.RANGE, made.items, 0)
-        return unbox_time(thing)
+        made = unbox_time(thing)
+        if failed(made) and ownership == OURS:
+            return self.unbox_instance(thing, depth + 1)
+        return made
+
+    cdef Value unbox_instance(self, object thing, int depth) except *:
+        if (tag := stored_instance_tag(type(thing))) is None:
+            return leave()
+        cdef Value fields = self.unbox_collection(thing.__dict__, OURS, depth)
+        return fields if failed(fields) else h.pointing(h.INSTANCE, fields.pointer, tag)
 
     cdef Value unbox_collection(self, object thing, Ownership ownership, int depth) except *:
         cdef Heap heap = self.heap
@@ -297,7 +297,13 @@ cdef inline bint keep(Heap heap, object thing) except -1:
     return len(heap.kept) < MOST_KEPT
 
 
+cdef inline object tuple_tag(type kind):
+    return tuple_tags[kind] if kind in tuple_tags else named_tuple_tag(kind)
+
+
 cdef object empty_dict(int tag):
+    if tag == h.DEFAULT_OTHER:
+        raise Unboxable
     if tag == h.PLAIN_DICT:
         return {}
     return Counter() if tag == h.COUNTER else defaultdict(FACTORY_OF[tag])

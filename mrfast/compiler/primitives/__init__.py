@@ -15,6 +15,7 @@ from mrfast.compiler.primitives import (  # type: ignore[attr-defined]  # noqa: 
     csv_rows,
     dates,
     formatting,
+    instances,
     json_text,
     lists,
     mappings,

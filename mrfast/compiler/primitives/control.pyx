@@ -24,7 +24,7 @@ KINDS = {
     datetime: h.DATETIME, timedelta: h.TIMEDELTA, str: h.STR, bytes: h.BYTES, tuple: h.TUPLE,
     range: h.RANGE, list: h.LIST, dict: h.DICT,
 }
-MATCH_KIND, SET_KIND, COUNTER = h.MATCH, h.SET, h.COUNTER
+MATCH_KIND, SET_KIND, COUNTER, DEFAULT_OTHER = h.MATCH, h.SET, h.COUNTER, h.DEFAULT_OTHER
 
 
 cdef Value throw(Heap heap, Value exception) noexcept:

@@ -46,6 +46,8 @@ cdef Value dict_item(Heap heap, Value table, Value key) noexcept:
         return unusual() if table.tag <= h.COUNTER else leave()
     if table.tag <= h.COUNTER:
         return h.integer(0) if table.tag == h.COUNTER else h.raised(h.KeyError_)
+    if table.tag == h.DEFAULT_OTHER:
+        return leave()
     cdef Value made = h.integer(0) if table.tag == h.DEFAULT_INT else h.real(0)
     if table.tag >= h.DEFAULT_LIST:
         made = h.new_collection(heap, h.LIST if table.tag == h.DEFAULT_LIST else h.SET, 4)

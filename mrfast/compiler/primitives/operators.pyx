@@ -31,7 +31,6 @@ from mrfast.compiler.machine.heap cimport (
     unusual,
 )
 from mrfast.compiler.machine.iteration cimport Iterator, next_item, range_size, to_list
-from mrfast.compiler.machine.objects cimport give_up, new_boxer, tuple_class
 from mrfast.compiler.machine.table cimport UNKNOWN, find as find_entry
 from mrfast.compiler.primitives cimport dates, lists, mappings, strings
 from mrfast.compiler.primitives.formatting cimport percent_format
@@ -103,6 +102,9 @@ cdef inline Value bits(Value a, Value b, int64_t result) noexcept:
 cdef Value bit_or(Heap heap, Value a, Value b) noexcept:
     if is_whole(a) and is_whole(b):
         return bits(a, b, a.integer | b.integer)
+    if a.kind == b.kind == h.DICT and a.tag == b.tag == h.PLAIN_DICT:
+        a = mappings.copy_table(heap, a)
+        return leave() if failed(a) or failed(mappings.update(heap, a, b)) else a
     return mappings.combine_sets(heap, a, b, mappings.UNION)
 
 
@@ -191,7 +193,7 @@ cdef Value truth(Heap heap, Value value) noexcept:
         return boolean(value.size)
     if value.kind == h.FLOAT:
         return boolean(value.real != 0)
-    if value.kind <= h.DATETIME or value.kind == h.MATCH:
+    if value.kind <= h.DATETIME or value.kind == h.MATCH or value.kind == h.INSTANCE:
         return boolean(True)
     value = length(heap, value)
     return value if failed(value) else boolean(value.integer != 0)
@@ -349,12 +351,12 @@ cdef Value count(Heap heap, Value container, Value item) noexcept:
     return unusual() if at == UNKNOWN else integer(found)
 
 
-cdef Value index(Heap heap, Value container, Value item) noexcept:
+cdef Value index(Heap heap, Value container, Value item, Value start) noexcept:
     cdef Value found
-    if is_sequence(container) and not container.tag:
+    if is_sequence(container) and not container.tag and start.kind == h.MISSING:
         found = integer(index_of(container, item, 0))
     else:
-        found = strings.find(heap, container, item, h.missing())
+        found = strings.find(heap, container, item, start)
     return unusual() if failed(found) or found.integer < 0 else found
 
 
@@ -364,23 +366,6 @@ cdef Value next_or(Heap heap, Value iterator, Value default) noexcept:
         return leave()
     cdef Value item = next_item(heap, <Iterator*>iterator.pointer)
     return item if item.kind != h.MISSING else leave() if default.kind == h.MISSING else default
-
-
-cdef Value attribute(Heap heap, Value owner, Value site) noexcept:
-    """A field of a named tuple or of a date.
-
-    `site` is a tuple of the name, the number of the date's field, and what was last looked up:
-    a named tuple's tag and the field's place in it.
-    """
-    if owner.kind != h.TUPLE or not owner.tag:
-        return dates.field(owner, site.items[1].integer)
-    if site.items[2].integer != owner.tag:
-        try:
-            place = tuple_class(owner.tag)._fields.index(new_boxer(heap).box(site.items[0]))
-            site.items[2], site.items[3] = integer(owner.tag), integer(place)
-        except BaseException as error:
-            return give_up(heap, error)
-    return owner.items[site.items[3].integer]
 
 
 define2("+", add)
@@ -414,6 +399,5 @@ define3("pop", pop)
 define2("remove", remove)
 define1("copy", copy)
 define2("count", count)
-define2("index", index)
+define3("index", index)
 define2("next", next_or)
-define2("attribute", attribute)

@@ -28,6 +28,7 @@ from mrfast.compiler.machine.table cimport ABSENT, UNKNOWN, find as find_entry, 
 from mrfast.compiler.machine.utf8 cimport (
     point_at, point_size, previous_point, skip_points, write_point
 )
+from mrfast.compiler.primitives.lists cimport reverse
 
 
 cdef enum:
@@ -62,9 +63,12 @@ cdef int64_t search(Heap heap, Value text, Value needle, size_t start) noexcept:
 
 cdef int64_t search_backwards(Value text, Value needle, size_t stop) noexcept:
     cdef int64_t at
+    if not needle.size:
+        return stop
     for at in range(<int64_t>stop - needle.size, -1, -1):
-        if same_text(substring(text, at, at + needle.size), needle):
-            return at
+        if text.text[at] == needle.text[0]:
+            if same_text(substring(text, at, at + needle.size), needle):
+                return at
     return -1
 
 
@@ -85,6 +89,11 @@ cdef Value rfind(Heap heap, Value text, Value needle) noexcept:
         return unusual()
     cdef int64_t at = search_backwards(text, needle, text.size)
     return integer(-1 if at < 0 else <int64_t>position_in(text, at))
+
+
+cdef Value rindex(Heap heap, Value text, Value needle) noexcept:
+    cdef Value found = rfind(heap, text, needle)
+    return found if found.integer >= 0 else unusual()
 
 
 cdef Value count(Heap heap, Value text, Value needle) noexcept:
@@ -249,17 +258,23 @@ cdef inline bint is_space(const uint8_t* at) noexcept:
 
 
 cdef Value rsplit(Heap heap, Value text, Value separator, Value limit) noexcept:
-    if not (alike(text, separator) and separator.size and limit.kind == h.INT):
+    if not (alike(text, separator) and separator.size and limit.kind in (h.INT, h.MISSING)):
         return unusual()
-    if limit.integer != 1:
-        return unusual()
-    cdef int64_t at = search_backwards(text, separator, text.size)
-    cdef Value parts = h.new_collection(heap, h.LIST, 2)
-    if not failed(parts):
-        h.push(heap, collection(parts), text if at < 0 else substring(text, 0, at))
-        if at >= 0:
-            h.push(heap, collection(parts), substring(text, at + separator.size, text.size))
-    return parts
+    cdef size_t most = -1 if limit.kind == h.MISSING or limit.integer < 0 else limit.integer
+    cdef size_t stop = text.size
+    cdef int64_t at
+    cdef Value parts = h.new_collection(heap, h.LIST, 4)
+    while not failed(parts):
+        at = search_backwards(text, separator, stop) if h.count_of(parts) < most else -1
+        if not h.push(
+            heap, collection(parts), substring(text, 0 if at < 0 else at + separator.size, stop)
+        ):
+            break
+        if at < 0:
+            reverse(heap, parts)
+            return parts
+        stop = at
+    return leave()
 
 
 cdef inline Value in_three(Heap heap, Value text, size_t start, size_t stop) noexcept:
@@ -497,6 +512,7 @@ cdef Value decode_ascii(Heap heap, Value data) noexcept:
 
 define3("find", find)
 define2("rfind", rfind)
+define2("rindex", rindex)
 define2("startswith", startswith)
 define2("endswith", endswith)
 define3("split", split)

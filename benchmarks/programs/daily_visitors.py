@@ -5,7 +5,6 @@ from benchmarks.idioms import spark_lines_by_core
 from benchmarks.program_inputs import ACCESS_LOG
 
 INPUTS = [ACCESS_LOG]
-WRITTEN_AFTER_TUNING = True
 
 MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 ROBOTS = ["bot", "spider", "curl", "wget"]

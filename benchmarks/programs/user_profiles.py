@@ -9,7 +9,6 @@ from benchmarks.program_inputs import EVENTS
 
 INPUTS = [EVENTS]
 ANSWER = unordered_json
-WRITTEN_AFTER_TUNING = True
 
 
 def to_profile(line):

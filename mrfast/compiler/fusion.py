@@ -95,7 +95,7 @@ class Fusion:
         if verb is Verb.MAP:
             return Loop(builder.call(function, record), again)
         if verb is Verb.FLAT_MAP:
-            return builder.loop(builder.call(function, record), again)
+            return builder.loop(builder.call_for_items(function, record), again)
         if verb is Verb.FILTER:
             builder.branch(builder.call(function, record), False, again)
             return loop
@@ -107,7 +107,7 @@ class Fusion:
         if verb is Verb.MAP_VALUES:
             return Loop(Tuple([key, builder.call(function, value)]), again)
         if verb is Verb.FLAT_MAP_VALUES:
-            values = builder.loop(builder.call(function, value), again)
+            values = builder.loop(builder.call_for_items(function, value), again)
             return Loop(Tuple([key, values.item]), values.again)
         return self._emitted(verb, builder.call(function, key, value), key, again)
 

@@ -105,6 +105,12 @@ class Translator(Builder):
 
         return [kind for kind in self.classes_with(name) if not is_asking(kind)]
 
+    def call_for_items(self, function: Symbol, argument: Symbol) -> Symbol:
+        is_plain = isinstance(function, Constant) and type(function.value) is FunctionType
+        if not isinstance(function, Constant) or not is_plain or is_installed(function.value):
+            return self.call(function, argument)
+        return self._inline(self._function(function), [argument], {}, as_generator=True)
+
     def call_with_star(self, function: Symbol, arguments: Symbol) -> Symbol:
         if (items := items_of(arguments)) is not None:
             return self.call(function, *items)
@@ -237,7 +243,11 @@ class Translator(Builder):
         return {name: self.bindings.read(bindings.item, mapping, name) for name in names}
 
     def _inline(
-        self, function: Callee, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
+        self,
+        function: Callee,
+        arguments: Sequence[Symbol],
+        keywords: dict[str, Symbol],
+        as_generator: bool = False,
     ) -> Symbol:
         code, transform = function.code, self.bindings.transform
         if code.co_flags & (_COROUTINE | inspect.CO_VARKEYWORDS):
@@ -255,7 +265,7 @@ class Translator(Builder):
             self._calls.pop()
             return result
 
-        if code.co_flags & inspect.CO_GENERATOR:
+        if as_generator or code.co_flags & inspect.CO_GENERATOR:
             return self.lazy(partial(generator_loop, self, run))
         return run()
 

@@ -53,7 +53,21 @@ def append(items, item):
     return items
 
 
+def some_fields(line):
+    """Each way to return the items of a flat_map."""
+    city, day, amount = fields = line.split(",")
+    try:
+        if int(amount) % 5 == 0:
+            return [(city, 1), (day, 2)]
+        if int(amount) % 5 == 1:
+            return (part.upper() for part in fields)
+        return [100 // (int(amount) % 5 - 2)]
+    except ZeroDivisionError:
+        return [] if city == "Oslo" else city
+
+
 JOBS = {
+    "returned items": lambda d: d.flat_map(some_fields).collect(),
     "map": lambda d: d.map(parse).collect(),
     "chain": lambda d: d.flat_map(lambda s: s.split(",")).filter(str.isalpha).map(len).collect(),
     "column kernels": lambda d: (

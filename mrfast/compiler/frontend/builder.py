@@ -29,6 +29,7 @@ from mrfast.compiler.frontend.symbols import (
     TypeOf,
     Unknown,
     constant_of,
+    items_of,
 )
 from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.classes import is_shared_member, named_tuple_tag
@@ -74,9 +75,14 @@ class Builder(ABC):
         """What makes the missing items of each defaultdict, where the machine cannot."""
         self._emitted = 0
         self._latest_result: Register | None = None
+        self._latest_list: tuple[Instruction | None, list[Symbol]] = None, []
 
     @abstractmethod
     def call(self, function: Symbol, /, *arguments: Symbol, **keywords: Symbol) -> Symbol: ...
+
+    @abstractmethod
+    def call_for_items(self, function: Symbol, argument: Symbol) -> Symbol:
+        """Calls a function whose result will be looped over at once, and used for nothing else."""
 
     @abstractmethod
     def call_with_star(self, function: Symbol, arguments: Symbol) -> Symbol: ...
@@ -161,7 +167,15 @@ class Builder(ABC):
         return Constant(tuple(values)) if is_known else Tuple(list(items))
 
     def list_of(self, items: Sequence[Symbol]) -> Register:
-        return self.compute(Opcode.LIST, items, is_optional=True)
+        made = self.compute(Opcode.LIST, items, is_optional=True)
+        self._latest_list = self.block.instructions[-1], list(items)
+        return made
+
+    def items_of_display(self, symbol: Symbol) -> list[Symbol] | None:
+        """The items of a tuple, or of a list that has only just been written out."""
+        made, items = self._latest_list
+        is_fresh = made and made.result is symbol and self.block.instructions[-1:] == [made]
+        return items if is_fresh else items_of(symbol)
 
     def dict_of(self, keys_and_values: Sequence[Symbol], dict_type: int = 0) -> Symbol:
         return self.primitive("new_dict", None, Tuple(list(keys_and_values)), Constant(dict_type))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -25,6 +26,8 @@ from mrfast.compiler.machine.machine import Opcode
 
 OnYield = Callable[[Symbol], None]
 
+_MOST_UNROLLED = 2
+
 
 class CallFrame(StackOperations):
     def __init__(
@@ -34,8 +37,9 @@ class CallFrame(StackOperations):
         arguments: Sequence[Symbol],
         on_yield: OnYield | None = None,
     ) -> None:
+        """Given `on_yield`, a function that is no generator yields the items of its result."""
         super().__init__(builder, function, arguments)
-        self._on_yield = on_yield
+        self._on_yield, self._callers_handler = on_yield, builder.handler
         self._edges: defaultdict[int, list[Edge]] = defaultdict(list)
         self._loop_heads: dict[int, Edge] = {}
         self._returns: list[Edge] = []
@@ -45,14 +49,14 @@ class CallFrame(StackOperations):
     def run(self, shows_lines: bool) -> Symbol:
         """Emits the function's code, and gives its result."""
         builder = self._builder
-        outer_loops, outer_handler = builder.loops, builder.handler
+        outer_loops = builder.loops
         self.jump(0)
         with builder.keeping_context():
             for block in self._graph.blocks:
                 if block.offset not in self._edges:
                     continue  # Only a condition that is known to be false leads to it.
                 builder.loops = outer_loops | {(self, head) for head in block.loops}
-                builder.handler = outer_handler
+                builder.handler = self._callers_handler
                 if block.handler and is_caught(self._graph, block.handler):
                     builder.handler = partial(self._edge_to_handler, block.handler)
                 self._run_block(block, shows_lines)
@@ -146,7 +150,20 @@ class CallFrame(StackOperations):
     # Ways out
 
     def return_value(self) -> None:
+        if self._on_yield and not self._function.code.co_flags & inspect.CO_GENERATOR:
+            self._yield_result(self._on_yield)
         self._returns.append(take_edge(self._builder, [self._stack.pop()]))
+
+    def _yield_result(self, on_yield: OnYield) -> None:
+        """`return [x]` becomes `yield x`, so that no list is made."""
+        self._builder.handler = self._callers_handler
+        items = self._builder.items_of_display(self._stack[-1])
+        if items is None or len(items) > _MOST_UNROLLED:
+            self.yield_from()
+            return
+        for item in items:
+            on_yield(item)
+        self._stack[-1] = NONE
 
     def throw(self, count: int) -> None:
         builder = self._builder

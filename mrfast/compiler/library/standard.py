@@ -10,7 +10,7 @@ from mrfast.compiler import bindings
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import (
     NONE,
-    Function,
+    Callee,
     Namespace,
     Partial,
     Symbol,
@@ -105,7 +105,7 @@ def _counter(builder: Builder, _: Any, items: Symbol | None = None, /) -> Symbol
 def _default_dict(builder: Builder, _: Any, factory: Symbol, /) -> Symbol:
     if (tag := DEFAULT_FACTORIES.get(constant_of(factory, type))) is not None:
         return builder.dict_of([], tag)
-    is_function = isinstance(factory, Function | Partial)
+    is_function = isinstance(factory, Callee | Partial)
     if not is_function and not (isinstance(factory, Constant) and callable(factory.value)):
         raise builder.refuse("makes a defaultdict whose factory is not known in advance")
     made = builder.dict_of([], DEFAULT_OTHER)

@@ -13,7 +13,14 @@ __path__[0] = built_copy(__path__[0])
 from mrfast.accumulators import Accumulator
 from mrfast.api.dataset import Dataset
 from mrfast.api.job import Job, map_reduce
-from mrfast.api.readers import parallelize, read_bytes, read_files, read_sequence_file, read_text
+from mrfast.api.readers import (
+    load,
+    parallelize,
+    read_bytes,
+    read_files,
+    read_sequence_file,
+    read_text,
+)
 from mrfast.api.stats import Stats
 from mrfast.api.step import Step
 from mrfast.context import increment_counter
@@ -85,6 +92,7 @@ __all__ = [
     "increment_counter",
     "last_report",
     "lit",
+    "load",
     "map_reduce",
     "ntile",
     "parallelize",

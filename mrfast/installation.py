@@ -16,6 +16,22 @@ def is_library(path: str) -> bool:
     return os.path.join(path, "").startswith(_LIBRARIES)
 
 
+def is_engine_module(name: str) -> bool:
+    """Whether a module is part of mrfast. The examples count as users' code."""
+    return name.partition(".")[0] == "mrfast" and not name.startswith("mrfast.examples")
+
+
+def is_library_module(name: str) -> bool:
+    """Whether an imported module is mrfast's, Python's or an installed package's."""
+    if name == "__main__" or is_engine_module(name):
+        return name != "__main__"
+    top = name.partition(".")[0]
+    for members in (getattr(sys.modules.get(each), "__dict__", {}) for each in (name, top)):
+        if place := members.get("__file__") or next(iter(members.get("__path__", ())), None):
+            return is_library(place)
+    return top in sys.stdlib_module_names
+
+
 def built_copy(package: str) -> str:
     """Returns the folder to import mrfast from: `package` itself, if it has been built.
 

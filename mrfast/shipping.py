@@ -14,8 +14,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from enum import EnumType
 from functools import lru_cache
-from types import CodeType
+from types import CodeType, MemberDescriptorType
 from typing import Any, Generic, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
@@ -179,10 +180,25 @@ class _ParcelPickler(FunctionPickler):
         if isinstance(item, type) and reduced is not NotImplemented:
             _register(item)  # Now, so that namesakes are numbered in the order they are met.
             self.classes.add(item)
+            _keep_slots(item, reduced)
         elif isinstance(item, Broadcast):
             self.broadcasts |= {item, *item.parcel.broadcasts}
             self.classes |= item.parcel.classes
         return reduced
+
+
+def _keep_slots(kind: type, reduced: Any) -> None:
+    """Has cloudpickle give a class its `__slots__` as it is made, and not afterwards.
+
+    Otherwise a worker's instances would have a `__dict__`, which the driver's cannot take.
+    """
+    if "__slots__" not in vars(kind) or len(reduced) == 2 or isinstance(kind, EnumType):
+        return
+    (_, _, bases, namespace, *_), (members, _) = reduced[1:3]
+    if NamedTuple not in bases:  # That adds them itself.
+        namespace["__slots__"] = vars(kind)["__slots__"]
+        for name in [name for name in members if isinstance(members[name], MemberDescriptorType)]:
+            del members[name]
 
 
 class _ValuePickler(cloudpickle.Pickler):  # type: ignore[misc]

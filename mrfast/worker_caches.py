@@ -49,7 +49,7 @@ def kept_for(name: str, version: bytes) -> Kept:
         if version not in versions:
             in_use = {v: kept for v, kept in versions.items() if kept.last_task() is context}
             versions = _kept[name] = {**in_use, version: Kept()}
-        versions[version].last_task = weakref.ref(context)  # type: ignore[assignment]
+        versions[version].last_task = weakref.ref(context)
         return versions[version]
 
 
@@ -217,9 +217,13 @@ def is_importable(definition: Any) -> bool:
     by_value = cloudpickle.list_registry_pickle_by_value()
     if module == "__main__" or any(f"{module}.".startswith(f"{name}.") for name in by_value):
         return False
-    path = getattr(definition, "__qualname__", "").split(".")
-    found = reduce(lambda owner, name: getattr(owner, name, None), path, sys.modules.get(module))
-    return found is definition
+    return defined_as(module, getattr(definition, "__qualname__", "")) is definition
+
+
+def defined_as(module: str, qualified_name: str) -> Any:
+    """Returns what an imported module has under a dotted name, or None."""
+    path = qualified_name.split(".")
+    return reduce(lambda owner, name: getattr(owner, name, None), path, sys.modules.get(module))
 
 
 def _new_property(kind: type[cached_property[Any]]) -> cached_property[Any]:

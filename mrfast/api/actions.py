@@ -232,6 +232,20 @@ class Actions(Generic[T]):
         action, keep_empty = "write_sequence_file", writer.names_classes
         self._write(action, writer.render, path, overwrite, None, partition_by, keep_empty)
 
+    def save(
+        self, path: PathLike, *, overwrite: bool = False, filesystem: FileSystem = None
+    ) -> None:
+        """Writes any records to a folder, from which `mrfast.load` gives them back as they were.
+
+        They keep their types, their order and their partitions.
+        """
+        from mrfast.runtime.saving import save
+
+        check_overwrite(overwrite, partitioned=False)
+        if (path := locate(path, filesystem)) == STANDARD_STREAM:
+            raise ValueError("save needs an output folder")
+        save(self._node, "save", path, overwrite)
+
     def _write(
         self,
         action: str,

@@ -119,7 +119,7 @@ class Call:
         for output in result:
             self._waiting.append(_copied(output))
             if len(self._waiting) == _MOST_WAITING:
-                self._taken = taken = Future()
+                self._taken = taken = Future[None]()
                 if self._is_abandoned:
                     taken.cancel()
                 self._deliver(taken=taken)
@@ -186,9 +186,11 @@ def _on_event_loop(work: Awaitable[None]) -> Future[None]:
 
     async def run() -> None:
         try:
-            done.set_result(await work)
+            await work
         except BaseException as error:
             done.set_exception(error)
+        else:
+            done.set_result(None)
 
     asyncio.run_coroutine_threadsafe(run(), _event_loop())
     return done

@@ -50,6 +50,7 @@ class Concurrency:
     step: str
     limit: int
     skipper: Skipper | None
+    incidental = ("step", "limit")
 
     def renamed(self, step: str) -> Concurrency:
         return replace(self, step=step, skipper=self.skipper and self.skipper.renamed(step))
@@ -62,7 +63,7 @@ class Concurrency:
         from mrfast.api.calls import Call, OnEventLoop, OnThreads  # asyncio is slow to import.
 
         runner = (OnEventLoop if _is_async(function) else OnThreads)(self.limit)
-        wait_after = self.skipper and self.skipper.wait_after
+        wait_after = self.skipper.wait_after if self.skipper else None
         calls: deque[Call] = deque()
         task_thread, failed = threading.get_ident(), False
 
@@ -81,7 +82,7 @@ class Concurrency:
             failed = True
             raise
         finally:
-            for call in calls:
+            for call in reversed(calls):  # So that none starts in the place of one that stops.
                 call.abandon()
             # A failure is reported at once. Otherwise no call may count after its task has ended.
             # The garbage collector may get here on any thread, which must not wait for itself.

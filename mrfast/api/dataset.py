@@ -24,6 +24,8 @@ from mrfast.api.arguments import optional_partition_count, partition_count
 from mrfast.api.concurrency import concurrent
 from mrfast.api.per_partition import FromZero
 from mrfast.compiler.transforms import Function, Verb
+from mrfast.io.filesystems.locations import PathLike, locate
+from mrfast.io.filesystems.remote_path import FileSystem
 from mrfast.kernels.objects.values import Values
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.shuffle.group import group_parts
@@ -297,6 +299,16 @@ class Dataset(Actions[T]):
         self._node.cached = False
         tidy_engines()
         return self
+
+    def checkpoint(self, path: PathLike, *, filesystem: FileSystem = None) -> Dataset[T]:
+        """Gives the same records by way of a folder, which later actions and later runs reuse.
+
+        The folder is made again if its inputs, its plan, or any code or value that its functions
+        use has changed. The report then says why.
+        """
+        from mrfast.runtime.checkpoints.checkpoint import Checkpoint
+
+        return Dataset(Checkpoint(self._node, locate(path, filesystem)))
 
     def to_frame(self, schema: SchemaLike | None = None) -> Frame:
         """Converts dicts, named tuples or, with a schema, plain tuples to the rows of a Frame."""

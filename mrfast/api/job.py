@@ -14,7 +14,7 @@ from mrfast.api.readers import parallelize, read_text
 from mrfast.api.step import ORDERING, SETTINGS, Step
 from mrfast.compiler.transforms import Function
 from mrfast.context import increment_counter
-from mrfast.io.filesystems.locations import Paths
+from mrfast.io.filesystems.locations import PathLike, Paths, inside, locate
 
 JobInput = Paths | Dataset[Any] | Iterable[tuple[Any, Any]]
 
@@ -70,6 +70,11 @@ class Job:
     """Whether keys are in order across partitions too."""
     skip_bad_records: int = 0
     """How many records a step's mapper and reducer may fail on before the job does."""
+    checkpoint_dir: PathLike | None = None
+    """A folder for each step's output, so that a later run skips the steps that are finished."""
+
+    # A checkpoint need not depend on the methods of later steps, since nothing here calls them.
+    _calls_only_its_steps = True
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -92,15 +97,19 @@ class Job:
         """Adds to a counter in `last_report().counters`. Retried tasks count once."""
         increment_counter(group, counter, amount)
 
-    def apply(self, input: JobInput, **read_options: Any) -> Dataset[tuple[Any, Any]]:
+    def apply(
+        self, input: JobInput, *, checkpoint_dir: PathLike | None = None, **read_options: Any
+    ) -> Dataset[tuple[Any, Any]]:
         """Returns the job's result as a Dataset, without running it yet.
 
-        `input` is paths for `read_text`, or a Dataset or an iterable of pairs.
+        `input` is paths for `read_text`, or a Dataset or an iterable of pairs. `checkpoint_dir`
+        takes the place of the job's own.
         """
         for name, advice in _FROM_MRJOB.items():
             if getattr(self, name, None) or getattr(self, name.lower(), None):
                 raise TypeError(f"{type(self).__name__} has mrjob's {name}; instead, {advice}")
-        return _run_steps(self._completed_steps(), type(self).__name__, input, read_options)
+        steps, name = self._completed_steps(), type(self).__name__
+        return _run_steps(steps, name, input, read_options, checkpoint_dir or self.checkpoint_dir)
 
     def _completed_steps(self) -> list[Step]:
         """Returns the steps, with the job's own settings filled in where a step has none."""
@@ -139,12 +148,18 @@ def map_reduce(
 
 
 def _run_steps(
-    steps: Sequence[Step], name: str, input: JobInput, read_options: dict[str, Any]
+    steps: Sequence[Step],
+    name: str,
+    input: JobInput,
+    read_options: dict[str, Any],
+    checkpoint_dir: PathLike | None = None,
 ) -> Dataset[tuple[Any, Any]]:
-    node = _as_dataset(input, read_options)._node
+    pairs = _as_dataset(input, read_options)
     for number, step in enumerate(steps, 1):
-        node = step.plan(node, f"step {number} of {name}")
-    return Dataset(node)
+        pairs = Dataset(step.plan(pairs._node, f"step {number} of {name}"))
+        if checkpoint_dir:
+            pairs = pairs.checkpoint(inside(locate(checkpoint_dir), f"{name}-step-{number}"))
+    return pairs
 
 
 def _as_dataset(input: Any, read_options: dict[str, Any]) -> Dataset[Any]:

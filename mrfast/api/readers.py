@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, overload
 from mrfast.api.arguments import delimiter_bytes, optional_partition_count
 from mrfast.api.dataset import Dataset
 from mrfast.context import running_task
-from mrfast.io.filesystems.locations import Paths, as_names
+from mrfast.io.filesystems.locations import PathLike, Paths, as_names, locate
 from mrfast.io.filesystems.remote_path import FileSystem
 from mrfast.io.reading.decoding import Encoding
 from mrfast.io.reading.framing import Delimited, Fixed, Framing, Lines, Whole
@@ -117,6 +117,16 @@ def read_sequence_file(
     decoding = partial(reader.as_pairs, Encoding.checked("utf-8", errors).errors)
     names, count = as_names(path, filesystem), optional_partition_count(partitions)
     return Dataset(ReadSequenceFiles(names, reader.as_raw_pairs if raw else decoding, count))
+
+
+def load(path: PathLike, *, filesystem: FileSystem = None) -> Dataset[Any]:
+    """Reads the records that `Dataset.save` wrote, in the same partitions.
+
+    Like unpickling, loading can run any code. Load only folders that you trust.
+    """
+    from mrfast.plan.saved import VALUES, Load
+
+    return Dataset(Load(locate(path, filesystem), VALUES))
 
 
 def parallelize(records: Iterable[T], partitions: int | None = None) -> Dataset[T]:

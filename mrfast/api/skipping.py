@@ -34,6 +34,7 @@ class Skipper:
     step: str
     limit: int
     backoff: Sequence[float] = field(default_factory=lambda: scheduler.BACKOFF_SECONDS)
+    incidental = ("step", "backoff")
 
     def renamed(self, step: str) -> Skipper:
         return replace(self, step=step)

@@ -3,7 +3,7 @@
 import sys
 from types import BuiltinFunctionType, FunctionType, ModuleType
 
-from mrfast.installation import is_library
+from mrfast.installation import is_engine_module, is_library
 
 _PUBLIC_MODULES = {
     "_collections": "collections",
@@ -42,8 +42,7 @@ def qualified_name(function: object) -> str | None:
 
 def is_ours(thing: object) -> bool:
     """Whether a function, a class or an instance is part of the engine."""
-    module = module_of(thing)
-    return module.startswith("mrfast.") and not module.startswith("mrfast.examples")
+    return is_engine_module(module_of(thing))
 
 
 def module_of(thing: object) -> str:

@@ -9,7 +9,8 @@ from mrfast.compiler import explaining
 from mrfast.compiler.transforms import Ending, Shape
 from mrfast.context import Tuning
 from mrfast.errors import printable
-from mrfast.plan.nodes import Apply, Node
+from mrfast.graphs import inputs_first
+from mrfast.plan.nodes import Apply, Node, upstream_first
 from mrfast.plan.operators import Operator
 from mrfast.plan.rewrite import rewrite
 from mrfast.plan.shuffles.exchange import Exchange
@@ -25,7 +26,8 @@ def explain(root: Node, compiles: bool = True) -> str:
     A step reads the one above it, unless it names others after "<-". It is marked [python] if the
     interpreter runs some of the user's code for it, and [native] otherwise.
     """
-    steps = rewrite(root)
+    plans = inputs_first([root], lambda end: [o for n in upstream_first(end) for o in n.origins])
+    steps = {node: step for end in plans for node, step in rewrite(end).items()}
     refusals = _refusals_in_chains(steps) if compiles else {}
     lines: list[str] = []
     last_line: dict[Node, int] = {}
@@ -33,7 +35,7 @@ def explain(root: Node, compiles: bool = True) -> str:
         texts = _shuffle_lines(step, compiles) if isinstance(step, Exchange) else []
         if step.label and not isinstance(step, Exchange):
             texts.append(_marked(step.label, step.calls_user_code, refusals.get(node, "")))
-        sources = [last_line[parent] for parent in step.parents]
+        sources = [last_line[parent] for parent in (*step.parents, *step.origins)]
         for text in [*texts, "cache"] if node.cached else texts:
             is_above = not sources or sources == [len(lines)]
             reads = "" if is_above else f" <- {', '.join(map(str, sources))}"
@@ -49,9 +51,9 @@ def outline(node: Node) -> str:
     while True:
         shuffle = "shuffle" if isinstance(node, Exchange) else ""
         labels += filter(None, ["cache" if node.cached else "", node.label or shuffle])
-        if not node.parents:
+        if not (upstream := node.parents or node.origins):
             break
-        node = node.parents[0]
+        node = upstream[0]
     if len(labels) > _OUTLINE_STEPS:
         labels[_OUTLINE_STEPS - 2 : -1] = ["..."]
     return printable(" > ".join(reversed(labels)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import pairwise
-from typing import Protocol, Self, TypeVar
+from typing import ClassVar, Protocol, Self, TypeVar
 
 from mrfast.graphs import inputs_first
 from mrfast.plan.flow import Flow, Runner, merged
@@ -28,12 +28,16 @@ class Node:
     """One operation of a plan. Only `cached` may change once a node is built."""
 
     parents: Sequence[Node] = ()
+    origins: Sequence[Node] = ()
+    """The plans whose saved output it reads. A job does not run them, but `explain` shows them."""
     stream_type: type[Stream] = Objects
     label = ""
     """Its line in `explain()`. A node without one is left out."""
     calls_user_code = False
     cached = False
     demand = Demand.AS_READ
+    incidental: ClassVar[tuple[str, ...]] = ("label", "cached")
+    """The attributes that have no bearing on its rows. A checkpoint compares all the others."""
 
     def functions(self) -> object:
         """Returns whatever holds user code, so that it is checked for pickling before the job."""

@@ -60,6 +60,7 @@ class Operator:
     """Whether `run`, or the transform's function, takes the partition's number first."""
     memory_consumers: int = 0
     """How many hash tables or sorts it keeps. Each gets a share of the task's memory."""
+    incidental = ("label", "refusal")
 
     @property
     def repeatable(self) -> bool:

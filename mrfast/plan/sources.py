@@ -100,14 +100,14 @@ class Parallelize(Node):
     label = "parallelize"
 
     def __init__(self, records: Iterable[Any], partitions: int | None, temp_dir: str) -> None:
-        self._partitions = partitions
-        self._range = records if isinstance(records, range) else None
-        if self._range is not None:
+        self.partitions = partitions
+        self.range = records if isinstance(records, range) else None
+        self._chunks: list[SpoolChunk] = []
+        if self.range is not None:
             self.stream_type = Numbers
             return
         self.stream_type = Records
         self._classes: set[type] = set()
-        self._chunks: list[SpoolChunk] = []
         self._starts = [0]
         spool = Spool(temp_dir)
         with shipping.recording(self._classes):
@@ -115,8 +115,12 @@ class Parallelize(Node):
                 self._chunks.append(spool.add(pack(batch)))
                 self._starts.append(self._starts[-1] + len(batch))
 
+    def columns(self) -> Iterator[Column]:
+        """Yields its encoded records. A range has none."""
+        return (_unpacked(chunk).values for chunk in self._chunks)
+
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        if (numbers := self._range) is not None:
+        if (numbers := self.range) is not None:
             nbytes = 8 * len(numbers)
             parts = [numbers[a:b] for a, b in self._ranges(runner, len(numbers), nbytes, None)]
             return Flow.reading(_read_range, parts, self.stream_type, nbytes, self.label)
@@ -131,7 +135,7 @@ class Parallelize(Node):
     ) -> Iterator[tuple[int, int]]:
         # A few records may each be a lot of work, so even those are spread out.
         tasks = max(task_count(runner, nbytes, largest), TASKS_PER_WORKER * runner.workers)
-        return even_ranges(count, self._partitions or max(1, min(count, tasks)))
+        return even_ranges(count, self.partitions or max(1, min(count, tasks)))
 
     def _slice(self, start: int, stop: int) -> ChunkRange:
         if start == stop:
@@ -202,14 +206,18 @@ def _read_range(numbers: range) -> Stream:
     return Numbers(numbers)
 
 
+def _unpacked(chunk: SpoolChunk) -> Batch:
+    rows = Buffer(bytes(chunk))
+    return unpack(rows, [(0, len(rows))])
+
+
 def _read_slice(classes: set[type], part: ChunkRange) -> Stream:
     """Reads a ChunkRange. `classes` is passed only so that they are sent along with the stage."""
 
     def batches() -> Iterator[Batch]:
         metrics, start, left = task().metrics, part.skip, part.size
         for chunk in part.chunks:
-            rows = Buffer(bytes(chunk))
-            batch = unpack(rows, [(0, len(rows))]).slice(start, start + left)
+            batch = _unpacked(chunk).slice(start, start + left)
             start, left = 0, left - len(batch)
             metrics.records_in += len(batch)
             metrics.bytes_in += batch.nbytes

@@ -1,7 +1,7 @@
 """The ways in which a plan is run: for summaries, for records, into a folder, or to print."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -136,7 +136,7 @@ def write(
 def write_with(
     node: Node,
     action: str,
-    sink: Callable[[PartWriter, Any], list[PartFile]],
+    sink: Callable[[PartWriter, Any], Any],
     path: str,
     overwrite: Overwrite | TableUpdate,
     compression: str | None,
@@ -144,8 +144,12 @@ def write_with(
     memory_consumers: int = 0,
     extension: str = "",
     extras: Extras | None = None,
+    conclude: Callable[[list[Any]], tuple[Iterable[PartFile], Extras]] | None = None,
 ) -> None:
-    """Runs a job whose tasks write part files with `sink`, then commits the output folder."""
+    """Runs a job whose tasks write part files with `sink`, then commits the output folder.
+
+    `sink` returns a list of its files, unless `conclude` finds them in what each task returned.
+    """
     output = open_output(path, overwrite, current_engine().settings.tuning.portable)
     with current_action() as run:
         run.report.action, run.report.output = action, str(output.name)
@@ -158,7 +162,8 @@ def write_with(
         writer = PartWriter(str(output.name), output.attempts_folder, compression, extension)
         parts = summaries(scheduler, flow.stage(action, partial(sink, writer), memory_consumers))
         skipped = scheduler.report.skipped.json_lines if scheduler.report.skipped else None
-        output.commit(chain(*parts), replace(extras or Extras(), skipped=skipped))
+        files, extras = conclude(parts) if conclude else (chain(*parts), extras)
+        output.commit(files, replace(extras or Extras(), skipped=skipped))
 
 
 @rerunnable

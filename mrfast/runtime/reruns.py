@@ -14,6 +14,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from mrfast import accumulators
 from mrfast.errors import BlockChangedError, RerunError, TaskError
+from mrfast.plan.nodes import Node
+from mrfast.plan.stages import Stage
 from mrfast.runtime.reporting.latest import publish
 from mrfast.runtime.reporting.report import Report
 
@@ -32,11 +34,18 @@ class ActionRun:
     accumulated: dict[int, Any] = field(default_factory=dict)
     """The tasks' totals. They reach the accumulators when the action ends."""
     undo: list[Callable[[], None]] = field(default_factory=list)
+    rerun_errors: list[RerunError] = field(default_factory=list)
+    """What ended each of its earlier runs."""
+    checkpoints: dict[str, Node] = field(default_factory=dict)
+    """Those that this run has brought up to date, by folder."""
+    before_stage: Callable[[Stage], None] | None = None
+    """If it is set, it may change each stage before that runs."""
 
     def discard_run(self, reason: str) -> None:
         """Takes back what the run has counted and cached, since the next run does so again."""
         self.report.discard_run(reason)
         self.accumulated.clear()
+        self.checkpoints.clear()
         while self.undo:
             self.undo.pop()()
 
@@ -93,6 +102,7 @@ def rerunnable(function: Callable[P, T]) -> Callable[P, T]:
                         raise TaskError(
                             f"the job lost blocks in each of {changes} runs; the last time, {error}"
                         ) from None
+                    action.rerun_errors.append(error)
                     action.discard_run(str(error))
 
     return run

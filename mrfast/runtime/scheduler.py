@@ -78,6 +78,8 @@ class Scheduler:
 
     def run(self, stage: Stage, absorb: Absorb) -> None:
         """Runs every task, and calls `absorb(task, summary)` once for each."""
+        if self.action.before_stage:
+            self.action.before_stage(stage)
         self._complete(stage, range(len(stage.parts)), absorb)
 
     def require_shared(self, name: str, folder: str) -> None:

@@ -217,13 +217,13 @@ class SparkContext:
         sys.path_importer_cache.pop(entry, None)
         sys.path.insert(1, entry)
 
-    # Settings that are only kept, since there is no JVM or web page for them to act on
-
     def setCheckpointDir(self, dirName: PathLike) -> None:
         self._checkpoint_dir = to_hadoop(from_hadoop(dirName))
 
     def getCheckpointDir(self) -> str | None:
         return self._checkpoint_dir
+
+    # Settings that are only kept, since there is no JVM or web page for them to act on
 
     def setLocalProperty(self, key: str, value: str | None) -> None:
         self._properties[key] = value

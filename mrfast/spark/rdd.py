@@ -6,6 +6,7 @@ Users' functions reach the Dataset unwrapped, so those that the planner knows st
 from __future__ import annotations
 
 import itertools
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from operator import index, itemgetter
@@ -14,7 +15,10 @@ from typing import Any, NoReturn, Self, TypeVar
 from mrfast import Dataset
 from mrfast.api.arguments import partition_count
 from mrfast.compiler.transforms import Function
+from mrfast.io.filesystems.locations import locate
+from mrfast.io.hadoop import from_hadoop
 from mrfast.plan.shuffles.partitioning import ByFunction
+from mrfast.runtime.saving import SavedOnce
 from mrfast.spark import sampling, unsupported
 from mrfast.spark.actions import BoundedFloat, RDDActions
 from mrfast.spark.closures import frozen
@@ -47,6 +51,7 @@ class RDD(RDDActions[T]):
         self._source, self._steps = dataset, steps
         self.context = self.ctx = ctx
         self.is_checkpointed = False
+        self._checkpoint_file: str | None = None
         self._id = next(_ids)
         self._name: str | None = None
         self._storage_level = StorageLevel.NONE
@@ -178,7 +183,7 @@ class RDD(RDDActions[T]):
 
     def persist(self, storageLevel: StorageLevel = StorageLevel.MEMORY_ONLY) -> Self:
         self._storage_level = storageLevel
-        if self.is_cached or self.is_checkpointed:
+        if self.is_cached or self.isLocallyCheckpointed():
             self._source, self._steps = self.dataset.cache(), ()
         elif not self._steps:
             self._source.uncache()
@@ -191,18 +196,28 @@ class RDD(RDDActions[T]):
         return self._storage_level
 
     def checkpoint(self) -> None:
-        """Caches the RDD permanently. No file is written, since a long lineage costs nothing."""
+        """Has the next action save the RDD in the checkpoint folder. Without one, it is cached."""
+        if (folder := self.ctx.getCheckpointDir()) is None:
+            self.localCheckpoint()
+        elif not self.is_checkpointed:
+            self._checkpoint_file = f"{folder.rstrip('/')}/{uuid.uuid4()}/rdd-{self._id}"
+            saved = SavedOnce(self.dataset._node, locate(from_hadoop(self._checkpoint_file)))
+            self._source, self._steps, self.is_checkpointed = Dataset(saved), (), True
+            self.persist(self._storage_level)
+
+    def localCheckpoint(self) -> None:
+        """Caches the RDD permanently."""
         self.is_checkpointed = True
         self.persist(self._storage_level)
 
     def isCheckpointed(self) -> bool:
         return self.is_checkpointed
 
-    localCheckpoint = checkpoint
-    isLocallyCheckpointed = isCheckpointed
+    def isLocallyCheckpointed(self) -> bool:
+        return self.is_checkpointed and self._checkpoint_file is None
 
-    def getCheckpointFile(self) -> None:
-        return None
+    def getCheckpointFile(self) -> str | None:
+        return self._checkpoint_file
 
     def cleanShuffleDependencies(self, blocking: bool = False) -> None:
         """Does nothing: a shuffle's data is freed when its job ends."""

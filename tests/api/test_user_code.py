@@ -3,6 +3,7 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from operator import add
 
 import numpy as np
@@ -90,3 +91,22 @@ def test_changing_a_joined_value_leaves_other_rows_alone(
     numbers = parallelize((key // 3, 0) for key in range(3 if lists_are_many else 1500))
     left, right = (lists, numbers) if lists_first else (numbers, lists)
     assert left.join(right, partitions=partitions).values().map(grown).collect() == [1, 1, 1]
+
+
+def test_classes_with_slots_keep_them_in_workers(default_engine):
+    @dataclass(slots=True)
+    class Slotted:
+        number: int
+
+    class Private:
+        __slots__ = ("__number", "__weakref__")
+
+        def __init__(self, number):
+            self.__number = number
+
+        def number(self):
+            return self.__number
+
+    numbers = mrfast.parallelize(range(2))
+    assert numbers.map(Slotted).collect() == [Slotted(0), Slotted(1)]
+    assert [private.number() for private in numbers.map(Private)] == [0, 1]

@@ -161,6 +161,22 @@ def test_a_checkpoint_outlasts_unpersist(sc):
     assert (rdd.count(), rdd.unpersist().count(), calls.value) == (3, 3, 9)
 
 
+def test_a_checkpoint_is_written_to_its_folder_and_cuts_the_lineage(sc, tmp_path):
+    (lines := tmp_path / "lines").write_text("a\nb\nc\n")
+    calls = sc.accumulator(0)
+    sc.setCheckpointDir(str(tmp_path / "saved"))
+    rdd = sc.textFile(str(lines), 2).map(lambda line: calls.add(1) or line.upper())
+    partitions = rdd.getNumPartitions()
+    rdd.checkpoint()
+    assert not (tmp_path / "saved").exists()
+    assert rdd.collect() == ["A", "B", "C"]
+    lines.unlink()
+    assert (rdd.count(), rdd.getNumPartitions(), calls.value) == (3, partitions, 3)
+    assert rdd.getCheckpointFile().startswith(f"file:{tmp_path}/saved/")
+    assert rdd.isCheckpointed() and not rdd.isLocallyCheckpointed()
+    assert mrfast.load(rdd.getCheckpointFile()).collect() == ["A", "B", "C"]
+
+
 def test_a_broadcast_value_does_not_travel_with_each_stage(sc):
     table = sc.broadcast("x" * 100_000)
     assert len(table.value) == 100_000

@@ -48,6 +48,8 @@ from mrfast.frames.sources.source import TableSource
 from mrfast.frames.statistics.sampling import SampledRows
 from mrfast.frames.suggestions import FOR_FRAMES, unknown_method
 from mrfast.frames.windows.planning import qualified, with_windows
+from mrfast.io.filesystems.locations import PathLike, locate
+from mrfast.io.filesystems.remote_path import FileSystem
 from mrfast.plan.explain import explain
 from mrfast.plan.nodes import Node
 from mrfast.runtime import jobs
@@ -371,6 +373,12 @@ class Frame:
     def cache(self) -> Frame:
         """A Frame that keeps these rows once an action has made them, for as long as it lives."""
         return self._then(operations.cached, NewColumns.USED)
+
+    def checkpoint(self, path: PathLike, *, filesystem: FileSystem = None) -> Frame:
+        """The same rows by way of a folder, which later runs reuse. See `Dataset.checkpoint`."""
+        from mrfast.frames.api.checkpoints import checkpointed
+
+        return Frame(checkpointed(self._recipe, locate(path, filesystem)))
 
     # As a Dataset
 

@@ -102,6 +102,7 @@ class SettledNode(Node):
     """
 
     calls_user_code = True
+    incidental = (*Node.incidental, "_recipe", "_lower")
 
     def __init__(self, recipe: Recipe, lower: Callable[[Relation], Node]) -> None:
         self._recipe, self._lower = recipe, lower

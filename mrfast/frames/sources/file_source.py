@@ -53,6 +53,16 @@ class FileSource:
     Its schema is inferred from a sample, and never changes: `widened` makes another source.
     """
 
+    # For checkpoints: these follow from the files, or say only how much of them has been checked.
+    incidental = (
+        "number",
+        "watches_for_columns",
+        "is_exact",
+        "_saw_every_file",
+        "_evidence",
+        "_found",
+    )
+
     def __init__(
         self,
         format: TableFormat,

@@ -49,6 +49,8 @@ def taken_name_error(place: str, column: str) -> InputError:
 class TableFiles:
     """The paths and globs of one table. A pipe among them is saved when it is first listed."""
 
+    incidental = ("_saved", "_by_job")
+
     def __init__(
         self,
         format: TableFormat,

@@ -53,6 +53,7 @@ class SkippedRecords(Sequence[SkippedRecord]):
         self._chunks: dict[tuple[int, int], list[SpoolChunk]] = {}
         self._counts = Counter[str]()
         self._limits: dict[str, int] = {}
+        self._taken_over = 0
 
     def receive(
         self, producer: tuple[int, int], store: BlockReader, extents: Sequence[Extent], folder: str
@@ -60,6 +61,13 @@ class SkippedRecords(Sequence[SkippedRecord]):
         """Copies one task's records from the block store. Past 1 MB, they spill to `folder`."""
         self._spool = self._spool or Spool(folder, _HELD_BYTES)
         self._chunks[producer] = list(map(self._spool.add, _read(store, extents)))
+
+    def take_over(self, pieces: Iterable[bytes], folder: str) -> None:
+        """Adds the lines that a checkpoint's job saved. They count toward no limit of this job."""
+        self._spool = self._spool or Spool(folder, _HELD_BYTES)
+        for piece in pieces:
+            self._chunks.setdefault((-1, 0), []).append(self._spool.add(Buffer(piece)))
+            self._taken_over += piece.count(b"\n")
 
     def credit(self, skips: Mapping[str, Skips]) -> None:
         """Counts one task's records. Raises if a step has now skipped more than it may."""
@@ -75,7 +83,7 @@ class SkippedRecords(Sequence[SkippedRecord]):
             yield from map(bytes, self._chunks[producer])
 
     def __len__(self) -> int:
-        return self._counts.total()
+        return self._counts.total() + self._taken_over
 
     def __iter__(self) -> Iterator[SkippedRecord]:
         for lines in self.json_lines():

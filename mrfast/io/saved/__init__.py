@@ -1,0 +1,1 @@
+"""The files of `Dataset.save` and of checkpoints. docs/pipelines.md describes the format."""

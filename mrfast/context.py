@@ -28,6 +28,7 @@ class Tuning:
     segment_bytes: int = 4 * MB  # the least that is scattered or fetched at a time
     smallest_task_bytes: int = 256 * KB
     largest_task_bytes: int = 64 * MB
+    driver_bytes: int = 512 * KB  # a Frame's stage below this size runs in the calling process
     broadcast_bytes: int = 16 * MB  # a join side up to this size is not shuffled
     cached_output_bytes: int = 128 * MB  # the rest of an output is written past the page cache
     bypass_rows: int = 1 << 17  # rows seen before a combiner judges whether it pays

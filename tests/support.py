@@ -15,6 +15,7 @@ TINY = Tuning(
     segment_bytes=8 * KB,
     smallest_task_bytes=1 * KB,
     largest_task_bytes=256 * KB,
+    driver_bytes=0,
     broadcast_bytes=2 * KB,
     bypass_rows=256,
     fan_in=3,
@@ -25,7 +26,7 @@ ENGINES = {
     "default": {"workers": 2, "memory": "1GB"},
     "portable": {"workers": 2, "memory": "1GB", "tuning": Tuning(portable=True)},
     "tiny": {"workers": 2, "memory": "1MB", "tuning": TINY},
-    "inline": {"workers": 0, "memory": "1GB"},
+    "inline": {"workers": 0, "memory": "1GB", "tuning": Tuning(driver_bytes=0)},
 }
 
 

@@ -131,7 +131,10 @@ class Flow:
         """Returns the stage whose tasks each hand one partition's stream to `sink`."""
         name = " > ".join(filter(None, (*self.labels, label)))
         consumers = max(1, self.memory_consumers + memory_consumers)
-        return Stage(name, replace(self.pipeline, sink=sink), self.parts, self.inputs, consumers)
+        stage = Stage(name, replace(self.pipeline, sink=sink), self.parts, self.inputs, consumers)
+        if self.stream_type.is_table and not self.calls_user_code:
+            stage.table_bytes = self.nbytes
+        return stage
 
 
 Members = Sequence[tuple[int, Part]]

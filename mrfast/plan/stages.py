@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -56,6 +57,8 @@ class Stage:
     """The stages that the parts' dependencies name."""
     memory_consumers: int
     """How many hash tables, sorts and shuffle writers share each task's memory."""
+    table_bytes: float = math.inf
+    """The size of its input if it is a Frame's stage that calls no user code, else infinite."""
     number: int = field(default_factory=_stage_numbers.__next__)
     blocks: dict[int, StoredBlock] = field(default_factory=dict)
     """The stored output of each task that has run."""

@@ -33,6 +33,8 @@ class Stream:
     is_objects: ClassVar[bool] = True
     """Whether compiled code can only take its records as Python objects."""
     are_pairs: ClassVar[bool] = False
+    is_table: ClassVar[bool] = False
+    """Whether it holds a Frame's rows, which no sink passes to user code."""
 
     def __iter__(self) -> Iterator[Any]:
         raise NotImplementedError

@@ -23,6 +23,8 @@ ATTEMPTS = 4
 # The waits before the second, third and fourth attempts, after what may be an outage.
 BACKOFF_SECONDS = (0.5, 2.0, 10.0)
 
+_MOST_DRIVER_TASKS = 2  # One for each side of a join.
+
 Absorb = Callable[[int, Any], None]
 
 
@@ -72,6 +74,9 @@ class Scheduler:
         self.backend, self.action, self._lineage = backend, action, lineage
         self.has_counted = False
         """Whether any task has added to a counter or an accumulator."""
+        # A task in the driver could not be stopped at a timeout, nor read a cluster's blocks.
+        needs_workers = settings.cluster or settings.task_timeout
+        self._driver_bytes = 0 if needs_workers else self.tuning.driver_bytes
         self._reports: dict[Stage, StageReport] = {}
         self._failures: Counter[tuple[int, int]] = Counter()
         self._starts: Counter[tuple[int, int]] = Counter()
@@ -224,11 +229,15 @@ class Scheduler:
 
     def _launch(self, stage: Stage) -> Launch:
         inherited = (kind for needed in stage.inputs for kind in needed.classes)
-        parcel = shipping.pack(stage.pipeline, inherited, what=stage.name)
+        in_driver = (
+            len(stage.parts) <= _MOST_DRIVER_TASKS and stage.table_bytes < self._driver_bytes
+        )
+        parcel = shipping.pack(None if in_driver else stage.pipeline, inherited, what=stage.name)
         stage.classes |= parcel.classes
         inputs = {s.number: dict(sorted(s.blocks.items())) for s in stage.inputs}
         memory = self.task_memory // stage.memory_consumers
-        return Launch(stage, parcel, StageSetup(len(stage.parts), memory, self.tuning, inputs))
+        setup = StageSetup(len(stage.parts), memory, self.tuning, inputs)
+        return Launch(stage, parcel, setup, in_driver=in_driver)
 
     def _succeeded(
         self, report: StageReport, task: int, outcome: Success, absorb: Absorb | None

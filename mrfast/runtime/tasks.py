@@ -53,6 +53,8 @@ class Launch:
     stage: Stage
     parcel: shipping.Parcel
     setup: StageSetup
+    in_driver: bool = field(default=False, kw_only=True)
+    """Whether its tasks are too small to be worth sending. The parcel then has no code."""
     positions: dict[int, Callable[[], Position]] = field(default_factory=dict, kw_only=True)
     """By task: how far it has come. A back end fills this in if it can tell."""
 

@@ -25,6 +25,8 @@ ShuffleEncoder = Callable[[Iterable[pa.RecordBatch]], Iterable[Batch]]
 class Tables(Stream):
     """Arrow record batches of one schema. As an object, a row is a dict."""
 
+    is_table = True
+
     def __init__(self, batches: Iterable[pa.RecordBatch]) -> None:
         self.batches = batches
 
@@ -52,8 +54,16 @@ class Tables(Stream):
         )
 
 
+class KeyedTables(Encoded):
+    """A Frame's rows as the keys and values of a shuffle."""
+
+    is_table = True
+
+
 class StoredTables(Encoded):
     """As the planner stores Tables: each value is a record batch, and its key is its length."""
+
+    is_table = True
 
     @staticmethod
     def decode(batch: Batch) -> Iterable[Any]:
@@ -99,7 +109,7 @@ def table_step(
 def keying(label: str, encode: ShuffleEncoder, *, holds_memory: bool = False) -> Operator:
     """The step by which rows enter a shuffle."""
     run = partial(_keyed, encode)
-    return Operator(label, run, Encoded, keeps_keys=True, memory_consumers=holds_memory)
+    return Operator(label, run, KeyedTables, keeps_keys=True, memory_consumers=holds_memory)
 
 
 def encoding(codec: RowCodec, *, keeps_keys: bool = False) -> Operator:
@@ -122,7 +132,7 @@ def _transformed(transform: TableTransform, stream: Stream) -> Stream:
 
 
 def _keyed(encode: ShuffleEncoder, stream: Stream) -> Stream:
-    return Encoded(encode(resized(record_batches(stream))))
+    return KeyedTables(encode(resized(record_batches(stream))))
 
 
 def _reduced(reduce: TableTransform, buckets: Iterable[Any]) -> Stream:

@@ -1,24 +1,37 @@
-"""The back end of `workers=0`: tasks run in the calling process, where a debugger can see them."""
+"""Runs tasks in the calling process: all of them with `workers=0`, and otherwise the tiny ones."""
 
-import copy
+import os
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
 
 from mrfast import shipping
-from mrfast.context import TaskMetrics
+from mrfast.context import MB, TaskMetrics
 from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
-from mrfast.runtime.local.slots import SlotBackend
-from mrfast.runtime.local.store import SlotStore
+from mrfast.runtime.local.store import FileExtent, Slot, SlotStore, read_extent
 from mrfast.runtime.reporting.positions import Odometer
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Failure, Finished, run_attempt
 
+_WORTH_THREADS = 64 * MB
 
-class InlineBackend(SlotBackend):
-    """Runs one attempt at a time, during the call of `wait`."""
+
+class InlineBackend:
+    """Owns the block store, with a slot for each worker. It runs attempts during `wait`."""
+
+    read = staticmethod(read_extent)
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+        quota = settings.shared_memory // settings.slots
+        self.slots = [
+            Slot.create(quota, settings.temp_dir, settings.tuning.portable)
+            for _ in range(settings.slots)
+        ]
         self._waiting: list[Attempt] = []
+
+    def begin_job(self) -> None:
+        """Nothing needs preparing, unless there are worker processes."""
 
     def has_room(self) -> bool:
         return not self._waiting
@@ -29,7 +42,7 @@ class InlineBackend(SlotBackend):
     def wait(self) -> list[Finished]:
         attempt = self._waiting.pop()
         # The task gets a copy of the slot, as a worker would, so that a failure changes nothing.
-        stage, slot = attempt.launch.stage, copy.deepcopy(self.slots[0])
+        stage, slot = attempt.launch.stage, self.slots[0].copy()
         store = SlotStore(slot, TaskMetrics())
         context = attempt.launch.setup.context(attempt.task, attempt.number, store)
         attempt.launch.positions[attempt.task], outcome = Odometer(context), None
@@ -44,8 +57,39 @@ class InlineBackend(SlotBackend):
             self.slots[0].trim()
         else:
             self.slots[0] = slot
-        return [Finished(attempt, outcome, 0, machine.peak_memory())]
+        peak_memory = 0 if attempt.launch.in_driver else machine.peak_memory()
+        return [Finished(attempt, outcome, 0, peak_memory)]
 
     def cancel(self) -> None:
         self._waiting.clear()
         self.slots[0].trim()
+
+    def free(self, extents: Sequence[Any]) -> None:
+        extents = [extent for extent in extents if isinstance(extent, FileExtent)]
+        if sum(extent.size for extent in extents) < _WORTH_THREADS:
+            for slot in self.slots:
+                slot.release(extents)
+        else:
+            from concurrent.futures import ThreadPoolExecutor
+
+            # The kernel takes a tenth of a second to take back each gigabyte of pages.
+            with ThreadPoolExecutor(len(self.slots)) as threads:
+                list(threads.map(Slot.release, self.slots, repeat(extents)))
+        for slot in self.slots:
+            for file in slot.files:
+                file.join_gaps()
+
+    def shared_memory_in_use(self) -> int:
+        return sum(slot.memory.live for slot in self.slots)
+
+    def descriptors(self) -> list[int]:
+        """Returns the descriptors of all the slots' files, which workers inherit."""
+        return [file.fd for slot in self.slots for file in slot.files]
+
+    def close(self) -> None:
+        self.disown()
+
+    def disown(self) -> None:
+        for fd in self.descriptors():
+            os.close(fd)
+        self.slots = []

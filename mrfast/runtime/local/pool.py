@@ -20,7 +20,7 @@ from mrfast.context import MB
 from mrfast.errors import TaskError
 from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
-from mrfast.runtime.local.slots import SlotBackend
+from mrfast.runtime.local.inline import InlineBackend
 from mrfast.runtime.local.store import Slot
 from mrfast.runtime.local.worker import DriverState, StageMessage, TaskMessage
 from mrfast.runtime.reporting.positions import Position
@@ -172,7 +172,7 @@ def _library_defaults(settings: Settings) -> dict[str, str]:
     return defaults
 
 
-class PoolBackend(SlotBackend):
+class PoolBackend(InlineBackend):
     """Runs attempts in worker processes, which it keeps from one job to the next."""
 
     def __init__(self, settings: Settings) -> None:
@@ -192,9 +192,11 @@ class PoolBackend(SlotBackend):
             self._worker_in(slot)
 
     def has_room(self) -> bool:
-        return len(self._busy()) < len(self.slots)
+        return super().has_room() and len(self._busy()) < len(self.slots)
 
     def start(self, attempt: Attempt) -> None:
+        if attempt.launch.in_driver:
+            return super().start(attempt)
         busy = self._busy()
         # The emptiest slot, since each has an equal part of the shared memory.
         idle = (slot for slot in range(len(self.slots)) if slot not in busy)
@@ -202,6 +204,8 @@ class PoolBackend(SlotBackend):
         self._worker_in(slot).send(attempt, self.slots[slot], self._driver_state)
 
     def wait(self) -> list[Finished]:
+        if self._waiting:
+            return super().wait()
         busy = self._busy()
         ready = wait([worker.channel for worker in busy.values()], _POLL_SECONDS)
         finished = [self._check(slot, w, w.channel in ready) for slot, w in busy.items()]
@@ -210,6 +214,7 @@ class PoolBackend(SlotBackend):
     def cancel(self) -> None:
         for slot in self._busy():
             self._retire(slot)
+        super().cancel()
 
     def close(self) -> None:
         while self._workers:

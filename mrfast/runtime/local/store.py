@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mrfast.context import TaskMetrics
@@ -98,6 +98,11 @@ class Slot:
     @property
     def files(self) -> tuple[SlotFile, SlotFile]:
         return self.memory, self.disk
+
+    def copy(self) -> Slot:
+        """Returns another record of the same files, for an attempt to update."""
+        memory, disk = (replace(file, gaps=[*file.gaps]) for file in self.files)
+        return replace(self, memory=memory, disk=disk)
 
     def trim(self) -> None:
         """Drops whatever a failed attempt has written."""

@@ -64,7 +64,7 @@ class Apply(Node):
         self.calls_user_code = operator.calls_user_code
 
     def functions(self) -> object:
-        return self.operator
+        return self.operator if self.calls_user_code else None
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         return flows[0].then(self.operator)

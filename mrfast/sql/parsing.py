@@ -85,7 +85,8 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
         raise refusal(trees[0])
     level = trees
     for _ in range(_LONGEST_CHAIN):
-        level = [child for node in level for child in node.iter_expressions()]
+        if not (level := [child for node in level for child in node.iter_expressions()]):
+            break
     if level:
         raise SqlError(f"the query chains about {_LONGEST_CHAIN:,} operators or more; split it up")
     if DialectRules.of(dialect).like_hive and "grouping__id" in text.lower():

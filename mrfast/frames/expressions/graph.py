@@ -8,6 +8,8 @@ expressions builds a comparison.
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Sequence
+from functools import cached_property
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from mrfast.graphs import inputs_first
@@ -16,15 +18,18 @@ if TYPE_CHECKING:
     from mrfast.frames.expressions.tree import Expr
 
 T = TypeVar("T")
+_ARGS = attrgetter("args")
 
 Recursion: TypeAlias = Generator[Any, Any, T]
 """A recursive function written as a generator: `result = yield f(x)` stands for the call `f(x)`."""
 
 
 def post_order(
-    roots: Iterable[Expr], stop_at: Callable[[Expr], object] = lambda node: False
-) -> list[Expr]:
+    roots: Iterable[Expr], stop_at: Callable[[Expr], object] | None = None
+) -> Sequence[Expr]:
     """Lists each node once, after its operands. Operands of a `stop_at` node are not visited."""
+    if stop_at is None:
+        return roots.nodes if isinstance(roots, Expressions) else inputs_first(roots, _ARGS)
     return inputs_first(roots, lambda node: () if stop_at(node) else node.args)
 
 
@@ -58,6 +63,11 @@ def run_recursion(call: Recursion[T]) -> T:
 
 class Expressions(tuple["Expr", ...]):
     """Expressions that are pickled as one flat list of nodes, so that what they share stays so."""
+
+    @cached_property
+    def nodes(self) -> Sequence[Expr]:
+        """Their `post_order`, which is kept since each batch needs it."""
+        return inputs_first(self, _ARGS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         order = post_order(self)

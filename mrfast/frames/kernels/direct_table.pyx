@@ -1,11 +1,12 @@
 """Looks up integer keys that lie close together by their offset in an array, without hashing."""
 
 cimport cython
-from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from mrfast.frames.kernels.vectors cimport Vector, is_null, view
 from mrfast.kernels.memory.column cimport Indices, new_indices
+from mrfast.kernels.memory.raw cimport trailing_zeros
 
 
 @cython.final
@@ -49,10 +50,27 @@ cdef class DirectTable:
         cdef uint32_t* found = groups.at
         cdef uint64_t least = self.least, span = self.span
         cdef size_t row
-        with nogil:
+        if vector.width == 8:
             for row in range(vector.count):
-                found[row] = slots[slot_of(&vector, row, least, span)]
+                found[row] = slots[min((<const int64_t*>vector.values)[row] - least, span)]
+        else:
+            for row in range(vector.count):
+                found[row] = slots[min((<const int32_t*>vector.values)[row] - least, span)]
+        if vector.validity:
+            forget_nulls(&vector, found)
         return groups
+
+
+cdef void forget_nulls(const Vector* vector, uint32_t* found) noexcept nogil:
+    cdef size_t byte, bit, first = vector.first_bit, stop = first + vector.count
+    cdef uint8_t nulls
+    for byte in range(first // 8, (stop + 7) // 8):
+        nulls = ~vector.validity[byte]
+        while nulls:
+            bit = 8 * byte + trailing_zeros(nulls)
+            if first <= bit < stop:
+                found[bit - first] = UINT32_MAX
+            nulls &= nulls - 1
 
 
 cdef inline size_t slot_of(

@@ -6,12 +6,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrfast.context import running_task, task
+from mrfast.frames.kernels.gather import gather
 from mrfast.frames.kernels.vectors import indices_as_array
 from mrfast.kernels.memory.column import Indices
 
 _UNCHECKED = pc.TakeOptions(boundscheck=False)
 _ROW_BYTES = 16
 _ARRAY_BYTES = 256
+_NARROW_VALUE_BYTES = 17  # a decimal and its validity
 # A small batch that was made from a large one splits the free space that the large one leaves, so
 # the heap grows by a large batch for each small one that is kept.
 _MOST_PENDING = 16
@@ -36,7 +38,14 @@ def narrowed(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
 
 def taken(array: pa.Array, rows: Indices) -> pa.Array:
     """The values at these row numbers, which are not checked against the array's length."""
+    if fast_paths_allowed() and (values := gather(array, rows)) is not None:
+        return values
     return pc.call_function("array_take", [array, indices_as_array(rows)], _UNCHECKED)
+
+
+def taken_rows(batch: pa.RecordBatch, rows: Indices) -> pa.RecordBatch:
+    """Like `taken`, for each column of a batch."""
+    return record_batch([taken(column, rows) for column in batch.columns], batch.schema, len(rows))
 
 
 def working_bytes() -> int:
@@ -50,9 +59,16 @@ def fast_paths_allowed() -> bool:
     return (context := running_task()) is None or context.tuning.table_fast_paths
 
 
+def size_of(batch: pa.RecordBatch) -> int:
+    """A batch's bytes, roughly. `nbytes` is slow, and is needed only for a slice of a large one."""
+    in_buffers: int = batch.get_total_buffer_size()
+    is_tight = in_buffers <= _NARROW_VALUE_BYTES * len(batch) * batch.num_columns
+    return in_buffers if is_tight else int(batch.nbytes)
+
+
 def weight(batch: pa.RecordBatch) -> int:
     """A batch's size in bytes, with a minimum for each row, since narrow rows also take time."""
-    return max(int(batch.nbytes), _ROW_BYTES * len(batch))
+    return max(size_of(batch), _ROW_BYTES * len(batch))
 
 
 def slices(batch: pa.RecordBatch, nbytes: int) -> Iterator[pa.RecordBatch]:

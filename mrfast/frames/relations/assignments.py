@@ -22,9 +22,10 @@ class Assignment:
     def __init__(self, columns: Mapping[str, Expr], source: pa.Schema, results: pa.Schema) -> None:
         self.values = Expressions(columns.values())
         self.results = narrowed(results, columns)
-        self.reads = narrowed(source, sorted(columns_in(*self.values)))
-        self.is_native = is_native(*self.values)
         self.computed = [name for name, value in columns.items() if not isinstance(value, Col)]
+        read = {node.name for node in self.values.nodes if isinstance(node, Col)}
+        self.reads = narrowed(source, sorted(read))
+        self.is_native = is_native(*(columns[name] for name in self.computed))
 
     def __getstate__(self) -> dict[str, object]:
         # Pickled one by one, the expressions would no longer share their nodes.
@@ -38,10 +39,14 @@ class Assignment:
     @classmethod
     def of(cls, columns: Mapping[str, Expr], source: pa.Schema) -> Assignment:
         """Checks the expressions against the source, and leaves out those that change nothing."""
-        columns = dict(zip(columns, bound([*columns.values()], source), strict=True))
-        results = pa.schema(zip(columns, types_in([*columns.values()], source), strict=True))
-        changed = {n: v for n, v in columns.items() if not (isinstance(v, Col) and v.name == n)}
-        return cls(changed, source, results)
+        names = set(source.names)
+        copies = {n: v.name for n, v in columns.items() if isinstance(v, Col) and v.name in names}
+        fields = [source.field(old).with_name(new) for new, old in copies.items() if new != old]
+        others = bound([value for name, value in columns.items() if name not in copies], source)
+        computed = dict(zip((name for name in columns if name not in copies), others, strict=True))
+        fields += map(pa.field, computed, types_in(others, source))
+        changed = {n: computed.get(n, v) for n, v in columns.items() if copies.get(n) != n}
+        return cls(changed, source, pa.schema(fields))
 
     def only_copies(self, predicate: Expr) -> bool:
         """Whether each column that the predicate reads is a constant, a copy or left alone."""
@@ -81,6 +86,11 @@ def assign(
     steps: Sequence[Assignment], schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Runs the assignments on each batch, and yields the columns of `schema`."""
+    if len(schema) and not any(step.computed for step in steps):
+        names = old = schema.names
+        for step in reversed(steps):
+            old = [step.columns[n].name if n in step.columns else n for n in old]  # type: ignore[attr-defined]
+        return (batch.select(old).rename_columns(names) for batch in batches)
     compute = partial(_assigned, steps, [step.cost() for step in steps], schema)
     if all(step.is_native for step in steps):
         return (result for batch in batches for result in compute(batch))

@@ -6,6 +6,7 @@ To add an operation, subclass Relation. Set `inputs` and `schema`, and write `wi
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -26,12 +27,20 @@ from mrfast.frames.expressions.analysis import (
     type_in,
 )
 from mrfast.frames.expressions.binding import bound
-from mrfast.frames.expressions.evaluation import evaluate
+from mrfast.frames.expressions.evaluation import evaluate_all
 from mrfast.frames.expressions.functions import as_mask
 from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
 from mrfast.frames.interchange import schemas
-from mrfast.frames.operators.batches import narrowed, record_batch, resized, working_bytes
+from mrfast.frames.kernels.gather import true_rows
+from mrfast.frames.operators.batches import (
+    narrowed,
+    record_batch,
+    resized,
+    size_of,
+    taken_rows,
+    working_bytes,
+)
 from mrfast.frames.relations.assignments import Assignment, assign, without_unused
 from mrfast.frames.relations.sizing import ComputedBytes, bounded, exploded_bytes
 from mrfast.frames.relations.streams import Tables, table_step
@@ -166,14 +175,16 @@ class Scan(Relation):
         self, source: TableSource, names: Sequence[str] | None = None, hints: Sequence[Expr] = ()
     ) -> None:
         self.source, self.hints, self.cheap_to_sample = source, hints, source.columnar
-        whole = schemas.plain_schema(source.schema)
-        self.schema = whole if names is None else narrowed(whole, names)
+        whole = source.schema
+        self.schema = schemas.plain_schema(whole if names is None else narrowed(whole, names))
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return Scan(self.source, self.among(wanted), self.hints)
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
-        return Scan(self.source, self.schema.names, predicates)._pushing([], predicates)
+        scan = copy.copy(self)
+        scan.hints = predicates
+        return scan._pushing([], predicates)
 
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         return self.source.estimated_rows()
@@ -208,7 +219,7 @@ def _read(read: Callable[[Any], Batches], schema: pa.Schema, part: Any) -> Strea
         metrics = task().metrics
         for batch in read(part):
             metrics.records_in += len(batch)
-            metrics.bytes_in += batch.nbytes
+            metrics.bytes_in += size_of(batch)
             yield schemas.conformed(batch, schema)
 
     return Tables(resized(batches()))
@@ -317,13 +328,19 @@ class Project(Relation):
 def projected(source: Relation, columns: Mapping[str, Expr]) -> Relation:
     """A relation that has just these columns."""
     step = Assignment.of(columns, source.schema)
+    if not step.columns:
+        return selected(source, columns)
     fields = [(step.results if n in step.columns else source.schema).field(n) for n in columns]
-    return _project(source, [step] if step.columns else [], pa.schema(fields))
+    return _project(source, [step], pa.schema(fields))
 
 
 def selected(source: Relation, names: Iterable[str]) -> Relation:
     """A relation that has just the named columns."""
-    return projected(source, {name: Col(name) for name in names})
+    if (names := list(dict.fromkeys(names))) == (present := source.schema.names):
+        return source
+    if set(names).issubset(present):
+        return Project(source, [], narrowed(source.schema, names))
+    return projected(source, {name: Col(name) for name in names})  # It may name nested fields.
 
 
 def extended(source: Relation, columns: Mapping[str, Expr]) -> Relation:
@@ -388,15 +405,16 @@ def check_condition(predicate: Expr, schema: pa.Schema) -> None:
         raise TypeError(f"a condition must be boolean, and {predicate} is {kind}")
 
 
-def mask_of(predicate: Expr, batch: pa.RecordBatch) -> pa.Array:
-    """Evaluates a predicate on a batch."""
-    return as_mask(evaluate(predicate, batch))
+def mask_of(predicate: Expressions, batch: pa.RecordBatch, where: pa.Array = None) -> pa.Array:
+    """Evaluates one predicate on a batch. Rows for which `where` is not true may get any value."""
+    return as_mask(evaluate_all(predicate, batch, where)[0])
 
 
 def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Batches) -> Batches:
     """Filters batches. Once few rows pass, the rest are dropped before the next test."""
-    (first, *rest), given = operands("and", predicate), schema.names
-    read_later = accumulate(map(columns_in, reversed(rest)), lambda a, b: a | b)
+    first, *rest = (Expressions([term]) for term in operands("and", predicate))
+    read_later = accumulate((columns_in(*term) for term in reversed(rest)), lambda a, b: a | b)
+    given = schema.names
     needed = [sorted(names.union(given)) for names in read_later][::-1]
     for batch in bounded(batches, ComputedBytes([predicate], [pa.bool_()], source)):
         mask = mask_of(first, batch)
@@ -407,15 +425,13 @@ def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Ba
                 batch = _passing(batch.select(names), mask)
                 mask = mask_of(condition, batch)
             else:
-                mask = pc.and_kleene(mask, as_mask(evaluate(condition, batch, where=mask)))
+                mask = pc.and_kleene(mask, mask_of(condition, batch, where=mask))
         if mask.true_count:
             yield _passing(batch.select(given), mask)
 
 
 def _passing(batch: pa.RecordBatch, mask: pa.Array) -> pa.RecordBatch:
-    if (passed := mask.true_count) == len(batch):
-        return batch
-    return batch.filter(mask) if batch.num_columns else record_batch([], batch.schema, passed)
+    return batch if mask.true_count == len(batch) else taken_rows(batch, true_rows(mask))
 
 
 class Explode(Relation):

@@ -19,6 +19,7 @@ import pyarrow as pa
 
 from mrfast.context import MB, task
 from mrfast.frames.expressions.analysis import columns_in, is_harmless, is_native, substitute
+from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
 from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.operators.batches import narrowed, resized
@@ -88,11 +89,13 @@ class TableJoin(Relation):
         self.inputs, self.how, self.condition, self.kind = inputs, how, condition, KINDS[how]
         self.keys = [tuple(names) for names in keys]
         self.is_costly = bool(keys[0])  # Without keys, it may be far too large to store.
-        self.both = pa.schema([field for source in inputs for field in source.schema])
+        self.both = pa.unify_schemas([source.schema for source in inputs])
         if condition is not None:
             check_condition(condition, self.both)
         given = self.both if self.kind.gives_pairs else inputs[0].schema
-        self.schema = pa.schema([f for f in given if wanted is None or f.name in wanted])
+        self.schema = (
+            given if wanted is None else narrowed(given, (n for n in given.names if n in wanted))
+        )
         self.is_selective = any(i.is_selective for i in inputs) or not self.kind.gives_pairs
         never_padded = (self.keys[side] for side in (0, 1) if not self._is_padded(side))
         self.keyed_by = keys_within(frozenset(filter(None, never_padded)), self.schema.names)
@@ -254,7 +257,7 @@ class _JoinNode(Node):
         ]
         if join.condition is not None:
             tested = narrowed(join.both, sorted(columns_in(join.condition)))
-            condition = Condition(tested, partial(mask_of, join.condition))
+            condition = Condition(tested, partial(mask_of, Expressions([join.condition])))
         return Joiner(sides[held], sides[1 - held], join.kind.gives_pairs, condition, join.schema)
 
 

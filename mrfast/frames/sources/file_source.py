@@ -138,7 +138,8 @@ class FileSource:
         chosen = self._chosen_files(listed, predicates)
         wanted = self._wanted(schema)
         usable = [p for p in predicates if columns_in(p).isdisjoint(self._found.only_in_folders)]
-        prune = partial(may_pass, usable, self.whole) if usable else None
+        tested = narrowed(self.whole, sorted(columns_in(*usable)))
+        prune = partial(may_pass, usable, tested) if usable else None
         read = partial(_read, self.number, self.format, schema, wanted, prune)
         if not (files := [listed[index].file for index in chosen]):
             return Parts(read, [[]], 0)
@@ -216,12 +217,14 @@ class FileSource:
 
     def _wanted(self, schema: pa.Schema) -> Wanted:
         in_folders = self._found.only_in_folders
-        stored = pa.schema([field for field in self.whole if field.name not in in_folders])
-        asked = pa.schema([field for field in schema if field.name not in in_folders])
+        stored, asked = (
+            pa.schema([f for f in each if f.name not in in_folders]) if in_folders else each
+            for each in (self.whole, schema)
+        )
         # Looking for new keys in JSON means parsing every column, so a narrow scan avoids it.
         watches = self.format.lists_columns or self.watches_for_columns or len(asked) == len(stored)
         known = frozenset(stored.names) if self.is_open and watches else None
-        return Wanted(asked, stored, self.guessed, known, self._evidence)
+        return Wanted(asked, stored, self.guessed, known, None if self.columnar else self._evidence)
 
     def _key_columns(self, listed: list[Listed]) -> pa.RecordBatch:
         """A row for each file, with the columns that only folders give."""

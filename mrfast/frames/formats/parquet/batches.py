@@ -21,7 +21,7 @@ from mrfast.frames.formats.parquet.pages import (
     page_runs,
 )
 from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
-from mrfast.frames.operators.batches import fast_paths_allowed
+from mrfast.frames.operators.batches import fast_paths_allowed, size_of
 from mrfast.io.reading.listing import InputFile
 
 _FIRST_ROWS = 256
@@ -113,7 +113,7 @@ class RowGroupReader:
                 batch = _replaced(batch, name, self._corrections.corrected(name, batch[name]))
             nbytes = 0
             for piece in decoded_slices(batch, self._most_bytes):
-                nbytes += piece.nbytes
+                nbytes += size_of(piece)
                 yield piece
             # Prefix compression also hides sizes, so the size of the rows just read counts too.
             self._rows = self._batch_rows(max(usual_bytes, nbytes // max(1, len(batch))))

@@ -1,5 +1,6 @@
 """Reads Parquet files, a run of row groups to a task."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -25,6 +26,9 @@ from mrfast.io.reading.opening import open_for_arrow
 _SAMPLED_ROWS = 64
 # In pyarrow 17 and 18, buffered reads can fail at the end of a column chunk (apache/arrow#43949).
 _CAN_BUFFER = pa.cpp_version_info.major >= 19
+_KEPT_FOOTER_BYTES = 1 * MB  # Once parsed, they take ten times as much.
+_footers: dict[InputFile, Any] = {}
+_footers_lock = threading.Lock()
 
 
 class Parquet(ColumnarFormat):
@@ -74,6 +78,7 @@ def _opener(file: InputFile, columns: int = 0, memory: int = 0) -> Iterator[part
             yield partial(
                 pq.ParquetFile,
                 source,
+                metadata=_kept_footer(file, source),
                 buffer_size=max(buffer_size, 32 * KB) if _CAN_BUFFER else 0,
                 pre_buffer=False,
                 # Spark and Hive write 9999-12-31 as INT96, which nanoseconds would wrap round.
@@ -88,12 +93,28 @@ def _opener(file: InputFile, columns: int = 0, memory: int = 0) -> Iterator[part
             raise InputError(f"{file.name} is not Parquet, or is damaged: {reason}") from None
 
 
+def _kept_footer(file: InputFile, source: Any) -> Any:
+    """The file's footer, which a query needs several times, or None if it cannot be kept.
+
+    Only a file with a fingerprint is sure to be told from a later one of the same name.
+    """
+    if not file.fingerprint:
+        return None
+    if (footer := _footers.get(file)) is None:
+        footer = pq.read_metadata(source)
+        with _footers_lock:
+            _footers[file] = footer
+            while sum(f.serialized_size + 8 * KB for f in _footers.values()) > _KEPT_FOOTER_BYTES:
+                del _footers[next(iter(_footers))]
+    return footer
+
+
 def _decoded_size(wanted: pa.Schema, parquet: Any) -> int:
     rows: int = parquet.metadata.num_rows
     fixed = {
         f.name: f.type.bit_width
         for f in wanted
-        if types.is_primitive(f.type) and f.type != pa.null()
+        if (types.is_primitive(f.type) and f.type != pa.null()) or types.is_decimal(f.type)
     }
     size = rows * sum(fixed.values()) // 8
     leaves = leaves_of(parquet, [name for name in wanted.names if name not in fixed])

@@ -1,0 +1,6 @@
+import pyarrow as pa
+
+from mrfast.kernels.memory.column import Indices
+
+def gather(array: pa.Array, rows: Indices) -> pa.Array | None: ...
+def true_rows(mask: pa.Array) -> Indices: ...

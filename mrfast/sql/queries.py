@@ -40,7 +40,7 @@ class Catalog:
         """Translates a query that may not read columns of an enclosing one."""
         rows = self.rows(node, outer)
         check_local(rows.frame, [*rows.correlated, *rows.values], "FROM, WITH or UNION")
-        frame = rows.frame.select(**{f"_{n}": value for n, value in enumerate(rows.values)})
+        frame = rows.frame.select(**{f"#c{n}": value for n, value in enumerate(rows.values)})
         return SqlTable(frame, rows.names)
 
     def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery:

@@ -112,7 +112,10 @@ def _by_each_set(
         copies = {key: next(spare) for key in keys}
         rows = extended(source, {copy: Col(key) for key, copy in copies.items()})
         variants = [{*source.schema.names, *(copies[key] for key in sets[n])} for n in keyed]
-        groups = aggregated(Expand(rows, variants, tag), [*copies.values(), tag], requests)
+        purposes = [f"group by {', '.join(copies[k] for k in keys if k in sets[n])}" for n in keyed]
+        groups = aggregated(
+            Expand(rows, variants, tag, purposes), [*copies.values(), tag], requests
+        )
         columns = {name: Col(copies.get(name, name)) for name in [*keys, *requests]}
         number = Call("choose", (Col(tag), *map(lit, keyed)))
         parts.append(projected(groups, {**columns, tag: number}))

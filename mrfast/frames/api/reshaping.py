@@ -160,9 +160,14 @@ class Unpivot(Relation):
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         return of_inputs[0] * len(self.labels)
 
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        return [
+            dict(zip(self.schema.names[-2:], ("unpivoted name", "unpivoted value"), strict=True))
+        ]
+
     def lower(self, *parents: Node) -> Node:
         run = partial(_stacked, self.kept, self.labels, self.schema)
-        return Apply(parents[0], table_step(f"unpivot({', '.join(self.labels)})", run))
+        return Apply(parents[0], table_step(f"unpivot({', '.join(self.labels.values())})", run))
 
 
 def _stacked(

@@ -180,7 +180,9 @@ class _Totals:
         variants += [{*self._keys, *some} for some in copies.values()]
         if len(variants) > 1:
             keys.append(tag := next(self._spare))
-            source, order = Expand(source, variants, tag), [SortKey(tag, SortOrder())]
+            purposes = ["the totals"] if totals else []
+            purposes += (f"distinct {', '.join(some)}" for some in copies.values())
+            source, order = Expand(source, variants, tag, purposes), [SortKey(tag, SortOrder())]
         second = [Total(how, {n: copies[read][0]}) for (how, read), n in self._distinct.items()]
         if totals:
             second.append(Total("first", {n: n for total in totals for n in total.columns}, order))

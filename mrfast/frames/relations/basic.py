@@ -44,6 +44,7 @@ from mrfast.frames.operators.batches import (
 from mrfast.frames.relations.assignments import Assignment, assign, without_unused
 from mrfast.frames.relations.sizing import ComputedBytes, bounded, exploded_bytes
 from mrfast.frames.relations.streams import Tables, table_step
+from mrfast.frames.relations.wording import defined, input_meanings, is_internal, reworded, worded
 from mrfast.frames.sources.source import TableSource
 from mrfast.plan import nodes
 from mrfast.plan.flow import Flow, Runner
@@ -110,6 +111,10 @@ class Relation:
     def lower(self, *parents: Node) -> Node:
         """The plan node that computes it, given the nodes of its inputs."""
         raise NotImplementedError
+
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        """For labels: the columns that it adds, in rounds, and what each is computed from."""
+        return ()
 
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         """Roughly how many rows it has, leaving its `predicates` aside."""
@@ -315,14 +320,29 @@ class Project(Relation):
             return self
         return Project(source.with_limit(count), self.steps, self.schema)
 
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        return (step.columns for step in self.steps)
+
     def lower(self, *parents: Node) -> Node:
-        shown = [f"{name}={value}" for step in self.steps for name, value in step.columns.items()]
-        assigned = {name for step in self.steps for name in step.columns}
-        label = f"select({', '.join([n for n in self.schema.names if n not in assigned] + shown)})"
         run = partial(assign, self.steps, self.schema)
         refusal = refusal_of([(step.values, step.reads) for step in self.steps])
-        step = table_step(label, run, calls_user_code=self.is_costly, refusal=refusal)
+        step = table_step(self._label(), run, calls_user_code=self.is_costly, refusal=refusal)
         return Apply(parents[0], step)
+
+    def _label(self) -> str:
+        """Lists the columns that pass through, and then the assignments."""
+        meanings, assignments = input_meanings(self), []
+        for step in self.steps:
+            own = (
+                (n, reworded(str(v), meanings))
+                for n, v in step.columns.items()
+                if not is_internal(n)
+            )
+            assignments += [name if name == text else f"{name}={text}" for name, text in own]
+            meanings = defined(meanings, step.columns)
+        assigned = {name for step in self.steps for name in step.columns if not is_internal(name)}
+        others = (meanings.get(name, name) for name in self.schema.names if name not in assigned)
+        return f"select({', '.join([*dict.fromkeys(others), *assignments])})"
 
 
 def projected(source: Relation, columns: Mapping[str, Expr]) -> Relation:
@@ -387,7 +407,7 @@ class TableFilter(Relation):
 
     def lower(self, *parents: Node) -> Node:
         run = partial(_filtered, self.predicate, self.inputs[0].schema, self.schema)
-        label = f"filter({self.predicate})"
+        label = worded(f"filter({self.predicate})", self)
         refusal = refusal_of([(Expressions([self.predicate]), self.inputs[0].schema)])
         step = table_step(label, run, calls_user_code=self.is_costly, refusal=refusal)
         return Apply(parents[0], step)
@@ -461,7 +481,7 @@ class Explode(Relation):
 
     def lower(self, *parents: Node) -> Node:
         run = partial(_exploded, self.name, self.outer, self.schema)
-        return Apply(parents[0], table_step(f"explode({self.name})", run))
+        return Apply(parents[0], table_step(worded(f"explode({self.name})", self), run))
 
 
 def _exploded(name: str, outer: bool, schema: pa.Schema, batches: Batches) -> Batches:
@@ -494,10 +514,17 @@ class Expand(Relation):
     """Repeats each row once for each variant, as grouping sets need.
 
     A variant names the columns that it keeps; the others are null. Column `tag` has its number.
+    `purposes` says what each variant is for, in labels.
     """
 
-    def __init__(self, source: Relation, variants: Sequence[Collection[str]], tag: str) -> None:
-        self.inputs, self.variants, self.tag = (source,), variants, tag
+    def __init__(
+        self,
+        source: Relation,
+        variants: Sequence[Collection[str]],
+        tag: str,
+        purposes: Sequence[str],
+    ) -> None:
+        self.inputs, self.variants, self.tag, self.purposes = (source,), variants, tag, purposes
         self.schema = source.schema.append(pa.field(tag, pa.int32()))
         self.keyed_by = keys_within(source.keyed_by, set.intersection(*map(set, variants)))
 
@@ -505,11 +532,15 @@ class Expand(Relation):
         return [set(wanted) - {self.tag}]
 
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
-        return Expand(inputs[0], self.variants, self.tag)
+        return Expand(inputs[0], self.variants, self.tag, self.purposes)
+
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        return [{self.tag: "copy number"}]
 
     def lower(self, *parents: Node) -> Node:
         run = partial(_expanded, self.variants, self.schema)
-        return Apply(parents[0], table_step(f"expand({len(self.variants)} variants)", run))
+        label = worded(f"copy each row for ({'; '.join(self.purposes)})", self)
+        return Apply(parents[0], table_step(label, run))
 
 
 def _expanded(variants: Sequence[Collection[str]], schema: pa.Schema, batches: Batches) -> Batches:

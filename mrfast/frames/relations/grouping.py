@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from mrfast.frames.relations.basic import Planned, Pushdown, Relation, split_by
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns, Placement
 from mrfast.frames.relations.streams import keying, table_reducer
+from mrfast.frames.relations.wording import is_internal, worded
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.plan.shuffles.exchange import Exchange
@@ -105,10 +106,13 @@ class Aggregate(Relation):
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         return of_inputs[0] / _ROWS_PER_GROUP if self.keys else 1
 
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        return [self._descriptions()]
+
     def lower(self, *parents: Node) -> Node:
         aggregator = Aggregator(self.keys, self._measures, self.schema)
-        shown = (f"{t.how}({', '.join(t.inputs())})" for t in self.totals)
-        label = f"aggregate({', '.join(shown)}) by ({', '.join(self.keys)})"
+        shown = self._descriptions().values()
+        label = worded(f"aggregate({', '.join(shown)}) by ({', '.join(self.keys)})", self)
         placement = Placement(self.inputs[0], self.keys)
 
         def expand(runner: Runner, flow: Flow) -> Flow:
@@ -124,6 +128,16 @@ class Aggregate(Relation):
             return exchange.expand(runner, replace(flow, layout=None))
 
         return Planned(parents, f"{label}: {placement.label}", expand)
+
+    def _descriptions(self) -> dict[str, str]:
+        return {
+            # A total that keeps its name only carries the result of an earlier round.
+            name: name
+            if name == read and is_internal(name)
+            else f"{total.how}({', '.join(filter(None, [read, *total.paired]))})"
+            for total in self.totals
+            for name, read in total.columns.items()
+        }
 
     def _wanted(self, wanted: Collection[str]) -> list[Total]:
         totals = (

@@ -43,6 +43,7 @@ from mrfast.frames.relations.streams import (
     table_reducer,
     table_step,
 )
+from mrfast.frames.relations.wording import worded
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node, coalesced, united
 from mrfast.plan.shuffles.exchange import Exchange
@@ -170,7 +171,7 @@ class _JoinNode(Node):
         self.calls_user_code = join.condition is not None and not is_native(join.condition)
         terms = [f"{left} == {right}" for left, right in zip(*join.keys, strict=True)]
         terms += [] if join.condition is None else [repr(join.condition)]
-        self._step = f"join({', '.join([join.how, *terms])})"
+        self._step = worded(f"join({', '.join([join.how, *terms])})", join)
         self.label = f"{self._step}: broadcast if a side is small, else shuffle by hash"
 
     def functions(self) -> object:

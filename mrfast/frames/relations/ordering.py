@@ -28,6 +28,7 @@ from mrfast.frames.relations.streams import (
     table_reducer,
     table_step,
 )
+from mrfast.frames.relations.wording import worded
 from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Apply, Demand, Node, united, upstream_first
@@ -83,7 +84,7 @@ class Sort(Relation):
     def lower(self, *parents: Node) -> Node:
         source, shown = self.inputs[0], ", ".join(map(repr, self.keys))
         codec = self._codec(source, self.schema.names)
-        reducer = table_reducer(f"sort({shown})", partial(sorted_buckets, codec))
+        reducer = table_reducer(worded(f"sort({shown})", self), partial(sorted_buckets, codec))
         if self.top:
             best = partial(contenders, codec, self.top)
             return Exchange(

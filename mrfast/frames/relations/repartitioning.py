@@ -14,6 +14,7 @@ from mrfast.frames.relations.basic import Batches, Pushdown, Relation
 from mrfast.frames.relations.ordering import sorted_buckets, sorted_within
 from mrfast.frames.relations.partitioning import ByColumns
 from mrfast.frames.relations.streams import Tables, encoding, table_reducer, table_step
+from mrfast.frames.relations.wording import worded
 from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Apply, Coalesce, Node, coalesced
@@ -56,7 +57,7 @@ class Repartition(Relation):
             return Coalesce(Apply(parents[0], table_step("", iter)), count)
         codec = RowCodec(self.schema, self.keys)
         shown = ", ".join(map(str, filter(None, [count, *self.keys])))
-        reducer = table_reducer(f"repartition({shown})", partial(_decoded, codec))
+        reducer = table_reducer(worded(f"repartition({shown})", self), partial(_decoded, codec))
         partitioning = InTurn(count) if count and not self.keys else ByColumns(count)
         return _RepartitionNode([Apply(parents[0], encoding(codec))], partitioning, reducer)
 

@@ -10,6 +10,7 @@ from mrfast.frames.operators.batches import working_bytes
 from mrfast.frames.operators.row_sizes import RowSizes
 from mrfast.frames.relations.basic import Batches, Relation
 from mrfast.frames.relations.streams import table_step
+from mrfast.frames.relations.wording import worded
 from mrfast.plan.nodes import Apply, Node
 
 
@@ -28,7 +29,7 @@ class Repeat(Relation):
 
     def lower(self, *parents: Node) -> Node:
         run = partial(_repeated, self.times)
-        return Apply(parents[0], table_step(f"repeat({self.times})", run))
+        return Apply(parents[0], table_step(worded(f"repeat({self.times})", self), run))
 
 
 def _repeated(times: str, batches: Batches) -> Batches:

@@ -13,7 +13,7 @@ A percentile is then an ordinary aggregate: the least value whose rank is high e
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from mrfast.frames.relations.basic import Batches, Relation
 from mrfast.frames.relations.ordering import sorted_within
 from mrfast.frames.relations.partitioning import ByColumns
 from mrfast.frames.relations.streams import encoding, table_reducer
+from mrfast.frames.relations.wording import worded
 from mrfast.kernels.memory.batch import Batch
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.shuffles.exchange import Exchange
@@ -64,10 +65,13 @@ class Ranks(Relation):
     def with_inputs(self, inputs: Sequence[Relation], wanted: Collection[str]) -> Relation:
         return Ranks(inputs[0], self.keys, self.tag, self.rankings)
 
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        return ({r.rank: f"rank({r.value})", r.size: r.total} for r in self.rankings)
+
     def lower(self, *parents: Node) -> Node:
         codec = RowCodec(self.inputs[0].schema, self.keys)
         run = partial(_ranked, codec, self.keys, self.tag, self.rankings, self.schema)
-        reducer = table_reducer(f"rank values by ({', '.join(self.keys)})", run)
+        reducer = table_reducer(worded(f"rank values by ({', '.join(self.keys)})", self), run)
         return Exchange(
             [Apply(parents[0], encoding(codec))], ByColumns(None if self.keys else 1), reducer
         )

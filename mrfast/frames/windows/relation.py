@@ -35,6 +35,7 @@ from mrfast.frames.relations.basic import (
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns, Placement
 from mrfast.frames.relations.streams import keying, table_reducer
+from mrfast.frames.relations.wording import worded
 from mrfast.frames.windows.functions import RANKS, WindowFunction
 from mrfast.frames.windows.pages import Run, number, whole_partitions
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
@@ -117,11 +118,14 @@ class Window(Relation):
 
         return Pushdown([below], rebuild)
 
+    def definitions(self) -> Iterable[Mapping[str, object]]:
+        return [self.functions]
+
     def lower(self, *parents: Node) -> Node:
         operator, placement = _WindowOperator(self), Placement(self.inputs[0], self.keys)
         functions = ", ".join(map(repr, self.functions.values()))
         order = ", ".join(map(repr, self.order))
-        step = f"window({functions}) by ({', '.join(self.keys)}) order ({order})"
+        step = worded(f"window({functions}) by ({', '.join(self.keys)}) order ({order})", self)
         top = f"top({self.top.rank})" if self.top else ""
 
         def expand(runner: Runner, flow: Flow) -> Flow:

@@ -13,6 +13,7 @@ PACKAGE = Path(mrfast.__file__).parent
 LAYERS = [
     {"__main__"},
     {"cli"},
+    {"hive"},
     {"examples", "mrjob", "spark", "streaming"},
     {"__init__"},
     {"sql"},

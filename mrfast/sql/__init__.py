@@ -39,7 +39,7 @@ def sql(
     >>> sql(query, sales=sales, params={"least": 2}).to_arrow().to_pydict()
     {'sku': ['a'], 'total': [4]}
     """
-    _check_installed()
+    check_installed()
     from mrfast.sql.statement import translate
 
     try:
@@ -55,12 +55,13 @@ def expr(text: str, *, dialect: str = "hive") -> Expr:
     >>> from_arrow({"a": [1, 2]}).select(b=expr("if(a > 1, 'big', 'small')")).head().to_pydict()
     {'b': ['small', 'big']}
     """
-    _check_installed()
+    check_installed()
     from mrfast.sql.clauses.expression_text import deferred
 
     return deferred(text, dialect)
 
 
-def _check_installed() -> None:
+def check_installed() -> None:
+    """Raises unless the `sql` extra is installed."""
     if find_spec("sqlglot") is None:
         raise SqlError("SQL needs the sqlglot package: pip install '.[sql]' in mrfast's folder")

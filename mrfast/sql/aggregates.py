@@ -10,7 +10,7 @@ from mrfast.frames.api.frame import from_arrow
 from mrfast.frames.expressions.tree import Expr, Literal, col, lit, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.sql import hive_decimals
-from mrfast.sql.casts import as_number
+from mrfast.sql.casts import as_number, text_as_double
 from mrfast.sql.clauses import statistics
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported
@@ -114,6 +114,8 @@ class AggregateCalls:
     def _aggregate(self, node: exp.Expr, value: Expr, distinct: bool, rules: DialectRules) -> Expr:
         if type(node) in _OF_ANY_TYPE:
             return self.add(value, _OF_ANY_TYPE[type(node)])
+        if rules.like_hive and isinstance(node, (*_OF_NUMBERS, exp.VariancePop, exp.StddevPop)):
+            value = text_as_double(value)
         suffix = "_distinct" if distinct else ""
         match node:
             case exp.Count():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import TypeVar
 
 import pyarrow as pa
 from pyarrow import types
@@ -15,6 +16,8 @@ from mrfast.frames.expressions.typed_columns import TypedColumn, probe_of, type_
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string
 from mrfast.sql.errors import SqlError
 from mrfast.sql.values import by_row, folded
+
+T = TypeVar("T")
 
 TIMESTAMP = pa.timestamp("us")
 INSTANT = pa.timestamp("us", "UTC")
@@ -89,12 +92,25 @@ def as_text(value: Expr) -> Expr:
     return text
 
 
+def cut_to(text: Expr, length: int, is_char: bool) -> Expr:
+    """Fits text to Hive's VARCHAR(length) or CHAR(length). Spaces at a CHAR's end do not count."""
+    cut = text.utf8_slice_codeunits(0, length)
+    return cut.utf8_rtrim(" ") if is_char else cut
+
+
 def as_number(value: Expr) -> Expr:
     """Checks that a value is a number. An untyped NULL becomes an integer."""
     if types.is_null(kind := type_of(value)):
         return lit(None, pa.int64())
     if not is_number(kind):
         raise SqlError(f"{value} is {kind}, where a number is needed; cast it")
+    return value
+
+
+def text_as_double(value: T) -> T | Expr:
+    """Reads text as a double, as Hive does where a number is needed. Anything else is kept."""
+    if isinstance(value, Expr) and is_string(type_of(value)):
+        return cast(value, pa.float64(), HIVE_RULES)
     return value
 
 

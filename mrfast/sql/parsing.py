@@ -11,6 +11,7 @@ from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.schema import MappingSchema
 
+from mrfast.sql.clauses.distribution import as_order_by
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.functions import RULES
@@ -29,6 +30,9 @@ _OPENING = (TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.CASE)
 _CLOSING = (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)
 
 _STARTS_OF_A_QUERY = (TokenType.SELECT, TokenType.WITH, TokenType.FROM, TokenType.L_PAREN)
+
+# Hive cuts text to the length of these types, which sqlglot would drop.
+_KEEPING_LENGTHS = {TokenType.CHAR: TokenType.NCHAR, TokenType.VARCHAR: TokenType.NVARCHAR}
 
 # sqlglot reads these as the functions of a sample, but in Hive they are of the population.
 _HIVE_NAMES = {"std": "stddev_pop", "stddev": "stddev_pop", "variance": "var_pop"}
@@ -63,9 +67,8 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
             raise unsupported(f"a statement that starts with {tokens[0].text}", "use SELECT")
         for token, following in pairwise(tokens):
             is_call = following.token_type == TokenType.L_PAREN
-            if is_call and is_hive and token.token_type in (TokenType.CHAR, TokenType.VARCHAR):
-                # Hive cuts the text to the length, which sqlglot drops.
-                raise unsupported(f"{token.text.upper()} with a length", "use STRING and SUBSTR")
+            if is_call and is_hive:
+                token.token_type = _KEEPING_LENGTHS.get(token.token_type, token.token_type)
             if is_call and token.token_type != TokenType.STRING and token.text.lower() in renamed:
                 token.text, token.token_type = renamed[token.text.lower()], TokenType.VAR
         steps = ((t.token_type in _OPENING) - (t.token_type in _CLOSING) for t in tokens)
@@ -94,6 +97,7 @@ def parse(text: str, dialect: Dialect, udfs: Collection[str]) -> exp.Query:
             if column.sql().lower() == "grouping__id":
                 column.replace(exp.GroupingId())
     prepare_calls(trees[0], tokens, text)
+    as_order_by(trees[0])
     return trees[0]
 
 
@@ -105,8 +109,7 @@ def lowercased(tree: exp.Query, dialect: Dialect) -> exp.Query:
 def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[str]]) -> exp.Query:
     """Expands `*` and gives each column its table. Scope reports any column that is not found."""
     columns = {table: dict.fromkeys(names, "unknown") for table, names in tables.items()}
-    for select in list(tree.find_all(exp.Select)):
-        select.set("expressions", list(starmap(_named, enumerate(select.selects))))
+    name_items(tree, "_col_")
     try:
         tree = qualify(
             tree,
@@ -123,14 +126,19 @@ def qualified(tree: exp.Query, dialect: Dialect, tables: Mapping[str, Sequence[s
     return tree
 
 
-def _named(place: int, item: exp.Expr) -> exp.Expr:
-    """Gives a computed SELECT item a name such as `_col_0`, if it has none.
+def name_items(tree: exp.Expr, prefix: str) -> None:
+    """Gives each computed SELECT item that has no name one, such as `_col_0`.
 
     sqlglot would call both 'k' and CAST(k AS STRING) k, and ORDER BY k would then mean them.
     """
-    if isinstance(unwrapped(item), exp.Alias | exp.Aliases | exp.Column | exp.Dot | exp.Star):
-        return item
-    return exp.Alias(this=item, alias=exp.to_identifier(f"_col_{place}"))
+
+    def named(place: int, item: exp.Expr) -> exp.Expr:
+        if isinstance(unwrapped(item), exp.Alias | exp.Aliases | exp.Column | exp.Dot | exp.Star):
+            return item
+        return exp.Alias(this=item, alias=exp.to_identifier(f"{prefix}{place}"))
+
+    for select in list(tree.find_all(exp.Select)):
+        select.set("expressions", list(starmap(named, enumerate(select.selects))))
 
 
 def flattened(tree: exp.Query) -> exp.Query:

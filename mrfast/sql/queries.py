@@ -13,8 +13,10 @@ from mrfast.frames.api.frame import GroupedFrame, GroupingSets, from_arrow
 from mrfast.frames.expressions.tree import Expr, Literal, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.interchange.schemas import common_type
+from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.optimizer.join_order import find_keys, within
 from mrfast.sql.aggregates import AggregateCalls, find_aggregates
+from mrfast.sql.clauses.distribution import DISTRIBUTING, distributed
 from mrfast.sql.clauses.group_by import GROUPING_CALLS, GroupBy, read_group_by
 from mrfast.sql.clauses.windows import find_windows, has_windows, window_operands, with_windows
 from mrfast.sql.errors import SqlError, unsupported
@@ -27,6 +29,12 @@ from mrfast.sql.values import constant
 _ENDINGS = ("with_", "order", "limit", "offset")
 _SELECT_CLAUSES = ("expressions", "distinct", "from_", "joins", "laterals", "where", "group")
 _NO_LIMIT = 2**62
+
+TABLE_FUNCTION = "table_function"
+"""A key in the `meta` of a SELECT, for an index into `Statement.table_functions`.
+
+That function makes the SELECT's rows from those of its FROM. The SELECT list only names them.
+"""
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,13 @@ class Catalog:
     def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery:
         """Translates any query, which may be correlated with the scope `outer`."""
         catalog = self._with(node, outer)
-        if isinstance(node, exp.Select):
+        if TABLE_FUNCTION in node.meta:
+            function = self.statement.table_functions[node.meta[TABLE_FUNCTION]]
+            rows = catalog.table(node.args["from_"].this, outer).frame
+            table = SqlTable(function(rows), [i.alias for i in node.expressions])
+        elif isinstance(node, exp.Select):
             return _Select(catalog, outer).translate(node)
-        if isinstance(node, exp.Subquery | exp.Paren):
+        elif isinstance(node, exp.Subquery | exp.Paren):
             check_parts(node, "this", "alias", "joins", "laterals", *_ENDINGS)
             if not _has_ending(node):
                 return catalog.rows(node.this, outer)
@@ -301,7 +313,15 @@ class _Select:
             nulls_last.append(not term.args.get("nulls_first"))
         frame = self._lookups.provide(rows.frame, keys)
         check_local(frame, keys, "ORDER BY")
-        return replace(rows, frame=frame.sort(keys, descending=descending, nulls_last=nulls_last))
+        count, reducers = order.meta.get(DISTRIBUTING, 0), self._catalog.statement.reducers
+        # With a LIMIT, or with no keys to distribute by, the rows come as from a single reducer.
+        if count and not (node.args.get("limit") and keys[count:]):
+            orders = list(map(SortOrder, descending, nulls_last))
+            return replace(rows, frame=distributed(frame, keys, count, orders, reducers))
+        frame = frame.sort(
+            keys[count:], descending=descending[count:], nulls_last=nulls_last[count:]
+        )
+        return replace(rows, frame=frame.coalesce(reducers) if reducers else frame)
 
     def _limited(self, node: exp.Expr, rows: TranslatedQuery) -> TranslatedQuery:
         limit, offset = node.args.get("limit"), node.args.get("offset")

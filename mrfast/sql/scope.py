@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 from sqlglot import exp
 
+from mrfast.frames.api.frame import Frame
 from mrfast.frames.expressions.graph import Recursion, run_recursion
 from mrfast.frames.expressions.tree import Expr, lit
 from mrfast.frames.expressions.typed_columns import TypedColumn
@@ -19,6 +20,7 @@ from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unknown, unsupported
 from mrfast.sql.functions import RULES
 from mrfast.sql.functions.general import COMPARISONS
+from mrfast.sql.functions.numbers import with_text_as_numbers
 from mrfast.sql.parsing import UDF_PREFIX
 from mrfast.sql.subqueries import Lookups, TranslatedQuery
 from mrfast.sql.syntax import check_parts, refusal, shown, unwrapped
@@ -38,6 +40,10 @@ class Statement:
     dialect_rules: DialectRules
     params: Mapping[str, object]
     functions: Mapping[str, RowFunction]
+    table_functions: Sequence[Callable[[Frame], Frame]] = ()
+    """See `queries.TABLE_FUNCTION`."""
+    reducers: int | None = None
+    """How many partitions DISTRIBUTE BY makes, and the most that a sort does."""
     now: datetime = field(default_factory=lambda: datetime.now().astimezone())
     """The statement's current time. It has the local offset, so it also gives the local date."""
     _names: set[str] = field(default_factory=set)
@@ -178,6 +184,8 @@ class Scope:
         for name, part in (node.args | more).items():
             if part and name not in ignoring:
                 given[name] = yield self._part(node, part)
+        if self._statement.dialect_rules.like_hive:
+            given = with_text_as_numbers(node, given)
         if "rules" in signature.parameters:
             given["rules"] = self._statement.dialect_rules
         try:

@@ -40,15 +40,26 @@ def translate(
     if not isinstance(query, str):
         raise TypeError(f"a query is a str, not {type(query).__name__}")
     dialect = parsing.find_dialect(dialect_name)
-    udfs = {n: RowFunction(n, udf) for n, udf in _folded("functions", functions or {}).items()}
+    udfs = row_functions(functions)
     # The query may be translated again later, when the caller's own objects may have changed.
     values = {name: copy.copy(value) for name, value in (params or {}).items()}
     tree = parsing.parse(query, dialect, udfs)
     _refuse_quoted_parameters(tree, values)
+    return translate_tree(tree, tables, dialect, Statement(DialectRules.of(dialect), values, udfs))
+
+
+def row_functions(functions: Mapping[str, Udf] | None) -> dict[str, RowFunction]:
+    """Checks the user's functions, and returns them by their names in lower case."""
+    return {n: RowFunction(n, udf) for n, udf in _folded("functions", functions or {}).items()}
+
+
+def translate_tree(
+    tree: exp.Query, tables: Mapping[str, object], dialect: Dialect, statement: Statement
+) -> Frame:
+    """Returns the Frame of a query that has been parsed."""
     aliases = [*(node.alias for node in tree.find_all(exp.Alias)), *keep_spellings(tree)]
     tree = parsing.lowercased(tree, dialect)
     opened = _opened(tree, _folded("tables", tables))
-    statement = Statement(DialectRules.of(dialect), values, udfs)
 
     def build(*frames: Frame) -> Frame:
         named = dict(zip(opened, frames, strict=True))

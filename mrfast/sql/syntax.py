@@ -20,9 +20,6 @@ AS_WRITTEN = "as_written"
 _FRAMES_PER_LEVEL = 40  # sqlglot's parser makes about 25 nested calls for each level.
 _recursion_limit_lock = threading.RLock()
 _CLAUSES = {
-    "cluster": "CLUSTER BY",
-    "distribute": "DISTRIBUTE BY",
-    "sort": "SORT BY",
     "sample": "TABLESAMPLE",
     "method": "this kind of join",
     "db": "a database name",

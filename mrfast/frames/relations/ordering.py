@@ -119,9 +119,14 @@ def _flow_of(node: Node, runner: Runner) -> Flow:
     return flows[node]
 
 
-def sorted_within(batches: Batches, schema: pa.Schema, names: Sequence[str]) -> Batches:
+def sorted_within(
+    batches: Batches,
+    schema: pa.Schema,
+    names: Sequence[str],
+    orders: Sequence[SortOrder] | None = None,
+) -> Batches:
     """Sorts one task's rows by some columns, spilling what does not fit in memory."""
-    codec = RowCodec(schema, names)
+    codec = RowCodec(schema, names, orders)
     return sorted_buckets(codec, [map(codec.encode, resized(batches))])
 
 

@@ -19,6 +19,7 @@ from mrfast.sql.casts import (
     as_text,
     cast,
     comparable,
+    cut_to,
     is_computed_text,
     is_instant,
     with_text_converted,
@@ -166,6 +167,8 @@ def _cast(
 ) -> Expr:
     # In Hive, only a typed literal such as DATE '2024-02-30' is an error when it is wrong.
     lenient = is_try or safe or (rules.like_hive and not isinstance(this, Literal))
+    if rules.is_hive and to.is_type("nchar", "nvarchar") and to.expressions:
+        return cut_to(as_text(this), int(to.expressions[0].name), to.is_type("nchar"))
     kind = _arrow_type(to, rules)
     if rules.like_hive and kind == TIMESTAMP and is_instant(this):
         kind = pa.timestamp("us", zone_of(type_of(this)) or "UTC")

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
@@ -13,7 +14,7 @@ from mrfast.frames.expressions.tree import Call, Expr, Literal, lit, when
 from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.frames.kernels.type_tests import is_moment
 from mrfast.sql import hive_decimals
-from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together
+from mrfast.sql.casts import as_float, as_integer, as_number, cast, floats_together, text_as_double
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.dates import Interval, shifted
@@ -23,8 +24,31 @@ from mrfast.sql.values import by_array, constant, folded
 BinaryOperator = Callable[[Expr, Expr], Expr]
 Addend = Expr | Interval
 
+_TAKE_NUMBERS = (
+    *(
+        exp.Add,
+        exp.Sub,
+        exp.Mul,
+        exp.Div,
+        exp.Mod,
+        exp.Neg,
+        exp.Abs,
+        exp.Sign,
+        exp.Round,
+        exp.Floor,
+    ),
+    *(exp.Ceil, exp.Pow, exp.Sqrt, exp.Ln, exp.Log, exp.Exp, exp.Sin, exp.Cos, exp.Tan, exp.Atan),
+)
+
 _MOST_EXACT_PLACES = 22
 """The highest power of ten that a double holds exactly."""
+
+
+def with_text_as_numbers(node: exp.Expr, parts: dict[str, Any]) -> dict[str, Any]:
+    """Reads text as doubles in arithmetic, as Hive and Spark do. Beside an interval, it stays."""
+    if not isinstance(node, _TAKE_NUMBERS) or any(isinstance(p, Interval) for p in parts.values()):
+        return parts
+    return {name: text_as_double(part) for name, part in parts.items()}
 
 
 @rule(exp.Mul, operator.mul)

@@ -1,17 +1,21 @@
 """Finds the value at a path in each of an array's JSON texts, without building any objects."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memchr, memcmp
 
 from mrfast.frames.kernels.texts cimport (
     Text, TextBuilder, append_text, skip, skip_digits, text_at,
 )
-from mrfast.frames.kernels.vectors cimport Vector, is_null, view
-from mrfast.kernels.memory.buffer cimport Buffer, append_byte
+from mrfast.frames.kernels.vectors cimport (
+    ArrayBuilder, Vector, is_null, new_array, put_integer, sized_buffer, view,
+)
+from mrfast.kernels.memory.buffer cimport Buffer, append, append_byte
 
 import json
 import re
+
+import pyarrow as pa
 
 cdef enum:
     DEEPEST = 1000  # A text that nests more deeply counts as malformed, as it does in Spark.
@@ -39,12 +43,52 @@ def values_at_path(texts, list path not None):
     return out.finish()
 
 
+def members_of(texts, bint objects):
+    """Takes apart texts that are JSON objects, or else arrays. It goes one level deep.
+
+    Returns the offsets of each text's members, their keys (empty for an array's) and their JSON,
+    and whether each text is well formed and of that kind. One that is not has no members.
+    """
+    cdef Vector rows = view(texts)
+    cdef Search search = Search([])
+    cdef Buffer offsets = sized_buffer(sizeof(int32_t) * (rows.count + 1))
+    cdef ArrayBuilder sound = ArrayBuilder(pa.int8(), rows.count)
+    cdef int32_t* ends = <int32_t*>offsets.data
+    cdef Text* member
+    cdef bint valid
+    cdef size_t row
+    search.members, ends[0] = Buffer(), 0
+    for row in range(rows.count):
+        search.text = text_at(&rows, row)
+        skip_spaces(&search.text)
+        valid = not is_null(&rows, row) and skip(&search.text, c"{" if objects else c"[")
+        valid = valid and search.read_members(0, False, c"}" if objects else c"]")
+        skip_spaces(&search.text)
+        valid = valid and search.text.at == search.text.end
+        if not valid:
+            search.members.size = 2 * sizeof(Text) * ends[row]
+        put_integer(sound, row, valid)
+        ends[row + 1] = search.members.size // (2 * sizeof(Text))
+    cdef TextBuilder keys = TextBuilder(ends[rows.count]), values = TextBuilder(ends[rows.count])
+    for row in range(<size_t>ends[rows.count]):
+        member = <Text*>search.members.data + 2 * row
+        if objects:
+            append_content(keys.data, member[0])
+        keys.end_row(True)
+        skip_spaces(&member[1])
+        append_text(values.data, member[1])
+        values.end_row(member[1].at[0] != c"n")
+    bounds = new_array(pa.int32(), rows.count + 1, None, [offsets])
+    return bounds, keys.finish(), values.finish(), sound.finish().cast(pa.bool_())
+
+
 @cython.final
 cdef class Search:
     """A recursive descent through one text. Each method returns whether its part is well formed."""
 
     cdef list path
     cdef Text text, found
+    cdef Buffer members  # If it is set, the key and the value of each outermost member go here.
 
     def __cinit__(self, list path):
         self.path = path
@@ -72,7 +116,7 @@ cdef class Search:
 
     cdef bint read_members(self, int depth, bint on_path, uint8_t closing) except -1:
         cdef Text* text = &self.text
-        cdef Text key
+        cdef Text key = Text(NULL, NULL), value
         cdef bint matches
         cdef int64_t index = 0
         step = self.path[depth] if on_path else None
@@ -92,8 +136,13 @@ cdef class Search:
                 skip_spaces(text)
                 if not skip(text, c":"):
                     return False
+            value.at = text.at
             if not self.read_value(depth + 1, matches):
                 return False
+            if not depth and self.members is not None:
+                value.end = text.at
+                append(self.members, &key, sizeof(Text))
+                append(self.members, &value, sizeof(Text))
             skip_spaces(text)
             if not skip(text, c","):
                 return skip(text, closing)

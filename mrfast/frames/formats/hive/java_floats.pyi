@@ -1,0 +1,3 @@
+import pyarrow as pa
+
+def respelled(texts: pa.Array) -> pa.Array: ...

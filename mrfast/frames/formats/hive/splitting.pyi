@@ -1,0 +1,19 @@
+from typing import final
+
+import pyarrow as pa
+
+from mrfast.kernels.memory.column import Column
+
+@final
+class Splitter:
+    def __init__(self, rows: Column, delimiter: int, escape: int | None, null: bytes) -> None: ...
+    def cells(
+        self, places: list[int], last_takes_rest: bool = False
+    ) -> tuple[list[pa.Array], list[int]]: ...
+    def items(self) -> tuple[pa.Array, pa.Array]: ...
+
+def unescaped(texts: pa.Array, escape: int) -> pa.Array: ...
+def unpadded(texts: pa.Array) -> pa.Array | None: ...
+def csv_cells(
+    lines: Column, places: list[int], separator: int, quote: int, escape: int
+) -> tuple[list[pa.Array], list[int]]: ...

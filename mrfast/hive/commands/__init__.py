@@ -1,0 +1,1 @@
+"""Carries out statements, as Frame operations and changes to the warehouse."""

@@ -1,0 +1,1 @@
+"""Reads a script into statements. Nothing here touches the warehouse."""

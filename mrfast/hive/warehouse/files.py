@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import posixpath
 import shutil
 from collections.abc import Iterator
@@ -43,7 +44,7 @@ def modified(path: str) -> int | None:
     """When a file was last written, in nanoseconds. None if there is none."""
     if isinstance(path, Remote):
         status = remote.patiently(remote.status, path)
-        return int(status.mtime_ns or 0) if status.is_file else None
+        return status.mtime_ns or 0 if status and status.is_file else None
     return os.lstat(path).st_mtime_ns if os.path.lexists(path) else None
 
 
@@ -85,12 +86,11 @@ def move(source: str, target: str) -> None:
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
-    if modified(source) is None or os.path.isdir(source):
+    if (size := _size(source)) is None:
         for name in files_below(source):
             move(inside(source, name), inside(target, name))
         delete_folder(source)
         return
-    size = remote.status(source).size if isinstance(source, Remote) else os.path.getsize(source)
     if isinstance(source, Remote) and isinstance(target, Remote) and _share_store(source, target):
         root = RemoteFolder(Remote("", source.connection, ""), COMMIT_PATIENCE)
         root.place(source.path, size, target.path)
@@ -132,8 +132,16 @@ def sync_folder(path: str) -> None:
         local_folders.sync(path)
 
 
+def _size(path: str) -> int | None:
+    """A file's size, or None for a folder."""
+    if not isinstance(path, Remote):
+        return None if os.path.isdir(path) else os.path.getsize(path)
+    status = remote.patiently(remote.status, path)
+    return status.size if status and status.is_file else None
+
+
 def _share_store(first: Remote, second: Remote) -> bool:
-    return first.connection is second.connection or first.filesystem.equals(second.filesystem)
+    return pickle.dumps(first.connection) == pickle.dumps(second.connection)
 
 
 def _folder_of(path: Remote) -> RemoteFolder:

@@ -23,7 +23,7 @@ from mrfast.hive.warehouse import files
 from mrfast.hive.warehouse.definitions import as_stored, from_stored
 from mrfast.io.filesystems.locations import inside, locate, parent_of
 from mrfast.io.filesystems.remote_path import Remote
-from mrfast.io.writing import locks
+from mrfast.io.writing import locks, remote_commit
 
 T = TypeVar("T")
 
@@ -224,10 +224,8 @@ class Journal:
 def _locked(path: str) -> AbstractContextManager[object]:
     if not isinstance(path, Remote):
         return locks.exclusively(path)
-    from mrfast.io.writing.remote_commit import RemoteOutput
-
     files.make_folder(path)
-    return RemoteOutput(path, True)._claimed()
+    return remote_commit.exclusively(path)
 
 
 def _is_dead(alive: str) -> bool:

@@ -19,7 +19,7 @@ import posixpath
 import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, NamedTuple
 
 from mrfast.errors import OutputError
@@ -249,6 +249,11 @@ class RemoteOutput:
         with suppress(OSError):
             dead = [name for name, run in private.items() if run not in alive]
             self._briefly.for_each(self._briefly.delete, dead)
+
+
+def exclusively(folder: Remote) -> AbstractContextManager[object]:
+    """Holds the right to commit to a folder, which serves as a lock where there is no `flock`."""
+    return RemoteOutput(folder, True)._claimed()
 
 
 def is_private(name: str) -> bool:

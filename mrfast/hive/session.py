@@ -11,8 +11,8 @@ from typing import Any, Self
 
 import pyarrow as pa
 
-from mrfast.frames.api.encoded import print_encoded
 from mrfast.frames.api.frame import Frame
+from mrfast.frames.formats.hive.output import print_encoded
 from mrfast.frames.formats.hive.printing import as_printed
 from mrfast.frames.formats.hive.values import COUNTERS, losses
 from mrfast.hive.commands import descriptions, inserts, loads, partitions, tables
@@ -24,7 +24,7 @@ from mrfast.hive.script.parser import Located, ScriptParser, at, read_script
 from mrfast.hive.script.splitting import Variables
 from mrfast.hive.warehouse.catalog import Catalog
 from mrfast.io.filesystems.locations import PathLike
-from mrfast.runtime.reporting.progress import collecting_reports
+from mrfast.runtime.reporting.latest import collecting_reports
 from mrfast.sql.errors import SqlError
 from mrfast.sql.statement import row_functions
 from mrfast.sql.udfs import Udf

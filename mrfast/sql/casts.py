@@ -165,6 +165,12 @@ def with_text_converted(values: Sequence[Expr], rules: CastRules, is_hive: bool)
     return [cast(value, kind, rules) if is_computed_text(value) else value for value in values]
 
 
+def numbers_among_text(values: Sequence[Expr]) -> list[Expr]:
+    """Converts the numbers to text, if any of the values is text."""
+    has_text = any(is_string(type_of(value)) for value in values)
+    return [as_text(v) if has_text and is_number(type_of(v)) else v for v in values]
+
+
 def alternatives(*values: Expr) -> list[Expr]:
     """Applies the implicit conversions for the results of a CASE, a COALESCE or the like."""
     has_moments = any(is_moment(type_of(value)) for value in values)

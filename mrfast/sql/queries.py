@@ -14,8 +14,10 @@ from mrfast.frames.expressions.tree import Expr, Literal, when
 from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
 from mrfast.frames.interchange.schemas import common_type
 from mrfast.frames.kernels.arrow_codec import SortOrder
+from mrfast.frames.kernels.type_tests import is_number, is_string
 from mrfast.frames.optimizer.join_order import find_keys, within
 from mrfast.sql.aggregates import AggregateCalls, find_aggregates
+from mrfast.sql.casts import as_text
 from mrfast.sql.clauses.distribution import DISTRIBUTING, distributed
 from mrfast.sql.clauses.group_by import GROUPING_CALLS, GroupBy, read_group_by
 from mrfast.sql.clauses.windows import find_windows, has_windows, window_operands, with_windows
@@ -102,6 +104,8 @@ class Catalog:
             raise unsupported(f"INTERSECT after {node.this.key.upper()}", "add parentheses")
         if len(left.names) != len(right.names):
             raise SqlError(f"{name} has {len(left.names)} columns, then {len(right.names)}")
+        if self.statement.dialect_rules.like_hive:
+            left, right = _with_text_for(left, right), _with_text_for(right, left)
         if isinstance(node, exp.Union):
             both = left.frame.union(right.frame)
             frame = both.distinct() if distinct else both
@@ -342,6 +346,14 @@ class _Select:
         if count < 0:
             raise SqlError(f"{clause.key.upper()} cannot be negative")
         return count
+
+
+def _with_text_for(table: SqlTable, other: SqlTable) -> SqlTable:
+    """Converts the numbers to text in those columns in which the other table has text."""
+    pairs = zip(table.frame.schema, other.frame.schema.types, strict=True)
+    mixed = [field for field, kind in pairs if is_number(field.type) and is_string(kind)]
+    texts = {field.name: as_text(TypedColumn(field.name, field.type)) for field in mixed}
+    return table._replace(frame=table.frame.with_columns(**texts)) if texts else table
 
 
 def _has_ending(node: exp.Expr) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import NamedTuple, Protocol
 
 from sqlglot import exp
@@ -112,7 +113,7 @@ class Sources:
     def _chain(self, first: exp.Expr, owner: exp.Expr) -> list[_Link]:
         chain = [_Link("inner", self._source(first))]
         after_comma = False
-        for node in [*(owner.args.get("laterals") or []), *(owner.args.get("joins") or [])]:
+        for node in _links_in_order(owner):
             if isinstance(node, exp.Lateral):
                 chain.append(_Link("explode", self._lateral(node)))
                 continue
@@ -243,6 +244,14 @@ class Sources:
             frame = self._lookups.provide(rows.frame, [condition])
             rows = replace(rows, frame=frame).where(condition)
         return rows
+
+
+def _links_in_order(owner: exp.Expr) -> list[exp.Expr]:
+    """A SELECT's lateral views and joins. Views come first, until one reads a joined table."""
+    views, joins = (owner.args.get(name) or [] for name in ("laterals", "joins"))
+    joined = {join.this.alias_or_name for join in joins}
+    early = list(takewhile(lambda view: joined.isdisjoint(exp.column_table_names(view)), views))
+    return [*early, *joins, *views[len(early) :]]
 
 
 def renamed(names: Sequence[str], node: exp.Expr) -> list[str]:

@@ -230,7 +230,7 @@ def test_bad_values_fail_the_job(query, message, default_engine):
         ("WITH RECURSIVE r AS (SELECT 1 AS a UNION ALL SELECT a FROM r) SELECT * FROM r", "RECURS"),
         ("SELECT kurtosis(n) FROM t", "not supported"),
         ("SELECT frobnicate(n) FROM t", "FROBNICATE"),
-        ("SELECT locate('a', s, 2) FROM t", "POSITION"),
+        ("SELECT locate('a', s, k) FROM t", "start of LOCATE that is not a constant"),
         ("SELECT s LIKE s FROM t", "not a constant"),
         ("SELECT split(s, 'a*') FROM t", "no characters"),
         ("SELECT date_format(d, 'GGG') FROM t", "in the pattern"),

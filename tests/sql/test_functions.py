@@ -296,7 +296,7 @@ def test_a_cast_in_a_subquery_does_not_lose_an_offset(query):
 @pytest.mark.parametrize(
     "call",
     [
-        *("from_unixtime(n, 'YYYY-ww')", "from_unixtime(n, '%Y')", "months_between(d, d)"),
+        *("from_unixtime(n, 'YYYY-ww')", "from_unixtime(n, '%Y')", "next_day(d, 'MO')"),
         *("from_utc_timestamp(n, 'PST')", "unix_timestamp(n)"),
         *("Year(array(n))", "get_json_object('', '$.a[*]')", "sha2('a', 7)", "parse_url('', 'x')"),
     ],

@@ -6,12 +6,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from mrfast.frames.api.encoded import write_encoded
 from mrfast.frames.api.frame import Frame
 from mrfast.frames.formats.format import TableFormat
 from mrfast.frames.formats.hive.delimited import DELIMITERS, Delimited, levels_in
 from mrfast.frames.formats.hive.json_lines import JsonLines
 from mrfast.frames.formats.hive.open_csv import OpenCsv
+from mrfast.frames.formats.hive.output import write_encoded
 from mrfast.frames.formats.hive.regex import Regex
 from mrfast.frames.formats.hive.serde import SerDe
 from mrfast.frames.formats.orc.reader import Orc

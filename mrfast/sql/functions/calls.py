@@ -26,6 +26,8 @@ def prepare_calls(tree: exp.Expr, tokens: Sequence[Token], text: str) -> None:
             _rename(call, "rand", [exp.Literal.number(place), *filter(None, [call.this])])
         elif isinstance(call, exp.Struct):
             _rename(call, "named_struct", _names_and_values(call))
+        elif isinstance(call, exp.Anonymous) and call.name == HIVE_PREFIX + "unix_timestamp":
+            call.set("expressions", call.expressions or [exp.CurrentTimestamp()])
         elif isinstance(call, exp.Anonymous) and call.name == HIVE_PREFIX + "hash":
             # A hash depends on the type, and there a small literal is an INT.
             for number in [a for a in call.expressions if a.is_int and abs(a.to_py()) < 2**31]:

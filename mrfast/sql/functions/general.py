@@ -22,6 +22,7 @@ from mrfast.sql.casts import (
     cut_to,
     is_computed_text,
     is_instant,
+    numbers_among_text,
     with_text_converted,
 )
 from mrfast.sql.dialects import DialectRules
@@ -120,6 +121,11 @@ def _logic(function: str, this: Expr, expression: Expr) -> Expr:
     return Logic(function, this, expression)
 
 
+def _results(rules: DialectRules, *values: Expr) -> list[Expr]:
+    """Like `alternatives`. In Hive and Spark, numbers among text become text too."""
+    return alternatives(*(numbers_among_text(values) if rules.like_hive else values))
+
+
 @rule(exp.Case)
 def _case(
     rules: DialectRules, ifs: list[Expr], this: Expr | None = None, default: Expr | None = None
@@ -128,18 +134,19 @@ def _case(
     args = [*ifs, lit(default)]
     if this is not None:
         args[:-1:2] = [_compare(operator.eq, rules, this, choice) for choice in ifs[::2]]
-    *args[1::2], args[-1] = alternatives(*ifs[1::2], args[-1])
+    *args[1::2], args[-1] = _results(rules, *ifs[1::2], args[-1])
     return Case(*args)
 
 
 @rule(exp.If)
-def _if(rules: DialectRules, this: Expr, true: Expr, false: Expr | None = None) -> Expr:
+def choose(rules: DialectRules, this: Expr, true: Expr, false: Expr | None = None) -> Expr:
+    """IF."""
     return _case(rules, [this, true], default=false)
 
 
 @rule(exp.Coalesce, ignoring=["is_nvl", "is_null"])
-def _coalesce(this: Expr, expressions: list[Expr] | None = None) -> Expr:
-    values = alternatives(this, *expressions or [])
+def _coalesce(rules: DialectRules, this: Expr, expressions: list[Expr] | None = None) -> Expr:
+    values = _results(rules, this, *expressions or [])
     if all(map(is_harmless, values[1:])):
         return Call("coalesce", tuple(values))
     # As a CASE, a later value cannot fail on a row that an earlier one has filled.

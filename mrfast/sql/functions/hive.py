@@ -12,7 +12,6 @@ from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.frames.kernels.type_tests import is_moment, is_number
 from mrfast.sql.casts import INSTANT, TIMESTAMP, as_integer, as_number, as_text, cast
 from mrfast.sql.dialects import DialectRules
-from mrfast.sql.errors import unsupported
 from mrfast.sql.functions.nested import from_one
 from mrfast.sql.functions.rules import HIVE_PREFIX, rule
 
@@ -33,9 +32,7 @@ def _readable(value: Expr) -> Expr:
 
 @rule(HIVE_PREFIX + "unix_timestamp")
 @rule(HIVE_PREFIX + "to_unix_timestamp")
-def _unix_timestamp(this: Expr | None = None, pattern: Expr | None = None) -> Expr:
-    if this is None:
-        raise unsupported("UNIX_TIMESTAMP()", "write UNIX_TIMESTAMP(current_timestamp)")
+def _unix_timestamp(this: Expr, pattern: Expr | None = None) -> Expr:
     return _same_in_frames("unix_timestamp", this if pattern is None else _readable(this), pattern)
 
 

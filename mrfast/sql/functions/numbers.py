@@ -1,5 +1,6 @@
 """Rules for arithmetic and mathematical functions."""
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -188,5 +189,23 @@ def _of_float(name: str, this: Expr) -> Expr:
     return Call(name, (as_float(this),))
 
 
-for _kind in (exp.Exp, exp.Sin, exp.Cos, exp.Tan, exp.Atan):
+for _kind in (exp.Exp, exp.Sin, exp.Cos, exp.Tan, exp.Asin, exp.Acos, exp.Atan):
     rule(_kind, _kind.key)(_of_float)
+
+
+@rule(exp.Pi)
+def _pi() -> Expr:
+    return lit(math.pi)
+
+
+@rule(exp.Radians, math.radians(1))
+@rule(exp.Degrees, math.degrees(1))
+def _angle(factor: float, this: Expr) -> Expr:
+    return as_float(this) * factor
+
+
+@rule(exp.BitwiseAnd, "bit_wise_and")
+@rule(exp.BitwiseOr, "bit_wise_or")
+@rule(exp.BitwiseXor, "bit_wise_xor")
+def _bitwise(name: str, this: Expr, expression: Expr) -> Expr:
+    return Call(name, (as_integer(this), as_integer(expression)))

@@ -118,7 +118,9 @@ def _pad(
     this: Expr, expression: Expr, fill_pattern: Expr | None = None, is_left: bool = False
 ) -> Expr:
     size = _size(expression)
-    filler = " " if fill_pattern is None else constant(fill_pattern, str, "a padding")
+    filler = (
+        " " if fill_pattern is None else constant(folded(as_text(fill_pattern)), str, "a padding")
+    )
     if len(filler) != 1:
         raise unsupported("a padding that is not one character")
     cut = _left(this, expression)

@@ -161,7 +161,8 @@ def unpadded(texts):
 def csv_cells(Column lines not None, list places, uint8_t separator, uint8_t quote, uint8_t escape):
     """As `Splitter.cells`, by OpenCSV's rules. A cell whose quote is never closed is absent."""
     cdef size_t row, place, width = max(places, default=-1) + 1
-    cdef list builders = [TextBuilder(lines.count) for _ in range(width)], lacking = [0] * width
+    cdef list builders = [TextBuilder(lines.count) for _ in range(width)]
+    cdef list lacking = [0 for _ in range(width)]
     cdef TextBuilder out
     cdef Text line
     cdef const uint8_t* first

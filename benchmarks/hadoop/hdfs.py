@@ -32,7 +32,7 @@ class Hdfs:
         self.port, self._web_port, *ports = _free_ports(2 + datanodes)
         self.uri = f"hdfs://127.0.0.1:{self.port}"
         self._data_ports = dict(zip(self.datanodes, ports, strict=True))
-        self._java = ["java", *java, "-cp", f"{home}:{jars.class_path(servers=True)}"]
+        self._java = jars.java(*java, first=home, servers=True)
         self._running: dict[str, subprocess.Popen[bytes]] = {}
         common = {
             "fs.defaultFS": self.uri,

@@ -27,6 +27,13 @@ def class_path(*, servers: bool = False) -> str:
     return os.pathsep.join(map(str, [_POM.parent, *jars]))  # The first holds log4j.properties.
 
 
+def java(*options: str, first: Path | None = None, servers: bool = False) -> list[str]:
+    """Returns the command that starts a JVM with Hadoop's classes, after those in `first`."""
+    classes = os.pathsep.join(map(str, filter(None, [first, class_path(servers=servers)])))
+    # The file of performance data is named by process number, which namespaces reuse.
+    return ["java", "-XX:-UsePerfData", *options, "-cp", classes]
+
+
 def version(artifact: str = "hadoop-client-api") -> str:
     """Returns the version of one of the jars."""
     (jar,) = folder().glob(f"{artifact}-*.jar")

@@ -31,6 +31,23 @@ def to_hadoop(location: str) -> str:
     return f"file:{os.path.abspath(location)}" if is_local(location) else str(location)
 
 
+def user_name() -> str:
+    """Returns the user as whom Hadoop's client would act."""
+    try:
+        return os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return str(os.getuid())
+
+
+def file_system_uri(name: str) -> str:
+    """Completes the older spellings of a default file system.
+
+    >>> [file_system_uri(name) for name in ("namenode:8020", "local", "s3a://bucket")]
+    ['hdfs://namenode:8020', '', 's3a://bucket']
+    """
+    return "" if name in ("", "local") else name if "/" in name else f"hdfs://{name}"
+
+
 def from_hadoop(path: PathLike, file_system: str = "") -> str:
     """Translates a Hadoop path, given the default file system, into one for the engine.
 
@@ -45,7 +62,7 @@ def from_hadoop(path: PathLike, file_system: str = "") -> str:
     if _SCHEME.match(path) or is_local(file_system):
         return _FILE_SCHEME.sub("", path)
     root, mark, options = file_system.partition("?")
-    home = "" if path.startswith("/") else f"/user/{getpass.getuser()}/"
+    home = "" if path.startswith("/") else f"/user/{user_name()}/"
     return re.sub("(?<!:/)/$", "", root) + home + path + mark + options
 
 

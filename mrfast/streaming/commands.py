@@ -74,11 +74,11 @@ class Command:
         try:
             with (
                 closing(self.input_format.render(batches)) as feed,
-                context.workspace.task_folder() as folder,
+                context.workspace.task_folders() as (folder, temporary),
                 Child(
                     self.words,
                     feed,
-                    {"PWD": folder, **environment},
+                    {"PWD": folder, "TMPDIR": temporary, **environment},
                     folder=folder,
                     program=self._program(folder),
                     log=Reporter(os.fsencode(prefix), self.verbose),
@@ -93,15 +93,17 @@ class Command:
             raise self._failure(error, context) from None
 
     def _program(self, folder: str) -> str:
-        """Finds the executable in the task's folder, or else on PATH."""
+        """Finds the executable in the task's folder, or else along the command's or our PATH.
+
+        Unlike a shell, Hadoop also searches for a relative path such as `./python3`.
+        """
         name = self.words[0]
-        path = self.environment.get("PATH", os.environ.get("PATH", os.defpath))
-        own = os.path.join(folder, name)
-        if os.path.isfile(own):
+        if os.path.isfile(own := os.path.join(folder, name)):
             return own
-        folders = (os.path.join(folder, entry) for entry in path.split(os.pathsep))
-        if "/" not in name and (found := shutil.which(name, path=os.pathsep.join(folders))):
-            return found
+        paths = self.environment.get("PATH", ""), os.environ.get("PATH", os.defpath)
+        for entry in os.pathsep.join(paths).split(os.pathsep):
+            if found := shutil.which(os.path.join(folder, entry, name)):
+                return found
         place = "neither in the task's folder nor on PATH"
         raise TaskError(f"cannot run the {self.role} {name!r}: it is {place}{self._advice()}")
 

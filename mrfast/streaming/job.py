@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
+from mrfast.context import KB
 from mrfast.io.filesystems.locations import locate
-from mrfast.io.hadoop import CODEC_CLASSES, to_hadoop
+from mrfast.io.hadoop import CODEC_CLASSES, file_system_uri, from_hadoop, to_hadoop, user_name
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.plan.nodes import Node
 from mrfast.plan.shuffles import reducers
@@ -27,6 +28,18 @@ from mrfast.streaming.workspace import Shipment
 
 _MOST_REDUCERS = 100_000
 """The limit on reducers, since the names of their parts have five digits."""
+_LONGEST = 16 * KB
+"""A longer list of inputs is not exported, since the system limits the size of an environment."""
+_ATTEMPTS, _TIMEOUT_MS = 4, 600_000
+_DEFAULTS = {
+    "mapred.input.format.class": "org.apache.hadoop.mapred.TextInputFormat",
+    "mapreduce.job.name": "streamjob",
+    "mapreduce.job.queuename": "default",
+    "mapreduce.map.maxattempts": _ATTEMPTS,
+    "mapreduce.reduce.maxattempts": _ATTEMPTS,
+    "mapreduce.task.timeout": _TIMEOUT_MS,
+}
+"""Hadoop's defaults for those settings that commands see even if they are not given."""
 _IDENTITIES = ("IdentityMapper", "IdentityReducer")
 
 
@@ -116,8 +129,8 @@ class StreamingJob:
             takes,
             gives,
             self.environment,
-            self.properties.number(f"mapreduce.{phase}.maxattempts", 4, least=1),
-            self.properties.number("mapreduce.task.timeout", 600_000) / 1000,
+            self.properties.number(f"mapreduce.{phase}.maxattempts", _ATTEMPTS, least=1),
+            self.properties.number("mapreduce.task.timeout", _TIMEOUT_MS) / 1000,
             self.properties.flag("stream.non.zero.exit.is.failure", True),
             self.verbose,
             [path for path in local if os.sep not in path and path not in shipped],
@@ -143,10 +156,14 @@ class StreamingJob:
     @cached_property
     def _exported(self) -> Properties:
         """The settings that commands see in their environment."""
-        return self.properties | {
+        file_system = file_system_uri(self.properties.text("fs.defaultFS"))
+        inputs = ",".join(to_hadoop(locate(name)).replace(",", r"\,") for name in self.inputs)
+        return self.properties.with_defaults(_DEFAULTS) | {
             "mapreduce.job.id": f"job_{time.time_ns() // 1000}_{os.getpid():04}",
-            "mapreduce.job.name": self.properties.text("mapreduce.job.name", "streamjob"),
             "mapreduce.job.reduces": self._reducers,
+            "mapreduce.job.user.name": user_name(),
+            "mapreduce.job.working.dir": to_hadoop(locate(from_hadoop("", file_system))),
+            "mapreduce.input.fileinputformat.inputdir": inputs if len(inputs) < _LONGEST else None,
             "mapreduce.output.fileoutputformat.outputdir": to_hadoop(locate(self.output)),
         }
 

@@ -4,9 +4,12 @@ import os
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from mrfast.context import KB
+
 OLD_NAMES = {
     "fs.defaultFS": "fs.default.name",
     "mapreduce.input.fileinputformat.inputdir": "mapred.input.dir",
+    "mapreduce.input.fileinputformat.numinputfiles": "mapreduce.input.num.files",
     "mapreduce.input.fileinputformat.split.maxsize": "mapred.max.split.size",
     "mapreduce.input.fileinputformat.split.minsize": "mapred.min.split.size",
     "mapreduce.input.keyvaluelinerecordreader.key.value.separator": (
@@ -17,7 +20,10 @@ OLD_NAMES = {
     "mapreduce.job.maps": "mapred.map.tasks",
     "mapreduce.job.name": "mapred.job.name",
     "mapreduce.job.output.key.comparator.class": "mapred.output.key.comparator.class",
+    "mapreduce.job.queuename": "mapred.job.queue.name",
     "mapreduce.job.reduces": "mapred.reduce.tasks",
+    "mapreduce.job.user.name": "user.name",
+    "mapreduce.job.working.dir": "mapred.working.dir",
     "mapreduce.map.input.file": "map.input.file",
     "mapreduce.map.input.length": "map.input.length",
     "mapreduce.map.input.start": "map.input.start",
@@ -39,6 +45,8 @@ OLD_NAMES = {
 _NEW_NAMES = {old: new for new, old in OLD_NAMES.items()}
 
 _SECRET = re.compile(r"secret|password|token|credential|(access|account)\.key|://[^/]*@", re.I)
+_REFERENCE = re.compile(r"\$\{([^}$ ]+)\}")
+_DEEPEST_REFERENCE, _LONGEST_VALUE = 20, 128 * KB
 _CLASS_NAME = re.compile(r"([a-z_]\w*\.){2,}[A-Z][\w$]*")
 _HADOOP_PACKAGE = re.compile(r"^org\.apache\.hadoop\.([a-z]+\.)+")
 
@@ -53,6 +61,29 @@ class Properties:
         """Returns a copy with these settings added, except those that are None."""
         given = ((name, value) for name, value in settings.items() if value is not None)
         return Properties([*self._values.items(), *given])
+
+    def with_defaults(self, defaults: Mapping[str, object]) -> "Properties":
+        """Returns a copy that also has those of these settings that were not given."""
+        return Properties([*defaults.items(), *self._values.items()])
+
+    def expanded(self, variables: Mapping[str, str]) -> "Properties":
+        """Replaces `${name}` by a variable or another setting, unless it is unknown or circular."""
+        known = {**self._values, **variables}
+
+        def value_of(reference: re.Match[str]) -> str:
+            name = reference[1]
+            return known.get(name, known.get(_NEW_NAMES.get(name, name), reference[0]))
+
+        def expand(given: str) -> str:
+            text = given
+            for _ in range(_DEEPEST_REFERENCE):
+                if text == (text := _REFERENCE.sub(value_of, text)):
+                    return text
+                if len(text) > _LONGEST_VALUE:
+                    break
+            return given
+
+        return Properties((name, expand(text)) for name, text in self._values.items())
 
     def __contains__(self, name: str) -> bool:
         return name in self._values

@@ -109,7 +109,10 @@ class MapSide(Node):
         (shipped,) = flows
         files = list_files(self._names)
         splits = self._work.source.splits(files, runner)
-        counted = self._properties | {"mapreduce.job.maps": len(splits)}
+        counted = self._properties | {
+            "mapreduce.job.maps": len(splits),
+            "mapreduce.input.fileinputformat.numinputfiles": len(files),
+        }
         run = partial(self._work.run, _environment(runner, shipped, counted))
         label = "map > combine" if self._work.combiner else "map"
         flow = Flow.reading(run, enumerate(splits), BytePairs, sum(map(weight, files)), label)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -45,13 +45,14 @@ class Workspace:
     """The partitions of the Shipment's flow, which `open` reads."""
 
     @contextmanager
-    def task_folder(self) -> Iterator[str]:
-        """Creates a temporary folder that holds a link to each side file."""
+    def task_folders(self) -> Iterator[tuple[str, str]]:
+        """Creates a command's working folder, with a link to each side file, and its TMPDIR."""
         shared = _worker_folder(self)
-        with TemporaryDirectory(dir=shared.folder.path, ignore_cleanup_errors=True) as folder:
+        new_folder = partial(TemporaryDirectory, dir=shared.folder.path, ignore_cleanup_errors=True)
+        with new_folder() as folder, new_folder() as temporary:
             for name in os.listdir(shared.files):
                 os.symlink(os.path.join(shared.files, name), os.path.join(folder, name))
-            yield folder
+            yield folder, temporary
 
 
 class _WorkerFolder:

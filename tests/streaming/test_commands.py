@@ -47,6 +47,25 @@ def test_a_mappers_environment(default_engine, tmp_path):
     assert told["mapreduce_task_attempt_id"] == f"attempt_{job}_m_000000_0"
 
 
+def test_each_command_has_a_temporary_folder_that_goes_with_it(inline_engine):
+    (printed,) = parts(MAP_ONLY, "", mapper="touch $TMPDIR/left && echo $TMPDIR && ls")
+    folder, listed = printed.decode().splitlines()
+    assert listed == "mapper.sh" and not os.path.exists(folder)
+    assert environment("-cmdenv TMPDIR=/mine", "mapper")["TMPDIR"] == "/mine"
+
+
+def test_references_in_settings(inline_engine, monkeypatch):
+    monkeypatch.setenv("HADOOP_USER_NAME", "etl")
+    flags = "-D a=${env.HADOOP_USER_NAME}-${user.name} -D b=${mapred.job.name} -D c=${c}${c}"
+    told = environment(f"{flags} -D mapreduce.job.name=${{a}}", "mapper")
+    assert (told["a"], told["b"], told["c"]) == ("etl-etl", "etl-etl", "${c}${c}")
+
+
+def test_a_list_of_inputs_too_long_for_the_environment_is_left_out(inline_engine):
+    os.mkdir(empty := "e" * 200)
+    assert parts(f"{MAP_ONLY} -mapper cat -input {','.join([empty] * 700)}", "x") == [b"x\n"]
+
+
 def test_a_reducers_environment(default_engine):
     told = environment("-numReduceTasks 2", "reducer")
     assert (told["mapreduce_task_ismap"], told["mapred_task_partition"]) == ("false", "1")

@@ -47,7 +47,7 @@ def test_overwrite():
         ("-input absent -output out", 5, "'absent' does not exist"),
         ("-input 'in,*.log' -output out", 5, "no file matches '*.log'"),
         ("-input in -output out -mapper false", 1, "exited with status 1"),
-        ("-input in -output taken", 1, "already exists"),
+        ("-input in -output taken", 5, "already exists"),
     ],
 )
 def test_exit_status(flags, status, message):

@@ -1,5 +1,6 @@
 """`mrfast streaming`: parses Hadoop Streaming's flags."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -8,8 +9,9 @@ import click
 import mrfast
 from mrfast.cli.options import assignments, engine_options
 from mrfast.io.filesystems.hadoop_settings import read_configuration
-from mrfast.io.hadoop import from_hadoop, input_names
+from mrfast.io.hadoop import file_system_uri, from_hadoop, input_names, user_name
 from mrfast.io.reading.listing import matches
+from mrfast.io.writing.replacing import OutputExistsError
 from mrfast.streaming.job import StreamingJob
 from mrfast.streaming.properties import Properties
 from mrfast.streaming.side_files import side_files, without_clashes
@@ -19,8 +21,8 @@ _NEED_HADOOP = ("-inputreader", "-mapdebug", "-reducedebug", "-background")
 _CHANNELS = ("map.input", "map.output", "reduce.input", "reduce.output")
 
 
-class MissingInput(click.ClickException):
-    """An input cannot be listed. The exit status is the one that Hadoop uses."""
+class NotLaunched(click.ClickException):
+    """An input cannot be listed, or the output exists. The exit status is Hadoop's for those."""
 
     exit_code = 5
 
@@ -89,15 +91,25 @@ def command(**flags: Any) -> None:
     job = job_of(flags)
     if job.verbose:
         click.echo(job.properties, err=True)
-    job.run()
+    run_job(job)
     if job.verbose:
         click.echo(mrfast.last_report(), err=True)
+
+
+def run_job(job: StreamingJob) -> None:
+    """Runs the job. An output that exists gives the exit status that it does on Hadoop."""
+    try:
+        job.run()
+    except OutputExistsError as error:
+        raise NotLaunched(str(error)) from None
 
 
 def job_of(flags: dict[str, Any]) -> StreamingJob:
     """Builds the job from the parsed flags, and checks that its inputs exist."""
     configured = [pair for path in flags["configurations"] for pair in read_configuration(path)]
-    properties = Properties([*configured, *flags["settings"]]) | {
+    variables = {f"env.{name}": value for name, value in os.environ.items()}
+    given = Properties([*configured, *flags["settings"]])
+    properties = given.expanded(variables | {"user.name": user_name()}) | {
         "fs.defaultFS": flags["fs"],
         "mapreduce.job.reduces": flags["reducers"],
         "mapred.partitioner.class": flags["partitioner"],
@@ -105,13 +117,13 @@ def job_of(flags: dict[str, Any]) -> StreamingJob:
         "mapred.output.format.class": flags["outputformat"],
         **{f"stream.{channel}": flags["io"] for channel in _CHANNELS},
     }
-    file_system = properties.text("fs.defaultFS")
+    file_system = file_system_uri(properties.text("fs.defaultFS"))
     try:
         inputs = [name for paths in flags["inputs"] for name in input_names(paths, file_system)]
         for name in inputs:
             matches(name)
     except mrfast.InputError as error:
-        raise MissingInput(str(error)) from None
+        raise NotLaunched(str(error)) from None
     return StreamingJob(
         inputs,
         from_hadoop(flags["output"], file_system),

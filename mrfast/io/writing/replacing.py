@@ -35,6 +35,10 @@ Content = Callable[[], Iterable[bytes]]
 """A function that gives a file's bytes in pieces. It can be called again for a retry."""
 
 
+class OutputExistsError(OutputError):
+    """The output exists, and the job was not told to overwrite it."""
+
+
 def check_overwrite(overwrite: object, partitioned: bool) -> None:
     """Validates a writer's `overwrite=`."""
     if not isinstance(overwrite, bool) and overwrite != "partitions":
@@ -53,7 +57,7 @@ class Replacement:
     def check(self, existing: Collection[str] | None) -> None:
         """Raises unless the output may be replaced. `existing` is None if it is not a folder."""
         if not self.overwrite:
-            raise OutputError(
+            raise OutputExistsError(
                 f"the output {self.output!r} already exists; "
                 "overwrite=True (--overwrite) replaces it"
             )

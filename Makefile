@@ -5,7 +5,7 @@ STUBS := $(subst /,.,$(basename $(shell find mrfast -name '*.pyi')))
 
 .NOTPARALLEL:
 .PHONY: demo test test-cluster test-services test-oldest lint sanitize sanitize-quick fuzz bench \
-	build clean
+	bench-hadoop build clean
 
 demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE
@@ -77,7 +77,11 @@ fuzz: .venv/dev
 bench: build
 	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"
 	$(BIN)/python -m benchmarks
-	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m benchmarks cluster
+	$(BIN)/python -m benchmarks.loopback $(BIN)/python -m benchmarks cluster hdfs
+
+# mrfast against Hadoop on one HDFS. This needs Java 17 and Maven.
+bench-hadoop: build
+	$(BIN)/python -m benchmarks.hadoop --slow 20
 
 # Where Python may not write bytecode, each new process would otherwise compile the package again.
 build: .venv/dev .venv/built

@@ -6,6 +6,7 @@ import java.util.List;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSDataInputStream;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.LocalFileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.io.BytesWritable;
 import org.apache.hadoop.io.IntWritable;
@@ -13,6 +14,9 @@ import org.apache.hadoop.io.LongWritable;
 import org.apache.hadoop.io.NullWritable;
 import org.apache.hadoop.io.SequenceFile;
 import org.apache.hadoop.io.Text;
+import org.apache.hadoop.mapred.InputSplit;
+import org.apache.hadoop.mapred.JobConf;
+import org.apache.hadoop.mapred.TextInputFormat;
 import org.apache.hadoop.mapreduce.Job;
 import org.apache.hadoop.mapreduce.Mapper;
 import org.apache.hadoop.mapreduce.RecordWriter;
@@ -23,8 +27,10 @@ import org.apache.hadoop.mapreduce.lib.map.TokenCounterMapper;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 import org.apache.hadoop.mapreduce.lib.partition.TotalOrderPartitioner;
 import org.apache.hadoop.mapreduce.lib.reduce.IntSumReducer;
+import org.apache.hadoop.streaming.StreamJob;
+import org.apache.hadoop.util.ToolRunner;
 
-/** Usage: Jobs wordcount|sort|terasort INPUT OUTPUT TEMP CORES */
+/** Usage: Jobs wordcount|sort|terasort|streaming INPUT OUTPUT TEMP CORES [STREAMING FLAGS] */
 public final class Jobs {
   private static final int RECORD_BYTES = 100;
   private static final int KEY_BYTES = 10;
@@ -36,20 +42,27 @@ public final class Jobs {
     Path temp = new Path(args[3], "hadoop");
     int cores = Integer.parseInt(args[4]);
 
-    Job job = Job.getInstance(tuned(temp, cores), args[0]);
+    Configuration conf = tuned(temp, cores);
+    FileSystem files = input.getFileSystem(conf);
+    if (files instanceof LocalFileSystem) {
+      // No other contender writes a checksum file beside each of its files.
+      files.setWriteChecksum(false);
+      files.setVerifyChecksum(false);
+    }
+    // Equal splits, in whole waves of one a core, each small enough to spill only once.
+    long size = files.getFileStatus(input).getLen();
+    int splits = cores * (int) (size / (cores * 64 * MB) + 1);
+    if (args[0].equals("streaming")) {
+      System.exit(stream(conf, splits, args));
+    }
+
+    Job job = Job.getInstance(conf, args[0]);
     job.setNumReduceTasks(cores);
     job.setOutputKeyClass(Text.class);
     FileInputFormat.addInputPath(job, input);
     FileOutputFormat.setOutputPath(job, new Path(args[2]));
-
-    FileSystem files = FileSystem.getLocal(job.getConfiguration());
-    // No other contender writes a checksum file beside each of its files.
-    files.setWriteChecksum(false);
-    files.setVerifyChecksum(false);
-    // Equal splits, in whole waves of one a core, each small enough to spill only once.
-    long size = files.getFileStatus(input).getLen();
-    long waves = size / (cores * 64 * MB) + 1;
-    FileInputFormat.setMinInputSplitSize(job, size / (waves * cores) + 1);
+    FileInputFormat.setMinInputSplitSize(job, size / splits + 1);
+    FileInputFormat.setMaxInputSplitSize(job, size / splits + 1);
 
     switch (args[0]) {
       case "wordcount" -> {
@@ -76,6 +89,15 @@ public final class Jobs {
     System.exit(job.waitForCompletion(false) ? 0 : 1);
   }
 
+  private static int stream(Configuration conf, int splits, String[] args) throws Exception {
+    conf.setInt(EvenSplits.COUNT, splits);
+    conf.setBoolean("stream.map.input.ignoreKey", true);
+    List<String> flags = new ArrayList<>(List.of(args).subList(5, args.length));
+    flags.addAll(List.of("-input", args[1], "-output", args[2]));
+    flags.addAll(List.of("-inputformat", EvenSplits.class.getName()));
+    return ToolRunner.run(conf, new StreamJob(), flags.toArray(String[]::new));
+  }
+
   private static Configuration tuned(Path temp, int cores) {
     Configuration conf = new Configuration();
     conf.set("hadoop.tmp.dir", temp.toString());
@@ -84,6 +106,7 @@ public final class Jobs {
     conf.setInt("mapreduce.local.reduce.tasks.maximum", cores);
     // By default the client looks for the end of the job only every 5 seconds.
     conf.setInt("mapreduce.client.completion.pollinterval", 20);
+    conf.setInt("mapreduce.client.progressmonitor.pollinterval", 20);
     conf.setInt("mapreduce.fileoutputcommitter.algorithm.version", 2);
     conf.setInt("io.file.buffer.size", 128 * 1024);
 
@@ -127,6 +150,16 @@ public final class Jobs {
     }
     TotalOrderPartitioner.setPartitionFile(job.getConfiguration(), splitters);
     job.setPartitionerClass(TotalOrderPartitioner.class);
+  }
+
+  /** Stands in for mapreduce.job.maps, which the local runner ignores. */
+  public static final class EvenSplits extends TextInputFormat {
+    static final String COUNT = "jobs.splits";
+
+    @Override
+    public InputSplit[] getSplits(JobConf job, int unused) throws IOException {
+      return super.getSplits(job, job.getInt(COUNT, 1));
+    }
   }
 
   public static final class LineAsKey extends Mapper<LongWritable, Text, Text, NullWritable> {

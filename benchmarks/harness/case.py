@@ -1,7 +1,7 @@
 """What a suite is made of: cases, their inputs, and the contenders that run them."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,10 @@ class Contender:
         return f"{self.tool.name}-{self.variant}" if self.variant else self.tool.name
 
 
+def _no_service(inputs: Sequence[Path], scratch: Path) -> AbstractContextManager[Any]:
+    return nullcontext()
+
+
 @dataclass(frozen=True)
 class Case:
     """One job, the contenders that do it and the targets that mrfast is held to."""
@@ -106,3 +110,5 @@ class Case:
     """Multiplies the size of the inputs."""
     first_warm_up_scale: float = WARM_UP_SCALE
     """For a contender's first run on an engine, which has to be large enough to start workers."""
+    service: Callable[[Sequence[Path], Path], AbstractContextManager[Any]] = _no_service
+    """Runs a server for all the rounds, given the inputs and a scratch folder."""

@@ -5,7 +5,7 @@ import shutil
 import sys
 from collections import deque
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,12 +42,17 @@ class Runner:
         self._hosts: dict[tuple[str, Resources], Host] = {}
 
     def run(self, case: Case) -> CaseResult:
+        with ExitStack() as services:
+            return self._run(case, services)
+
+    def _run(self, case: Case, services: ExitStack) -> CaseResult:
         outcomes = {contender.name: self._enter(contender) for contender in case.contenders}
         result = CaseResult(memory_mb=case.memory_mb, scale=self._options.scale, outcomes=outcomes)
         if all(outcome.skipped for outcome in outcomes.values()):
             return result
         try:
             inputs = self._inputs(case, self._options.scale * case.scale)
+            services.enter_context(case.service(inputs, self._scratch))
         except Unavailable as reason:
             result.outcomes = {name: Outcome(skipped=str(reason)) for name in outcomes}
             return result

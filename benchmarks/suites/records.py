@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import answers, idioms, inputs
 from benchmarks.answers import Digest
-from benchmarks.hadoop import hadoop_job
+from benchmarks.hadoop.jobs import hadoop_job
 from benchmarks.harness.case import Case, Contender, Run
 from benchmarks.harness.targets import Speedup
 from benchmarks.inputs import NEEDLE, RECORD_BYTES

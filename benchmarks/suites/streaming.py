@@ -44,10 +44,14 @@ def sorted_keys(parts: Sequence[Path]) -> Digest:
     return answers.sorted_digest([line.replace(b"\t\n", b"\n") for line in b] for b in batches)
 
 
-def count_with_mrfast(run: Run) -> None:
+def word_count_flags(run: Run) -> list[str]:
     mapper, reducer = (f"'{sys.executable}' {role}.py" for role in ("mapper", "reducer"))
-    flags = ["-files", f"{SCRIPTS}/*.py", "-mapper", mapper, "-reducer", reducer]
-    stream(run, *flags, "-numReduceTasks", str(run.resources.cores))
+    flags = ["-files", f"{SCRIPTS}/mapper.py,{SCRIPTS}/reducer.py", "-mapper", mapper]
+    return [*flags, "-reducer", reducer, "-numReduceTasks", str(run.resources.cores)]
+
+
+def count_with_mrfast(run: Run) -> None:
+    stream(run, *word_count_flags(run))
 
 
 def run_scripts_alone(run: Run) -> None:
@@ -96,6 +100,19 @@ def counted_words(text: Path, pairs: Path) -> Digest:
     return count_in_plain_python(text)
 
 
+WORDCOUNT_SCRIPTS = Case(
+    name="streaming-wordcount",
+    title="Count 48M words with Python scripts, and a reducer for each core",
+    inputs=[TEXT, sorted_pairs(TEXT)],
+    contenders=[
+        Contender(MRFAST_CLI, count_with_mrfast),
+        Contender(POOL, run_scripts_alone, "scripts-alone", is_floor=True),
+    ],
+    targets=[Speedup(1 / 1.25, ["pool-scripts-alone"], subject="mrfast-cli")],
+    answer=answers.unordered_lines,
+    oracle=counted_words,
+)
+
 CASES = [
     Case(
         name="streaming-cat",
@@ -110,16 +127,5 @@ CASES = [
         answer=sorted_keys,
         oracle=answers.same_lines,
     ),
-    Case(
-        name="streaming-wordcount",
-        title="Count 48M words with Python scripts, and a reducer for each core",
-        inputs=[TEXT, sorted_pairs(TEXT)],
-        contenders=[
-            Contender(MRFAST_CLI, count_with_mrfast),
-            Contender(POOL, run_scripts_alone, "scripts-alone", is_floor=True),
-        ],
-        targets=[Speedup(1 / 1.25, ["pool-scripts-alone"], subject="mrfast-cli")],
-        answer=answers.unordered_lines,
-        oracle=counted_words,
-    ),
+    WORDCOUNT_SCRIPTS,
 ]

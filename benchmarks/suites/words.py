@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import idioms, inputs
 from benchmarks.answers import Digest, digest_lines, line_batches, unordered_lines
-from benchmarks.hadoop import hadoop_job
+from benchmarks.hadoop.jobs import hadoop_job
 from benchmarks.harness.case import Case, Contender, Run
 from benchmarks.harness.targets import Deadline, Speedup
 from benchmarks.tools import DUCKDB, MRFAST, POLARS

@@ -112,8 +112,8 @@ class InputFormat:
         else:
             least = _SMALLEST_SPLIT_IN_TASKS * runner.tuning.smallest_task_bytes
             goal = max(least, total // task_count(runner, total))
+        splits = [part for file in files for part in self._by_size(file, self._size(goal, file))]
         size = max(1, self.smallest_split, min(goal, self.largest_split))
-        splits = [split for file in files for split in self._by_size(file, size)]
         return _packed(splits, size) if self.combines_files else [[split] for split in splits]
 
     def records(self, split: Split) -> Iterator[Batch]:
@@ -137,6 +137,13 @@ class InputFormat:
             else:
                 yield Batch(lines if self.ignores_key else line_offsets(whole, offset), lines)
             offset += len(whole.buffer)
+
+    def _size(self, goal: int, file: InputFile) -> int:
+        """Returns the size of a file's splits. On HDFS, that is at most a block."""
+        size = min(goal, self.largest_split, file.block_size or goal)
+        if goal == size < file.block_size and not self.maps:
+            size = file.block_size // round(file.block_size / size)  # No split crosses an edge.
+        return max(1, self.smallest_split, size)
 
     def _by_size(self, file: InputFile, size: int) -> Iterator[MapSplit]:
         """Splits a file as FileInputFormat does."""

@@ -15,7 +15,8 @@ def test_the_recorded_results_are_hadoops(monkeypatch):
 
 def test_mappers_get_the_same_blocks_and_lines(hdfs, cluster, default_engine, tmp_path):
     hdfs.put("in", text_of(random_lines(3 * BLOCK + BLOCK // 2)))
-    report = "echo $map_input_file $map_input_start $map_input_length $mapred_working_dir $(cksum)"
+    report = "echo $map_input_file $map_input_start $map_input_length $(cksum)"
+    report += " $mapreduce_job_working_dir"
     flags = ["-fs", cluster.uri, "-input", f"{hdfs.root}/in", "-mapper", f"sh -c '{report}'"]
     hadoop = jars.java("-XX:TieredStopAtLevel=1")
     hadoop += ["org.apache.hadoop.streaming.HadoopStreaming", f"-Dhadoop.tmp.dir={tmp_path}"]

@@ -1,41 +1,34 @@
-"""What a call or an attribute means: a rule from the library, or a function to inline."""
+"""What a call means: a rule from the library, or a function to inline."""
 
 from __future__ import annotations
 
 import inspect
-import io
 import operator
 import re
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from types import (
     BuiltinFunctionType,
-    CodeType,
     FunctionType,
-    MemberDescriptorType,
     MethodDescriptorType,
     MethodType,
     MethodWrapperType,
-    ModuleType,
 )
 from typing import Any
 
 from mrfast.compiler import bindings, library
-from mrfast.compiler.bindings import CONTAINERS, Bindings, is_immutable
+from mrfast.compiler.attributes import Attributes, is_named_tuple
 from mrfast.compiler.errors import NotCompilable
-from mrfast.compiler.frontend.builder import Builder
+from mrfast.compiler.frontend.builder import Builder, is_default_marker
 from mrfast.compiler.frontend.frame import CallFrame, OnYield, generator_loop
 from mrfast.compiler.frontend.symbols import (
     NONE,
     Callee,
     CapturedCell,
-    Collector,
     Method,
-    Namespace,
     Partial,
     Symbol,
     Tuple,
-    TypeOf,
     Unknown,
     constant_of,
     items_of,
@@ -45,7 +38,7 @@ from mrfast.compiler.library import prelude
 from mrfast.compiler.library.instances import by_class, new_instance
 from mrfast.compiler.library.patterns import call_pattern_method
 from mrfast.compiler.library.rules import rule, to_interpreter
-from mrfast.compiler.machine.classes import is_shared_member, named_tuple_tag
+from mrfast.compiler.machine.classes import named_tuple_tag
 from mrfast.compiler.machine.machine import Loading
 from mrfast.compiler.origins import is_installed, is_ours, qualified_name
 from mrfast.compiler.primitives.control import KINDS
@@ -58,13 +51,7 @@ _GETTERS = (operator.itemgetter, operator.attrgetter, operator.methodcaller)
 _SPECIAL_EXCEPTIONS = (UnicodeError, OSError, SyntaxError, StopIteration, BaseExceptionGroup)
 
 
-class Translator(Builder):
-    def __init__(self, bound: Bindings, set_later: frozenset[str] | None = None) -> None:
-        super().__init__(bound)
-        self._set_later = set_later
-        """For `explain`: the attributes that a Job's init method assigns, if it has one."""
-        self._calls: list[CodeType] = []
-
+class Translator(Attributes):
     # Calls
 
     def call(self, function: Symbol, /, *arguments: Symbol, **keywords: Symbol) -> Symbol:
@@ -96,15 +83,6 @@ class Translator(Builder):
         otherwise = built_in if name in library.METHOD_NAMES else None
         return by_class(self, owner, name, classes, own, otherwise)
 
-    def _classes_defining(self, name: str) -> list[type]:
-        """Leaves out one whose own code is asking, as when a property `year` reads a date's."""
-
-        def is_asking(kind: type) -> bool:
-            member = bindings.class_attribute(kind, name)
-            return getattr(getattr(member, "fget", member), "__code__", None) in self._calls
-
-        return [kind for kind in self.classes_with(name) if not is_asking(kind)]
-
     def call_for_items(self, function: Symbol, argument: Symbol) -> Symbol:
         is_plain = isinstance(function, Constant) and type(function.value) is FunctionType
         if not isinstance(function, Constant) or not is_plain or is_installed(function.value):
@@ -119,19 +97,46 @@ class Translator(Builder):
             return self.apply(prelude.zipped, self.primitive("iterate_each", None, arguments))
         if isinstance(function, Method) and function.name == "format":
             return self.python(lambda text, rest: text.format(*rest), function.owner, arguments)
-        if (count := self._parameter_count(function)) is None:
+        signature = self._signature(function)
+        if signature is None or any(signature.values()):
             raise self.refuse("uses * in a call whose number of arguments is not known")
+        count = len(signature)
         spread = Partial(Constant(_spread), [function, Constant(count)])
         return self.apply(prelude.from_star, spread, arguments, Constant(count))
 
-    def _parameter_count(self, function: Symbol) -> int | None:
-        if (kind := constant_of(function, type)) and _is_named_tuple(kind):
-            return None if kind._field_defaults else len(kind._fields)
+    def call_with_mapping(self, function: Symbol, arguments: Symbol, keywords: Symbol) -> Symbol:
+        if isinstance(function, Method) and function.name == "format":
+            return self.python(_formatted, function.owner, self.collected(arguments), keywords)
+        items, signature = items_of(arguments), self._signature(function)
+        if items is None or signature is None:
+            raise self.refuse("uses ** in a call whose parameters are not known")
+        given: dict[str, Symbol] = {}
+        used: Symbol = Constant(0)
+        for name, default in list(signature.items())[len(items) :]:
+            is_given = self.apply(operator.contains, keywords, Constant(name))
+            if default is None or is_default_marker(default):
+                self.leave_unless(is_given)
+                default = NONE
+            given[name] = self.call(Method(keywords, "get"), Constant(name), default)
+            used = self.apply(operator.add, used, is_given)
+        self.leave_unless(self.apply(operator.eq, used, self.apply(len, keywords)))
+        return self.call(function, *items, **given)
+
+    def _signature(self, function: Symbol) -> dict[str, Symbol | None] | None:
+        """The parameters and their defaults, if each can be given both by position and by name."""
+        if kind := constant_of(function, type):
+            maker = "__new__" if is_named_tuple(kind) else "__init__"
+            function = self.bindings.read(bindings.any_attribute, Constant(kind), maker)
         if isinstance(function, Constant) and type(function.value) is FunctionType:
             function = self._function(function)
-        if not isinstance(function, Callee) or function.defaults:
+        if not isinstance(function, Callee):
             return None
-        return None if function.code.co_flags & inspect.CO_VARARGS else function.code.co_argcount
+        code, first = function.code, 1 if kind else 0
+        if code.co_flags & inspect.CO_VARARGS or code.co_posonlyargcount > first:
+            return None
+        names = code.co_varnames[first : code.co_argcount]
+        defaults = dict(zip(names[::-1], function.defaults[::-1], strict=False))
+        return {name: defaults.get(name) for name in names}
 
     def _call_object(
         self, constant: Constant, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
@@ -181,7 +186,7 @@ class Translator(Builder):
     def _construct(
         self, kind: type, arguments: Sequence[Symbol], keywords: dict[str, Symbol]
     ) -> Symbol:
-        if _is_named_tuple(kind):
+        if is_named_tuple(kind):
             return self._named_tuple(kind, arguments, keywords)
         if (
             issubclass(kind, Exception)
@@ -289,101 +294,6 @@ class Translator(Builder):
             raise self.refuse(f"calls {code.co_name} with the wrong arguments")
         return [*(values[name] for name in names), *([Tuple(extra)] if has_star else [])]
 
-    # Attributes
-
-    def attribute(self, owner: Symbol, name: str) -> Symbol:
-        if isinstance(owner, Unknown):
-            return owner
-        if isinstance(owner, Namespace):
-            if name not in owner.attributes:
-                raise self.refuse(f"uses the attribute {name} of a digest")
-            return owner.attributes[name]
-        if isinstance(owner, Register) and (classes := self._classes_defining(name)):
-            return self._attribute_of_instance(owner, name, classes)
-        if isinstance(owner, Constant) and not _is_data(owner.value, name):
-            if name in (self._set_later or ()):
-                return Unknown()
-            found = self._attribute_of_object(owner, name)
-            if not isinstance(found, Constant) or found.value is not MISSING:
-                return found
-            if self._set_later is not None:
-                return Unknown()
-            raise self.refuse(f"reads the attribute {name}, which is not set")
-        if isinstance(owner, TypeOf) and name == "__name__":
-            return self.python(lambda instance: type(instance).__name__, owner.instance)
-        if isinstance(owner, Collector) or constant_of(owner, re.Pattern):
-            return Method(owner, name)
-        if name in library.METHOD_NAMES:
-            if isinstance(operand := self.operand(owner), Register):
-                return self.looked_up(operand, name)
-            if hasattr(operand.value, name):
-                return Method(owner, name)
-        if name in ("__contains__", "__getitem__"):
-            return Partial(Constant(getattr(operator, name)), [owner])
-        return self.field(owner, name)
-
-    def _attribute_of_instance(self, owner: Register, name: str, classes: list[type]) -> Symbol:
-        members = [bindings.class_attribute(kind, name) for kind in classes]
-        if any(type(member) in (FunctionType, staticmethod, classmethod) for member in members):
-            return self.looked_up(owner, name)
-        # A pattern or a table is of use only as a constant, which a choice of two would not be.
-        is_choice = all(type(member) is property or is_immutable(member) for member in members)
-        own = partial(self._class_member, instance=owner, name=name)
-        otherwise = partial(self.field, owner, name) if is_choice else None
-        return by_class(self, owner, name, classes, own, otherwise)
-
-    def _attribute_of_object(self, owner: Constant, name: str) -> Symbol:
-        value = owner.value
-        if isinstance(value, ModuleType):
-            return self.bindings.read(bindings.own_attribute, owner, name)
-        if isinstance(value, type):
-            return self._attribute_of_class(owner, name)
-        if isinstance(value, io.IOBase) and name in ("write", "flush"):
-            return Partial(Constant(print), [])
-        member = bindings.class_attribute(type(value), name)
-        if isinstance(member, property | cached_property) and is_ours(type(value)):
-            return self.bindings.read(bindings.any_attribute, owner, name)  # A broadcast's value.
-        if type(bindings.class_attribute(type(value), "__getattribute__")) is FunctionType:
-            raise self.refuse(f"reads {name} through __getattribute__")
-        if isinstance(member, MemberDescriptorType):
-            return self.bindings.read(bindings.any_attribute, owner, name)
-        if not hasattr(type(member), "__set__"):
-            own = self.bindings.read(bindings.own_attribute, owner, name)
-            if own.value is not MISSING:
-                return own
-        return self._class_member(type(value), owner, name)
-
-    def _attribute_of_class(self, kind: Constant, name: str) -> Symbol:
-        if name == "_make" and _is_named_tuple(kind.value):
-            return Partial(Constant(_call_with_star), [kind])
-        if (
-            type(kind.value) is not type
-            and not is_ours(kind.value)
-            and hasattr(type(kind.value), name)
-        ):
-            raise self.refuse(f"reads {name} from a metaclass")
-        member = bindings.class_attribute(kind.value, name)
-        if hasattr(member, "__get__") and type(member).__module__ != "builtins":
-            raise self.refuse(f"reads {name}, which is a {type(member).__name__}")
-        return (
-            self.bindings.read(bindings.any_attribute, kind, name)
-            if member is not MISSING
-            else Constant(MISSING)
-        )
-
-    def _class_member(self, of_class: type, instance: Symbol, name: str) -> Symbol:
-        kind = Constant(of_class)
-        member = self.bindings.read(bindings.class_attribute, kind, name)
-        if type(member.value) is FunctionType:
-            return Partial(member, [instance])
-        if type(member.value) is property:
-            return self.call(self.bindings.read(bindings.any_attribute, member, "fget"), instance)
-        if type(member.value) in (staticmethod, classmethod):
-            return self._attribute_of_class(kind, name)
-        if hasattr(type(member.value), "__get__"):
-            raise self.refuse(f"uses {kind.value.__name__}.{name}")
-        return member
-
 
 def _spread() -> None:
     """Only a name for the rule below."""
@@ -396,8 +306,8 @@ def _spread_arguments(
     return builder.call(function, *builder.items(arguments, constant_of(count, int)))
 
 
-def _call_with_star(function: Any, arguments: Any) -> Any:
-    return function(*arguments)
+def _formatted(template: str, arguments: Any, keywords: dict[str, Any]) -> str:
+    return template.format(*arguments, **keywords)
 
 
 def _how_it_was_made(getter: Any) -> object:
@@ -412,14 +322,3 @@ def _is_plain_method(function: object) -> bool:
         and function.__objclass__ in KINDS
         and function not in (dict.copy, dict.update, tuple.count, tuple.index)
     )
-
-
-def _is_data(value: object, name: str) -> bool:
-    """Whether the machine can read this attribute of the value by itself."""
-    if isinstance(value, tuple):
-        return named_tuple_tag(type(value)) is not None and not is_shared_member(type(value), name)
-    return type(value) in (*CONTAINERS, re.Pattern) or is_immutable(value)
-
-
-def _is_named_tuple(kind: type) -> bool:
-    return issubclass(kind, tuple) and bool(named_tuple_tag(kind))

@@ -389,6 +389,24 @@ CASES = {
         lambda s: (s.rfind(""), s.rfind("a"), s.rindex(" ")),
         lambda s: s.index(" ", 2),
     ),
+    "calls with **": (
+        [{"x": 1, "y": 2}, {"y": 1, "x": 2, "count": 3}, {"x": 1}, {"y": 2}, {"y": 1, 2: 3}, [], 1],
+        lambda fields: Point(**fields),
+        lambda fields: Point(0, **fields),
+        lambda fields: Point(x=0, **fields),
+        lambda fields: (lambda x, y=(): [x, y])(**fields),
+        lambda fields: "{x} {y}".format(**fields),
+    ),
+    "strict zip": (
+        LISTS,
+        lambda items: list(zip(items, "abc", strict=True)),
+        lambda items: list(zip((each for each in "abc"), items, items, strict=True)),
+    ),
+    "weeks": (
+        MOMENTS,
+        lambda t: (t.isocalendar()[1], t.isocalendar().year, t.isocalendar()[:2], *t.isocalendar()),
+        lambda t: (t.isocalendar(), str(t.isocalendar())) if t.day == 1 else None,
+    ),
     "urls": (
         URLS,
         lambda s: urlsplit(s),

@@ -6,6 +6,7 @@ import random
 import re
 import struct
 from datetime import date, datetime, timedelta
+from urllib.parse import urlparse, urlsplit
 
 import pytest
 
@@ -101,3 +102,14 @@ def test_calendar():
         return day, day.weekday(), day.strftime("%j %a %y %b"), str(moment), str(day - date.min)
 
     agree([fields], [*range(-1, 3_652_061, 997), *range(693_500, 694_500), 3_652_058, 3_652_059])
+
+
+def test_urls():
+    draw = random.Random(5)
+    starts = ["http://", "https://", "http:", "ftp://", "/", "//", ""]
+    pieces = [*"ab1/////??##=&.%", *":@;[] \\\té", "//", ":80"]
+    urls = [
+        draw.choice(starts) + "".join(draw.choices(pieces, k=draw.randrange(7)))
+        for _ in range(3000)
+    ]
+    agree([lambda s: urlsplit(s), lambda s: urlparse(s), lambda s: urlsplit(s).hostname], urls)

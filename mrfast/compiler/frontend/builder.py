@@ -88,6 +88,10 @@ class Builder(ABC):
     def call_with_star(self, function: Symbol, arguments: Symbol) -> Symbol: ...
 
     @abstractmethod
+    def call_with_mapping(self, function: Symbol, arguments: Symbol, keywords: Symbol) -> Symbol:
+        """function(*arguments, **keywords)"""
+
+    @abstractmethod
     def attribute(self, owner: Symbol, name: str) -> Symbol: ...
 
     def apply(self, function: Callable[..., Any], *arguments: Symbol, **keywords: Symbol) -> Symbol:
@@ -341,8 +345,8 @@ class Builder(ABC):
 
     def is_same(self, a: Symbol, b: Symbol) -> Symbol:
         """a is b"""
-        if _is_default_marker(a) or _is_default_marker(b):
-            return Constant(_is_default_marker(a) and _is_default_marker(b))
+        if is_default_marker(a) or is_default_marker(b):
+            return Constant(is_default_marker(a) and is_default_marker(b))
         is_unknown = any(isinstance(each, Register | Method | TypeOf | Unknown) for each in (a, b))
         if not is_unknown and any(map(_has_one_object, (a, b))):
             return Constant(getattr(a, "value", a) is getattr(b, "value", b))
@@ -407,7 +411,7 @@ def _attribute(owner: object, site: tuple[Any, ...]) -> object:
     return getattr(owner, site[0])
 
 
-def _is_default_marker(symbol: Symbol) -> bool:
+def is_default_marker(symbol: Symbol) -> bool:
     """Whether it is what a dataclass's `__init__` gets for a field that has a default factory."""
     kind = type(symbol.value) if isinstance(symbol, Constant) else type(None)
     return (kind.__module__, kind.__name__) == ("dataclasses", "_HAS_DEFAULT_FACTORY_CLASS")

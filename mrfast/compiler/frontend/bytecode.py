@@ -72,6 +72,7 @@ _BY_NUMBER = {
     "CONTAINS_OP": "contains",
     "COPY": "copy",
     "DELETE_FAST": "delete_local",
+    "DICT_MERGE": "dict_merge",
     "DICT_UPDATE": "dict_update",
     "IS_OP": "is_same",
     "LIST_APPEND": "list_append",
@@ -124,7 +125,6 @@ _CONVERSIONS = (None, str, repr, ascii)
 _COMMON_CONSTANTS = (AssertionError, NotImplementedError, tuple, all, any)
 _PLAIN_NAMES = {
     "BEFORE_WITH": "a with statement",
-    "DICT_MERGE": "** in a call",
     "LOAD_BUILD_CLASS": "a class statement",
     "LOAD_SPECIAL": "a with statement",
     "LOAD_SUPER_ATTR": "super()",

@@ -287,6 +287,14 @@ class StackOperations:
         self._builder.expect(self._stack[-1], 1 << KINDS[dict], None)
         self._add_to(depth, "update")
 
+    def dict_merge(self, depth: int) -> None:
+        """For `f(**more)`, where a name that is given twice is an error."""
+        builder, target, more = self._builder, self._stack[-depth - 1], self._stack[-1]
+        builder.expect(more, 1 << KINDS[dict], None)
+        count = builder.apply(operator.add, builder.apply(len, target), builder.apply(len, more))
+        self._add_to(depth, "update")
+        builder.leave_unless(builder.apply(operator.eq, builder.apply(len, target), count))
+
     def dict_add(self, depth: int) -> None:
         key, item = self._take(2)
         self._builder.change("setitem", self._stack[-depth], key, item)
@@ -327,10 +335,12 @@ class StackOperations:
         self._push(self._builder.call(function, *arguments[:split], **keywords))
 
     def call_with_star(self, has_keywords: bool) -> None:
-        if has_keywords and self._stack.pop() is not NULL:
-            self.unsupported("* and keywords in one call")
+        keywords = self._stack.pop() if has_keywords else NULL
         function, arguments = (each for each in self._take(3) if each is not NULL)
-        self._push(self._builder.call_with_star(function, arguments))
+        if keywords is NULL:
+            self._push(self._builder.call_with_star(function, arguments))
+        else:
+            self._push(self._builder.call_with_mapping(function, arguments, keywords))
 
     def make_function(self) -> None:
         code = self._stack.pop()

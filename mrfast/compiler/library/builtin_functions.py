@@ -134,10 +134,29 @@ def _enumerate(builder: Builder, _: Any, iterable: Symbol, start: Symbol = Const
 def _zip(
     builder: Builder, _: Any, first: Symbol, /, *others: Symbol, strict: Symbol = NONE
 ) -> Symbol:
-    if builder.known_truth(strict) is not False:
-        raise builder.refuse("calls zip with strict=True")
     iterators = [builder.iterator(each) for each in (first, *others)]
-    return builder.lazy(partial(_start_zip, builder, iterators))
+    is_strict = builder.known_truth(strict)
+    if is_strict is None or (is_strict and any(isinstance(each, Lazy) for each in iterators[1:])):
+        raise builder.refuse("calls zip with strict=True and a generator")
+    return builder.lazy(partial(_start_strict_zip if is_strict else _start_zip, builder, iterators))
+
+
+def _start_strict_zip(builder: Builder, iterators: list[Symbol], done: Block) -> Loop:
+    """If the iterators do not end together, the interpreter raises the error."""
+    first, *others = iterators
+    loop = builder.loop(first, ended := Block())
+    uneven = Block()
+    items = [builder.compute(Opcode.NEXT, [each], target=uneven) for each in others]
+    body, builder.block = builder.block, ended
+    for iterator in others:
+        builder.compute(Opcode.NEXT, [iterator], target=(also_ended := Block()))
+        builder.jump(uneven)
+        builder.block = also_ended
+    builder.jump(done)
+    builder.block = uneven
+    builder.primitive("leave", None, NONE)
+    builder.block = body
+    return Loop(Tuple([loop.item, *items]), loop.again)
 
 
 def _start_zip(builder: Builder, iterators: list[Symbol], done: Block) -> Loop:

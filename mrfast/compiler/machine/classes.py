@@ -7,14 +7,17 @@ Their methods and properties are inlined by the translator.
 import copyreg
 import re
 from collections import Counter, namedtuple
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from types import MemberDescriptorType
 from typing import Any
 
-CLASSES: list[Any] = [tuple]
+# It can be read but not made, so a record that passes one on leaves the machine.
+_ISO_DATE = type(date.min.isocalendar())
+
+CLASSES: list[Any] = [tuple, _ISO_DATE]
 """By tag."""
-TUPLE_TAGS: dict[type, int] = {tuple: 0}
+TUPLE_TAGS: dict[type, int] = {tuple: 0, _ISO_DATE: 1}
 _INSTANCE_TAGS: dict[type, int] = {}
 _MOST_CLASSES = 1 << 16
 
@@ -52,6 +55,10 @@ def named_tuple_tag(kind: Any) -> int | None:
 def admit_named_tuple(kind: type) -> int | None:
     """Gives a tag to a class that is known to behave as a named tuple."""
     return _tag(kind, TUPLE_TAGS)
+
+
+def tuple_fields(kind: Any) -> tuple[str, ...]:
+    return ("year", "week", "weekday") if kind is _ISO_DATE else tuple(kind._fields)
 
 
 def instance_tag(kind: type) -> int | None:

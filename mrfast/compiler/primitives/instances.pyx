@@ -15,7 +15,7 @@ from mrfast.compiler.machine.objects cimport give_up, new_boxer
 from mrfast.compiler.machine.table cimport ABSENT, find, find_or_add, key_at, value_at
 from mrfast.compiler.primitives cimport dates
 
-from mrfast.compiler.machine.classes import CLASSES, is_field
+from mrfast.compiler.machine.classes import CLASSES, is_field, tuple_fields
 
 
 cdef enum:
@@ -86,7 +86,7 @@ cdef bint look_up(Heap heap, Value owner, Value site, bint calls_setattr) noexce
     try:
         kind, name = CLASSES[owner.tag], new_boxer(heap).box(site.items[<int>NAME])
         if owner.kind == h.TUPLE:
-            site.items[<int>LAST_PLACE] = integer(kind._fields.index(name))
+            site.items[<int>LAST_PLACE] = integer(tuple_fields(kind).index(name))
         elif not is_field(kind, name):
             return False
         elif calls_setattr and kind.__setattr__ is not object.__setattr__:

@@ -23,7 +23,8 @@ _MOST_CLASSES = 1 << 16
 
 _TUPLE_MEMBERS = frozenset(
     [*vars(namedtuple("Example", ())), "__annotations__", "__orig_bases__", "__firstlineno__",
-     "__static_attributes__", "__annotate_func__", "__annotations_cache__", "__slotnames__"]
+     "__static_attributes__", "__annotate_func__", "__annotations_cache__", "__slotnames__",
+     "__classdictcell__"]
 )  # fmt: skip
 # The machine has Python call a method of such a name, trusting that it changes nothing.
 _BUILT_IN_METHODS = frozenset(

@@ -52,7 +52,7 @@ def _section(suite: suites.Suite, saved: Measurements) -> str:
 def _grid(grid: Grid, results: Results) -> str:
     scales = {results[case.name].scale for case in grid.cases if case.name in results} - {1}
     notes = [f"**Run at {scale:g} of these sizes.**" for scale in sorted(scales)]
-    return "\n\n".join([grid.render(results), *notes])
+    return "\n\n".join([grid.render_summary(results), *notes])
 
 
 def _row(case: Case, results: Results) -> list[str]:

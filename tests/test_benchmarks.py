@@ -100,6 +100,17 @@ def test_runs_on_the_same_input_are_merged(tmp_path):
     assert list(saved.cases["job"].outcomes) == ["mrfast"]
 
 
+def test_a_long_grid_is_published_as_its_median_and_worst_cells():
+    case = suites.discover()["words"].cases[0]
+    rows = [grid.Row(f"job {n}", {grid.USUAL: replace(case, name=str(n))}) for n in range(1, 8)]
+    results = {str(n): timed(mrfast=n, peer=3) for n in range(1, 8)}
+    columns = [grid.seconds("s", "mrfast"), grid.speedup("ratio", "mrfast", ["peer"])]
+    assert grid.Grid("", columns, rows).render_summary(results).splitlines()[-2:] == [
+        "| s | 4.000 | 0 of 7 | 7.000 (job 7); 6.000 (job 6) |",
+        "| ratio | **0.75** | 4 of 7 | **0.43** (job 7); **0.50** (job 6) |",
+    ]
+
+
 def test_a_summary_gives_the_geometric_mean_and_the_minimum():
     results = {"a": timed(mrfast=1, peer=2), "b": timed(mrfast=1, peer=8), "c": timed(mrfast=1)}
     shown = Summary("abcd", [Comparison("peer", mean=3, least=3)]).render(results)

@@ -15,6 +15,7 @@ SMALL, USUAL, TENFOLD = "small", "usual", "tenfold"
 SMALL_ROWS = 1000
 MOST_GROWTH = 12
 """What n log n allows for ten times 100,000 rows."""
+_MOST_ROWS_SHOWN, _WORST_SHOWN = 6, 2
 
 
 class Row(NamedTuple):
@@ -27,6 +28,7 @@ class Column(NamedTuple):
     heading: str
     judge: Callable[[Results], Verdict | None]
     """Gets a row's results by form, empty for one not run. None means not measured."""
+    lower_is_better: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,19 @@ class Grid:
 
     def render(self, results: Results) -> str:
         """The rows that were run, or nothing if none was. A figure that misses is bold."""
+        header = ["job", *(column.heading for column in self.columns)]
+        lines = self._lines(results)
+        return f"{self.caption}\n\n{table(header, lines)}" if lines else ""
+
+    def render_summary(self, results: Results) -> str:
+        """As `render`, but a long table is cut down to each column's median and worst cells."""
+        lines = self._lines(results)
+        if len(lines) <= _MOST_ROWS_SHOWN:
+            return self.render(results)
+        failures = [label for label, *_ in lines if "<br>" in label]
+        return "\n\n".join([self.caption, _summary(self.columns, lines), *failures])
+
+    def _lines(self, results: Results) -> list[list[str]]:
         lines = []
         for label, cases in self.rows:
             run = {form: results[case.name] for form, case in cases.items() if case.name in results}
@@ -48,8 +63,20 @@ class Grid:
             figures = [_cell(column.judge(forms)) for column in self.columns]
             if (failures := _failures(forms)) or any(figures):
                 lines.append([label + failures, *figures])
-        header = ["job", *(column.heading for column in self.columns)]
-        return f"{self.caption}\n\n{table(header, lines)}" if lines else ""
+        return lines
+
+
+def _summary(columns: Sequence[Column], lines: Sequence[Sequence[str]]) -> str:
+    rows = []
+    for place, column in enumerate(columns, 1):
+        cells = [(line[place], line[0]) for line in lines if line[place]]
+        cells.sort(key=lambda cell: float(cell[0].strip("*")), reverse=column.lower_is_better)
+        if cells:
+            missed = sum(figure.startswith("*") for figure, _ in cells)
+            worst = "; ".join(f"{figure} ({job})" for figure, job in cells[:_WORST_SHOWN])
+            median = cells[(len(cells) - 1) // 2][0]
+            rows.append([column.heading, median, f"{missed} of {len(cells)}", worst])
+    return table(["figure", "median", "jobs that miss", "worst"], rows)
 
 
 def at_sizes(case: Case, rows: int, entrants: Mapping[str, Collection[str] | None]) -> Row:
@@ -81,7 +108,7 @@ def seconds(heading: str, subject: str, form: str = USUAL) -> Column:
         ours = forms[form].median(subject)
         return Verdict(f"{ours:.3f}", True) if ours else None
 
-    return Column(heading, judge)
+    return Column(heading, judge, lower_is_better=True)
 
 
 def speedup(
@@ -105,7 +132,7 @@ def growth(heading: str, subject: str) -> Column:
             return None
         return Verdict(_ratio(tenfold / usual), tenfold / usual <= MOST_GROWTH)
 
-    return Column(heading, judge)
+    return Column(heading, judge, lower_is_better=True)
 
 
 def _ratio(ratio: float) -> str:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from mrfast import shipping
 from mrfast.errors import InputError
-from mrfast.io.reading.listing import matches
+from mrfast.io.reading.listing import for_each_input, matches
 from mrfast.plan.flow import Flow, Runner, stages_read
 from mrfast.plan.nodes import Node, upstream_first
 from mrfast.plan.rewrite import rewrite
@@ -59,12 +59,14 @@ def plan(root: Node, runner: Runner, cache: MutableMapping[Node, Flow]) -> Flow:
 
 def input_paths(root: Node) -> list[str]:
     """Returns every file or folder that the plan names."""
-    paths: list[str] = []
-    for node in upstream_first(root):
-        for name in node.input_names():
-            with suppress(InputError):  # Behind a cache, an input may well be gone by now.
-                paths += matches(name)
-    return paths
+
+    def found(name: str) -> list[str]:
+        with suppress(InputError):  # Behind a cache, an input may well be gone by now.
+            return matches(name)
+        return []
+
+    names = (name for node in upstream_first(root) for name in node.input_names())
+    return [path for paths in for_each_input(found, names) for path in paths]
 
 
 def _is_overgrown(flow: Flow, runner: Runner) -> bool:
@@ -76,7 +78,6 @@ def _is_overgrown(flow: Flow, runner: Runner) -> bool:
 
 def _check(node: Node) -> None:
     """Raises, before any stage has run, if an input is missing or a function cannot be sent."""
-    for name in node.input_names():
-        matches(name)
+    for_each_input(matches, node.input_names())
     if (functions := node.functions()) is not None:
         shipping.pack(functions, what=node.label or "a function")

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from mrfast.errors import InputError
 from mrfast.frames.formats.format import TableFormat
 from mrfast.frames.formats.metadata import Notes, OutputMetadata
-from mrfast.io.reading.listing import InputFile, search
+from mrfast.io.reading.listing import InputFile, for_each_input, search
 from mrfast.io.reading.spool import SavedStream
 from mrfast.io.writing.partition_folders import keys_of
 from mrfast.plan.flow import Runner
@@ -65,8 +65,8 @@ class TableFiles:
     def listing(self) -> Listing:
         """Lists the files as they are now."""
         notes, listing = Notes(self._format.follows), Listing([], [])
-        for name in self.names:
-            root, files = search(name, skip_empty=self._format.columnar)
+        look_up = partial(search, skip_empty=self._format.columnar)
+        for root, files in for_each_input(look_up, self.names):
             if not files and (metadata := notes.of_empty(root)):
                 listing.empty_outputs.append(metadata)
             files = [self._saved(file).file if file.size is None else file for file in files]

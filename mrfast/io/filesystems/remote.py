@@ -51,9 +51,14 @@ def files_under(folder: Remote) -> dict[str, FileStatus]:
     return {name: info for name, info in entries_under(folder, bool).items() if info.is_file}
 
 
+def children(folder: Remote) -> list[tuple[str, FileStatus]]:
+    """Returns a folder's direct children, with their names. A file and a folder may share one."""
+    return [(info.path.rstrip("/").rpartition("/")[2], info) for info in _entries(folder, None)]
+
+
 def names_in(folder: Remote) -> list[str]:
     """Returns the names of a folder's direct children."""
-    return [info.path.rstrip("/").rpartition("/")[2] for info in _entries(folder, None)]
+    return [name for name, _ in children(folder)]
 
 
 def _entries(folder: Remote, enters: Callable[[str], bool] | None) -> list[FileStatus]:

@@ -4,11 +4,11 @@ import errno
 import glob
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from mrfast.errors import InputError
 from mrfast.io.filesystems.fingerprints import local_fingerprint
@@ -16,6 +16,8 @@ from mrfast.io.filesystems.globs import local_matches, split_glob
 from mrfast.io.filesystems.locations import STANDARD_STREAM, is_hidden, locate
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading import markers
+
+T = TypeVar("T")
 
 FINGERPRINTED_FILES = 1000
 """How many of an input's newest files may grow during a job. Listing reads a little of each."""
@@ -67,7 +69,20 @@ def matches(name: str) -> list[str]:
 
 def list_files(names: Iterable[str]) -> list[InputFile]:
     """Lists files in argument order, then by path. Folders are searched to any depth."""
-    return [file for name in names for file in search(name)[1]]
+    return [file for _, files in for_each_input(search, names) for file in files]
+
+
+def for_each_input(look_up: Callable[[str], T], names: Iterable[str]) -> list[T]:
+    """Calls `look_up` on each name. Remote ones each wait for requests, so they go in parallel."""
+    names = list(names)
+    if sum(isinstance(name, Remote) for name in names) < 2:
+        return list(map(look_up, names))
+    from concurrent.futures import ThreadPoolExecutor
+
+    from mrfast.io.filesystems.remote import REQUESTS_AT_ONCE
+
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(look_up, names))
 
 
 def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from itertools import chain, takewhile
+from posixpath import join
 from typing import Any, NamedTuple
 
 from mrfast.io.filesystems import remote
@@ -61,8 +63,35 @@ def search(root: Remote, patterns: list[str]) -> list[RemoteVersion]:
 
 
 def _listing(root: Remote, patterns: list[str]) -> dict[str, FileStatus]:
+    """Lists what a glob can match, and the folders on the way there, by relative path.
+
+    It goes down one level at a time, for as long as that rules folders out. Then it lists all that
+    is below the remaining ones, which an object store does in few requests.
+    """
     enters = partial(may_hold_matches, patterns=patterns)
-    return remote.patiently(remote.entries_under, root, enters)
+
+    def children(folder: str) -> list[tuple[str, FileStatus]]:
+        found = remote.patiently(remote.children, root / folder)
+        return [(join(folder, name), info) for name, info in found]
+
+    def descendants(folder: str) -> list[tuple[str, FileStatus]]:
+        found = remote.patiently(
+            remote.entries_under, root / folder, lambda name: enters(join(folder, name))
+        )
+        return [(join(folder, name), info) for name, info in found.items()]
+
+    folders, listed = [""], dict[str, FileStatus]()
+    with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:
+        for _ in takewhile(lambda pattern: pattern != "**", patterns):
+            level = list(chain.from_iterable(pool.map(children, folders)))
+            subfolders = [name for name, info in level if info.is_folder]
+            entered = list(filter(enters, subfolders))
+            if len(entered) > max(remote.REQUESTS_AT_ONCE, len(subfolders) // 2):
+                break
+            listed.update(level)
+            folders = entered
+        listed.update(chain.from_iterable(pool.map(descendants, folders)))
+    return listed
 
 
 def _matching_files(listed: Mapping[str, FileStatus], patterns: list[str]) -> Iterable[str]:

@@ -14,7 +14,7 @@ from mrfast.plan.flow import Flow, Runner, merged
 from mrfast.plan.storing import Stored, store, summaries
 from mrfast.plan.streams import Encoded
 from mrfast.shuffle.partitioners import Grouping, whole_keys
-from mrfast.shuffle.sampling import SAMPLES_PER_BUCKET, Sample
+from mrfast.shuffle.sampling import SAMPLES_PER_BUCKET, Sample, came_in_order
 
 _FEWEST_BUCKETS = 256
 _FEWEST_KEYS_PER_TASK = 64
@@ -42,19 +42,16 @@ def sample_keys(
     if flow.sample_part and flow.nbytes >= runner.tuning.segment_bytes:
         windows = 1 + buckets // len(flow.parts)
         parts = [part._replace(input=flow.sample_part(part.input, windows)) for part in flow.parts]
-        samples = scan_keys(runner, replace(flow, parts=parts), buckets, grouping)
+        samples = _scan(runner, replace(flow, parts=parts), buckets, grouping)
         if sum(sample.rows for sample in samples) >= buckets:
             return samples, flow
 
     def run(tasks: Sequence[int]) -> Stored:
-        wave = replace(flow, parts=[flow.parts[task] for task in tasks])
+        wave = _only(flow, tasks)
         return store(runner, wave, "sampled", partial(_watch, _quota(wave, buckets), grouping))
 
-    total = len(flow.parts)
-    count = min(total, max(2, runner.workers, total // _TASKS_PER_PILOT)) if use_pilots else total
-    tasks = [(2 * n + 1) * total // (2 * count) for n in range(count)]
+    tasks, others = _pilots(runner, flow) if use_pilots else (list(range(len(flow.parts))), [])
     waves = [run(tasks)]
-    others = sorted(set(range(total)).difference(tasks))
     if not others:
         return waves[0].observations, waves[0].flow
     if not _agree(waves[0].observations, prefix_bytes):
@@ -63,12 +60,34 @@ def sample_keys(
     return [s for wave in waves for s in wave.observations], _resumed(flow, tasks, waves)
 
 
-def scan_keys(
-    runner: Runner, flow: Flow, buckets: int, grouping: Grouping | None = None
-) -> list[Sample]:
-    """Runs a repeatable flow only to sample its keys. Returns one sample for each partition."""
+def scan_keys(runner: Runner, flow: Flow, buckets: int, grouping: Grouping | None) -> list[Sample]:
+    """Runs a repeatable flow only to sample its keys. Returns the samples in order of partition.
+
+    The pilot tasks suffice if they agree, and show that the keys do not come in order.
+    """
+    tasks, others = _pilots(runner, flow)
+    samples = _scan(runner, _only(flow, tasks), buckets, grouping)
+    if not others or (_agree(samples, 0) and not came_in_order(samples)):
+        return samples
+    samples += _scan(runner, _only(flow, others), buckets, grouping)
+    return [sample for _, sample in sorted(zip(tasks + others, samples, strict=True))]
+
+
+def _scan(runner: Runner, flow: Flow, buckets: int, grouping: Grouping | None) -> list[Sample]:
     sink = partial(_sample_and_discard, _quota(flow, buckets), grouping)
     return summaries(runner, flow.stage("sample", sink))
+
+
+def _pilots(runner: Runner, flow: Flow) -> tuple[list[int], list[int]]:
+    """Returns the numbers of a few evenly spaced tasks, and those of the others."""
+    total = len(flow.parts)
+    count = min(total, max(2, runner.workers, total // _TASKS_PER_PILOT))
+    tasks = [(2 * n + 1) * total // (2 * count) for n in range(count)]
+    return tasks, sorted(set(range(total)).difference(tasks))
+
+
+def _only(flow: Flow, tasks: Sequence[int]) -> Flow:
+    return replace(flow, parts=[flow.parts[task] for task in tasks])
 
 
 def _quota(flow: Flow, buckets: int) -> int:

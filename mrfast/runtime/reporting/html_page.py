@@ -130,12 +130,14 @@ def _overview(report: Report) -> str:
     inputs = list(map(printable, report.inputs[:_MOST_INPUTS]))
     if more := len(report.inputs) - len(inputs):
         inputs.append(f"and {more:,} more")
+    skipped = len(report.skipped)
     return _facts(
         {
             "started": f"{report.date:%Y-%m-%d %H:%M:%S %Z}",
             "input": "\n".join(inputs),
-            "output": printable(report.output or ""),
-            "skipped": report.skipped and f"{len(report.skipped):,} bad record(s), listed below",
+            "output": report.output
+            and printable(report.output) + " (unfinished)" * bool(report.error),
+            "skipped": f"{skipped:,} bad record{'s' * (skipped > 1)}" if skipped else "",
         }
     )
 

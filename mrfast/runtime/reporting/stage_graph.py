@@ -3,7 +3,6 @@
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
@@ -15,7 +14,6 @@ MOST_STAGES = 60
 
 _WIDTH, _LINE, _PADDING, _GAP_ACROSS, _GAP_DOWN = 372, 17, 10, 24, 38
 _CHARACTERS, _LINES_PER_STEP, _MOST_LINES = 47, 2, 12
-_DETOUR = 70
 
 
 class Box(NamedTuple):
@@ -47,7 +45,7 @@ def stage_graph(stages: Sequence[StageReport], failed: int | None) -> str:
         if source in boxes
     ]
     shapes = (_box(box, number == failed) for number, box in sorted(boxes.items()))
-    width = max(box.left for box in boxes.values()) + _WIDTH + _DETOUR
+    width = max(box.left for box in boxes.values()) + _WIDTH + _GAP_ACROSS
     height = max(box.bottom for box in boxes.values()) + 2
     return (
         f'<div class="scroll"><svg role="img" aria-label="How the stages connect" '
@@ -68,17 +66,15 @@ def _rows(stages: Sequence[StageReport]) -> list[list[StageReport]]:
 
 
 def _boxes(rows: list[list[StageReport]]) -> dict[int, Box]:
-    """Places each row's boxes from left to right, each as near to its readers as it can be."""
+    """Places each row's boxes in columns, each as near to its first reader as it can be."""
     lefts: dict[int, float] = {}
-    readers = defaultdict(list)
+    wanted: dict[int, int] = {}
     for row in reversed(rows):
-        free = 2.0
-        wanted = {stage.number: fmean(readers[stage.number] or [0]) for stage in row}
-        for stage in sorted(row, key=lambda stage: wanted[stage.number]):
-            lefts[stage.number] = left = max(free, wanted[stage.number])
-            free = left + _WIDTH + _GAP_ACROSS
-            for source in stage.reads:
-                readers[source].append(left)
+        column = -1
+        for stage in sorted(row, key=lambda stage: wanted.get(stage.number, 0)):
+            column = max(column + 1, wanted.get(stage.number, 0))
+            lefts[stage.number] = 2 + column * (_WIDTH + _GAP_ACROSS)
+            wanted |= dict.fromkeys(stage.reads, column)
     boxes: dict[int, Box] = {}
     top = 2.0
     for row in rows:
@@ -106,7 +102,7 @@ def _box(box: Box, has_failed: bool) -> str:
     heading = f"Stage {stage.number}{' failed' * has_failed}: {tasks}, {stage.seconds:.3f} s"
     texts = "".join(
         f'<text x="{_PADDING + 6}" y="{_PADDING + _LINE * row + 13}"'
-        f"{'' if row else ' font-weight=bold'}>{as_html(line)}</text>"
+        f' font-weight="{"normal" if row else "bold"}">{as_html(line)}</text>'
         for row, line in enumerate([heading, *box.lines])
     )
     return (
@@ -118,18 +114,19 @@ def _box(box: Box, has_failed: bool) -> str:
 
 
 def _arrow(source: Box, reader: Box, skips_rows: bool) -> str:
-    """An arrow that skips a row runs down the right side, so as not to seem to pass through it."""
+    """An arrow that skips a row runs down between the columns, so that no box hides it."""
     y0, y1 = source.bottom, reader.top - 6
     if skips_rows:
         x0, x1 = source.left + _WIDTH - 20, reader.left + _WIDTH - 20
-        side = max(x0, x1) + 20 + _GAP_ACROSS / 2
+        side = source.left + _WIDTH + _GAP_ACROSS * (1 + source.stage.number % 3) / 4
         route = f"V{y0 + 10:.0f}H{side:.0f}V{y1 - 10:.0f}H{x1:.0f}V{y1:.0f}"
     else:
         x0 = source.middle
         x1 = reader.middle + max(-120, min(120, (x0 - reader.middle) / 6))
         route = f"V{y1 - 22:.0f}C{x0:.0f} {y1 - 6:.0f} {x1:.0f} {y1 - 18:.0f} {x1:.0f} {y1:.0f}"
     size = format_size(source.stage.metrics.bytes_out)
-    label = "" if skips_rows else f'<text x="{x0 + 8:.0f}" y="{y0 + 15:.0f}">{size}</text>'
+    x, anchor = (x0 - 8, "end") if x1 > x0 or skips_rows else (x0 + 8, "start")
+    label = f'<text x="{x:.0f}" y="{y0 + 15:.0f}" text-anchor="{anchor}">{size}</text>'
     return (
         f'<g class="arrow"><path d="M{x0:.0f} {y0:.0f}{route}" fill="none"/>'
         f'<path d="M{x1:.0f} {y1 + 5:.0f}l-3-6h6z"/>{label}</g>'

@@ -44,7 +44,7 @@ def test_examples_run(page, tmp_path):
     (tmp_path / "example.py").write_text("\n".join(blocks(page, "python")))
     output_of([sys.executable, "example.py"], tmp_path)
 
-    define = f'mrfast() {{ "{sys.executable}" -m mrfast "$@"; }}'
+    define = f'python() {{ "{sys.executable}" "$@"; }}; mrfast() {{ python -m mrfast "$@"; }}'
     for block in shell_blocks(page):
         printed = output_of(["sh", "-ec", f"{define}\n{block}"], tmp_path)
         if shown := re.findall(r"^# (.*)", block, re.MULTILINE):

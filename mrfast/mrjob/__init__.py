@@ -1,5 +1,5 @@
 """Runs jobs that were written for mrjob. Import `mrfast.mrjob.job` in place of `mrjob.job`.
 
-`job`, `step`, `protocol`, `compat` and `util` have mrjob's public names. `runner` runs a job's
+`job`, `step`, `protocol`, `compat`, `util` and `py2` have mrjob's names. `runner` runs a job's
 steps, `planning` translates each into a plan, and `tasks` has what the workers run.
 """

@@ -72,8 +72,9 @@ class Phase:
         if command := step[f"{self.name}_cmd"]:
             return _piped(shlex.split(command) if isinstance(command, str) else command, stream)
         if pre_filter := step[f"{self.name}_pre_filter"]:
-            # As in a shell's pipeline, its status is ignored: `grep` fails if nothing matches.
-            stream = _piped(["/bin/sh", "-c", pre_filter], stream, check=False)
+            # The status 1 is no failure, since `grep` gives it if nothing matches.
+            script = f"({pre_filter}\n) || {{ status=$?; [ $status = 1 ] || exit $status; }}"
+            stream = _piped(["/bin/sh", "-c", script], stream)
         read, write = job.pick_protocols(self.step_num, self.name)
         encode = _as_shuffled_json if self.gives_json_pairs else partial(_written, write)
         return self._outputs(job, step, read, write, stream).then(Transform(Verb.MAP, encode))
@@ -208,13 +209,13 @@ def _with_iterator(function: Function, key: Any, values: Iterable[Any]) -> Any:
     return function(key, iter(values))
 
 
-def _piped(command: Sequence[str], stream: Stream, check: bool = True) -> Stream:
+def _piped(command: Sequence[str], stream: Stream) -> Stream:
     def lines() -> Iterator[Column]:
         log = Reporter(b"reporter:", shows_status=False)
         with Child(command, stream.as_bytes(b"\n"), log=log) as child:
             name = f"the output of {command[0]!r}"
             yield from cut_records(child.readinto, Delimited(b"\n"), task().batch_bytes, name)
-            child.wait(check)
+            child.wait(check=True)
 
     return Bytes(lines())
 

@@ -3,6 +3,7 @@
 import pytest
 
 import mrfast
+from mrfast.mrjob.job import MRJob
 from tests.cluster.support import MERGING
 from tests.frames.tables import orders
 from tests.remote.conftest import s3, server  # noqa: F401
@@ -69,3 +70,28 @@ def test_streaming_with_side_files(on_both):
     )
     assert there == here
     assert b"".join(there).count(b"\n") == 1000 - 9**3
+
+
+def test_an_mrjob_and_its_files(on_both, tmp_path):
+    (tmp_path / "lines").write_text("".join(f"{n % 90} {n % 7}\n" for n in range(3000)))
+    (tmp_path / "stop").write_text("3 4")
+
+    class Count(MRJob):
+        def mapper_init(self):
+            with open("common") as file:
+                self.stop = file.read().split()
+
+        def mapper(self, _, line):
+            yield from ((word, 1) for word in line.split() if word not in self.stop)
+
+        def reducer(self, word, ones):
+            yield word, sum(ones)
+
+    def program(name):
+        with Count(["lines", "--files", "stop#common", "-o", name]).make_runner() as runner:
+            runner.run()
+            return b"".join(runner.cat_output())
+
+    here, there = on_both(program)
+    assert there == here
+    assert there.count(b"\n") == 88

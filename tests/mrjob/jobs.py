@@ -141,6 +141,11 @@ class PerFile(MRJob):
         yield key, [sum(sizes), jobconf_from_env("mapreduce.task.ismap"), self.is_task()]
 
 
+class ByFile(WordCount):
+    def mapper(self, _, line):
+        yield jobconf_from_env("map.input.file"), len(line)
+
+
 class Raw(MRJob):
     def mapper_raw(self, path, uri):
         with open(path, "rb") as file:

@@ -26,6 +26,7 @@ RUNS = {
     "MostUsed": ("in",),
     "InMapperCombining": ("in/*i*",),
     "PerFile": (*FILES, "-D", "my.setting=4", "--cmdenv", "COLOUR=red"),
+    "ByFile": FILES,
     "Raw": FILES,
     "Options": (FILES[0], *OPTIONS, FILES[2]),
     "Literals": FILES,

@@ -50,7 +50,8 @@ def test_a_runner_raises_and_leaves_no_output(our_jobs, default_engine, tmp_path
 
 
 @pytest.mark.parametrize(
-    "name", ["WordCount", "Combined", "CombinerChangesKeys", "SortedValues", "Text", "MostUsed"]
+    "name",
+    ["WordCount", "Combined", "CombinerChangesKeys", "SortedValues", "Text", "MostUsed", "ByFile"],
 )
 def test_functions_and_protocols_are_compiled(our_jobs, default_engine, name):
     with collecting_reports() as reports:
@@ -100,6 +101,19 @@ def test_one_reducer_can_be_asked_for(our_jobs, tiny_engine):
         return pairs_of(Total(["in/unix", *options])).count(("end", 0))
 
     assert ends() > 1 == ends("-D", "mapred.reduce.tasks=1")
+
+
+def test_a_filter_may_match_nothing_but_must_exist(our_jobs, default_engine):
+    class Filtered(our_jobs.WordCount):
+        def mapper_pre_filter(self):
+            return os.environ["FILTER"]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FILTER", "grep absent")
+        assert pairs_of(Filtered([])) == []
+        patch.setenv("FILTER", "no-such-command")
+        with pytest.raises(StepFailedException, match="127"):
+            pairs_of(Filtered([]))
 
 
 def test_what_would_have_no_effect_is_refused(default_engine):

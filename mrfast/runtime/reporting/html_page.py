@@ -40,6 +40,7 @@ _STYLE = """
 .mrfast .failure { margin-bottom: 1rem }
 .mrfast .failure p { font-weight: 600; margin: 0 0 .5rem; overflow-wrap: anywhere }
 .mrfast .failure p { white-space: pre-wrap }
+.mrfast .failure pre { font: 13px/1.5 ui-monospace, Menlo, "DejaVu Sans Mono", monospace }
 .mrfast .failure pre { margin: .6rem 0 0; overflow-x: auto; background: none; white-space: pre }
 .mrfast svg { max-width: none; font: 12px ui-monospace, Menlo, "DejaVu Sans Mono", monospace }
 .mrfast svg text { fill: currentColor; white-space: pre }

@@ -111,7 +111,8 @@ class Phase:
         }
         until_end(_environment(properties.environment() | dict(self.variables)))
         if workspace.parts:
-            until_end(_working_in(until_end(workspace.task_folder())))
+            folder, _ = until_end(workspace.task_folders())
+            until_end(_working_in(folder))
         # Pickle finds a class by its name, and workers do not run the script.
         for kind in self.script_classes:
             setattr(sys.modules["__main__"], kind.__name__, kind)

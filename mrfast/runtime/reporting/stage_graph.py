@@ -1,8 +1,8 @@
 """Draws how a job's stages connect, as SVG. Data flows from the top down."""
 
-import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from textwrap import wrap
 from typing import NamedTuple
 from unicodedata import east_asian_width
 
@@ -56,7 +56,7 @@ def stage_graph(stages: Sequence[StageReport], failed: int | None) -> str:
 def _rows(stages: Sequence[StageReport]) -> list[list[StageReport]]:
     """Puts each stage just above the first that reads it or, if none does, that ran after it."""
     heights: dict[int, int] = {}
-    rows = defaultdict(list)
+    rows: dict[int, list[StageReport]] = defaultdict(list)
     for stage in reversed(stages):
         above_next = heights.get(stage.number + 1, -1) + 1
         rows[heights.setdefault(stage.number, above_next)].insert(0, stage)
@@ -89,11 +89,11 @@ def _lines(stage: StageReport) -> list[str]:
     return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 2], "...", lines[-1]]
 
 
-def _wrapped(step: str) -> Iterator[str]:
+def _wrapped(step: str) -> list[str]:
     step = step[: 2 * _CHARACTERS * _LINES_PER_STEP]
     is_wide = any(east_asian_width(character) == "W" for character in step)
-    options = {"max_lines": _LINES_PER_STEP, "placeholder": " ...", "subsequent_indent": "  "}
-    yield from textwrap.wrap(step, _CHARACTERS * 3 // 5 if is_wide else _CHARACTERS, **options)
+    width = _CHARACTERS * 3 // 5 if is_wide else _CHARACTERS
+    return wrap(step, width, max_lines=_LINES_PER_STEP, placeholder=" ...", subsequent_indent="  ")
 
 
 def _box(box: Box, has_failed: bool) -> str:

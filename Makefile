@@ -62,8 +62,10 @@ sanitize sanitize-quick: .venv/dev
 		$(abspath $(BIN))/python -m pytest -q --capture=sys -o "pythonpath=$(SANITIZED) ." \
 		$(SANITIZED_TESTS:%=$(CURDIR)/tests/%)
 
-# One target of tests/compiler/fuzz_parsers.py, on kernels with clang's coverage and ASan.
+# One target of tests/compiler/fuzz_parsers.py or tests/formats/fuzz.py, on kernels with
+# clang's coverage and ASan.
 FUZZED := $(CURDIR)/build/fuzzed
+FUZZER ?= compiler.fuzz_parsers
 TARGET ?= json
 SECONDS ?= 600
 fuzz: .venv/dev
@@ -72,7 +74,7 @@ fuzz: .venv/dev
 		$(BIN)/python setup.py -q build --build-lib $(FUZZED) --build-temp build/fuzzed-temp
 	cd $(FUZZED) && PYTHONPATH=$(FUZZED):$(CURDIR) ASAN_OPTIONS=detect_leaks=0 \
 		LD_PRELOAD=$$(echo $(CURDIR)/.venv/lib/*/site-packages/asan_with_fuzzer.so) \
-		$(abspath $(BIN))/python -m tests.compiler.fuzz_parsers $(TARGET) -max_total_time=$(SECONDS)
+		$(abspath $(BIN))/python -m tests.$(FUZZER) $(TARGET) -max_total_time=$(SECONDS)
 
 bench: build
 	$(BIN)/pip install -q --no-build-isolation -e ".[bench]"

@@ -34,6 +34,7 @@ def count_sequence_in_the_jvm(run: Run) -> None:
     io, partitions = run.engine._jvm.org.apache.hadoop.io, run.resources.cores
     classes = io.Text().getClass(), io.LongWritable().getClass()
     run.engine._jsc.sequenceFile(run.input, *classes, partitions).count()
+    Path(run.output).mkdir()
 
 
 def orc_with_mrfast(run: Run) -> None:

@@ -18,10 +18,16 @@ _PIECE_BYTES = 1 << 18
 # Hadoop's chunks are 256 KB unless it is configured otherwise.
 _LARGEST_CHUNK = 1 << 26
 _WRITTEN_BLOCK_BYTES = 1 << 17
-_BEST_SNAPPY_RATIO = 22
+_BEST_SNAPPY_RATIO, _BEST_LZ4_RATIO = 22, 255
 
-# The start of an LZ4 frame with independent blocks of up to 4 MB and no checksums, and its end.
-_LZ4_HEADER, _LZ4_END = bytes.fromhex("04224d18607073"), bytes(4)
+# The start of an LZ4 frame with independent blocks and no checksums, by their largest size.
+_LZ4_HEADERS = {
+    1 << 16: bytes.fromhex("04224d18604082"),
+    1 << 18: bytes.fromhex("04224d186050fb"),
+    1 << 20: bytes.fromhex("04224d18606051"),
+    1 << 22: bytes.fromhex("04224d18607073"),
+}
+_LZ4_END = bytes(4)
 
 
 class PieceReader(io.RawIOBase):
@@ -188,5 +194,8 @@ def lz4_chunk(raw: bytes) -> bytes:
     import pyarrow
 
     # pyarrow needs the decompressed size of a raw block, so the block is wrapped in a frame.
-    frame = _LZ4_HEADER + len(raw).to_bytes(4, "little") + raw + _LZ4_END
+    # Opening a frame takes longer the larger its blocks may be.
+    fitting = (size for size in _LZ4_HEADERS if size >= _BEST_LZ4_RATIO * len(raw))
+    header = _LZ4_HEADERS[next(fitting, max(_LZ4_HEADERS))]
+    frame = header + len(raw).to_bytes(4, "little") + raw + _LZ4_END
     return bytes(pyarrow.CompressedInputStream(pyarrow.BufferReader(frame), "lz4").read())

@@ -22,6 +22,7 @@ import pyarrow.parquet
 import pytest
 
 from mrfast import InputError, parallelize, read_bytes, read_files, read_text
+from mrfast.io.compression import CODECS
 from mrfast.spark import SparkContext
 from tests.processes import environment
 
@@ -190,3 +191,11 @@ def test_closed_standard_input_is_an_error(inline_engine, monkeypatch):
 def test_a_codec_that_is_only_read_cannot_be_written(inline_engine, tmp_path):
     with pytest.raises(ValueError, match="gzip, bzip2, zstd, deflate, lz4, snappy or None"):
         parallelize(["a"]).write_text(tmp_path / "out", compression="xz")
+
+
+@pytest.mark.parametrize("codec", ["snappy", "lz4"])
+def test_hadoop_chunks_of_every_size_and_ratio(codec):
+    draw = random.Random(3)
+    for size in (0, 1, 200, 900, 3000, 60_000, 70_000, 1 << 17, 300_000):
+        for data in (bytes(size), draw.randbytes(size)):
+            assert CODECS[codec].decompress(CODECS[codec].compress(data)) == data

@@ -10,7 +10,7 @@ import mrfast
 from tests.support import reported
 
 
-@pytest.mark.parametrize("format", ["parquet", "csv", "json"])
+@pytest.mark.parametrize("format", ["parquet", "orc", "csv", "json"])
 def test_nightly_partitions_read_back(store, default_engine, format):
     for days, codes in ((["a/1", "b"], ["007", "8"]), (["b", "c*"], ["9", None])):
         write = getattr(

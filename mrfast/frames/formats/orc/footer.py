@@ -6,6 +6,7 @@ the postscript. The numbers of the fields are those of orc_proto.proto in the OR
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,7 +19,8 @@ from mrfast.io.compression import CODECS
 _TAIL_POSTSCRIPT, _TAIL_FOOTER, _TAIL_FILE_SIZE, _TAIL_POSTSCRIPT_SIZE = 1, 2, 3, 4
 _FOOTER_SIZE, _COMPRESSION, _STATISTICS_SIZE, _WRITER_VERSION = 1, 2, 5, 6  # of the postscript
 _STRIPES, _USER_METADATA, _ROWS, _STATISTICS, _WRITER, _CALENDAR = 3, 5, 6, 7, 9, 11  # the footer
-_WRITER_ZONE = 3  # of a stripe's footer
+_STREAMS, _WRITER_ZONE = 1, 3  # of a stripe's footer
+_STREAM_SIZE = 3
 
 _JULIAN_BEFORE_1582, _GREGORIAN = 1, 2
 _LARGEST_METADATA = 256 * MB
@@ -87,8 +89,17 @@ class Footer:
 
     def writer_zone(self, number: int) -> str | None:
         """The time zone in which a stripe was written, if it says."""
-        *before, size, _ = self.stripes[number]
-        return (self._section(sum(before), size).string(_WRITER_ZONE) or b"").decode() or None
+        return (self._stripe_footer(number).string(_WRITER_ZONE) or b"").decode() or None
+
+    def stream_ends(self, number: int) -> list[int]:
+        """The offsets at which a stripe's streams end. Each column has a few streams."""
+        found = map(Message, self._stripe_footer(number).repeated(_STREAMS))
+        sizes = (stream.number(_STREAM_SIZE) or 0 for stream in found)
+        return list(accumulate(sizes, initial=self.stripes[number].offset))
+
+    def _stripe_footer(self, number: int) -> Message:
+        offset, index_size, data_size, size, _ = self.stripes[number]
+        return self._section(offset + index_size + data_size, size)
 
     @cached_property
     def _by_stripe(self) -> list[bytes]:

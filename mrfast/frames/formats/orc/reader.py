@@ -16,12 +16,15 @@ from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.orc import statistics, values
 from mrfast.frames.formats.orc.footer import Footer, column_numbers
+from mrfast.frames.formats.orc.read_ahead import ReadAhead
 from mrfast.frames.operators.batches import slices
 from mrfast.io.compression import DAMAGE
+from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_for_arrow
 
 _FEWEST_ROWS = 8192  # in a batch, memory allowing: each column costs a call, however short
+_STREAMS_IN_A_COLUMN = 3
 _CAN_STREAM = pa.cpp_version_info.major >= 27
 _UNNAMED = re.compile(r"_col[0-9]+")
 _TRANSACTIONAL = [
@@ -78,10 +81,13 @@ class Orc(ColumnarFormat):
 
     @contextmanager
     def _opened(self, file: InputFile) -> Iterator["_OpenFile"]:
-        with open_for_arrow(file) as source:
+        with open_for_arrow(file) as opened:
+            source = ReadAhead(opened) if isinstance(file.location, Remote) else opened
             try:
                 yield _OpenFile(file, source, self.names)
             except (pa.ArrowException, ValueError, *DAMAGE) as error:
+                if isinstance(source, ReadAhead) and source.failure:
+                    raise source.failure from None
                 # pyarrow reports damage as an OSError with no errno. A real one is retried.
                 if getattr(error, "errno", None):
                     raise
@@ -93,7 +99,7 @@ class _OpenFile:
     """One open ORC file. Its `schema` has the names and types that a Frame gets."""
 
     def __init__(self, file: InputFile, source: Any, names: Sequence[str]) -> None:
-        self._file, self._orc = file, orc.ORCFile(source)
+        self._file, self._source, self._orc = file, source, orc.ORCFile(source)
         self.footer = Footer(source, self._orc)
         stored = self._orc.schema
         if stored.names == _TRANSACTIONAL:
@@ -121,7 +127,11 @@ class _OpenFile:
         for name in names:
             if statistics.exceeds_nanoseconds(about, self._numbers[name]):
                 raise self._refusal(name, values.OUT_OF_RANGE)
-        row_bytes = 1 + statistics.decoded_size(about, self.numbers_of(names), rows) // max(1, rows)
+        numbers = self.numbers_of(names)
+        if isinstance(self._source, ReadAhead):
+            ahead = task().memory // 4 // (_STREAMS_IN_A_COLUMN * len(numbers))
+            self._source.start_stripe(self.footer.stream_ends(number), ahead)
+        row_bytes = 1 + statistics.decoded_size(about, numbers, rows) // max(1, rows)
         most = task().memory // 4 // row_bytes
         length = max(1, min(most, rows, max(_FEWEST_ROWS, chunk_bytes() // row_bytes)))
         for batch in self._batches(number, [self._fields[name].name for name in names], length):

@@ -37,7 +37,7 @@ def concurrent(
     limit = 1 if concurrency is None else operator.index(concurrency)
     if not 1 <= limit <= MOST_CONCURRENCY:
         raise ValueError(f"concurrency must be from 1 to {MOST_CONCURRENCY:,}, not {concurrency}")
-    if concurrency is None and not _is_async(function):
+    if concurrency is None and not is_async(function):
         return plain
     skipper = plain.guard if isinstance(plain.guard, Skipper) else None
     return replace(plain, guard=Concurrency(step or plain.label, limit, skipper))
@@ -62,7 +62,7 @@ class Concurrency:
     def _outputs(self, function: Function, flattens: bool, records: Iterable[Any]) -> Iterator[Any]:
         from mrfast.api.calls import Call, OnEventLoop, OnThreads  # asyncio is slow to import.
 
-        runner = (OnEventLoop if _is_async(function) else OnThreads)(self.limit)
+        runner = (OnEventLoop if is_async(function) else OnThreads)(self.limit)
         wait_after = self.skipper.wait_after if self.skipper else None
         calls: deque[Call] = deque()
         task_thread, failed = threading.get_ident(), False
@@ -101,6 +101,7 @@ class Concurrency:
                 return ()
 
 
-def _is_async(function: Function) -> bool:
+def is_async(function: Function) -> bool:
+    """Whether calling it only makes a coroutine or an async generator."""
     candidates = function, type(function).__call__
     return any(iscoroutinefunction(each) or isasyncgenfunction(each) for each in candidates)

@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 from mrfast.api import per_partition, skipping
 from mrfast.api.actions import Actions
 from mrfast.api.arguments import optional_partition_count, partition_count
-from mrfast.api.concurrency import concurrent
+from mrfast.api.concurrency import concurrent, is_async
 from mrfast.api.per_partition import FromZero
 from mrfast.compiler.transforms import Function, Verb
 from mrfast.io.filesystems.locations import PathLike, locate
@@ -547,6 +547,8 @@ class Dataset(Actions[T]):
     def _per_record(
         self, verb: Verb, function: Function, skip_bad_records: int = 0
     ) -> Dataset[Any]:
+        if is_async(function):  # To `filter`, every coroutine would be true.
+            raise TypeError(f"{verb.name.lower()} cannot take an async function; call it in map")
         return self._then(skipping.per_record(verb, function, skip_bad_records))
 
     def _pairs(self) -> Dataset[Any]:

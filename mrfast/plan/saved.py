@@ -13,7 +13,7 @@ from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.saved import classes, links
 from mrfast.io.saved.blocks import BlockWriter, read_blocks
-from mrfast.io.saved.manifest import SavedFolder, SavedPart
+from mrfast.io.saved.manifest import PYTHON, SavedFolder, SavedPart
 from mrfast.io.writing.parts import PartFile, PartWriter
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Flow, Runner
@@ -37,13 +37,14 @@ class Written(NamedTuple):
     size: int
     checksum: str
     classes: list[Any]
+    has_code: bool
 
 
 def save_part(rows: RowFormat, writer: PartWriter, stream: Stream) -> Written:
     """Writes one partition."""
     blocks, saving = BlockWriter(), links.Saving()
     file = writer.write(blocks.contents(rows.to_rows(stream, saving)))
-    return Written(file, blocks.size, blocks.checksum, saving.classes)
+    return Written(file, blocks.size, blocks.checksum, saving.classes, saving.has_code)
 
 
 class Load(Node):
@@ -62,6 +63,10 @@ class Load(Node):
         self.folder = SavedFolder.open(self.path)
         if self.folder.manifest.rows != self.rows.name:
             raise InputError(f"{self.path!r} is the checkpoint of a Frame, and not a Dataset")
+        if (python := self.folder.manifest.python) not in (None, PYTHON):
+            raise InputError(
+                f"the records in {self.path!r} hold code; load them with Python {python}"
+            )
         self.classes = classes.find(self.folder.manifest, self.path)
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:

@@ -137,6 +137,12 @@ class Engine:
         self._readers[stage] = segments
         return segments
 
+    def _forget_modules(self) -> None:
+        """Has workers drop the user's modules, and with them whatever those have loaded."""
+        with self._lock:
+            if self._backend is not None:
+                self._backend.forget_modules()
+
     def tidy(self) -> None:
         """Frees what is no longer cached or being read. A running job does so when it ends."""
         if self._lock.acquire(blocking=False):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from mrfast.io.saved import classes
-from mrfast.io.saved.manifest import Manifest, SavedPart, WithManifest
+from mrfast.io.saved.manifest import PYTHON, Manifest, SavedPart, WithManifest
 from mrfast.io.writing.parts import PartFile
 from mrfast.io.writing.replacing import Extras
 from mrfast.plan.nodes import Node
@@ -28,9 +28,11 @@ def save(
         kinds = list(dict.fromkeys(kind for part in written for kind in part.classes))
         parts = [
             SavedPart(file.name, size, checksum, list(map(kinds.index, own)))
-            for file, size, checksum, own in written
+            for file, size, checksum, own, _ in written
         ]
-        manifest = Manifest(rows.name, parts, list(map(classes.describe, kinds)), checkpoint())
+        python = PYTHON if any(part.has_code for part in written) else None
+        described = list(map(classes.describe, kinds))
+        manifest = Manifest(rows.name, parts, described, python, checkpoint())
         classes.remember(manifest, kinds)
         return [part.file for part in written], WithManifest(manifest=manifest.to_bytes())
 

@@ -127,6 +127,9 @@ class Backend(BlockReader, Protocol):
     def begin_job(self) -> None:
         """Prepares the workers to run a new job's code."""
 
+    def forget_modules(self) -> None:
+        """Has the next job's tasks import the user's modules afresh."""
+
     def has_room(self) -> bool:
         """Whether another attempt can start now."""
 

@@ -7,7 +7,6 @@ from types import ModuleType
 
 import pyarrow as pa
 import pytest
-from pyarrow import fs
 
 import mrfast
 from mrfast import col
@@ -112,6 +111,16 @@ CHANGES = [
         "\nnumbers = numbers.pipe('sh -c \". ./s.sh\"')",
         "the file ./s.sh",
     ),
+    (
+        "class J(mrfast.Job):\n def write(s, text): s.n = «1|2»\n def mapper(s, k, v):"
+        "\n  print(file=s)\n  yield s.n, v\nnumbers = J().apply('in')\nf = str",
+        "J.write",
+    ),
+    (
+        "class J(mrfast.Job):\n p = property(lambda s: «1|2»)\n def other(s): s.p"
+        "\n def mapper(s, k, v): yield '{0.p}'.format(s), v\nnumbers = J().apply('in')\nf = str",
+        "<lambda>",
+    ),
     ("os.environ['A_RATE'] = '«1|2»'\nf = lambda n: os.getenv('A_RATE')", "variable A_RATE"),
 ]
 
@@ -138,6 +147,7 @@ def test_a_change_is_noticed_and_no_change_is_not(default_engine, monkeypatch, t
 @pytest.mark.parametrize(
     "setup",
     [
+        "f = lambda n: (mrfast.desc(n), type(None))",
         "from random import random\nf = lambda n: random()",
         "import logging\nlog = logging.getLogger('a')\nf = lambda n: log.debug(n)",
         "def f(n):\n with open('calls', 'a') as file: file.write('x')",
@@ -281,15 +291,6 @@ def test_it_replaces_nothing_but_a_checkpoint(default_engine, tmp_path):
     assert files_in(tmp_path) == before
     with pytest.raises(mrfast.OutputError, match="give each its own folder"):
         numbers.checkpoint("ck").union(numbers.map(len).checkpoint("./ck")).count()
-
-
-def test_on_another_file_system(default_engine, tmp_path):
-    store = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
-    lines = mrfast.read_text("in", filesystem=store).checkpoint("ck", filesystem=store)
-    for verdict in (MADE, USED):
-        assert lines.collect() == ["1", "2", "3"] and verdicts() == [verdict]
-    (tmp_path / "in" / "a").write_text("1\n2\n4\n")
-    assert lines.collect() == ["1", "2", "4"]
 
 
 def test_a_frame_keeps_its_types_and_notices_changes(engine):

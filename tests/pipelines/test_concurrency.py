@@ -223,6 +223,11 @@ def test_a_worker_has_one_event_loop(default_engine):
     assert len(places) == len(dict(places))
 
 
+def test_filter_refuses_an_async_function():
+    with pytest.raises(TypeError, match="filter cannot take an async function"):
+        mrfast.parallelize(range(1)).filter(square_async)
+
+
 @pytest.mark.parametrize("bad", [0, -1, 10**6, 2.5, "4"])
 def test_concurrency_is_checked(bad):
     with pytest.raises((ValueError, TypeError)):

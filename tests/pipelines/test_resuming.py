@@ -77,6 +77,14 @@ MODULES = {
     "tools/__init__.py": "",
     "tools/late.py": "def offset(): return 100\n",
     "hidden.py": "BONUS = 1000\n",
+    "lazy.py": """
+loaded = None
+def model():
+    global loaded
+    loaded = loaded or int(open("model.%d" % len("a")).read())
+    return loaded
+""",
+    "model.1": "10000",
     "helpers.py": """
 import importlib, threading, rates
 LOCK = threading.Lock()
@@ -88,8 +96,8 @@ def scale(n):
     "rate": "2",
 }
 USES_MODULES = """
-import helpers, mrfast
-numbers = mrfast.parallelize([1]).map(lambda n: helpers.scale(n))
+import helpers, lazy, mrfast
+numbers = mrfast.parallelize([1]).map(lambda n: helpers.scale(n) + lazy.model())
 numbers.count()
 print(*numbers.checkpoint("ck").collect(), *mrfast.last_report().notes)
 """
@@ -102,10 +110,11 @@ def test_the_users_modules_count(script, tmp_path, workers):
         (tmp_path / name).write_text(source)
     script(USES_MODULES, MRFAST_WORKERS=workers)
     for name, source, result, reason in [
-        ("unrelated.py", "", 1102, "was used"),
-        ("rate", "3", 1103, "the value of rates.RATE has changed"),
-        ("tools/late.py", "def offset(): return 200\n", 1203, "the function offset has changed"),
-        ("hidden.py", "BONUS = 2000\n", 2203, "the module hidden has changed"),
+        ("unrelated.py", "", 11102, "was used"),
+        ("rate", "3", 11103, "the value of rates.RATE has changed"),
+        ("tools/late.py", "def offset(): return 200\n", 11203, "the function offset has changed"),
+        ("hidden.py", "BONUS = 2000\n", 12203, "the module hidden has changed"),
+        ("model.1", "20000", 22203, "the value of loaded" if workers == "0" else "model.1"),
     ]:
         (tmp_path / name).write_text(source)
         printed = script(USES_MODULES, MRFAST_WORKERS=workers).stdout

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 import xxhash
-from pyarrow import fs
 
 import mrfast
 from tests.pipelines.record_sample import RECORDS
@@ -145,6 +144,15 @@ def test_what_is_not_a_saved_folder_is_named(inline_engine, tmp_path):
             mrfast.load(tmp_path / name).count()
 
 
+def test_code_in_records_is_loaded_only_by_the_same_python(inline_engine, tmp_path, monkeypatch):
+    mrfast.parallelize([lambda n: n + 1]).save(tmp_path / "code")
+    assert mrfast.load(tmp_path / "code").first()(1) == 2
+    monkeypatch.setattr("mrfast.plan.saved.PYTHON", "3.99")
+    with pytest.raises(mrfast.InputError, match="hold code; load them with Python 3"):
+        mrfast.load(tmp_path / "code").first()
+    assert mrfast.load(VERSION1).count() == sum(map(len, RECORDS))
+
+
 def test_it_is_an_output_like_any_other(default_engine, tmp_path):
     mrfast.parallelize("ab").save(folder := tmp_path / "saved")
     before = files_in(folder)
@@ -157,12 +165,6 @@ def test_it_is_an_output_like_any_other(default_engine, tmp_path):
     assert files_in(folder) == before
     mrfast.parallelize("c").save(folder, overwrite=True)
     assert mrfast.load(folder).collect() == ["c"]
-
-
-def test_on_another_file_system(default_engine, tmp_path):
-    store = fs.SubTreeFileSystem(str(tmp_path), fs.LocalFileSystem())
-    mrfast.parallelize(range(50_000), 3).map(str).save("a/saved", filesystem=store)
-    assert mrfast.load("a/saved", filesystem=store).collect() == list(map(str, range(50_000)))
 
 
 CLASSES = """

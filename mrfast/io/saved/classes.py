@@ -24,6 +24,7 @@ from mrfast.worker_caches import defined_as
 
 Description = dict[str, Any]
 
+_FIXED = ("mrfast", "builtins")  # The modules whose classes the user cannot have changed.
 _DATACLASS_OPTIONS = ("repr", "eq", "order", "unsafe_hash", "frozen")
 _FIELD_OPTIONS = ("repr", "compare", "hash")
 _ENUM_BASES = ("StrEnum", "IntFlag", "IntEnum", "Flag", "Enum")
@@ -47,7 +48,7 @@ def find_exactly(manifest: Manifest, candidates: Iterable[type]) -> list[Any] | 
     """Returns a manifest's classes, from among the candidates, or None if one is in doubt."""
     candidates = list(candidates)
     found = [
-        _only(manifest, entry, [_named(entry)] if entry["module"] == "mrfast" else candidates)
+        _only(manifest, entry, _namesakes(entry) if entry["module"] in _FIXED else candidates)
         or _saved_here.get((manifest.content_hash, number))
         for number, entry in enumerate(manifest.classes)
     ]

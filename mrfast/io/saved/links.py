@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import CodeType, FunctionType
 from typing import Any
 
 import cloudpickle
@@ -28,6 +28,8 @@ class Saving:
     """Converts the records of one part for its file, and lists the classes that it numbers."""
 
     def __init__(self, known: Sequence[Any] = ()) -> None:
+        self.has_code = False
+        """Whether a record holds bytecode, which only this version of Python can run."""
         self._numbers = {kind: number for number, kind in enumerate(known)}
         self._references = _Computed(self._reference)
 
@@ -40,6 +42,7 @@ class Saving:
 
     def number_of(self, item: Any) -> int | None:
         """Returns the number of a class or function that has no lasting name."""
+        self.has_code |= item is CodeType
         is_ours = isinstance(item, type | FunctionType) and is_engine_module(item.__module__ or "")
         if is_ours or (isinstance(item, type) and shipping.class_token(item)):
             return self._numbers.setdefault(item, len(self._numbers))
@@ -50,6 +53,7 @@ class Saving:
         return _REFERENCE + (name if number is None else encode_value(number))
 
     def _repickled(self, content: bytes) -> bytes:
+        self.has_code |= b"cloudpickle" in content and b"CodeType" in content
         if b"mrfast" not in content:  # A token is an argument of one of our functions.
             return content
         _Pickler(stream := io.BytesIO(), self).dump(pickle.loads(content))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import posixpath
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from mrfast.io.saved.blocks import DamagedError
 from mrfast.io.writing.replacing import SUCCESS, Content, Extras
 
 FORMAT, VERSION = "mrfast saved records", 1
+PYTHON = "{}.{}".format(*sys.version_info)
 
 
 class NotSavedError(InputError):
@@ -40,7 +42,9 @@ class Manifest(NamedTuple):
     """What each row is: "values" for a Dataset's record, or "arrow" for a batch of a Frame."""
     parts: list[SavedPart]
     classes: list[dict[str, Any]]
-    checkpoint: dict[str, Any] | None = None
+    python: str | None
+    """If the records hold bytecode, such as a lambda's, the version of Python that it is for."""
+    checkpoint: dict[str, Any] | None
 
     @property
     def content_hash(self) -> str:
@@ -88,7 +92,9 @@ def read_manifest(folder: str) -> Manifest:
     if checksum != _hash(fields):
         raise DamagedError.of(name, "it fails its checksum")
     parts = [SavedPart(**part) for part in fields["parts"]]
-    return Manifest(fields["rows"], parts, fields["classes"], fields["checkpoint"])
+    return Manifest(
+        fields["rows"], parts, fields["classes"], fields["python"], fields["checkpoint"]
+    )
 
 
 class SavedFolder(NamedTuple):

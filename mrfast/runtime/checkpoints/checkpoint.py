@@ -163,6 +163,8 @@ class Checkpoint(Load):
 
     def _make(self, action: ActionRun, origin: Node, depends: Dependencies) -> None:
         making = _Making(action, origin, depends)
+        # What a module has loaded for an earlier job came from files that nobody noted.
+        current_engine()._forget_modules()
         with effects.counted_apart(action):
             action.before_stage = making.watch
             try:

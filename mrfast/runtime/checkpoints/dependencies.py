@@ -46,6 +46,8 @@ class Dependencies:
             **self._variables(),
             **self.plan.hashes,
         }
+        if "argv" in self.plan.names:
+            self.hashes["the command line"] = versions.of_value(sys.argv)
 
     def doubt(self) -> str | None:
         """Returns why a result of this plan could never be known to be current, if it could not."""

@@ -12,6 +12,7 @@ import enum
 import hashlib
 import marshal
 import os
+import re
 import sys
 import threading
 from collections import Counter, deque
@@ -43,13 +44,11 @@ _SCALARS = frozenset([NoneType, bool, int, float, complex, str, bytes, type(...)
 _LOCKS = (type(threading.Lock()), type(threading.RLock()))
 # With any of these, code can reach an attribute or a global that it does not name.
 _REFLECTION = frozenset(
-    "getattr attrgetter methodcaller getmembers vars dir __dict__ __getattribute__ "  # noqa: SIM905
-    "globals eval exec".split()
-)
+    ["getattr", "attrgetter", "methodcaller", "getmembers", "vars", "dir", "__dict__"]
+) | {"__getattribute__", "globals", "eval", "exec"}
 _BOOKKEEPING = frozenset(
-    "__dict__ __weakref__ __doc__ __firstlineno__ __static_attributes__ __slotnames__ "  # noqa: SIM905
-    "_abc_impl _value2member_map_".split()
-)
+    ["__dict__", "__weakref__", "__doc__", "__firstlineno__", "__static_attributes__"]
+) | {"__slotnames__", "__annotations_cache__", "_abc_impl", "_value2member_map_"}
 _HEAP_TYPE = 1 << 9
 _MOST_STRINGS_NOTED = 100_000
 _LONGEST_STRING_NOTED = 4096
@@ -235,6 +234,7 @@ class PlanHashes:
         namespace, used = function.__globals__, list[object]()
         for code in _with_nested(function.__code__):
             self.names.update(code.co_names)
+            self.names.update(_attributes_in_templates(code))
             self._note_strings(code.co_consts)
             for name in _globals_read(code):
                 # Were `__file__` noted as a file that is read, any edit of the script would count.
@@ -261,9 +261,11 @@ class PlanHashes:
         """Describes a class. Of a Job's methods, a step depends only on those that it uses."""
         foreign = [base for base in kind.__mro__[:-1] if is_library_module(base.__module__)]
         is_job = bool(foreign) and all("_calls_only_its_steps" in vars(base) for base in foreign)
+        # A method that the class never names may be called by a library, as `write` is by `print`.
+        optional = {"steps"}.union(*map(_names_in, vars(kind).values())) if is_job else set()
         members = {}
         for name, member in sorted(vars(kind).items()):
-            if is_job and hasattr(member, "__get__") and not name.startswith("__"):
+            if name in optional and hasattr(member, "__get__") and not name.startswith("__"):
                 self._if_named.append((name, f"the method {kind.__name__}.{name}", kind, member))
             elif name not in _BOOKKEEPING:
                 members[name] = member
@@ -332,6 +334,19 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _with_nested(constant)
+
+
+def _names_in(member: object) -> Iterator[str]:
+    if isinstance(member, FunctionType):
+        for code in _with_nested(member.__code__):
+            yield from code.co_names
+
+
+def _attributes_in_templates(code: CodeType) -> Iterator[str]:
+    """Yields the attributes that `str.format` would read, as in "{job.name}"."""
+    for text in code.co_consts:
+        if isinstance(text, str) and "{" in text:
+            yield from re.findall(r"\.(\w+)", text)
 
 
 def _globals_read(code: CodeType) -> Iterator[str]:

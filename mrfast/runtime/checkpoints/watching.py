@@ -59,9 +59,8 @@ class Watch:
         self.cached_functions = cached_functions
 
     def __getstate__(self) -> dict[str, Any]:
-        # A worker keeps the caches of the others in `worker_caches`.
-        imported = list(filter(worker_caches.is_importable, self.cached_functions))
-        return {**vars(self), "cached_functions": imported}
+        # Only tasks that run in the driver use these very objects.
+        return {**vars(self), "cached_functions": ()}
 
     def __call__(self, stage: Stage) -> None:
         pipeline = stage.pipeline

@@ -33,6 +33,9 @@ class InlineBackend:
     def begin_job(self) -> None:
         """Nothing needs preparing, unless there are worker processes."""
 
+    def forget_modules(self) -> None:
+        """The calling process keeps its modules."""
+
     def has_room(self) -> bool:
         return not self._waiting
 

@@ -18,6 +18,7 @@ import mrfast
 from mrfast import shipping
 from mrfast.context import MB
 from mrfast.errors import TaskError
+from mrfast.installation import is_library
 from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
 from mrfast.runtime.local.inline import InlineBackend
@@ -97,6 +98,11 @@ class WorkerProcess:
             return os.waitid(os.P_PID, self._process.pid, flags) is None
         except ChildProcessError:
             return False
+
+    @property
+    def has_own_modules(self) -> bool:
+        """Whether it has imported any of the user's modules."""
+        return not all(map(is_library, self._imported_ns))
 
     def is_stale(self, driver_state: DriverState) -> bool:
         """Whether a module that it has imported may since have been edited or shadowed."""
@@ -190,6 +196,11 @@ class PoolBackend(InlineBackend):
                 self._retire(slot)
         for slot in range(len(self.slots)):
             self._worker_in(slot)
+
+    def forget_modules(self) -> None:
+        for slot, worker in list(self._workers.items()):
+            if worker.has_own_modules:
+                self._retire(slot)
 
     def has_room(self) -> bool:
         return super().has_room() and len(self._busy()) < len(self.slots)

@@ -110,6 +110,9 @@ class RayBackend:
             raise self.nodes.none_left()
         self._environment = DriverEnvironment.here(self._environment)
 
+    def forget_modules(self) -> None:
+        self._environment = DriverEnvironment.here(self._environment, reimport=True)
+
     def has_room(self) -> bool:
         return True
 

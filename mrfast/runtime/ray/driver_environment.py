@@ -51,10 +51,16 @@ class DriverEnvironment(NamedTuple):
     version: bytes
     roots: Any
     """A Ray object: the list of Roots."""
+    reimports: int
 
     @classmethod
-    def here(cls, previous: "DriverEnvironment | None") -> "DriverEnvironment":
-        """Captures this process's state, reusing the uploaded modules if none has changed."""
+    def here(
+        cls, previous: "DriverEnvironment | None", reimport: bool = False
+    ) -> "DriverEnvironment":
+        """Captures this process's state, reusing the uploaded modules if none has changed.
+
+        With `reimport`, workers import those modules again even so.
+        """
         environ = {
             name: value
             for name, value in os.environ.items()
@@ -62,14 +68,15 @@ class DriverEnvironment(NamedTuple):
         }
         listing = [(folder, first, _pure_python(folder)) for folder, first in _own_folders()]
         stamps = [_stamp(folder, name) for folder, _, names in listing for name in names]
-        version = hashlib.sha256(pickle.dumps((listing, stamps))).digest()
+        reimports = (previous.reimports if previous else 0) + reimport
+        version = hashlib.sha256(pickle.dumps((listing, stamps, reimports))).digest()
         if previous and previous.version == version:
-            return cls(os.getcwd(), environ, version, previous.roots)
+            return cls(os.getcwd(), environ, version, previous.roots, reimports)
         roots = [
             Root(folder, first, {name: Path(folder, name).read_bytes() for name in names})
             for folder, first, names in listing
         ]
-        return cls(os.getcwd(), environ, version, ray.put(roots))
+        return cls(os.getcwd(), environ, version, ray.put(roots), reimports)
 
 
 class Host:

@@ -17,7 +17,7 @@ from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.kernels.type_tests import is_number, is_string
 from mrfast.frames.optimizer.join_order import find_keys, within
 from mrfast.sql.aggregates import AggregateCalls, find_aggregates
-from mrfast.sql.casts import as_text
+from mrfast.sql.casts import as_text, numbers_among_text
 from mrfast.sql.clauses.distribution import DISTRIBUTING, distributed
 from mrfast.sql.clauses.group_by import GROUPING_CALLS, GroupBy, read_group_by
 from mrfast.sql.clauses.windows import find_windows, has_windows, window_operands, with_windows
@@ -26,7 +26,7 @@ from mrfast.sql.scope import Scope, Statement
 from mrfast.sql.sources import Sources, SqlTable, renamed
 from mrfast.sql.subqueries import TranslatedQuery, check_local
 from mrfast.sql.syntax import check_parts, refusal, unwrapped
-from mrfast.sql.values import constant
+from mrfast.sql.values import constant, folded
 
 _ENDINGS = ("with_", "order", "limit", "offset")
 _SELECT_CLAUSES = ("expressions", "distinct", "from_", "joins", "laterals", "where", "group")
@@ -122,7 +122,9 @@ class Catalog:
         if len(set(map(len, rows))) != 1:
             raise SqlError("the rows of VALUES differ in length")
         columns = {}
-        for place, values in enumerate(zip(*rows, strict=True)):
+        for place, given in enumerate(zip(*rows, strict=True)):
+            like_hive = self.statement.dialect_rules.like_hive
+            values = list(map(folded, numbers_among_text(given))) if like_hive else given
             kind = common_type(map(type_of, values))
             cells = [cell for value in values if isinstance(cell := value.cast(kind), Literal)]
             if len(cells) < len(values):

@@ -124,9 +124,11 @@ def test_lost_cells_are_counted_and_reported(hive, caplog):
     rows = loaded(hive, "(n INT, m ARRAY<INT>)", b"x\x011\x02y\x02z\n\x01\n\\N\n2\n")
     assert rows == [(None, [1, None, None]), (None, []), (None, None), (2, None)]
     hive("INSERT INTO t (n) VALUES ('many'), (3)")
+    hive(r"CREATE TABLE u AS SELECT '\\N' AS s")
     assert sorted(caplog.messages) == [
         "line 1: cells that did not parse, read as NULL: 1 in t.n, 2 in t.m",
         "line 1: cells that short rows lack, read as NULL: 2 in t.m",
+        "line 1: strings that spell null, made NULL: 1 in u.s",
         "line 1: values that did not fit, made NULL: 1 in t.n",
     ]
 

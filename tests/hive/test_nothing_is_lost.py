@@ -129,3 +129,19 @@ def test_a_password_is_not_recorded(hive):
     with pytest.raises(mrfast.SqlError, match="password") as caught:
         hive("CREATE TABLE t (n INT) LOCATION 's3://key:hush@bucket/t'")
     assert "hush" not in str(caught.value)
+
+
+def test_a_table_does_not_move_away_from_a_partition_that_was_placed_in_it(hive):
+    hive("CREATE TABLE t (n INT) PARTITIONED BY (p INT)")
+    hive("ALTER TABLE t ADD PARTITION (p = 1) LOCATION 'first'; INSERT INTO t VALUES (5, 1)")
+    with pytest.raises(mrfast.SqlError, match="cannot move"):
+        hive("ALTER TABLE t RENAME TO u")
+    assert files_in("warehouse/t") == {"first/part-00000": b"5\n"}
+    hive("DROP TABLE t")
+    assert not os.path.exists("warehouse/t")
+
+
+def test_a_private_file_stays_private_when_it_is_loaded(hive, data):
+    os.chmod("data/rows", 0o600)
+    hive("CREATE TABLE t (n INT); LOAD DATA LOCAL INPATH 'data' INTO TABLE t")
+    assert os.stat("warehouse/t/rows").st_mode & 0o777 == 0o600

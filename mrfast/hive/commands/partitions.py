@@ -12,11 +12,12 @@ from mrfast.hive.column_types import arrow_type
 from mrfast.hive.commands.context import Context
 from mrfast.hive.commands.delivery import Delivery
 from mrfast.hive.commands.inserts import check_keys, static_values
-from mrfast.hive.commands.tables import as_external, delete_unless_shared, move_unless_shared
+from mrfast.hive.commands.tables import as_external
 from mrfast.hive.script import statements as s
 from mrfast.hive.warehouse import files
 from mrfast.hive.warehouse.catalog import is_absolute
 from mrfast.hive.warehouse.definitions import Column, PartitionValues, Table
+from mrfast.hive.warehouse.managed_folders import ManagedFolders
 from mrfast.hive.warehouse.table_files import partition_name, partition_values
 from mrfast.io.filesystems.locations import folders_above, inside, is_hidden
 from mrfast.io.writing.partition_folders import NULL, keys_of
@@ -60,10 +61,10 @@ def drop_partitions(context: Context, statement: s.DropPartitions) -> None:
         dropped = {values for choice in statement.choices for values in _passing(table, choice)}
         kept = {values: at for values, at in table.partitions.items() if values not in dropped}
         catalog.save(change, replace(table, partitions=kept))
+        folders = ManagedFolders(catalog, change)
         for location in set(table.partitions.values()).difference(kept.values()):
             if _is_managed(table, location):
-                folder = catalog.partition_folder(table, location)
-                delete_unless_shared(catalog, change, folder, [table])
+                folders.delete(catalog.partition_folder(table, location))
                 for above in folders_above(location):
                     change.prune(catalog.partition_folder(table, above))
 
@@ -84,7 +85,7 @@ def rename_partition(context: Context, statement: s.RenamePartition) -> None:
             old, target = (catalog.partition_folder(table, at) for at in (location, name))
             if files.files_below(catalog.path(target)):
                 raise SqlError(f"the folder {name} of {table.name} already has files")
-            move_unless_shared(catalog, change, old, target, table)
+            ManagedFolders(catalog, change).move(old, target)
             location = name
         catalog.save(change, replace(table, partitions={**partitions, new: location}))
 

@@ -54,8 +54,6 @@ class Snapshot:
                 _refer_to(node, ".".join(name), last)
         for call in list(tree.find_all(exp.CurrentSchema, exp.CurrentDatabase)):
             call.replace(exp.Literal.string(context.database))
-        for values in tree.find_all(exp.Values):
-            _mixed_as_text(values)
         files = list(context.side_files.values())
         pipes = [partial(transformed, transform, files) for transform in query.transforms]
         rules = DialectRules.of(DIALECT)
@@ -159,11 +157,3 @@ def _refer_to(node: exp.Table, key: str, name: str) -> None:
                 column.set("db", None)
     node.set("db", None)
     node.set("this", exp.to_identifier(key, quoted=True))
-
-
-def _mixed_as_text(values: exp.Values) -> None:
-    """Where a column of VALUES has both strings and numbers, Hive takes them all as text."""
-    for cells in zip(*(row.expressions for row in values.expressions), strict=False):
-        if any(cell.is_string for cell in cells):
-            for cell in (cell for cell in cells if cell.is_number or isinstance(cell, exp.Boolean)):
-                cell.replace(exp.Literal.string(cell.sql().lower()))

@@ -1,6 +1,5 @@
 """Creates, changes and drops tables, views and databases."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,11 +13,10 @@ from mrfast.hive.script import statements as s
 from mrfast.hive.warehouse import files
 from mrfast.hive.warehouse.catalog import Catalog
 from mrfast.hive.warehouse.definitions import DEFAULT_DATABASE, Database, Storage, Table, View
-from mrfast.hive.warehouse.journal import STAGING, Change, Place
+from mrfast.hive.warehouse.journal import STAGING, Change
+from mrfast.hive.warehouse.managed_folders import ManagedFolders
 from mrfast.hive.warehouse.storage import reader_for
 from mrfast.sql.errors import SqlError, unknown, unsupported
-
-log = logging.getLogger("mrfast.hive")
 
 _DEFAULT_FORMATS = {"": "delimited", "textfile": "delimited", "orc": "orc", "parquet": "parquet"}
 
@@ -175,21 +173,11 @@ def drop(context: Context, statement: s.Drop) -> None:
 
 
 def _drop_all(catalog: Catalog, change: Change, tables: Sequence[Table]) -> None:
+    folders = ManagedFolders(catalog, change)
     for table in tables:
         catalog.forget(change, table)
-    managed = [table for table in tables if table.location is None and not table.view]
-    for table in managed:
-        delete_unless_shared(catalog, change, catalog.folder(table), [table])
-
-
-def delete_unless_shared(
-    catalog: Catalog, change: Change, folder: Place, owners: Sequence[Table]
-) -> None:
-    """Deletes a managed folder, unless another table has been given a LOCATION in it."""
-    if other := catalog.user_of(folder, owners):
-        log.warning(f"{str(catalog.path(folder))!r} is kept, since {other.name} has files in it")
-    else:
-        change.delete_folder(folder)
+        if table.location is None and not table.view:
+            folders.delete(catalog.folder(table), dropped=str(table.name))
 
 
 def rename(context: Context, statement: s.Rename) -> None:
@@ -201,20 +189,9 @@ def rename(context: Context, statement: s.Rename) -> None:
         _exists(context, new, if_not_exists=False)
         if old.location is None and not old.view:
             _check_vacant(catalog, new, is_filled=True)
-            move_unless_shared(catalog, change, catalog.folder(old), catalog.folder(new), old)
+            ManagedFolders(catalog, change).move(catalog.folder(old), catalog.folder(new))
         catalog.save(change, new)
         catalog.forget(change, old)
-
-
-def move_unless_shared(
-    catalog: Catalog, change: Change, old: Place, new: Place, owner: Table
-) -> None:
-    """Moves a managed folder. Raises if another table has been given a LOCATION in it."""
-    if other := catalog.user_of(old, [owner]):
-        raise SqlError(
-            f"{str(catalog.path(old))!r} cannot move, since {other.name} has files in it"
-        )
-    change.move(old, new)
 
 
 def redefine(context: Context, statement: s.Redefine) -> None:

@@ -44,6 +44,8 @@ def at(place: str) -> Iterator[None]:
     except (MrfastError, ValueError, TypeError) as error:
         error.args = (f"{place}: {error}", *error.args[1:])
         raise
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise MrfastError(f"{place}: {error}") from error
 

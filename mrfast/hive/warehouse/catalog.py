@@ -7,7 +7,7 @@ shop.db/sales/                  that table's files. Those of the default databas
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 from mrfast.hive.warehouse import files
@@ -23,7 +23,6 @@ from mrfast.hive.warehouse.definitions import (
 from mrfast.hive.warehouse.journal import Change, Journal, Place
 from mrfast.io.filesystems.locations import is_local, locate
 from mrfast.io.hadoop import from_hadoop
-from mrfast.io.writing.overlap import path_within
 from mrfast.sql.errors import SqlError, unknown
 
 _CATALOG = Place("", "_hive.catalog")
@@ -114,23 +113,14 @@ class Catalog:
     def forget(self, change: Change, table: Table) -> None:
         change.delete(self._file(table.name, table.is_temporary))
 
-    def user_of(self, folder: Place, besides: Sequence[Table]) -> Table | None:
-        """Finds another table that has files in a folder, which then must not be deleted."""
-        path, known = self.path(folder), {(table.name, table.is_temporary) for table in besides}
-        for table in (table for name in self.databases() for table in self.tables(name)):
-            if table.view or (table.name, table.is_temporary) in known:
-                continue
-            places = [
-                self.folder(table),
-                *map(Place, filter(is_absolute, table.partitions.values())),
-            ]
-            # A remote location is not opened just to be compared with a local folder.
-            alike = (
-                place for place in places if is_local(self.address_of(place)) == is_local(path)
-            )
-            if any(path_within(path, self.path(place)) is not None for place in alike):
-                return table
-        return None
+    def given_locations(self) -> Iterator[tuple[str, Place]]:
+        """Each LOCATION that a script has given, after the name of the table or the database."""
+        for name in self.databases():
+            if location := self.database(name).location:
+                yield f"the database {name}", Place(location)
+            for table in self.tables(name):
+                given = [table.location, *filter(is_absolute, table.partitions.values())]
+                yield from ((str(table.name), place_of(at)) for at in given if at)
 
     # Paths in scripts
 

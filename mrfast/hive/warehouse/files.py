@@ -4,9 +4,9 @@ import errno
 import os
 import pickle
 import posixpath
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import IO
 
 from mrfast.io.filesystems import remote
@@ -17,6 +17,7 @@ from mrfast.io.reading.opening import open_input
 from mrfast.io.writing import local_folders
 from mrfast.io.writing.remote_commit import COMMIT_PATIENCE
 from mrfast.io.writing.remote_folder import RemoteFolder
+from mrfast.kernels.memory.system import start_writeback
 
 
 def exists(path: str) -> bool:
@@ -69,9 +70,18 @@ def write(path: str, text: str) -> None:
 
 
 def copy(source: InputFile, target: str) -> None:
-    """Copies a file. It fails if the source is no longer as it was listed."""
-    with open_input(source) as original, _creating(target) as file:
-        shutil.copyfileobj(original, file, REQUEST_BYTES)
+    """Copies a file, which stays as private as it was. It must still be as it was listed."""
+    is_regular = source.size is not None and not isinstance(source.location, Remote)
+    mode = os.stat(source.location).st_mode & 0o666 | 0o600 if is_regular else 0o666
+    piece = memoryview(bytearray(min(source.size or REQUEST_BYTES, REQUEST_BYTES)))
+    with open_input(source) as original, _creating(target, mode) as file:
+        while size := original.readinto(piece):
+            if isinstance(target, Remote):
+                file.write(bytes(piece[:size]))
+                file.flush()  # Uploads under way would otherwise pile up in memory.
+            else:
+                file.write(piece[:size])
+                start_writeback(file.fileno())
 
 
 def move(source: str, target: str) -> None:
@@ -153,13 +163,13 @@ def _draft_of(path: str) -> str:
 
 
 @contextmanager
-def _creating(path: str) -> Iterator[IO[bytes]]:
+def _creating(path: str, mode: int = 0o666) -> Iterator[IO[bytes]]:
     make_folder(parent_of(path))
     if isinstance(path, Remote):
         with path.filesystem.open_output_stream(path.path, compression=None) as stream:
             yield stream
         return
-    with open(path, "wb") as file:
+    with open(path, "wb", opener=partial(os.open, mode=mode)) as file:
         yield file
         file.flush()
         os.fsync(file.fileno())

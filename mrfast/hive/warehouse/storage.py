@@ -40,7 +40,6 @@ _REFUSED = (
     "parquet.column.index.access",
     "orc.force.positional.evolution",
     "dots.in.keys",
-    "paths",
 )
 _CODECS = {"none": None, "uncompressed": None}
 
@@ -78,12 +77,7 @@ def serde_for(table: Table, is_export: bool = False) -> SerDe:
                 raise SqlError("separatorChar, quoteChar and escapeChar must all differ")
             return OpenCsv(separator=separator, quote=quote, escape=escape, **shared)
         case "json":
-            prefix = "mapping."
-            keys = {
-                k[len(prefix) :].lower(): v for k, v in settings.items() if k.startswith(prefix)
-            }
-            lenient = _is_on(settings, "ignore.malformed.json")
-            return JsonLines(keys=keys, ignores_malformed=lenient, **shared)
+            return _json(settings, schema, **shared)
         case "regex":
             return _regex(settings, schema, **shared)
     raise unsupported(f"the format {table.storage.format!r}")
@@ -131,6 +125,17 @@ def _delimited(settings: Mapping[str, str], schema: pa.Schema, **options: Any) -
         last_takes_rest=_is_on(settings, "serialization.last.column.takes.rest"),
         **options,
     )
+
+
+def _json(settings: Mapping[str, str], schema: pa.Schema, **options: Any) -> JsonLines:
+    # One JSON SerDe gives these keys to the columns in turn, and the others ignore them.
+    paths = re.findall(r"[^,\s]+", settings.get("paths", "").lower())
+    if not set(paths) <= set(schema.names):
+        raise unsupported("'paths' that are not the columns' names", "use 'mapping.COLUMN'")
+    named = ((name.partition("."), key) for name, key in settings.items())
+    keys = {column.lower(): key for (kind, _, column), key in named if kind == "mapping"}
+    lenient = _is_on(settings, "ignore.malformed.json")
+    return JsonLines(keys=keys, ignores_malformed=lenient, **options)
 
 
 def _regex(settings: Mapping[str, str], schema: pa.Schema, **options: Any) -> Regex:

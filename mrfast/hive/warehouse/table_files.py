@@ -81,7 +81,8 @@ def partition_values(keys: Sequence[Column], texts: Sequence[str | None]) -> Par
     for key, text in zip(keys, texts, strict=True):
         typed = converted(strings([text or None]), arrow_type(key.type), key.name, by_name=False)
         is_cut = pa.types.is_integer(typed.type) and re.search(r"\.\d*[1-9]", text or "")
-        if text and (typed.null_count or is_cut):
+        limit = _WITH_LENGTH.fullmatch(key.type)
+        if text and (typed.null_count or is_cut or (limit and len(text) > int(limit[2]))):
             raise SqlError(f"{text!r} is no value of the partition column {key.name}, a {key.type}")
         values.append(spelled(typed)[0].as_py())
     return tuple(values)

@@ -78,7 +78,11 @@ class Delimited(SerDe):
     def _text(self, values: pa.Array, level: int, reserved: bytes, name: str) -> pa.Array:
         """Formats a column's values. `reserved` has the delimiters around them."""
         if not types.is_nested(kind := values.type):
-            return or_else(self._guarded(as_cells(values), reserved, name), self.null)
+            text = self._guarded(as_cells(values), reserved, name)
+            if self.null and types.is_string(kind):
+                amount = pc.equal(text, self.null.decode()).true_count
+                count("strings that spell null, made NULL", f"{self.table}.{name}", amount)
+            return or_else(text, self.null)
         outer, inner = self.delimiters[level : level + 1], self.delimiters[level + 1 : level + 2]
         reserved += outer
         pieces: list[bytes | pa.Array]

@@ -7,6 +7,7 @@ from types import ModuleType
 
 import pyarrow as pa
 import pytest
+from pyarrow import fs
 
 import mrfast
 from mrfast import col
@@ -168,6 +169,33 @@ def test_a_large_input_that_is_rewritten_with_its_old_size_and_time(default_engi
         file.write("7")
     os.utime("in/a", ns=(status.st_atime_ns, status.st_mtime_ns))
     assert rerun(mapping("f = abs")) == [7, 2, 3]
+
+
+def test_inputs_of_one_name_on_two_file_systems(default_engine, tmp_path):
+    (tmp_path / "a").write_text("0\n")
+    inner, outer = (
+        fs.SubTreeFileSystem(str(tmp_path / at), fs.LocalFileSystem()) for at in ("in", "")
+    )
+    both = mrfast.read_text("a", filesystem=inner).union(mrfast.read_text("a", filesystem=outer))
+    assert both.checkpoint("ck").collect() == ["1", "2", "3", "0"]
+    (tmp_path / "in" / "a").write_text("4\n")
+    assert both.checkpoint("ck").collect() == ["4", "0"]
+
+
+def test_an_input_that_changes_between_two_stages_and_then_back(default_engine, tmp_path):
+    source = mapping("""
+        def touch(n):
+            if os.path.exists("to" + str(n)):
+                open("in/a", "w").write("9")
+            return n
+        numbers = mrfast.parallelize([0]).map(touch).distinct().union(numbers)
+        f = abs
+    """)
+    (tmp_path / "to0").touch()
+    assert rerun(source) == [0, 9]
+    (tmp_path / "to0").unlink()
+    (tmp_path / "in" / "a").write_text("1\n2\n3\n")
+    assert rerun(source) == [0, 1, 2, 3]
 
 
 def test_packages_may_be_added_but_not_upgraded(default_engine, monkeypatch):

@@ -29,10 +29,11 @@ class Dependencies:
     def __init__(self, root: Node) -> None:
         self.plan = PlanHashes.of(root)
         nodes = upstream_first(root)
-        names = (
-            name for node in nodes if not isinstance(node, Load) for name in node.input_names()
-        )
-        self._inputs = {name: versions.of_input(name) for name in names}
+        readers = (node for node in nodes if not isinstance(node, Load))
+        names = (name for node in readers for name in node.input_names())
+        distinct = {(name, getattr(name, "connection", None)): name for name in names}
+        self._names = list(distinct.values())
+        self._inputs = versions.of_inputs(self._names)
         self.hashes: dict[str, str | None] = {
             "the version of Python": sys.version,
             "the version of mrfast": mrfast.__version__,
@@ -68,8 +69,8 @@ class Dependencies:
 
     def to_json(self, reads: Reads, doubt: str | None) -> dict[str, Any]:
         """Returns the record for a manifest, once the job has run and has made these reads."""
-        for name, version in self._inputs.items():
-            if version != versions.of_input(name):
+        for name, version in versions.of_inputs(self._names).items():
+            if version != self._inputs[name]:
                 doubt = doubt or f"the input {name} changed while it was being read"
         kept = [
             [kind, name, version]

@@ -23,17 +23,24 @@ _SMALL_FILE = 64 * KB
 _SMALL_INPUT, _FEW_FILES = 16 * MB, 1000
 
 
-def of_input(name: str) -> str | None:
-    """Returns a hash of an input's files, or None if one is a stream, which has no version."""
-    files = list_files([name])
-    if any(file.size is None for file in files):
-        return None
-    if files and isinstance(files[0].location, Remote):
-        versions = _of_remote_files(name, files)
-    else:
-        is_small = len(files) <= _FEW_FILES and sum(f.size or 0 for f in files) <= _SMALL_INPUT
-        versions = [of_file(file.location, _SMALL_INPUT if is_small else 0) for file in files]
-    return of_value([(file.name, version) for file, version in zip(files, versions, strict=True)])
+def of_inputs(names: Sequence[str]) -> dict[str, str | None]:
+    """Returns a hash of each input's files. It is None for a stream, which has no version."""
+    listed = [list_files([name]) for name in names]
+    local = [file for files in listed for file in files if not isinstance(file.location, Remote)]
+    is_small = len(local) <= _FEW_FILES and sum(file.size or 0 for file in local) <= _SMALL_INPUT
+    found: dict[str, str | None] = {}
+    for name, files in zip(names, listed, strict=True):
+        # Inputs on two file systems may have one name, so an earlier hash is folded in.
+        if (earlier := found.get(name, "")) is None or any(file.size is None for file in files):
+            found[name] = None
+        elif isinstance(name, Remote):
+            found[name] = of_value([earlier, *_of_remote_files(name, files)])
+        else:
+            most_hashed = _SMALL_INPUT if is_small else 0
+            found[name] = of_value(
+                [earlier, *((f.name, of_file(f.location, most_hashed)) for f in files)]
+            )
+    return found
 
 
 def of_file(path: str, most_hashed: float = _SMALL_FILE) -> str:
@@ -93,7 +100,7 @@ def _of_remote_files(name: str, files: Sequence[InputFile]) -> list[str]:
     def version(file: InputFile) -> str:
         assert isinstance(file.location, Remote) and file.size is not None
         with remote.RemoteFile(file.location) as opened:
-            return f"{file.size} {file.modified} {opened.fingerprint(file.size)}"
+            return f"{file.name} {file.size} {file.modified} {opened.fingerprint(file.size)}"
 
     try:
         with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:

@@ -29,17 +29,19 @@ def _text(path):
     return mrfast.read_bytes(path).collect()
 
 
-def _orc_footer(path):
+def _orc(path):
     import mrfast
 
     frame = mrfast.read_orc(path)
-    return frame.filter(mrfast.col("id") < 0).count() if "id" in frame.schema.names else 0
+    if any(field.name == "id" and field.type == "int64" for field in frame.schema):
+        frame = frame.filter(mrfast.col("id") < 0)
+    return frame.to_arrow()
 
 
 TARGETS = {
     "sequence": (_sequence, ".seq", sorted(RECORDED.glob("*.seq"))),
     "avro": (_avro, ".avro", sorted(RECORDED.glob("*.avro"))),
-    "orc": (_orc_footer, ".orc", sorted(RECORDED.glob("stripes_*.orc"))),
+    "orc": (_orc, ".orc", sorted(RECORDED.glob("*.orc"))),
     "snappy": (_text, ".snappy", [RECORDED.parents[1] / "io/data/hadoop_small.snappy"]),
     "lz4": (_text, ".lz4", [RECORDED.parents[1] / "io/data/hadoop_small.lz4"]),
 }

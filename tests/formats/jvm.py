@@ -37,6 +37,10 @@ def started():
         yield Jvm(spark)
 
 
+def _times_query(times):
+    return "VALUES " + ", ".join(f"(TIMESTAMP'{time}')" for time in times)
+
+
 class Jvm:
     def __init__(self, spark):
         self.spark, self._java = spark, spark._jvm
@@ -113,10 +117,12 @@ class Jvm:
         stripes = "SELECT id, date_add(DATE'1578-01-01', int(id)) AS day FROM range(3000)"
         for codec in samples.ORC_CODECS:
             save(f"stripes_{codec}", stripes, codec)
+        save("utc", _times_query([*samples.DISTANT_TIMES, "0001-01-01"]), "zlib")
         zones = self._java.java.util.TimeZone
         zones.setDefault(zones.getTimeZone("America/Chicago"))
         self.spark.conf.set("spark.sql.session.timeZone", "America/Chicago")
         save("chicago", "SELECT TIMESTAMP'2024-07-01 12:00' a, TIMESTAMP'1850-01-01' b", "none")
+        save("chicago_distant", _times_query(samples.DISTANT_TIMES), "snappy")
         zones.setDefault(zones.getTimeZone("UTC"))
         self.spark.conf.set("spark.sql.session.timeZone", "UTC")
 

@@ -62,6 +62,12 @@ ORC_ROW = {
     "map": [("k", 1)],
     "struct": {"t": datetime(2000, 1, 1)},
 }
+DISTANT_TIMES = [
+    datetime(9999, 12, 31, 23, 59, 59, 999999),
+    datetime(2500, 7, 1, 12),
+    datetime(2024, 7, 1, 12),
+    datetime(1960, 1, 2, 3, 4, 5, 500000),
+]
 ORC_CODECS = ["none", "zlib", "snappy", "zstd", "lz4", "lzo"]
 
 

@@ -29,6 +29,7 @@ EVERY_TYPE = pa.table(
         "day": [date(1, 1, 1), None, date(9999, 12, 31)],
         "time": [datetime(1800, 1, 2, 3), None, datetime(2024, 1, 2, 3, 4, 5, 6)],
         "instant": pa.array([0, None, 1500], pa.timestamp("ms", "Europe/Paris")),
+        "until": [datetime(9999, 12, 31), None, datetime(1, 1, 1)],
         "nothing": [None, None, None],
         "list": pa.array([[1, None], None, []], pa.list_(pa.uint16())),
         "a": [{"b": 1, "c": ["x"]}, None, {"b": None, "c": None}],
@@ -59,10 +60,15 @@ def test_every_type_reads_back_as_it_was_written(inline_engine, tmp_path, compre
     mrfast.from_arrow(EVERY_TYPE).write_orc(tmp_path / "t", compression=compression)
     frame = mrfast.read_orc(tmp_path / "t")
     assert frame.to_arrow() == EVERY_TYPE
-    assert frame.select("a.b").to_arrow() == EVERY_TYPE.select(["a.b"])
     assert frame.count() == 3
     (part,) = (tmp_path / "t").glob("*.orc")
-    assert orc.read_table(part)["day"] == EVERY_TYPE["day"]
+    assert orc.read_table(part, ["day"])["day"] == EVERY_TYPE["day"]
+
+
+@pytest.mark.parametrize("names", [["a", "a.b"], ["a.b", "a"]])
+def test_a_dot_in_a_name_is_no_path(inline_engine, tmp_path, names):
+    orc.write_table(EVERY_TYPE.select(names), tmp_path / "a.orc")
+    assert mrfast.read_orc(tmp_path, columns=["a.b"]).to_arrow() == EVERY_TYPE.select(["a.b"])
 
 
 def test_metadata_larger_than_a_chunk(inline_engine, tmp_path):
@@ -167,13 +173,41 @@ def test_a_transactional_table_is_refused(inline_engine, tmp_path):
         mrfast.read_orc(tmp_path)
 
 
-@pytest.mark.parametrize("value", [datetime(9999, 12, 31), [datetime(1, 1, 1, tzinfo=UTC)]])
-def test_a_time_beyond_nanoseconds_is_an_error(inline_engine, tmp_path, value):
+@pytest.mark.parametrize("version", ["0.11", "0.12"])
+@pytest.mark.parametrize("compression", ["uncompressed", "zstd"])
+def test_times_beyond_the_range_of_nanoseconds(tiny_engine, tmp_path, version, compression):
+    rng, last = random.Random(1), 253_402_300_799_999_999
+    choices = [None, last, -62_135_596_800_000_000, -1_500_000, 1]
+    ticks = [rng.choice([*choices, rng.randrange(last)]) for _ in range(3000)]
+    times = pa.array([1] * 1000 + ticks, pa.timestamp("us"))
+    table = pa.table({"a": times, "s": ["x"] * 4000, "b": times.view(pa.timestamp("us", "UTC"))})
+    options = {"stripe_size": 1, "dictionary_key_size_threshold": 1, "batch_size": 1000}
+    orc.write_table(table, tmp_path / "a", file_version=version, compression=compression, **options)
+    assert mrfast.read_orc(tmp_path).to_arrow() == table
+    assert mrfast.read_orc(tmp_path, columns=["b"]).to_arrow() == table.select(["b"])
+    with pytest.raises(InputError, match=r"column 'a' cannot be timestamp\[ns\]"):
+        mrfast.read_orc(tmp_path, schema={"a": "timestamp[ns]"}).to_arrow()
+
+
+def test_such_a_time_in_a_list_is_an_error(inline_engine, tmp_path):
+    value = [datetime(1, 1, 1, tzinfo=UTC)]
     orc.write_table(pa.table({"n": [1], "until": [value]}), tmp_path / "a.orc")
     frame = mrfast.read_orc(tmp_path)
     assert frame.select("n").to_arrow().to_pylist() == [{"n": 1}]
     with pytest.raises(InputError, match=r"a\.orc: column 'until' holds a time outside"):
         frame.to_arrow()
+
+
+def test_nanoseconds_are_kept_or_dropped_only_by_choice(inline_engine, tmp_path):
+    table = pa.table({"t": pa.array([1500], pa.timestamp("ns"))})
+    orc.write_table(table, tmp_path / "a.orc")
+    with pytest.raises(InputError, match="column 't' holds nanoseconds"):
+        mrfast.read_orc(tmp_path).to_arrow()
+    for unit, ticks in (("ns", 1500), ("us", 1)):
+        found = mrfast.read_orc(tmp_path, schema={"t": f"timestamp[{unit}]"}).to_arrow()
+        assert found["t"].cast(pa.int64()).to_pylist() == [ticks]
+    mrfast.from_arrow(table).write_orc(tmp_path / "ours")
+    assert mrfast.read_orc(tmp_path / "ours").to_arrow() == table
 
 
 @pytest.mark.parametrize(

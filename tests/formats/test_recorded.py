@@ -73,6 +73,14 @@ def test_orc_times_are_those_of_the_writers_clock(inline_engine, theirs):
         frame.to_arrow()
 
 
+def test_sparks_distant_times(inline_engine, theirs):
+    def times(name):
+        return mrfast.read_orc(theirs / name).to_arrow()[0].to_pylist()
+
+    assert times("utc.orc") == [*samples.DISTANT_TIMES, datetime(1, 1, 1)]
+    assert times("chicago_distant.orc") == samples.DISTANT_TIMES
+
+
 @pytest.mark.parametrize("codec", samples.AVRO_CODECS)
 def test_avro_from_java(inline_engine, theirs, codec):
     row = {name: column[2] for name, column in samples.AVRO_COLUMNS.items()}

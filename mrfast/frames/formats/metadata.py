@@ -147,39 +147,42 @@ def read_footer(part: InputFile) -> OutputMetadata | None:
         return None
     with open_for_arrow(part) as file:
         try:
-            footer = read(file)
-        except (pa.ArrowException, OSError) as error:
+            footer, columns = read(file)
+        except (pa.ArrowException, UnicodeDecodeError, OSError) as error:
             if getattr(error, "errno", None):
                 raise InputError(f"cannot read {part.name!r}: {error}") from None
             return None  # The format's reader says what is wrong with the file.
     if _FOOTER_KEY not in footer:
         return None
     with _reporting(part.name, "write it again"):
-        return _parsed_footer(footer[_FOOTER_KEY], footer.get(b"ARROW:schema"))
+        return _parsed_footer(footer[_FOOTER_KEY], columns)
 
 
-def _parquet_footer(file: Any) -> Any:
+def _parquet_footer(file: Any) -> tuple[Any, bytes]:
+    """Its key-value metadata, and its encoded schema."""
     import pyarrow.parquet as pq
 
     footer = pq.read_metadata(file).metadata or {}
-    return footer if b"ARROW:schema" in footer else {}
+    return (footer, footer[b"ARROW:schema"]) if b"ARROW:schema" in footer else ({}, b"")
 
 
-def _orc_footer(file: Any) -> Any:
+def _orc_footer(file: Any) -> tuple[Any, tuple[str, ...]]:
+    """Its key-value metadata, and the names of its columns."""
     from pyarrow import orc
 
-    return dict(orc.ORCFile(file).metadata.items())
+    opened = orc.ORCFile(file)
+    return dict(opened.metadata.items()), tuple(opened.schema.names)
 
 
 _FOOTER_READERS = {".parquet": _parquet_footer, ".orc": _orc_footer}
 
 
 @lru_cache(maxsize=16)
-def _parsed_footer(saved: bytes, file_schema: bytes | None) -> OutputMetadata | None:
+def _parsed_footer(saved: bytes, file_schema: bytes | tuple[str, ...]) -> OutputMetadata | None:
     """Parses the metadata. None if it is for other columns, as when pyarrow has copied it."""
     metadata = parsed_note(json.loads(saved))
-    if file_schema is None:  # ORC, whose metadata pyarrow does not copy.
-        return metadata if metadata.format == "orc" else None
+    if isinstance(file_schema, tuple):  # ORC's types differ from those that were written.
+        return metadata if tuple(metadata.stored.names) == file_schema else None
     return metadata if metadata.stored.equals(_decoded_schema(file_schema)) else None
 
 
@@ -206,5 +209,5 @@ def _reporting(name: str, remedy: str) -> Iterator[None]:
         yield
     except _LaterVersionError:
         raise InputError(f"{name} was written by a later mrfast; upgrade, or {remedy}") from None
-    except (ValueError, LookupError, TypeError, OSError):
+    except (ValueError, LookupError, TypeError, OSError, pa.ArrowException):
         raise InputError(f"{name} is damaged; restore it, or {remedy}") from None

@@ -1,6 +1,7 @@
 """As much of Protocol Buffers' wire format as ORC's footers need."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 _VARINT, _DELIMITED = 0, 2
 _FIXED_SIZES = {1: 8, 5: 4}
@@ -59,6 +60,15 @@ def encode_field(field: int, value: int | bytes) -> bytes:
     if isinstance(value, int):
         return _varint(8 * field + _VARINT) + _varint(value)
     return _varint(8 * field + _DELIMITED) + _varint(len(value)) + value
+
+
+def encode_message(fields: Mapping[int, int | bytes | list[bytes]]) -> bytes:
+    """Encodes fields by their numbers. A list is a repeated field."""
+    return b"".join(
+        encode_field(field, value)
+        for field, given in fields.items()
+        for value in (given if isinstance(given, list) else [given])
+    )
 
 
 def _varint(number: int) -> bytes:

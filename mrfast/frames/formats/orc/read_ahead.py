@@ -13,7 +13,8 @@ class ReadAhead(io.RawIOBase):
     """Makes fewer requests, by fetching more of the stream that is being read."""
 
     def __init__(self, file: Any) -> None:
-        self._file, self._position = file, 0
+        self._file = file
+        self._position = 0
         self.start_stripe([], 0)
         self.failure: OSError | None = None
         """A request that has failed. ORC's reader reports it as it would damage."""
@@ -32,7 +33,7 @@ class ReadAhead(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         self._file.seek(self._position)
-        self._position = self._file.seek(offset, whence)
+        self._position = int(self._file.seek(offset, whence))
         return self._position
 
     def readinto(self, target: Any) -> int:

@@ -14,10 +14,9 @@ from mrfast.errors import InputError
 from mrfast.frames.formats.columnar import ColumnarFormat, RowGroups, rows_without_columns
 from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes
 from mrfast.frames.formats.metadata import OutputMetadata
-from mrfast.frames.formats.orc import statistics, values
+from mrfast.frames.formats.orc import distant_times, statistics, values
 from mrfast.frames.formats.orc.footer import Footer, column_numbers
 from mrfast.frames.formats.orc.read_ahead import ReadAhead
-from mrfast.frames.operators.batches import slices
 from mrfast.io.compression import DAMAGE
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
@@ -75,9 +74,10 @@ class Orc(ColumnarFormat):
                 numbers = statistics.passing_stripes(opened.footer, opened.schema, prune)
             # ORC has no type for a column of nulls, so mrfast stores one as strings.
             nulls = {f.name for f in metadata.schema if f.type == pa.null()} if metadata else set()
-            names = set(wanted.schema.names) - nulls
+            chosen = set(wanted.schema.names) - nulls
+            names = [name for name in opened.schema.names if name in chosen]
             for number in numbers:
-                yield from opened.read_stripe(number, names)
+                yield from opened.read_stripe(number, names, wanted)
 
     @contextmanager
     def _opened(self, file: InputFile) -> Iterator["_OpenFile"]:
@@ -117,42 +117,66 @@ class _OpenFile:
         """ORC's numbers for those of these columns that the file has, and for their children."""
         return [number for name in names for number in self._numbers.get(name, ())]
 
-    def read_stripe(self, number: int, wanted: set[str]) -> Iterator[pa.RecordBatch]:
-        """Yields a stripe's rows, with those of the wanted columns that the file has."""
+    def read_stripe(
+        self, number: int, names: list[str], wanted: Wanted
+    ) -> Iterator[pa.RecordBatch]:
+        """Yields a stripe's rows, with these of the wanted columns."""
         rows = self.footer.stripes[number].rows
-        if not (names := [name for name in self._fields if name in wanted]):
+        if not names:
             yield from rows_without_columns(rows)
             return
-        about = self.footer.stripe_statistics(number)
-        for name in names:
-            if statistics.exceeds_nanoseconds(about, self._numbers[name]):
-                raise self._refusal(name, values.OUT_OF_RANGE)
-        numbers = self.numbers_of(names)
+        about, numbers = self.footer.stripe_statistics(number), self.numbers_of(names)
         if isinstance(self._source, ReadAhead):
             ahead = task().memory // 4 // (_STREAMS_IN_A_COLUMN * len(numbers))
             self._source.start_stripe(self.footer.stream_ends(number), ahead)
         row_bytes = 1 + statistics.decoded_size(about, numbers, rows) // max(1, rows)
         most = task().memory // 4 // row_bytes
         length = max(1, min(most, rows, max(_FEWEST_ROWS, chunk_bytes() // row_bytes)))
-        for batch in self._batches(number, [self._fields[name].name for name in names], length):
-            columns = [self._corrected(name, batch, number) for name in names]
+
+        distant = [n for n in names if statistics.exceeds_nanoseconds(about, self._numbers[n])]
+        readers = [self._distant_times(number, name, length) for name in distant]
+        if usual := [self._fields[name].name for name in names if name not in distant]:
+            readers.append(self._stored_columns(number, usual, length))
+        corrections = {
+            name: values.Corrections(
+                self.footer, number, wanted.schema.field(name).type, name in wanted.guessed
+            )
+            for name in names
+        }
+        for batches in zip(*readers, strict=True):
+            apart, columns = dict(zip(distant, batches, strict=False)), []
+            for name, correct in corrections.items():
+                field = self._fields[name]
+                try:
+                    if name in apart:
+                        columns.append(correct.from_two_columns(apart[name], field))
+                    else:
+                        columns.append(correct.apply(batches[-1][field.name], field))
+                except values.UnreadableError as error:
+                    raise InputError(f"{self._file.name}: column {name!r} {error}") from None
             yield pa.RecordBatch.from_arrays(columns, names)
 
-    def _batches(self, number: int, stored: list[str], length: int) -> Iterator[pa.RecordBatch]:
-        # By name, pyarrow may take the column "a.b" for a field of the struct "a".
-        is_ambiguous = any(name.partition(".")[0] in self._fields for name in stored if "." in name)
-        columns = None if is_ambiguous else stored
-        if _CAN_STREAM:
-            yield from self._orc.iter_batches(length, [number], columns)
-        else:
-            yield from slices(self._orc.read_stripe(number, columns), chunk_bytes())
+    def _stored_columns(self, number: int, stored: list[str], length: int) -> Iterator[Any]:
+        # By name, pyarrow may take the column "a.b" for a field of a later struct "a".
+        names = list(self._fields)
+        dotted = (name for name in stored if "." in name)
+        is_ambiguous = any(n.partition(".")[0] in names[names.index(n) :] for n in dotted)
+        return _batches(self._orc, number, None if is_ambiguous else stored, length)
 
-    def _corrected(self, name: str, batch: pa.RecordBatch, stripe: int) -> pa.Array:
-        field = self._fields[name]
-        try:
-            return values.corrected(batch[field.name], field, self.footer, stripe)
-        except values.UnreadableError as error:
-            raise self._refusal(name, str(error)) from None
+    def _distant_times(self, number: int, name: str, length: int) -> Iterator[Any]:
+        if not pa.types.is_timestamp(self._fields[name].type):
+            raise InputError(
+                f"{self._file.name}: column {name!r} holds a time outside the years 1678 to 2261, "
+                "which cannot be read inside a list, map or struct; leave the column out"
+            )
+        content = distant_times.as_two_columns(self.footer, number, self._numbers[name].start)
+        return _batches(orc.ORCFile(pa.BufferReader(content)), 0, None, length)
 
-    def _refusal(self, name: str, problem: str) -> InputError:
-        return InputError(f"{self._file.name}: column {name!r} {problem}; leave the column out")
+
+def _batches(file: Any, stripe: int, columns: list[str] | None, length: int) -> Iterator[Any]:
+    """Yields a stripe's rows, `length` at a time."""
+    if _CAN_STREAM:
+        yield from file.iter_batches(length, [stripe], columns)
+    else:
+        whole = file.read_stripe(stripe, columns)
+        yield from (whole.slice(start, length) for start in range(0, len(whole), length))

@@ -1,6 +1,7 @@
 """Converts between a Frame's types and ORC's, where pyarrow does not do it rightly."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,12 +10,11 @@ from pyarrow import types
 from mrfast.errors import OutputError
 from mrfast.frames.formats import nested
 from mrfast.frames.formats.legacy_calendar import UTC_NAMES, has_times_before_1900, rebased_days
+from mrfast.frames.formats.orc import distant_times
 from mrfast.frames.formats.orc.footer import Footer
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.casts import exact_cast
 from mrfast.frames.kernels.type_tests import is_string_or_binary
-
-OUT_OF_RANGE = "holds a time outside the years 1678 to 2261, which pyarrow cannot read from ORC"
 
 _SPARK_TYPE = b"spark.sql.catalyst.type"
 _WIDER = {
@@ -47,23 +47,66 @@ def read_type(field: pa.Field) -> pa.DataType:
     return _with_leaves(field, _leaf_read_type)
 
 
-def corrected(values: pa.Array, field: pa.Field, footer: Footer, stripe: int) -> pa.Array:
-    """Gives a column the values that its writer meant, and drops ORC's attributes from its type."""
-    if fields := nested.child_fields(field.type):
-        pairs = zip(nested.children(values), fields, strict=True)
-        inner = [corrected(child, child_field, footer, stripe) for child, child_field in pairs]
-        return nested.with_children(values, inner, [f.remove_metadata() for f in fields])
-    if types.is_date32(field.type) and footer.has_legacy_calendar:
-        return rebased_days(values)
-    if types.is_timestamp(field.type) and not field.type.tz and footer.is_from_java:
-        # Until 1900, Java disagrees with the time zone database about each zone's offset.
-        if has_times_before_1900(values) and (zone := footer.writer_zone(stripe)) not in UTC_NAMES:
+class Corrections(NamedTuple):
+    """Gives one column of one stripe the values that its writer meant."""
+
+    footer: Footer
+    stripe: int
+    wanted: pa.DataType
+    is_guessed: bool
+    """Whether the wanted type was inferred, and not chosen by the user."""
+
+    @property
+    def keeps_nanoseconds(self) -> bool:
+        """Times are read in microseconds, unless the user wants nanoseconds or text."""
+        units = {t.unit for t in nested.leaf_types(self.wanted) if types.is_timestamp(t)}
+        return "ns" in units or not (units or self.is_guessed)
+
+    def apply(self, values: pa.Array, field: pa.Field) -> pa.Array:
+        """Corrects what pyarrow has read, and drops ORC's attributes from its type."""
+        if fields := nested.child_fields(field.type):
+            inner = list(map(self.apply, nested.children(values), fields))
+            return nested.with_children(values, inner, [f.remove_metadata() for f in fields])
+        if types.is_date32(field.type) and self.footer.has_legacy_calendar:
+            return rebased_days(values)
+        kind = _leaf_read_type(field)
+        if not types.is_timestamp(field.type):
+            return values if kind == field.type else values.view(kind)
+        self._check_zone(values)
+        if self.keeps_nanoseconds:
+            return values
+        try:
+            return values.cast(kind)
+        except pa.ArrowInvalid:
+            self._check_dropping_nanoseconds()
+            return pc.floor_temporal(values, unit="microsecond").cast(kind)
+
+    def from_two_columns(self, batch: pa.RecordBatch, field: pa.Field) -> pa.Array:
+        """The times in a batch of `distant_times.as_two_columns`."""
+        zone = None if field.type.tz else self.footer.writer_zone(self.stripe)
+        microseconds, rest = distant_times.as_times(batch, zone or "UTC")
+        if pc.any(pc.not_equal(rest, 0)).as_py():
+            self._check_dropping_nanoseconds()
+        values = microseconds.view(_leaf_read_type(field))
+        self._check_zone(values)
+        return rebased_days(values) if self.footer.has_legacy_calendar else values
+
+    def _check_dropping_nanoseconds(self) -> None:
+        if self.is_guessed or self.keeps_nanoseconds:
+            raise UnreadableError(
+                "holds nanoseconds; with schema=, give it the type timestamp[ns] to keep them, "
+                "or timestamp[us] to drop them"
+            )
+
+    def _check_zone(self, times: pa.Array) -> None:
+        """Until 1900, Java disagrees with the time zone database about each zone's offset."""
+        if times.type.tz or not (self.footer.is_from_java and has_times_before_1900(times)):
+            return
+        if (zone := self.footer.writer_zone(self.stripe)) not in UTC_NAMES:
             raise UnreadableError(
                 f"holds times before 1900, which depend on Java's rules for {zone or 'a time zone'}"
+                "; leave the column out"
             )
-        return values
-    kind = _leaf_read_type(field)
-    return values if kind == field.type else values.view(kind)
 
 
 def has_orc_form(kind: pa.DataType) -> bool:
@@ -101,7 +144,9 @@ def _check_fractions(name: str, values: pa.Array) -> None:
 
 
 def _leaf_read_type(field: pa.Field) -> pa.DataType:
-    """Spark stores two of its types as microseconds, with the true type in an attribute."""
+    if types.is_timestamp(field.type):
+        return pa.timestamp("us", field.type.tz)
+    # Spark stores two of its types as microseconds, with the true type in an attribute.
     spark_type = (field.metadata or {}).get(_SPARK_TYPE, b"") if field.type == pa.int64() else b""
     if spark_type == b"timestamp_ntz":
         return pa.timestamp("us")

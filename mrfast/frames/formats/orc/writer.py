@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 from pyarrow import orc
 
-from mrfast.context import KB, MB, running_task
+from mrfast.context import MB, running_task
 from mrfast.frames.formats.columnar import Pipe
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.orc.footer import amended
-from mrfast.frames.formats.orc.values import as_written, written_schema
+from mrfast.frames.formats.orc.values import as_written, read_type, written_schema
 
 ORC_CODECS = ("snappy", "zstd", "zlib", "gzip", "lz4")
 
 _STRIPE_BYTES = 16 * MB
-_CHUNK_BYTES = 64 * KB
 
 
 def as_orc(
@@ -28,14 +27,13 @@ def as_orc(
     with orc.ORCWriter(
         pipe,
         compression="zlib" if compression == "gzip" else compression or "uncompressed",
-        compression_block_size=_CHUNK_BYTES,
         stripe_size=min(_STRIPE_BYTES, context.memory // 8) if context else _STRIPE_BYTES,
     ) as writer:
         writer.write(written.empty_table())  # The first table gives the file its columns.
         for batch in batches:
             writer.write(as_written(batch, written))
             yield from pipe.take()
-    yield amended(b"".join(pipe.take()), metadata.to_footer(), _CHUNK_BYTES)
+    yield amended(b"".join(pipe.take()), metadata.to_footer())
 
 
 def without_rows(schema: pa.Schema) -> bytes:
@@ -45,4 +43,5 @@ def without_rows(schema: pa.Schema) -> bytes:
 
 def foreign_schema(schema: pa.Schema) -> pa.Schema:
     """The types in which these columns would be read, had another tool written them."""
-    return orc.ORCFile(pa.BufferReader(without_rows(schema))).schema.remove_metadata()
+    stored = orc.ORCFile(pa.BufferReader(without_rows(schema))).schema
+    return pa.schema((field.name, read_type(field)) for field in stored)

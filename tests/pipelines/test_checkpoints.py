@@ -60,6 +60,15 @@ CHANGES = [
     ("from math import «floor|sqrt» as g\ndef f(n): return g(n)", "the value of g"),
     ("import «math|cmath» as m\ndef f(n): return m.sqrt(n)", "the function f"),
     ("def f(n): return f.k\nf.k = «1|2»", "the function f"),
+    ("class C:\n '«a|b»'\nf = lambda n: C.__doc__", "the class C"),
+    ("def f(n: «int|str»): return f.__annotations__['n'](n)", "the function f"),
+    ("__file__ = '/«a|b»/x.py'\nf = lambda n: os.path.dirname(__file__)", "<lambda>"),
+    (
+        "class N: pass\nG = [N() for _ in range(9)]"
+        "\nfor i, n in enumerate(G): n.i, n.to = i, set(G)"
+        "\nG[5].i = «9|10»\nf = lambda n: sum(m.i for m in G[0].to)",
+        "the value of G",
+    ),
     ("class C:\n k = «1|2»\ndef f(n): return C.k", "the class C"),
     ("class B:\n def g(s): return «1|2»\nclass C(B): pass\nf = lambda n: C().g()", "B.g"),
     ("class C:\n g = property(lambda s: «1|2»)\nc = C()\nf = lambda n: c.g", "<lambda>"),

@@ -18,7 +18,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from pickle import PickleBuffer
@@ -47,10 +47,11 @@ _REFLECTION = frozenset(
     ["getattr", "attrgetter", "methodcaller", "getmembers", "vars", "dir", "__dict__"]
 ) | {"__getattribute__", "globals", "eval", "exec"}
 _BOOKKEEPING = frozenset(
-    ["__dict__", "__weakref__", "__doc__", "__firstlineno__", "__static_attributes__"]
+    ["__dict__", "__weakref__", "__firstlineno__", "__static_attributes__"]
 ) | {"__slotnames__", "__annotations_cache__", "_abc_impl", "_value2member_map_"}
 _HEAP_TYPE = 1 << 9
-_MOST_STRINGS_NOTED = 100_000
+_RANK_DEPTH = 3
+_MOST_STRINGS_NOTED = 10_000  # for each ingredient
 _LONGEST_STRING_NOTED = 4096
 
 
@@ -110,13 +111,14 @@ class PlanHashes:
         waiting, self._if_named = self._if_named, []
         for name, title, owner, member in waiting:
             if reflects or name in self.names or name in self.strings:
-                self._later((id(owner), name, title), title, lambda it=(owner, member): it)  # type: ignore[misc]
+                self._later((id(owner), name, title), title, partial(tuple, [owner, member]))
             else:
                 self._if_named.append((name, title, owner, member))
 
     def _hash(self, title: str, root: object) -> bytes:
         """Hashes an object's graph, depth first. It loops, since a plan can be very deep."""
         digest, pending, count = hashlib.sha256(), [root], 0
+        most_strings = len(self.strings) + _MOST_STRINGS_NOTED
         while pending:
             item: Any = pending.pop()
             if type(item) in _SCALARS:
@@ -131,7 +133,7 @@ class PlanHashes:
                 pending.append(self._described(title, item))
             elif _SCALARS.issuperset(map(type, item)):
                 digest.update(marshal.dumps(item, 2))  # Later versions depend on reference counts.
-                self._note_strings(item if len(self.strings) < _MOST_STRINGS_NOTED else ())
+                self._note_strings(item if len(self.strings) < most_strings else ())
             else:
                 digest.update(b"[%d:" % len(item))
                 pending += reversed(item)
@@ -237,25 +239,26 @@ class PlanHashes:
             self.names.update(_attributes_in_templates(code))
             self._note_strings(code.co_consts)
             for name in _globals_read(code):
-                # Were `__file__` noted as a file that is read, any edit of the script would count.
-                if name in namespace and name != "__file__":
-                    used.append(
-                        (name, self._variable((id(namespace), name), name, namespace[name]))
-                    )
+                if name == "__file__" and name in namespace:
+                    # Were the script noted as a file that is read, any edit of it would count.
+                    used.append(os.path.dirname(os.path.abspath(namespace[name])))
+                elif name in namespace:
+                    variable = self._variable((id(namespace), name), name, namespace[name])
+                    used.append((name, variable))
             used += _own_modules_imported(code, namespace.get("__package__"))
             if not {"globals", "eval", "exec"}.isdisjoint(code.co_names):
                 used.append(sys.modules.get(namespace.get("__name__", "")))
-        return self._body(function), tuple(used)
+        with suppress(NameError):  # From Python 3.14 on, they are evaluated only now.
+            used.append(function.__annotations__)
+        return self._body(function), function.__doc__, tuple(used)
 
     def _class(self, kind: type) -> object:
-        if not kind.__flags__ & _HEAP_TYPE or (
-            is_library_module(kind.__module__) and is_importable(kind)
-        ):
+        is_installed = is_library_module(kind.__module__) and is_importable(kind)
+        if is_installed or not kind.__flags__ & _HEAP_TYPE:
             return "#named", kind.__module__, kind.__qualname__
         self.classes.append(kind)
-        return "#class", self._later(
-            id(kind), f"the class {kind.__name__}", lambda: self._members(kind)
-        )
+        title = f"the class {kind.__name__}"
+        return "#class", self._later(id(kind), title, lambda: self._members(kind))
 
     def _members(self, kind: type) -> object:
         """Describes a class. Of a Job's methods, a step depends only on those that it uses."""
@@ -269,6 +272,8 @@ class PlanHashes:
                 self._if_named.append((name, f"the method {kind.__name__}.{name}", kind, member))
             elif name not in _BOOKKEEPING:
                 members[name] = member
+        if str(kind.__doc__).startswith(f"{kind.__name__}("):
+            members.pop("__doc__", None)  # A dataclass's shows its defaults, with their addresses.
         return type(kind), kind.__name__, kind.__bases__, members
 
     def _module(self, module: ModuleType) -> object:
@@ -291,29 +296,32 @@ def _reduced(item: Any) -> tuple[Any, ...]:
     reduce = cloudpickle.Pickler.dispatch_table.get(type(item))
     reduced = reduce(item) if reduce else item.__reduce_ex__(5)
     if isinstance(reduced, str):
-        return (
-            "#named",
-            getattr(item, "__module__", None),
-            reduced,
-            getattr(item, "__wrapped__", None),
-        )
+        module, wrapped = (getattr(item, name, None) for name in ("__module__", "__wrapped__"))
+        return "#named", module, reduced, wrapped
     make, arguments, state, items, entries = (*reduced, None, None, None)[:5]
     return make, arguments, state, tuple(items or ()), tuple(entries or ())
 
 
 def _in_fixed_order(items: set[Any] | frozenset[Any]) -> tuple[Any, ...]:
-    """Orders a set in a way that does not depend on the hash seed."""
+    """Orders a set in a way that does not depend on the hash seed, as far as that is quick."""
     if set(map(type, items)) in ({str}, {bytes}, {int}):
         return tuple(sorted(items))
-    scratch = PlanHashes()
+    return tuple(sorted(items, key=_rank))
 
-    def rank(item: object) -> bytes:
-        scratch._seen.clear()
-        scratch._titles.clear()
-        scratch._namesakes.clear()
-        return scratch._hash("", item)
 
-    return tuple(sorted(items, key=rank))
+def _rank(item: Any, depth: int = _RANK_DEPTH) -> str:
+    """Returns a sort key from the outer levels of an object. A tie only costs a recomputation."""
+    if type(item) in _SCALARS or isinstance(item, enum.Enum):
+        return repr(item)
+    if isinstance(item, type | FunctionType):
+        return item.__qualname__
+    if not depth:
+        return ""
+    if isinstance(item, dict):
+        item = tuple(item.values())
+    parts = item if isinstance(item, tuple | list | set | frozenset) else _reduced(item)[1:3]
+    ranks = [_rank(part, depth - 1) for part in parts]
+    return str(sorted(ranks) if isinstance(item, set | frozenset) else ranks)
 
 
 def _code(code: CodeType) -> object:
@@ -373,9 +381,8 @@ class _LateImport:
         name = resolve_name(self._name, self._package)
         top = name.partition(".")[0]
         spec = None if is_library_module(top) else find_spec(top)
-        if spec is None or all(
-            map(is_library, spec.submodule_search_locations or [str(spec.origin)])
-        ):
+        places = (spec.submodule_search_locations or [str(spec.origin)]) if spec else []
+        if all(map(is_library, places)):
             return tuple, ()
         __import__(name, fromlist=self._members)
         return tuple, (import_module(top), import_module(name))

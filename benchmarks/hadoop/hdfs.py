@@ -1,5 +1,6 @@
 """A real HDFS on loopback. The NameNode and each DataNode is a process, so each can be killed."""
 
+import getpass
 import json
 import socket
 import subprocess
@@ -9,7 +10,8 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
-from urllib.request import ProxyHandler, build_opener
+from urllib.parse import quote
+from urllib.request import ProxyHandler, Request, build_opener
 from xml.etree import ElementTree
 
 from benchmarks import loopback
@@ -56,7 +58,7 @@ class Hdfs:
         """Starts every server that is not running, and waits until files can be written."""
         deadline = time.monotonic() + _START_SECONDS
         if NAMENODE in self._running:  # It is to tell a restarted DataNode from the killed one.
-            self.wait_for_deaths()
+            self._wait_for_deaths()
         for name in {NAMENODE, *self.datanodes}.difference(self._running):
             self._running[name] = self._launch(name)
         while not self._is_ready():
@@ -71,7 +73,7 @@ class Hdfs:
         server.kill()
         server.wait()
 
-    def wait_for_deaths(self) -> None:
+    def _wait_for_deaths(self) -> None:
         """Waits until the NameNode has noticed that the killed DataNodes are gone."""
         deadline = time.monotonic() + _START_SECONDS
         while self._state()[1].difference(self._running):
@@ -82,10 +84,16 @@ class Hdfs:
         for name in list(self._running):
             self.kill(name)
 
-    def web(self, path: str) -> Any:
+    def web(self, path: str, method: str = "GET") -> Any:
         """Opens one of the NameNode's pages, such as its metrics or WebHDFS."""
-        url = f"http://127.0.0.1:{self._web_port}/{path}"
-        return build_opener(ProxyHandler({})).open(url, timeout=60)
+        return _open(Request(f"http://127.0.0.1:{self._web_port}/{path}", method=method))
+
+    def upload(self, path: str, content: bytes) -> None:
+        """Writes a file through WebHDFS, and so with Hadoop's own client."""
+        page = f"webhdfs/v1{quote(path)}?op=CREATE&overwrite=true&noredirect=true"
+        with self.web(f"{page}&user.name={getpass.getuser()}", "PUT") as answer:
+            datanode = json.load(answer)["Location"]
+        _open(Request(datanode, content, method="PUT")).close()
 
     def _launch(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
         command = [f"{_CLASSES}.namenode.NameNode"]
@@ -145,6 +153,10 @@ def write_configuration(path: Path, settings: Mapping[str, object]) -> None:
         ElementTree.SubElement(entry, "name").text = name
         ElementTree.SubElement(entry, "value").text = str(value)
     ElementTree.ElementTree(root).write(path)
+
+
+def _open(request: Request) -> Any:
+    return build_opener(ProxyHandler({})).open(request, timeout=120)
 
 
 def _free_ports(count: int) -> list[int]:

@@ -30,6 +30,11 @@ QUICK = {
     "dfs.namenode.heartbeat.recheck-interval": 500,
     # On a busy machine, the NameNode would otherwise pass over DataNodes for their load.
     "dfs.namenode.redundancy.considerLoad": "false",
+    # Shorter pauses and timeouts, for WebHDFS and for pipelines that have lost a DataNode.
+    "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 5,
+    "dfs.client.block.write.locateFollowingBlock.retries": 14,
+    "dfs.client.socket-timeout": 15_000,
+    "dfs.datanode.xceiver.stop.timeout.millis": 5000,
     "dfs.namenode.edits.noeditlogchannelflush": "true",
 }
 SMALL_JVM = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
@@ -55,10 +60,12 @@ def cluster(hdfs_servers):
 
 @pytest.fixture
 def hdfs(cluster):
-    """An empty folder on HDFS, as a `Store`."""
+    """An empty folder on HDFS, as a `Store`. Its `put` writes with Hadoop's own client."""
     theirs = HdfsFileSystem("127.0.0.1", cluster.port)
     theirs.makedirs(root := f"/test{next(_folders)}")
-    return Store(fs.PyFileSystem(fs.FSSpecHandler(theirs)), root, lambda path: cluster.uri + path)
+    store = Store(fs.PyFileSystem(fs.FSSpecHandler(theirs)), root, lambda path: cluster.uri + path)
+    store.put = lambda name, content: cluster.upload(f"{root}/{name}", content)
+    return store
 
 
 @pytest.fixture(scope="package")

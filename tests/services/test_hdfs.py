@@ -1,6 +1,8 @@
 """Every front door on a real HDFS, and how its addresses, blocks and permissions are handled."""
 
+import getpass
 import os
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -12,13 +14,14 @@ from hdfs_native import AclEntry, Client
 import mrfast
 from benchmarks.hadoop.hdfs import write_configuration
 from mrfast.cli.commands.streaming import command, job_of
+from mrfast.io.filesystems.hdfs import HdfsWriter
 from mrfast.io.reading import splits
 from mrfast.io.reading.framing import Lines
 from mrfast.io.reading.listing import list_files
 from mrfast.io.reading.records import Format
 from mrfast.spark import SparkContext
 from tests.services.support import BLOCK, names_in, random_lines, text_of
-from tests.support import partitions_of
+from tests.support import partitions_of, reported
 
 TEXT = b"to be or\nnot to be\n"
 COUNTS = ["be\t2", "not\t1", "or\t1", "to\t2"]
@@ -84,9 +87,9 @@ def with_command_line(source, target):
 
 @pytest.mark.parametrize("door", [f for name, f in globals().items() if name.startswith("with_")])
 def test_every_door_reads_and_writes(hdfs, default_engine, door):
-    hdfs.put("in é%20", TEXT)
-    door(hdfs("in é%20"), hdfs("out"))
-    assert lines_in(hdfs, "out") == COUNTS
+    hdfs.put("in", TEXT)
+    door(hdfs("in"), hdfs("out é%20"))
+    assert lines_in(hdfs, "out é%20") == COUNTS
     assert not [name for name in names_in(hdfs) if name.startswith(".")]
 
 
@@ -134,6 +137,14 @@ def test_hadoop_reads_what_is_written(hdfs, cluster, default_engine):
         assert content.read() == text_of(lines)
 
 
+def test_every_part_is_closed_when_the_job_ends(hdfs, cluster, default_engine):
+    mrfast.parallelize(range(40), 40).write_text(hdfs("out"))
+    with cluster.web(f"fsck?ugi={getpass.getuser()}&path={hdfs.root}&openforwrite=1") as page:
+        report = page.read().decode()
+    assert re.search(r"Total files:\s+41\n", report) and "OPENFORWRITE" not in report
+    assert lines_in(hdfs, "out") == sorted(map(str, range(40)))
+
+
 def test_a_file_that_is_appended_to_is_read_as_it_was_listed(hdfs, cluster, inline_engine):
     hdfs.put("log", TEXT)
     (listed,) = list_files([hdfs("log")])
@@ -142,6 +153,33 @@ def test_a_file_that_is_appended_to_is_read_as_it_was_listed(hdfs, cluster, inli
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("mrfast.plan.sources.list_files", lambda names: [listed])
         assert mrfast.read_bytes(hdfs("log")).collect() == TEXT.splitlines()
+
+
+def test_a_file_that_is_still_open_is_not_read_in_part(hdfs, cluster, inline_engine):
+    with Client(cluster.uri).create(f"{hdfs.root}/log") as log:
+        log.write(TEXT)
+        log.hsync()
+        with pytest.raises(mrfast.InputError, match="log is still open for writing"):
+            mrfast.read_text(hdfs("log")).count()
+    assert mrfast.read_text(hdfs("log")).count() == 2
+
+
+@pytest.mark.parametrize("writer", ["write_parquet", "write_orc", "write_csv"])
+def test_a_later_attempt_repeats_only_its_upload(hdfs, inline_engine, monkeypatch, writer):
+    write, failures = HdfsWriter.write, iter(range(3))
+
+    def failing(stream, data):
+        if "/0." in stream._path and next(failures, None) is not None:
+            raise ConnectionRefusedError
+        return write(stream, data)
+
+    monkeypatch.setattr(HdfsWriter, "write", failing)
+    rows = {"line": random_lines(3 * BLOCK)}
+    getattr(mrfast.from_arrow(rows).coalesce(1), writer)(hdfs("out"))
+    assert reported("retries") == 1
+    assert (
+        getattr(mrfast, writer.replace("write", "read"))(hdfs("out")).to_arrow().to_pydict() == rows
+    )
 
 
 @pytest.fixture

@@ -28,11 +28,8 @@ def test_a_datanode_is_killed_during_a_read(hdfs, cluster, default_engine, tmp_p
 
 
 def test_a_datanode_is_killed_during_a_write(hdfs, cluster, default_engine, tmp_path):
-    def kill():
-        cluster.kill(cluster.datanodes[1])
-        cluster.wait_for_deaths()  # Until then, the NameNode would place every block on it.
-
-    with midway(tmp_path, len(LINES) // 7, kill) as pausing:
+    """For some seconds more, the NameNode places every new block on the dead DataNode too."""
+    with midway(tmp_path, len(LINES) // 7, lambda: cluster.kill(cluster.datanodes[1])) as pausing:
         mrfast.parallelize(LINES, 1).map_partitions(pausing).write_text(hdfs("out"))
     assert names_in(hdfs) == ["out"]
     assert hdfs.files("out") == OUTPUT

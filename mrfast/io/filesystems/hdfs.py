@@ -5,11 +5,14 @@ of pyarrow's, since importing that would cost each process of a text job a fifth
 """
 
 import errno
+import io
 import os
 import posixpath
 import re
 import socket
+import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -28,10 +31,16 @@ _BRIEF_RETRIES = {
     "dfs.client.failover.sleep.base.millis": "5",
 }
 
+# Like Hadoop's client, a write carries on with the other DataNodes if none can replace a dead one.
+_BEST_EFFORT = "dfs.client.block.write.replace-datanode-on-failure.best-effort"
+
+_CLOSING_PAUSES = [0.002 * 1.5**step for step in range(12)]
+
 # hdfs-native raises a RuntimeError whose text has the server's exception. The first match counts.
 _ERRNOS = {
     r"ParentNotDirectoryException|\(is not a directory\)": errno.ENOTDIR,
-    r"AccessControlException|AuthorizationException|InvalidToken|SASL|GSSAPI": errno.EACCES,
+    r"AccessControlException|AuthorizationException|InvalidToken": errno.EACCES,
+    r"^(SASLError|GSSAPIError|NoSASLMechanism)": errno.EACCES,
     r"QuotaExceededException": errno.EDQUOT,
     r"FileAlreadyExistsException|AlreadyBeingCreatedException": errno.EEXIST,
     r"SafeModeException|StandbyException|RetriableException|NotReplicatedYet": errno.EAGAIN,
@@ -107,7 +116,8 @@ class Hdfs:
         # A write cannot be repeated from the middle, so it waits as long as Hadoop's client does.
         with self._request(patient=True) as client:
             options = WriteOptions(**self._session.new_files, overwrite=True, create_parent=False)
-            return HdfsWriter(client.create(_absolute(path), options))
+            file = client.create(_absolute(path), options)
+        return HdfsWriter(file, self._session.client, _absolute(path))
 
     def create_dir(self, path: str) -> None:
         with self._request() as client:
@@ -162,7 +172,8 @@ class _Session:
         from hdfs_native import Client
 
         settings = site_settings()
-        self.client, self.patient_client = Client(url, _BRIEF_RETRIES), Client(url)
+        self.client = Client(url, _BRIEF_RETRIES)
+        self.patient_client = Client(url, {_BEST_EFFORT: settings.get(_BEST_EFFORT, "true")})
         self.umask = parse_umask(settings.get("fs.permissions.umask-mode", "022"))
         self.new_files: dict[str, Any] = {"permission": 0o666 & ~self.umask}
         for option, name in (("block_size", "dfs.blocksize"), ("replication", "dfs.replication")):
@@ -213,20 +224,22 @@ class HdfsReader:
 class HdfsWriter:
     """A file that is open for writing. It is complete once its `with` block has ended."""
 
-    def __init__(self, file: Any) -> None:
-        self._file = file
+    def __init__(self, file: Any, client: Any, path: str) -> None:
+        self._file, self._client, self._path = file, client, path
         self._written = 0
 
     def __enter__(self) -> "HdfsWriter":
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
-        # After a failure, closing only frees the DataNodes. Its own error would hide the cause.
-        with suppress(*[OSError] if failure else []), _as_os_errors():
-            self._file.close()
+        closing: Future[None] = Future()
+        threading.Thread(target=self._close, args=[closing], daemon=True).start()
+        # After a failure, closing only frees the DataNodes, so nothing waits for it.
+        if failure is None and not self._closed_early(closing):
+            closing.result()
 
     def write(self, data: bytes) -> int:
-        with _as_os_errors():
+        with _as_os_errors(errno.EIO):
             self._file.write(data)
         self._written += len(data)
         return len(data)
@@ -237,13 +250,36 @@ class HdfsWriter:
     def tell(self) -> int:
         return self._written
 
+    def _close(self, closing: Future[None]) -> None:
+        try:
+            io.RawIOBase.close(self._file)  # Or its finalizer would try again, and block our exit.
+            with _as_os_errors(errno.EIO):
+                closing.set_result(self._file.close())
+        except Exception as error:
+            closing.set_exception(error)
+
+    def _closed_early(self, closing: Future[None]) -> bool:
+        """Has the NameNode close the file while hdfs-native is still pausing. True if it did.
+
+        The first request to close often arrives just before a DataNode's report of the last block.
+        It leaves the file open, and hdfs-native then sleeps for half a second. Once that block is
+        complete, it counts in the length that readers see, and ending the lease only closes it.
+        """
+        for pause in _CLOSING_PAUSES:
+            if wait([closing], pause).done:
+                break
+            with suppress(OSError), _as_os_errors():
+                if len(self._client.read(self._path)) == self._written:
+                    return bool(self._client.recover_lease(self._path))
+        return False
+
 
 class _AclsDisabled(OSError):
     """The NameNode has no support for ACLs."""
 
 
 @contextmanager
-def _as_os_errors() -> Iterator[None]:
+def _as_os_errors(default: int = errno.EINVAL) -> Iterator[None]:
     """Gives hdfs-native's errors the errno that says whether they are worth a retry."""
     try:
         yield
@@ -263,7 +299,7 @@ def _as_os_errors() -> Iterator[None]:
         if "All DataNodes failed" in message:  # A dump of their records follows.
             message = "no DataNode can serve one of the file's blocks"
         head = text.partition("\\n")[0]
-        number = next((n for cause, n in _ERRNOS.items() if re.search(cause, head)), errno.EINVAL)
+        number = next((n for cause, n in _ERRNOS.items() if re.search(cause, head)), default)
         raise OSError(number, message) from None
 
 

@@ -123,7 +123,8 @@ class RemoteFile(io.RawIOBase):
     def __init__(self, place: Remote) -> None:
         self._place = place
         self._file = patiently(place.filesystem.open_input_file, place.path)
-        self._size: int = self._file.size()
+        self.size: int = self._file.size()
+        """As it was when the file was opened."""
         self._position = 0
         self._headers = _headers(place, self._file)
         self._headers_are_current = True
@@ -159,14 +160,14 @@ class RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
+        self._position = offset + (0, self._position, self.size)[whence]
         return self._position
 
     def readall(self) -> bytes:
-        return self.read(max(0, self._size - self._position))
+        return self.read(max(0, self.size - self._position))
 
     def readinto(self, target: Any) -> int:
-        if (wanted := min(len(target), self._size - self._position)) <= 0:
+        if (wanted := min(len(target), self.size - self._position)) <= 0:
             return 0
         size = self._read_into(memoryview(target).cast("B")[:wanted], self._position)
         self._position += size

@@ -95,6 +95,11 @@ def _is_same_remote(file: InputFile, opened: Any) -> bool:
         size, modified = opened.version()
     except FileNotFoundError:
         return False
+    if opened.size < file.size <= size and file.block_size:
+        raise InputError(
+            f"{file.name} is still open for writing, so its last block cannot be read; wait for "
+            "its writer, or if that has died, run `hdfs debug recoverLease` on it"
+        )
     # A listing and a request for one file may round its time differently.
     if size == file.size and abs(modified - file.modified) <= 1:
         return not file.fingerprint or opened.fingerprint(size) == file.fingerprint

@@ -1,6 +1,7 @@
 """Writes one task's part files, under names that no other attempt uses."""
 
 import codecs
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,14 +13,21 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from mrfast.context import MB, task
 from mrfast.errors import OutputError, reporting_full_disk
 from mrfast.io.compression import CODECS
+from mrfast.io.filesystems.backoff import with_backoff
 from mrfast.io.filesystems.locations import inside
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.decoding import Encoding
 from mrfast.io.writing.direct import DirectFile
 from mrfast.io.writing.partition_folders import escaped_name
+from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
 from mrfast.kernels.memory.system import start_writeback
 from mrfast.kernels.text.scan import is_utf8
+from mrfast.shuffle.scratch import ScratchFile
+
+UPLOAD_PATIENCE = 240.0
+"""For how many seconds each later attempt at a task keeps trying to upload a part to HDFS."""
 
 _WRITEBACK_EVERY = 2 * MB
 # Readers skip names that start with . or _, and % starts an escape.
@@ -53,7 +61,10 @@ class PartWriter:
         extension = self.extension + (codec.extensions[0] if codec else "")
         name = f"part-{context.index:0{digits}}{tag}{extension}"
         path = inside(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
-        create = _uploading if isinstance(path, Remote) else _creating
+        create = _creating
+        if isinstance(path, Remote):
+            is_hdfs = path.filesystem.type_name == "hdfs-native"
+            create = _uploading_from_disk if is_hdfs and context.attempt else _uploading
         with (
             reporting_full_disk(f"the output folder {self.output}"),
             create(path) as (file, write_back),
@@ -95,6 +106,39 @@ def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
         # Flushing waits for the uploads under way, which would otherwise pile up in memory.
         yield cast(BinaryIO, Upload(stream)), stream.flush
         task().metrics.bytes_out += stream.tell()
+
+
+@contextmanager
+def _uploading_from_disk(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+    """Like `_uploading`, but keeps the part on local disk, so that its upload can be repeated.
+
+    A NameNode goes on placing blocks on a dead DataNode for ten minutes, and hdfs-native cannot
+    ask for another. A task's later attempts must therefore outlast that, without redoing its work.
+    """
+    kept = _KeptPart()
+    yield cast(BinaryIO, kept), lambda: None
+
+    def upload() -> int:
+        with place.filesystem.open_output_stream(place.path) as stream:
+            return sum(stream.write(data) for batch in kept.pieces for data in batch.keys.to_list())
+
+    task().metrics.bytes_out += with_backoff(upload, UPLOAD_PATIENCE)
+
+
+class _KeptPart(io.RawIOBase):
+    """A file object that writes to the task's scratch space."""
+
+    def __init__(self) -> None:
+        self.pieces = ScratchFile()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        whole = bytes(data)
+        for start in range(0, len(whole), MB):
+            self.pieces.write(Batch(Column([whole[start : start + MB]]), Column([b""])))
+        return len(whole)
 
 
 def folder_name(label: object) -> str:

@@ -72,7 +72,9 @@ def read_avro(
     try:
         from mrfast.frames.formats.avro.reader import Avro
     except ModuleNotFoundError as error:
-        raise InputError(f"Avro needs pip install 'mrfast[avro]': {error}") from None
+        raise InputError(
+            f"Avro needs the {error.name} package: pip install '.[avro]' in mrfast's folder"
+        ) from None
 
     format = Avro(_chosen(columns, schema))
     return _scan(format, as_names(path, filesystem), columns, schema, infer_all, file_column)

@@ -64,9 +64,10 @@ def _through_arrow(scheme: str, authority: str, query: str) -> tuple[FileSystem,
         # pyarrow's message would quote the whole URI, including any secret key.
         reason = "the URI is malformed" if "://" in str(error) else str(error)
         if scheme in _HADOOP_SCHEMES:
-            reason += (
-                "; without Java, pip install hdfs-native, and put no user or options in the URI "
-                "(HADOOP_USER_NAME and HADOOP_CONF_DIR give those)"
+            cause = reason.partition("\n")[0]  # The other lines list where libjvm was looked for.
+            reason = (
+                f"{cause}; without Java, pip install hdfs-native, and put no user or options in "
+                "the URI (HADOOP_USER_NAME and HADOOP_CONF_DIR give those)"
             )
         raise ValueError(f"cannot connect to {scheme}://: {reason}") from None
     return filesystem, root

@@ -132,6 +132,30 @@ CHANGES = [
         "<lambda>",
     ),
     ("os.environ['A_RATE'] = '«1|2»'\nf = lambda n: os.getenv('A_RATE')", "variable A_RATE"),
+    (
+        "os.environ['A_RATE'] = '«1|2»'\nf = lambda n: os.path.expandvars('${A_RATE}/x')",
+        "variable A_RATE",
+    ),
+    (
+        "os.environ['A_RATE'] = '«1|2»'\nf = str\nnumbers = numbers.pipe('sh -c \"echo $A_RATE\"')",
+        "variable A_RATE",
+    ),
+    (
+        "os.environ['A_RATE'] = '«1|2»'\nopen('s.sh', 'w').write('echo $A_RATE')\nf = str"
+        "\nnumbers = numbers.pipe('sh s.sh')",
+        "the environment of s.sh",
+    ),
+    (
+        "open('s.sh', 'w').write('. ./t.sh')\nopen('t.sh', 'w').write('cat u # or s.sh')"
+        "\nopen('u', 'w').write('«a|b»')\nf = str\nnumbers = numbers.pipe('sh s.sh')",
+        "the file u",
+    ),
+    (
+        "import sys\nopen('m.py', 'w').write('import rates; print(rates.R)')"
+        "\nopen('rates.py', 'w').write('R = «1|22»')\nf = str"
+        "\nnumbers = numbers.pipe([sys.executable, 'm.py'])",
+        "the file rates.py",
+    ),
 ]
 
 

@@ -13,7 +13,7 @@ import mrfast
 from mrfast.kernels.objects.values import decode_values
 from mrfast.plan.nodes import Node, upstream_first
 from mrfast.plan.saved import Load
-from mrfast.runtime.checkpoints import versions, watching
+from mrfast.runtime.checkpoints import commands, versions, watching
 from mrfast.runtime.checkpoints.hashing import PLAN, PlanHashes
 from mrfast.runtime.checkpoints.watching import Reads
 
@@ -103,14 +103,13 @@ class Dependencies:
 
     def _variables(self) -> dict[str, str]:
         """Returns the environment variables that the code names, in whole or in part."""
-        if self.plan.names.isdisjoint(_ENVIRONMENT_READERS):
-            return {}
-        strings = self.plan.strings
+        expanded = commands.expanded_variables(self.plan.strings)
+        strings = set() if self.plan.names.isdisjoint(_ENVIRONMENT_READERS) else self.plan.strings
         parts = tuple(text for text in strings if len(text) >= _SHORTEST_NAME_PART)
         return {
             f"the environment variable {name}": versions.of_value(value)
             for name, value in sorted(os.environ.items())
-            if name in strings or name.startswith(parts) or name.endswith(parts)
+            if name in expanded or name in strings or name.startswith(parts) or name.endswith(parts)
         }
 
 

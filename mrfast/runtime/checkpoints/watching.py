@@ -7,7 +7,6 @@ events are used to see it.
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -23,15 +22,17 @@ from mrfast.accumulators import Accumulator
 from mrfast.installation import is_library, is_library_module
 from mrfast.io import reading
 from mrfast.plan.stages import Part, Pipeline, Stage
-from mrfast.runtime.checkpoints import versions
+from mrfast.runtime.checkpoints import commands, versions
 
 Reads = dict[tuple[str, str], str]
 """The version of each thing that was read, by its kind and its name."""
 
+_ENVIRONMENT = "environment of"
 VERSION_OF: dict[str, Callable[[str], str]] = {
     "file": versions.of_file,
     "folder": versions.of_folder,
     "module": versions.of_module,
+    _ENVIRONMENT: commands.of_environment,
 }
 WRITTEN = "written"
 """The kind of a file that a task has written. Such a file is no input, even if it is read."""
@@ -135,8 +136,7 @@ class _Observer:
 
     def _observe(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
         if event == "subprocess.Popen":
-            for path in _files_in_command(*arguments[:3]):
-                self._note("file", path)
+            self._note_command(arguments[0], arguments[1], os.fsdecode(arguments[2] or ""))
             return
         target = "." if arguments[0] is None else arguments[0]
         if caller.startswith(_INPUT_READERS) or not isinstance(target, str | bytes | os.PathLike):
@@ -156,6 +156,14 @@ class _Observer:
                 self._note("file", log)
         else:
             self._note("file" if event == "open" else "folder", path)
+
+    def _note_command(self, program: Any, arguments: Any, folder: str) -> None:
+        pending = list(commands.files_in_command(program, arguments, folder))
+        while pending:
+            if (_ENVIRONMENT, path := pending.pop()) not in self._reads and is_users_file(path):
+                self._note("file", path)
+                self._note(_ENVIRONMENT, path)
+                pending += commands.files_in_script(path, folder)
 
     def _note(self, kind: str, path: str) -> None:
         if (kind, path) not in self._reads and is_users_file(path):
@@ -180,11 +188,3 @@ def _own_modules() -> Iterator[tuple[str, str]]:
         is_own = members.get("__name__") == name != "__main__" and not is_library_module(name)
         if is_own and isinstance(path := members.get("__file__"), str):
             yield name, path
-
-
-def _files_in_command(program: Any, arguments: Any, folder: Any) -> Iterator[str]:
-    """Yields a command's program, and those of its words that name files, such as a script."""
-    texts = map(os.fsdecode, arguments)
-    words = dict.fromkeys(word for text in texts for word in (text, *text.split()))
-    paths = [os.path.join(os.fsdecode(folder or ""), word) for word in words]
-    return filter(os.path.isfile, [shutil.which(os.fsdecode(program)) or "", *paths])

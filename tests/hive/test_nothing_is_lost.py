@@ -145,3 +145,9 @@ def test_a_private_file_stays_private_when_it_is_loaded(hive, data):
     os.chmod("data/rows", 0o600)
     hive("CREATE TABLE t (n INT); LOAD DATA LOCAL INPATH 'data' INTO TABLE t")
     assert os.stat("warehouse/t/rows").st_mode & 0o777 == 0o600
+
+
+def test_an_insert_keeps_the_rows_of_an_overwrite_in_the_same_statement(hive):
+    hive("CREATE TABLE s AS SELECT 1 AS n; CREATE TABLE t AS SELECT 0 AS n")
+    hive("FROM s INSERT OVERWRITE TABLE t SELECT n INSERT INTO t SELECT n * 10")
+    assert hive("SELECT n FROM t ORDER BY n") == [(1,), (10,)]

@@ -62,7 +62,7 @@ class Delivery:
         if place not in self._folders:
             self._folders[place] = self._opened(place, overwrite, _is_own(table, location))
         folder = self._folders[place]
-        taken = {*folder.existing, *folder.added}.difference(folder.erased)
+        taken = set(folder.existing).difference(folder.erased).union(folder.added)
         numbers = (int(part["number"]) for name in taken if (part := PART.fullmatch(name)))
         for number, file in enumerate(staged, max(numbers, default=-1) + 1):
             name = posixpath.basename(file.path)

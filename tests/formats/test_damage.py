@@ -8,6 +8,7 @@ import pytest
 import mrfast
 from mrfast import InputError
 from tests.formats import fuzz, samples
+from tests.formats.test_orc import recent_pyarrow
 from tests.frames.memory import run_within_budget
 
 LENGTHS = [
@@ -25,7 +26,9 @@ def damaged(rng, content):
     return content[:at] + patch + content[at + rng.choice([len(patch), len(patch), 1]) :]
 
 
-@pytest.mark.parametrize("target", fuzz.TARGETS)
+@pytest.mark.parametrize(
+    "target", [pytest.param(t, marks=[recent_pyarrow] * (t == "orc")) for t in fuzz.TARGETS]
+)
 def test_random_damage(inline_engine, tmp_path, target):
     rng, sound = random.Random(1), [path.read_bytes() for path in fuzz.TARGETS[target][2]]
     count = 600 if target == "sequence" else 150

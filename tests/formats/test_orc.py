@@ -16,6 +16,10 @@ from mrfast import InputError, OutputError, col
 from tests.frames.memory import run_within_budget
 from tests.support import reported
 
+recent_pyarrow = pytest.mark.skipif(
+    pa.cpp_version_info.major < 27, reason="reads whole stripes, and can abort on a damaged one"
+)
+
 EVERY_TYPE = pa.table(
     {
         "flag": [True, None, False],
@@ -142,6 +146,7 @@ def test_statistics_never_rule_out_a_row(inline_engine, tmp_path):
         assert frame.filter(col("w") == word).count() == max(1, words.count(word))
 
 
+@recent_pyarrow
 def test_unused_columns_are_not_read(inline_engine, tmp_path):
     noise = random.Random(1).randbytes(5000)
     orc.write_table(pa.table({"n": [7], "b": [noise]}), tmp_path / "a.orc", compression="zlib")
@@ -241,7 +246,7 @@ def test_sql_and_the_command_line(inline_engine, tmp_path):
     assert total.to_arrow().to_pylist() == [{"n": 3}]
 
 
-@pytest.mark.skipif(pa.cpp_version_info.major < 27, reason="reads whole stripes")
+@recent_pyarrow
 def test_a_stripe_need_not_fit_in_memory(tmp_path):
     rows = pa.table({"text": pa.repeat("x" * 50_000, 100)})
     with orc.ORCWriter(tmp_path / "a.orc", compression="lz4") as writer:

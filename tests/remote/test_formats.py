@@ -9,6 +9,7 @@ from pyarrow import orc
 
 import mrfast
 from tests.formats import fuzz, samples
+from tests.formats.test_orc import recent_pyarrow
 from tests.support import reported
 
 
@@ -41,6 +42,7 @@ def test_orc_fetches_the_columns_needed_in_few_requests(s3, server, default_engi
     assert len(ranges) < 25  # Each column has 60 chunks.
 
 
+@recent_pyarrow
 def test_a_failed_request_is_not_taken_for_damaged_orc(s3, server, default_engine, table):
     def refuses(method, path, range):
         return int((range or "bytes=0-")[6:].split("-")[0]) // 10**6 == 4 and next(once, False)

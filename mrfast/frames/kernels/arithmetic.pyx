@@ -69,12 +69,25 @@ def retyped(array, kind):
     cdef Vector vector = view(array)
     cdef ArrayBuilder out = ArrayBuilder(kind, vector.count)
     cdef size_t row
+    if kind == pa.int64() and vector.width == 16 and not vector.validity:
+        out.overflowed = narrow(<const int64_t*>vector.values, <int64_t*>out.values.data, out.count)
+        return out.finish()
     for row in range(vector.count):
         if is_null(&vector, row):
             put_null(out, row)
         else:
             put_integer(out, row, integer_at(&vector, row))
     return out.finish()
+
+
+cdef inline bint narrow(const int64_t* halves, int64_t* out, size_t count) noexcept nogil:
+    """Keeps the low half of each 128-bit integer. Returns whether that changed any."""
+    cdef int64_t lost = 0
+    cdef size_t row
+    for row in range(count):
+        out[row] = halves[2 * row]
+        lost |= halves[2 * row + 1] ^ (halves[2 * row] >> 63)
+    return lost != 0
 
 
 def nearest_doubles(decimals):

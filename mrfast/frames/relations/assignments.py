@@ -89,7 +89,7 @@ def assign(
     if len(schema) and not any(step.computed for step in steps):
         names = old = schema.names
         for step in reversed(steps):
-            old = [step.columns[n].name if n in step.columns else n for n in old]  # type: ignore[attr-defined]
+            old = [step.columns[n].name if n in step.columns else n for n in old]
         return (batch.select(old).rename_columns(names) for batch in batches)
     compute = partial(_assigned, steps, [step.cost() for step in steps], schema)
     if all(step.is_native for step in steps):

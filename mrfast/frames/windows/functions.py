@@ -117,11 +117,7 @@ def _count(starts: Edges, stops: Edges, page: Page) -> pa.Array:
 
 
 def _nth(values: PagedArray, place: int, starts: Edges, stops: Edges, page: Page) -> pa.Array:
-    start, stop = starts(page), stops(page)
-    at = pc.add(start, number(place - 1)) if place > 0 else pc.add(stop, number(place))
-    inside = pc.less(at, stop) if place > 0 else pc.greater_equal(at, start)
-    buffers = [inside.buffers()[1], at.buffers()[1]]  # Positions outside the frame become null.
-    return values.take(pa.Array.from_buffers(at.type, len(at), buffers))
+    return values.take(kernels.nth_rows(starts(page), stops(page), place))
 
 
 class _IntegerSum(measures.ExactSum):

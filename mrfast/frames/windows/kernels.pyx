@@ -3,7 +3,7 @@
 A frame is the rows from a start up to a stop. From one row to the next, neither moves back.
 """
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t
 
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, int128, integer_at, is_null, new_array, put_double, put_integer,
@@ -42,6 +42,46 @@ def group_numbers(Indices bounds not None, int64_t first):
         first += numbers[row]
         numbers[row] = first
     return new_array(INT64, count, None, [storage])
+
+
+def group_edges(Indices bounds not None, bint stops):
+    """For each row, the position at which its group starts, or else stops."""
+    cdef size_t group, row, ahead, count = bounds.at[bounds.count - 1]
+    cdef Buffer storage = sized_buffer(8 * count)
+    cdef int64_t* edges = <int64_t*>storage.data
+    cdef int64_t edge
+    for group in range(bounds.count - 1):
+        edge = bounds.at[group + stops]
+        # Eight at a time. Any too many land on the next group's rows, or in the buffer's padding.
+        for row in range(bounds.at[group], bounds.at[group + 1], 8):
+            for ahead in range(8):
+                edges[row + ahead] = edge
+    return new_array(INT64, count, None, [storage])
+
+
+def nth_rows(starts, stops, int64_t place):
+    """The position of a row of each frame, or null. `place` is 1 for the first, -1 for the last."""
+    cdef Vector lows = view(starts), highs = view(stops)
+    cdef Buffer storage = sized_buffer(8 * lows.count), bits = sized_buffer((lows.count + 7) // 8)
+    cdef int64_t* positions = <int64_t*>storage.data
+    cdef int64_t start, stop
+    cdef size_t row
+    cdef uint8_t flags = 0
+    cdef bint inside
+    check_frames(lows, highs)
+    for row in range(lows.count):
+        start, stop = (<const int64_t*>lows.values)[row], (<const int64_t*>highs.values)[row]
+        inside = stop - start >= (place if place > 0 else -place)
+        positions[row] = (start + place - 1 if place > 0 else stop + place) if inside else 0
+        flags = (flags if row % 8 else 0) | inside << row % 8
+        bits.data[row // 8] = flags
+    return new_array(INT64, lows.count, bits, [storage])
+
+
+cdef inline int check_frames(Vector starts, Vector stops) except -1:
+    if starts.count != stops.count or starts.width != 8 or stops.width != 8:
+        raise ValueError("each frame needs an int64 start and stop")
+    return 0
 
 
 def count_below(Column keys not None, Column targets not None, bint or_equal):
@@ -127,8 +167,7 @@ cdef Buffer slide(State* states, int64_t count, starts, stops, int64_t first):
     cdef State back
     cdef int64_t start, stop, at, middle = 0, end = 0
     cdef size_t row
-    if lows.count != highs.count or lows.width != 8 or highs.width != 8:
-        raise ValueError("each frame needs an int64 start and stop")
+    check_frames(lows, highs)
     back.count = 0
     with nogil:
         for row in range(lows.count):
@@ -154,6 +193,8 @@ cdef Buffer slide(State* states, int64_t count, starts, stops, int64_t first):
 def exact_sums(starts, stops, int64_t first, array):
     """The sum in each frame of an array of 64-bit or 128-bit integers."""
     cdef Vector values = view(array)
+    if values.width == 8 and not values.validity:
+        return [differences_of_totals(view(starts), view(stops), first, values)]
     cdef Buffer storage = sized_buffer(values.count * sizeof(ExactSumState))
     cdef ExactSumState* sums = <ExactSumState*>storage.data
     cdef ArrayBuilder out = ArrayBuilder(EXACT, len(starts))
@@ -169,6 +210,30 @@ def exact_sums(starts, stops, int64_t first, array):
         else:
             put_null(out, row)
     return [out.finish()]
+
+
+cdef object differences_of_totals(Vector starts, Vector stops, int64_t first, Vector values):
+    """Sums 64-bit integers without nulls. Their running total cannot overflow 128 bits."""
+    cdef Buffer storage = sized_buffer((values.count + 1) * sizeof(int128))
+    cdef int128* before = <int128*>storage.data
+    cdef ArrayBuilder out = ArrayBuilder(EXACT, starts.count)
+    cdef int128* sums = <int128*>out.values.data
+    cdef int128 total = 0
+    cdef int64_t start, stop, count = values.count
+    cdef size_t row
+    check_frames(starts, stops)
+    before[0] = 0
+    for row in range(values.count):
+        total += (<const int64_t*>values.values)[row]
+        before[row + 1] = total
+    for row in range(starts.count):
+        start = max((<const int64_t*>starts.values)[row] - first, 0)
+        stop = min((<const int64_t*>stops.values)[row] - first, count)
+        if start < stop:
+            sums[row] = before[stop] - before[start]
+        else:
+            put_null(out, row)
+    return out.finish()
 
 
 def float_sums(starts, stops, int64_t first, array):

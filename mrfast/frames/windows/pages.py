@@ -18,9 +18,9 @@ import pyarrow.compute as pc
 from mrfast.context import task
 from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
-from mrfast.frames.operators.batches import record_batch, taken, working_bytes
+from mrfast.frames.operators.batches import taken_rows, working_bytes
 from mrfast.frames.operators.keyed import RowCodec
-from mrfast.frames.windows.kernels import group_numbers, sequence
+from mrfast.frames.windows.kernels import group_edges, group_numbers, sequence
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.shuffle.group import group_bounds
@@ -100,19 +100,13 @@ class Page:
         return group_bounds(self._batch.keys)
 
     @cached_property
-    def _partitions(self) -> tuple[pa.Array, pa.Array]:
-        """The bounds of the partitions, and the number of each row's partition."""
-        bounds = self._partition_bounds()
-        return indices_as_array(bounds).cast(pa.int64()), group_numbers(bounds, 0)
-
     def _partition_bounds(self) -> Indices:
         return group_bounds(self._run.grouping(self._batch.keys))
 
     def _partition_edges(self, side: int) -> pa.Array:
         if self._run.is_spilled:
             return pa.repeat(number(side * self._run.count), len(self))
-        bounds, numbers = self._partitions
-        return bounds[side:].take(numbers)
+        return group_edges(self._partition_bounds, bool(side))
 
 
 class _UnsortedPage(Page):
@@ -126,12 +120,13 @@ class _UnsortedPage(Page):
         super().__init__(run, batch)
         prefixes, table = run.grouping(batch.keys), KeyTable(task().tuning.hash_mask)
         groups = table.insert(prefixes)
-        self._order, self._bounds = sort_order_in_groups(batch.keys, prefixes, groups, len(table))
+        self._order, self._partition_bounds = sort_order_in_groups(
+            batch.keys, prefixes, groups, len(table)
+        )
 
     @cached_property
     def rows(self) -> pa.RecordBatch:
-        rows = self._run.codec.decode(self._batch)
-        return record_batch([taken(c, self._order) for c in rows.columns], rows.schema, len(rows))
+        return taken_rows(self._run.codec.decode(self._batch), self._order)
 
     def encoded(self, rows: pa.Array) -> Batch:
         return super().encoded(indices_as_array(self._order).take(rows))
@@ -139,9 +134,6 @@ class _UnsortedPage(Page):
     @cached_property
     def _peer_bounds(self) -> Indices:
         return group_bounds(self._batch.keys.take(self._order))
-
-    def _partition_bounds(self) -> Indices:
-        return self._bounds
 
 
 class Run:

@@ -4,7 +4,7 @@ Rows are sorted by a word that holds seven bytes of their key. Rows that tie are
 by their next word, so each key is read only as deep as it takes to place it.
 """
 
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer
@@ -17,6 +17,9 @@ from mrfast.kernels.memory.raw cimport (
 cdef enum:
     WORD_BYTES = 7
     INSERTION_LIMIT = 24
+    FEWEST_RANKED = 6
+    RANK_BITS = 5
+    MOST_RANKED = 1 << RANK_BITS
     WIDEST_DIGIT = 12
     # Looking further at once would rescan long keys each time that one of them splits off.
     LONGEST_SKIP = 256
@@ -61,6 +64,8 @@ def sort_order_in_groups(
     cdef uint32_t* cursors = bounds.at + 1
     cdef size_t row, group, skipped, depth = LONGEST_SKIP
     cdef Tie tie
+    if keys.count and keys.spans[0].size - prefixes.spans[0].size <= WORD_BYTES:
+        depth = 0  # Keys like the first fit in one word, so nothing is gained by skipping bytes.
     with nogil:
         memset(bounds.at, 0, bounds.count * sizeof(uint32_t))
         for row in range(keys.count):
@@ -158,8 +163,12 @@ cdef size_t common_length(Column keys, Item* entries, size_t count, size_t depth
 
 cdef void sort_entries(Item* entries, Item* spare, size_t count) noexcept nogil:
     """Radix-sorts by the highest bits that differ, and finishes with an insertion sort."""
-    if count <= INSERTION_LIMIT:
-        insertion_sort(entries, count)
+    if count < FEWEST_RANKED:
+        insertion_sort(entries, entries, count)
+        return
+    if count <= MOST_RANKED:
+        place_by_rank(entries, spare, count)
+        insertion_sort(spare, entries, count)
         return
     cdef size_t index, digit
     cdef uint64_t lowest = entries[0].word, highest = lowest
@@ -198,14 +207,39 @@ cdef void sort_entries(Item* entries, Item* spare, size_t count) noexcept nogil:
             if cursors[digit] - start > INSERTION_LIMIT:
                 sort_entries(entries + start, spare, cursors[digit] - start)
             start = cursors[digit]
-    insertion_sort(entries, count)
+    insertion_sort(entries, entries, count)
 
 
-cdef inline void insertion_sort(Item* entries, size_t count) noexcept nogil:
+cdef void place_by_rank(const Item* entries, Item* out, size_t count) noexcept nogil:
+    """Nearly sorts a few entries, by counting for each how many others come before it.
+
+    That has no branches to mispredict. It compares only the highest bits that differ, and then the
+    position, so that the compiler can do several comparisons in one instruction.
+    """
+    cdef int32_t keys[MOST_RANKED]
+    cdef int32_t ranks[MOST_RANKED]
+    cdef size_t index, other
+    cdef uint64_t differing = 1
+    for index in range(<size_t>MOST_RANKED):
+        keys[index] = ranks[index] = 0
+    for index in range(count):
+        differing |= entries[index].word ^ entries[0].word
+    cdef int shared = leading_zeros(differing)
+    for index in range(count):
+        keys[index] = (entries[index].word << shared >> (33 + RANK_BITS) << RANK_BITS) | index
+    for other in range(count):
+        for index in range(<size_t>MOST_RANKED):
+            ranks[index] += keys[other] < keys[index]
+    for index in range(count):
+        out[ranks[index]] = entries[index]
+
+
+cdef inline void insertion_sort(const Item* given, Item* entries, size_t count) noexcept nogil:
+    """Sorts the given entries into `entries`, which may be the same place."""
     cdef size_t index, place
     cdef Item entry
-    for index in range(1, count):
-        entry = entries[index]
+    for index in range(count):
+        entry = given[index]
         place = index
         while place and entries[place - 1].word > entry.word:
             entries[place] = entries[place - 1]

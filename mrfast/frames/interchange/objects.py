@@ -26,7 +26,7 @@ from mrfast.frames.formats.nested import is_list, leaf_types, map_leaves
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.casts import checked_cast, exact_cast
 from mrfast.frames.interchange.schemas import PLAIN_TYPES, common_type
-from mrfast.frames.kernels.classes import classes_in
+from mrfast.frames.kernels.classes import by_field, classes_in, flattened, has_none
 from mrfast.frames.kernels.type_tests import is_string
 
 CONVERSION_ERRORS = (*CAST_ERRORS, OverflowError, TypeError, ValueError)
@@ -171,9 +171,9 @@ def _as_mapping(value: Any, kind: pa.StructType) -> Mapping[str, Any] | None:
 
 def _structs(values: Sequence[Any], kind: pa.StructType | None) -> pa.Array:
     """Converts mappings to a struct array, one field at a time."""
-    names = dict.fromkeys(chain.from_iterable(filter(None, values)))
-    kinds = names if kind is None else {field.name: field.type for field in kind}
-    for name in names:
+    columns = by_field(values)
+    kinds = dict.fromkeys(columns) if kind is None else {field.name: field.type for field in kind}
+    for name in columns:
         if not isinstance(name, str):
             raise pa.ArrowTypeError(f"the key {abbreviate(name)} is not text, so it needs a map")
         if name not in kinds:
@@ -181,7 +181,7 @@ def _structs(values: Sequence[Any], kind: pa.StructType | None) -> pa.Array:
     if not kinds:
         return pa.array([None if value is None else {} for value in values], pa.struct([]))
     fields = [
-        from_objects([None if value is None else value.get(name) for value in values], inner)
+        from_objects(columns.get(name) or [None] * len(values), inner)
         for name, inner in kinds.items()
     ]
     named = {"names": list(kinds)} if kind is None else {"fields": list(kind)}
@@ -193,15 +193,16 @@ def _lists(values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
     if kind is not None and (types.is_struct(kind) or kind.num_fields != 1):
         raise pa.ArrowTypeError(f"a list is not {kind}")
     item_type = None if kind is None else kind.field(0).type
-    present = [value for value in values if value is not None]
-    if getattr(present[0], "dtype", object) != object:  # noqa: E721
+    present = (value for value in values if value is not None)
+    if getattr(first := next(present), "dtype", object) != object:  # noqa: E721
         from mrfast.frames.interchange.flat_arrays import cell_items, from_flat
 
-        flat = cell_items(present)
+        flat = cell_items([first, *present])
         items = (from_objects if isinstance(flat, list) else from_flat)(flat, item_type)
+        ends = [0, *accumulate(0 if value is None else len(value) for value in values)]
     else:
-        items = from_objects(list(chain.from_iterable(present)), item_type)
-    ends = accumulate((0 if value is None else len(value) for value in values), initial=0)
+        flat, ends = flattened(values)
+        items = from_objects(flat, item_type)
     lists = pa.ListArray.from_arrays(pa.array(ends, pa.int32()), items, mask=_null_mask(values))
     if kind is None:
         return lists
@@ -213,5 +214,4 @@ def _lists(values: Sequence[Any], kind: pa.DataType | None) -> pa.Array:
 
 
 def _null_mask(values: Sequence[Any]) -> pa.BooleanArray | None:
-    nulls = [value is None for value in values]
-    return pa.array(nulls, pa.bool_()) if any(nulls) else None
+    return pa.array([value is None for value in values], pa.bool_()) if has_none(values) else None

@@ -451,7 +451,11 @@ def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Ba
 
 
 def _passing(batch: pa.RecordBatch, mask: pa.Array) -> pa.RecordBatch:
-    return batch if mask.true_count == len(batch) else taken_rows(batch, true_rows(mask))
+    if (passed := mask.true_count) == len(batch):
+        return batch
+    if not batch.num_columns:
+        return record_batch([], batch.schema, passed)
+    return taken_rows(batch, true_rows(mask))
 
 
 class Explode(Relation):

@@ -10,9 +10,13 @@ from pathlib import Path
 from benchmarks.tools import JVM_HEAP_MB
 
 
+def spark_home() -> Path:
+    return Path(importlib.util.find_spec("pyspark").origin).parent
+
+
 def spark_sql(script: Path, folder: Path, cores: int, options: Sequence[str] = ()) -> str:
     """Return what the script prints. The metastore and the warehouse are made in `folder`."""
-    home = Path(importlib.util.find_spec("pyspark").origin).parent
+    home = spark_home()
     settings = {
         "spark.driver.memory": f"{JVM_HEAP_MB}m",
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC -Dfile.encoding=UTF-8",

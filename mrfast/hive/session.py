@@ -142,10 +142,8 @@ class Session:
                 plan = partial(Snapshot.frame, query=statement)
                 rows = with_retries(self._context, plan, lambda _, frame: action(frame))
             elif (rows := self._carry_out(statement)) is not None and print_rows:
-                text = b"".join(
-                    [self._header(rows.schema), *as_printed(rows.schema, rows.to_batches())]
-                )
-                print(text.decode(), end="", flush=True)
+                lines = as_printed(rows.schema, descriptions.padded(rows).to_batches())
+                print(b"".join([self._header(rows.schema), *lines]).decode(), end="", flush=True)
                 rows = None
         for report in reports:
             for sentence in losses(report.counters.get(COUNTERS, {})):

@@ -1,4 +1,4 @@
-"""What statements do where Spark has no answer to compare, and how scripts are refused."""
+"""What statements do beyond the recorded scripts, and how scripts are refused."""
 
 import gzip
 import json
@@ -133,6 +133,11 @@ def test_a_view_keeps_its_database_and_its_columns(hive):
     assert hive("SELECT * FROM `default.t` WHERE n = 1") == [(1, "a", None)]
     with pytest.raises(mrfast.SqlError, match="read itself"):
         hive("CREATE OR REPLACE VIEW v AS SELECT * FROM v")
+
+
+def test_a_with_query_hides_a_table_but_not_from_itself(hive):
+    query = r"WITH t AS (SELECT n + 5 AS n FROM t) SELECT max(n), '\;' FROM t"
+    assert hive(TABLE + query) == [(7, ";")]
 
 
 def test_partitions_are_compared_in_their_types(hive):

@@ -10,7 +10,7 @@ from mrfast.io.reading import splits
 from mrfast.io.reading.decoding import Encoding
 from mrfast.io.reading.framing import Lines
 from mrfast.io.reading.listing import InputFile
-from mrfast.io.reading.records import Format
+from mrfast.io.reading.records import Format, Split
 
 _USUAL_LINE_BYTES = 100
 
@@ -53,6 +53,12 @@ class TextTableFormat(TableFormat):
     ) -> Sequence[Sequence[Any]]:
         shares = splits.share_out(files, list(map(splits.weight, files)), self.lines, tasks)
         return [list(share.pieces()) for share in shares]
+
+
+def uncut(shares: Iterable[Sequence[Split]]) -> list[list[Split]]:
+    """Gives each file whole to the share that has its start."""
+    whole = ([Split(piece.file) for piece in share if not piece.start] for share in shares)
+    return [share for share in whole if share]
 
 
 def count_lines(text: bytes | memoryview) -> int:

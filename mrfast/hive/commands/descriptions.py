@@ -17,6 +17,9 @@ from mrfast.hive.warehouse.storage import COLUMNAR, SERDES
 from mrfast.hive.warehouse.table_files import partition_name
 from mrfast.sql.errors import SqlError, unknown
 
+_BLANK = ("", " ", " ")
+_WIDTH = 20
+
 
 def as_table(names: Sequence[str], rows: Iterable[Sequence[str]]) -> pa.Table:
     """Makes a result from rows of strings."""
@@ -76,15 +79,28 @@ def show_table(context: Context, statement: s.ShowTable) -> pa.Table:
     if not rows:
         raise unknown("column", item, (column.name for column in table.all_columns))
     if table.keys and not item:
-        rows += _heading("Partition Information"), ("# col_name", "data_type", "comment")
+        rows += *_heading("Partition Information"), ("# col_name", "data_type", "comment"), _BLANK
         rows += table.partitioned_by
     if statement.what == "FORMATTED" and not item:
         rows += _details(context, table, statement.partition)
     return as_table(["col_name", "data_type", "comment"], rows)
 
 
-def _heading(title: str) -> tuple[str, str, str]:
-    return f"# {title}", "", ""
+def _heading(title: str) -> list[Sequence[str]]:
+    return [_BLANK, (f"# {title}", " ", " ")]
+
+
+def padded(rows: pa.Table) -> pa.Table:
+    """Pads a description's cells as Hive does when it prints them. Other results are kept."""
+    if rows.column_names[0] not in ("col_name", "field"):
+        return rows
+    lines = zip(*rows.to_pydict().values(), strict=True)
+    cells = (line if " " in line else list(map(_padded, line)) for line in lines)
+    return as_table(rows.column_names, cells)
+
+
+def _padded(cell: str) -> str:
+    return cell.ljust(_WIDTH + len("# ") if cell.startswith("# ") else _WIDTH)
 
 
 def _details(context: Context, table: Table, spec: s.PartitionSpec) -> Iterator[Sequence[str]]:
@@ -98,7 +114,7 @@ def _details(context: Context, table: Table, spec: s.PartitionSpec) -> Iterator[
         facts["Table Type"] = "EXTERNAL_TABLE" if table.location else "MANAGED_TABLE"
         facts["Location"] = context.catalog.path(folder)
         facts["SerDe Library"] = SERDES[table.storage.format]
-    yield _heading("Detailed Table Information")
+    yield from _heading("Detailed Table Information")
     yield from ((f"{name}:", value, "") for name, value in facts.items())
     for name, value in sorted({**table.storage.properties, **table.properties}.items()):
         yield "", name, quoted(value)[1:-1]

@@ -1,6 +1,7 @@
 """Translates a query into a Frame, over the tables and views of the warehouse."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from typing import TypeVar
 
@@ -38,6 +39,7 @@ class Snapshot:
         self._frames: dict[TableName, Frame] = {}
         self._open_views: list[TableName] = []
         self._caches_views = False
+        self._now = datetime.now().astimezone()
 
     def frame(
         self, query: Query, shared: Mapping[str, Frame] | None = None, database: str = ""
@@ -47,9 +49,9 @@ class Snapshot:
         for node in list(tree.find_all(exp.Table)):
             if not isinstance(node.this, exp.Identifier) or node.catalog:
                 raise refusal(node)
-            *given, last = filter(None, f"{node.db}.{node.name}".lower().split(".", 2))
+            given, _, last = ".".join(filter(None, [node.db, node.name])).lower().rpartition(".")
             if given or not (last in (shared or ()) or _is_with_query(node)):
-                name = TableName(".".join(given) or database or context.database, last)
+                name = TableName(given or database or context.database, last)
                 tables[".".join(name)] = self._frame_of(name)
                 _refer_to(node, ".".join(name), last)
         for call in list(tree.find_all(exp.CurrentSchema, exp.CurrentDatabase)):
@@ -57,7 +59,7 @@ class Snapshot:
         files = list(context.side_files.values())
         pipes = [partial(transformed, transform, files) for transform in query.transforms]
         rules = DialectRules.of(DIALECT)
-        statement = Statement(rules, {}, context.functions, pipes, context.reducers)
+        statement = Statement(rules, {}, context.functions, pipes, context.reducers, self._now)
         with room_to_recurse():
             return translate_tree(tree, tables, DIALECT, statement)
 

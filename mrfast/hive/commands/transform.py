@@ -52,7 +52,8 @@ class _Pipe:
         if (first := next(remaining, None)) is None:
             return
         feed, name = map(self._lines, chain([first], remaining)), f"what {self.command[0]!r} prints"
-        with self.workspace.task_folder() if self.workspace else nullcontext(os.getcwd()) as folder:
+        here = nullcontext((os.getcwd(), ""))
+        with self.workspace.task_folders() if self.workspace else here as (folder, _):
             own = os.path.join(folder, self.command[0])
             program = own if os.path.isfile(own) else None
             with Child(self.command, feed, folder=folder, program=program) as child:

@@ -1,3 +1,4 @@
+-- Run by Spark.
 -- What scripts rely on when all their columns are text, and Hive's own small functions.
 CREATE TABLE t (n INT, s STRING, day STRING);
 INSERT INTO t VALUES (1, '12', '2024-01-31'), (2, ' 1.5', '2024-02-29 12:00:00'), (3, 'x', '2023-03-15'),

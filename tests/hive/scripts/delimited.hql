@@ -1,3 +1,4 @@
+-- Run by Hive and Spark.
 CREATE TABLE customers (
   name STRING, city STRING, tags ARRAY<STRING>, basket MAP<STRING, INT>,
   address STRUCT<street:STRING, number:INT>);

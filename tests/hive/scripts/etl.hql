@@ -1,4 +1,5 @@
--- A nightly job: it's text in, and partitioned tables out.
+-- Run by Hive and Spark.
+-- A nightly job: text in, and partitioned tables out.
 SET hivevar:least=5;
 SET hivevar:columns=id, customer, amount;
 CREATE DATABASE IF NOT EXISTS shop COMMENT 'the shop';
@@ -43,7 +44,6 @@ CREATE TABLE copy LIKE totals;
 INSERT INTO copy SELECT * FROM totals WHERE total > 10;
 INSERT INTO copy (total, customer) VALUES (1, 'eve'), (2.345, NULL);
 SELECT * FROM copy ORDER BY total;
-SHOW COLUMNS IN copy;
 USE default;
 SHOW TABLES IN shop;
 SHOW TABLES IN shop LIKE 'co*|val*';

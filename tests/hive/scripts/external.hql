@@ -1,3 +1,4 @@
+-- Run by Hive and Spark.
 CREATE EXTERNAL TABLE visits (who STRING, pages INT) PARTITIONED BY (day STRING, hour STRING)
 ROW FORMAT DELIMITED FIELDS TERMINATED BY '\t' LOCATION '${data}/visits';
 SELECT count(*) FROM visits;
@@ -21,4 +22,4 @@ CREATE TABLE by_name (pages INT) PARTITIONED BY (who STRING);
 INSERT INTO by_name PARTITION (who) VALUES (1, 'a b'), (2, NULL), (3, 'x=y%'), (4, '');
 LOAD DATA INPATH '${data}/poem.txt' INTO TABLE by_name PARTITION (who = 'poet');
 SHOW PARTITIONS by_name;
-SELECT count(*), sum(pages) FROM by_name GROUP BY who ORDER BY who;
+SELECT count(*) AS n, sum(pages) AS total FROM by_name GROUP BY who ORDER BY n, total;

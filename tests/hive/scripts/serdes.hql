@@ -1,3 +1,4 @@
+-- Run by Hive and Spark.
 CREATE TABLE quoted (name STRING, note STRING, n STRING)
 ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde';
 LOAD DATA LOCAL INPATH '${data}/quoted.csv' INTO TABLE quoted;
@@ -6,7 +7,7 @@ SELECT sum(n), max(n * 2) FROM quoted;
 
 CREATE TABLE semicolons (a STRING, b STRING, c STRING)
 ROW FORMAT SERDE 'org.apache.hadoop.hive.serde2.OpenCSVSerde'
-WITH SERDEPROPERTIES ("separatorChar" = "\;", "quoteChar" = "'");
+WITH SERDEPROPERTIES ("separatorChar" = "\073", "quoteChar" = "\047");
 LOAD DATA LOCAL INPATH '${data}/semicolons.csv' INTO TABLE semicolons;
 INSERT INTO semicolons VALUES ('e,f', NULL, '');
 SELECT * FROM semicolons ORDER BY a;

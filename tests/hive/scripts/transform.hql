@@ -1,3 +1,4 @@
+-- Run by Hive and Spark.
 CREATE TABLE poem (line STRING);
 LOAD DATA LOCAL INPATH '${data}/poem.txt' INTO TABLE poem;
 ADD FILE ${data}/words.py;
@@ -12,7 +13,7 @@ SELECT * FROM counts ORDER BY n DESC, word;
 SELECT TRANSFORM (word, n, NULL) USING 'cat' AS (w STRING, n DOUBLE, nothing STRING) FROM counts
 WHERE n > 1 ORDER BY w;
 SELECT * FROM (SELECT TRANSFORM (word, n) USING 'tr a-z A-Z' FROM counts) t ORDER BY key LIMIT 2;
-SELECT word FROM counts DISTRIBUTE BY n SORT BY n, word DESC;
+SELECT word, n FROM counts DISTRIBUTE BY n SORT BY n, word DESC;
 SELECT word FROM counts SORT BY word LIMIT 3;
 
 CREATE TABLE orders (
@@ -29,6 +30,6 @@ INSERT INTO TABLE people PARTITION (kind = 'all') SELECT customer, count(*) GROU
 SELECT * FROM large ORDER BY id;
 FROM people p JOIN orders o ON p.customer = o.customer
 SELECT kind, p.customer, max(orders), count(*) GROUP BY kind, p.customer ORDER BY kind, p.customer;
-WITH large AS (SELECT id + 100 AS id, amount FROM large)
-INSERT OVERWRITE TABLE default.large SELECT * FROM large UNION ALL SELECT 0, 0;
+WITH later AS (SELECT id + 100 AS id, amount FROM large)
+INSERT OVERWRITE TABLE default.large SELECT * FROM later UNION ALL SELECT 0, 0;
 SELECT * FROM large ORDER BY id;

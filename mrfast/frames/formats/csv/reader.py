@@ -18,7 +18,7 @@ from mrfast.frames.formats.csv.layout import read_layout
 from mrfast.frames.formats.csv.rows import CsvRows, Malformed, RowCutter, RowRules, row_boundary
 from mrfast.frames.formats.csv.totals import without_totals
 from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes, sample_share
-from mrfast.frames.formats.lines import TextTableFormat, first_bytes
+from mrfast.frames.formats.lines import TextTableFormat, first_bytes, uncut
 from mrfast.frames.formats.lookalikes import Lookalike
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.text_writing import csv_header
@@ -77,10 +77,7 @@ class Csv(TextTableFormat):
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> Sequence[Sequence[Any]]:
         shares = super().share_out(files, tasks, prune)
-        if self.split:
-            return shares
-        whole = ([Split(piece.file) for piece in share if not piece.start] for share in shares)
-        return [share for share in whole if share]
+        return shares if self.split else uncut(shares)
 
     def read(
         self, piece: Split, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None

@@ -10,7 +10,7 @@ import pyarrow as pa
 from mrfast.errors import InputError, OutputError
 from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes
 from mrfast.frames.formats.hive.values import count
-from mrfast.frames.formats.lines import TextTableFormat
+from mrfast.frames.formats.lines import TextTableFormat, uncut
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.kernels.string_arrays import escaped
 from mrfast.frames.operators.batches import record_batch
@@ -51,11 +51,8 @@ class SerDe(TextTableFormat):
         self, files: Sequence[InputFile], tasks: int, prune: Prune | None
     ) -> Sequence[Sequence[Any]]:
         shares = super().share_out(files, tasks, prune)
-        if self.header_lines <= 1 and not self.footer_lines:
-            return shares
         # A cut might fall among the lines that are to be skipped.
-        whole = ([Split(piece.file) for piece in share if not piece.start] for share in shares)
-        return [share for share in whole if share]
+        return uncut(shares) if self.header_lines > 1 or self.footer_lines else shares
 
     def read(
         self, piece: Split, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None

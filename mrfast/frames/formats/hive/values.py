@@ -138,15 +138,25 @@ def _converted_within(values: pa.Array, kind: pa.DataType, column: str, by_name:
 def map_array(
     offsets: pa.Array, keys: pa.Array, items: pa.Array, kind: pa.DataType, nulls: pa.Array
 ) -> pa.Array:
-    """Builds maps from their entries. Those whose key is null are left out, as in Hive."""
-    if keys.null_count:
-        kept = keys.is_valid()
+    """Builds maps from their entries. As in Hive, a key that is null or repeated is left out."""
+    if (kept := _first_of_each_key(offsets, keys)).false_count:
         totals = pa.concat_arrays([pa.nulls(1, pa.int32()), kept.cast(pa.int32())]).fill_null(0)
         offsets = pc.cumulative_sum(totals).take(offsets)
         keys, items = keys.filter(kept), items.filter(kept)
     entries = pa.StructArray.from_arrays([keys, items], fields=nested.child_fields(kind))
     lists = pa.ListArray.from_arrays(offsets, entries, pa.list_(kind.field(0)), mask=nulls)
     return lists.view(kind)
+
+
+def _first_of_each_key(offsets: pa.Array, keys: pa.Array) -> pa.Array:
+    """Which entries have a key, and are the first in their map with that key."""
+    maps = pc.list_parent_indices(pa.ListArray.from_arrays(offsets, keys))
+    codes = keys.dictionary_encode()
+    pairs = pc.add(pc.multiply(maps, len(codes.dictionary)), codes.indices)
+    # The codes count up in order of first appearance, so a repeat's is no new maximum.
+    numbers = pairs.dictionary_encode().indices.fill_null(-1)
+    highest = pc.cumulative_max(pa.concat_arrays([pa.array([-1], numbers.type), numbers]))
+    return pc.greater(numbers, highest[:-1])
 
 
 def _each(function: Callable[..., object], values: pa.Array, kind: pa.DataType) -> pa.Array:

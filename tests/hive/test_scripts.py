@@ -1,4 +1,4 @@
-"""Whole scripts print what Spark SQL printed for them. spark_sql.py records its answers."""
+"""Whole scripts print what Hive and Spark SQL printed for them. record.py records that."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,7 @@ HERE = Path(__file__).parent
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in HERE.glob("scripts/*.hql")))
-def test_a_script_prints_what_spark_does(name, session, default_engine, tmp_path, capsys):
+def test_a_script_prints_what_was_recorded(name, session, default_engine, tmp_path, capsys):
     data = shutil.copytree(HERE / "data", tmp_path / "data")
     with session(variables={"data": data}) as hive:
         hive.run_file(HERE / "scripts" / f"{name}.hql", print_rows=True)

@@ -113,16 +113,22 @@ def test_one_long_string_does_not_make_every_batch_short(tmp_path, count):
         assert sizes.filter(col("n") < 100).count() <= 2048
 
 
-def test_footers_are_freed_without_a_garbage_collection(tmp_path, inline_engine):
+@pytest.mark.parametrize(("room", "kept"), [(0, 0), (20 * KB, 2)])
+def test_footers_past_the_caches_room_are_freed_without_a_garbage_collection(
+    tmp_path, inline_engine, monkeypatch, room, kept
+):
     def footers():
         return sum(type(thing) is pq.FileMetaData for thing in gc.get_objects())
 
-    pq.write_table(pa.table({"n": [1, 2], "s": ["a", "b"]}), tmp_path / "in.parquet")
+    monkeypatch.setattr("mrfast.frames.formats.parquet.reader._KEPT_FOOTER_BYTES", room)
+    monkeypatch.setattr("mrfast.frames.formats.parquet.reader._footers", {})
+    for number in range(3):
+        pq.write_table(pa.table({"n": [1, 2], "s": ["a", "b"]}), tmp_path / f"{number}.parquet")
     gc.disable()
     try:
         before = footers()
-        rows = mrfast.read_parquet(tmp_path / "in.parquet").filter(mrfast.col("n") > 1).to_arrow()
-        assert (len(rows), footers()) == (1, before)
+        rows = mrfast.read_parquet(tmp_path).filter(mrfast.col("n") > 1).to_arrow()
+        assert (len(rows), footers()) == (3, before + kept)
     finally:
         gc.enable()
 

@@ -1,8 +1,13 @@
 """Checkpoints across processes, each with its own hash seed."""
 
+import os
 import signal
+import subprocess
+import sys
 
 import pytest
+
+from tests.processes import environment
 
 JOB = """
 import os, signal, mrfast
@@ -147,3 +152,10 @@ def test_frames_are_reused_by_another_process(script, tmp_path):
     assert set(script(QUERIES, MRFAST_WORKERS="0").stdout.splitlines()) == {
         "is current, and was used."
     }
+
+
+def test_packages_are_found_when_python_is_run_by_a_relative_path(tmp_path):
+    source = "from mrfast.runtime.checkpoints import versions as v; print(*v.installed_packages())"
+    python = os.path.relpath(sys.executable, tmp_path)
+    printed = subprocess.check_output([python, "-c", source], cwd=tmp_path, env=environment())
+    assert f"pytest-{pytest.__version__}" in printed.decode().split()

@@ -246,7 +246,7 @@ class Sources:
         return rows
 
 
-def _links_in_order(owner: exp.Expr) -> list[exp.Expr]:
+def _links_in_order(owner: exp.Expr) -> list[exp.Lateral | exp.Join]:
     """A SELECT's lateral views and joins. Views come first, until one reads a joined table."""
     views, joins = (owner.args.get(name) or [] for name in ("laterals", "joins"))
     joined = {join.this.alias_or_name for join in joins}

@@ -80,7 +80,7 @@ class PartWriter:
 
 
 @contextmanager
-def _creating(path: str) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
+def _creating(path: str, /) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
     """Creates a local part. Gives the file, and a function that starts writing it to disk."""
     context = task()
     fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)

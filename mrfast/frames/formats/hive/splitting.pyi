@@ -1,4 +1,4 @@
-from typing import final
+from typing import Self, final
 
 import pyarrow as pa
 
@@ -6,7 +6,7 @@ from mrfast.kernels.memory.column import Column
 
 @final
 class Splitter:
-    def __init__(self, rows: Column, delimiter: int, escape: int | None, null: bytes) -> None: ...
+    def __new__(cls, rows: Column, delimiter: int, escape: int | None, null: bytes) -> Self: ...
     def cells(
         self, places: list[int], last_takes_rest: bool = False
     ) -> tuple[list[pa.Array], list[int]]: ...

@@ -106,6 +106,8 @@ def test_such_text_can_be_copied_and_parsed_and_other_text_can_be_ordered(saved)
     table = read_csv(saved("v,zip,day\n01/02/2024,007,2024/02/01\n02/01/2024,10,2024/01/02\n"))
     assert rows(table.sort("zip").select("v")) == [("01/02/2024",), ("02/01/2024",)]
     assert rows(table.agg(day=("day", "min"))) == [("2024/01/02",)]
+    assert table.describe().count() == 3
+    assert table.group_by("zip").pivot("v").agg(n=(None, "count")).count() == 2
     query = "SELECT max(to_date(v, 'dd/MM/yyyy')) FROM t"
     assert rows(mrfast.sql(query, t=table, dialect="spark")) == [(date(2024, 2, 1),)]
     with pytest.raises(InputError, match="'%d/%m/%Y' or '%m/%d/%Y'"):

@@ -79,7 +79,8 @@ def summary_requests(schema: pa.Schema) -> dict[str, Request]:
         value = Col(field.name)
         wanted: dict[str, Expr] = {"count": value}
         if can_be_key(field.type):
-            wanted |= {"min": value, "max": value}
+            # The cast says that text is meant as text, even if it looks like dates or numbers.
+            wanted |= dict.fromkeys(("min", "max"), value.cast(field.type))
         if is_number(field.type):
             wanted |= dict.fromkeys(("mean", "stddev"), value.cast(pa.float64(), safe=False))
         requests |= {f"{how} {field.name}": Request(read, how) for how, read in wanted.items()}

@@ -525,7 +525,7 @@ class GroupedFrame:
         {'sku': ['a', 'b'], '1': [5, 7], '2': [6, None]}
         """
         if values is None:
-            found = Frame(self._recipe).select(column).distinct().sort(column)
+            found = Frame(self._recipe).select(column).distinct()._then(operations.sorted_as_it_is)
             values = found.head(reshaping.MOST_PIVOT_VALUES + 1).column(0)
         return PivotedFrame(self._recipe, self._keys, column, reshaping.labelled(values))
 

@@ -73,6 +73,12 @@ def ordered(source: Relation, values: Sequence[Expr], orders: Sequence[SortOrder
     return selected(Sort(rows, list(map(SortKey, names, orders))), source.schema.names)
 
 
+def sorted_as_it_is(source: Relation) -> Relation:
+    """Sorts a single column. Text is meant as text here, even if it looks like dates or numbers."""
+    (field,) = source.schema
+    return ordered(source, [Col(field.name).cast(field.type)], [SortOrder()])
+
+
 def cached(source: Relation) -> Relation:
     """A relation whose rows the engine keeps for as long as the relation lives."""
     relation = rewrites.optimised(source)

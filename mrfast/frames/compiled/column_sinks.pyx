@@ -381,7 +381,7 @@ cdef inline bint is_same_text(Value text, bytes other) noexcept:
 cdef Py_ssize_t content_size(value, int depth) except -1:
     """Roughly the bytes that a value adds to its slot in a column."""
     cdef Py_ssize_t size = 0
-    if value is None or isinstance(value, FIXED_WIDTH) or depth > DEEPEST:
+    if value is None or type(value) is int or type(value) is float or depth > DEEPEST:
         return 0
     if isinstance(value, (str, bytes, bytearray)):
         return len(value)
@@ -391,7 +391,7 @@ cdef Py_ssize_t content_size(value, int depth) except -1:
     elif isinstance(value, (list, tuple, set, frozenset)):
         for item in value:
             size += SLOT_BYTES + content_size(item, depth + 1)
-    else:
+    elif not isinstance(value, FIXED_WIDTH):
         # A view of an array does not count the memory that it shows.
         size = getattr(value, "nbytes", 0) or getsizeof(value)
     return size

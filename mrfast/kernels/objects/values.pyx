@@ -117,10 +117,33 @@ def snapshot(value):
     cdef type kind = type(value)
     if kind is int or kind is str or kind is float:
         return value
+    if kind is list and has_plain_items(value):
+        return (<list>value)[:]
+    if kind is dict and has_plain_fields(value):
+        return (<dict>value).copy()
     cdef Buffer out = new_buffer(64)
     put_value(out, value)
     cdef const uint8_t* cursor = out.data
     return take_value(&cursor)
+
+
+cdef inline bint is_plain(value) noexcept:
+    cdef type kind = type(value)
+    return kind is int or kind is str or kind is float or value is None
+
+
+cdef bint has_plain_items(list items) except -1:
+    for item in items:
+        if not is_plain(item):
+            return False
+    return True
+
+
+cdef bint has_plain_fields(dict fields) except -1:
+    for key, value in fields.items():
+        if not (is_plain(key) and is_plain(value)):
+            return False
+    return True
 
 
 def encode_values(records, size_t nbytes):

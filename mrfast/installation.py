@@ -9,7 +9,10 @@ from pathlib import Path
 
 _LIBRARY_FOLDERS = os.path.dirname(os.__file__), site.getusersitepackages(), *site.getsitepackages()
 # Run as ../venv/bin/python, Python 3.14 keeps the ".." in these, but not in sys.path.
-_LIBRARIES = ("<frozen", *(os.path.join(os.path.abspath(folder), "") for folder in _LIBRARY_FOLDERS))
+_LIBRARIES = (
+    "<frozen",
+    *(os.path.join(os.path.abspath(folder), "") for folder in _LIBRARY_FOLDERS),
+)
 
 
 def is_library(path: str) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 import mrfast
 from mrfast.mrjob.job import MRJob
+from mrfast.spark import SparkContext
 from tests.cluster.support import MERGING
 from tests.frames.tables import orders
 from tests.remote.conftest import s3, server  # noqa: F401
@@ -22,6 +23,15 @@ def on_both(on_cluster, tmp_path, monkeypatch):
             return here, program("there")
 
     return results
+
+
+def test_sequence_files_and_the_local_iterator(on_both):
+    def program(name):
+        with SparkContext() as sc:
+            sc.range(3000, numSlices=4).map(lambda n: (n % 100, n)).saveAsSequenceFile(name)
+            return sorted(sc.sequenceFile(name).reduceByKey(max, 3).toLocalIterator())
+
+    assert on_both(program) == 2 * ([(key, 2900 + key) for key in range(100)],)
 
 
 def test_frames(on_both):

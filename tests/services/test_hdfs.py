@@ -66,6 +66,15 @@ def with_sql(source, target):
     counts.write_csv(target, delimiter="\t", header=False)
 
 
+def with_hadoops_formats(source, target):
+    ones = mrfast.read_text(source).flat_map(str.split).map(lambda word: (word, 1))
+    ones.write_sequence_file(pairs := f"{source}.seq")
+    rows = mrfast.read_sequence_file(pairs, partitions=5).to_frame({"word": str, "n": int})
+    rows.write_orc(table := f"{source}.orc")
+    counts = mrfast.read_orc(table).group_by("word").agg(n=("n", "sum"))
+    counts.write_csv(target, delimiter="\t", header=False)
+
+
 def with_spark_adapter(source, target):
     with SparkContext() as context:
         pairs = context.textFile(source).flatMap(str.split).map(lambda word: (word, 1))

@@ -139,6 +139,14 @@ def test_a_task_reads_the_lines_that_start_in_its_block(hdfs, default_engine):
     assert list(map(len, found)) == list(Counter(start // BLOCK for start in starts).values())
 
 
+@pytest.mark.parametrize("arrange", [list, sorted])
+def test_a_sort_from_few_samples_has_even_parts(hdfs, default_engine, arrange):
+    hdfs.put("in", text_of(arrange(lines := random_lines(10 * BLOCK))))
+    parts = partitions_of(mrfast.read_text(hdfs("in")).sort(partitions=4))
+    assert [line for part in parts for line in part] == sorted(lines)
+    assert max(map(len, parts)) < 1.25 * len(lines) / 4
+
+
 def test_hadoop_reads_what_is_written(hdfs, cluster, default_engine):
     """WebHDFS has a DataNode read the file with Hadoop's own client, which verifies checksums."""
     mrfast.parallelize(lines := random_lines(3 * BLOCK), 1).write_text(hdfs("out"))

@@ -105,8 +105,11 @@ def exists(place: Remote) -> bool:
 
 
 def modified(info: FileStatus) -> int:
-    """Returns a file's time, or 0 if unknown, in whole seconds: some requests give no more."""
-    return (info.mtime_ns or 0) // 10**9
+    """Returns a file's time in whole seconds, since some requests give no more, or 0 if unknown.
+
+    On HDFS every request gives the same exact time, and that is returned in nanoseconds.
+    """
+    return (info.mtime_ns or 0) // (1 if info.block_size else 10**9)
 
 
 def transcoded(name: str) -> InputError:

@@ -100,6 +100,8 @@ def _is_same_remote(file: InputFile, opened: Any) -> bool:
             f"{file.name} is still open for writing, so its last block cannot be read; wait for "
             "its writer, or if that has died, run `hdfs debug recoverLease` on it"
         )
+    if file.block_size and size == file.size:  # HDFS's times are exact.
+        return bool(modified == file.modified)
     # A listing and a request for one file may round its time differently.
     if size == file.size and abs(modified - file.modified) <= 1:
         return not file.fingerprint or opened.fingerprint(size) == file.fingerprint

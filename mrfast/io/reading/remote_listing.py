@@ -120,6 +120,7 @@ def _to_fingerprint(found: Mapping[Remote, FileStatus]) -> list[Remote]:
     # Times are in whole seconds, so a fresh file can be replaced by one of the same time.
     now = time.time()
     chosen = {place for place in times if now - times[place] < _FRESH_SECONDS}
+    chosen = {place for place in chosen if not found[place].block_size}  # HDFS's are exact.
     if times and not remote.is_object_store(next(iter(times))):
         chosen.update(heapq.nlargest(FINGERPRINTED_FILES, times, times.__getitem__))
     return sorted(chosen)

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 from mrfast.context import KB
 from mrfast.io.compression import compression_of
+from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.records import Format, Split
 from mrfast.io.reading.spool import SpoolChunk
 
 OPENING_COST = 8 * KB
 _COMPRESSION_RATIO = 4
+_FEWEST_REMOTE_WINDOWS = 16
 
 
 class Spooled(NamedTuple):
@@ -91,6 +93,9 @@ def windows(share: Share, count: int, width: int) -> list[Split]:
     """Returns about `count` evenly spaced ranges of a share's splittable files, for sampling."""
     splits = (piece for piece in share.pieces() if isinstance(piece, Split))
     ranges = [(file, start, stop or start) for file, start, stop in splits]
+    if ranges and isinstance(ranges[0][0].location, Remote):  # There each costs several requests.
+        fewer = max(min(count, _FEWEST_REMOTE_WINDOWS), count // 8)
+        count, width = fewer, width * count // fewer
     spacing = max(width, sum(stop - start for _, start, stop in ranges) // count)
     chosen: list[Split] = []
     due = spacing // 2

@@ -5,7 +5,7 @@ STUBS := $(subst /,.,$(basename $(shell find mrfast -name '*.pyi')))
 
 .NOTPARALLEL:
 .PHONY: demo test test-cluster test-services test-oldest lint sanitize sanitize-quick fuzz bench \
-	bench-hadoop build clean
+	bench-hadoop fetch-services build clean
 
 demo: .venv/base .venv/built
 	$(BIN)/mrfast wordcount --top 10 LICENSE
@@ -20,10 +20,18 @@ test-cluster: build
 # Real HDFS, MinIO, Hadoop and Spark: downloaded first, then run where there is only loopback.
 # This needs Java 17, Maven and micromamba.
 MINIO := $(CURDIR)/build/minio
-test-services: build .venv/services $(MINIO)/bin/minio
-	$(BIN)/python -m benchmarks.hadoop.jars
+test-services: build fetch-services
+	$(BIN)/pip install -q --no-index --find-links build/wheels pyspark
 	PATH="$(MINIO)/bin:$$PATH" \
 		$(BIN)/python -m benchmarks.loopback $(BIN)/python -m pytest -q tests/services
+
+# It installs nothing into .venv, so it can run beside the other tests.
+fetch-services: .venv/dev $(MINIO)/bin/minio build/wheels/complete
+	$(BIN)/python -m benchmarks.hadoop.jars
+
+build/wheels/complete: | .venv/dev
+	$(BIN)/pip wheel -q --wheel-dir build/wheels pyspark
+	touch $@
 
 $(MINIO)/bin/minio:
 	micromamba create -q -y -p $(MINIO) -c conda-forge minio-server
@@ -96,10 +104,6 @@ build: .venv/dev .venv/built
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e ".$(EXTRAS)"
 	touch $@ .venv/base .venv/built
-
-.venv/services: .venv/dev
-	$(BIN)/pip install -q pyspark
-	touch $@
 
 .venv/built: setup.py $(KERNELS)
 	$(BIN)/python setup.py -q build_ext --inplace

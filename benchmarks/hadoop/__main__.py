@@ -1,6 +1,6 @@
 """Race mrfast against Hadoop on one HDFS, check both results, and print a small table.
 
-It needs Linux, a JDK 17, Maven, 8 GB of memory and 5 GB of disk, and takes about ten minutes.
+It needs Linux, a JDK 17, Maven, 8 GB of memory and 5 GB of disk, and takes a few minutes.
 """
 
 import sys
@@ -22,7 +22,7 @@ def row(job: str, result: CaseResult) -> list[str]:
         excuse = (outcome and (outcome.failed or outcome.skipped)) or "not run"
         times.append(f"{seconds:.2f} s" if seconds else excuse)
     lead = result.lead("mrfast-cli", ["hadoop"])
-    return [job, f"{result.input_bytes / 1e6:.0f} MB", *times, f"{lead.ratio:.1f}x" if lead else ""]
+    return [job, *times, f"{lead.ratio:.1f}x" if lead else ""]
 
 
 def main() -> int:
@@ -37,7 +37,7 @@ def main() -> int:
         return loopback.main([sys.executable, "-m", "benchmarks.hadoop", *sys.argv[1:]])
     results = measure(suites.select(arguments.names or list(JOBS), arguments.only), arguments)
     rows = [row(JOBS.get(name, name), result) for name, result in results.items()]
-    print("\n" + table(["job", "input", "Hadoop", "mrfast", "speedup"], rows))
+    print("\n" + table(["job", "Hadoop", "mrfast", "speedup"], rows))
     return any(not cells[-1] for cells in rows)
 
 

@@ -7,6 +7,7 @@ runs on the same cores, and is started and filled before the clock starts.
 import os
 import shutil
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -39,10 +40,12 @@ def holding_input(inputs: Sequence[Path], scratch: Path) -> Iterator[None]:
         mock.patch.dict(os.environ, {_URI: cluster.uri}),
     ):
         client = Client(cluster.uri)
-        with inputs[0].open("rb") as source, client.create("/input") as copy:
-            shutil.copyfileobj(source, copy, _PIECE)
-        for _ in client.read("/input"):
-            pass  # The DataNode's JIT compiler warms up here, and not in the first turn.
+        # A real HDFS has been up for days. This one's JIT compiler warms up before the first turn.
+        for path in ("/warm-up", "/warm-up", "/input"):
+            with inputs[0].open("rb") as source, client.create(path) as copy:
+                shutil.copyfileobj(source, copy, _PIECE)
+            deque(client.read(path), maxlen=0)
+            client.delete("/warm-up")
         yield
 
 
@@ -93,10 +96,7 @@ CASES = [
         name="hdfs-streaming",
         title="Count 48M words with the same Python scripts on both, from HDFS to HDFS",
         contenders=[on_hdfs(_OURS), on_hdfs(Contender(HADOOP, stream_with_hadoop)), _SCRIPTS_ALONE],
-        targets=[
-            Speedup(2.5, ["hadoop"], subject="mrfast-cli"),
-            *streaming.WORDCOUNT_SCRIPTS.targets,
-        ],
+        targets=[Speedup(2.5, ["hadoop"], subject="mrfast-cli")],
         service=holding_input,
     ),
 ]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from mrfast.context import KB
-from mrfast.io.filesystems.locations import locate
+from mrfast.io.filesystems.locations import locate, without_secrets
 from mrfast.io.hadoop import CODEC_CLASSES, file_system_uri, from_hadoop, to_hadoop, user_name
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.plan.nodes import Node
@@ -157,12 +157,13 @@ class StreamingJob:
     def _exported(self) -> Properties:
         """The settings that commands see in their environment."""
         file_system = file_system_uri(self.properties.text("fs.defaultFS"))
+        home = from_hadoop("", file_system)
         inputs = ",".join(to_hadoop(locate(name)).replace(",", r"\,") for name in self.inputs)
         return self.properties.with_defaults(_DEFAULTS) | {
             "mapreduce.job.id": f"job_{time.time_ns() // 1000}_{os.getpid():04}",
             "mapreduce.job.reduces": self._reducers,
             "mapreduce.job.user.name": user_name(),
-            "mapreduce.job.working.dir": to_hadoop(locate(from_hadoop("", file_system))),
+            "mapreduce.job.working.dir": to_hadoop(without_secrets(home).rstrip("/")),
             "mapreduce.input.fileinputformat.inputdir": inputs if len(inputs) < _LONGEST else None,
             "mapreduce.output.fileoutputformat.outputdir": to_hadoop(locate(self.output)),
         }

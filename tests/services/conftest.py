@@ -35,7 +35,9 @@ QUICK = {
     "dfs.client.block.write.locateFollowingBlock.retries": 14,
     "dfs.client.socket-timeout": 15_000,
     "dfs.datanode.xceiver.stop.timeout.millis": 5000,
+    # No background work: the disks need not be synced, and damage is not to be repaired.
     "dfs.namenode.edits.noeditlogchannelflush": "true",
+    "dfs.block.scanner.volume.bytes.per.second": 0,
 }
 SMALL_JVM = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
 

@@ -1,6 +1,9 @@
 """Jobs while HDFS's servers are killed with SIGKILL, or its disks go bad."""
 
+import os
 import threading
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -73,18 +76,25 @@ def test_the_namenode_restarts_during_the_commit(hdfs, cluster, inline_engine, m
     assert hdfs.files("out") == {"_SUCCESS": b"", "part-00000": b"b\n"}
 
 
+def files_holding(content, top):
+    for folder, _, names in os.walk(top):
+        for path in (Path(folder, name) for name in names):
+            with suppress(FileNotFoundError):  # DataNodes move and delete other blocks meanwhile.
+                if path.stat().st_size == len(content) and path.read_bytes() == content:
+                    yield path
+
+
 def test_damaged_replicas_are_passed_over_until_none_is_left(
     hdfs, cluster, inline_engine, monkeypatch
 ):
     monkeypatch.setattr("mrfast.io.filesystems.remote.READ_PATIENCE", 0)
     monkeypatch.setattr("mrfast.runtime.scheduler.BACKOFF_SECONDS", (0, 0, 0))
     hdfs.put("in", text := text_of(lines := random_lines(BLOCK // 2, seed=1)))
-    sized = (path for path in cluster.home.rglob("blk_*[0-9]") if path.stat().st_size == len(text))
-    replicas = [path for path in sized if path.read_bytes() == text]
+    replicas = list(files_holding(text, cluster.home))
     assert len(replicas) == 3
     for replica in replicas:
         assert mrfast.read_text(hdfs("in")).collect() == lines
         replica.write_bytes(text[:100_000] + b"?" + text[100_001:])
-    with pytest.raises(mrfast.TaskError, match=r"(?s)no DataNode can serve.*") as raised:
+    with pytest.raises(mrfast.TaskError, match="no DataNode can serve") as raised:
         mrfast.read_text(hdfs("in")).collect()
     assert hdfs("in") in str(raised.value)

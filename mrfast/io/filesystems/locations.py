@@ -46,10 +46,17 @@ def locate(path: PathLike | bytes, filesystem: FileSystem = None) -> str:
     if not uri:
         return connecting.locate_in(filesystem, name, name)
     scheme, authority, folders, query = uri.groups("")
-    shown = f"{scheme}://{re.sub(r'^.*:.*@', '', authority)}{folders}"
+    shown = without_secrets(name)
     if filesystem is not None:
         return connecting.locate_in(filesystem, uri.string, shown)
     return Remote(shown, *connecting.connect(scheme.lower(), authority, folders, query))
+
+
+def without_secrets(name: str) -> str:
+    """Returns a URI without its keys and options, as messages show it. It makes no connection."""
+    if not (uri := _parse_uri(name)):
+        return name
+    return f"{uri['scheme']}://{re.sub(r'^.*:.*@', '', uri['authority'])}{uri['path']}"
 
 
 def _parse_uri(name: str) -> re.Match[str] | None:

@@ -70,3 +70,8 @@ class Remote(str):
     @property
     def filesystem(self) -> Any:
         return self.connection.filesystem
+
+    @property
+    def is_hdfs(self) -> bool:
+        """Whether its file system is an `Hdfs`. One that libhdfs reaches is not."""
+        return bool(self.filesystem.type_name == "hdfs-native")

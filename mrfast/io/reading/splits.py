@@ -14,7 +14,7 @@ from mrfast.io.reading.spool import SpoolChunk
 
 OPENING_COST = 8 * KB
 _COMPRESSION_RATIO = 4
-_FEWEST_REMOTE_WINDOWS = 16
+_FEWEST_REMOTE_WINDOWS = 8
 
 
 class Spooled(NamedTuple):

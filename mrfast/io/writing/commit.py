@@ -53,8 +53,7 @@ def open_output(
     from mrfast.io.writing.hdfs_commit import HdfsOutput
     from mrfast.io.writing.remote_commit import RemoteOutput
 
-    is_hdfs = path.filesystem.type_name == "hdfs-native"
-    return (HdfsOutput if is_hdfs else RemoteOutput)(path, overwrite)
+    return (HdfsOutput if path.is_hdfs else RemoteOutput)(path, overwrite)
 
 
 class LocalOutput:

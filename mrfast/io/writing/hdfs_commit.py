@@ -83,6 +83,7 @@ class HdfsOutput(RemoteOutput):
             if self._publish(names, extra_names):
                 return None
             self._parent.rename(self._beside, self._inside)
+        self.attempts_folder = self.name / self._staging
         return self._commit_in_place({n: f"{self._staging}/new/{n}" for n in names}, extras)
 
     def _stage_in_output(self) -> None:

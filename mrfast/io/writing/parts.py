@@ -63,8 +63,7 @@ class PartWriter:
         path = inside(self.attempts_folder, f"{context.index}.{context.attempt}.{serial}")
         create = _creating
         if isinstance(path, Remote):
-            is_hdfs = path.filesystem.type_name == "hdfs-native"
-            create = _uploading_from_disk if is_hdfs and context.attempt else _uploading
+            create = _uploading_from_disk if path.is_hdfs and context.attempt else _uploading
         with (
             reporting_full_disk(f"the output folder {self.output}"),
             create(path) as (file, write_back),

@@ -229,6 +229,13 @@ def test_what_cannot_be_written(inline_engine, tmp_path, column, options, error,
     assert not (tmp_path / "t").exists()
 
 
+def test_a_zero_byte_in_a_name_is_damage(inline_engine, tmp_path):
+    orc.write_table(pa.table({"day": [1]}), whole := BytesIO())
+    (tmp_path / "a.orc").write_bytes(whole.getvalue().replace(b"day", b"d\0y"))
+    with pytest.raises(InputError, match=r"a\.orc is not ORC, or is damaged: the name"):
+        mrfast.read_orc(tmp_path)
+
+
 def test_a_truncated_file_is_named(inline_engine, tmp_path):
     orc.write_table(NUMBERS, whole := BytesIO(), compression="zlib")
     for size in (1, 3, 100, len(whole.getvalue()) // 2, len(whole.getvalue()) - 1):

@@ -102,6 +102,8 @@ class _OpenFile:
         self._file, self._source, self._orc = file, source, orc.ORCFile(source)
         self.footer = Footer(source, self._orc)
         stored = self._orc.schema
+        if any("\0" in name for name in stored.names):
+            raise ValueError("the name of a column holds a zero byte")
         if stored.names == _TRANSACTIONAL:
             raise InputError(
                 f"{file.name} is part of a transactional Hive table, whose files also hold rows "

@@ -35,7 +35,7 @@ class _Delivery(NamedTuple):
     tries_again: bool = False
 
 
-class Call:
+class RecordCall:
     """One record's call. Another thread runs it, and the task's thread reads its `outputs`."""
 
     def __init__(
@@ -142,7 +142,7 @@ class OnThreads:
     def __init__(self, limit: int) -> None:
         self._pool = ThreadPoolExecutor(limit, "mrfast-call")
 
-    def start(self, call: Call) -> None:
+    def start(self, call: RecordCall) -> None:
         self._pool.submit(copy_context().run, call.run)
 
     def close(self, wait: bool) -> None:
@@ -157,7 +157,7 @@ class OnEventLoop:
         self._slots = asyncio.Semaphore(limit)
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def start(self, call: Call) -> None:
+    def start(self, call: RecordCall) -> None:
         _event_loop().call_soon_threadsafe(self._begin, call)
 
     def close(self, wait: bool) -> None:
@@ -166,11 +166,11 @@ class OnEventLoop:
         if wait:
             cancelled.result()
 
-    def _begin(self, call: Call) -> None:
+    def _begin(self, call: RecordCall) -> None:
         self._tasks.add(task := asyncio.create_task(self._run(call)))
         task.add_done_callback(self._tasks.discard)
 
-    async def _run(self, call: Call) -> None:
+    async def _run(self, call: RecordCall) -> None:
         async with self._slots:
             await call.run_async()
 

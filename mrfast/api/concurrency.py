@@ -21,7 +21,7 @@ from mrfast.errors import RecordError
 from mrfast.plan.operators import Operator
 
 if TYPE_CHECKING:
-    from mrfast.api.calls import Call
+    from mrfast.api.calls import RecordCall
 
 MOST_CONCURRENCY = 10_000
 
@@ -60,11 +60,15 @@ class Concurrency:
         return replace(transform, interpreter=interpreter, obstacle="makes concurrent calls")
 
     def _outputs(self, function: Function, flattens: bool, records: Iterable[Any]) -> Iterator[Any]:
-        from mrfast.api.calls import Call, OnEventLoop, OnThreads  # asyncio is slow to import.
+        from mrfast.api.calls import (  # asyncio is slow to import.
+            OnEventLoop,
+            OnThreads,
+            RecordCall,
+        )
 
         runner = (OnEventLoop if is_async(function) else OnThreads)(self.limit)
         wait_after = self.skipper.wait_after if self.skipper else None
-        calls: deque[Call] = deque()
+        calls: deque[RecordCall] = deque()
         task_thread, failed = threading.get_ident(), False
 
         def finish(keep: int) -> Iterator[Any]:
@@ -74,7 +78,7 @@ class Concurrency:
 
         try:
             for record in records:
-                calls.append(Call(function, record, flattens, wait_after))
+                calls.append(RecordCall(function, record, flattens, wait_after))
                 runner.start(calls[-1])
                 yield from finish(keep=_READ_AHEAD * self.limit - 1)
             yield from finish(keep=0)
@@ -88,7 +92,7 @@ class Concurrency:
             # The garbage collector may get here on any thread, which must not wait for itself.
             runner.close(wait=not failed and threading.get_ident() == task_thread)
 
-    def _outputs_of(self, call: Call, flattens: bool) -> Iterable[Any]:
+    def _outputs_of(self, call: RecordCall, flattens: bool) -> Iterable[Any]:
         if self.skipper is None:
             return call.outputs()
         while True:

@@ -34,7 +34,7 @@ log = logging.getLogger("mrfast.hive")
 
 _COMMANDS: dict[type[s.Statement], Callable[[Context, Any], pa.Table | None]] = {
     s.Insert: inserts.insert,
-    s.Load: loads.load,
+    s.LoadData: loads.load,
     s.CreateTable: tables.create_table,
     s.CreateView: tables.create_view,
     s.Drop: tables.drop,

@@ -21,7 +21,7 @@ from mrfast.io.reading.records import Split, read_split
 from mrfast.mrjob.options import add_standard_options
 from mrfast.mrjob.planning import LINES
 from mrfast.mrjob.protocol import JSONProtocol, Pair, RawValueProtocol
-from mrfast.mrjob.runner import Runner, log
+from mrfast.mrjob.runner import MRJobRunner, log
 from mrfast.mrjob.step import MEMBERS, PHASES, MRStep
 from mrfast.mrjob.tasks import function_of
 from mrfast.mrjob.util import to_lines
@@ -235,9 +235,9 @@ class MRJob:
                 self.stdout.writelines(runner.cat_output())
                 self.stdout.flush()
 
-    def make_runner(self) -> Runner:
+    def make_runner(self) -> MRJobRunner:
         """Returns a runner, to use in a `with` statement."""
-        return Runner(self)
+        return MRJobRunner(self)
 
     def parse_output(self, chunks: Iterable[bytes]) -> Iterator[Pair]:
         """Yields the pairs in what `runner.cat_output()` gives."""

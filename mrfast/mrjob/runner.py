@@ -38,7 +38,7 @@ _NEED_JAVA = ("HADOOP_INPUT_FORMAT", "HADOOP_OUTPUT_FORMAT", "PARTITIONER", "LIB
 _REPLACED_BY_ENGINE = (*(f"run_{p}" for p in PHASES), "map_pairs", "combine_pairs", "reduce_pairs")
 
 
-class Runner:
+class MRJobRunner:
     """Runs a job once. Leaving its `with` block removes the output, unless that has a folder."""
 
     def __init__(self, job: MRJob) -> None:

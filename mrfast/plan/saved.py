@@ -26,8 +26,8 @@ class RowFormat(NamedTuple):
 
     name: str
     stream_type: type[Stream]
-    to_rows: Callable[[Stream, links.Saving], Iterable[Column]]
-    from_rows: Callable[[Iterable[Column], links.Loading], Stream]
+    to_rows: Callable[[Stream, links.PartSaving], Iterable[Column]]
+    from_rows: Callable[[Iterable[Column], links.PartLoading], Stream]
 
 
 class Written(NamedTuple):
@@ -42,7 +42,7 @@ class Written(NamedTuple):
 
 def save_part(rows: RowFormat, writer: PartWriter, stream: Stream) -> Written:
     """Writes one partition."""
-    blocks, saving = BlockWriter(), links.Saving()
+    blocks, saving = BlockWriter(), links.PartSaving()
     file = writer.write(blocks.contents(rows.to_rows(stream, saving)))
     return Written(file, blocks.size, blocks.checksum, saving.classes, saving.has_code)
 
@@ -96,12 +96,12 @@ def _load_part(
     all_classes: Sequence[Any],
     input: tuple[InputFile, SavedPart],
 ) -> Stream:
-    loading = links.Loading([all_classes[number] for number in input[1].classes])
+    loading = links.PartLoading([all_classes[number] for number in input[1].classes])
     stream = rows.from_rows(read(*input), loading)
     return stream.counted(partial(task().metrics.increase, "records_in"))
 
 
-def _to_values(stream: Stream, saving: links.Saving) -> Iterator[Column]:
+def _to_values(stream: Stream, saving: links.PartSaving) -> Iterator[Column]:
     # Keys have an encoding of their own, which is the shuffle's business.
     encoded = stream.encoded() if stream.stored_type() is Records else Stream.encoded(stream)
     context = task()
@@ -110,7 +110,7 @@ def _to_values(stream: Stream, saving: links.Saving) -> Iterator[Column]:
         yield from (saving(piece.values) for piece in batch.pieces(context.batch_bytes))
 
 
-def _from_values(columns: Iterable[Column], loading: links.Loading) -> Stream:
+def _from_values(columns: Iterable[Column], loading: links.PartLoading) -> Stream:
     return Records.from_values(map(loading, columns))
 
 

@@ -34,10 +34,10 @@ def from_line(line: bytes) -> Any:
     """Decodes one line into its list of records."""
     if not line.startswith(_PICKLE_START):
         raise InputError("pickleFile reads only what mrfast.spark's saveAsPickleFile has written")
-    return _Unpickler(io.BytesIO(base64.b64decode(line, validate=True))).load()
+    return _NameUnpickler(io.BytesIO(base64.b64decode(line, validate=True))).load()
 
 
-class _Unpickler(pickle.Unpickler):
+class _NameUnpickler(pickle.Unpickler):
     """Finds mrfast's public names, such as `desc`, wherever this version defines them.
 
     A pickle names the module that defined a class when the file was written.

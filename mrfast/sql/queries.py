@@ -22,7 +22,7 @@ from mrfast.sql.clauses.distribution import DISTRIBUTING, distributed
 from mrfast.sql.clauses.group_by import GROUPING_CALLS, GroupBy, read_group_by
 from mrfast.sql.clauses.windows import find_windows, has_windows, window_operands, with_windows
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.scope import Scope, Statement
+from mrfast.sql.scope import QueryState, Scope
 from mrfast.sql.sources import Sources, SqlTable, renamed
 from mrfast.sql.subqueries import TranslatedQuery, check_local
 from mrfast.sql.syntax import check_parts, refusal, unwrapped
@@ -33,17 +33,17 @@ _SELECT_CLAUSES = ("expressions", "distinct", "from_", "joins", "laterals", "whe
 _NO_LIMIT = 2**62
 
 TABLE_FUNCTION = "table_function"
-"""A key in the `meta` of a SELECT, for an index into `Statement.table_functions`.
+"""A key in the `meta` of a SELECT, for an index into `QueryState.table_functions`.
 
 That function makes the SELECT's rows from those of its FROM. The SELECT list only names them.
 """
 
 
 @dataclass(frozen=True)
-class Catalog:
+class NamedTables:
     """The tables that a query can name."""
 
-    statement: Statement
+    statement: QueryState
     tables: Mapping[str, SqlTable]
 
     def table(self, node: exp.Expr, outer: Scope | None = None) -> SqlTable:
@@ -75,7 +75,7 @@ class Catalog:
             raise refusal(node)
         return _Select(catalog, outer).reorder(node, table)
 
-    def _with(self, node: exp.Expr, outer: Scope | None) -> Catalog:
+    def _with(self, node: exp.Expr, outer: Scope | None) -> NamedTables:
         """This catalog, with the tables that the node's WITH clause defines."""
         catalog = self
         if clause := node.args.get("with_"):
@@ -136,7 +136,7 @@ class Catalog:
 class _Select:
     """Translates one SELECT."""
 
-    def __init__(self, catalog: Catalog, outer: Scope | None) -> None:
+    def __init__(self, catalog: NamedTables, outer: Scope | None) -> None:
         self._catalog = catalog
         self._new_field = catalog.statement.new_field
         self._scope = Scope(catalog.statement, outer, catalog.rows)

@@ -34,7 +34,7 @@ _TAKE_INTERVALS = (exp.Add, exp.Sub, exp.DateAdd)
 
 
 @dataclass
-class Statement:
+class QueryState:
     """What all the parts of one statement share."""
 
     dialect_rules: DialectRules
@@ -63,7 +63,7 @@ class Scope:
 
     def __init__(
         self,
-        statement: Statement,
+        statement: QueryState,
         outer: Scope | None,
         translate_query: Callable[[exp.Expr, Scope], TranslatedQuery],
     ) -> None:

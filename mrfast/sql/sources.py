@@ -18,7 +18,7 @@ from mrfast.frames.optimizer.join_order import inner_joins, may_run_early, withi
 from mrfast.sql.clauses.lateral_views import generated
 from mrfast.sql.clauses.pivots import reshaped
 from mrfast.sql.errors import SqlError, unknown, unsupported
-from mrfast.sql.scope import Scope, Statement
+from mrfast.sql.scope import QueryState, Scope
 from mrfast.sql.subqueries import PendingOperation, TranslatedQuery, check_local, join, semi_join
 from mrfast.sql.syntax import check_parts, conjuncts, refusal, shown, unwrapped
 
@@ -53,7 +53,7 @@ class TableLookup(Protocol):
     """What FROM needs of the catalog: tables by name, and the translation of a nested query."""
 
     @property
-    def statement(self) -> Statement: ...
+    def statement(self) -> QueryState: ...
 
     @property
     def tables(self) -> Mapping[str, SqlTable]: ...

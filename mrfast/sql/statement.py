@@ -16,8 +16,8 @@ from mrfast.sql.casts import OffsetMayBeLostError
 from mrfast.sql.clauses.pivots import keep_spellings
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, UnknownNameError, UnsupportedSqlError, unknown
-from mrfast.sql.queries import Catalog
-from mrfast.sql.scope import Statement, blaming
+from mrfast.sql.queries import NamedTables
+from mrfast.sql.scope import QueryState, blaming
 from mrfast.sql.sources import SqlTable
 from mrfast.sql.syntax import check_parts, refusal
 from mrfast.sql.tables import as_frame
@@ -45,7 +45,7 @@ def translate(
     values = {name: copy.copy(value) for name, value in (params or {}).items()}
     tree = parsing.parse(query, dialect, udfs)
     _refuse_quoted_parameters(tree, values)
-    return translate_tree(tree, tables, dialect, Statement(DialectRules.of(dialect), values, udfs))
+    return translate_tree(tree, tables, dialect, QueryState(DialectRules.of(dialect), values, udfs))
 
 
 def row_functions(functions: Mapping[str, Udf] | None) -> dict[str, RowFunction]:
@@ -54,7 +54,7 @@ def row_functions(functions: Mapping[str, Udf] | None) -> dict[str, RowFunction]
 
 
 def translate_tree(
-    tree: exp.Query, tables: Mapping[str, object], dialect: Dialect, statement: Statement
+    tree: exp.Query, tables: Mapping[str, object], dialect: Dialect, statement: QueryState
 ) -> Frame:
     """Returns the Frame of a query that has been parsed."""
     aliases = [*(node.alias for node in tree.find_all(exp.Alias)), *keep_spellings(tree)]
@@ -71,7 +71,7 @@ def translate_tree(
 def _frame_of(
     tree: exp.Query,
     dialect: Dialect,
-    statement: Statement,
+    statement: QueryState,
     frames: Mapping[str, Frame],
     aliases: Sequence[str],
 ) -> Frame:
@@ -86,11 +86,11 @@ def _frame_of(
     def translated(tree: exp.Query) -> SqlTable:
         with blaming(tree):
             try:
-                return Catalog(replace(statement, _names=set()), stored).table(tree)
+                return NamedTables(replace(statement, _names=set()), stored).table(tree)
             except OffsetMayBeLostError:
                 rules = statement.dialect_rules._replace(refuses_offsets=True)
                 careful = replace(statement, dialect_rules=rules, _names=set())
-                return Catalog(careful, stored).table(tree)
+                return NamedTables(careful, stored).table(tree)
 
     tree = parsing.qualified(tree, dialect, columns)
     # The query as written is translated in any case, so that errors are about what the user wrote.

@@ -12,7 +12,7 @@ from mrfast.hive.commands.partitions import matching
 from mrfast.hive.commands.queries import Snapshot, planned
 from mrfast.hive.script import statements as s
 from mrfast.hive.tokens import backquoted, quoted
-from mrfast.hive.warehouse.definitions import Column, Table, TableName
+from mrfast.hive.warehouse.definitions import Table, TableColumn, TableName
 from mrfast.hive.warehouse.storage import COLUMNAR, SERDES
 from mrfast.hive.warehouse.table_files import partition_name
 from mrfast.sql.errors import SqlError, unknown
@@ -145,7 +145,7 @@ def _create_statement(context: Context, table: Table) -> Iterator[str]:
         yield f"TBLPROPERTIES {_properties(properties)}"
 
 
-def _columns(columns: Sequence[Column]) -> str:
+def _columns(columns: Sequence[TableColumn]) -> str:
     return _list(
         f"{backquoted(name)} {kind}" + f" COMMENT {quoted(comment)}" * bool(comment)
         for name, kind, comment in columns

@@ -17,7 +17,7 @@ from mrfast.hive.commands.context import Context
 from mrfast.hive.commands.delivery import Delivery
 from mrfast.hive.commands.queries import ConflictError, Snapshot, with_retries
 from mrfast.hive.script.statements import Insert, IntoDirectory, IntoTable, PartitionSpec
-from mrfast.hive.warehouse.definitions import Column, PartitionValues, Table, TableName
+from mrfast.hive.warehouse.definitions import PartitionValues, Table, TableColumn, TableName
 from mrfast.hive.warehouse.journal import Place
 from mrfast.hive.warehouse.storage import COLUMNAR, write_rows
 from mrfast.hive.warehouse.table_files import data_files, partition_values, within_length
@@ -162,13 +162,13 @@ def check_keys(table: Table, names: Sequence[str]) -> None:
             raise unknown(f"partition column of {table.name}", name, table.keys)
 
 
-def columns_of(rows: Frame) -> list[Column]:
+def columns_of(rows: Frame) -> list[TableColumn]:
     """The columns of a table that would hold a query's rows."""
-    return [Column(field.name.lower(), hive_type(field.type)) for field in rows.schema]
+    return [TableColumn(field.name.lower(), hive_type(field.type)) for field in rows.schema]
 
 
 def fitted(
-    rows: Frame, table: Table, columns: Sequence[Column], listed: Sequence[str] = ()
+    rows: Frame, table: Table, columns: Sequence[TableColumn], listed: Sequence[str] = ()
 ) -> Frame:
     """Matches a query's columns to a table's by position, and casts them. Others are null."""
     names = [column.name for column in columns]
@@ -185,7 +185,7 @@ def fitted(
     return rows.select(**values).rename(dict(zip(values, names, strict=True)))
 
 
-def _fitted(source: pa.Field | None, column: Column, table: Table) -> Expr:
+def _fitted(source: pa.Field | None, column: TableColumn, table: Table) -> Expr:
     kind, label = arrow_type(column.type), f"{table.name}.{column.name}"
     if source is None:
         return lit(None, kind)

@@ -11,7 +11,7 @@ from mrfast.hive.commands.context import Context
 from mrfast.hive.commands.delivery import Delivery
 from mrfast.hive.commands.inserts import current, static_values
 from mrfast.hive.commands.queries import Snapshot, with_retries
-from mrfast.hive.script.statements import Load
+from mrfast.hive.script.statements import LoadData
 from mrfast.hive.warehouse import files
 from mrfast.hive.warehouse.definitions import Table
 from mrfast.hive.warehouse.journal import Place
@@ -29,7 +29,7 @@ from mrfast.sql.errors import SqlError
 log = logging.getLogger("mrfast.hive")
 
 
-def load(context: Context, statement: Load) -> None:
+def load(context: Context, statement: LoadData) -> None:
     """Copies files into a table. Without LOCAL, the originals are then deleted, as in Hive."""
 
     def plan(snapshot: Snapshot) -> Table:
@@ -38,7 +38,7 @@ def load(context: Context, statement: Load) -> None:
     with_retries(context, plan, partial(_run, statement))
 
 
-def _run(statement: Load, snapshot: Snapshot, table: Table) -> None:
+def _run(statement: LoadData, snapshot: Snapshot, table: Table) -> None:
     catalog, target = snapshot.context.catalog, statement.target
     if len(values := static_values(table, target.partition)) < len(table.keys):
         raise SqlError(f"LOAD DATA needs PARTITION, with a value for {', '.join(table.keys)}")

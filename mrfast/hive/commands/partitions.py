@@ -16,7 +16,7 @@ from mrfast.hive.commands.tables import as_external
 from mrfast.hive.script import statements as s
 from mrfast.hive.warehouse import files
 from mrfast.hive.warehouse.catalog import is_absolute
-from mrfast.hive.warehouse.definitions import Column, PartitionValues, Table
+from mrfast.hive.warehouse.definitions import PartitionValues, Table, TableColumn
 from mrfast.hive.warehouse.managed_folders import ManagedFolders
 from mrfast.hive.warehouse.table_files import partition_name, partition_values
 from mrfast.io.filesystems.locations import folders_above, inside, is_hidden
@@ -170,10 +170,10 @@ def truncate(context: Context, statement: s.Truncate) -> None:
 def matching(table: Table, spec: s.PartitionSpec) -> list[PartitionValues]:
     """The partitions that have the values of a PARTITION clause, which may leave some out."""
     check_keys(table, list(spec))
-    return _passing(table, [s.Condition(k, "=", v) for k, v in spec.items() if v is not None])
+    return _passing(table, [s.ValueTest(k, "=", v) for k, v in spec.items() if v is not None])
 
 
-def _passing(table: Table, conditions: Sequence[s.Condition]) -> list[PartitionValues]:
+def _passing(table: Table, conditions: Sequence[s.ValueTest]) -> list[PartitionValues]:
     check_keys(table, [condition.column for condition in conditions])
     chosen = list(table.partitions)
     for name, sign, text in conditions:
@@ -189,7 +189,7 @@ def _passing(table: Table, conditions: Sequence[s.Condition]) -> list[PartitionV
     return chosen
 
 
-def _typed(key: Column, texts: Sequence[str | None]) -> list[Any]:
+def _typed(key: TableColumn, texts: Sequence[str | None]) -> list[Any]:
     return list(converted(strings(texts), arrow_type(key.type), key.name, False).to_pylist())
 
 

@@ -18,7 +18,7 @@ from mrfast.hive.warehouse.definitions import Table, TableName, View
 from mrfast.hive.warehouse.table_files import partition_files, scanned
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError
-from mrfast.sql.scope import Statement
+from mrfast.sql.scope import QueryState
 from mrfast.sql.statement import translate_tree
 from mrfast.sql.syntax import refusal, room_to_recurse
 
@@ -59,7 +59,7 @@ class Snapshot:
         files = list(context.side_files.values())
         pipes = [partial(transformed, transform, files) for transform in query.transforms]
         rules = DialectRules.of(DIALECT)
-        statement = Statement(rules, {}, context.functions, pipes, context.reducers, self._now)
+        statement = QueryState(rules, {}, context.functions, pipes, context.reducers, self._now)
         with room_to_recurse():
             return translate_tree(tree, tables, DIALECT, statement)
 

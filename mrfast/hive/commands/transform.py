@@ -16,7 +16,7 @@ from mrfast.frames.formats.hive.printing import flattened
 from mrfast.frames.formats.hive.serde import SerDe
 from mrfast.frames.relations.basic import Batches, Relation, selected
 from mrfast.frames.relations.streams import Tables, table_step
-from mrfast.hive.script.statements import Transform
+from mrfast.hive.script.statements import TransformClause
 from mrfast.hive.warehouse.definitions import Table, TableName, schema_of
 from mrfast.hive.warehouse.storage import serde_for
 from mrfast.io.child import Child
@@ -27,7 +27,7 @@ from mrfast.streaming.side_files import SideFile
 from mrfast.streaming.workspace import Shipment, Workspace
 
 
-def transformed(transform: Transform, side_files: Sequence[SideFile], rows: Frame) -> Frame:
+def transformed(transform: TransformClause, side_files: Sequence[SideFile], rows: Frame) -> Frame:
     """The Frame of what the command prints."""
     name = TableName("", "TRANSFORM")
     writer = serde_for(Table(name, storage=transform.input), is_export=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from mrfast.hive.column_types import read_type
 from mrfast.hive.script.statements import PartitionSpec
 from mrfast.hive.tokens import Cursor, text_of
-from mrfast.hive.warehouse.definitions import Column, Storage, TableName, checked_name
+from mrfast.hive.warehouse.definitions import Storage, TableColumn, TableName, checked_name
 from mrfast.sql.errors import SqlError, unsupported
 
 _DELIMITED = {
@@ -53,14 +53,14 @@ def comment(cursor: Cursor) -> str:
     return cursor.string() if cursor.accept("COMMENT") else ""
 
 
-def column(cursor: Cursor) -> Column:
+def column(cursor: Cursor) -> TableColumn:
     """Reads a column's name, type and comment."""
     if cursor.sees(*_CONSTRAINTS):
         raise unsupported("a constraint")
     name, (kind, _) = cursor.name(), read_type(cursor)
     if found := cursor.sees("NOT NULL", "DEFAULT", "UNIQUE", *_CONSTRAINTS):
         raise unsupported(f"the constraint {found}")
-    return Column(name, kind, comment(cursor))
+    return TableColumn(name, kind, comment(cursor))
 
 
 def properties(cursor: Cursor) -> dict[str, str]:

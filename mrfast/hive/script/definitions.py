@@ -8,7 +8,7 @@ from mrfast.hive.script import clauses
 from mrfast.hive.script import statements as s
 from mrfast.hive.script.queries import QUERY_STARTS
 from mrfast.hive.tokens import Cursor
-from mrfast.hive.warehouse.definitions import Column, Storage, Table, TableName
+from mrfast.hive.warehouse.definitions import Storage, Table, TableColumn, TableName
 from mrfast.hive.warehouse.storage import COLUMNAR, reader_for
 from mrfast.sql.errors import SqlError, unknown, unsupported
 
@@ -66,9 +66,9 @@ def _with_clause(cursor: Cursor, table: Table) -> Table:
     raise cursor.error("a clause of CREATE TABLE")
 
 
-def _key(cursor: Cursor) -> Column:
+def _key(cursor: Cursor) -> TableColumn:
     """In CREATE TABLE AS, a partition column has only its name."""
-    return Column(cursor.name(), "") if cursor.peek(1).text in ",)" else clauses.column(cursor)
+    return TableColumn(cursor.name(), "") if cursor.peek(1).text in ",)" else clauses.column(cursor)
 
 
 def create_view(cursor: Cursor, replaces: bool, query: ReadQuery) -> s.CreateView:
@@ -132,10 +132,10 @@ def _whole_spec(cursor: Cursor) -> s.PartitionSpec:
     return spec
 
 
-def _conditions(cursor: Cursor) -> list[s.Condition]:
-    def condition() -> s.Condition:
+def _conditions(cursor: Cursor) -> list[s.ValueTest]:
+    def condition() -> s.ValueTest:
         name, operator = cursor.name(), cursor.expect(*_OPERATORS).replace(" ", "")
-        return s.Condition(name, operator, clauses.constant(cursor))
+        return s.ValueTest(name, operator, clauses.constant(cursor))
 
     cursor.expect("PARTITION")
     return cursor.several(condition)
@@ -184,7 +184,7 @@ def _with_serde_properties(properties: Mapping[str, str], table: Table) -> Table
     return replace(table, storage=storage)
 
 
-def _with_columns(columns: Sequence[Column], adds: bool, table: Table) -> Table:
+def _with_columns(columns: Sequence[TableColumn], adds: bool, table: Table) -> Table:
     if table.view:
         raise SqlError(f"{table.name} is a view, whose columns are those of its query")
     columns = [*table.columns, *columns] if adds else columns
@@ -194,7 +194,7 @@ def _with_columns(columns: Sequence[Column], adds: bool, table: Table) -> Table:
     return replace(table, columns=columns)
 
 
-def _with_changed_column(name: str, new: Column, table: Table) -> Table:
+def _with_changed_column(name: str, new: TableColumn, table: Table) -> Table:
     if name not in (names := [column.name for column in table.columns]):
         raise unknown("column", name, names)
     return _with_columns([new if old.name == name else old for old in table.columns], False, table)

@@ -205,12 +205,14 @@ class _StatementParser:
             name, overwrite, partition, columns, bool(cursor.accept("IF NOT EXISTS"))
         )
 
-    def _load(self) -> s.Load:
+    def _load(self) -> s.LoadData:
         cursor = self._cursor
         is_local, path = cursor.expect("LOCAL INPATH", "INPATH") != "INPATH", cursor.string()
         overwrite = cursor.expect("OVERWRITE INTO TABLE", "INTO TABLE") != "INTO TABLE"
         name = clauses.table_name(cursor)
-        return s.Load(path, is_local, s.IntoTable(name, overwrite, clauses.partition_spec(cursor)))
+        return s.LoadData(
+            path, is_local, s.IntoTable(name, overwrite, clauses.partition_spec(cursor))
+        )
 
     def _create(self) -> s.Statement:
         cursor, modifiers = self._cursor, []

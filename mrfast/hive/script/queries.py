@@ -12,9 +12,9 @@ from sqlglot import exp
 
 from mrfast.hive.column_types import read_type
 from mrfast.hive.script import clauses
-from mrfast.hive.script.statements import Query, Transform
+from mrfast.hive.script.statements import Query, TransformClause
 from mrfast.hive.tokens import SPACE, Cursor, Token, backquoted, text_of, tokenized
-from mrfast.hive.warehouse.definitions import Column, Storage
+from mrfast.hive.warehouse.definitions import Storage, TableColumn
 from mrfast.sql import parsing
 from mrfast.sql.errors import SqlError, unsupported
 from mrfast.sql.queries import TABLE_FUNCTION
@@ -29,12 +29,12 @@ _AFTER_FROM = (
     *("ORDER BY", "SORT BY", "DISTRIBUTE BY", "CLUSTER BY"),
 )
 _TABS = Storage("delimited", {"field.delim": "\t"})
-_KEY_AND_VALUE = [Column("key", "string"), Column("value", "string")]
+_KEY_AND_VALUE = [TableColumn("key", "string"), TableColumn("value", "string")]
 
 
 def parse_query(tokens: Sequence[Token], udfs: Collection[str], line: int = 1) -> Query:
     """Parses a query. `udfs` names the Python functions, and `line` is where the tokens begin."""
-    transforms: list[Transform] = []
+    transforms: list[TransformClause] = []
     text = "\n" * (line - 1) + text_of(_rewritten(tokens, transforms))
     tree = parsing.parse(text, DIALECT, udfs)
     for call in list(tree.find_all(exp.Anonymous))[::-1]:
@@ -73,7 +73,7 @@ def without_subqueries(
     return kept, subqueries
 
 
-def _rewritten(tokens: Sequence[Token], transforms: list[Transform]) -> list[Token]:
+def _rewritten(tokens: Sequence[Token], transforms: list[TransformClause]) -> list[Token]:
     """Rewrites the queries in parentheses, and then those between the set operators."""
     cursor, flat, result = Cursor(tokens), list[Token](), list[Token]()
     while cursor:
@@ -87,7 +87,7 @@ def _rewritten(tokens: Sequence[Token], transforms: list[Transform]) -> list[Tok
     return result
 
 
-def _select_first(tokens: list[Token], transforms: list[Transform]) -> list[Token]:
+def _select_first(tokens: list[Token], transforms: list[TransformClause]) -> list[Token]:
     """Rewrites one SELECT, or returns tokens that are no query as they are."""
     cursor = Cursor(tokens)
     runs_command = any(a.word == "USING" and b.is_string for a, b in pairwise(tokens))
@@ -103,7 +103,7 @@ def _select_first(tokens: list[Token], transforms: list[Transform]) -> list[Toke
     return [*before, SPACE, *select, SPACE, *source, SPACE, *cursor.until()]
 
 
-def _with_marker(cursor: Cursor, transforms: list[Transform]) -> list[Token]:
+def _with_marker(cursor: Cursor, transforms: list[TransformClause]) -> list[Token]:
     """Reads what follows TRANSFORM, and returns a SELECT list that stands for it."""
     arguments = cursor.until("USING", "ROW FORMAT", "RECORDWRITER")
     if (inside := Cursor(arguments)).accept("(") and len(inside.until(")")) == len(arguments) - 2:
@@ -125,18 +125,18 @@ def _with_marker(cursor: Cursor, transforms: list[Transform]) -> list[Token]:
         output = Storage(given.format, {**takes_rest, **given.properties})
     if {input.format, output.format} != {"delimited"} or cursor.sees("RECORDREADER"):
         raise unsupported("TRANSFORM with a format other than delimited text")
-    transforms.append(Transform(command, columns, input, output))
+    transforms.append(TransformClause(command, columns, input, output))
     return [*tokenized(f"SELECT {_MARKER}({len(transforms) - 1},"), *arguments, Token(")")]
 
 
-def _output_column(cursor: Cursor) -> Column:
+def _output_column(cursor: Cursor) -> TableColumn:
     name = cursor.name()
     has_type = cursor and not cursor.sees(",", ")", "FROM", "ROW FORMAT", *_AFTER_FROM)
-    return Column(name, read_type(cursor)[0] if has_type else "string")
+    return TableColumn(name, read_type(cursor)[0] if has_type else "string")
 
 
 def _as_table_function(
-    call: exp.Anonymous, transforms: Sequence[Transform]
+    call: exp.Anonymous, transforms: Sequence[TransformClause]
 ) -> tuple[exp.Expr, exp.Select]:
     """Nests a marked SELECT in two others. Returns it, and the outermost, which takes its place."""
     select, (number, *arguments) = call.parent, call.expressions

@@ -21,7 +21,7 @@ _DEEPEST = 40
 _MOST_NESTED_USES = 10_000
 
 
-class Piece(NamedTuple):
+class StatementText(NamedTuple):
     """The text of one statement, without comments or its semicolon."""
 
     text: str
@@ -29,7 +29,7 @@ class Piece(NamedTuple):
     is_ended: bool
 
 
-def pieces(script: str) -> Iterator[Piece]:
+def pieces(script: str) -> Iterator[StatementText]:
     """Cuts a script at its semicolons.
 
     >>> [piece[:2] for piece in pieces("USE a; -- first;\\nSELECT ';'")]
@@ -45,7 +45,7 @@ def pieces(script: str) -> Iterator[Piece]:
             bare = re.sub(r"(?m)^\s*--.*", "", text).replace("\\;", ";")
         else:
             bare = _COMMENT_OR_STRING.sub(_without_comment, text)
-        yield Piece(bare.strip(), line, at < len(script))
+        yield StatementText(bare.strip(), line, at < len(script))
         line += text.count("\n")
 
 

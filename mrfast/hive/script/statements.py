@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from mrfast.hive.warehouse.definitions import Column, Storage, Table, TableName
+from mrfast.hive.warehouse.definitions import Storage, Table, TableColumn, TableName
 
 PartitionSpec = Mapping[str, str | None]
 """The values in a PARTITION clause. A dynamic column has None."""
@@ -16,11 +16,11 @@ class Statement:
     """The base of all statements."""
 
 
-class Transform(NamedTuple):
+class TransformClause(NamedTuple):
     """What TRANSFORM ... USING says, apart from its arguments."""
 
     command: Sequence[str]
-    columns: Sequence[Column]
+    columns: Sequence[TableColumn]
     input: Storage
     output: Storage
 
@@ -31,7 +31,7 @@ class Query(Statement):
 
     text: str
     tree: exp.Query
-    transforms: Sequence[Transform]
+    transforms: Sequence[TransformClause]
     """The tree's nodes refer to these by number: see `sql.queries.TABLE_FUNCTION`."""
 
 
@@ -64,7 +64,7 @@ class Insert(Statement):
 
 
 @dataclass(frozen=True)
-class Load(Statement):
+class LoadData(Statement):
     path: str
     is_local: bool
     target: IntoTable
@@ -136,7 +136,7 @@ class AddPartitions(Statement):
     if_not_exists: bool
 
 
-class Condition(NamedTuple):
+class ValueTest(NamedTuple):
     """A test of a partition's value, as in DROP PARTITION (day < '2024-01-01')."""
 
     column: str
@@ -147,7 +147,7 @@ class Condition(NamedTuple):
 @dataclass(frozen=True)
 class DropPartitions(Statement):
     name: TableName
-    choices: Sequence[Sequence[Condition]]
+    choices: Sequence[Sequence[ValueTest]]
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class TableName(NamedTuple):
         return self.table if self.database in ("", DEFAULT_DATABASE) else ".".join(self)
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     """A column of a table."""
 
     name: str
@@ -72,8 +72,8 @@ class Table:
     """The definition of a table or a view."""
 
     name: TableName
-    columns: Sequence[Column] = ()
-    partitioned_by: Sequence[Column] = ()
+    columns: Sequence[TableColumn] = ()
+    partitioned_by: Sequence[TableColumn] = ()
     storage: Storage = field(default_factory=Storage)
     properties: Mapping[str, str] = field(default_factory=dict)
     location: str | None = None
@@ -86,7 +86,7 @@ class Table:
     is_temporary: bool = False
 
     @property
-    def all_columns(self) -> list[Column]:
+    def all_columns(self) -> list[TableColumn]:
         return [*self.columns, *self.partitioned_by]
 
     @property
@@ -137,8 +137,8 @@ class Table:
 _STORED = [field.name for field in fields(Table) if field.name not in ("name", "is_temporary")]
 
 
-def _column(record: Mapping[str, str]) -> Column:
-    return Column(record["name"], record["type"], record["comment"])
+def _column(record: Mapping[str, str]) -> TableColumn:
+    return TableColumn(record["name"], record["type"], record["comment"])
 
 
 class Database(NamedTuple):
@@ -149,7 +149,7 @@ class Database(NamedTuple):
     comment: str = ""
 
 
-def schema_of(columns: Sequence[Column]) -> pa.Schema:
+def schema_of(columns: Sequence[TableColumn]) -> pa.Schema:
     """The Arrow schema of some columns."""
     return pa.schema([(column.name, arrow_type(column.type)) for column in columns])
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from mrfast.frames.api.frame import Frame
 from mrfast.frames.formats.format import TableFormat
-from mrfast.frames.formats.hive.delimited import DELIMITERS, Delimited, levels_in
+from mrfast.frames.formats.hive.delimited import DELIMITERS, DelimitedSerDe, levels_in
 from mrfast.frames.formats.hive.json_lines import JsonLines
 from mrfast.frames.formats.hive.open_csv import OpenCsv
 from mrfast.frames.formats.hive.output import write_encoded
@@ -57,7 +57,7 @@ def reader_for(table: Table) -> TableFormat:
 
 
 def serde_for(table: Table, is_export: bool = False) -> SerDe:
-    """The SerDe of a table of text. For `is_export`, see `Delimited`."""
+    """The SerDe of a table of text. For `is_export`, see `DelimitedSerDe`."""
     settings, schema = _settings(table), schema_of(table.columns)
     shared: dict[str, Any] = {
         "table": str(table.name),
@@ -104,7 +104,7 @@ def write_rows(
     (rows.write_orc if format == "orc" else rows.write_parquet)(path, **options)
 
 
-def _delimited(settings: Mapping[str, str], schema: pa.Schema, **options: Any) -> Delimited:
+def _delimited(settings: Mapping[str, str], schema: pa.Schema, **options: Any) -> DelimitedSerDe:
     if settings.get("line.delim", "\n") not in ("\n", "10"):
         raise unsupported("LINES TERMINATED BY anything but '\\n'", "Hive refuses it too")
     given = [
@@ -118,7 +118,7 @@ def _delimited(settings: Mapping[str, str], schema: pa.Schema, **options: Any) -
             f"delimited text nests at most {len(DELIMITERS) - 1} levels; store it as ORC"
         )
     escape = settings.get("escape.delim")
-    return Delimited(
+    return DelimitedSerDe(
         delimiters=bytes(chosen) + DELIMITERS[len(chosen) :],
         escape=_byte(escape) if escape else None,
         null=settings.get("serialization.null.format", "\\N").encode(),

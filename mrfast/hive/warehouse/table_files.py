@@ -16,7 +16,7 @@ from mrfast.frames.operators.batches import record_batch
 from mrfast.hive.column_types import arrow_type
 from mrfast.hive.warehouse import files
 from mrfast.hive.warehouse.catalog import Catalog, is_absolute
-from mrfast.hive.warehouse.definitions import Column, PartitionValues, Table, schema_of
+from mrfast.hive.warehouse.definitions import PartitionValues, Table, TableColumn, schema_of
 from mrfast.hive.warehouse.storage import reader_for
 from mrfast.io.filesystems.locations import folders_above, is_hidden
 from mrfast.io.filesystems.remote_path import Remote
@@ -46,7 +46,7 @@ def scanned(table: Table, listed: Sequence[Sequence[InputFile]]) -> Frame:
     return frame.with_columns(**{c.name: within_length(col(c.name), c) for c in limited})
 
 
-def within_length(values: Expr, column: Column) -> Expr:
+def within_length(values: Expr, column: TableColumn) -> Expr:
     """Cuts text to the length of a CHAR or VARCHAR column."""
     found = _WITH_LENGTH.fullmatch(column.type)
     return cut_to(values, int(found[2]), is_char=not found[1]) if found else values
@@ -75,7 +75,7 @@ def data_files(folder: str) -> list[str]:
     return [name for name in files.files_below(folder) if not is_hidden(name)]
 
 
-def partition_values(keys: Sequence[Column], texts: Sequence[str | None]) -> PartitionValues:
+def partition_values(keys: Sequence[TableColumn], texts: Sequence[str | None]) -> PartitionValues:
     """Spells values as their columns' types do, so that '01' and 1 are one partition of an INT."""
     values = []
     for key, text in zip(keys, texts, strict=True):

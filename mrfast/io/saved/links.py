@@ -24,7 +24,7 @@ _REFERENCE = encode_value(int)[:1]
 _PERSISTENT_ID = "saved class "
 
 
-class Saving:
+class PartSaving:
     """Converts the records of one part for its file, and lists the classes that it numbers."""
 
     def __init__(self, known: Sequence[Any] = ()) -> None:
@@ -56,11 +56,11 @@ class Saving:
         self.has_code |= b"cloudpickle" in content and b"CodeType" in content
         if b"mrfast" not in content:  # A token is an argument of one of our functions.
             return content
-        _Pickler(stream := io.BytesIO(), self).dump(pickle.loads(content))
+        _LinkPickler(stream := io.BytesIO(), self).dump(pickle.loads(content))
         return stream.getvalue()
 
 
-class Loading:
+class PartLoading:
     """Converts the records of one saved part for the engine, given the classes that it numbers."""
 
     def __init__(self, classes: Sequence[Any]) -> None:
@@ -77,7 +77,7 @@ class Loading:
     def _repickled(self, content: bytes) -> bytes:
         if _PERSISTENT_ID.encode() not in content:
             return content
-        return shipping.pickle_value(_Unpickler(content, self._classes).load())
+        return shipping.pickle_value(_LinkUnpickler(content, self._classes).load())
 
 
 class _Computed(dict[bytes, bytes]):
@@ -88,8 +88,8 @@ class _Computed(dict[bytes, bytes]):
         return self.setdefault(key, self._compute(key))
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, stream: io.BytesIO, saving: Saving) -> None:
+class _LinkPickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: io.BytesIO, saving: PartSaving) -> None:
         super().__init__(stream, protocol=5)
         self._saving = saving
 
@@ -98,7 +98,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return None if number is None else f"{_PERSISTENT_ID}{number}"
 
 
-class _Unpickler(pickle.Unpickler):
+class _LinkUnpickler(pickle.Unpickler):
     def __init__(self, content: bytes, classes: Sequence[Any]) -> None:
         super().__init__(io.BytesIO(content))
         self._classes = classes

@@ -8,29 +8,29 @@ from mrfast.kernels.memory.raw cimport leading_zeros, load64, store64, swap_byte
 
 
 # The unread part of a range of a Buffer.
-cdef struct Cursor:
+cdef struct Unread:
     const uint8_t* at
     const uint8_t* end
 
 
-cdef inline Cursor over_row(Column column, size_t row) noexcept nogil:
+cdef inline Unread over_row(Column column, size_t row) noexcept nogil:
     cdef const uint8_t* at = row_at(column, row)
-    return Cursor(at, at + column.spans[row].size)
+    return Unread(at, at + column.spans[row].size)
 
 
-cdef inline const uint8_t* take_bytes(Cursor* cursor, int64_t size) except NULL:
+cdef inline const uint8_t* take_bytes(Unread* cursor, int64_t size) except NULL:
     if not 0 <= size <= cursor.end - cursor.at:
         raise EOFError("a length is negative, or goes past the end of its data")
     cursor.at += size
     return cursor.at - size
 
 
-cdef inline int64_t take_fixed(Cursor* cursor, int size) except? -1:
+cdef inline int64_t take_fixed(Unread* cursor, int size) except? -1:
     """Reads a signed, big-endian integer of 1 to 8 bytes."""
     return <int64_t>swap_bytes(load64(take_bytes(cursor, size))) >> (64 - 8 * size)
 
 
-cdef inline int64_t take_vlong(Cursor* cursor) except? -1:
+cdef inline int64_t take_vlong(Unread* cursor) except? -1:
     """Reads an integer of variable length. Its first byte is itself, or gives its sign and size."""
     cdef int first = <int8_t>take_bytes(cursor, 1)[0]
     if first >= -112:
@@ -40,7 +40,7 @@ cdef inline int64_t take_vlong(Cursor* cursor) except? -1:
     return ~magnitude if first < -120 else magnitude
 
 
-cdef inline int expect_end(Cursor* cursor) except -1:
+cdef inline int expect_end(Unread* cursor) except -1:
     if cursor.at != cursor.end:
         raise EOFError("a length falls short of the end of its data")
     return 0

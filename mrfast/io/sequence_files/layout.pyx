@@ -6,13 +6,13 @@ The columns that it returns are views of its input. It raises EOFError for a fal
 from libc.stdint cimport int64_t, uint8_t
 
 from mrfast.io.sequence_files.java_data cimport (
-    Cursor, expect_end, over_row, put_fixed, put_vlong, take_bytes, take_fixed, take_vlong,
+    Unread, expect_end, over_row, put_fixed, put_vlong, take_bytes, take_fixed, take_vlong,
 )
 from mrfast.kernels.memory.buffer cimport Buffer, new_buffer
 from mrfast.kernels.memory.column cimport Column, add_span, append_row, column_over
 
 
-cdef inline int take_span(Cursor* cursor, int64_t size, Buffer data, Buffer spans) except -1:
+cdef inline int take_span(Unread* cursor, int64_t size, Buffer data, Buffer spans) except -1:
     cdef const uint8_t* start = take_bytes(cursor, size)
     return add_span(spans, start - data.data, size)
 
@@ -23,7 +23,7 @@ def split_records(Column runs not None):
     A record is the size of its key and value, the size of its key, its key, and its value.
     """
     cdef Buffer data = runs.buffer, keys = new_buffer(0), values = new_buffer(0)
-    cdef Cursor cursor
+    cdef Unread cursor
     cdef int64_t size, key_size
     cdef size_t run
     for run in range(runs.count):
@@ -54,7 +54,7 @@ def split_block(Column blocks not None, size_t row):
     Those are the sizes of the keys, the keys, the sizes of the values, and the values.
     """
     cdef Buffer sections = new_buffer(0)
-    cdef Cursor cursor = over_row(blocks, row)
+    cdef Unread cursor = over_row(blocks, row)
     count = take_vlong(&cursor)
     for _ in range(4):
         take_span(&cursor, take_vlong(&cursor), blocks.buffer, sections)
@@ -65,8 +65,8 @@ def split_block(Column blocks not None, size_t row):
 def split_by_sizes(Buffer sizes not None, Buffer data not None):
     """Cuts a block's keys or values apart."""
     cdef Buffer spans = new_buffer(0)
-    cdef Cursor next_size = Cursor(sizes.data, sizes.data + sizes.size)
-    cdef Cursor cursor = Cursor(data.data, data.data + data.size)
+    cdef Unread next_size = Unread(sizes.data, sizes.data + sizes.size)
+    cdef Unread cursor = Unread(data.data, data.data + data.size)
     while next_size.at < next_size.end:
         take_span(&cursor, take_vlong(&next_size), data, spans)
     expect_end(&cursor)
@@ -90,6 +90,6 @@ def encode_vlong(int64_t number):
 
 def decode_vlong(Buffer data not None, size_t start):
     """Returns the integer that is at this offset, and the offset after it."""
-    cdef Cursor cursor = Cursor(data.data + min(start, data.size), data.data + data.size)
+    cdef Unread cursor = Unread(data.data + min(start, data.size), data.data + data.size)
     number = take_vlong(&cursor)
     return number, cursor.at - data.data

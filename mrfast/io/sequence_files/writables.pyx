@@ -9,7 +9,7 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, int64_t, uint8_t, uint32_t, uint6
 from libc.string cimport memcpy
 
 from mrfast.io.sequence_files.java_data cimport (
-    Cursor, expect_end, over_row, put_fixed, put_vlong, take_bytes, take_fixed, take_vlong,
+    Unread, expect_end, over_row, put_fixed, put_vlong, take_bytes, take_fixed, take_vlong,
 )
 from mrfast.kernels.memory.buffer cimport Buffer, append, append_byte
 from mrfast.kernels.memory.column cimport Column, ColumnBuilder, append_row, copy_spans, end_row
@@ -21,7 +21,7 @@ from mrfast.errors import OutputError, abbreviate
 
 PACKAGE = "org.apache.hadoop.io."
 
-cdef enum Kind:
+cdef enum WritableKind:
     BYTE, SHORT, INT, LONG, VINT, VLONG, FLOAT, DOUBLE, BOOLEAN, NOTHING, TEXT, BYTES, MAP
 
 CLASSES = (
@@ -46,9 +46,9 @@ cdef enum:
 
 def contents(Column rows not None, str name):
     """The bytes in each Text or BytesWritable, as a view of the rows."""
-    cdef Kind kind = CLASSES.index(name)
+    cdef WritableKind kind = CLASSES.index(name)
     cdef Column inner = copy_spans(rows)
-    cdef Cursor cursor
+    cdef Unread cursor
     cdef size_t row, size
     for row in range(rows.count):
         cursor = over_row(rows, row)
@@ -70,9 +70,9 @@ def strings_as_values(Column rows not None, bint text):
 
 
 def integers_as_keys(Column rows not None, str name):
-    cdef Kind kind = CLASSES.index(name)
+    cdef WritableKind kind = CLASSES.index(name)
     cdef ColumnBuilder out = ColumnBuilder(10 * rows.count, rows.count)
-    cdef Cursor cursor
+    cdef Unread cursor
     cdef size_t row
     for row in range(rows.count):
         cursor = over_row(rows, row)
@@ -84,9 +84,9 @@ def integers_as_keys(Column rows not None, str name):
 
 def as_values(Column rows not None, str name, str errors):
     """Encodes Writables as the shuffle's values. For strings, strings_as_values is quicker."""
-    cdef Kind kind = CLASSES.index(name)
+    cdef WritableKind kind = CLASSES.index(name)
     cdef ColumnBuilder out = ColumnBuilder(9 * rows.count, rows.count)
-    cdef Cursor cursor
+    cdef Unread cursor
     cdef double number
     cdef size_t row
     for row in range(rows.count):
@@ -104,9 +104,9 @@ def as_values(Column rows not None, str name, str errors):
 
 
 def as_objects(Column rows not None, str name, str errors):
-    cdef Kind kind = CLASSES.index(name)
+    cdef WritableKind kind = CLASSES.index(name)
     cdef list objects = []
-    cdef Cursor cursor
+    cdef Unread cursor
     cdef size_t row
     for row in range(rows.count):
         cursor = over_row(rows, row)
@@ -122,7 +122,7 @@ def class_for(record, int position):
 
 def serialize(records, str key_class, str value_class, size_t nbytes):
     """Yields a column of the pairs' keys and one of their values, about `nbytes` at a time."""
-    cdef Kind key_kind = CLASSES.index(key_class), value_kind = CLASSES.index(value_class)
+    cdef WritableKind key_kind = CLASSES.index(key_class), value_kind = CLASSES.index(value_class)
     cdef ColumnBuilder keys = ColumnBuilder(), values = ColumnBuilder()
     for record in records:
         key, value = as_pair(record)
@@ -134,11 +134,11 @@ def serialize(records, str key_class, str value_class, size_t nbytes):
         yield keys.finish(), values.finish()
 
 
-cdef inline int64_t take_integer(Cursor* cursor, Kind kind) except? -1:
+cdef inline int64_t take_integer(Unread* cursor, WritableKind kind) except? -1:
     return take_fixed(cursor, 1 << <int>kind) if kind <= LONG else take_vlong(cursor)
 
 
-cdef inline double take_float(Cursor* cursor, Kind kind) except? -1:
+cdef inline double take_float(Unread* cursor, WritableKind kind) except? -1:
     cdef int64_t bits = take_fixed(cursor, 4 if kind == FLOAT else 8)
     cdef float narrow
     cdef double wide
@@ -147,12 +147,12 @@ cdef inline double take_float(Cursor* cursor, Kind kind) except? -1:
     return narrow if kind == FLOAT else wide
 
 
-cdef inline const uint8_t* take_string(Cursor* cursor, Kind kind, size_t* size) except NULL:
+cdef inline const uint8_t* take_string(Unread* cursor, WritableKind kind, size_t* size) except NULL:
     size[0] = take_vlong(cursor) if kind == TEXT else take_fixed(cursor, 4)
     return take_bytes(cursor, <int64_t>size[0])
 
 
-cdef object take_object(Cursor* cursor, Kind kind, str errors, int depth):
+cdef object take_object(Unread* cursor, WritableKind kind, str errors, int depth):
     if kind <= VLONG:
         return take_integer(cursor, kind)
     if kind <= DOUBLE:
@@ -169,7 +169,7 @@ cdef object take_object(Cursor* cursor, Kind kind, str errors, int depth):
     return str(content, "utf-8", errors) if kind == TEXT else content
 
 
-cdef dict take_map(Cursor* cursor, str errors, int depth):
+cdef dict take_map(Unread* cursor, str errors, int depth):
     if not depth:
         raise ValueError(f"a MapWritable is nested more than {DEEPEST} levels deep")
     cdef dict kinds = MAP_KINDS, entries = {}
@@ -190,13 +190,13 @@ cdef dict take_map(Cursor* cursor, str errors, int depth):
     return entries
 
 
-cdef Kind take_kind(Cursor* cursor, dict kinds) except *:
+cdef WritableKind take_kind(Unread* cursor, dict kinds) except *:
     if (kind := kinds.get(take_fixed(cursor, 1))) is None:
         raise ValueError("a MapWritable holds a class that is not one of the standard Writables")
     return kind
 
 
-cdef Kind kind_for(object value) except *:
+cdef WritableKind kind_for(object value) except *:
     if value is None:
         return NOTHING
     for python_type, kind in (
@@ -211,7 +211,7 @@ cdef Kind kind_for(object value) except *:
     )
 
 
-cdef inline int add_row(ColumnBuilder out, object value, Kind kind, str role) except -1:
+cdef inline int add_row(ColumnBuilder out, object value, WritableKind kind, str role) except -1:
     try:
         if put_object(out.buffer, value, kind, DEEPEST):
             return end_row(out)
@@ -223,7 +223,7 @@ cdef inline int add_row(ColumnBuilder out, object value, Kind kind, str role) ex
     )
 
 
-cdef bint put_object(Buffer out, object value, Kind kind, int depth) except -1:
+cdef bint put_object(Buffer out, object value, WritableKind kind, int depth) except -1:
     """Returns False, or raises OverflowError, if the Writable cannot hold the value."""
     cdef const char* data
     cdef Py_ssize_t size
@@ -250,7 +250,7 @@ cdef bint put_object(Buffer out, object value, Kind kind, int depth) except -1:
     return kind == NOTHING and value is None
 
 
-cdef inline bint put_integer(Buffer out, int64_t number, Kind kind) except -1:
+cdef inline bint put_integer(Buffer out, int64_t number, WritableKind kind) except -1:
     if kind > LONG:
         put_vlong(out, number)
         return kind == VLONG or INT32_MIN <= number <= INT32_MAX
@@ -259,7 +259,7 @@ cdef inline bint put_integer(Buffer out, int64_t number, Kind kind) except -1:
     return -1 <= number >> (8 * size - 1) <= 0
 
 
-cdef inline bint put_float(Buffer out, double number, Kind kind) except -1:
+cdef inline bint put_float(Buffer out, double number, WritableKind kind) except -1:
     cdef float narrow = <float>number
     cdef uint32_t narrow_bits
     cdef uint64_t bits

@@ -13,7 +13,7 @@ from mrfast.kernels.memory.batch import Batch
 cdef uint64_t EXHAUSTED = ~(<uint64_t>0)
 
 
-cdef struct Cursor:
+cdef struct RunHead:
     uint64_t word
     const uint8_t* key_data
     const uint8_t* value_data
@@ -31,7 +31,7 @@ cdef class Merge:
     cdef size_t width
     cdef size_t nbytes
     cdef Buffer storage
-    cdef Cursor* cursors
+    cdef RunHead* cursors
     # Node n has children 2n and 2n + 1; run r is leaf width + r; node 0 holds the winner.
     cdef Indices losers
 
@@ -39,8 +39,8 @@ cdef class Merge:
         self.runs = [iter(batches) for batches in runs] or [iter(())]
         self.width, self.nbytes = len(self.runs), nbytes
         self.batches = [None] * len(self.runs)
-        self.storage = new_buffer(self.width * sizeof(Cursor))
-        self.cursors = <Cursor*>self.storage.data
+        self.storage = new_buffer(self.width * sizeof(RunHead))
+        self.cursors = <RunHead*>self.storage.data
         cdef size_t run
         for run in range(self.width):
             self.refill(run)
@@ -53,7 +53,7 @@ cdef class Merge:
     def __next__(self):
         cdef ColumnBuilder keys = ColumnBuilder(), values = ColumnBuilder()
         cdef uint32_t run
-        cdef Cursor* cursor
+        cdef RunHead* cursor
         with nogil:
             while keys.buffer.size + values.buffer.size + 2 * keys.storage.size < self.nbytes:
                 run = self.losers.at[0]
@@ -77,7 +77,7 @@ cdef class Merge:
 
     cdef int refill(self, size_t run) except -1:
         """Points a run's cursor at its next non-empty batch, or marks it as exhausted."""
-        cdef Cursor* cursor = self.cursors + run
+        cdef RunHead* cursor = self.cursors + run
         cdef Column keys, values
         cursor.word, cursor.remaining = EXHAUSTED, 0
         self.batches[run] = None
@@ -116,8 +116,8 @@ cdef class Merge:
         self.losers.at[0] = run
 
     cdef inline bint precedes(self, uint32_t run, uint32_t rival) noexcept nogil:
-        cdef const Cursor* a = self.cursors + run
-        cdef const Cursor* b = self.cursors + rival
+        cdef const RunHead* a = self.cursors + run
+        cdef const RunHead* b = self.cursors + rival
         cdef int order = 0
         if a.word != b.word:
             return a.word < b.word

@@ -25,7 +25,7 @@ from mrfast.plan.nodes import Node, upstream_first
 from mrfast.plan.saved import VALUES, Load, RowFormat, read_part
 from mrfast.runtime.checkpoints import effects
 from mrfast.runtime.checkpoints.dependencies import Dependencies
-from mrfast.runtime.checkpoints.watching import Reads, Watch, merged
+from mrfast.runtime.checkpoints.watching import Reads, TaskWatch, merged
 from mrfast.runtime.engine import current_engine
 from mrfast.runtime.reruns import ActionRun, current_action
 from mrfast.runtime.saving import save_on_the_way
@@ -185,7 +185,7 @@ class _Making:
     record: dict[str, Any] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.watch = Watch(self.depends.plan.cached_functions)
+        self.watch = TaskWatch(self.depends.plan.cached_functions)
         self._reads, self._doubt = self.depends.named_files(), self.depends.doubt()
         self._to_fill: dict[Node, dict[str, str | None]] = {}
         cache = current_engine().cache

@@ -15,7 +15,7 @@ from mrfast.context import MB
 from mrfast.io.filesystems.locations import inside
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_input
-from mrfast.io.saved.links import Loading, Saving
+from mrfast.io.saved.links import PartLoading, PartSaving
 from mrfast.io.writing.replacing import SKIPPED
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.values import decode_value, encode_value
@@ -41,7 +41,7 @@ def to_json(action: ActionRun, plan: PlanHashes) -> dict[str, Any]:
     """Returns what the action has counted. Accumulators and classes go by their place in `plan`."""
     numbers = [accumulator._number for accumulator in plan.accumulators]
     totals = {i: action.accumulated[n] for i, n in enumerate(numbers) if n in action.accumulated}
-    saving = Saving(plan.classes)
+    saving = PartSaving(plan.classes)
     with shipping.recording(set()):
         encoded = saving(Column([encode_value(totals)]))[0]
     return {
@@ -60,7 +60,9 @@ def take_over(
         counters = action.report.counters.setdefault(group, {})
         counters |= {name: counters.get(name, 0) + amount for name, amount in amounts.items()}
     with shipping.recording(set()):
-        totals = decode_value(Loading(plan.classes)(Column([b64decode(saved["accumulators"])]))[0])
+        totals = decode_value(
+            PartLoading(plan.classes)(Column([b64decode(saved["accumulators"])]))[0]
+        )
     by_number = {plan.accumulators[place]._number: total for place, total in totals.items()}
     accumulators.merge(action.accumulated, by_number)
     if saved["skipped"]:

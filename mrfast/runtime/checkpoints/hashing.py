@@ -32,7 +32,7 @@ from mrfast.accumulators import Accumulator
 from mrfast.context import global_generators
 from mrfast.installation import is_engine_module, is_library, is_library_module
 from mrfast.io.filesystems.remote_path import Connection
-from mrfast.io.saved.links import Saving
+from mrfast.io.saved.links import PartSaving
 from mrfast.kernels.objects.saved_rows import join_rows
 from mrfast.plan.saved import Load
 from mrfast.plan.sources import Parallelize
@@ -194,7 +194,7 @@ class PlanHashes:
             return kind, item.folder.manifest.content_hash, tuple(item.classes)
         if isinstance(item, Parallelize):
             self.collections.append(item)
-            saving, digest = Saving(), hashlib.sha256()
+            saving, digest = PartSaving(), hashlib.sha256()
             for column in item.columns():
                 digest.update(memoryview(join_rows(saving(column))))
             return kind, item.partitions, item.range, digest.digest(), tuple(saving.classes)

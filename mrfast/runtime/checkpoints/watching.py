@@ -51,7 +51,7 @@ def merged(reads: Reads, more: Reads) -> Reads:
     return reads
 
 
-class Watch:
+class TaskWatch:
     """Makes the tasks of stages add what they read to an accumulator."""
 
     def __init__(self, cached_functions: Sequence[Any]) -> None:
@@ -70,7 +70,7 @@ class Watch:
 
 @dataclass(frozen=True, kw_only=True)
 class _Watched(Pipeline):
-    watch: Watch
+    watch: TaskWatch
 
     def __call__(self, part: Part) -> Any:
         observer = _observer()
@@ -94,7 +94,7 @@ class _Observer:
         self._sources: dict[str, str] = {}
         self._busy = threading.local()
 
-    def begin(self, watch: Watch) -> None:
+    def begin(self, watch: TaskWatch) -> None:
         """Starts to observe a task."""
         if watch.name != self._watch:
             self._watch, self._reads, self._reported, self._sources = watch.name, {}, 0, {}

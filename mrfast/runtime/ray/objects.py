@@ -66,7 +66,7 @@ class Excerpt(NamedTuple):
         return Excerpt(self.task, self.position, rows, part.new_index)
 
 
-class Place(NamedTuple):
+class InputPlace(NamedTuple):
     """The extent of one excerpt among a task's inputs."""
 
     size: int
@@ -100,14 +100,14 @@ class ObjectStore:
 
     def inputs(self) -> Inputs:
         """Lists the input segments in their original order, however merges have mixed them."""
-        found: list[tuple[int, int, int, Place]] = []
+        found: list[tuple[int, int, int, InputPlace]] = []
         for at, shard in enumerate(self._shards):
             stage, task = shard.producer
             if shard.position is not None:
-                found.append((stage, task, shard.position, Place(shard.size, at, 0)))
+                found.append((stage, task, shard.position, InputPlace(shard.size, at, 0)))
                 continue
             for number, excerpt in enumerate(self._object(at)):
-                found.append((stage, *excerpt[:2], Place(excerpt.size, at, number)))
+                found.append((stage, *excerpt[:2], InputPlace(excerpt.size, at, number)))
         # A task that stored nothing for us has no shard, and must read as an empty block.
         inputs = {stage: defaultdict[int, StoredBlock](list) for stage in self._stages}
         for stage, task, _, place in sorted(found):
@@ -115,11 +115,11 @@ class ObjectStore:
         return inputs
 
     def excerpt(self, place: Any) -> Excerpt:
-        """Returns the input that a Place stands for, fetching its object if need be."""
+        """Returns the input that an InputPlace stands for, fetching its object if need be."""
         return self._object(place.shard)[place.excerpt]  # type: ignore[no-any-return]
 
     def read(self, extent: Any, start: int, stop: int, into: Buffer) -> None:
-        if isinstance(extent, Place):
+        if isinstance(extent, InputPlace):
             into.extend(self.excerpt(extent).view(start, stop))
         else:
             self._disk.read(extent, start, stop, into)

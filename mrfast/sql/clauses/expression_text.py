@@ -11,7 +11,7 @@ from mrfast.frames.expressions.typed_columns import TypedColumn
 from mrfast.sql import parsing
 from mrfast.sql.dialects import DialectRules
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.scope import Scope, Statement
+from mrfast.sql.scope import QueryState, Scope
 from mrfast.sql.syntax import check_parts
 
 _TABLE = "frame"
@@ -29,12 +29,12 @@ def deferred(text: str, dialect_name: str) -> Expr:
     if isinstance(query.selects[0], exp.Alias):
         raise unsupported("AS in expr", "name the column with a keyword, as in select(total=...)")
     query = parsing.lowercased(query.from_(_TABLE), dialect)
-    statement = Statement(DialectRules.of(dialect), {}, {})
+    statement = QueryState(DialectRules.of(dialect), {}, {})
     return Deferred(text, partial(_translated, query, dialect, statement))
 
 
 def _translated(
-    query: exp.Query, dialect: Dialect, statement: Statement, schema: pa.Schema
+    query: exp.Query, dialect: Dialect, statement: QueryState, schema: pa.Schema
 ) -> Expr:
     columns: dict[str, Expr] = {}
     used = {name.name for name in query.find_all(exp.Identifier)}

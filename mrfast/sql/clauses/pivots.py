@@ -12,7 +12,7 @@ from mrfast.frames.expressions.tree import Expr, all_of, col
 from mrfast.frames.expressions.typed_columns import type_of
 from mrfast.sql.aggregates import AggregateCalls, find_aggregates
 from mrfast.sql.errors import SqlError, unsupported
-from mrfast.sql.scope import Scope, Statement
+from mrfast.sql.scope import QueryState, Scope
 from mrfast.sql.subqueries import check_local
 from mrfast.sql.syntax import check_parts, refusal, shown, unwrapped
 
@@ -36,7 +36,7 @@ def keep_spellings(tree: exp.Query) -> Iterator[str]:
 
 
 def reshaped(
-    node: exp.Pivot, frame: Frame, scope: Scope, statement: Statement
+    node: exp.Pivot, frame: Frame, scope: Scope, statement: QueryState
 ) -> tuple[Frame, Columns]:
     """Applies a PIVOT or an UNPIVOT to `frame`, which is the one table in `scope`."""
     if len(node.fields) != 1 or not isinstance(field := node.fields[0], exp.In):
@@ -54,7 +54,7 @@ def reshaped(
 
 
 def _pivoted(
-    node: exp.Pivot, field: exp.In, frame: Frame, scope: Scope, statement: Statement, keys: Columns
+    node: exp.Pivot, field: exp.In, frame: Frame, scope: Scope, statement: QueryState, keys: Columns
 ) -> tuple[Frame, Columns]:
     check_parts(node, "expressions", "fields", "alias", *_NAMING)
     if node.find(exp.Query):
@@ -109,7 +109,7 @@ def _matching(column: exp.Expr, value: exp.Expr, scope: Scope) -> Expr:
 
 
 def _unpivoted(
-    node: exp.Pivot, field: exp.In, frame: Frame, scope: Scope, statement: Statement, kept: Columns
+    node: exp.Pivot, field: exp.In, frame: Frame, scope: Scope, statement: QueryState, kept: Columns
 ) -> tuple[Frame, Columns]:
     check_parts(node, "expressions", "fields", "alias", "unpivot", "include_nulls")
     items, (value, *more) = field.expressions, node.expressions

@@ -16,7 +16,7 @@ from mrfast.frames.expressions.typed_columns import fields_of, type_of
 from mrfast.frames.windows import ranks
 from mrfast.sql.aggregates import AggregateCalls
 from mrfast.sql.errors import SqlError, unknown, unsupported
-from mrfast.sql.scope import Scope, Statement, blaming
+from mrfast.sql.scope import QueryState, Scope, blaming
 from mrfast.sql.subqueries import check_local
 from mrfast.sql.syntax import check_parts, refusal, shown
 from mrfast.sql.values import constant
@@ -50,7 +50,7 @@ def window_operands(select: exp.Select) -> Iterator[exp.Expr]:
         yield from function.iter_expressions()
 
 
-def with_windows(select: exp.Select, frame: Frame, scope: Scope, statement: Statement) -> Frame:
+def with_windows(select: exp.Select, frame: Frame, scope: Scope, statement: QueryState) -> Frame:
     """Adds a column for each of a SELECT's window functions, and tells the scope of it."""
     calls = _WindowCalls(select.args.get("windows", []), scope, statement)
     known = scope.computed if scope.grouped is None else scope.grouped
@@ -75,7 +75,7 @@ def _calls_in(select: exp.Select) -> Iterator[exp.Window]:
 class _WindowCalls(AggregateCalls):
     """Collects a SELECT's window functions. Aggregates are translated as for GROUP BY."""
 
-    def __init__(self, named: Sequence[exp.Window], scope: Scope, statement: Statement) -> None:
+    def __init__(self, named: Sequence[exp.Window], scope: Scope, statement: QueryState) -> None:
         super().__init__(statement.new_field)
         self._named, self._rules = (
             {window.name: window for window in named},

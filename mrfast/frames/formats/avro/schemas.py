@@ -30,7 +30,7 @@ _DEEPEST = 50
 _MOST_FIELDS = 100_000
 
 
-class Translation(NamedTuple):
+class AvroType(NamedTuple):
     """One Avro type, as fastavro is to decode it and as a Frame is to hold it."""
 
     avro: Any
@@ -59,9 +59,9 @@ def translate_columns(schema: Any) -> tuple[Any, dict[str, pa.DataType | None]]:
 
 class _Translator:
     def __init__(self) -> None:
-        self._named: dict[str, Translation] = {}
+        self._named: dict[str, AvroType] = {}
 
-    def translate(self, schema: Any, depth: int) -> Translation:
+    def translate(self, schema: Any, depth: int) -> AvroType:
         if depth > _DEEPEST:
             raise ValueError(f"its schema is nested more than {_DEEPEST} levels deep")
         if isinstance(schema, list):
@@ -75,13 +75,13 @@ class _Translator:
         if name in ("enum", "fixed"):
             return self._named.setdefault(schema["name"], _enum_or_fixed(schema))
         if name not in _PRIMITIVES:  # A record that is not finished yet holds itself.
-            return self._named.get(name, Translation(name, None))._replace(avro=name)
+            return self._named.get(name, AvroType(name, None))._replace(avro=name)
         if name == "bytes" and (decimal := _decimal(about)):
-            return Translation(schema, decimal)
+            return AvroType(schema, decimal)
         kind = _LOGICAL_TYPES.get((name, str(about.get("logicalType"))), _PRIMITIVES[name])
-        return Translation(name, kind, is_empty=name == "null")
+        return AvroType(name, kind, is_empty=name == "null")
 
-    def record(self, schema: Any, depth: int) -> tuple[Translation, dict[str, pa.DataType | None]]:
+    def record(self, schema: Any, depth: int) -> tuple[AvroType, dict[str, pa.DataType | None]]:
         """Also returns the type of each field."""
         fields = {f["name"]: self.translate(f["type"], depth + 1) for f in schema["fields"]}
         if len(fields) < len(schema["fields"]):
@@ -90,7 +90,7 @@ class _Translator:
             raise ValueError(f"its schema has more than {_MOST_FIELDS:,} fields")
         listed = [{"name": name, "type": field.avro} for name, field in fields.items()]
         kinds = {name: field.kind for name, field in fields.items()}
-        self._named[schema["name"]] = translated = Translation(
+        self._named[schema["name"]] = translated = AvroType(
             {"type": "record", "name": schema["name"], "namespace": "", "fields": listed},
             pa.struct(kinds.items()) if all(k is not None for k in kinds.values()) else None,
             count,
@@ -98,7 +98,7 @@ class _Translator:
         )
         return translated, kinds
 
-    def _collection(self, schema: Any, depth: int) -> Translation:
+    def _collection(self, schema: Any, depth: int) -> AvroType:
         name, role = schema["type"], "items" if schema["type"] == "array" else "values"
         inner = self.translate(schema[role], depth + 1)
         if inner.is_empty and name == "array":  # A few bytes could stand for any number of them.
@@ -106,23 +106,23 @@ class _Translator:
         kind = inner.kind
         if kind is not None:
             kind = pa.list_(kind) if name == "array" else pa.map_(pa.string(), kind)
-        return Translation({"type": name, role: inner.avro}, kind, inner.fields)
+        return AvroType({"type": name, role: inner.avro}, kind, inner.fields)
 
     @staticmethod
-    def _union(members: list[Translation]) -> Translation:
+    def _union(members: list[AvroType]) -> AvroType:
         kinds = [member.kind for member in members if member.kind != pa.null()] or [pa.null()]
         kind = kinds[0] if len(set(kinds)) == 1 else _WIDENED.get(frozenset(kinds))
-        return Translation([m.avro for m in members], kind, sum(m.fields for m in members))
+        return AvroType([m.avro for m in members], kind, sum(m.fields for m in members))
 
 
-def _enum_or_fixed(schema: Any) -> Translation:
+def _enum_or_fixed(schema: Any) -> AvroType:
     plain = {key: schema[key] for key in ("type", "name", "symbols", "size") if key in schema}
     plain["namespace"] = ""
     if schema["type"] == "enum":
-        return Translation(plain, pa.string())
+        return AvroType(plain, pa.string())
     decimal = _decimal(schema)
     avro = schema | plain if decimal else plain
-    return Translation(avro, decimal or pa.binary(schema["size"]), is_empty=not schema["size"])
+    return AvroType(avro, decimal or pa.binary(schema["size"]), is_empty=not schema["size"])
 
 
 def _decimal(schema: Any) -> pa.DataType | None:

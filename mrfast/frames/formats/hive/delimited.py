@@ -27,7 +27,7 @@ def levels_in(kind: pa.DataType) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Delimited(SerDe):
+class DelimitedSerDe(SerDe):
     """Cells between delimiters, with no quotes. A cell that is absent or wrong is null."""
 
     delimiters: bytes = DELIMITERS

@@ -94,6 +94,16 @@ def reporting_full_disk(place: str) -> Iterator[None]:
         ) from None
 
 
+@contextmanager
+def reporting_output_errors(folder: str) -> Iterator[None]:
+    """Turns an OSError into an OutputError."""
+    try:
+        with reporting_full_disk(f"the output folder {folder}"):
+            yield
+    except OSError as error:
+        raise OutputError(f"cannot write {folder!r}: {error.strerror or error}") from error
+
+
 def printable(name: str) -> str:
     r"""Escapes whatever a terminal would act on, and keeps the text on one line.
 

@@ -23,7 +23,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.errors import OutputError, reporting_output_errors
 from mrfast.io.filesystems.locations import folders_above, locate
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.writing import late_files, local_folders, locks
@@ -77,7 +77,7 @@ class LocalOutput:
 
     def __enter__(self) -> "LocalOutput":
         try:
-            with self._reporting():
+            with reporting_output_errors(self.name):
                 self._refuse_mount_points()
                 os.makedirs(self._parent, exist_ok=True)
                 with self._turn():
@@ -100,7 +100,7 @@ class LocalOutput:
         """Builds the new output in the staging folder, and puts it in place of the old."""
         new = os.path.join(self._staging, "new")
         rules = self._replacement
-        with self._reporting(), self._turn():
+        with reporting_output_errors(self.name), self._turn():
             existing = self._existing()
             staged = rules.named(existing, {name: private_path for private_path, name in parts})
             kept = rules.kept(existing, staged)
@@ -280,12 +280,3 @@ class LocalOutput:
                 age = time.time() - os.stat(staging).st_mtime
                 if locks.lock(file, wait=False) or age > ABANDONED_SECONDS:
                     self._discard(staging)
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        """Turns an OSError into an OutputError."""
-        try:
-            with reporting_full_disk(f"the output folder {self.name}"):
-                yield
-        except OSError as error:
-            raise OutputError(f"cannot write {self.name!r}: {error.strerror}") from error

@@ -11,10 +11,10 @@ its parts into the table, as `RemoteOutput` does. So does one that may not renam
 import posixpath
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 
-from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.errors import OutputError, reporting_output_errors
 from mrfast.io.filesystems.backoff import is_transient
 from mrfast.io.filesystems.locations import folders_above
 from mrfast.io.filesystems.remote_path import FileStatus, Remote
@@ -50,7 +50,7 @@ class HdfsOutput(RemoteOutput):
 
     def __enter__(self) -> "HdfsOutput":
         parent = self._parent_briefly
-        with self._reporting():
+        with reporting_output_errors(self.name):
             self._recover(parent)
             if (found := parent.status(self._output)) and not self._replacement.overwrite:
                 self._replacement.check(None)
@@ -77,7 +77,7 @@ class HdfsOutput(RemoteOutput):
         """Renames a folder of the parts to the output, or else moves them into it."""
         if not self._is_beside:
             return super().commit(parts, extras)
-        with self._reporting():
+        with reporting_output_errors(self.name):
             staged = {name: posixpath.basename(path) for path, name in parts}
             names, extra_names = self._assemble(staged, extras)
             if self._publish(names, extra_names):
@@ -177,15 +177,6 @@ class HdfsOutput(RemoteOutput):
             except FileExistsError:
                 return False
         return True
-
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        """Turns an OSError into an OutputError."""
-        try:
-            with reporting_full_disk(f"the output folder {self.name}"):
-                yield
-        except OSError as error:
-            raise OutputError(f"cannot write {self.name!r}: {error.strerror or error}") from error
 
 
 def _renamed(parent: RemoteFolder, source: str, target: str) -> bool:

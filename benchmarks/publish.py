@@ -45,7 +45,11 @@ def _section(suite: suites.Suite, saved: Measurements) -> str:
         parts.append(tables.table(["job", "mrfast, s", "peers, s", "target: measured"], rows))
     if missing:
         parts.append(f"Not measured: {', '.join(missing)}.")
-    versions = ", ".join(f"{name} {value}" for name, value in saved.setting.items())
+    shown = {"machine", "cores", "python"}
+    shown |= {each.tool.name for case in suite.cases for each in case.contenders}
+    versions = ", ".join(
+        f"{name} {value}" for name, value in saved.setting.items() if name in shown
+    )
     return "\n\n".join(filter(None, [*parts, f"Setting: {versions}."]))
 
 

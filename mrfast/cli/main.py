@@ -4,6 +4,8 @@ import os
 import pkgutil
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import click
@@ -35,12 +37,42 @@ def group() -> None:
     """
 
 
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Turns SIGTERM into an exception, so that the output's staging folder is removed.
+
+    Code that a signal interrupts, such as an import, may raise another error in its place. The
+    command then still ends as the signal asked.
+    """
+    is_terminated = False
+
+    def terminate(number: int, _: object) -> None:
+        nonlocal is_terminated
+        is_terminated = True
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    except Exception as error:
+        if is_terminated:
+            sys.exit(128 + signal.SIGTERM)
+        if _follows_ctrl_c(error):
+            raise click.Abort from None
+        raise
+
+
+def _follows_ctrl_c(error: BaseException | None) -> bool:
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
+
+
 def main() -> None:
     """Runs the command line, and exits with a message if it fails."""
-    # Turn SIGTERM into an exception, so that the output's staging folder is removed.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        group.main(prog_name="mrfast", standalone_mode=False)
+        with _stopping_on_signals():
+            group.main(prog_name="mrfast", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         sys.exit(error.exit_code)

@@ -176,6 +176,18 @@ def start(mrfast, tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=repr)
+def test_a_signal_sets_the_status_even_if_it_causes_another_error(start, tmp_path, stop):
+    (tmp_path / "wraps.py").write_text(
+        "import signal\n"
+        "try:\n"
+        f"    signal.raise_signal({int(stop)})\n"
+        "except BaseException:\n"
+        "    raise RuntimeError('interrupted')\n"
+    )
+    assert start("run wraps.py text -o out").wait(timeout=60) == 128 + stop
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=repr)
 def test_a_signal_stops_it_without_a_traceback_or_leftovers(start, tmp_path, stop):
     process = start("run endless.py text -o out")
     wait_until(lambda: list(tmp_path.glob(".out*")))

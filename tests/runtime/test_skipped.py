@@ -22,6 +22,7 @@ def test_half_a_million_skipped_records_stay_in_budget(tmp_path):
 
 
 def test_the_report_gives_them_in_order_and_their_space_is_freed(engine):
+    mrfast.Engine.close(engine)  # It is shared, and may still hold an earlier test's blocks.
     job = mrfast.Job(mapper=lambda _, n: [(n, 1 / (n % 2))], skip_bad_records=1500, reducers=0)
     assert len(job.apply(mrfast.parallelize(range(3000), 3).key_by(abs)).collect()) == 1500
     skipped = mrfast.last_report().skipped

@@ -157,6 +157,11 @@ def is_none(symbol: Symbol) -> bool:
     return constant_of(symbol, type(None)) is None
 
 
+def is_function(symbol: Symbol) -> bool:
+    """Whether it is known now to be something that can be called."""
+    return isinstance(symbol, Callee | Partial) or callable(getattr(symbol, "value", MISSING))
+
+
 def items_of(symbol: Symbol) -> list[Symbol] | None:
     """The items of a plain tuple whose length is known now."""
     if isinstance(symbol, Tuple):

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.frontend.symbols import Callee, Partial, Symbol, constant_of
+from mrfast.compiler.frontend.symbols import Symbol, constant_of, is_function
 from mrfast.compiler.instructions import MISSING, Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.pattern_compiler import UnsupportedPattern, matcher_for
@@ -57,7 +57,7 @@ def call_pattern_method(
         if limit in given and constant_of(given[limit], int) == 0:
             del given[limit]
     method = getattr(pattern, name)
-    calls_back = "repl" in given and _is_function(given["repl"])
+    calls_back = "repl" in given and is_function(given["repl"])
     try:
         matcher = builder.foreign(Constant(matcher_for(pattern)))
     except UnsupportedPattern as error:
@@ -81,10 +81,6 @@ def call_pattern_method(
 
 def _on_text(method: Any, matcher: object, text: object, anchoring: int) -> Any:
     return method(text)
-
-
-def _is_function(symbol: Symbol) -> bool:
-    return isinstance(symbol, Callee | Partial) or callable(getattr(symbol, "value", MISSING))
 
 
 def _named(

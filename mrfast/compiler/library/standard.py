@@ -10,12 +10,12 @@ from mrfast.compiler import bindings
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import (
     NONE,
-    Callee,
     Namespace,
     Partial,
     Symbol,
     Tuple,
     constant_of,
+    is_function,
 )
 from mrfast.compiler.instructions import MISSING, Constant
 from mrfast.compiler.library import prelude
@@ -105,8 +105,7 @@ def _counter(builder: Builder, _: Any, items: Symbol | None = None, /) -> Symbol
 def _default_dict(builder: Builder, _: Any, factory: Symbol, /) -> Symbol:
     if (tag := DEFAULT_FACTORIES.get(constant_of(factory, type))) is not None:
         return builder.dict_of([], tag)
-    is_function = isinstance(factory, Callee | Partial)
-    if not is_function and not (isinstance(factory, Constant) and callable(factory.value)):
+    if not is_function(factory):
         raise builder.refuse("makes a defaultdict whose factory is not known in advance")
     made = builder.dict_of([], DEFAULT_OTHER)
     builder.factories[made] = factory

@@ -37,7 +37,7 @@ def ray_cluster():
         yield started
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def cluster(ray_cluster):
     """The cluster with two nodes, whatever earlier tests did to it."""
     while len(ray_cluster.worker_nodes) < 2:
@@ -48,11 +48,20 @@ def cluster(ray_cluster):
     return ray_cluster
 
 
-@pytest.fixture(autouse=True)
-def shared_engines_use_the_cluster(cluster, monkeypatch):
-    monkeypatch.setenv("MRFAST_TEST_CLUSTER", cluster.address)
+@pytest.fixture
+def warm_engine(warm_engine, cluster, monkeypatch):
+    """The shared engines, with the cluster as their back end."""
     merging = replace(TINY, piece_bytes=4 * KB, fan_out=5, patience=0.01)
     monkeypatch.setitem(ENGINES["tiny"], "tuning", merging)
+    for name in ("tiny", "default"):
+        monkeypatch.setitem(ENGINES[name], "cluster", cluster.address)
+
+    def named(name):
+        engine = warm_engine(name)
+        assert engine.settings.cluster, f"the shared engine {name!r} is not on the cluster"
+        return engine
+
+    return named
 
 
 @pytest.fixture(autouse=True)

@@ -201,6 +201,8 @@ def test_a_retry_avoids_the_node_that_failed(on_cluster, code):
         expected = mrfast.DiskFullError if code == errno.ENOSPC else mrfast.TaskError
         with pytest.raises(expected, match=os.strerror(code)):
             mrfast.parallelize([{first, second}]).map(work).collect()
+        # A full disk is tried once on each node, and another error until the attempts are used up.
+        assert reported("retries") == (1 if code == errno.ENOSPC else 3)
 
 
 def add_node_with_other_mrfast(cluster, tmp_path):

@@ -291,6 +291,7 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing(run_script, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.local  # A cluster tries the other nodes' disks.
 def test_a_full_disk_in_user_code_is_not_retried(engine):
     def write(_):
         with open("/dev/full", "wb", buffering=0) as full:

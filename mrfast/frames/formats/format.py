@@ -9,6 +9,7 @@ from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
 from mrfast.frames.formats.lookalikes import Lookalike
 from mrfast.frames.formats.metadata import OutputMetadata
+from mrfast.frames.operators.lazy import LazyBatch
 from mrfast.io.reading.listing import InputFile
 
 SAMPLE_BYTES = 1 * MB
@@ -105,6 +106,8 @@ class TableFormat:
     name: ClassVar[str]
     sampled_files: ClassVar[int]
     columnar: ClassVar[bool] = False
+    is_lazy: ClassVar[bool] = False
+    """Whether it can decode just the rows that a filter keeps. See `read_lazily`."""
     lists_columns: ClassVar[bool] = True
     """Whether a file says, ahead of its rows, which columns it has."""
     same_columns: bool = False
@@ -149,6 +152,12 @@ class TableFormat:
     ) -> Iterator[pa.RecordBatch]:
         """Reads a piece, in a task. The batches have those wanted columns that the file has."""
         raise NotImplementedError
+
+    def read_lazily(
+        self, piece: Any, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
+    ) -> Iterator[pa.RecordBatch | LazyBatch]:
+        """Like `read`. A format that `is_lazy` may leave its batches undecoded."""
+        return self.read(piece, wanted, metadata, prune)
 
 
 def chunk_bytes() -> int:

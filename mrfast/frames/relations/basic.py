@@ -41,9 +41,10 @@ from mrfast.frames.operators.batches import (
     taken_rows,
     working_bytes,
 )
+from mrfast.frames.operators.lazy import LazyBatch, RowTest, decoded
 from mrfast.frames.relations.assignments import Assignment, assign, without_unused
 from mrfast.frames.relations.sizing import ComputedBytes, bounded, exploded_bytes
-from mrfast.frames.relations.streams import Tables, table_step
+from mrfast.frames.relations.streams import LazyTables, Tables, table_step
 from mrfast.frames.relations.wording import defined, input_meanings, is_internal, reworded, worded
 from mrfast.frames.sources.source import TableSource
 from mrfast.plan import nodes
@@ -213,21 +214,28 @@ class ScanNode(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         scan = self.scan
-        read, parts, nbytes = scan.source.scan(runner, scan.schema.names, scan.hints)
-        return Flow.reading(
-            partial(_read, read, scan.schema), parts, Tables, nbytes, scan.source.label
-        )
+        read, parts, nbytes, is_lazy = scan.source.scan(runner, scan.schema.names, scan.hints)
+        source = partial(_read, read, scan.schema, is_lazy)
+        return Flow.reading(source, parts, Tables, nbytes, scan.source.label)
 
 
-def _read(read: Callable[[Any], Batches], schema: pa.Schema, part: Any) -> Stream:
-    def batches() -> Iterator[pa.RecordBatch]:
+def _read(
+    read: Callable[[Any], Iterable[pa.RecordBatch | LazyBatch]],
+    schema: pa.Schema,
+    is_lazy: bool,
+    part: Any,
+) -> Stream:
+    def batches() -> Iterator[pa.RecordBatch | LazyBatch]:
         metrics = task().metrics
         for batch in read(part):
             metrics.records_in += len(batch)
-            metrics.bytes_in += size_of(batch)
-            yield schemas.conformed(batch, schema)
+            metrics.bytes_in += batch.nbytes if isinstance(batch, LazyBatch) else size_of(batch)
+            if isinstance(batch, LazyBatch) and batch.schema.equals(schema):
+                yield batch
+            else:
+                yield from (schemas.conformed(piece, schema) for piece in decoded([batch]))
 
-    return Tables(resized(batches()))
+    return LazyTables(batches(), (), schema) if is_lazy else Tables(resized(batches()))
 
 
 class Opaque(Relation):
@@ -410,6 +418,10 @@ class TableFilter(Relation):
         label = worded(f"filter({self.predicate})", self)
         refusal = refusal_of([(Expressions([self.predicate]), self.inputs[0].schema)])
         step = table_step(label, run, calls_user_code=self.is_costly, refusal=refusal)
+        # Only predicates that cannot fail become the hints of a scan.
+        if isinstance(source := self.inputs[0], Scan) and source.hints:
+            tests = partial(_row_tests, Expressions(self.predicates), source.schema)
+            step = replace(step, run=partial(_filtered_in_scan, tests, self.schema, step.run))
         return Apply(parents[0], step)
 
 
@@ -428,6 +440,23 @@ def check_condition(predicate: Expr, schema: pa.Schema) -> None:
 def mask_of(predicate: Expressions, batch: pa.RecordBatch, where: pa.Array = None) -> pa.Array:
     """Evaluates one predicate on a batch. Rows for which `where` is not true may get any value."""
     return as_mask(evaluate_all(predicate, batch, where)[0])
+
+
+def _filtered_in_scan(
+    tests: Callable[[], list[RowTest]], schema: pa.Schema, otherwise: Any, stream: Stream
+) -> Stream:
+    return stream.where(tests(), schema) if isinstance(stream, LazyTables) else otherwise(stream)
+
+
+def _row_tests(predicates: Sequence[Expr], schema: pa.Schema) -> list[RowTest]:
+    """Makes one test of the predicates that read the same columns."""
+    by_columns: dict[frozenset[str], list[Expr]] = {}
+    for predicate in predicates:
+        by_columns.setdefault(columns_in(predicate), []).append(predicate)
+    return [
+        RowTest(narrowed(schema, sorted(names)), partial(mask_of, Expressions([all_of(terms)])))
+        for names, terms in by_columns.items()
+    ]
 
 
 def _filtered(predicate: Expr, source: pa.Schema, schema: pa.Schema, batches: Batches) -> Batches:

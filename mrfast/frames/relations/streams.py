@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -13,6 +13,7 @@ import pyarrow as pa
 from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.operators.batches import resized
 from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.operators.lazy import LazyBatch, RowTest, decoded, filtered_lazily
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
 from mrfast.plan.operators import Operator
@@ -52,6 +53,21 @@ class Tables(Stream):
             Batch(Column([b"%d" % len(batch)]), Column.single(serialized(batch)))
             for batch in resized(self.batches)
         )
+
+
+class LazyTables(Tables):
+    """The rows of a scan that pass some tests. Nothing is decoded until all the tests are known."""
+
+    def __init__(
+        self, source: Iterable[pa.RecordBatch | LazyBatch], tests: Sequence[RowTest], schema: Any
+    ) -> None:
+        self._source, self._tests, self.schema = source, tests, schema
+        passing = filtered_lazily(map(LazyBatch.of, source), tests, schema)
+        super().__init__(resized(passing if tests else decoded(source)))
+
+    def where(self, tests: Sequence[RowTest], schema: pa.Schema) -> LazyTables:
+        """The rows that also pass these tests, with only the columns of `schema`."""
+        return LazyTables(self._source, [*self._tests, *tests], schema)
 
 
 class KeyedTables(Encoded):

@@ -29,6 +29,7 @@ from mrfast.frames.formats.format import (
 )
 from mrfast.frames.interchange import schemas
 from mrfast.frames.operators.batches import narrowed, record_batch
+from mrfast.frames.operators.lazy import ConstantColumn, LazyBatch, decoded
 from mrfast.frames.optimizer.pruning import may_pass
 from mrfast.frames.relations.sizing import bounded, fixed_width
 from mrfast.frames.sources.file_schema import case_variants, find_schema, paths
@@ -148,7 +149,7 @@ class FileSource:
         shares = self.format.share_out(files, tasks, prune)
         about = {listed[index].file: listed[index] for index in chosen}
         parts = [[(piece, about[piece.file]) for piece in share] for share in shares]
-        return Parts(read, parts or [[]], nbytes)
+        return Parts(read, parts or [[]], nbytes, self.format.is_lazy)
 
     def files_passing(self, predicates: Sequence[Expr]) -> list[InputFile]:
         """The files that a scan would read now, judging by their folders."""
@@ -292,40 +293,45 @@ def _read(
     wanted: Wanted,
     prune: Prune | None,
     part: Sequence[tuple[Any, Listed]],
-) -> Iterator[pa.RecordBatch]:
+) -> Iterator[pa.RecordBatch | LazyBatch]:
     as_noted = wanted._replace(guessed=frozenset())
     try:
         for piece, listed in part:
             task().file = listed.file.name
             asked = as_noted if listed.metadata else wanted
-            yield from _conformed(
-                format.read(piece, asked, listed.metadata, prune), listed, schema, asked
-            )
+            batches = format.read_lazily(piece, asked, listed.metadata, prune)
+            yield from _conformed(batches, listed, schema, asked)
     except UnforeseenError as error:
         error.source = source
         raise
 
 
 def _conformed(
-    batches: Iterable[pa.RecordBatch], listed: Listed, schema: pa.Schema, wanted: Wanted
-) -> Iterator[pa.RecordBatch]:
+    batches: Iterable[pa.RecordBatch | LazyBatch], listed: Listed, schema: pa.Schema, wanted: Wanted
+) -> Iterator[pa.RecordBatch | LazyBatch]:
     """One file's batches in the scan's schema, with the columns that its folders give."""
     in_folders = [schema.field(name) for name in listed.keys if name in schema.names]
-    constants = {field.name: _key_values([listed], field, False)[0] for field in in_folders}
+    constants = {field.name: _key_values([listed], field, False) for field in in_folders}
     for index, batch in enumerate(batches):
         if not (index or batch.schema.equals(wanted.schema)):
             _check_types(listed.file, batch.schema, wanted)
         if batch.schema.equals(schema):
             yield batch
             continue
-        # A file of a few narrow columns may be given many more: nulls, and its folders' values.
         lacking = [field for field in schema if batch.schema.get_field_index(field.name) < 0]
+        if isinstance(batch, LazyBatch) and all(schema.field(f.name) == f for f in batch.schema):
+            added = {
+                f.name: ConstantColumn(constants.get(f.name, pa.nulls(1, f.type))) for f in lacking
+            }
+            yield LazyBatch(schema, {**batch.columns, **added}, len(batch), batch.nbytes)
+            continue
+        # A file of a few narrow columns may be given many more: nulls, and its folders' values.
         row_bytes = sum(
             fixed_width(f.type) or 4 + len(listed.keys.get(f.name) or "") for f in lacking
         )
-        for piece in bounded([batch], partial(_added_bytes, row_bytes)):
+        for piece in bounded(decoded([batch]), partial(_added_bytes, row_bytes)):
             for name in (field.name for field in lacking if field.name in constants):
-                piece = piece.append_column(name, pa.repeat(constants[name], len(piece)))
+                piece = piece.append_column(name, pa.repeat(constants[name][0], len(piece)))
             try:
                 piece = schemas.conformed(piece, schema)
             except ValueError as error:

@@ -6,18 +6,21 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from mrfast.frames.expressions.tree import Expr
+from mrfast.frames.operators.lazy import LazyBatch
 from mrfast.plan.flow import Runner
 
 
 class Parts(NamedTuple):
     """One scan, shared out among tasks."""
 
-    read: Callable[[Any], Iterable[pa.RecordBatch]]
+    read: Callable[[Any], Iterable[pa.RecordBatch | LazyBatch]]
     """Called in a task, with one of the parts. Its batches have the columns that were asked for."""
     parts: Sequence[Any]
     """At least one, in input order."""
     nbytes: int
     """An estimate of what the batches will take in memory."""
+    is_lazy: bool = False
+    """Whether its batches are likely to be lazy."""
 
 
 class TableSource(Protocol):

@@ -1,4 +1,8 @@
-"""Decodes a Parquet file's row groups, in batches that are bounded by the bytes they produce."""
+"""Reads a Parquet file's row groups, in batches that are bounded by the bytes they produce.
+
+Flat columns of the usual types and encodings are left to `ColumnDecoder`s, which decode only the
+rows that a filter keeps. pyarrow reads the other columns.
+"""
 
 from bisect import bisect_right
 from collections import Counter
@@ -13,6 +17,7 @@ from mrfast.context import task
 from mrfast.frames.formats.columnar import rows_without_columns
 from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
+from mrfast.frames.formats.parquet.decoders import Decoders
 from mrfast.frames.formats.parquet.pages import (
     PageRun,
     dictionary_width,
@@ -22,6 +27,7 @@ from mrfast.frames.formats.parquet.pages import (
 )
 from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
 from mrfast.frames.operators.batches import fast_paths_allowed, size_of
+from mrfast.frames.operators.lazy import LazyBatch
 from mrfast.io.reading.listing import InputFile
 
 _FIRST_ROWS = 256
@@ -84,29 +90,49 @@ class RowGroupReader:
         self._readers: dict[tuple[int, ...], Any] = {(): parquet.reader}
         self._most_bytes = task().memory // 4
         self._rows = _FIRST_ROWS
+        flat = (leaf for leaf in sorted(self._top_level) if paths[leaf][0] not in self._corrected)
+        stored = parquet.schema_arrow
+        self._decoders = Decoders(
+            file,
+            self._source,
+            {leaf: (self._columns[leaf], stored.field(paths[leaf][0])) for leaf in flat},
+            open_parquet.keywords["buffer_size"],
+        )
 
-    def read(self, numbers: Sequence[int]) -> Iterator[pa.RecordBatch]:
+    def read(self, numbers: Sequence[int]) -> Iterator[pa.RecordBatch | LazyBatch]:
         """Yields the rows of the row groups with these numbers."""
         if self._leaves:
             for number in numbers:
-                yield from self._batches(number)
+                yield from self._row_group(number)
             return
         groups = map(self._parquet.metadata.row_group, numbers)
         yield from rows_without_columns(sum(group.num_rows for group in groups))
 
-    def _batches(self, number: int) -> Iterator[pa.RecordBatch]:
+    def _row_group(self, number: int) -> Iterator[pa.RecordBatch | LazyBatch]:
         group = self._parquet.metadata.row_group(number)
         if not group.num_rows:
             return
-        coded, usual_bytes, widths = self._survey(group)
+        own = self._decoders.of(group, self._most_bytes)
+        others = [leaf for leaf in self._leaves if leaf not in own.leaves]
+        if not own.leaves:
+            yield from self._batches(number, group, others)
+        elif others:
+            for batch in self._batches(number, group, others):
+                yield from own.beside(batch)
+        else:
+            yield from own.batches()
+
+    def _batches(self, number: int, group: Any, leaves: list[int]) -> Iterator[pa.RecordBatch]:
+        """Has pyarrow read some leaves of a row group."""
+        coded, usual_bytes, widths = self._survey(group, leaves)
         self._rows = min(self._rows, self._batch_rows(usual_bytes))
         rows, position = min(self._rows, widths.rows_within(0, self._most_bytes)), 0
         readers = [self._reader(coded)]
-        batches = readers[0].iter_batches(rows, [number], self._leaves, use_threads=False)
+        batches = readers[0].iter_batches(rows, [number], leaves, use_threads=False)
         if self._in_nanoseconds:
             readers.append(self._reopen(coerce_int96_timestamp_unit="ns").reader)
-            leaves = leaves_of(self._parquet, self._in_nanoseconds)
-            nanos = readers[1].iter_batches(rows, [number], leaves, use_threads=False)
+            times = leaves_of(self._parquet, self._in_nanoseconds)
+            nanos = readers[1].iter_batches(rows, [number], times, use_threads=False)
             batches = map(self._with_nanoseconds, batches, nanos)
         for batch in batches:
             for name in self._corrected:
@@ -122,11 +148,11 @@ class RowGroupReader:
             for reader in readers:
                 reader.set_batch_size(rows)
 
-    def _survey(self, group: Any) -> tuple[tuple[int, ...], int, RowWidths]:
+    def _survey(self, group: Any, leaves: list[int]) -> tuple[tuple[int, ...], int, RowWidths]:
         """The leaves to read as dictionaries, the bytes of a usual row, and a bound on each."""
         coded, uneven, usual, even = [], [], 0, 0
-        for leaf, column in self._columns.items():
-            chunk = group.column(leaf)
+        for leaf in leaves:
+            column, chunk = self._columns[leaf], group.column(leaf)
             number_bytes = _NUMBER_BYTES.get(column.physical_type, column.length)
             stored = max(chunk.total_uncompressed_size, chunk.num_values * number_bytes)
             usual += stored

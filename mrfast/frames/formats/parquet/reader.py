@@ -18,6 +18,7 @@ from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.parquet.batches import RowGroupReader, leaves_of
 from mrfast.frames.formats.parquet.statistics import passing_groups
 from mrfast.frames.formats.parquet.values import Corrections
+from mrfast.frames.operators.lazy import LazyBatch, decoded
 from mrfast.io.filesystems.locations import REQUEST_BYTES
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
@@ -34,7 +35,7 @@ _footers_lock = threading.Lock()
 class Parquet(ColumnarFormat):
     """The Parquet format. Schemas come from footers, and statistics rule out row groups."""
 
-    name = "parquet"
+    name, is_lazy = "parquet", True
 
     def file_schema(self, file: InputFile) -> pa.Schema:
         with _opener(file) as open_parquet:
@@ -60,6 +61,11 @@ class Parquet(ColumnarFormat):
     def read(
         self, piece: RowGroups, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:
+        return decoded(self.read_lazily(piece, wanted, metadata, prune))
+
+    def read_lazily(
+        self, piece: RowGroups, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
+    ) -> Iterator[pa.RecordBatch | LazyBatch]:
         with _opener(piece.file, len(wanted.schema), task().memory) as open_parquet:
             parquet = open_parquet()
             wanted.check_known(piece.file, parquet.schema_arrow.names)

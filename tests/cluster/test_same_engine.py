@@ -9,6 +9,7 @@ from tests.api.test_job import *
 from tests.api.test_keys_and_values import *
 from tests.cluster.support import living_nodes, this_node
 from tests.frames.test_against_duckdb import *
+from tests.frames.test_key_filters import *
 from tests.plan.test_planner import *
 from tests.runtime.test_changed_blocks import *
 from tests.runtime.test_failures import *

@@ -12,7 +12,8 @@ def test_generated_query(seed, inline_engine):
 
 
 @pytest.mark.parametrize("seed", range(1000, 1020))
-def test_generated_query_in_little_memory(seed, tiny_engine):
+def test_generated_query_in_little_memory(seed, tiny_engine, monkeypatch):
+    monkeypatch.setattr("mrfast.frames.optimizer.key_filters.FEWEST_FILTERED_ROWS", 0)
     check(Generator(seed).query(), ordered=True)
 
 

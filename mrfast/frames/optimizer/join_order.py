@@ -12,10 +12,12 @@ from mrfast.frames.expressions.graph import fold
 from mrfast.frames.expressions.tree import Call, Expr, Logic, all_of, operands
 from mrfast.frames.relations.basic import Relation, check_condition, filtered, selected, split_by
 from mrfast.frames.relations.join_columns import joined
+from mrfast.frames.relations.joins import TableJoin
 
 # The share of rows that a condition is guessed to keep.
 _KEPT_BY = {"equal": 0.05, "match_like": 0.1, "is_in": 0.2, "not_equal": 0.9, "invert": 0.9}
 _KEPT_BY_ANY_OTHER = 0.4
+_KEPT_BY_SEMI_JOIN = 0.01
 
 
 class InnerJoins(Relation):
@@ -57,6 +59,8 @@ def with_joins_ordered(relation: Relation, inputs: Sequence[Sized]) -> Sized:
         return result._replace(relation=selected(result.relation, relation.schema.names))
     rows = relation.estimated_rows([source.rows for source in inputs])
     unfiltered = relation.estimated_rows([source.unfiltered for source in inputs])
+    if isinstance(relation, TableJoin) and relation.keys[0]:
+        rows, unfiltered = _rows_of_join(relation.how, *inputs) or (rows, unfiltered)
     rebuilt = relation.on([source.relation for source in inputs])
     return Sized(rebuilt, rows * _kept(relation.predicates), unfiltered)
 
@@ -100,6 +104,19 @@ def join_on(left: Relation, right: Relation, how: str, conditions: Iterable[Expr
     """Joins relations that share no column name. Equalities between them become the keys."""
     *keys, rest = find_keys(conditions, right.schema.names)
     return joined([left, right], keys, [], how, all_of(rest) if rest else None, suffix="")
+
+
+def _rows_of_join(how: str, left: Sized, right: Sized) -> tuple[float, float] | None:
+    """The rows and the unfiltered rows of a join on keys, if it drops rows of both sides.
+
+    The keys of the smaller table are taken to be unique, as a dimension's are.
+    """
+    if how == "semi":
+        return left.rows * _KEPT_BY_SEMI_JOIN, left.unfiltered
+    if how != "inner":
+        return None
+    smaller, larger = sorted((left.unfiltered, right.unfiltered))
+    return left.rows * right.rows / max(1, smaller), larger
 
 
 def _join_all(inputs: Sequence[Sized], join: InnerJoins) -> Sized:

@@ -1,7 +1,8 @@
 """Optimizes a Frame's plan, and lowers it to plan nodes.
 
-The passes are: order inner joins, store what is read twice, push predicates down, and prune unused
-columns. A plan is a graph, and may be thousands of relations deep, so no pass recurses.
+The passes are: order inner joins, store what is read twice, push predicates down, prune unused
+columns, and add key filters. A plan is a graph, and may be thousands of relations deep, so no pass
+recurses.
 """
 
 from collections import Counter, defaultdict
@@ -12,7 +13,9 @@ from typing import TypeVar
 from mrfast.frames.expressions.analysis import columns_in
 from mrfast.frames.expressions.tree import Expr, all_of, operands
 from mrfast.frames.optimizer.join_order import InnerJoins, with_joins_ordered
+from mrfast.frames.optimizer.key_filters import with_key_filters
 from mrfast.frames.relations.basic import Relation, Shared, filtered, selected
+from mrfast.frames.relations.joins import TableJoin
 from mrfast.plan.nodes import Node, upstream_first
 
 T = TypeVar("T")
@@ -35,7 +38,12 @@ def optimised(root: Relation) -> Relation:
         root = _bottom_up(root, with_joins_ordered).relation
     no_predicates: Sequence[Expr] = ()
     pushed = _rewritten(_with_sharing(root), no_predicates, _push, _implied_by_all, filtered)
-    return pruned(pushed, root.schema.names)
+    root = pruned(pushed, root.schema.names)
+    if any(
+        isinstance(relation, TableJoin) and relation.keys[0] for relation in upstream_first(root)
+    ):
+        return with_key_filters(root, _for_each(root, with_joins_ordered))
+    return root
 
 
 def pruned(root: Relation, wanted: Collection[str]) -> Relation:
@@ -131,8 +139,12 @@ def _rewritten(
 
 
 def _bottom_up(root: Relation, combine: Callable[[Relation, list[T]], T]) -> T:
+    return _for_each(root, combine)[root]
+
+
+def _for_each(root: Relation, combine: Callable[[Relation, list[T]], T]) -> dict[Relation, T]:
     """Computes a value for each relation, once, from the values of its inputs."""
     values: dict[Relation, T] = {}
     for relation in upstream_first(root):
         values[relation] = combine(relation, [values[source] for source in relation.inputs])
-    return values[root]
+    return values

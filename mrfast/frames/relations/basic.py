@@ -105,6 +105,10 @@ class Relation:
         """Decides where to test predicates on its output. None of them can fail."""
         return self._pushing([[] for _ in self.inputs], predicates)
 
+    def origins_of(self, name: str) -> Sequence[tuple[int, str]]:
+        """The inputs, by number, and their columns, to which a key filter on a column can move."""
+        return ()
+
     def with_limit(self, count: int) -> Relation:
         """The same relation, given that only its first `count` rows will be read."""
         return self
@@ -322,6 +326,13 @@ class Project(Relation):
 
         return Pushdown([predicates], rebuild)
 
+    def origins_of(self, name: str) -> Sequence[tuple[int, str]]:
+        for step in reversed(self.steps):
+            if not isinstance(value := step.columns.get(name, Col(name)), Col):
+                return ()
+            name = value.name
+        return [(0, name)]
+
     def with_limit(self, count: int) -> Relation:
         source = self.inputs[0]
         if isinstance(source, Project):  # A chain of them may be too long to recurse into.
@@ -413,14 +424,21 @@ class TableFilter(Relation):
         harmless, others = split_by(self.predicates, lambda term: is_harmless(term, schema))
         return Pushdown([[*harmless, *predicates]], partial(filtered, predicates=others))
 
+    def origins_of(self, name: str) -> Sequence[tuple[int, str]]:
+        return () if self._is_part_of_scan else [(0, name)]
+
+    @property
+    def _is_part_of_scan(self) -> bool:
+        """Whether its predicates are the hints of a scan, and so cannot fail."""
+        return isinstance(source := self.inputs[0], Scan) and bool(source.hints)
+
     def lower(self, *parents: Node) -> Node:
         run = partial(_filtered, self.predicate, self.inputs[0].schema, self.schema)
         label = worded(f"filter({self.predicate})", self)
         refusal = refusal_of([(Expressions([self.predicate]), self.inputs[0].schema)])
         step = table_step(label, run, calls_user_code=self.is_costly, refusal=refusal)
-        # Only predicates that cannot fail become the hints of a scan.
-        if isinstance(source := self.inputs[0], Scan) and source.hints:
-            tests = partial(_row_tests, Expressions(self.predicates), source.schema)
+        if self._is_part_of_scan:
+            tests = partial(_row_tests, Expressions(self.predicates), self.inputs[0].schema)
             step = replace(step, run=partial(_filtered_in_scan, tests, self.schema, step.run))
         return Apply(parents[0], step)
 
@@ -618,6 +636,9 @@ class UnionAll(Relation):
 
     def push_filters(self, predicates: Sequence[Expr]) -> Pushdown:
         return self._pushing([predicates for _ in self.inputs], [])
+
+    def origins_of(self, name: str) -> Sequence[tuple[int, str]]:
+        return [(number, name) for number in range(len(self.inputs))]
 
     def lower(self, *parents: Node) -> Node:
         return TableUnion(parents)

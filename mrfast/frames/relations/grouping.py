@@ -103,6 +103,9 @@ class Aggregate(Relation):
         below, above = split_by(predicates, lambda p: bool(exact) and columns_in(p) <= exact)
         return self._pushing([below], above)
 
+    def origins_of(self, name: str) -> Sequence[tuple[int, str]]:
+        return [(0, name)] if name in self.keys else ()
+
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
         return of_inputs[0] / _ROWS_PER_GROUP if self.keys else 1
 

@@ -34,6 +34,7 @@ from mrfast.frames.relations.basic import (
     mask_of,
     split_by,
 )
+from mrfast.frames.relations.key_filters import KeyedSide
 from mrfast.frames.relations.partitioning import ByColumns
 from mrfast.frames.relations.streams import (
     StoredTables,
@@ -68,7 +69,6 @@ KINDS = {
     "anti": JoinKind(False, (Alone.UNMATCHED, Alone.NONE)),
 }
 
-_KEPT_BY_SEMI_JOIN = 0.01  # A guess, for ordering joins.
 # How much smaller than its estimate a side might be, after filters and aggregates.
 _SHRINKAGE = 16
 # Each task builds the broadcast side's table, so tasks are made large enough to repay that.
@@ -128,10 +128,15 @@ class TableJoin(Relation):
         rest = all_of(conditions) if conditions else None
         return TableJoin(self.inputs, self.keys, self.how, rest)._pushing(below, predicates)
 
+    def origins_of(self, name: str) -> Sequence[tuple[int, str]]:
+        side = int(self.inputs[0].schema.get_field_index(name) < 0)
+        if self._is_padded(side):
+            return ()
+        twin = self._twins(side).get(name)
+        return [(side, name)] if twin is None else [(side, name), (1 - side, twin)]
+
     def estimated_rows(self, of_inputs: Sequence[float]) -> float:
-        if self.kind.gives_pairs:
-            return max(of_inputs)
-        return of_inputs[0] * (_KEPT_BY_SEMI_JOIN if self.how == "semi" else 1)
+        return max(of_inputs) if self.kind.gives_pairs else of_inputs[0]
 
     def lower(self, *parents: Node) -> Node:
         return _JoinNode(parents, self)
@@ -142,13 +147,17 @@ class TableJoin(Relation):
 
     def _mirrored(self, predicates: Sequence[Expr], side: int) -> list[Expr]:
         """Copies predicates on one side's keys to the other side's keys."""
-        twins = {
-            ours: Col(theirs)
+        twins = {ours: Col(theirs) for ours, theirs in self._twins(side).items()}
+        return [substitute(p, twins) for p in predicates if columns_in(p) <= twins.keys()]
+
+    def _twins(self, side: int) -> dict[str, str]:
+        """For each key of one side, the other's key, if the two are identical where they match."""
+        return {
+            ours: theirs
             for ours, theirs in zip(self.keys[side], self.keys[1 - side], strict=True)
             if self.both.field(ours).type == self.both.field(theirs).type
             and not pa.types.is_floating(self.both.field(ours).type)
         }
-        return [substitute(p, twins) for p in predicates if columns_in(p) <= twins.keys()]
 
 
 def _is_about(schema: pa.Schema, predicate: Expr) -> bool:
@@ -179,19 +188,28 @@ class _JoinNode(Node):
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
         join = self._join
+        stored = [flow.stored if isinstance(flow, KeyedSide) else None for flow in flows]
+        sides = [kept.flow if kept else flow for kept, flow in zip(stored, flows, strict=True)]
         sides = [
             flow if keys in source.keyed_by else replace(flow, layout=None)
-            for flow, source, keys in zip(flows, join.inputs, join.keys, strict=True)
+            for flow, source, keys in zip(sides, join.inputs, join.keys, strict=True)
         ]
         # Filters and aggregates shrink a side by an unknown factor, so guess halfway.
-        shrinkage = [_SHRINKAGE if source.is_selective else 1 for source in join.inputs]
+        shrinkage = [
+            _SHRINKAGE if source.is_selective and not kept else 1
+            for source, kept in zip(join.inputs, stored, strict=True)
+        ]
         guesses = [flow.nbytes / factor**0.5 for flow, factor in zip(sides, shrinkage, strict=True)]
         small, large = (1, 0) if guesses[1] <= guesses[0] else (0, 1)
         alone = join.kind.alone
         if not join.keys[0] and Alone.NONE in alone:
             return self._nested_loop(runner, sides, small if alone[small] is Alone.NONE else large)
-        if alone[small] is Alone.NONE or alone[large] is not Alone.UNMATCHED:
-            sides[small], held = try_broadcast(runner, sides[small], sides[large], shrinkage[small])
+        # After a key filter, a filtered shuffle would have nothing left to drop.
+        may_filter = alone[large] is not Alone.UNMATCHED and not stored[small]
+        if alone[small] is Alone.NONE or may_filter:
+            sides[small], held = try_broadcast(
+                runner, sides[small], sides[large], shrinkage[small], stored[small]
+            )
             if held and alone[small] is Alone.NONE:
                 return self._broadcast(runner, sides[large], held, self._joiner(small))
             if held:

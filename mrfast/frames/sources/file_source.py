@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pyarrow as pa
@@ -62,6 +62,7 @@ class FileSource:
         "_saw_every_file",
         "_evidence",
         "_found",
+        "_estimated_rows",
     )
 
     def __init__(
@@ -125,7 +126,8 @@ class FileSource:
         return self._files.names
 
     def estimated_rows(self) -> float:
-        return self.format.estimated_rows(self._files.listing().files)
+        """Judges by the files that there were when the schema was inferred."""
+        return self._estimated_rows()
 
     def may_skip_rows(self, predicates: Sequence[Expr]) -> bool:
         """Whether a scan with these predicates may leave files or row groups unread."""
@@ -165,6 +167,7 @@ class FileSource:
 
     def _infer(self, listing: Listing, run: RunSurvey | None) -> None:
         """Infers the schema from a sample or, given a way to `run` jobs, from all the files."""
+        self._estimated_rows = cache(partial(self.format.estimated_rows, listing.files))
         files = listing.without_notes
         sample = spread(files, self.format.sampled_files)
         self._evidence = self.format.sample(sample, self._declared) if files else None

@@ -35,20 +35,22 @@ _TINY_BYTES = 64 * KB
 
 
 def try_broadcast(
-    runner: Runner, small: Flow, large: Flow, shrinkage: int
+    runner: Runner, small: Flow, large: Flow, shrinkage: int, stored: Stored | None = None
 ) -> tuple[Flow, Stored | None]:
     """Returns the flow to use for the small side from now on and, to broadcast it, its blocks.
 
     Only running a side shows its real size. So it is stored if it might be small enough, supposing
     that it turns out `shrinkage` times smaller than its estimate. Co-partitioned sides are joined
-    where they are.
+    where they are. If the side has been run already, that is `stored`.
     """
     limit = min(runner.tuning.broadcast_bytes, runner.task_memory // 8)
     if small.nbytes > limit * shrinkage or (large.layout and large.layout.equals(small.layout)):
         return small, None
-    stored = store(runner, small, "broadcast")
+    if stored is None:
+        stored = store(runner, small, "broadcast")
+        small = stored.flow
     is_small = stored.flow.nbytes <= min(limit, large.nbytes // 2 + _TINY_BYTES)
-    return stored.flow, stored if is_small and fits_in_memory(runner, stored) else None
+    return small, stored if is_small and fits_in_memory(runner, stored) else None
 
 
 def fits_in_memory(runner: Runner, stored: Stored) -> bool:

@@ -50,14 +50,16 @@ class Layout(NamedTuple):
     @property
     def is_plain_hash(self) -> bool:
         """Whether rows were placed by the hash of their whole key."""
-        return self.partitioner == HashPartitioner(self.partitioner.buckets)
+        partitioner = self.partitioner
+        return isinstance(partitioner, HashPartitioner) and partitioner.hashes_whole_keys
 
     def equals(self, other: Layout | None) -> bool:
         """Whether the two are co-partitioned: every key has the same partition in both."""
         if other is None or other.partitions != self.partitions:
             return False
         ours, theirs = self.partitioner, other.partitioner
-        return (ours == theirs or (self.is_plain_hash and other.is_plain_hash)) and all(
+        same_hash = self.is_plain_hash and other.is_plain_hash and type(ours) is type(theirs)
+        return (ours == theirs or same_hash) and all(
             a * theirs.buckets == b * ours.buckets
             for a, b in zip(self.bounds, other.bounds, strict=True)
         )

@@ -6,7 +6,7 @@ from itertools import pairwise
 from mrfast.context import KB, Segment, running_task, task
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
-from mrfast.kernels.shuffle.rows import unpack
+from mrfast.shuffle.segment_format import ENCODED_ROWS, SegmentFormat
 from mrfast.shuffle.segments import offsets_of, rows_start
 
 Bucket = Iterable[Batch]
@@ -16,7 +16,7 @@ _READ_BYTES = 128 * KB
 
 
 def fetch_buckets(
-    segments: Sequence[Segment], first: int, weights: Sequence[int]
+    segments: Sequence[Segment], first: int, weights: Sequence[int], format: SegmentFormat
 ) -> Iterator[Bucket]:
     """Yields the buckets from `first` on, joining small neighbours. Empty ones are left out.
 
@@ -30,14 +30,17 @@ def fetch_buckets(
     # Segments with no rows here are not counted, so that the cuts are the same on a cluster,
     # which does not send them.
     useful = sum(index[0] < index[-1] for index in offsets)
-    wanted = max(context.tuning.segment_bytes, useful * _READ_BYTES)
+    stored = sum(index[-1] - index[0] for index in offsets)
+    read_weight = _READ_BYTES * sum(weights) // max(1, stored)
+    wanted = max(context.tuning.segment_bytes, useful * read_weight)
     room = context.memory // 4
     for start, stop in _runs(weights, 0, len(weights), min(wanted, room)):
         if weights[start] > room:
             yield (
-                _read_rows(segment, index[start], index[stop])
+                batch
                 for segment, index in zip(segments, offsets, strict=True)
                 if index[start] < index[stop]
+                for batch in _read_rows(format, segment, index[start], index[stop])
             )
             continue
         rows = Buffer(capacity=sum(index[stop] - index[start] for index in offsets))
@@ -47,13 +50,14 @@ def fetch_buckets(
                 placed.append((index, len(rows) - index[start]))
                 segment.read(index[start], index[stop], rows)
         for low, high in _runs(weights, start, stop, context.tuning.bucket_bytes):
-            yield [_unpack(rows, [(at[low] + shift, at[high] + shift) for at, shift in placed])]
+            ranges = [(at[low] + shift, at[high] + shift) for at, shift in placed]
+            yield _unpack(format, rows, ranges)
 
 
 def fetch_rows(segments: Iterable[Segment]) -> Iterator[Batch]:
     """Yields every row of the segments, a segment at a time."""
     for segment in segments:
-        yield _read_rows(segment, rows_start(segment), segment.extent.size)
+        yield from _read_rows(ENCODED_ROWS, segment, rows_start(segment), segment.extent.size)
 
 
 def fetch_content(segment: Segment) -> Buffer:
@@ -61,16 +65,16 @@ def fetch_content(segment: Segment) -> Buffer:
     return segment.read(0, segment.extent.size, Buffer())
 
 
-def _read_rows(segment: Segment, start: int, stop: int) -> Batch:
-    return _unpack(segment.read(start, stop, Buffer()), [(0, stop - start)])
+def _read_rows(format: SegmentFormat, segment: Segment, start: int, stop: int) -> list[Batch]:
+    return _unpack(format, segment.read(start, stop, Buffer()), [(0, stop - start)])
 
 
-def _unpack(rows: Buffer, ranges: list[tuple[int, int]]) -> Batch:
-    batch = unpack(rows, ranges)
+def _unpack(format: SegmentFormat, rows: Buffer, ranges: list[tuple[int, int]]) -> list[Batch]:
+    batches = format.read(rows, ranges)
     if context := running_task():
-        context.metrics.records_in += len(batch)
+        context.metrics.records_in += sum(map(len, batches))
         context.metrics.bytes_in += sum(stop - start for start, stop in ranges)
-    return batch
+    return batches
 
 
 def _runs(weights: Sequence[int], start: int, stop: int, limit: int) -> Iterator[tuple[int, int]]:

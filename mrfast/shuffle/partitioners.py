@@ -39,6 +39,10 @@ class HashPartitioner:
     grouping: Grouping = whole_keys
     rekey: Callable[[Batch], Column] | None = None
 
+    @property
+    def hashes_whole_keys(self) -> bool:
+        return self.grouping is whole_keys and self.rekey is None
+
     def router(self) -> Router:
         hash_mask = task().tuning.hash_mask
         return lambda batch: hash_buckets(self._hashed(batch), self.buckets, hash_mask)

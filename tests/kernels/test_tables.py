@@ -89,17 +89,6 @@ def test_moments_give_each_groups_variance():
     assert moments.finish()[2].to_pylist() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("kind", "top"), [(pa.int32(), 2**31 - 1), (pa.int64(), 2**63 - 1)])
-def test_close_integers_are_numbered_as_they_appear(kind, top):
-    array = drawn(random.Random(3), kind, [top, top - 1, top - 2000], 200)
-    values = array.to_pylist()
-    distinct = list(dict.fromkeys(values))
-    groups, firsts = aggregates.near_groups(array)
-    assert list(groups) == list(map(distinct.index, values))
-    assert list(firsts) == list(map(values.index, distinct))
-    assert aggregates.near_groups(pa.array([0] * 99 + [top], kind)) is None
-
-
 @pytest.mark.parametrize("held", [[0, 1, 2, 3], [0, 1, 0, 2, 0, 3, 3, 0]])
 @pytest.mark.parametrize("limit", [1, 3, 1000])
 def test_a_join_pairs_the_rows_that_a_nested_loop_would(held, limit):

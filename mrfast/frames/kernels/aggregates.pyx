@@ -5,7 +5,7 @@
 
 cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport INT64_MAX, INT64_MIN, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mrfast.frames.kernels.vectors cimport (
@@ -25,11 +25,6 @@ EXACT = pa.decimal128(38)
 cdef object FLOAT = pa.float64()
 
 
-cdef enum:
-    REACH = 2048
-    ROWS_PER_NEAR_GROUP = 8
-
-
 ctypedef fused Integer:
     int64_t
     int128
@@ -42,39 +37,6 @@ def one_group(size_t rows):
     return groups
 
 
-def near_groups(array):
-    """Numbers the values of a 32- or 64-bit array without hashing, if they are few and lie close.
-
-    Gives each row's group and each group's first row, or else None.
-    """
-    cdef Vector vector = view(array)
-    cdef Indices groups = new_indices(vector.count), firsts = new_indices(2 * REACH + 1)
-    # The last slot is for nulls. A slot holds its group's number plus one.
-    cdef uint32_t slots[2 * REACH + 1]
-    cdef uint32_t* group = groups.at
-    cdef uint64_t slot, origin
-    cdef size_t row = 0, found = 0
-    while row < vector.count and is_null(&vector, row):
-        row += 1
-    origin = (word_at(&vector, row) if row < vector.count else 0) - REACH
-    memset(slots, 0, sizeof(slots))
-    for row in range(vector.count):
-        slot = word_at(&vector, row) - origin
-        if is_null(&vector, row):
-            slot = 2 * REACH
-        elif slot >= 2 * REACH:
-            return None
-        if not slots[slot]:
-            if found * ROWS_PER_NEAR_GROUP > vector.count:
-                return None
-            firsts.at[found] = row
-            found += 1
-            slots[slot] = found
-        group[row] = slots[slot] - 1
-    firsts.count = found
-    return groups, firsts
-
-
 def hashes(Column keys not None):
     """An int64 array with the hash of each encoded key."""
     cdef ArrayBuilder out = ArrayBuilder(pa.int64(), keys.count)
@@ -82,12 +44,6 @@ def hashes(Column keys not None):
     for row in range(keys.count):
         put_integer(out, row, <int64_t>xxh3(row_at(keys, row), keys.spans[row].size))
     return out.finish()
-
-
-cdef inline uint64_t word_at(const Vector* vector, size_t row) noexcept nogil:
-    if vector.width == 8:
-        return (<const int64_t*>vector.values)[row]
-    return (<const int32_t*>vector.values)[row]
 
 
 cdef class Totals:

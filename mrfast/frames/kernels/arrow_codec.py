@@ -1,6 +1,7 @@
 """Arrow columns of any type as rows of bytes. Nested types are written as one binary field."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.kernels import arrow_fields
-from mrfast.frames.kernels.arrow_fields import BOOLEAN, BYTES, FLOAT, SIGNED, UNSIGNED, Field
+from mrfast.frames.kernels.arrow_fields import Field
 from mrfast.frames.kernels.vectors import array_as_column, column_as_array
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.column import Column
@@ -51,11 +52,10 @@ class ArrowCodec:
     ) -> None:
         self.kinds, self._orders = list(kinds), orders
         self._flatteners = [_flattener_for(kind) for kind in kinds]
+        self.flat_kinds = [flattener.flat for flattener in self._flatteners]
         self._fields = [
-            Field(flattener.flat, _kind_of(flattener.flat), orders is not None, *order)
-            for flattener, order in zip(
-                self._flatteners, orders or [SortOrder()] * len(kinds), strict=True
-            )
+            Field(flat, orders is not None, *order)
+            for flat, order in zip(self.flat_kinds, orders or repeat(SortOrder()), strict=False)
         ]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -63,21 +63,21 @@ class ArrowCodec:
 
     def encode(self, arrays: Sequence[pa.Array], count: int, mark: int | None = None) -> Column:
         """Encodes arrays of `count` rows. `mark` is a byte to put at the start of each row."""
-        flat = [
-            flattener.flatten(array)
-            for flattener, array in zip(self._flatteners, arrays, strict=True)
-        ]
-        return arrow_fields.encode(self._fields, flat, count, mark)
+        return arrow_fields.encode(self._fields, self.flatten(arrays), count, mark)
 
     def decode(self, rows: Column, marked: bool = False) -> list[pa.Array]:
         """The inverse of `encode`. `marked` says that each row starts with a mark."""
         if not self._fields:
             return []
-        flat = arrow_fields.decode(self._fields, rows, marked)
-        return [
-            flattener.restore(array)
-            for flattener, array in zip(self._flatteners, flat, strict=True)
-        ]
+        return self.restore(arrow_fields.decode(self._fields, rows, marked))
+
+    def flatten(self, arrays: Sequence[pa.Array]) -> list[pa.Array]:
+        """Converts arrays to `flat_kinds`, which have no children. Most are flat already."""
+        return [one.flatten(array) for one, array in zip(self._flatteners, arrays, strict=True)]
+
+    def restore(self, flat: Sequence[pa.Array]) -> list[pa.Array]:
+        """The inverse of `flatten`."""
+        return [one.restore(array) for one, array in zip(self._flatteners, flat, strict=True)]
 
     def leading(self, rows: Column) -> Column:
         """The part of each row that holds these columns, where more columns follow them."""
@@ -99,18 +99,7 @@ def can_be_key(kind: pa.DataType) -> bool:
 
 def is_kept_by_key(kind: pa.DataType) -> bool:
     """Whether a key decodes to exactly its value. Floats do not: -0.0 becomes 0.0."""
-    return not types.is_floating(kind)
-
-
-def _kind_of(flat: pa.DataType) -> int:
-    if types.is_boolean(flat):
-        return BOOLEAN
-    if types.is_floating(flat):
-        return FLOAT
-    if types.is_unsigned_integer(flat):
-        return UNSIGNED
-    is_number = types.is_integer(flat) or types.is_decimal(flat) or types.is_temporal(flat)
-    return SIGNED if is_number else BYTES
+    return not types.is_floating(getattr(kind, "storage_type", kind))
 
 
 class _Flattener:

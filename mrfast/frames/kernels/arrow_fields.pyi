@@ -4,16 +4,10 @@ import pyarrow as pa
 
 from mrfast.kernels.memory.column import Column
 
-SIGNED: int
-UNSIGNED: int
-FLOAT: int
-BOOLEAN: int
-BYTES: int
-
 @final
 class Field:
     def __init__(
-        self, type: pa.DataType, kind: int, ordered: bool, descending: bool, nulls_last: bool
+        self, type: pa.DataType, ordered: bool, descending: bool, nulls_last: bool
     ) -> None: ...
 
 def encode(

@@ -7,6 +7,7 @@ cimport cython
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from mrfast.frames.kernels.flat_columns cimport BOOLEAN, BYTES, FLOAT, SIGNED, UNSIGNED, storage_of
 from mrfast.frames.kernels.vectors cimport (
     Vector, all_valid, bit_at, is_null, new_array, sized_buffer, start_of, view,
 )
@@ -50,15 +51,6 @@ cdef extern from "arrow_fields.h" nogil:
     uint8_t* take_escaped(const uint8_t** cursor, uint8_t* out, uint64_t flip)
 
 
-# The kinds of field.
-cpdef enum:
-    SIGNED
-    UNSIGNED
-    FLOAT
-    BOOLEAN
-    BYTES
-
-
 cdef enum:
     LONGEST_WORD_FIELD = 9
     OVERRUN = 16
@@ -84,7 +76,8 @@ cdef class Field:
     cdef object type
     cdef Style style
 
-    def __init__(self, type, int kind, bint ordered, bint descending, bint nulls_last):
+    def __init__(self, type, bint ordered, bint descending, bint nulls_last):
+        cdef int kind = storage_of(type)
         cdef bint has_offsets = type.num_buffers == 3
         cdef bint large = pa.types.is_large_binary(type) or pa.types.is_large_string(type)
         cdef size_t width = (8 if large else 4) if has_offsets else type.bit_width // 8

@@ -1,34 +1,36 @@
 """Hash aggregation of Arrow columns by key, with partial aggregation before the shuffle."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import pyarrow as pa
 
 from mrfast.context import task
-from mrfast.frames.kernels.aggregates import near_groups, one_group
-from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
+from mrfast.frames.kernels.aggregates import one_group
+from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
 from mrfast.frames.operators.batches import fast_paths_allowed, record_batch, taken, weight
-from mrfast.frames.operators.keyed import whole_groups
+from mrfast.frames.operators.keyed import ColumnBatch, RowCodec, whole_groups
 from mrfast.frames.operators.measures import Arrays, Measure
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column, Indices
-from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.folding import combine, fold_bucket
 from mrfast.shuffle.sorting import in_one_piece
 
 # A hash table larger than the CPU cache is worth it only with this many rows for each group.
 _ROWS_PER_GROUP = 8
+# A batch with fewer rows for each group was not worth aggregating, so the next ones are passed on.
+_ROWS_PER_BATCH_GROUP = 2
+_PAUSED_BATCHES = 63
 
 
-class StateBatch(Batch):
-    """Encoded keys, with states that are still Arrow arrays. It is small, so it is never cut."""
+class _StateBatch(ColumnBatch):
+    """Keys and their states, for a FoldTable. It takes the states as Arrow arrays."""
 
-    values: Any
-
-    def pieces(self, nbytes: int) -> Iterator[Batch]:
-        yield self
+    @property
+    def values(self) -> Any:  # type: ignore[override]
+        return self.columns[len(self.codec.orders) :]
 
 
 class Aggregator:
@@ -44,16 +46,22 @@ class Aggregator:
         schema: pa.Schema,
     ) -> None:
         self._key_names, self._schema = keys, schema
-        self._keys = ArrowCodec(schema.types[: len(keys)], [SortOrder()] * len(keys))
         self._inputs = [names for _, names in measures]
         self.measures = [measure for measure, _ in measures]
-        self.codec = ArrowCodec([kind for measure in self.measures for kind in measure.state_kinds])
+        self.state_kinds = [kind for measure in self.measures for kind in measure.state_kinds]
+        kinds = [*schema.types[: len(keys)], *self.state_kinds]
+        names = list(map(str, range(len(kinds))))
+        carried = pa.schema(zip(names, kinds, strict=True))
+        self.codec = RowCodec(carried, names[: len(keys)], names=names[len(keys) :])
+        """The shuffle carries the keys, and then the states."""
         self._bounds = list(accumulate((len(m.state_kinds) for m in self.measures), initial=0))
         self._last_groups = 0
         self._combines = all(measure.combines for measure in self.measures)
-        has_integer_key = self._keys.kinds in ([pa.int32()], [pa.int64()], [pa.date32()])
         self._folds_batches = self._combines and all(m.folds_batches for m in self.measures)
-        self._tries_near = self._folds_batches and has_integer_key
+
+    @cached_property
+    def state_codec(self) -> ArrowCodec:
+        return ArrowCodec(self.state_kinds)
 
     def scatterable(self, nbytes: int, batches: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
         """The map side: yields partial states. `nbytes` is the input size of all map tasks."""
@@ -62,12 +70,8 @@ class Aggregator:
             return
         rows = nbytes * len(first) // weight(first) // task().task_count
         most_groups = max(rows // _ROWS_PER_GROUP, task().tuning.bypass_rows)
-        row_states = map(self._row_states, chain([first], rest))
-        yield from (
-            combine(self, row_states, most_groups)
-            if self._combines
-            else map(self.as_states, row_states)
-        )
+        states = self._partial_states(chain([first], rest))
+        yield from combine(self, map(_for_table, states), most_groups) if self._combines else states
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
         """The reduce side: merges states into results. Without keys, there is always one row."""
@@ -79,63 +83,81 @@ class Aggregator:
 
     def in_place(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Aggregates without a shuffle, for input that is already partitioned by the key."""
-        row_states = map(self._row_states, batches)
-        return self._reduce_bucket(
-            row_states if self._combines else map(self.as_states, row_states)
-        )
+        return self._reduce_bucket(self._partial_states(batches))
 
     def states(self) -> "_States":
         """Makes the empty states of one hash table."""
         return _States(self)
 
     def as_states(self, batch: Any) -> Batch:
-        """Encodes a StateBatch's states, so that it can be shuffled without being combined."""
-        return Batch(batch.keys, self.codec.encode(batch.values, len(batch)))
+        """Returns a _StateBatch's rows for the shuffle. Each of them is a state already."""
+        return ColumnBatch(self.codec, batch.columns, len(batch))
 
     def by_measure(self, states: Arrays) -> Iterator[Arrays]:
         """Splits the state columns into those of each measure."""
         return (states[start:stop] for start, stop in pairwise(self._bounds))
 
-    def _row_states(self, batch: pa.RecordBatch) -> StateBatch:
-        """Turns each row into a state of its own, as if it were a group of one row."""
-        count, states = len(batch), []
-        for measure, names in zip(self.measures, self._inputs, strict=True):
-            states += measure.lift(list(map(batch.column, names)), count)
-        keys = list(map(batch.column, self._key_names))
-        # If groups can be numbered without hashing, each batch is first aggregated by itself.
-        if self._folds_batches and count and not keys:
-            count, states = 1, self._folded(one_group(count), 1, states)
-        elif self._tries_near and fast_paths_allowed() and (near := near_groups(keys[0])):
-            groups, firsts = near
-            keys, count = [taken(keys[0], firsts)], len(firsts)
-            states = self._folded(groups, count, states)
-        return StateBatch(self._keys.encode(keys, count), states)  # type: ignore[arg-type]
+    def _partial_states(self, batches: Iterable[pa.RecordBatch]) -> Iterator[ColumnBatch]:
+        """Turns rows into states, and aggregates each batch by itself for as long as that pays."""
+        folds = self._folds_batches and (fast_paths_allowed() or not self._key_names)
+        pause = 0
+        for batch in map(self._row_states, filter(len, batches)):
+            if pause or not folds:
+                pause = max(0, pause - 1)
+                yield batch
+                continue
+            yield (folded := self._folded(batch))
+            if self._key_names and len(folded) > len(batch) // _ROWS_PER_BATCH_GROUP:
+                pause = _PAUSED_BATCHES
 
-    def _folded(self, groups: Indices, count: int, values: Column | Arrays) -> Arrays:
+    def _row_states(self, batch: pa.RecordBatch) -> ColumnBatch:
+        """Turns each row into a state of its own, as if it were a group of one row."""
+        columns = list(map(batch.column, self._key_names))
+        for measure, names in zip(self.measures, self._inputs, strict=True):
+            columns += measure.lift(list(map(batch.column, names)), len(batch))
+        return ColumnBatch(self.codec, columns, len(batch))
+
+    def _folded(self, batch: ColumnBatch) -> ColumnBatch:
+        """Merges the states of each key."""
+        keys, width = batch.columns[: len(self._key_names)], len(self._key_names)
+        if keys:
+            # Batches are much alike, so the last one tells how large a table to start with.
+            table = batch.grouped(self._last_groups)
+            groups, count = table.groups, len(table)
+            keys, self._last_groups = [taken(key, table.firsts) for key in keys], count
+        else:
+            groups, count = one_group(len(batch)), 1
         states = self.states()
-        states.update(groups, count, values)
-        return states.arrays()
+        states.update(groups, count, batch.columns[width:])
+        return ColumnBatch(self.codec, [*keys, *states.arrays()], count)
 
     def _reduce_bucket(self, bucket: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
         if self._combines and in_one_piece(bucket) is None:
-            for folded in fold_bucket(self, bucket):
+            for folded in fold_bucket(self, map(_for_table, bucket)):
                 for batch in folded.pieces(4 * task().batch_bytes):
-                    yield self._results(batch.keys, self.codec.decode(batch.values))
+                    yield self._results(self.codec.as_columns(batch))
             return
         for batch in whole_groups(bucket):
-            # Buckets are much alike, so the last one tells how large a table to start with.
-            expected = min(len(batch), self._last_groups)
-            table = KeyTable(task().tuning.hash_mask, expected)
-            groups = table.insert(batch.keys)
-            self._last_groups = len(table)
-            states = self._folded(groups, len(table), batch.values)
-            yield self._results(table.finish(), states)
+            yield self._results(self._folded(self.codec.as_columns(batch)))
 
-    def _results(self, keys: Column, states: Arrays) -> pa.RecordBatch:
-        columns = self._keys.decode(keys)
-        for measure, own in zip(self.measures, self.by_measure(states), strict=True):
+    def _results(self, batch: ColumnBatch) -> pa.RecordBatch:
+        width = len(self._key_names)
+        columns = list(map(_canonical, batch.columns[:width]))
+        for measure, own in zip(self.measures, self.by_measure(batch.columns[width:]), strict=True):
             columns += measure.results(own)
-        return record_batch(columns, self._schema, len(keys))
+        return record_batch(columns, self._schema, len(batch))
+
+
+def _for_table(batch: Any) -> _StateBatch:
+    return _StateBatch(batch.codec, batch.columns, len(batch))
+
+
+def _canonical(keys: pa.Array) -> pa.Array:
+    """Gives a group of zeros the key 0.0, whichever of the two zeros came first."""
+    if is_kept_by_key(keys.type):
+        return keys
+    codec = ArrowCodec([keys.type], [SortOrder()])
+    return codec.decode(codec.encode([keys], len(keys)))[0]
 
 
 class _States:
@@ -153,7 +175,8 @@ class _States:
         """Does nothing, since `footprint` is always exact."""
 
     def update(self, groups: Indices, count: int, values: Column | Arrays) -> None:
-        states = self._aggregator.codec.decode(values) if isinstance(values, Column) else values
+        codec = self._aggregator.state_codec
+        states = codec.decode(values) if isinstance(values, Column) else values
         for totals, own in zip(self._totals, self._aggregator.by_measure(states), strict=True):
             totals.update(groups, count, *own)
         self._count = count
@@ -162,4 +185,4 @@ class _States:
         return [array for totals in self._totals for array in totals.finish()]
 
     def encoded(self) -> Column:
-        return self._aggregator.codec.encode(self.arrays(), self._count)
+        return self._aggregator.state_codec.encode(self.arrays(), self._count)

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from mrfast.context import running_task, task
 from mrfast.frames.kernels.gather import gather
-from mrfast.frames.kernels.vectors import indices_as_array
+from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
 from mrfast.kernels.memory.column import Indices
 
 _UNCHECKED = pc.TakeOptions(boundscheck=False)
@@ -48,6 +48,13 @@ def taken_rows(batch: pa.RecordBatch, rows: Indices) -> pa.RecordBatch:
     return record_batch([taken(column, rows) for column in batch.columns], batch.schema, len(rows))
 
 
+def sliced(rows: Indices, start: int, stop: int) -> Indices:
+    """A part of some row numbers."""
+    if stop - start == len(rows):
+        return rows
+    return array_as_indices(indices_as_array(rows)[start:stop])
+
+
 def working_bytes() -> int:
     """The target size of a batch: large enough to repay a pyarrow call, yet within the cache."""
     context = task()
@@ -64,6 +71,12 @@ def size_of(batch: pa.RecordBatch) -> int:
     in_buffers: int = batch.get_total_buffer_size()
     is_tight = in_buffers <= _NARROW_VALUE_BYTES * len(batch) * batch.num_columns
     return in_buffers if is_tight else int(batch.nbytes)
+
+
+def array_bytes(array: pa.Array) -> int:
+    """Like `size_of`, for one array."""
+    in_buffers: int = array.get_total_buffer_size()
+    return in_buffers if in_buffers <= _NARROW_VALUE_BYTES * len(array) else int(array.nbytes)
 
 
 def weight(batch: pa.RecordBatch) -> int:

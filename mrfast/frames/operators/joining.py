@@ -1,17 +1,18 @@
 """The hash join. The build side is "held" in a hash table, and the probe side is "streamed"."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrfast.context import task
+from mrfast.frames.kernels.column_table import ColumnTable
 from mrfast.frames.kernels.direct_table import DirectTable
 from mrfast.frames.kernels.hash_join import MatchedRows, RowsByGroup, hits
 from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
@@ -20,18 +21,17 @@ from mrfast.frames.operators.batches import (
     fast_paths_allowed,
     record_batch,
     resized,
+    sliced,
     taken,
     working_bytes,
 )
-from mrfast.frames.operators.keyed import RowCodec, sorted_key_runs
+from mrfast.frames.operators.keyed import ColumnBatch, RowCodec, sorted_key_runs
 from mrfast.frames.operators.row_sizes import NARROW_BYTES, RowSizes, bounded_ranges, null_bytes
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
-from mrfast.kernels.memory.column import Column, Indices
+from mrfast.kernels.memory.column import Indices
 from mrfast.kernels.shuffle.sort import sort_order
-from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
-from mrfast.shuffle.sorting import in_one_piece
 
 # Two row numbers, which are held for each pair before its columns are.
 _PAIR_BYTES = 8
@@ -56,19 +56,17 @@ class Side(NamedTuple):
     alone: Alone
 
     def decoded(self, batch: Batch) -> "KeyedRows":
-        return KeyedRows(batch.keys, self.codec.decode(batch))
+        columns = self.codec.as_columns(batch)
+        return KeyedRows(columns.flat_keys(), self.codec.decode(columns))
 
     def keyed(self, batch: pa.RecordBatch) -> "KeyedRows":
-        return KeyedRows(self.codec.keys(batch), batch)
-
-    def by_integer(self, batch: pa.RecordBatch) -> "KeyedRows":
-        return KeyedRows(batch.column(self.codec.integer_key), batch)
+        return KeyedRows(self.codec.flat_keys(batch), batch)
 
 
 class KeyedRows(NamedTuple):
-    """A record batch, with the join key of each row: encoded, or as it is for a DirectTable."""
+    """A record batch, with the columns of its join key."""
 
-    keys: Column | pa.Array
+    keys: list[pa.Array]
     columns: pa.RecordBatch
 
 
@@ -83,10 +81,20 @@ class JoinTable:
     """Held rows, with a table from each key to its rows. By default, that is a hash table."""
 
     def __init__(self, rows: KeyedRows, direct: DirectTable | None = None) -> None:
-        self.columns = rows.columns
-        self.keys = KeyTable(task().tuning.hash_mask, len(rows.keys)) if direct is None else direct
-        groups = self.keys.insert(rows.keys)
-        self.rows_by_group = RowsByGroup(groups, len(self.keys))
+        self.columns, count = rows.columns, len(rows.columns)
+        self._keys: ColumnTable | DirectTable
+        if direct is None:
+            self._keys = ColumnTable(rows.keys, count, count, task().tuning.hash_mask)
+            groups = self._keys.groups
+        else:
+            self._keys, groups = direct, direct.insert(rows.keys[0])
+        self.rows_by_group = RowsByGroup(groups, len(self._keys))
+
+    def find(self, rows: KeyedRows) -> Indices:
+        """Returns the group of each streamed row's key."""
+        if isinstance(self._keys, DirectTable):
+            return self._keys.find(rows.keys[0])
+        return self._keys.find(rows.keys, len(rows.columns))
 
     @cached_property
     def sizes(self) -> RowSizes:
@@ -101,7 +109,7 @@ JoinTables = Callable[[], Iterable[JoinTable]]
 class Joiner:
     """Joins the rows of one task, within its memory budget.
 
-    The two sides must encode null keys differently, so that a null never matches a null.
+    The two sides should encode null keys differently, so that they are apart once sorted on disk.
     """
 
     held: Side
@@ -123,11 +131,7 @@ class Joiner:
         if not (batches := list(held())):
             return self._join(list, keyed)
         rows = concatenated(batches)
-        if (direct := self._direct_table(rows)) is None:
-            table = JoinTable(self.held.keyed(rows))
-        else:
-            table = JoinTable(self.held.by_integer(rows), direct)
-            keyed = map(self.streamed.by_integer, streamed)
+        table = JoinTable(self.held.keyed(rows), self._direct_table(rows))
         return self._join(lambda: [table], keyed)
 
     def _direct_table(self, rows: pa.RecordBatch) -> DirectTable | None:
@@ -143,18 +147,15 @@ class Joiner:
         return DirectTable(least, slots) if slots <= most else None
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
-        """Joins shuffled buckets. Held rows come first in each, and their values start with 0."""
+        """Joins shuffled buckets, in each of which the held rows come first."""
         for bucket in buckets:
-            if (batch := in_one_piece(bucket)) is not None:
-                cut = _first_streamed(batch)
-                yield from self._join_whole(batch.slice(0, cut), [batch.slice(cut, len(batch))])
-                continue
-            held, rest, complete = _take_held(bucket)
+            held, rest, complete = _take_held_columns(bucket)
             if complete:
-                yield from self._join_whole(held, rest)
+                table = [JoinTable(self.held.decoded(_joined(held)))] if held else []
+                del held
+                yield from self._join(partial(iter, table), map(self.streamed.decoded, rest))
                 continue
-            rest = chain([held], rest)
-            del held
+            rest = chain(_drained(held), rest)
             for run in sorted_key_runs(rest):
                 yield from self._join_run(map(_by_side, run))
 
@@ -191,7 +192,7 @@ class Joiner:
             return held_marks[number]
 
         for rows in streamed:
-            marks = None if self.streamed.alone is Alone.NONE else MatchedRows(len(rows.keys))
+            marks = None if self.streamed.alone is Alone.NONE else MatchedRows(len(rows.columns))
             for number, table in enumerate(tables()):
                 own = None if self.held.alone is Alone.NONE else marks_of(number, table)
                 yield from self._probe(rows, marks, table, own)
@@ -212,7 +213,7 @@ class Joiner:
         held_marks: MatchedRows | None,
     ) -> Iterator[pa.RecordBatch]:
         """Probes one table with one batch: yields the pairs, and marks the rows that matched."""
-        found = table.keys.find(rows.keys)
+        found = table.find(rows)
         if not self.gives_pairs and self.condition is None:
             if marks is not None:
                 marks.mark(hits(found)[0])
@@ -238,7 +239,7 @@ class Joiner:
         own = set(columns.schema.names)
         padding = sum(size for name, size in self._null_sizes.items() if name not in own)
         for start, stop in bounded_ranges(len(rows), [padding], _output_bytes()):
-            chosen = _sliced(rows, start, stop)
+            chosen = sliced(rows, start, stop)
             arrays = [
                 taken(columns.column(f.name), chosen)
                 if f.name in own
@@ -268,7 +269,7 @@ def _matches(
     for ours, theirs in table.rows_by_group.pairs(found, max(1, nbytes // (width + _PAIR_BYTES))):
         sizes = [streamed_sizes.of(ours), table.sizes.of(theirs)]
         for start, stop in bounded_ranges(len(ours), sizes, nbytes):
-            yield _sliced(ours, start, stop), _sliced(theirs, start, stop)
+            yield sliced(ours, start, stop), sliced(theirs, start, stop)
 
 
 def _paired(
@@ -287,14 +288,36 @@ def _paired(
     return record_batch(arrays, schema, len(theirs))
 
 
-def _sliced(rows: Indices, start: int, stop: int) -> Indices:
-    if stop - start == len(rows):
-        return rows
-    return array_as_indices(indices_as_array(rows)[start:stop])
-
-
 def _filtered(rows: Indices, passed: pa.Array) -> Indices:
     return array_as_indices(indices_as_array(rows).filter(passed))
+
+
+def _take_held_columns(bucket: Iterable[Any]) -> tuple[list[ColumnBatch], Iterator[Batch], bool]:
+    """Like `_take_held`, for batches that are still columns. Each is of one side."""
+    held: list[ColumnBatch] = []
+    rest, footprint = filter(len, bucket), 0
+    for batch in rest:
+        if batch.codec.side:
+            return held, chain([batch], rest), True
+        held.append(batch)
+        # Joining the batches copies them.
+        footprint += 2 * batch.nbytes + ROW_OVERHEAD * len(batch)
+        if len(held) > 1 and footprint > task().memory // 2:
+            return held, rest, False
+    return held, rest, True
+
+
+def _joined(batches: Sequence[ColumnBatch]) -> ColumnBatch:
+    if len(batches) == 1:
+        return batches[0]
+    columns = map(pa.concat_arrays, zip(*(batch.columns for batch in batches), strict=True))
+    return ColumnBatch(batches[0].codec, list(columns), sum(map(len, batches)))
+
+
+def _drained(batches: list[ColumnBatch]) -> Iterator[Batch]:
+    """Yields the batches, and lets go of each."""
+    while batches:
+        yield batches.pop(0)
 
 
 def _first_streamed(batch: Batch) -> int:

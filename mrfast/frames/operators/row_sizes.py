@@ -35,6 +35,10 @@ class RowSizes:
             return self.largest
         return taken(self._sizes, rows)
 
+    def of_all(self) -> Sizes:
+        """The size of each row."""
+        return self.largest if self.largest <= NARROW_BYTES else self._sizes
+
     @cached_property
     def _sizes(self) -> Sizes:
         return _added(map(_value_sizes, self._columns))

@@ -22,9 +22,9 @@ def contenders(codec: RowCodec, count: int, batches: Iterable[pa.RecordBatch]) -
     kept, cutoff = BatchBuilder(), None
     for batch in batches:
         if cutoff is not None:
-            buckets = indices_as_array(cutoff.buckets(codec.keys(batch)))
+            buckets = indices_as_array(cutoff.buckets(codec.keyed(batch).keys))
             batch = batch.filter(pc.invert(buckets.cast(pa.bool_())))
-        kept.extend(codec.encode(batch))
+        kept.extend(codec.keyed(batch))
         if len(kept) > 2 * count:
             best = sort_batch(kept.finish()).slice(0, count)
             kept.extend(best)

@@ -17,6 +17,7 @@ from mrfast.frames.kernels.arrow_codec import ArrowCodec, is_kept_by_key
 from mrfast.frames.operators import measures
 from mrfast.frames.operators.aggregating import Aggregator
 from mrfast.frames.operators.batches import narrowed
+from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.frames.relations.basic import Planned, Pushdown, Relation, split_by
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.relations.partitioning import ByColumns, Placement
@@ -127,6 +128,7 @@ class Aggregate(Relation):
                 ByColumns(None if self.keys else 1),
                 table_reducer(label, aggregator.reduce),
                 keying("combine", partial(aggregator.scatterable, flow.nbytes), holds_memory=True),
+                ColumnSegments(aggregator.codec),
             )
             return exchange.expand(runner, replace(flow, layout=None))
 

@@ -25,6 +25,7 @@ from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.operators.batches import narrowed, resized
 from mrfast.frames.operators.joining import Alone, Condition, Joiner, Side
 from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.frames.relations.basic import (
     Batches,
     Pushdown,
@@ -256,11 +257,11 @@ class _JoinNode(Node):
         if all(flow.layout is None for flow in flows):
             flows = [united(flows)]
         reducer = table_reducer(self._step, joiner.reduce, calls_user_code=self.calls_user_code)
-        return Exchange(self.parents, ByColumns(None), reducer).expand(runner, *flows)
+        format = ColumnSegments(joiner.held.codec, joiner.streamed.codec)
+        return Exchange(self.parents, ByColumns(None), reducer, None, format).expand(runner, *flows)
 
     def _joiner(self, held: int) -> Joiner:
         join, condition = self._join, None
-        # Each side encodes a null key differently, so that nulls never match.
         sides = [
             Side(
                 RowCodec(
@@ -268,7 +269,7 @@ class _JoinNode(Node):
                     join.keys[side],
                     [SortOrder(nulls_last=bool(side))] * len(join.keys[side]),
                     join.carried(side, join.schema.names),
-                    mark=int(side != held),
+                    side=int(side != held),
                 ),
                 join.kind.alone[side],
             )

@@ -17,6 +17,7 @@ from mrfast.frames.interchange import schemas
 from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.operators.batches import narrowed, resized
 from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.frames.operators.top_n import contenders
 from mrfast.frames.optimizer import rewrites
 from mrfast.frames.relations.basic import Batches, Planned, Pushdown, Relation
@@ -25,6 +26,7 @@ from mrfast.frames.relations.streams import (
     encoding,
     keying,
     record_batches,
+    shuffle,
     table_reducer,
     table_step,
 )
@@ -86,12 +88,12 @@ class Sort(Relation):
         codec = self._codec(source, self.schema.names)
         reducer = table_reducer(worded(f"sort({shown})", self), partial(sorted_buckets, codec))
         if self.top:
-            best = partial(contenders, codec, self.top)
-            return Exchange(
-                parents, InTurn(1), reducer, keying(f"top({self.top})", best, holds_memory=True)
+            best = keying(
+                f"top({self.top})", partial(contenders, codec, self.top), holds_memory=True
             )
+            return Exchange(parents, InTurn(1), reducer, best, ColumnSegments(codec))
         if not source.cheap_to_sample:
-            return Exchange([Apply(parents[0], encoding(codec))], ByRange(None), reducer)
+            return shuffle(parents[0], codec, ByRange(None), reducer)
         keys = rewrites.pruned(source, self._names)
         sample = Apply(rewrites.lowered(keys), encoding(self._codec(keys, [])))
 
@@ -102,7 +104,7 @@ class Sort(Relation):
             if runner.tuning.detect_sorted_input and came_in_order(samples):
                 chosen = methodcaller("select", codec.schema.names)
                 return flow.then(table_step("", partial(map, chosen)))
-            exchange = Exchange(parents, ByRange(None, samples=samples), reducer)
+            exchange = shuffle(parents[0], codec, ByRange(None, samples=samples), reducer)
             return exchange.expand(runner, flow.then(encoding(codec)))
 
         label = f"{reducer.label}: shuffle by range, unless it is in order"
@@ -127,7 +129,7 @@ def sorted_within(
 ) -> Batches:
     """Sorts one task's rows by some columns, spilling what does not fit in memory."""
     codec = RowCodec(schema, names, orders)
-    return sorted_buckets(codec, [map(codec.encode, resized(batches))])
+    return sorted_buckets(codec, [map(codec.keyed, resized(batches))])
 
 
 def sorted_buckets(codec: RowCodec, buckets: Iterable[Iterable[Batch]]) -> Batches:

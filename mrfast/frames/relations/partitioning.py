@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from mrfast.frames.operators.shuffling import ColumnHashPartitioner
 from mrfast.frames.relations.basic import Relation, keys_within
 from mrfast.frames.relations.streams import TableTransform, table_step
 from mrfast.plan.flow import Flow, Runner
@@ -18,7 +19,7 @@ class ByColumns(ByHash):
         spare = runner.task_memory // 16 // runner.tuning.bucket_bytes
         factor = max(1, min(_BUCKET_FACTOR, spare))
         lighter = tuple(replace(flow, nbytes=flow.nbytes // factor) for flow in flows)
-        return super().choose(runner, lighter)[0], flows
+        return ColumnHashPartitioner(super().choose(runner, lighter)[0].buckets), flows
 
 
 class Placement:

@@ -10,6 +10,7 @@ from mrfast.frames.expressions.tree import Expr
 from mrfast.frames.interchange import schemas
 from mrfast.frames.operators.batches import resized
 from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.frames.relations.basic import Batches, Pushdown, Relation
 from mrfast.frames.relations.ordering import sorted_buckets, sorted_within
 from mrfast.frames.relations.partitioning import ByColumns
@@ -59,7 +60,8 @@ class Repartition(Relation):
         shown = ", ".join(map(str, filter(None, [count, *self.keys])))
         reducer = table_reducer(worded(f"repartition({shown})", self), partial(_decoded, codec))
         partitioning = InTurn(count) if count and not self.keys else ByColumns(count)
-        return _RepartitionNode([Apply(parents[0], encoding(codec))], partitioning, reducer)
+        keyed = Apply(parents[0], encoding(codec))
+        return _RepartitionNode([keyed], partitioning, reducer, format=ColumnSegments(codec))
 
 
 class _RepartitionNode(Exchange):
@@ -92,7 +94,7 @@ class GroupByFolder(Node):
             return flow.then(table_step("", sort, holds_memory=True))
         codec = RowCodec(self._schema, self._keys)
         reducer = table_reducer("group by folder", partial(sorted_buckets, codec))
-        exchange = Exchange(self.parents, ByRange(None), reducer)
+        exchange = Exchange(self.parents, ByRange(None), reducer, format=ColumnSegments(codec))
         flow = exchange.expand(runner, flow.then(encoding(codec)))
         rounds = -(-flow.nbytes // (runner.workers * _LARGEST_WRITE))
         return coalesced(flow, max(1, min(rounds * runner.workers, flow.nbytes // _SMALLEST_WRITE)))

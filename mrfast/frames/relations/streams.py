@@ -14,9 +14,13 @@ from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.operators.batches import resized
 from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.operators.lazy import LazyBatch, RowTest, decoded, filtered_lazily
+from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
+from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator
+from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.shuffles.partitioning import Partitioning
 from mrfast.plan.streams import Encoded, Stream, reporting
 
 TableTransform = Callable[[Iterable[Any]], Iterable[pa.RecordBatch]]
@@ -129,8 +133,16 @@ def keying(label: str, encode: ShuffleEncoder, *, holds_memory: bool = False) ->
 
 
 def encoding(codec: RowCodec, *, keeps_keys: bool = False) -> Operator:
-    """The step that encodes each row for a shuffle. With `keeps_keys`, rows may stay in place."""
-    return replace(keying("", partial(map, codec.encode)), keeps_keys=keeps_keys)
+    """The step that keys each row for a shuffle. With `keeps_keys`, rows may stay in place."""
+    return replace(keying("", partial(map, codec.keyed)), keeps_keys=keeps_keys)
+
+
+def shuffle(
+    parent: Node, codec: RowCodec, partitioning: Partitioning, reducer: Operator
+) -> Exchange:
+    """The node that shuffles its parent's rows by the keys of `codec`, and then reduces them."""
+    keyed = Apply(parent, encoding(codec))
+    return Exchange([keyed], partitioning, reducer, format=ColumnSegments(codec))
 
 
 def table_reducer(label: str, reduce: TableTransform, *, calls_user_code: bool = False) -> Operator:

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from mrfast.context import task
 from mrfast.errors import abbreviate
 from mrfast.frames.interchange import schemas
 from mrfast.frames.interchange.columns import is_table, to_table
@@ -17,14 +16,12 @@ from mrfast.frames.operators.batches import empty_batch, resized
 from mrfast.frames.operators.keyed import RowCodec, whole_groups
 from mrfast.frames.relations.basic import Batches
 from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import encoding, record_batches, table_reducer, table_step
+from mrfast.frames.relations.streams import record_batches, shuffle, table_reducer, table_step
 from mrfast.kernels.memory.batch import Batch
-from mrfast.kernels.shuffle.table import KeyTable
+from mrfast.kernels.shuffle.group import order_by_group
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import labelled
-from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.streams import Stream
-from mrfast.shuffle.grouping import group_by_hash
 
 BatchFunction = Callable[[Any], Any]
 
@@ -60,7 +57,7 @@ def mapping_groups(
     """The node of `map_groups`, which first shuffles the rows by the keys of `codec`."""
     run = partial(_map_groups, codec, _caller(function, format, schema))
     reducer = table_reducer(labelled("map_groups", function), run, calls_user_code=True)
-    return Exchange([Apply(parent, encoding(codec))], ByColumns(None), reducer)
+    return shuffle(parent, codec, ByColumns(None), reducer)
 
 
 def conforming(parent: Node, schema: pa.Schema) -> Node:
@@ -115,8 +112,10 @@ def _map_groups(
 ) -> Batches:
     def results() -> Iterator[pa.RecordBatch]:
         for batch in chain.from_iterable(map(whole_groups, buckets)):
-            grouped, bounds = group_by_hash(batch, KeyTable(task().tuning.hash_mask))
-            rows = codec.decode(grouped)
+            columns = codec.as_columns(batch)
+            table = columns.grouped()
+            order, bounds = order_by_group(table.groups, len(table))
+            rows = codec.decode(columns.take(order))
             for start, stop in pairwise(bounds):
                 yield from call(rows.slice(start, stop - start))
 

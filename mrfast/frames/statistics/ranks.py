@@ -25,11 +25,10 @@ from mrfast.frames.operators.keyed import RowCodec
 from mrfast.frames.relations.basic import Batches, Relation
 from mrfast.frames.relations.ordering import sorted_within
 from mrfast.frames.relations.partitioning import ByColumns
-from mrfast.frames.relations.streams import encoding, table_reducer
+from mrfast.frames.relations.streams import shuffle, table_reducer
 from mrfast.frames.relations.wording import worded
 from mrfast.kernels.memory.batch import Batch
-from mrfast.plan.nodes import Apply, Node
-from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.nodes import Node
 
 
 class Ranking(NamedTuple):
@@ -72,9 +71,7 @@ class Ranks(Relation):
         codec = RowCodec(self.inputs[0].schema, self.keys)
         run = partial(_ranked, codec, self.keys, self.tag, self.rankings, self.schema)
         reducer = table_reducer(worded(f"rank values by ({', '.join(self.keys)})", self), run)
-        return Exchange(
-            [Apply(parents[0], encoding(codec))], ByColumns(None if self.keys else 1), reducer
-        )
+        return shuffle(parents[0], codec, ByColumns(None if self.keys else 1), reducer)
 
 
 def _ranked(

@@ -23,6 +23,7 @@ from mrfast.frames.operators.batches import (
     working_bytes,
 )
 from mrfast.frames.operators.keyed import RowCodec
+from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.frames.relations.basic import (
     Batches,
     Planned,
@@ -42,7 +43,6 @@ from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.shuffles.exchange import Exchange
-from mrfast.shuffle.partitioners import HashPartitioner
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.sorting import in_one_piece, sort_batches
 
@@ -135,16 +135,12 @@ class Window(Relation):
             encoding = keying(top, operator.encoded, holds_memory=bool(top))
             exchange = Exchange(
                 [Apply(parents[0], encoding)],
-                _ByPartition(None if self.keys else 1, operator.grouping),
+                ByColumns(None if self.keys else 1),
                 table_reducer(step, operator.reduce),
+                format=ColumnSegments(operator.codec),
             )
             flow = exchange.expand(runner, replace(flow, layout=None).then(encoding))
-            assert flow.layout is not None
-            # Hashing a key's leading columns places a row as a shuffle on those would.
-            layout = flow.layout._replace(
-                partitioner=HashPartitioner(flow.layout.partitioner.buckets)
-            )
-            return replace(flow, layout=layout if self.keys else None)
+            return flow if self.keys else replace(flow, layout=None)
 
         return Planned(parents, f"{step}: {top and f'{top}, then '}{placement.label}", expand)
 
@@ -169,14 +165,6 @@ class Window(Relation):
         return None
 
 
-class _ByPartition(ByColumns):
-    """Hashes the part of each key that holds the partition's columns."""
-
-    @property
-    def reusable(self) -> bool:
-        return True
-
-
 class _WindowOperator:
     """What tasks do for a Window. A row's key is its partition, and then its place in the order."""
 
@@ -189,16 +177,17 @@ class _WindowOperator:
         read = {*self._passed_on, *(function.column for function in self._functions)}
         if any(function.frame.has_value_offsets for function in self._functions):
             read.add(self._order[0].name)
-        self._codec = RowCodec(
+        self.codec = RowCodec(
             source,
             [*keys, *(key.name for key in self._order)],
             [*ascending, *(key.order for key in self._order)],
             [name for name in source.names if name in read],
+            grouped_by=len(keys),
         )
 
     def encoded(self, batches: Batches) -> Iterator[Batch]:
         """The map side. With a Top, it drops the rows that enough others are ahead of."""
-        encoded = map(self._codec.encode, batches)
+        encoded = map(self.codec.keyed, batches)
         drops_rows = self._top and fast_paths_allowed()
         return chain(self._contenders(encoded), encoded) if drops_rows else encoded
 
@@ -219,10 +208,10 @@ class _WindowOperator:
 
     def in_place(self, batches: Batches) -> Batches:
         """Both sides at once, for a task that has all the rows of its partitions."""
-        return self.reduce([map(self._codec.encode, resized(batches))])
+        return self.reduce([map(self.codec.keyed, resized(batches))])
 
     def _computed(self, rows: Iterable[Batch], is_sorted: bool) -> Batches:
-        run = Run(rows, self._codec, self.grouping, is_sorted)
+        run = Run(rows, self.codec, self.grouping, is_sorted)
         functions = [function.prepared(run, self._order) for function in self._functions]
         for page in run:
             columns = [*map(page.rows.column, self._passed_on), *(f(page) for f in functions)]
@@ -248,7 +237,7 @@ class _WindowOperator:
         assert self._top is not None
         if not len(batch):
             return batch
-        run = Run([batch], self._codec, self.grouping, is_sorted)
+        run = Run([batch], self.codec, self.grouping, is_sorted)
         (page,) = run
         is_within = pc.less_equal(RANKS[self._top.how](page), number(self._top.rank))
         run.close()

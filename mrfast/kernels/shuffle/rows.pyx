@@ -10,6 +10,7 @@ from libc.string cimport memcpy, memset
 from mrfast.kernels.memory.buffer cimport Buffer, advance, new_buffer, reserve
 from mrfast.kernels.memory.column cimport Column, Indices, Span, column_over, new_indices
 from mrfast.kernels.memory.raw cimport copy_forward, put_varint, take_varint
+from mrfast.kernels.shuffle.segment_index cimport IndexEntry, index_size, write_index
 
 from mrfast.kernels.memory.batch import Batch
 
@@ -35,8 +36,6 @@ cdef struct BucketState:
     uint32_t at
     uint32_t end
     uint32_t chunk
-    # While a segment is laid out: first the size of the bucket's rows, then where they go.
-    uint32_t cursor
     uint64_t rows
     uint64_t nbytes
 
@@ -45,12 +44,6 @@ cdef struct Chunk:
     uint32_t bucket
     uint32_t start
     uint32_t size
-
-
-# One entry of a segment's index. shuffle/segments.py describes the layout.
-cdef struct IndexEntry:
-    uint32_t bucket
-    uint32_t offset
 
 
 def pack(batch):
@@ -126,6 +119,7 @@ cdef class Scatter:
     cdef size_t buckets, limit, chunk_bytes
     cdef Buffer arena, chunks, storage
     cdef BucketState* states
+    cdef readonly size_t stored_bytes
 
     def __init__(self, size_t buckets, size_t limit):
         self.buckets, self.limit = buckets, limit
@@ -191,36 +185,30 @@ cdef class Scatter:
     cdef Buffer segment(self):
         """Moves the chunks into a new segment, and empties the arena."""
         cdef const Chunk* chunks = <Chunk*>self.chunks.data
-        cdef size_t index, size, count = self.chunks.size // sizeof(Chunk), filled = 0
-        cdef BucketState* state
+        cdef size_t index, bucket, count = self.chunks.size // sizeof(Chunk), filled = 0
+        # First the size of each bucket's rows, and then where they go.
+        cdef Indices storage = new_indices(self.buckets)
+        cdef uint32_t* cursors = storage.at
+        memset(cursors, 0, self.buckets * sizeof(uint32_t))
         for index in range(count):
-            state = self.states + chunks[index].bucket
-            if state.end:
-                self.close_chunk(state)
+            bucket = chunks[index].bucket
+            if self.states[bucket].end:
+                self.close_chunk(self.states + bucket)
                 filled += 1
-            state.cursor += chunks[index].size
-        cdef size_t start = (filled + 2) * sizeof(IndexEntry)
-        cdef Buffer segment = new_buffer(start + self.arena.size)
-        cdef IndexEntry* header = <IndexEntry*>segment.data
-        cdef IndexEntry* entry = header
+            cursors[bucket] += chunks[index].size
+            self.states[bucket].nbytes += chunks[index].size
+        cdef Buffer segment = new_buffer(index_size(filled) + self.arena.size)
+        cdef Chunk chunk
         with nogil:
-            for index in range(self.buckets):
-                state = self.states + index
-                if state.cursor:
-                    size, state.cursor = state.cursor, start
-                    entry += 1
-                    entry[0] = IndexEntry(index, start)
-                    state.nbytes += size
-                    start += size
-            header[0] = IndexEntry(filled, entry.bucket + 1)
-            entry[1] = IndexEntry(entry.bucket + 1, start)
+            segment.size = write_index(segment.data, cursors, self.buckets, filled)
             for index in range(count):
-                state, size = self.states + chunks[index].bucket, chunks[index].size
-                memcpy(segment.data + state.cursor, self.arena.data + chunks[index].start, size)
-                state.cursor += size
-            for index in range(count):
-                self.states[chunks[index].bucket].cursor = 0
-        segment.size, self.arena.size, self.chunks.size = start, 0, 0
+                chunk = chunks[index]
+                memcpy(
+                    segment.data + cursors[chunk.bucket], self.arena.data + chunk.start, chunk.size
+                )
+                cursors[chunk.bucket] += chunk.size
+        self.stored_bytes += segment.size - index_size(filled)
+        self.arena.size = self.chunks.size = 0
         return segment
 
 

@@ -22,6 +22,7 @@ from mrfast.shuffle.fetch import Bucket, fetch_buckets
 from mrfast.shuffle.map_outputs import MapOutputs, Senders
 from mrfast.shuffle.partitioners import Partitioner
 from mrfast.shuffle.scatter import scatter
+from mrfast.shuffle.segment_format import ENCODED_ROWS, SegmentFormat
 
 # How much input one combining task should take.
 _COMBINE_TASK_BYTES = 256 * MB
@@ -46,8 +47,8 @@ class BucketRange(NamedTuple):
 class Exchange(Node):
     """A shuffle, with an optional combiner before it and a reducer after it.
 
-    Its parents give Encoded streams. If there are several, each value is marked with its side. A
-    parent that is already partitioned in the right way is not shuffled.
+    Its parents give Encoded streams. If there are several, each value is marked with its side,
+    which a Frame's rows know already. A parent that is partitioned in the right way stays in place.
     """
 
     demand = Demand.ALL
@@ -58,9 +59,10 @@ class Exchange(Node):
         partitioning: Partitioning,
         reducer: Operator,
         combiner: Operator | None = None,
+        format: SegmentFormat = ENCODED_ROWS,
     ) -> None:
         self.parents, self.partitioning = parents, partitioning
-        self.reducer, self.combiner = reducer, combiner
+        self.reducer, self.combiner, self._format = reducer, combiner, format
         self.stream_type, self.label = reducer.stream_type, reducer.label
         self.calls_user_code = reducer.calls_user_code
 
@@ -68,7 +70,7 @@ class Exchange(Node):
         return self.reducer, self.combiner, self.partitioning
 
     def expand(self, runner: Runner, *flows: Flow) -> Flow:
-        if len(flows) > 1:
+        if len(flows) > 1 and not self.stream_type.is_table:
             flows = tuple(flow.then(_marking(side, flow)) for side, flow in enumerate(flows))
         inherited = self.partitioning.inherited_layout(runner, flows)
         in_place = [inherited is not None and inherited.equals(flow.layout) for flow in flows]
@@ -80,7 +82,7 @@ class Exchange(Node):
         else:
             partitioner, flows = self.partitioning.choose(runner, flows)
         sides = [
-            flow if stays else scattered(runner, flow, partitioner)
+            flow if stays else _scattered(runner, flow, partitioner, self._format)
             for flow, stays in zip(flows, in_place, strict=True)
         ]
         return self._reduced(sides, inherited or self._lay_out(runner, partitioner, sides))
@@ -103,7 +105,8 @@ class Exchange(Node):
             bounds = range(0, partitioner.buckets + 1, partitioner.buckets // wanted)
             return Layout(partitioner, bounds, requested=True)
         weights = _total_weights(sides)
-        count = wanted or task_count(runner, sum(weights), self.partitioning.largest(runner))
+        work = sum(weights) // self._format.task_size_factor
+        count = wanted or task_count(runner, work, self.partitioning.largest(runner))
         cuts = _balanced_bounds(weights, count)
         return Layout(partitioner, cuts if wanted else sorted(set(cuts)), requested=bool(wanted))
 
@@ -111,11 +114,13 @@ class Exchange(Node):
         """Returns the flow of the reduce side."""
         shuffled = [side for side in sides if isinstance(side, Scattered)]
         if len(shuffled) == len(sides):
-            source = _fetching(shuffled, layout)
+            source = _fetching(shuffled, layout, self._format)
         else:
             flat = Operator("", _flattened)
             flows = [
-                _fetching([side], layout).then(flat) if isinstance(side, Scattered) else side
+                _fetching([side], layout, self._format).then(flat)
+                if isinstance(side, Scattered)
+                else side
                 for side in sides
             ]
             aligned = zip(*(flow.parts for flow in flows), strict=True)
@@ -127,9 +132,11 @@ class Exchange(Node):
         return replace(source.then(self.reducer), layout=layout if reusable else None)
 
 
-def scattered(runner: Runner, flow: Flow, partitioner: Partitioner) -> Scattered:
+def _scattered(
+    runner: Runner, flow: Flow, partitioner: Partitioner, format: SegmentFormat
+) -> Scattered:
     """Runs the map side of a shuffle."""
-    stage = flow.stage("scatter", partial(_scatter, partitioner), memory_consumers=1)
+    stage = flow.stage("scatter", partial(_scatter, partitioner, format), memory_consumers=1)
     outputs = MapOutputs(stage.number, partitioner.buckets)
     runner.run(stage, outputs.add)
     return Scattered(stage, outputs)
@@ -151,7 +158,7 @@ def _balanced_bounds(weights: list[int], count: int) -> list[int]:
     return [0, *(bisect_left(middles, total * n // count) for n in range(1, count)), len(weights)]
 
 
-def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
+def _fetching(sides: Sequence[Scattered], layout: Layout, format: SegmentFormat) -> Flow:
     """Returns a flow that gives each partition's buckets, which only a reducer can take."""
     weights = _total_weights(sides)
     parts: list[Part] = []
@@ -162,7 +169,8 @@ def _fetching(sides: Sequence[Scattered], layout: Layout) -> Flow:
         input = BucketRange(start, weights[start:stop], senders)
         parts.append(Part(len(parts), input, dependencies))
     inputs = frozenset(side.stage for side in sides)
-    return Flow(Pipeline(_fetch), parts, Stream, sum(weights) // 2, ("fetch",), inputs)
+    source = Pipeline(partial(_fetch, format))
+    return Flow(source, parts, Stream, sum(weights) // 2, ("fetch",), inputs)
 
 
 def _marked(side: int, stream: Encoded) -> Stream:
@@ -170,13 +178,13 @@ def _marked(side: int, stream: Encoded) -> Stream:
     return type(stream)(Batch(b.keys, b.values.wrapped(b"", bytes([side]))) for b in stream.batches)
 
 
-def _scatter(partitioner: Partitioner, stream: Encoded) -> dict[int, int]:
-    return scatter(stream.batches, partitioner).weights
+def _scatter(partitioner: Partitioner, format: SegmentFormat, stream: Encoded) -> dict[int, int]:
+    return scatter(stream.batches, partitioner, format).weights
 
 
-def _fetch(part: BucketRange) -> Iterator[Bucket]:
+def _fetch(format: SegmentFormat, part: BucketRange) -> Iterator[Bucket]:
     segments = [segment for senders in part.senders for segment in senders.segments()]
-    return fetch_buckets(segments, part.first, part.weights)
+    return fetch_buckets(segments, part.first, part.weights, format)
 
 
 def _flattened(buckets: Iterable[Bucket]) -> Stream:

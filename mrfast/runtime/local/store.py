@@ -16,11 +16,13 @@ from mrfast.context import TaskMetrics
 from mrfast.errors import BlockLostError, reporting_full_disk
 from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.hashing import page_checksums
+from mrfast.kernels.memory.mmap import HUGE_PAGE, add_huge_page
 from mrfast.kernels.memory.system import punch_hole
 from mrfast.runtime.lineage import extend_fingerprint
 from mrfast.runtime.local.handover import ALIGNMENT, Handed
 
 PAGE = 4096
+_HAS_MEMFD = hasattr(os, "memfd_create")
 
 
 class FileExtent(NamedTuple):
@@ -129,6 +131,7 @@ class SlotStore:
         self._slot = slot
         self.metrics = metrics
         self._scratch: set[FileExtent] = set()
+        self._tries_huge_pages = _HAS_MEMFD and not slot.portable
         self.fingerprint = 0
         self.handed: SlotFile | None = None
         """The file of handed-over results. The code that runs the task must close it."""
@@ -139,6 +142,8 @@ class SlotStore:
         file = slot.disk if on_disk else slot.memory
         offset = file.allocate(_footprint(len(data), on_disk))
         extent = FileExtent(file.fd, offset, len(data), on_disk)
+        if not on_disk:
+            self._add_huge_pages(file, offset, extent.footprint)
         with reporting_full_disk(f"the temporary folder {slot.temp_dir}"):
             _write_at(file.fd, data, extent.offset)
             if on_disk:
@@ -156,6 +161,7 @@ class SlotStore:
         file = self.handed = self.handed or SlotFile(_memory_file(slot.temp_dir, slot.portable))
         extent = Handed(file.end, len(data))
         file.end += len(data) + -len(data) % ALIGNMENT
+        self._add_huge_pages(file, extent.offset, file.end - extent.offset)
         with reporting_full_disk(f"the temporary folder {slot.temp_dir}"):
             _write_at(file.fd, data, extent.offset)
         return extent
@@ -170,8 +176,17 @@ class SlotStore:
             self._slot.release(list(live))
 
     def close(self) -> None:
-        """Frees the task's remaining scratch data."""
+        """Frees the task's remaining scratch data, and the unused end of its last huge page."""
         self.free(list(self._scratch))
+        if self.handed:
+            os.ftruncate(self.handed.fd, self.handed.end)
+
+    def _add_huge_pages(self, file: SlotFile, offset: int, size: int) -> None:
+        """Backs the end of a memory file, which is about to be written, with huge pages."""
+        # A file that has not yet reached half a huge page would leave most of one unused.
+        if offset + size == file.end and file.end >= HUGE_PAGE // 2:
+            for page in range(offset + -offset % HUGE_PAGE, file.end, HUGE_PAGE):
+                self._tries_huge_pages = self._tries_huge_pages and add_huge_page(file.fd, page)
 
 
 def read_extent(extent: FileExtent, start: int, stop: int, into: Buffer) -> None:
@@ -225,8 +240,7 @@ def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _memory_file(temp_dir: str, portable: bool) -> int:
-    has_memfd = hasattr(os, "memfd_create") and not portable
-    return os.memfd_create("mrfast") if has_memfd else _unlinked_file(temp_dir)
+    return os.memfd_create("mrfast") if _HAS_MEMFD and not portable else _unlinked_file(temp_dir)
 
 
 def _unlinked_file(folder: str) -> int:

@@ -77,7 +77,7 @@ class Deadline:
 
     def judge(self, case: CaseResult, results: Results) -> Verdict | None:
         ours = case.median(self.subject)
-        return Verdict(f"{ours:.3f} s", ours <= self.seconds) if ours else None
+        return Verdict(f"{ours:.3g} s", ours <= self.seconds) if ours else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Aggregate, join and sort tables from Parquet, against the columnar engines."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.harness.case import Case, Contender
-from benchmarks.harness.targets import Speedup, Target, WithinBudget
+from benchmarks.harness.targets import Deadline, Speedup, Target, WithinBudget
 from benchmarks.tabular import (
     Query,
     below,
@@ -106,6 +107,22 @@ FRAME_SUM = case(
     factor=2,
 )
 
+
+def mid_sized(large: Case) -> Case:
+    """A case on `sales` at a tenth of its size, where fixed costs count for more."""
+    return replace(
+        large, scale=0.1, targets=[Speedup(1, ["duckdb"])], keeps_engines=True, repeats=3
+    )
+
+
+def joined(module: Any, sales: Any, skus: Any) -> Any:
+    return sales.join(skus, "sku")
+
+
+def by_sku(module: Any, sales: Any) -> Any:
+    return sales.sort("sku")
+
+
 CASES = [
     FRAME_SUM,
     case(
@@ -130,7 +147,7 @@ CASES = [
         lambda pl, sales, skus: sales.join(skus, "sku").select(
             total=(pl.col("qty") * pl.col("price")).sum()
         ),
-        factor=1.5,
+        factor=2,
     ),
     case(
         "frame-strings",
@@ -184,5 +201,38 @@ CASES = [
         lambda pl, events: events.filter(pl.col("qty") < 100),
         factor=0.8,
         to_files=True,
+    ),
+    mid_sized(replace(FRAME_SUM, name="frame-sum-5m", title="Sum 5M rows into 1M keys, to Arrow")),
+    mid_sized(
+        case(
+            "frame-sort-5m",
+            "Sort 5M rows, to Arrow",
+            ["sales"],
+            "SELECT * FROM sales ORDER BY sku",
+            by_sku,
+            by_sku,
+            factor=1,
+            sorted_by=["sku"],
+        )
+    ),
+    mid_sized(
+        case(
+            "frame-join-5m",
+            "Join 5M rows to 1M, to Arrow",
+            ["sales", "skus"],
+            "SELECT sku, qty, price FROM sales JOIN skus USING (sku)",
+            joined,
+            joined,
+            factor=1,
+        )
+    ),
+    replace(
+        FRAME_SUM,
+        name="frame-tiny",
+        title="Sum 1,000 rows into 200 keys, to Arrow",
+        targets=[Deadline(0.0025)],
+        scale=1000 / 50_000_000,
+        keeps_engines=True,
+        repeats=10,
     ),
 ]

@@ -1,4 +1,4 @@
-"""TPC-H at scale factor 1, from Parquet. A turn runs all 22 queries, and is timed as a whole."""
+"""TPC-H, from Parquet. A turn runs all 22 queries, and is timed as a whole."""
 
 import hashlib
 import json
@@ -94,7 +94,7 @@ CASES = [
         title="The 22 queries of TPC-H at scale factor 1",
         inputs=INPUTS,
         contenders=[OURS, SPARK, REFERENCE],
-        targets=[Speedup(2, ["pyspark"])],
+        targets=[Speedup(2, ["pyspark"]), Speedup(0.6, ["duckdb"])],
         answer=digests,
         keeps_engines=True,
     ),
@@ -106,5 +106,15 @@ CASES = [
         targets=[WithinBudget()],
         answer=digests,
         memory_mb=256,
+    ),
+    Case(
+        name="tpch-sf10",
+        title="The 22 queries at scale factor 10, in 1 GB",
+        inputs=INPUTS,
+        contenders=[OURS, REFERENCE],
+        targets=[Speedup(1, ["duckdb"]), WithinBudget()],
+        answer=digests,
+        memory_mb=1000,
+        scale=10,
     ),
 ]

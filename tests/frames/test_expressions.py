@@ -4,9 +4,11 @@ import datetime
 import decimal
 import itertools
 import operator
+import random
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 from mrfast import Engine, col, from_arrow, lit, when
@@ -125,6 +127,17 @@ def test_mistakes_are_named():
         col("a").cumulative_sum()
     with pytest.raises(TypeError, match=r"cannot compute \(s - 1\)"):
         type_in(col("s") - 1, pa.schema([("s", pa.string())]))
+
+
+def test_like_agrees_with_pyarrow_on_any_pattern():
+    draw = random.Random(0)
+    texts = ["".join(draw.choices("abé%\n", k=draw.randrange(7))) for _ in range(200)]
+    batch = pa.record_batch({"s": [*texts, None]})[1:]
+    for _ in range(300):
+        middle = "".join(draw.choices(["a", "b", "é", "%", "_", "\\%"], k=draw.randrange(5)))
+        pattern = draw.choice(["%{}%", "%{}%", "{}%", "%{}"]).format(middle)
+        expected = pc.match_like(batch["s"], pattern)
+        assert evaluate(col("s").match_like(pattern), batch) == expected, pattern
 
 
 @pytest.mark.parametrize("fast", [True, False])

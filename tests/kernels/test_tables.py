@@ -121,3 +121,33 @@ def test_decimal_results_are_exact_or_refused(operation, expected, scale):
         else:
             with pytest.raises(pa.ArrowInvalid, match="overflow"):
                 calculate(operation, *operands, 1, kind)
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul"])
+def test_arrays_of_decimals_around_64_bits(name):
+    operation = {"add": Arithmetic.ADD, "sub": Arithmetic.SUBTRACT, "mul": Arithmetic.MULTIPLY}[
+        name
+    ]
+    draw = random.Random(name)
+
+    def operand(count, scale):
+        top = draw.choice([10, 10**9, 2**63, 2**63 + 1])
+        choices = [-top, top - 1, draw.randrange(-top, top), *[None] * draw.randrange(2)]
+        values = [None if n is None else Decimal(f"{n}e-{scale}") for n in choices]
+        return pa.array(draw.choices(values, k=count + 1), pa.decimal128(38, scale))[1:]
+
+    for _ in range(300):
+        scales = draw.choices([0, 2, 18, 19], k=2)
+        scale = sum(scales) if name == "mul" else max(scales)
+        digits = draw.choice([38, 38, max(scale, 19)])
+        operands = list(map(operand, draw.choice([(9, 9), (1, 9), (9, 1)]), scales))
+        exact = [
+            None if x is None or y is None else getattr(operator, name)(Fraction(x), Fraction(y))
+            for x, y in zip(*(o.to_pylist() * (9 // len(o)) for o in operands), strict=True)
+        ]
+        kind = pa.decimal128(digits, scale)
+        if all(abs(value or 0) < 10 ** (digits - scale) for value in exact):
+            assert calculate(operation, *operands, 9, kind).to_pylist() == exact
+        else:
+            with pytest.raises(pa.ArrowInvalid, match="overflow"):
+                calculate(operation, *operands, 9, kind)

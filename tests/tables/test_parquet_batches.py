@@ -113,14 +113,15 @@ def test_one_long_string_does_not_make_every_batch_short(tmp_path, count):
         assert sizes.filter(col("n") < 100).count() <= 2048
 
 
-@pytest.mark.parametrize(("room", "kept"), [(0, 0), (20 * KB, 2)])
+@pytest.mark.parametrize(("room", "largest", "kept"), [(0, 0, 0), (0, 20 * KB, 1), (20 * KB, 0, 2)])
 def test_footers_past_the_caches_room_are_freed_without_a_garbage_collection(
-    tmp_path, inline_engine, monkeypatch, room, kept
+    tmp_path, inline_engine, monkeypatch, room, largest, kept
 ):
     def footers():
         return sum(type(thing) is pq.FileMetaData for thing in gc.get_objects())
 
     monkeypatch.setattr("mrfast.frames.formats.parquet.reader._KEPT_FOOTER_BYTES", room)
+    monkeypatch.setattr("mrfast.frames.formats.parquet.reader._LARGEST_KEPT_FOOTER", largest)
     monkeypatch.setattr("mrfast.frames.formats.parquet.reader._footers", {})
     for number in range(3):
         pq.write_table(pa.table({"n": [1, 2], "s": ["a", "b"]}), tmp_path / f"{number}.parquet")

@@ -186,6 +186,15 @@ def test_snappy_pages_of_any_content(tmp_path):
         assert bytes(found)[4:] == content
 
 
+@pytest.mark.parametrize("bits", [1, 8, 12, 20, 28, 36, 63])
+def test_snappy_pages_of_words(tmp_path, inline_engine, bits):
+    draw = random.Random(bits)
+    values = [draw.getrandbits(bits) for _ in range(20_000)]
+    table = pa.table({"any": values, "sorted": sorted(values), "negative": [-v for v in values]})
+    pq.write_table(table, tmp_path / "t", use_dictionary=False)
+    assert_same(mrfast.read_parquet(tmp_path / "t").to_arrow(), table)
+
+
 def test_a_page_that_is_cut_short(tmp_path):
     pq.write_table(pa.table({"v": [random.Random(0).randbytes(9000)]}), tmp_path / "t")
     chunk = pq.read_metadata(tmp_path / "t").row_group(0).column(0)

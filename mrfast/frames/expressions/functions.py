@@ -24,10 +24,11 @@ from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_
 from mrfast.frames.expressions.library import catalog
 from mrfast.frames.expressions.operands import Datum, by_kernel, on_arrays
 from mrfast.frames.kernels.arithmetic import Arithmetic, calculate, float_modulo, true_divide
+from mrfast.frames.kernels.gather import true_rows
 from mrfast.frames.kernels.string_arrays import non_ascii_characters
 from mrfast.frames.kernels.type_tests import is_number, is_string
 from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
-from mrfast.frames.operators.batches import fast_paths_allowed
+from mrfast.frames.operators.batches import fast_paths_allowed, taken
 from mrfast.kernels.text.scan import rows_containing
 
 MOST_DIGITS = 38
@@ -147,11 +148,17 @@ def _contains(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -
 
 
 def _like(text: Datum, pattern: str | bytes, *, ignore_case: bool = False) -> Datum:
-    """pyarrow's match_like, with `%word%` as a search for a substring."""
-    word = isinstance(pattern, str) and re.fullmatch(r"%([^%_\\]+)%", pattern)
-    if word and not ignore_case:
-        return _contains(text, word[1])
-    return pc.match_like(text, pattern, ignore_case=ignore_case)
+    """pyarrow's match_like. A search for the pattern's longest word first rules out most rows."""
+    is_simple = isinstance(pattern, str) and re.fullmatch(r"%[^\\]+%", pattern) and not ignore_case
+    word = max(re.split("[%_]", str(pattern)), key=len)
+    if not (is_simple and word and isinstance(text, pa.Array) and fast_paths_allowed()):
+        return pc.match_like(text, pattern, ignore_case=ignore_case)
+    found = _contains(text, word)
+    if pattern == f"%{word}%":
+        return found
+    candidates = found.fill_null(False)
+    matches = pc.match_like(taken(text, true_rows(candidates)), pattern)
+    return pc.replace_with_mask(found, candidates, matches)
 
 
 def _rounded_decimal(left: Datum, right: Datum, name: str, kind: pa.DataType) -> Datum:

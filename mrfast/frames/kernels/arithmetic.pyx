@@ -9,8 +9,8 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from mrfast.frames.kernels.vectors cimport (
-    ArrayBuilder, Vector, int128, integer_at, is_null, put_double, put_integer, put_null, view,
-    wide_add_overflows, wide_multiply_overflows,
+    ArrayBuilder, Vector, fits, int128, integer_at, is_null, put_double, put_integer, put_null,
+    view, wide_add_overflows, wide_multiply_overflows,
 )
 from mrfast.kernels.memory.raw cimport leading_zeros
 
@@ -28,6 +28,7 @@ cpdef enum Arithmetic:
 
 cdef enum:
     MOST_DIGITS = 38
+    WORD_DIGITS = 18
 
 cdef object TOO_LARGE = 10 ** <object>MOST_DIGITS
 
@@ -51,16 +52,23 @@ def calculate(Arithmetic operation, left, right, size_t count, kind):
     cdef int128[3] factors
     for place, shift in enumerate(shifts):
         factors[place] = from_python(10 ** shift)
-    for row in range(count):
+    cdef bint is_done = (
+        operation <= MULTIPLY
+        and a.width == b.width == out.width == 16
+        and max(shifts) <= (0 if operation == MULTIPLY else WORD_DIGITS)
+        and not shifts[2]
+        and in_64_bits(operation, a, b, factors, out)
+    )
+    for row in range(0 if is_done and not (a.validity or b.validity) else count):
         if is_null(&a, row * a_step) or is_null(&b, row * b_step):
             put_null(out, row)
-            continue
-        x, y = integer_at(&a, row * a_step), integer_at(&b, row * b_step)
-        if operation >= DIVIDE and not y:
-            raise pa.ArrowInvalid("divide by zero")
-        if not (factors_fit and in_128_bits(operation, x, y, factors, &result)):
-            result = from_python(in_python(operation, to_python(x), to_python(y), shifts))
-        put_integer(out, row, result)
+        elif not is_done:
+            x, y = integer_at(&a, row * a_step), integer_at(&b, row * b_step)
+            if operation >= DIVIDE and not y:
+                raise pa.ArrowInvalid("divide by zero")
+            if not (factors_fit and in_128_bits(operation, x, y, factors, &result)):
+                result = from_python(in_python(operation, to_python(x), to_python(y), shifts))
+            put_integer(out, row, result)
     return out.finish()
 
 
@@ -183,6 +191,45 @@ cdef tuple shifts_for(Arithmetic operation, int left, int right, int wanted):
         return scale - left, scale - right, 0 if operation == FLOOR_DIVIDE else scale - wanted
     cdef int excess = (left + right if operation == MULTIPLY else left - right) - wanted
     return max(-excess, 0), 0, max(excess, 0)
+
+
+cdef bint in_64_bits(
+    Arithmetic operation, Vector a, Vector b, const int128* factors, ArrayBuilder out
+) noexcept nogil:
+    """Adds, subtracts or multiplies whole arrays of decimals, using only the low half of each.
+
+    Returns False unless every operand fits in that half, and every result is sure to fit its type.
+    """
+    cdef const int64_t* x = <const int64_t*>a.values
+    cdef const int64_t* y = <const int64_t*>b.values
+    cdef size_t row, count = out.count
+    cdef size_t x_step = 2 * (a.count == count), y_step = 2 * (b.count == count)
+    cdef int64_t lost = 0, x_factor = factors[0]
+    cdef int64_t y_factor = -factors[1] if operation == SUBTRACT else factors[1]
+    cdef int64_t x_bits = 0, y_bits = 0
+    cdef int64_t* halves = <int64_t*>out.values.data
+    cdef int128 result
+    for row in range(count):
+        lost |= x[1] ^ x[0] >> 63 | y[1] ^ y[0] >> 63
+        x_bits, y_bits = x_bits | x[0] ^ x[1], y_bits | y[0] ^ y[1]
+        if operation == MULTIPLY:
+            result = <int128>x[0] * y[0]
+        else:
+            result = <int128>x[0] * x_factor + <int128>y[0] * y_factor
+        store_halves(halves + 2 * row, result)
+        x, y = x + x_step, y + y_step
+    if lost:
+        return False
+    cdef int128 x_most = <int128>x_bits + 1, y_most = <int128>y_bits + 1
+    if operation == MULTIPLY:
+        return fits(out, x_most * y_most)
+    return fits(out, x_most * factors[0] + y_most * factors[1])
+
+
+cdef inline void store_halves(int64_t* halves, int128 value) noexcept nogil:
+    """A plain store goes through the stack to a vector register, which stalls the loop."""
+    (<volatile int64_t*>halves)[0] = value
+    (<volatile int64_t*>halves)[1] = value >> 64
 
 
 cdef inline bint in_128_bits(

@@ -7,17 +7,28 @@ of one dictionary-coded column is computed on the dictionary.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
+from mrfast.context import task
 from mrfast.frames.kernels.gather import true_rows
 from mrfast.frames.kernels.vectors import array_as_indices, indices_as_array
-from mrfast.frames.operators.batches import record_batch, size_of, taken, working_bytes
+from mrfast.frames.operators.batches import (
+    record_batch,
+    resized,
+    size_of,
+    sliced,
+    taken,
+    working_bytes,
+)
 from mrfast.kernels.memory.column import Indices
 
 Rows = Indices | None
 """Some row numbers of a batch, in ascending order. None stands for all of them."""
+
+_MOST_COLUMNS = 8
 
 
 class LazyColumn(Protocol):
@@ -44,7 +55,7 @@ class DecodedColumn:
     def take(self, rows: Rows, start: int, stop: int) -> pa.Array:
         if rows is None:
             return self._values[start:stop]
-        return taken(self._values, sliced_rows(rows, start, stop))
+        return taken(self._values, sliced(rows, start, stop))
 
     def size_of(self, rows: Rows, start: int, stop: int) -> int:
         return int(self._values.nbytes) * (stop - start) // max(1, len(self._values))
@@ -84,8 +95,8 @@ class LazyBatch:
         return self._count
 
     def decoded(self, schema: pa.Schema, rows: Rows = None) -> Iterator[pa.RecordBatch]:
-        """Decodes these columns at these rows, in batches of about `working_bytes`."""
-        columns, limit = [self.columns[name] for name in schema.names], working_bytes()
+        """Decodes these columns at these rows, in batches of about `_decoded_bytes`."""
+        columns, limit = [self.columns[name] for name in schema.names], _decoded_bytes(len(schema))
         pending = [(0, self._count if rows is None else len(rows))]
         while pending:
             start, stop = pending.pop()
@@ -96,6 +107,12 @@ class LazyBatch:
                 pending += zip(ends[-2::-1], ends[:0:-1], strict=True)
             elif count:
                 yield record_batch([c.take(rows, start, stop) for c in columns], schema, count)
+
+
+def _decoded_bytes(columns: int) -> int:
+    """The size of a scan's batches. It grows with the columns, since each costs some calls."""
+    usual = working_bytes()
+    return max(usual, min(usual * min(columns, _MOST_COLUMNS) // 2, task().memory // 32))
 
 
 def decoded(batches: Iterable[pa.RecordBatch | LazyBatch]) -> Iterator[pa.RecordBatch]:
@@ -116,11 +133,19 @@ class RowTest(NamedTuple):
 
 
 def filtered_lazily(
-    batches: Iterable[LazyBatch], tests: Sequence[RowTest], schema: pa.Schema
+    batches: Iterable[pa.RecordBatch | LazyBatch], tests: Sequence[RowTest], schema: pa.Schema
 ) -> Iterator[pa.RecordBatch]:
     """Decodes the columns of `schema`, for the rows that pass all the tests."""
+    passing, usual = _passing(batches, tests, schema), working_bytes()
+    for is_large, run in groupby(passing, key=lambda batch: size_of(batch) >= usual):
+        yield from (iter if is_large else resized)(run)
+
+
+def _passing(
+    batches: Iterable[pa.RecordBatch | LazyBatch], tests: Sequence[RowTest], schema: pa.Schema
+) -> Iterator[pa.RecordBatch]:
     running = list(map(_RunningTest, tests))
-    for batch in filter(len, batches):
+    for batch in map(LazyBatch.of, filter(len, batches)):
         rows: Rows = None
         for test in running:
             if not len(passed := test.passing(batch, rows)):
@@ -129,12 +154,6 @@ def filtered_lazily(
         else:
             yield from batch.decoded(schema, rows)
         running.sort(key=_RunningTest.cost_of_a_dropped_row)
-
-
-def sliced_rows(rows: Indices, start: int, stop: int) -> Indices:
-    if stop - start == len(rows):
-        return rows
-    return array_as_indices(indices_as_array(rows)[start:stop])
 
 
 class _RunningTest:

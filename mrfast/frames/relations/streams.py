@@ -13,7 +13,7 @@ import pyarrow as pa
 from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.operators.batches import resized
 from mrfast.frames.operators.keyed import RowCodec
-from mrfast.frames.operators.lazy import LazyBatch, RowTest, decoded, filtered_lazily
+from mrfast.frames.operators.lazy import LazyBatch, RowTest, filtered_lazily
 from mrfast.frames.operators.shuffling import ColumnSegments
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
@@ -66,8 +66,7 @@ class LazyTables(Tables):
         self, source: Iterable[pa.RecordBatch | LazyBatch], tests: Sequence[RowTest], schema: Any
     ) -> None:
         self._source, self._tests, self.schema = source, tests, schema
-        passing = filtered_lazily(map(LazyBatch.of, source), tests, schema)
-        super().__init__(resized(passing if tests else decoded(source)))
+        super().__init__(filtered_lazily(source, tests, schema))
 
     def where(self, tests: Sequence[RowTest], schema: pa.Schema) -> LazyTables:
         """The rows that also pass these tests, with only the columns of `schema`."""

@@ -24,6 +24,7 @@ cdef class Page:
 cdef class PageReader:
     cdef object source, compression
     cdef Buffer window
+    cdef bint has_words
     cdef int64_t window_start, position, end, read_ahead
 
     cpdef Page next_page(self)

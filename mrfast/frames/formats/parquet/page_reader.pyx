@@ -68,7 +68,7 @@ cdef class PageReader:
         first = chunk.data_page_offset
         self.position = min(chunk.dictionary_page_offset or first, first)
         self.end = self.position + chunk.total_compressed_size
-        self.window = new_buffer(0)
+        self.window, self.has_words = new_buffer(0), chunk.physical_type == "INT64"
 
     cpdef Page next_page(self):
         """The header of the next data or dictionary page, or None at the end of the chunk."""
@@ -114,7 +114,7 @@ cdef class PageReader:
         if not size:
             return
         if self.compression == "SNAPPY":
-            if not decompress(stored, stored_size, reserve(out, size), size):
+            if not decompress(stored, stored_size, reserve(out, size), size, self.has_words):
                 raise DamagedPageError("a page is not valid Snappy")
             out.size += size
             return

@@ -27,7 +27,9 @@ from mrfast.io.reading.opening import open_for_arrow
 _SAMPLED_ROWS = 64
 # In pyarrow 17 and 18, buffered reads can fail at the end of a column chunk (apache/arrow#43949).
 _CAN_BUFFER = pa.cpp_version_info.major >= 19
-_KEPT_FOOTER_BYTES = 1 * MB  # Once parsed, they take ten times as much.
+# Once parsed, footers take ten times as much. The latest is kept even if it is over the first
+# limit, since every task of a large file would otherwise parse it again.
+_KEPT_FOOTER_BYTES, _LARGEST_KEPT_FOOTER = 2 * MB, 16 * MB
 _footers: dict[InputFile, Any] = {}
 _footers_lock = threading.Lock()
 
@@ -110,9 +112,14 @@ def _kept_footer(file: InputFile, source: Any) -> Any:
         footer = pq.read_metadata(source)
         with _footers_lock:
             _footers[file] = footer
-            while sum(f.serialized_size + 8 * KB for f in _footers.values()) > _KEPT_FOOTER_BYTES:
+            room = max(_KEPT_FOOTER_BYTES, min(_weight(footer), _LARGEST_KEPT_FOOTER))
+            while sum(map(_weight, _footers.values())) > room:
                 del _footers[next(iter(_footers))]
     return footer
+
+
+def _weight(footer: Any) -> int:
+    return int(footer.serialized_size) + 8 * KB
 
 
 def _decoded_size(wanted: pa.Schema, parquet: Any) -> int:

@@ -1,14 +1,15 @@
 """Decompresses Snappy, which is most of the work of reading most Parquet files.
 
 Pages of numbers compress to a short literal and a short copy for each value. This loop expects
-that order, which makes it over twice as fast on them as the library that pyarrow ships.
+that order, which makes it over twice as fast on them as the library that pyarrow ships. Where the
+two make up eight bytes, it joins them in a register.
 """
 
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memmove
 
 from mrfast.frames.formats.parquet.runs cimport Cursor, read_unsigned
-from mrfast.kernels.memory.raw cimport load64
+from mrfast.kernels.memory.raw cimport load64, store64
 
 
 cdef enum:
@@ -34,11 +35,11 @@ for tag in range(256):
 
 
 cdef bint decompress(
-    const uint8_t* source, size_t stored, uint8_t* out, size_t size
+    const uint8_t* source, size_t stored, uint8_t* out, size_t size, bint has_words
 ) noexcept nogil:
     """Returns False unless the source is sound and gives `size` bytes.
 
-    Both must be padded as a Buffer is.
+    Both must be padded as a Buffer is. `has_words` is a hint that the values have eight bytes.
     """
     cdef const uint8_t* end = source + stored
     cdef size_t tag, length, distance, done = 0
@@ -47,6 +48,10 @@ cdef bint decompress(
         return False
     source = header.at
     while source < end and done < size:
+        if has_words:
+            done = whole_words(&source, end, out, done, size)
+            if source >= end or done >= size:
+                break
         tag = source[0]
         if tag & 3 == LITERAL:
             length = (tag >> 2) + 1
@@ -73,6 +78,30 @@ cdef bint decompress(
             repeat(out + done, distance, length)
         done += length
     return source == end and done == size
+
+
+cdef inline size_t whole_words(
+    const uint8_t** cursor, const uint8_t* end, uint8_t* out, size_t done, size_t size
+) noexcept nogil:
+    """Goes on while a literal of up to four bytes and a copy make a word. Returns `done`."""
+    cdef const uint8_t* source = cursor[0]
+    cdef uint64_t both, copy, tag, length, distance, copied
+    while source < end and done < size:
+        both = load64(source)
+        length = (both >> 2 & 3) + 1
+        copy = both >> 16 >> 8 * (length - 1)
+        tag = copy & 0xff
+        distance = COPIES[tag].high_distance << 8 | copy >> 8 & COPIES[tag].distance_mask
+        # The first tag must be that of a short literal, and the second have a short distance.
+        if both & 0xf3 or tag - 1 & 2 or length + COPIES[tag].length != 8:
+            break
+        if not 8 <= distance <= done:
+            break
+        copied = ~(<uint64_t>0) << 8 * length
+        store64(out + done, both >> 8 & ~copied | load64(out + done - distance) & copied)
+        source, done = source + length + 2 + (tag & 3), done + 8
+    cursor[0] = source
+    return done
 
 
 cdef inline size_t long_literal(const uint8_t** cursor, size_t in_tag) noexcept nogil:

@@ -1,7 +1,9 @@
 """From what the user passes as a table to a Frame."""
 
 import os
+from collections.abc import Callable
 from pathlib import PurePosixPath
+from typing import Any
 
 from mrfast.api.readers import read_text
 from mrfast.frames.api.frame import Frame, from_arrow
@@ -15,7 +17,7 @@ def _read_lines(path: str) -> Frame:
     return read_text(path).to_frame({"line": "string"})
 
 
-READERS = {
+READERS: dict[str, Callable[..., Frame]] = {
     "parquet": read_parquet,
     "orc": read_orc,
     "avro": read_avro,
@@ -37,14 +39,14 @@ _FORMATS = {
 }
 
 
-def as_frame(table: object) -> Frame:
-    """Opens a table that is given as a Frame, as Arrow data or as a path."""
+def as_frame(table: object, **options: Any) -> Frame:
+    """Opens a table that is given as a Frame, as Arrow data or as a path and its options."""
     if not isinstance(table, str | os.PathLike):
         return from_arrow(table)
     format, colon, rest = (path := os.fspath(table)).partition(":")
     if colon and format in READERS:
-        return READERS[format](rest)
-    return READERS[_format_of(path)](path)
+        return READERS[format](rest, **options)
+    return READERS[_format_of(path)](path, **options)
 
 
 def _format_of(path: str) -> str:

@@ -42,11 +42,20 @@ def test_reads_the_query_from_standard_input(sql):
     assert printed.splitlines()[1:] == ['7,"0=\'07"']
 
 
+def test_a_table_takes_its_readers_options(sql, tmp_path):
+    (days := tmp_path / "days.csv").write_text("Visits\nday,n\n01/02/2024,1\n02/01/2024,2\n")
+    query = ["SELECT max(day) FROM days", f"-tdays={days}", "-rdays.skip_rows=1"]
+    assert "pass date_format='%d/%m/%Y' or" in sql(*query).stderr
+    assert sql(*query, "-rdays.date_format=%d/%m/%Y").stdout.split()[-1] == "2024-02-01"
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [
         (["SELECT x FROM sales"], "no column is called 'x'; there are sku, qty"),
         (["SELECT 1", "--table", "sales"], "write NAME=PATH"),
+        (["SELECT 1", "-r", "header=True"], "the name of a --table"),
+        (["SELECT 1", "-r", "sales.heder=True"], "heder"),
         (["SHOW TABLES"], "SHOW"),
     ],
 )

@@ -33,6 +33,7 @@ def rows(path, **options):
         "id\tname\tprice\n1\tZoë\t1.5\t\t\n2\tAl\t\t\t\n",
         "id,name,price,,\n1,Zoë,1.5\n2,Al,\n",
         CLEAN.replace(",", "\x01"),
+        "id;name;price\n1;Zoë;1,5\n2;Al;\n",
         '"id","name","price"\n"1","Zoë","1.5"\n"2","Al",""\n',
         " id ,name,price\n 1,Zoë,1.5 \n2,Al,NA\n",
     ],
@@ -56,7 +57,7 @@ def test_extensions_in_upper_case_and_compression(saved):
         (CLEAN.encode("latin-1"), "line 2: .*encoding=", {"encoding": "latin-1"}),
         (CLEAN.encode("utf-16"), "encoding=", {"encoding": "utf-16"}),
         ("a,b\n1,2\n".encode("utf-16-le"), "encoding=", None),
-        ("id;name;price\n1;Zoë;1,5\n2;Al;\n", "'1,5'; pass decimal=','", {"decimal": ","}),
+        ("id|name|price\n1|Zoë|1,5\n2|Al|\n", "'1,5'; pass decimal=','", {"decimal": ","}),
         (CLEAN + CLEAN, "line 4: it repeats its header", None),
         ("1,2\n3,4\n", "header=", None),
         ("a,b;c\n1,2;3\n", "',' or ';'.*delimiter=", None),
@@ -85,7 +86,7 @@ def test_an_error_names_the_cause_and_the_option(saved, content, complaint, reme
         (["00.5", "1.5"], None),
         (["NA", "null"], None),
         (["NA", "Namibia"], None),
-        (["01/02/2024", "03/04/2024"], None),
+        (["01/02/2024", "33/04/2024"], None),
         (["1e999", "2"], None),
         (["-9223372036854775808", "0"], [-(2**63), 0]),
         (["1", "NULL"], [1, None]),
@@ -135,8 +136,9 @@ def test_a_column_that_starts_empty_gets_the_type_of_its_values(saved, small_sam
     start = "k,v\n" + f"k,{blank}\n" * 900
     assert [row["v"] for row in rows(saved(start + "k,9\nk,10\n"))[-3:]] == [None, 9, 10]
     assert rows(saved(start + "k,007\n"))[-1] == {"k": "k", "v": "007"}
+    assert rows(saved(start.replace(",", ";") + "k;1,5\n"))[-1] == {"k": "k", "v": 1.5}
     with pytest.raises(InputError, match="decimal=','"):
-        rows(saved(start.replace(",", ";") + "k;1,5\n"))
+        rows(saved(start + 'k,"1,5"\n'))
 
 
 def test_a_late_value_in_a_column_without_a_name(saved, small_sample):

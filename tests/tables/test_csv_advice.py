@@ -2,6 +2,7 @@
 
 import ast
 import re
+from datetime import date
 
 import pytest
 
@@ -9,31 +10,33 @@ from mrfast import InputError, read_csv
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 
-OPTION = re.compile(r"(\w+)=('[^']*'|\d+|True|False|None)")
+OPTION = re.compile(r"(\w+)=('[^']*'|\[.*?]|{.*?}|\d+|True|False|None)")
 
 
 def follow_first_advice(path):
     """The rows after the first remedy of each error is applied, and the options that it took."""
     options = {}
-    while True:
+    for _ in range(5):
         try:
             table = read_csv(path, **options).to_arrow()
             return [tuple(row.values()) for row in table.to_pylist()], set(options)
         except InputError as error:
             remedy = str(error).partition("pass ")[2].partition("; ")[0]
             more = {name: ast.literal_eval(value) for name, value in OPTION.findall(remedy)}
-            assert more.items() - options.items(), f"there is nothing new to try: {error}"
+            assert options | more != options, f"there is nothing new to try: {error}"
             options |= more
+    pytest.fail(f"the advice goes round in a circle: {options}")
 
 
 TWO = [(1, 2), (3, 4)]
+FEBRUARY = [(date(2024, 2, 1), "x"), (date(2024, 2, 2), "y")]
 
 
 @pytest.mark.parametrize(
     ("text", "options", "rows"),
     [
         ("a1,7.4,225\na2,7.5,200\n", "header", [("a1", 7.4, 225), ("a2", 7.5, 200)]),
-        ("01/02/2024,x\n02/02/2024,y\n", "header", [("01/02/2024", "x"), ("02/02/2024", "y")]),
+        ("01/02/2024,x\n02/02/2024,y\n", "header date_format", FEBRUARY),
         (".5,5\n.25,6\n", "header", [(0.5, 5), (0.25, 6)]),
         ("1,true\n2,false\n", "header", [(1, True), (2, False)]),
         ("ann,true\nbob,false\n", "header", [("ann", True), ("bob", False)]),
@@ -48,7 +51,7 @@ TWO = [(1, 2), (3, 4)]
         ("a,b\n1,2\n3,4\nTotal,6\n", "skip_totals", TWO),
         ('a;b\r\n1;2\r\n3;4\r\n;\r\n"Grand Total";"6,0"\r\n;\r\n', "skip_totals", TWO),
         ("SKU-1,red\nSKU-22,blue\n", "header", [("SKU-1", "red"), ("SKU-22", "blue")]),
-        ("1 May 2024,x\n2 May 2024,y\n", "header", [("1 May 2024", "x"), ("2 May 2024", "y")]),
+        ("1 Feb 2024,x\n2 Feb 2024,y\n", "header", FEBRUARY),
         ("ann\x01x\nbob\x01y\n", "header", [("ann", "x"), ("bob", "y")]),
         ("Report\n1,2\n3,4\n", "skip_rows header", TWO),
         ("Report, May, 2024\na,b\n1,2\n3,4\n", "skip_rows", TWO),
@@ -68,9 +71,22 @@ TWO = [(1, 2), (3, 4)]
         ('a,b\nC:\\d,"\\\\, \\""\n', "escape", [("C:\\d", '\\, "')]),
         ('a,b\n1,"x\\",y"\n', "escape", [(1, 'x",y')]),
         ('a\tb\n1\t"Weird Al" Y\n', "quote", [(1, '"Weird Al" Y')]),
-        ("a;b\n1;2,5\n", "decimal", [(1, 2.5)]),
-        ("a;b\n1;2,5\n2;1.000\n", "decimal thousands", [(1, 2.5), (2, 1000)]),
-        ("a;b\n1;1\xa0234,5\n", "decimal thousands", [(1, 1234.5)]),
+        ("a,b\n1/2/24,x\n2/2/24,y\n", "date_format", FEBRUARY),
+        ("a,b\n01.02.24,x\n02.02.24,y\n", "date_format", FEBRUARY),
+        ("a,b\n01-Feb-24,x\n02-Feb-24,y\n", "date_format", FEBRUARY),
+        ("a,b\n2024.02.01,x\n2024.02.02,y\n", "date_format", FEBRUARY),
+        ("a\tb\n1\t2,5\n", "decimal", [(1, 2.5)]),
+        ('a,b\n1,"2,000"\n', "thousands", [(1, 2000)]),
+        ("a;b\n1;2.000\n", "decimal thousands", [(1, 2000)]),
+        ("a|b\n1.000,5|2.000\n", "decimal thousands", [(1000.5, 2000)]),
+        ("a,b\n1,2.000.000\n", "decimal thousands", [(1, 2_000_000)]),
+        ("a,b\n1,2 000\n", "thousands", [(1, 2000)]),
+        ("a,b\n1%,2 kg\n3%,4kg\n", "units", TWO),
+        ("a;b\n1;2,5 %\n", "decimal units", [(1, 2.5)]),
+        ("a,b\n1,(2)\n3,4-\n", "schema", [(1, -2), (3, -4)]),
+        ("a;b\n1;2,5-\n", "schema decimal", [(1, -2.5)]),
+        ("a,b\n1,#DIV/0!\n3,4\n", "null_values", [(1, None), (3, 4)]),
+        ("a,b\n#REF!,#DIV/0!\n3,4\n", "null_values", [(None, None), (3, 4)]),
         ("a,b\n1,2\na,b\n3,4\n", "skip_bad_rows", TWO),
     ],
     ids=lambda value: repr(value[:40]) if isinstance(value, str) else "",

@@ -1,7 +1,6 @@
 """Files that could be misread give the right rows, or an error that says what to pass."""
 
 import json
-from datetime import date
 from pathlib import Path
 
 import pytest
@@ -53,65 +52,6 @@ def test_totals_are_found_in_a_file_that_is_split(saved, tiny_engine, small_samp
 def test_a_frames_own_output_has_no_totals(tmp_path):
     mrfast.from_arrow({"firm": ["Shell", "Total"], "n": [1, 2]}).write_csv(tmp_path / "out")
     assert read_csv(tmp_path / "out").count() == 2
-
-
-MISUSES = [
-    lambda t: t.sort("v"),
-    lambda t: t.select(w=col("v")).filter(col("w") > "1"),
-    lambda t: t.agg(last=("v", "max")),
-    lambda t: t.group_by("v").agg(n=(None, "count")).sort("v"),
-    lambda t: t.with_columns(n=mrfast.rank().over(order_by="v")),
-    lambda t: mrfast.sql("SELECT year(v) FROM t", t=t),
-    lambda t: mrfast.sql("SELECT * FROM t WHERE v = DATE '2024-01-31'", t=t),
-    lambda t: mrfast.sql("SELECT a.k FROM t a JOIN t b ON a.k = b.k AND a.v < b.v", t=t),
-]
-
-
-@pytest.mark.parametrize("misuse", MISUSES)
-def test_dates_that_were_read_as_text_are_neither_ordered_nor_cast(saved, misuse):
-    path = saved("k,v\na,31/01/2024\nb,01/02/2024\n")
-    with pytest.raises(InputError, match=r"column 'v' holds dates .* pass date_format='%d/%m/%Y';"):
-        misuse(read_csv(path)).to_arrow()
-    misuse(read_csv(path, schema={"v": "string"})).to_arrow()
-
-
-@pytest.mark.parametrize(
-    ("values", "option", "greatest"),
-    [
-        (["31.01.2024", "01.02.2024"], {"date_format": "%d.%m.%Y"}, date(2024, 2, 1)),
-        (["9/30/2024", "10/1/2024"], {"date_format": "%m/%d/%Y"}, date(2024, 10, 1)),
-        (["2024/9/30", "2024/10/1"], {"date_format": "%Y/%m/%d"}, date(2024, 10, 1)),
-        (["31 Jan 2024", "1 Feb 2024"], {"date_format": "%d %b %Y"}, date(2024, 2, 1)),
-        (["9"] * 3000 + ['"1,234"'], {"thousands": ","}, 1234),
-        (["9", "#DIV/0!", "10"], {"null_values": ["#DIV/0!"]}, 10),
-    ],
-)
-def test_the_option_that_is_named_gives_the_right_order(
-    saved, small_sample, values, option, greatest
-):
-    path = saved("k,v\n" + "".join(f"a,{value}\n" for value in values))
-    with pytest.raises(InputError) as refusal:
-        read_csv(path).agg(v=("v", "max")).to_arrow()
-    assert all(f"pass {name}={value!r};" in str(refusal.value) for name, value in option.items())
-    assert rows(read_csv(path, **option).agg(v=("v", "max"))) == [(greatest,)]
-
-
-@pytest.mark.parametrize("value", ["(3.25)", "3.25-", "\u22123", "$5", "12%", "\uff11\uff12"])
-def test_numbers_that_were_read_as_text_are_not_ordered(saved, value):
-    with pytest.raises(InputError, match="holds numbers such as"):
-        read_csv(saved(f"k,v\na,1\nb,{value}\n")).sort("v").to_arrow()
-
-
-def test_such_text_can_be_copied_and_parsed_and_other_text_can_be_ordered(saved):
-    table = read_csv(saved("v,zip,day\n01/02/2024,007,2024/02/01\n02/01/2024,10,2024/01/02\n"))
-    assert rows(table.sort("zip").select("v")) == [("01/02/2024",), ("02/01/2024",)]
-    assert rows(table.agg(day=("day", "min"))) == [("2024/01/02",)]
-    assert table.describe().count() == 3
-    assert table.group_by("zip").pivot("v").agg(n=(None, "count")).count() == 2
-    query = "SELECT max(to_date(v, 'dd/MM/yyyy')) FROM t"
-    assert rows(mrfast.sql(query, t=table, dialect="spark")) == [(date(2024, 2, 1),)]
-    with pytest.raises(InputError, match="'%d/%m/%Y' or '%m/%d/%Y'"):
-        table.sort("v").to_arrow()
 
 
 @pytest.mark.parametrize(("name", "escape"), [("backslashes", "\\"), ("doubled_quotes", None)])

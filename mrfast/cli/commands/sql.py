@@ -1,5 +1,6 @@
 """`mrfast sql`."""
 
+import ast
 import sys
 from typing import Any
 
@@ -18,6 +19,13 @@ from mrfast.cli.options import Assignments, Destination, assignments, engine_opt
     metavar="NAME=PATH",
     help="Files to read. Put a format, such as csv: or orc:, first if their names do not say.",
 )
+@assignments(
+    "-r",
+    "--read-option",
+    "read_options",
+    metavar="TABLE.OPTION=VALUE",
+    help="An option of a table's reader, such as sales.skip_rows=2.",
+)
 @assignments("-p", "--param", "params", help="The text that :NAME stands for.")
 @click.option("--dialect", default="hive", show_default=True, help="Or spark, duckdb, ...")
 @click.option(
@@ -32,6 +40,7 @@ from mrfast.cli.options import Assignments, Destination, assignments, engine_opt
 def command(
     query: str,
     tables: Assignments,
+    read_options: Assignments,
     params: Assignments,
     dialect: str,
     format: str | None,
@@ -45,7 +54,8 @@ def command(
     if append and output.overwrite:
         raise click.UsageError("give --append or --overwrite, not both")
     text = sys.stdin.read() if query == "-" else query
-    frame = mrfast.sql(text, _each_once(tables), dialect=dialect, params=_each_once(params))
+    opened = _with_options(_each_once(tables), _each_once(read_options))
+    frame = mrfast.sql(text, opened, dialect=dialect, params=_each_once(params))
     if format is None and output.path == "-":
         from mrfast.cli.table import print_table
 
@@ -56,6 +66,30 @@ def command(
     write(
         output.path, overwrite=output.overwrite, append=append, partition_by=partition_by, **options
     )
+
+
+def _with_options(paths: dict[str, str], read_options: dict[str, str]) -> dict[str, Any]:
+    """The tables, of which those that have options are opened with them."""
+    from mrfast.sql.tables import as_frame
+
+    options: dict[str, dict[str, object]] = {}
+    for key, text in read_options.items():
+        table, _, option = key.rpartition(".")
+        if table not in paths:
+            raise click.UsageError(f"{key!r} must start with the name of a --table and a dot")
+        options.setdefault(table, {})[option] = _literal(text)
+    try:
+        return paths | {table: as_frame(paths[table], **options[table]) for table in options}
+    except (TypeError, ValueError) as error:
+        raise click.UsageError(str(error)) from None
+
+
+def _literal(text: str) -> object:
+    """The value of a Python literal, such as 2 or ['%'], or else the text itself."""
+    try:
+        return ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text
 
 
 def _each_once(given: Assignments) -> dict[str, str]:

@@ -102,7 +102,9 @@ def read_csv(
     null_values: Sequence[str] = (),
     decimal: str | None = None,
     thousands: str | None = None,
+    units: Sequence[str] = (),
     date_format: str | None = None,
+    detect_formats: bool = True,
     encoding: str = "utf-8",
     errors: str = "strict",
     split: bool = True,
@@ -121,14 +123,16 @@ def read_csv(
     `skip_rows_after_header` leaves out lines such as a row of units. A last row such as
     `Total,,12.5` is an error until `skip_totals` says whether to leave it out.
 
-    `null_values` are null in any column. `decimal` and `thousands` are the marks in numbers, and
-    `date_format`, such as "%d/%m/%Y", is for dates or times that are not in ISO 8601.
+    Dates and numbers such as 31/01/2024 and $1,234.50 are read as such, unless `detect_formats` is
+    false. Ambiguous ones are an error until an option settles them: `decimal` and `thousands` are
+    the marks in numbers, `units` such as "%" are dropped from them, and `date_format` is a format
+    such as "%d/%m/%Y". `null_values` are null in any column.
     """
-    from mrfast.frames.formats.cells import MISSING, Spelling
+    from mrfast.frames.formats.cells import MISSING, Spelling, checked_date_format
     from mrfast.frames.formats.csv.dialect import Dialect
     from mrfast.frames.formats.csv.reader import Csv
     from mrfast.frames.formats.csv.rows import RowRules
-    from mrfast.frames.formats.date_formats import DateFormat
+    from mrfast.frames.formats.csv.spellings import Candidates
 
     if names is None and header is False and isinstance(schema, pa.Schema):
         names = schema.names
@@ -137,7 +141,13 @@ def read_csv(
     nulls = names_of("null_values", null_values)
     if escape == quote:  # That is standard CSV, as Spark's option escape='"' asks for.
         escape = None
-    dates = DateFormat(date_format) if date_format else None
+    spelling = Spelling(
+        decimal or ".",
+        () if thousands is None else (thousands,),
+        tuple(sorted(names_of("units", units), key=len, reverse=True)),
+        date_format=checked_date_format(date_format) if date_format else "",
+        missing=MISSING + nulls,
+    )
     format = Csv(
         encoding=Encoding.checked(encoding, errors),
         dialect=Dialect(
@@ -151,8 +161,7 @@ def read_csv(
             pad_rows,
             record_count(skip_rows_after_header),
         ),
-        spelling=Spelling(decimal or ".", thousands, MISSING + nulls, dates),
-        decimal_is_known=bool(decimal or thousands),
+        candidates=Candidates(spelling, bool(decimal or thousands == ","), detect_formats),
         null_values=nulls,
         rules=RowRules(
             skip_blank_rows,

@@ -141,6 +141,9 @@ def derived(
         return Recipe(build, parents, new_columns)
     except (TypeError, ValueError) as error:
         if not resolve(doubt(error), parents):
+            if doubt(error) is Doubt.TYPES:
+                for remark in {r for p in parents for i in p.inputs() for r in i.source.remarks}:
+                    error.add_note(remark)
             raise
     return Recipe(build, parents, new_columns)
 

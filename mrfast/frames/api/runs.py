@@ -15,7 +15,6 @@ import pyarrow as pa
 from mrfast.errors import RerunError, TaskError
 from mrfast.frames.api.inferred import InferredInput
 from mrfast.frames.api.recipes import Doubt, Recipe, resolve
-from mrfast.frames.api.text_misuse import check_text_columns
 from mrfast.frames.formats.format import UnforeseenError
 from mrfast.frames.interchange.schemas import UnknownColumnError
 from mrfast.frames.optimizer import rewrites
@@ -122,8 +121,6 @@ def _settled(recipe: Recipe, lower: Callable[[Relation], Node], for_user_code: b
     by_number = {input.source.number: input for input in inputs}
     while True:
         widenings, relation = InferredInput.widenings, recipe.relation
-        if any(input.source.lookalikes for input in inputs):
-            check_text_columns(relation)
         root = lower(relation)
         nodes = list(_nodes_to_run(root)) if inputs else []
         is_native = not for_user_code and not any(node.calls_user_code for node, _ in nodes)

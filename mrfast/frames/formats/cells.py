@@ -1,5 +1,6 @@
 """Converts between text and typed values, and infers types. It never changes a value."""
 
+import re
 from array import array
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.formats.date_formats import DateFormat
+from mrfast.frames.formats.respelling import iso_dates, plain_numbers
 from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.frames.kernels import string_arrays
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string, is_string_or_binary
@@ -32,9 +33,25 @@ _INFERRED_PATTERNS = {
 }
 """The types that are inferred, best first, and what the text of each must look like."""
 
+INFERRED_TYPES = list(_INFERRED_PATTERNS)
+
 _FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 _FIRST_CELLS = 256
-_EXAMPLES, _EXAMPLE_LENGTH = 32, 40
+_DIRECTIVES = "abdfHIjmMpSuwyYzZ%"
+_SHORTHANDS = {
+    "%A": "%a",
+    "%B": "%b",
+    "%h": "%b",
+    "%e": "%d",
+    "%F": "%Y-%m-%d",
+    "%R": "%H:%M",
+    "%D": "%m/%d/%y",
+    "%x": "%m/%d/%y",
+    "%T": "%H:%M:%S",
+    "%X": "%H:%M:%S",
+    "%r": "%I:%M:%S %p",
+    "%c": "%a %b %d %H:%M:%S %Y",
+}
 _FORMATTERS = {pa.int64(): string_arrays.from_integers, pa.float64(): string_arrays.from_floats}
 
 
@@ -124,22 +141,49 @@ def _wraps_around(text: pa.Array, decimals: pa.Array) -> bool:
     return any(Decimal(written) != read for written, read in pairs)
 
 
+def checked_date_format(format: str) -> str:
+    """A strptime format with its shorthands written out. Raises ValueError if it cannot apply.
+
+    >>> checked_date_format("%F %R")
+    '%Y-%m-%d %H:%M'
+    """
+    expanded = re.sub("%.", lambda found: _SHORTHANDS.get(found[0], found[0]), format)
+    letters = re.findall("%(.?)", expanded, re.DOTALL)
+    if unknown := [letter for letter in letters if not letter or letter not in _DIRECTIVES]:
+        raise ValueError(f"date_format cannot have {'%' + unknown[0]!r}")
+    if not letters:
+        raise ValueError(f"date_format must be like '%d/%m/%Y', not {format!r}")
+    if letters.count("f") > 1 or letters.count("z") + letters.count("Z") > 1:
+        raise ValueError("date_format can have only one %f, and only one of %z and %Z")
+    return expanded
+
+
 @dataclass(frozen=True)
 class Spelling:
-    """How a file writes its numbers, its dates and its missing values."""
+    """How a column writes its numbers, its dates and its missing values."""
 
     decimal: str = "."
-    thousands: str | None = None
+    thousands: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
+    """What may stand beside a number, such as $ or kg. The longest come first."""
+    accounting: bool = False
+    """Whether (5) and 5- are negative numbers."""
+    date_format: str = ""
     missing: tuple[str, ...] = MISSING
-    date_format: DateFormat | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (".", ","):
             raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}")
-        if self.thousands is not None and (
-            self.thousands == self.decimal or len(self.thousands) != 1
-        ):
+        if self.decimal in self.thousands or any(len(mark) != 1 for mark in self.thousands):
             raise ValueError("thousands must be one character, and differ from decimal")
+        if not all(unit.strip("-+.,() 0123456789") for unit in self.units):
+            raise ValueError(f"units must be signs or words, such as '%', not {self.units}")
+
+    def changes(self, kind: pa.DataType) -> bool:
+        """Whether values of this type are spelled otherwise than pyarrow expects."""
+        if is_number(kind):
+            return bool(self.decimal != "." or self.thousands or self.units or self.accounting)
+        return bool(self.date_format) and is_moment(kind)
 
     def convert(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> pa.Array:
         """Converts cells to a type, or raises ArrowInvalid.
@@ -151,16 +195,36 @@ class Spelling:
             return cells.cast(kind)
         text = self.present(cells)
         if is_number(kind):
-            text = self._with_point(text)
-        elif self.date_format and is_moment(kind):
-            text = self.date_format.in_iso(text)
-        if guessed and kind in _INFERRED_PATTERNS and not all_match(text, _INFERRED_PATTERNS[kind]):
-            raise pa.ArrowInvalid(f"a value is not plainly {kind}")
+            text, _ = self._numbers(text, self.accounting or not guessed)
+        elif is_moment(kind):
+            text = self._dates(text)
         if types.is_integer(kind) and not guessed:
             if pc.match_substring_regex(text, "^0[xX]").true_count:
                 raise pa.ArrowInvalid("pyarrow would read a hexadecimal number as raw bits")
             text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
-        return cast_text(text, kind)
+        return _cast_inferred(text, kind) if guessed else cast_text(text, kind)
+
+    def types_holding(
+        self, values: pa.Array, kinds: Collection[pa.DataType]
+    ) -> tuple[list[pa.DataType], set[str]]:
+        """Those of the inferred types that hold all these values, and the marks in the numbers.
+
+        The values must be trimmed, and not null.
+        """
+        kinds, marks = list(kinds), set[str]()
+        # Most types are ruled out by the first few values.
+        for count in sorted({1, min(_FIRST_CELLS, len(values)), len(values)}):
+            numbers = dates = some = values[:count]
+            if any(map(is_number, kinds)):
+                numbers, marks = self._numbers(some, self.accounting)
+            if any(map(is_moment, kinds)):
+                dates = self._dates(some)
+            kinds = [
+                kind
+                for kind in kinds
+                if _holds(numbers if is_number(kind) else dates if is_moment(kind) else some, kind)
+            ]
+        return kinds, marks
 
     def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
         """Whether `convert` accepts all the cells."""
@@ -187,62 +251,27 @@ class Spelling:
         missing = pc.is_in(text, strings(self.missing))
         return pc.if_else(missing, pa.nulls(1, text.type)[0], text) if missing.true_count else text
 
-    def _with_point(self, text: pa.Array) -> pa.Array:
-        """Removes thousands separators, and makes the decimal mark a point."""
-        if mark := self.thousands:
-            grouped = rf"^[-+]?[1-9]\d{{0,2}}(\Q{mark}\E\d{{3}})+(\Q{self.decimal}\E\d*)?$"
-            bare = pc.replace_substring(text, mark, "")
-            text = pc.if_else(pc.match_substring_regex(text, grouped), bare, text)
-        if self.decimal != ".":
-            # Any point that is left is no part of a number.
-            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), self.decimal, ".")
-        return text
+    def _numbers(self, text: pa.Array, accounting: bool) -> tuple[pa.Array, set[str]]:
+        return plain_numbers(text, self.decimal, self.thousands, self.units, accounting)
+
+    def _dates(self, text: pa.Array) -> pa.Array:
+        return iso_dates(text, self.date_format.encode()) if self.date_format else text
 
 
-class TypeGuess:
-    """The narrowest type that holds every cell of one column so far."""
-
-    def __init__(self, spelling: Spelling) -> None:
-        self._spelling = spelling
-        self._kinds = list(_INFERRED_PATTERNS)
-        self.examples: list[str] = []
-        """The first values, and one that made the column text. Long ones are cut short."""
-
-    @property
-    def has_values(self) -> bool:
-        return bool(self.examples)
-
-    def see(self, cells: pa.Array) -> None:
-        """Rules out the types that cannot hold these cells."""
-        if self._kinds and len(values := self._spelling.present(cells).drop_null()):
-            widest = self._kinds[-1]
-            self._kinds = [kind for kind in self._kinds if self._fits(values, kind)]
-            self.examples = self.examples or _examples(values[:_EXAMPLES])
-            if not self._kinds and self._fits(values[:_EXAMPLES], widest):
-                misfit = self._spelling.first_misfit(values, widest, guessed=True)
-                self.examples += _examples(values[misfit : misfit + 1])
-            elif not self._kinds:
-                self.examples += _examples(values[:_EXAMPLES])
-
-    def merge(self, other: "TypeGuess") -> None:
-        """Adds what another guess has seen."""
-        if self._kinds and not (self.examples and other._kinds):
-            self.examples = self.examples + other.examples
-        self._kinds = [kind for kind in self._kinds if kind in other._kinds]
-
-    def _fits(self, values: pa.Array, kind: pa.DataType) -> bool:
-        if is_moment(kind) and not (self._spelling.date_format or "-" in values[0].as_py()[1:]):
-            return False
-        first_fit = len(values) <= _FIRST_CELLS or self._spelling.fits(values[:_FIRST_CELLS], kind)
-        return first_fit and self._spelling.fits(values, kind)
-
-    @property
-    def kind(self) -> pa.DataType:
-        return self._kinds[0] if self._kinds and self.has_values else pa.string()
+def _cast_inferred(text: pa.Array, kind: pa.DataType) -> pa.Array:
+    if kind in _INFERRED_PATTERNS and not all_match(text, _INFERRED_PATTERNS[kind]):
+        raise pa.ArrowInvalid(f"a value is not plainly {kind}")
+    return cast_text(text, kind)
 
 
-def _examples(values: pa.Array) -> list[str]:
-    return pc.utf8_slice_codeunits(values, 0, _EXAMPLE_LENGTH).to_pylist()  # type: ignore[no-any-return]
+def _holds(text: pa.Array, kind: pa.DataType) -> bool:
+    if len(text) == 1 and not re.match(_INFERRED_PATTERNS[kind], text[0].as_py()):
+        return False  # This spares pyarrow compiling the pattern.
+    try:
+        _cast_inferred(text, kind)
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
-from mrfast.frames.formats.lookalikes import Lookalike
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.operators.lazy import LazyBatch
 from mrfast.io.reading.listing import InputFile
@@ -74,6 +73,8 @@ class Wanted(NamedTuple):
     """Any other column in a file is unforeseen. None if other columns cannot affect the result."""
     evidence: Any = None
     """The format's own Evidence, from which the guessed types came. None if there is none."""
+    is_exact: bool = False
+    """Whether that evidence is of the whole input, so that a survey would show nothing new."""
 
     def check_known(self, file: InputFile, columns: Iterable[str]) -> None:
         """Raises for a column that is unforeseen, or differs only in case from a wanted one."""
@@ -129,9 +130,9 @@ class TableFormat:
         """Infers columns in a task, from every row of one list of pieces from `share_out`."""
         raise NotImplementedError
 
-    def lookalikes(self, evidence: Evidence) -> dict[str, Lookalike]:
-        """The columns that were inferred to be text, but seem to hold dates or numbers."""
-        return {}
+    def remarks(self, evidence: Any) -> list[str]:
+        """What a user may not expect of the inferred types, in a sentence for each such column."""
+        return []
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         """Estimates the number of rows in the files, for planning."""

@@ -59,6 +59,7 @@ class FileSource:
         "number",
         "watches_for_columns",
         "is_exact",
+        "remarks",
         "_saw_every_file",
         "_evidence",
         "_found",
@@ -187,7 +188,7 @@ class FileSource:
         self.guessed = frozenset(found.names).difference(
             self._declared.names, [self._files.file_column]
         )
-        self.lookalikes = self.format.lookalikes(self._evidence) if self._evidence else {}
+        self.remarks = self.format.remarks(self._evidence) if self._evidence else []
         self._check_case(listing)
 
     def _check_case(self, listing: Listing) -> None:
@@ -228,7 +229,8 @@ class FileSource:
         # Looking for new keys in JSON means parsing every column, so a narrow scan avoids it.
         watches = self.format.lists_columns or self.watches_for_columns or len(asked) == len(stored)
         known = frozenset(stored.names) if self.is_open and watches else None
-        return Wanted(asked, stored, self.guessed, known, None if self.columnar else self._evidence)
+        evidence = None if self.columnar else self._evidence
+        return Wanted(asked, stored, self.guessed, known, evidence, self.is_exact)
 
     def _key_columns(self, listed: list[Listed]) -> pa.RecordBatch:
         """A row for each file, with the columns that only folders give."""

@@ -15,8 +15,9 @@ from mrfast.frames.formats.csv.dialect import CsvLayout
 from mrfast.frames.formats.csv.inference import first_filled
 from mrfast.frames.formats.csv.rows import CsvRows
 from mrfast.frames.formats.csv.scanner import Watch
+from mrfast.frames.formats.csv.spellings import Candidates, ColumnGuess, Reading, options_for
 from mrfast.frames.formats.format import UnforeseenError, Wanted, misfit_error, unexpected_error
-from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string_or_binary
+from mrfast.frames.kernels.type_tests import is_string_or_binary
 from mrfast.frames.operators.batches import empty_batch
 from mrfast.io.reading.records import lines_before
 from mrfast.kernels.memory.buffer import Buffer
@@ -29,7 +30,7 @@ class Parser:
     """pyarrow's parser, set up for one file."""
 
     layout: CsvLayout
-    spelling: Spelling
+    candidates: Candidates
     null_values: tuple[str, ...]
     keeps_empty_lines: bool
 
@@ -73,7 +74,6 @@ class Parser:
                 false_values=["false", "False", "FALSE"],
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
-                decimal_point=self.spelling.decimal,
                 check_utf8=False,
             ),
         )
@@ -91,9 +91,11 @@ class CsvConverter:
         layout, self._evidence = parser.layout, wanted.evidence
         present = set(layout.names)
         self._kinds = {field.name: field.type for field in wanted.schema if field.name in present}
-        self._from_text = {
-            name for name, kind in self._kinds.items() if not self._parser_reads(kind)
-        }
+        self._given, self._is_exact = parser.candidates.given, wanted.is_exact
+        found = self._evidence.readings() if self._evidence and self._guessed else {}
+        self._readings = {name: Reading(kind, self._given) for name, kind in self._kinds.items()}
+        self._readings.update((name, found[name]) for name in self._guessed.intersection(found))
+        self._from_text = {name for name in self._kinds if not self._parser_reads(name)}
         # The columns without a name that were left out of the schema, since they had no values.
         self._left_out = set() if wanted.known is None else layout.unnamed - wanted.known
         # The columns that are text only because they had no values.
@@ -129,21 +131,26 @@ class CsvConverter:
     def _check_undecided(self, rows: CsvRows, name: str, cells: pa.Array) -> None:
         if cells.null_count == len(cells):
             return
-        if (row := first_filled(self._parser.spelling.present(cells))) is None:
+        if (row := first_filled(self._given.present(cells))) is None:
             return
-        if not self._evidence.proves_text(self._parser.layout, cells):
+        if not self._guess(cells).is_text:
             raise UnforeseenError(
                 f"{self._place(rows, row)}: column {name!r} holds "
                 f"{abbreviate(cells[row].as_py())}, but its first rows had no values"
             )
         self._undecided.remove(name)
 
-    def _parser_reads(self, kind: pa.DataType) -> bool:
-        """Whether pyarrow's parser can convert this type, given the user's options."""
-        spelling = self._parser.spelling
+    def _guess(self, cells: pa.Array) -> ColumnGuess:
+        guess = ColumnGuess(self._parser.candidates)
+        guess.see(cells)
+        return guess
+
+    def _parser_reads(self, name: str) -> bool:
+        """Whether pyarrow's parser can convert this column, as it is spelled."""
+        kind, spelling = self._kinds[name], self._readings[name].spelling
         if is_string_or_binary(kind):
             return not self._parser.layout.padded
-        if (spelling.thousands and is_number(kind)) or (spelling.date_format and is_moment(kind)):
+        if spelling.changes(kind):
             return False
         if (nulls := self._parser.null_values) and _any_fits(nulls, kind, spelling):
             return False  # The parser would take -999 for a number if it were quoted or padded.
@@ -178,15 +185,21 @@ class CsvConverter:
         return pa.RecordBatch.from_arrays(columns, names=list(kinds))
 
     def _typed(self, rows: CsvRows, name: str, cells: pa.Array) -> pa.Array:
-        parser, kind, guessed = self._parser, self._kinds[name], name in self._guessed
+        kind, guessed, reading = self._kinds[name], name in self._guessed, self._readings[name]
         try:
-            return parser.spelling.convert(cells, kind, guessed)
+            return reading.spelling.convert(cells, kind, guessed)
         except pa.ArrowNotImplementedError:
             raise InputError(f"column {name!r} cannot be {kind}: CSV holds no such type") from None
         except pa.ArrowInvalid:
-            row = parser.spelling.first_misfit(cells, kind, guessed)
-        found = abbreviate(cells[row].as_py())
-        raise misfit_error(self._place(rows, row), name, found, kind, guessed)
+            row = reading.spelling.first_misfit(cells, kind, guessed)
+        place, found = self._place(rows, row), abbreviate(cells[row].as_py())
+        if reading.advice and self._is_exact:
+            raise InputError(f"{place}: column {name!r} holds {found}; {reading.advice}")
+        others = [] if guessed else self._guess(cells).spellings_left()
+        if options := [options_for(s, self._given) for s in others if s.fits(cells, kind, False)]:
+            advice = f"pass {' or '.join(options)} to read it as {kind}"
+            raise InputError(f"{place}: column {name!r} holds {found}; {advice}")
+        raise misfit_error(place, name, found, kind, guessed)
 
     def _place(self, rows: CsvRows, row: int) -> str:
         file, parser = rows.piece.file, self._parser

@@ -10,16 +10,15 @@ import pyarrow as pa
 
 from mrfast.context import KB, MB, task
 from mrfast.errors import InputError
-from mrfast.frames.formats.cells import Spelling
 from mrfast.frames.formats.csv.columns import CsvConverter, Parser
 from mrfast.frames.formats.csv.dialect import CsvLayout, Dialect
 from mrfast.frames.formats.csv.inference import CsvEvidence
 from mrfast.frames.formats.csv.layout import read_layout
 from mrfast.frames.formats.csv.rows import CsvRows, Malformed, RowCutter, RowRules, row_boundary
+from mrfast.frames.formats.csv.spellings import Candidates
 from mrfast.frames.formats.csv.totals import without_totals
 from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes, sample_share
 from mrfast.frames.formats.lines import TextTableFormat, first_bytes, uncut
-from mrfast.frames.formats.lookalikes import Lookalike
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.text_writing import csv_header
 from mrfast.io.filesystems.locations import REQUEST_BYTES
@@ -39,8 +38,7 @@ class Csv(TextTableFormat):
     """The CSV format, with the options of one `read_csv` call."""
 
     dialect: Dialect
-    spelling: Spelling
-    decimal_is_known: bool
+    candidates: Candidates
     null_values: tuple[str, ...]
     """Null in every column, text too."""
     rules: RowRules
@@ -64,8 +62,8 @@ class Csv(TextTableFormat):
             self._gather(evidence, *self._open(piece, None), None)
         return evidence.settled()
 
-    def lookalikes(self, evidence: CsvEvidence) -> dict[str, Lookalike]:  # type: ignore[override]
-        return evidence.lookalikes()
+    def remarks(self, evidence: CsvEvidence) -> list[str]:
+        return evidence.remarks()
 
     def follows(self, metadata: OutputMetadata) -> bool:
         dialect = self.dialect
@@ -97,8 +95,7 @@ class Csv(TextTableFormat):
             yield converter.convert(rows)
 
     def _new_evidence(self, declared: pa.Schema) -> CsvEvidence:
-        names = frozenset(declared.names)
-        return CsvEvidence(self.spelling, names, self.same_columns, self.decimal_is_known)
+        return CsvEvidence(self.candidates, frozenset(declared.names), self.same_columns)
 
     def _gather(
         self,
@@ -111,10 +108,11 @@ class Csv(TextTableFormat):
         evidence.add_columns(piece.file, layout)
         parser, watches = self._parser(layout), bytes(len(layout.names))
         for rows in first_bytes(self._rows(piece, layout, chunks, watches), limit):
-            evidence.add_rows(piece.file, layout, parser.text(rows))
+            evidence.add_rows(layout, parser.text(rows))
 
     def _parser(self, layout: CsvLayout) -> Parser:
-        return Parser(layout, self.spelling, self.null_values, self.rules.keeps_empty_lines(layout))
+        keeps_empty_lines = self.rules.keeps_empty_lines(layout)
+        return Parser(layout, self.candidates, self.null_values, keeps_empty_lines)
 
     def _open(
         self, piece: Split, metadata: OutputMetadata | None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import sys
 import threading
 from collections import Counter
@@ -203,6 +204,8 @@ class TaskContext:
     """The bytes that each table, sort or scatter of this task may hold."""
     tuning: Tuning
     inputs: Inputs
+    decimal_context: decimal.Context
+    """That of the thread which started the job. The task computes in a copy."""
     store: BlockStore
     effects: Effects
     block: StoredBlock = field(default_factory=list)
@@ -242,7 +245,7 @@ class TaskContext:
         token = _current.set(self)
         _active[id(self)] = self
         try:
-            with self.cleanup:
+            with decimal.localcontext(self.decimal_context), self.cleanup:
                 yield
         finally:
             del _active[id(self)]

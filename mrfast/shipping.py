@@ -156,6 +156,11 @@ def _plain_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__.rpartition('<locals>.')[2]}"
 
 
+def shipped_classes() -> list[type]:
+    """The classes that have travelled by value, oldest first."""
+    return [kind for _, kind in sorted(_classes.items())]
+
+
 def class_numbered(token: int) -> type:
     return _classes[token]
 

@@ -13,7 +13,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["column_kernels", "explaining", "folds", "outputs", "picking", "rows", "running"]
+__all__ = ["column_kernels", "explaining", "folds", "outputs", "rows", "running", "sinks"]
 
 
 class _OnFirstUse(ModuleType):
@@ -23,8 +23,8 @@ class _OnFirstUse(ModuleType):
 
 if TYPE_CHECKING:
     from mrfast.compiler.chains import column_kernels, explaining, folds, outputs, running
-    from mrfast.compiler.machine import picking, rows
+    from mrfast.compiler.machine import rows, sinks
 else:
     for _name in __all__:
-        _folder = "machine" if _name in ("picking", "rows") else "chains"
+        _folder = "machine" if _name in ("rows", "sinks") else "chains"
         globals()[_name] = _OnFirstUse(f"{__name__}.{_folder}.{_name}")

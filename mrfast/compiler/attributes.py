@@ -27,17 +27,20 @@ from mrfast.compiler.frontend.symbols import (
     Unknown,
     constant_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant, Register
-from mrfast.compiler.library.instances import by_class
-from mrfast.compiler.machine.classes import is_shared_member, named_tuple_tag
+from mrfast.compiler.instructions import Constant, Register
+from mrfast.compiler.library.instances import by_class, tags_near
+from mrfast.compiler.machine.classes import CLASSES, is_shared_member, named_tuple_tag
+from mrfast.compiler.members import MISSING, class_attribute
 from mrfast.compiler.origins import is_ours
 
 
 class Attributes(Builder):
     """The half of the translator that looks attributes up."""
 
-    def __init__(self, bound: Bindings, set_later: frozenset[str] | None = None) -> None:
+    def __init__(self, bound: Bindings, set_later: frozenset[str] | None, guesses: bool) -> None:
         super().__init__(bound)
+        self._guesses = guesses
+        self._guessed_in: set[tuple[int, int]] = set()
         self._set_later = set_later
         """For `explain`: the attributes that a Job's init method assigns, if it has one."""
         self._calls: list[CodeType] = []
@@ -73,8 +76,19 @@ class Attributes(Builder):
             return Partial(Constant(getattr(operator, name)), [owner])
         return self.field(owner, name)
 
+    def guess_classes(self, function: Constant) -> None:
+        """Adds the classes whose instances the function is likely to be given."""
+        place = self.bindings.transform, id(function.value.__globals__)
+        if not self._guesses or is_ours(function.value) or place in self._guessed_in:
+            return
+        self._guessed_in.add(place)
+        for tag in self.bindings.read(bindings.result_of, function, tags_near).value:
+            if CLASSES[tag] not in self.classes:
+                self.classes[CLASSES[tag]] = tag
+                self.guessed.add(CLASSES[tag])
+
     def _attribute_of_instance(self, owner: Register, name: str, classes: list[type]) -> Symbol:
-        members = [bindings.class_attribute(kind, name) for kind in classes]
+        members = [class_attribute(kind, name) for kind in classes]
         if any(type(member) in (FunctionType, staticmethod, classmethod) for member in members):
             return self.looked_up(owner, name)
         # A pattern or a table is of use only as a constant, which a choice of two would not be.
@@ -91,10 +105,10 @@ class Attributes(Builder):
             return self._attribute_of_class(owner, name)
         if isinstance(value, io.IOBase) and name in ("write", "flush"):
             return Partial(Constant(print), [])
-        member = bindings.class_attribute(type(value), name)
+        member = class_attribute(type(value), name)
         if isinstance(member, property | cached_property) and is_ours(type(value)):
             return self.bindings.read(bindings.any_attribute, owner, name)  # A broadcast's value.
-        if type(bindings.class_attribute(type(value), "__getattribute__")) is FunctionType:
+        if type(class_attribute(type(value), "__getattribute__")) is FunctionType:
             raise self.refuse(f"reads {name} through __getattribute__")
         if isinstance(member, MemberDescriptorType):
             return self.bindings.read(bindings.any_attribute, owner, name)
@@ -113,7 +127,7 @@ class Attributes(Builder):
             and hasattr(type(kind.value), name)
         ):
             raise self.refuse(f"reads {name} from a metaclass")
-        member = bindings.class_attribute(kind.value, name)
+        member = class_attribute(kind.value, name)
         if hasattr(member, "__get__") and type(member).__module__ != "builtins":
             raise self.refuse(f"reads {name}, which is a {type(member).__name__}")
         return (
@@ -124,7 +138,7 @@ class Attributes(Builder):
 
     def _class_member(self, of_class: type, instance: Symbol, name: str) -> Symbol:
         kind = Constant(of_class)
-        member = self.bindings.read(bindings.class_attribute, kind, name)
+        member = self.bindings.read(class_attribute, kind, name)
         if type(member.value) is FunctionType:
             return Partial(member, [instance])
         if type(member.value) is property:
@@ -139,7 +153,7 @@ class Attributes(Builder):
         """Leaves out one whose own code is asking, as when a property `year` reads a date's."""
 
         def is_asking(kind: type) -> bool:
-            member = bindings.class_attribute(kind, name)
+            member = class_attribute(kind, name)
             return getattr(getattr(member, "fget", member), "__code__", None) in self._calls
 
         return [kind for kind in self.classes_with(name) if not is_asking(kind)]

@@ -7,9 +7,11 @@ the same things again, and checks that they have the same fingerprints.
 from __future__ import annotations
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
 from types import (
     BuiltinFunctionType,
     CodeType,
@@ -22,7 +24,9 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
+from mrfast.compiler.members import MISSING, class_attribute
+from mrfast.compiler.origins import is_ours
 
 Reader = Callable[[Any, Any], Any]
 
@@ -31,6 +35,8 @@ CONTAINERS = (list, tuple, dict, set, frozenset, Counter)
 _SCALARS = frozenset(
     [NoneType, bool, int, float, str, bytes, date, datetime, timedelta, timezone, range]
 )
+# A Decimal is not fixed, since what is computed from it depends on the decimal context.
+_IMMUTABLE = _SCALARS | {Decimal}
 _BY_IDENTITY = (type, ModuleType, MethodDescriptorType, WrapperDescriptorType, re.RegexFlag)
 _LONGEST_FIXED_TUPLE = 64
 
@@ -42,6 +48,28 @@ class Binding(NamedTuple):
     key: Any
     fingerprint: object
     transform: int
+
+
+class Variable(NamedTuple):
+    """A global, cell or attribute, and what it held when a program was loaded."""
+
+    read: Reader
+    owner: object
+    key: Any
+    value: object
+
+
+def are_unchanged(variables: Sequence[Variable]) -> bool:
+    """Whether the interpreter, which runs any record that leaves, has assigned none of them."""
+    return all(read(owner, key) is value for read, owner, key, value in variables)
+
+
+def is_users_data(owner: object, value: object) -> bool:
+    """Whether it is neither code, nor a constant of the standard library or the engine."""
+    if value is MISSING or callable(value) or isinstance(value, ModuleType):
+        return False
+    is_standard = isinstance(owner, ModuleType) and owner.__name__ in sys.stdlib_module_names
+    return not is_standard and not is_ours(owner)
 
 
 class Bindings:
@@ -79,13 +107,13 @@ def read_again(entries: Sequence[Binding], roots: Sequence[object]) -> list[Any]
 
 def is_immutable(value: object) -> bool:
     """Whether it is a scalar, or a tuple or frozenset of such."""
-    if type(value) in _SCALARS:
+    if type(value) in _IMMUTABLE:
         return True
     return isinstance(value, tuple | frozenset) and are_immutable(value)
 
 
 def are_immutable(items: Any) -> bool:
-    return _SCALARS.issuperset(map(type, items)) or all(map(is_immutable, items))
+    return _IMMUTABLE.issuperset(map(type, items)) or all(map(is_immutable, items))
 
 
 def is_fixed(value: object) -> bool:
@@ -135,11 +163,6 @@ def own_attribute(owner: object, name: str) -> object:
     return getattr(owner, "__dict__", {}).get(name, MISSING)
 
 
-def class_attribute(kind: type, name: str) -> object:
-    """What the class or one of its bases holds, before any binding to an instance."""
-    return next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), MISSING)
-
-
 def any_attribute(owner: object, name: str) -> object:
     """For owners whose attributes run no code of the user's."""
     return getattr(owner, name, MISSING)
@@ -158,3 +181,6 @@ def result_of(owner: object, function: Callable[[Any], object]) -> object:
 
 def _itself(owner: None, value: object) -> object:
     return value
+
+
+VARIABLE_READERS = (global_name, cell_content, own_attribute, any_attribute, class_attribute)

@@ -6,7 +6,15 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mrfast.compiler.bindings import Binding, Bindings, fingerprint, read_again
+from mrfast.compiler.bindings import (
+    VARIABLE_READERS,
+    Binding,
+    Bindings,
+    Variable,
+    fingerprint,
+    is_users_data,
+    read_again,
+)
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.transforms import Ending, Transform
 
@@ -26,6 +34,14 @@ class Compiled(NamedTuple):
     bindings: list[Binding]
     values: list[Any]
     """What the bindings hold for these very functions."""
+
+    def variables(self) -> list[Variable]:
+        """The globals, cells and attributes whose values the program has taken as constants."""
+        return [
+            Variable(read, owner, key, value)
+            for (read, at, key, _, _), value in zip(self.bindings, self.values[1:], strict=True)
+            if read in VARIABLE_READERS and is_users_data(owner := self.values[at or 0], value)
+        ]
 
 
 _cache: dict[object, list[tuple[list[Binding], Translation | NotCompilable]]] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from enum import Enum, auto
 
 from mrfast.compiler.bindings import is_immutable
@@ -62,7 +63,8 @@ def copying_for(instructions: Sequence[Instruction], may_be_changed: bool) -> Co
 
 def _is_mutable(constant: Constant) -> bool:
     is_bound_data = constant.binding is not None and constant.loading == Loading.COPIED
-    return is_bound_data and not constant.is_fixed and not isinstance(constant.value, frozenset)
+    is_frozen = constant.is_fixed or isinstance(constant.value, frozenset | Decimal)
+    return is_bound_data and not is_frozen
 
 
 def _only_reads(use: Instruction, operand: Operand) -> bool:

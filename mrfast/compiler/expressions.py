@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from mrfast.compiler.compiling import compile_chain
 from mrfast.compiler.errors import NotCompilable
-from mrfast.compiler.instructions import MISSING
 from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives.control import KINDS
 from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
 

@@ -7,17 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mrfast.compiler.machine.machine import Loading, Opcode
-
-
-class _Missing:
-    def __repr__(self) -> str:
-        return "MISSING"
-
-    def __bool__(self) -> bool:
-        return False
-
-
-MISSING = _Missing()
+from mrfast.compiler.members import MISSING
 
 
 @dataclass(eq=False)

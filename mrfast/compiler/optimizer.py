@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from mrfast.compiler.frontend.symbols import constant_of
-from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
+from mrfast.compiler.instructions import Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.members import MISSING
 
 Uses = dict[Operand, list[Instruction]]
 

@@ -10,6 +10,7 @@ from mrfast.compiler.bindings import Bindings
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.fusion import Fusion
 from mrfast.compiler.instructions import Instruction, reachable
+from mrfast.compiler.library.instances import tags_near
 from mrfast.compiler.machine.machine import Opcode
 from mrfast.compiler.program import Program, link
 from mrfast.compiler.transforms import Ending, Shape, Transform, Verb
@@ -25,11 +26,30 @@ class Translation(NamedTuple):
 def translate(
     bound: Bindings, are_pairs: bool, transforms: Sequence[Transform], ending: Ending
 ) -> Translation | NotCompilable:
+    """Tries with a guess at the classes of the input, and then without, in case it was wrong."""
+    guessing = _translate(bound, are_pairs, transforms, ending, guesses=True)
+    has_guessed = any(
+        binding.key is tags_near and tags
+        for binding, tags in zip(bound.entries, bound.values[1:], strict=True)
+    )
+    if isinstance(guessing, Translation) or not has_guessed:
+        return guessing
+    plain = _translate(bound, are_pairs, transforms, ending, guesses=False)
+    if isinstance(plain, Translation) or (plain.transform or 0) > (guessing.transform or 0):
+        return plain
+    return guessing
+
+
+def _translate(
+    bound: Bindings, are_pairs: bool, transforms: Sequence[Transform], ending: Ending, guesses: bool
+) -> Translation | NotCompilable:
     """A function over a partition is tried as a generator, and then as one that fills a list."""
     collecting: dict[int, NotCompilable] = {}
     while True:
         try:
-            return _translation(bound, are_pairs, transforms, ending, frozenset(collecting))
+            return _translation(
+                bound, are_pairs, transforms, ending, frozenset(collecting), guesses
+            )
         except NotCompilable as error:
             index = min(error.transform or 0, len(transforms) - (not ending.arguments))
             refusal = NotCompilable(error.reason, error.line, index)
@@ -46,10 +66,12 @@ def _translation(
     transforms: Sequence[Transform],
     ending: Ending,
     collecting: frozenset[int],
+    guesses: bool,
 ) -> Translation:
     verbs = [transform.verb for transform in transforms]
     set_later = [each.set_later for each in transforms if each.set_later is not None]
-    builder = Translator(bound, frozenset().union(*set_later) if set_later else None)
+    builder = Translator(bound, frozenset().union(*set_later) if set_later else None, guesses)
+    builder.is_fold = ending.shape is Shape.STATE
     fusion = Fusion(builder, collecting)
     fusion.translate(are_pairs, verbs, ending.shape, len(ending.arguments))
     blocks = list(dict.fromkeys([*reachable(builder.entry), *reachable(fusion.after_last_record)]))

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from mrfast.compiler.bindings import are_immutable, fingerprint, is_immutable
 from mrfast.compiler.effects import Copying
 from mrfast.compiler.frontend.builder import Builder
-from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
+from mrfast.compiler.instructions import Block, Constant, Instruction, Operand, Register
 from mrfast.compiler.machine.machine import Loading, Opcode
+from mrfast.compiler.members import MISSING
 
 _DONE_IN_PLACE = {
     "+": Opcode.ADD,

@@ -56,6 +56,8 @@ class Shape(Enum):
     RECORD = auto()
     OBJECT = auto()
     """As RECORD, to Python code, which may change what it gets."""
+    STATE = auto()
+    """As RECORD, where the record is a fold's next state."""
     LINE = auto()
     """As RECORD, but a pair may come as its two halves."""
     PAIR = auto()

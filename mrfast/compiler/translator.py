@@ -33,13 +33,14 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant, Register
+from mrfast.compiler.instructions import Constant, Register
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.instances import by_class, new_instance
 from mrfast.compiler.library.patterns import call_pattern_method
 from mrfast.compiler.library.rules import rule, to_interpreter
 from mrfast.compiler.machine.classes import named_tuple_tag
 from mrfast.compiler.machine.machine import Loading
+from mrfast.compiler.members import MISSING, class_attribute
 from mrfast.compiler.origins import is_installed, is_ours, qualified_name
 from mrfast.compiler.primitives.control import KINDS
 from mrfast.errors import name_of
@@ -179,7 +180,7 @@ class Translator(Attributes):
             made = self.bindings.read(bindings.result_of, constant, _how_it_was_made)
             if (parts := items_of(made)) is not None:
                 return self.apply(type(function), *parts)
-        if type(bindings.class_attribute(type(function), "__call__")) is FunctionType:
+        if type(class_attribute(type(function), "__call__")) is FunctionType:
             return self._class_member(type(function), constant, "__call__")
         raise self.refuse(f"calls {qualified_name(function) or name_of(function)}")
 
@@ -193,7 +194,7 @@ class Translator(Attributes):
             and not issubclass(kind, _SPECIAL_EXCEPTIONS)
             and not keywords
         ):
-            makers = (bindings.class_attribute(kind, name) for name in ("__init__", "__new__"))
+            makers = (class_attribute(kind, name) for name in ("__init__", "__new__"))
             if not any(isinstance(maker, FunctionType | staticmethod) for maker in makers):
                 return Constant(kind, loading=Loading.AS_EXCEPTION)
         if issubclass(kind, BaseException) and kind.__module__ == "builtins":
@@ -225,6 +226,7 @@ class Translator(Attributes):
 
     def _function(self, constant: Constant) -> Callee:
         function = constant.value
+        self.guess_classes(constant)
         cells: list[Symbol] = [
             CapturedCell(constant, index) for index in range(len(function.__code__.co_freevars))
         ]

@@ -12,7 +12,7 @@ from functools import partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
-from mrfast.compiler import column_kernels, folds, outputs, picking, rows, running
+from mrfast.compiler import column_kernels, folds, outputs, rows, running, sinks
 from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels import steps
@@ -100,7 +100,7 @@ class Stream:
         """Returns `pick(records)`, which are the `limit` greatest or least records by `key`."""
         if limit > _MOST_PICKED:
             return list(pick(self))
-        sink = picking.PickSink(pick, key, limit, greatest)
+        sink = sinks.PickSink(pick, key, limit, greatest)
         output = outputs.Output(Ending(Shape.RANKED, (key,)), lambda: sink, sink.pick_from)
         steps.count(self.run(output))
         return sink.result()

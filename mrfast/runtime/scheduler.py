@@ -1,5 +1,6 @@
 """Runs stages on a back end: retries failed attempts, and recomputes lost blocks from lineage."""
 
+import decimal
 import heapq
 import pickle
 import time
@@ -236,7 +237,7 @@ class Scheduler:
         stage.classes |= parcel.classes
         inputs = {s.number: dict(sorted(s.blocks.items())) for s in stage.inputs}
         memory = self.task_memory // stage.memory_consumers
-        setup = StageSetup(len(stage.parts), memory, self.tuning, inputs)
+        setup = StageSetup(len(stage.parts), memory, self.tuning, inputs, decimal.getcontext())
         return Launch(stage, parcel, setup, in_driver=in_driver)
 
     def _succeeded(

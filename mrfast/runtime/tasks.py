@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import pickle
 import traceback
 from collections.abc import Callable, Sequence
@@ -40,6 +41,7 @@ class StageSetup(NamedTuple):
     memory: int
     tuning: Tuning
     inputs: Inputs
+    decimal_context: decimal.Context
 
     def context(self, index: int, attempt: int, store: BlockStore) -> TaskContext:
         """Returns the context for one attempt at one task."""

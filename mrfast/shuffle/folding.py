@@ -39,12 +39,12 @@ class Fold:
     create: Callable[[Any], Any] | None = None
     operation: Operation = Operation.CALL
     """What `add` and `create` do to numbers, if a kernel can do that for them."""
-    compiled: FoldStep | None = None
-    """Both functions, as the task has compiled them."""
+    compile: Callable[[], FoldStep | None] | None = None
+    """Gives both functions as the task has compiled them, and the same object each time."""
 
     def states(self) -> States:
         count_ones = task().tuning.count_ones
-        return States(self.operation, self.create, self.add, self.compiled, count_ones)
+        return States(self.operation, self.create, self.add, self.compile, count_ones)
 
     def as_states(self, batch: Batch) -> Batch:
         if self.create is None or self.operation == Operation.TOTAL:
@@ -72,7 +72,8 @@ class FoldTable:
         groups, before = self._keys.insert(batch.keys), self._states.footprint
         self._states.update(groups, len(self._keys), batch.values)
         if isinstance(self._fold, Fold) and self._fold.operation == Operation.CALL:
-            native = self._fold.compiled.take_steps() if self._fold.compiled else 0
+            compiled = self._fold.compile() if self._fold.compile else None
+            native = compiled.take_steps() if compiled else 0
             task().metrics.native_fold_steps += native
             task().metrics.interpreted_fold_steps += max(0, len(batch) - native)
         self.largest_growth = max(self.largest_growth, self._states.footprint - before)

@@ -5,8 +5,8 @@ import itertools
 import math
 import random
 import re
-from collections import namedtuple
-from datetime import date
+from collections import Counter, defaultdict, namedtuple
+from datetime import date, datetime, timedelta
 from operator import add, itemgetter
 from pathlib import Path
 
@@ -384,3 +384,58 @@ def test_the_machine_steps_aside_when_most_records_leave():
 
     tuning = Tuning(batch_bytes=800)
     assert outcome(job, tuning=tuning)[0] == outcome(job, compile=False)[0]
+
+
+def profile(number):
+    day = datetime.fromisoformat(f"2024-01-{1 + number % 28:02}T00:00+0{number % 3}:00")
+    tags, lists = {number * 8 % 200, str(number % 9)}, defaultdict(list)
+    lists[number % 2].append(timedelta(seconds=-number))
+    return number % 7, {"tags": tags, "counts": Counter(str(number)), "last": day, "lists": lists}
+
+
+def merge_profiles(a, b):
+    a["counts"].update(b["counts"])
+    a["counts"] += b["counts"]
+    counts = a["counts"] + b["counts"]
+    return {**b, "tags": a["tags"] | b["tags"], "counts": counts, "last": max(a["last"], b["last"])}
+
+
+@pytest.mark.parametrize("count", [35, 1000])
+def test_states_that_hold_sets_counters_and_zones(count):
+    """With many records, the sets outgrow the machine. Their order is the same either way."""
+    profiles = parallelize(range(count), 3).map(profile).reduce_by_key(merge_profiles)
+    report = check(profiles.collect)
+    assert (total(report, "interpreted_fold_steps") == 0) == (count == 35)
+
+
+KEPT = 3
+
+
+def keep_largest(a, b):
+    return tuple(sorted(a + b)[-KEPT:])
+
+
+def test_a_fold_may_read_a_constant():
+    pairs = parallelize(range(100), 2).map(lambda n: (n % 3, (n * 7 % 31,)))
+    report = check(pairs.reduce_by_key(keep_largest).collect)
+    assert total(report, "interpreted_fold_steps") == 0
+
+
+@pytest.mark.parametrize("by_key", [True, False])
+def test_a_fold_follows_a_variable_that_a_mapper_assigns(by_key):
+    def job():
+        weight = 1
+
+        def step(number):
+            nonlocal weight
+            weight += number % 40 == 39
+            return (number % 3, number) if by_key else number
+
+        def weighted(a, b):
+            return a + weight * b
+
+        numbers = parallelize(range(200), 1).map(step)
+        return numbers.reduce_by_key(weighted).collect() if by_key else numbers.reduce(weighted)
+
+    tuning = Tuning(batch_bytes=64)
+    assert outcome(job, tuning=tuning)[0] == outcome(job, tuning=tuning, compile=False)[0]

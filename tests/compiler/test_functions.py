@@ -9,6 +9,8 @@ import itertools
 import json
 import math
 import operator
+import os
+import random
 import re
 import string
 from collections import Counter, defaultdict, namedtuple
@@ -17,7 +19,7 @@ from urllib.parse import urlparse, urlsplit
 
 import pytest
 
-from tests.compiler.support import check_function
+from tests.compiler.support import Native, catching, check_function, compare
 
 NAN, INF = math.nan, math.inf
 Point = namedtuple("Point", "x y count", defaults=[0])
@@ -340,6 +342,7 @@ CASES = {
         lambda v: (sorted(set(v) & {1, 2}), sorted(set(v) - {1}), len(set(v) | {9}), v == [1]),
         lambda v: functools.reduce(lambda a, b: a + b, v),
         lambda v: (list(itertools.combinations(v, 2)), list(itertools.islice(v, 1, 3))),
+        lambda v: (list(itertools.permutations(v, 2)), list(itertools.permutations(v[:3]))),
         lambda v: (list(itertools.chain(v, [0])), list(itertools.product(v, "ab"))[:3]),
         lambda v: (list(v.items()), list(v.values()), {**v, "c": 2}, dict(v, a=5)),
         lambda v: (v.x, v.count, v._replace(x=5), str(v), [*v, 1], (*v,)),
@@ -469,3 +472,35 @@ def test_a_defaultdict_keeps_the_keys_that_a_builtin_adds_by_reading_it(read):
         return text, list(counts)
 
     check_function(keys_after, ["a", "b", 97])
+
+
+def test_extensions_are_split_as_cpython_splits_them():
+    function = catching(os.path.splitext)
+    native = Native(function)
+    paths = ["".join(each) for size in range(7) for each in itertools.product("./é", repeat=size)]
+    assert all(compare(function, native, path) for path in [*paths, b"a.b", None])
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda pair: list(set(pair[0])),
+        lambda pair: list({each for each in pair[1] if each}),
+        lambda pair: list(set(pair[0]) - set(pair[1])),
+        lambda pair: list(set(pair[0]).difference(set(pair[1]) if len(pair[0]) % 4 else pair[1])),
+    ],
+)
+def test_a_set_is_read_in_the_order_that_cpython_gives_it(function):
+    rng = random.Random(22)
+    pools = [
+        [str(number) for number in range(300)],
+        [number * 8 for number in range(-99, 99)],
+        ["", "é", "日本", b"a", "a", None, -1, -2, 2**61, 0.5, 1.0, True, (1, "a"), date.min],
+    ]
+
+    def sample(pool):
+        return tuple(rng.choices(pool, k=rng.choice([0, 1, 2, 4, 5, 6, 18, 19, 20, 80, 400])))
+
+    native = Native(function)
+    records = [(sample(pool), sample(pool)) for pool in pools for _ in range(300)]
+    assert sum(compare(function, native, record) for record in records) > 400

@@ -210,3 +210,60 @@ def test_a_graph_of_instances():
 def test_sets_of_one_member_cross_a_shuffle():
     pairs = parallelize(range(50), 2).map(lambda n: (n % 3, [{n}, set(), frozenset([n]), {8, 0}]))
     check(pairs.group_by_key().map_values(list).collect)
+
+
+class Account:
+    def __init__(self):
+        self.orders, self.cities = 0, set()
+
+    def add(self, order):
+        self.orders += order.quantity
+        self.cities.add(order.city)
+        return self
+
+    def merge(self, other):
+        self.orders += other.orders
+        self.cities |= other.cities
+        return self
+
+    @property
+    def spread(self):
+        return self.orders / len(self.cities)
+
+    def describe(self):
+        return f"{sorted(self.cities)} {self.spread}"
+
+
+@pytest.mark.parametrize("add", [Account.add, lambda account, order: account.add(order)])
+def test_methods_run_in_a_fold_and_after_a_shuffle(add, tmp_path):
+    path = tmp_path / "orders"
+    path.write_text("\n".join(LINES))
+    orders = mrfast.read_text(path).map(parse_or_none).filter(bool).key_by(lambda o: o.quantity)
+    accounts = orders.aggregate_by_key(Account(), add, Account.merge)
+    report = check(accounts.map_values(lambda account: account.describe()).collect)
+    assert total(report, "interpreted_records") == total(report, "interpreted_fold_steps") == 0
+
+
+def test_a_wrong_guess_at_the_class_changes_nothing():
+    class Other:
+        def describe(self):
+            return "other"
+
+    described = parallelize([Other(), Account().add(Order("a", 1, None))] * 3).repartition(2)
+    check(described.map(lambda each: each.describe()).collect)
+
+
+def test_a_captured_instance_may_be_changed_through_a_table():
+    def job():
+        first = Tally("first")
+        table = {5: first}
+
+        def count(number):
+            if number % 20 in table:
+                table[number % 20].add(1)
+            return first.seen
+
+        first.seen = 0
+        return parallelize(range(100), 1).map(count).collect()
+
+    check(job)

@@ -5,7 +5,7 @@ import hashlib
 import json
 import random
 import struct
-from collections import OrderedDict, defaultdict, namedtuple
+from collections import Counter, OrderedDict, defaultdict, namedtuple
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -100,11 +100,28 @@ def test_a_reader_written_from_the_documented_layout_agrees(default_engine, tmp_
     manifest = json.loads((folder / "_SUCCESS").read_text())
     checksum = manifest.pop("checksum")
     canonical = json.dumps(manifest, sort_keys=True, separators=(",", ":")).encode()
-    assert (manifest["version"], checksum) == (1, hashlib.sha256(canonical).hexdigest())
+    assert (manifest["version"], checksum) == (2, hashlib.sha256(canonical).hexdigest())
     rows = b"\x01\x05" + b"\x05\x87\x03h\xc3\xa9" + b"\x0c\x89\x02\x84\x83" + struct.pack("<d", 1.5)
     header = struct.pack("<IQ", len(rows), xxhash.xxh3_64_intdigest(rows))
     assert (folder / "part-00000").read_bytes() == b"\x89mrfast\x01" + header + rows
     assert manifest["parts"][0]["checksum"] == hashlib.sha256(header).hexdigest()
+
+
+def test_values_that_version_2_added_have_the_documented_layout(default_engine, tmp_path):
+    zoned = dt.datetime(2024, 2, 29, 1, 2, 3, tzinfo=dt.timezone(dt.timedelta(seconds=60)))
+    layouts = [
+        (Decimal("-1.10"), b"\x94\x05-1.10"),
+        (dt.timedelta(microseconds=7), b"\x95\x07"),
+        (zoned, b"\x96\x3c\x8f\x1d\x02\xe8\x07\0\0\0\x03\x02\x01"),
+        (Counter([9]), b"\x97\x01\x8d\x01\x09\x01"),
+        (defaultdict(set), b"\x97\x05\x8d\x00"),
+    ]
+    # The class after each value is found, and renamed, by stepping over that value.
+    records = [(value, local_classes()[0](1, 2)) for value, _ in layouts]
+    mrfast.parallelize(records, 1).save(folder := tmp_path / "saved")
+    content = (folder / "part-00000").read_bytes()
+    assert all(b"\x89\x02" + layout + b"\x92" in content for _, layout in layouts)
+    assert repr(mrfast.load(folder).collect()) == repr(records)
 
 
 def test_every_damaged_byte_is_noticed(inline_engine, tmp_path):
@@ -133,12 +150,12 @@ def test_what_is_not_a_saved_folder_is_named(inline_engine, tmp_path):
     mrfast.parallelize("ab").write_text(tmp_path / "text")
     mrfast.parallelize("ab").save(tmp_path / "newer")
     manifest = tmp_path / "newer" / "_SUCCESS"
-    manifest.write_text(manifest.read_text().replace('"version": 1', '"version": 2'))
+    manifest.write_text(manifest.read_text().replace('"version": 2', '"version": 3'))
     for name, message in [
         ("nothing", "does not exist"),
         ("text", "not a folder that Dataset.save has written"),
         ("newer/part-00000", "not a folder that Dataset.save has written"),
-        ("newer", "version 2 of the format"),
+        ("newer", "version 3 of the format"),
     ]:
         with pytest.raises(mrfast.InputError, match=message):
             mrfast.load(tmp_path / name).count()

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import operator
-import sys
 from functools import partial
-from types import ModuleType
 
 from mrfast.compiler import bindings
 from mrfast.compiler.chains.outputs import Output
@@ -13,17 +11,14 @@ from mrfast.compiler.chains.running import new_machine
 from mrfast.compiler.compiling import Compiled, compile_chain
 from mrfast.compiler.errors import NotCompilable
 from mrfast.compiler.expressions import FIRST, SECOND, Known, expression_of
-from mrfast.compiler.instructions import MISSING
 from mrfast.compiler.machine.folding import CompiledFold, FoldSink, StateSink
-from mrfast.compiler.origins import is_ours
 from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
 from mrfast.kernels.objects.values import snapshot
 from mrfast.kernels.shuffle.fold import Operation
 from mrfast.shuffle.folding import Fold
 
-_STATE = Ending(Shape.RECORD)
-_OUTSIDE = (bindings.global_name, bindings.cell_content, bindings.own_attribute)
+_STATE = Ending(Shape.STATE)
 _OF_TWO = {"+": Operation.ADD, "+=": Operation.ADD, "min": Operation.MIN, "max": Operation.MAX}
 _OF_VALUES = {
     "sum": Fold(operator.add, partial(operator.add, 0), Operation.TOTAL),
@@ -57,19 +52,11 @@ def compile_fold(create: Function | None, add: Function) -> tuple[Compiled, Comp
     for compiled in programs:
         if compiled.program.has_effects:
             raise NotCompilable("adds to a counter or an accumulator")
-        _refuse_captured_data(compiled)
+        for *_, value in compiled.variables():
+            # A fold does not know what else runs in its task, and might change one under it.
+            if isinstance(value, bindings.CONTAINERS) and not bindings.is_immutable(value):
+                raise NotCompilable(f"reads a {type(value).__name__} from outside itself")
     return programs
-
-
-def _refuse_captured_data(compiled: Compiled) -> None:
-    """A fold does not know what else runs in its task, and might change such data under it."""
-    for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
-        if binding.read not in _OUTSIDE or callable(value) or isinstance(value, ModuleType):
-            continue
-        owner = compiled.values[binding.owner or 0]
-        is_standard = isinstance(owner, ModuleType) and owner.__name__ in sys.stdlib_module_names
-        if value is not MISSING and not is_standard and not is_ours(owner):
-            raise NotCompilable("reads a variable from outside itself")
 
 
 def compiled_fold(create: Function | None, add: Function) -> CompiledFold | None:
@@ -79,8 +66,10 @@ def compiled_fold(create: Function | None, add: Function) -> CompiledFold | None
         first, later = compile_fold(create, add)
     except NotCompilable:
         return None
-    sink = StateSink()
-    return CompiledFold(new_machine(first, sink), new_machine(later, sink), sink, _by_field(add))
+    sink, variables = StateSink(), [*first.variables(), *later.variables()]
+    is_current = partial(bindings.are_unchanged, variables) if variables else None
+    machines = new_machine(first, sink), new_machine(later, sink)
+    return CompiledFold(*machines, sink, _by_field(add), is_current)
 
 
 def _by_field(add: Function) -> bytes:
@@ -100,5 +89,5 @@ def as_one_state(create: Function | None, add: Function) -> tuple[Output, FoldSi
     compiled = compiled_fold(create, add)
     sink = FoldSink(compiled, create or snapshot, add)
     # The ending's arguments say to the compiler that Python code gets the records.
-    ending = _STATE if compiled else Ending(Shape.INTERPRETED, (create, add))
+    ending = Ending(Shape.RECORD) if compiled else Ending(Shape.INTERPRETED, (create, add))
     return Output(ending, lambda: sink, sink.fold_objects), sink

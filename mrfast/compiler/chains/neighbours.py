@@ -21,6 +21,7 @@ from mrfast.compiler.origins import is_installed, is_ours, module_of
 
 _MOST_OBJECTS = 20_000
 _CHANGE_ANY_NAME = frozenset(["setattr", "globals", "vars", "__dict__", "exec"])
+_DECIMAL_CONTEXT = frozenset(["getcontext", "setcontext", "localcontext"])
 
 
 def check_neighbours(compiled: Compiled, neighbours: Iterable[object], start: int) -> None:
@@ -28,6 +29,10 @@ def check_neighbours(compiled: Compiled, neighbours: Iterable[object], start: in
     inlined = (each for each in compiled.values if isinstance(each, FunctionType))
     packages = {_package_of(each) for each in inlined if not is_ours(each)}
     reach = Reach(neighbours, packages - sys.stdlib_module_names)
+    if reach.uses_decimal_context and any(step.primitive for step in compiled.program.code):
+        # The machine runs ahead of its neighbours, and sets none of the context's flags.
+        reason = "is beside an interpreted function that uses the decimal context"
+        raise NotCompilable(reason, None, start)
     for binding, value in zip(compiled.bindings, compiled.values[1:], strict=True):
         name = binding.key
         if binding.read is bindings.cell_content:
@@ -55,7 +60,7 @@ class Reach:
         self._own_packages = own_packages
         self._seen: dict[int, object] = {}
         self._assigned: set[str] = set()
-        self._assigns_anything = False
+        self._assigns_anything = self.uses_decimal_context = False
         pending = list(functions)
         while pending and len(self._seen) < _MOST_OBJECTS:
             if id(thing := pending.pop()) not in self._seen:
@@ -92,6 +97,7 @@ class Reach:
     def _named_by(self, code: CodeType, function: FunctionType) -> list[object]:
         self._assigned |= names_assigned_by(code)
         self._assigns_anything |= not _CHANGE_ANY_NAME.isdisjoint(code.co_names)
+        self.uses_decimal_context |= not _DECIMAL_CONTEXT.isdisjoint(code.co_names)
         found: list[object] = []
         namespaces = [function.__globals__]
         for namespace in namespaces:

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from mrfast.compiler.bindings import are_unchanged
 from mrfast.compiler.chains.outputs import Output
 from mrfast.compiler.chains.segments import OBJECTS, ChainSegment, Input, divide
 from mrfast.compiler.compiling import Compiled
@@ -106,7 +107,7 @@ class _Run:
         self._compiled, self._transforms = segment.compiled, segment.transforms
         self._sink, self._from_objects = sink, from_objects
         self._machine = new_machine(segment.compiled, sink)
-        self._metrics = task().metrics
+        self._metrics, self._variables = task().metrics, segment.compiled.variables()
         # A conversion alone runs none of the user's functions.
         self._is_counted = (
             bool(segment.transforms)
@@ -119,7 +120,7 @@ class _Run:
         batches = iter(source.batches if source.batches is not None else _batched(source.records))
         pause = 1
         for rows in batches:
-            if (yield from self._run_batch(rows, batches)):
+            if not self._is_stale() and (yield from self._run_batch(rows, batches)):
                 pause = 1
                 continue
             # So many records leave that the machine is not worth trying for a while.
@@ -129,7 +130,7 @@ class _Run:
         yield from self._sink.take()
 
     def _run_batch(self, rows: Rows, later: Iterator[Rows]) -> Any:
-        """Yields the sink's pieces. Returns False if it stopped because too many records left."""
+        """Yields the sink's pieces. Returns False if it leaves the rest of the batch to Python."""
         machine, metrics, left, counted_so_far = self._machine, self._metrics, 0, 0
         while True:
             stop = machine.run(rows)
@@ -152,8 +153,13 @@ class _Run:
                 yield from self._interpreted(chain(current, others), machine.outputs)
                 return True
             yield from self._interpreted(current, machine.outputs)
+            if self._is_stale():
+                return False
             if left > _LEAVES_ALLOWED + rows.taken // _ONE_IN:
                 return False
+
+    def _is_stale(self) -> bool:
+        return bool(self._variables) and not are_unchanged(self._variables)
 
     def _interpreted(self, records: Iterable[Any], already_given: int = 0) -> Iterable[Any]:
         outputs = interpret(self._transforms, _counted(records) if self._is_counted else records)

@@ -7,6 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 from types import BuiltinFunctionType, FunctionType, MethodType
 from typing import Any
@@ -31,11 +32,12 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Operand, Register
-from mrfast.compiler.machine.classes import is_shared_member, named_tuple_tag
+from mrfast.compiler.instructions import Block, Constant, Instruction, Operand, Register
+from mrfast.compiler.machine.classes import BUILT_IN_METHODS, is_shared_member, named_tuple_tag
 from mrfast.compiler.machine.machine import Loading, Opcode
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives import PRIMITIVES
-from mrfast.compiler.primitives.control import KINDS, MATCH_KIND, SET_KIND
+from mrfast.compiler.primitives.control import KINDS, MATCH_KIND, SET_KIND, call_with
 from mrfast.compiler.primitives.dates import FIELDS
 from mrfast.errors import name_of
 
@@ -70,7 +72,10 @@ class Builder(ABC):
         self.guarded_loops: list[tuple[Block, Block]] = []
         """The first block and the `again` of each loop over a generator that yields in a `try`."""
         self.classes: dict[type, int] = {}
-        """The tag of each class whose instances the program has made so far."""
+        """The tag of each class whose instances the program has made so far, or may be given."""
+        self.guessed: set[type] = set()
+        """Those of the classes that it does not make."""
+        self.is_fold = False
         self.factories: dict[Symbol, Symbol] = {}
         """What makes the missing items of each defaultdict, where the machine cannot."""
         self._emitted = 0
@@ -217,7 +222,14 @@ class Builder(ABC):
 
     def classes_with(self, name: str) -> list[type]:
         """Those of the program's classes that have it as a method, a property or a constant."""
-        return [kind for kind in self.classes if is_shared_member(kind, name)]
+        # Outside a fold, a name such as `get` or `split` is far more likely a built-in method's.
+        unlikely = self.guessed if name in BUILT_IN_METHODS and not self.is_fold else ()
+        return [k for k in self.classes if k not in unlikely and is_shared_member(k, name)]
+
+    def add_class(self, kind: type, tag: int) -> None:
+        """Notes that the program makes instances of the class."""
+        self.classes[kind] = tag
+        self.guessed.discard(kind)
 
     def inherits(self, owner: Register, kind: type, name: str) -> Symbol:
         """Whether the owner gets the attribute from that class."""
@@ -229,7 +241,7 @@ class Builder(ABC):
         self.change(primitive, owner, _site(name), item)
 
     def named_tuple(self, kind: type, tag: int, fields: Sequence[Symbol]) -> Symbol:
-        self.classes[kind] = tag
+        self.add_class(kind, tag)
         return self.primitive("named_tuple", None, Tuple(list(fields)), Constant(tag))
 
     def foreign(self, constant: Constant) -> Constant:
@@ -276,13 +288,11 @@ class Builder(ABC):
             raise self.refuse(f"changes a {type(target.value).__name__} that outlives the record")
         return self.primitive(name, reference, target, *operands, changes=True)
 
-    def python(self, function: Callable[..., Any], *operands: Symbol, **keywords: Symbol) -> Symbol:
-        """Calls a function that has no native code, and that changes nothing."""
-        names, count = list(keywords), len(operands)
-
-        def reference(arguments: tuple[Any, ...]) -> Any:
-            return function(*arguments[:count], **dict(zip(names, arguments[count:], strict=True)))
-
+    def python(
+        self, function: Callable[..., Any] | str, /, *operands: Symbol, **keywords: Symbol
+    ) -> Symbol:
+        """Calls a function, or the method of that name, that changes nothing and is not native."""
+        reference = partial(call_with, function, tuple(keywords))
         return self.primitive("python", reference, Tuple([*operands, *keywords.values()]))
 
     def folded(self, function: Callable[..., Any], operands: Sequence[Symbol]) -> Constant | None:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import Symbol, Tuple, items_of
-from mrfast.compiler.instructions import MISSING, Block, Constant, Register
+from mrfast.compiler.instructions import Block, Constant, Register
 from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.members import MISSING
 
 
 class Edge(NamedTuple):

@@ -25,8 +25,9 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant, Register
+from mrfast.compiler.instructions import Constant, Register
 from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives.control import KINDS
 
 _OPERATORS = {

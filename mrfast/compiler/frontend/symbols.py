@@ -11,7 +11,8 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any, TypeAlias
 
-from mrfast.compiler.instructions import MISSING, Block, Constant, Instruction, Register
+from mrfast.compiler.instructions import Block, Constant, Instruction, Register
+from mrfast.compiler.members import MISSING
 
 
 @dataclass(eq=False)

@@ -6,8 +6,9 @@ from typing import Any, get_args
 
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import Symbol, TypeOf, constant_of
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
 from mrfast.compiler.library.rules import rule
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives.control import KINDS
 
 

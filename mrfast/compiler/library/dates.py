@@ -9,8 +9,9 @@ from typing import Any
 from mrfast.compiler import bindings
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import NONE, Symbol, constant_of
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
 from mrfast.compiler.library.rules import in_python, native, rule, worked_out_now
+from mrfast.compiler.members import MISSING
 
 _UNITS = ("days", "seconds", "microseconds", "milliseconds", "minutes", "hours", "weeks")
 _EPOCH = datetime(1970, 1, 1)

@@ -5,10 +5,11 @@ from typing import Any
 
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import NONE, Symbol, Tuple, constant_of
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
 from mrfast.compiler.library.rules import in_python, rule
 from mrfast.compiler.library.standard import write_json
 from mrfast.compiler.machine.machine import Opcode
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives.control import KINDS
 
 rule("mrfast.io.writing.parts.folder_name", "mrfast.mrjob.compat.jobconf_from_env")(in_python)

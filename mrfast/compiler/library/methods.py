@@ -21,20 +21,21 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     is_none,
 )
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.dates import names_are_english
-from mrfast.compiler.library.rules import in_python
+from mrfast.compiler.machine.classes import DECIMAL_METHODS
 from mrfast.compiler.machine.machine import Loading
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives import PRIMITIVES
 
 # Those that have a primitive of the same name, and that change nothing.
 _NATIVE = frozenset(
     """capitalize casefold copy count date difference end endswith find get group groupdict groups
     index intersection isalnum isalpha isascii isdecimal isdigit islower isnumeric isoformat
-    isoweekday isspace isupper items join keys lower lstrip partition removeprefix removesuffix
-    replace rfind rindex rpartition rsplit rstrip span split start startswith strip timestamp
-    title toordinal total_seconds union upper values weekday zfill""".split()
+    isoweekday isspace isupper items join keys lower lstrip partition quantize removeprefix
+    removesuffix replace rfind rindex rpartition rsplit rstrip span split start startswith strip
+    timestamp title toordinal total_seconds union upper values weekday zfill""".split()
 )
 # Those that change their owner, with the fewest arguments that each takes.
 _CHANGING = {"add": 1, "append": 1, "discard": 1, "extend": 1, "insert": 2, "pop": 0, "remove": 1}
@@ -49,7 +50,7 @@ _OTHER = {
     for kind in (str, bytes, int, float, frozenset, datetime, timedelta)
     for name in dir(kind)
     if not name.startswith("_") and callable(getattr(kind, name))
-} | {"_asdict", "_replace", "most_common", "total"}
+} | {"_asdict", "_replace", "most_common", "total", *DECIMAL_METHODS}
 
 METHOD_NAMES = frozenset({*_NATIVE, *_CHANGING, *_UNSUPPORTED, *_OTHER, "sort"})
 
@@ -72,7 +73,7 @@ def call_method(
         arguments = tuple(map(builder.collected, arguments))
     if name in _NATIVE and not keywords and len(arguments) < PRIMITIVES[name][0]:
         return builder.primitive(name, reference, owner, *arguments)
-    return in_python(builder, reference, owner, *arguments, **keywords)
+    return builder.python(name, owner, *arguments, **keywords)
 
 
 def _call(name: str, owner: object, /, *arguments: object, **keywords: object) -> Any:
@@ -168,6 +169,14 @@ def _strftime(
     return builder.primitive("strftime", reference, owner, *arguments)
 
 
+def _quantize(
+    builder: Builder, reference: Any, owner: Symbol, arguments: Arguments, keywords: Keywords
+) -> Symbol | None:
+    if len(arguments) != 1 or keywords.keys() != {"rounding"}:
+        return None
+    return builder.primitive("quantize", reference, owner, *arguments, keywords["rounding"])
+
+
 def _translate(
     builder: Builder, reference: Any, owner: Symbol, arguments: Arguments, keywords: Keywords
 ) -> Symbol | None:
@@ -226,6 +235,7 @@ _SPECIAL: dict[str, Callable[..., Symbol | None]] = {
     "encode": partial(_recode, "encode"),
     "format": _format,
     "group": _group,
+    "quantize": _quantize,
     "rsplit": partial(_split, "rsplit"),
     "split": partial(_split, "split"),
     "strftime": _strftime,

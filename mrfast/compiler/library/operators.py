@@ -19,10 +19,11 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     items_of,
 )
-from mrfast.compiler.instructions import MISSING, Constant, Register
+from mrfast.compiler.instructions import Constant, Register
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.classes import has_type
 from mrfast.compiler.library.rules import native, rule, worked_out_now
+from mrfast.compiler.members import MISSING
 
 for _name in "sub mul truediv floordiv mod pow lshift rshift and_ or_ xor".split():
     native(f"operator.{_name}", _name, least=2)

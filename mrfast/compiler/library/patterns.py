@@ -6,10 +6,11 @@ from typing import Any
 
 from mrfast.compiler.frontend.builder import Builder
 from mrfast.compiler.frontend.symbols import Symbol, constant_of, is_function
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.pattern_compiler import UnsupportedPattern, matcher_for
 from mrfast.compiler.library.rules import rule, worked_out_now
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives.matcher import Anchoring
 
 _PARAMETERS = {

@@ -132,6 +132,18 @@ def pairs_from(items: list[Any]) -> Iterator[Any]:
             yield first, second
 
 
+def ordered_pairs_from(items: list[Any]) -> Iterator[Any]:
+    for position, first in enumerate(items):
+        for second in items[:position] + items[position + 1 :]:
+            yield first, second
+
+
+def crossed(firsts: list[Any], seconds: list[Any]) -> Iterator[Any]:
+    for first in firsts:
+        for second in seconds:
+            yield first, second
+
+
 def backwards(sequence: Any, length: int) -> Iterator[Any]:
     for position in range(length - 1, -1, -1):
         if position >= len(sequence):
@@ -289,6 +301,15 @@ def _float_up(heap: list[Any], place: int) -> None:
 
 
 # Text
+
+
+def split_extension(path: Any, splitext: Function) -> Any:
+    if type(path) is not str:
+        return in_python(splitext, path)
+    stem, dot, extension = path.rpartition(".")
+    if "/" in extension or not stem.rstrip(".").rpartition("/")[2]:
+        return path, ""
+    return stem, dot + extension
 
 
 def substituted(matches: Items, replacement: Function, text: str) -> str:

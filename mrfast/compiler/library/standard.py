@@ -17,7 +17,7 @@ from mrfast.compiler.frontend.symbols import (
     constant_of,
     is_function,
 )
-from mrfast.compiler.instructions import MISSING, Constant
+from mrfast.compiler.instructions import Constant
 from mrfast.compiler.library import prelude
 from mrfast.compiler.library.builtin_functions import filled
 from mrfast.compiler.library.rules import (
@@ -29,6 +29,7 @@ from mrfast.compiler.library.rules import (
     to_interpreter,
 )
 from mrfast.compiler.machine.objects import DEFAULT_FACTORIES
+from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives.control import COUNTER, DEFAULT_OTHER, KINDS
 from mrfast.compiler.primitives.json_text import Option
 
@@ -38,13 +39,14 @@ for _name in "trunc floor ceil sqrt exp log log2 log10 sin cos asin radians isna
     native(f"math.{_name}")
 native("math.pow", least=2)
 native("math.atan2", least=2)
+native("decimal.Decimal")
 
 # Functions that change nothing, and whose results depend only on their arguments.
 for _module, _names in {
     "math": """acos acosh asinh atan atanh cbrt comb copysign cosh degrees dist erf erfc exp2 expm1
         fabs factorial fmod frexp gamma gcd hypot isclose isfinite isinf isqrt lcm ldexp lgamma
         log1p modf perm remainder sinh tan tanh""",
-    "os.path": "basename dirname join normpath split splitext",
+    "os.path": "basename dirname join normpath split",
     "unicodedata": "category combining normalize",
     "urllib.parse": "parse_qs parse_qsl quote quote_plus unquote unquote_plus",
     "html": "escape unescape",
@@ -83,6 +85,11 @@ def _digest(builder: Builder, function: Any, data: Symbol, /, **options: Symbol)
         return Partial(Constant(prelude.in_python), [digest, data])
 
     return Namespace({name: method(name) for name in ("digest", "hexdigest")})
+
+
+@rule("os.path.splitext")
+def _split_extension(builder: Builder, function: Any, path: Symbol, /) -> Symbol:
+    return builder.apply(prelude.split_extension, path, Constant(function))
 
 
 @rule("str.maketrans")
@@ -171,6 +178,11 @@ def _combinations(builder: Builder, function: Any, /, *arguments: Symbol) -> Sym
     if function.__name__ == "combinations" and constant_of(arguments[-1], int) == 2:
         (items, _) = arguments
         return builder.apply(prelude.pairs_from, builder.apply(list, items))
+    if function.__name__ == "permutations" and constant_of(arguments[-1], int) == 2:
+        (items, _) = arguments
+        return builder.apply(prelude.ordered_pairs_from, builder.apply(list, items))
+    if function.__name__ == "product" and len(arguments) == 2:
+        return builder.apply(prelude.crossed, *[builder.apply(list, each) for each in arguments])
     collected = map(builder.collected, arguments)
     return builder.iterator(builder.python(partial(_at_most, function), *collected))
 

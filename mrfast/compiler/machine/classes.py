@@ -4,13 +4,15 @@ They are named tuples and plain classes, such as dataclasses. The machine knows 
 Their methods and properties are inlined by the translator.
 """
 
-import copyreg
 import re
 from collections import Counter, namedtuple
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from types import MemberDescriptorType
 from typing import Any
+
+from mrfast.compiler.members import class_attribute
+from mrfast.kernels.objects.instances import pickles_as_fields
 
 # It can be read but not made, so a record that passes one on leaves the machine.
 _ISO_DATE = type(date.min.isocalendar())
@@ -26,18 +28,18 @@ _TUPLE_MEMBERS = frozenset(
      "__static_attributes__", "__annotate_func__", "__annotations_cache__", "__slotnames__",
      "__classdictcell__"]
 )  # fmt: skip
+DECIMAL_METHODS = frozenset(
+    """adjusted as_tuple copy_abs copy_negate is_finite is_infinite is_nan is_signed is_zero
+    normalize quantize scaleb to_integral to_integral_value""".split()
+)
 # The machine has Python call a method of such a name, trusting that it changes nothing.
-_BUILT_IN_METHODS = frozenset(
+BUILT_IN_METHODS = DECIMAL_METHODS.union(
     name
     for kind in (str, bytes, int, float, list, set, Counter, datetime, timedelta, re.Match)
     for name in dir(kind)
 )
 # These take part in what the machine does to an instance by itself.
 _HOOKS = frozenset("__new__ __del__ __getattribute__ __bool__ __len__".split())
-_PICKLE_HOOKS = frozenset(
-    """__slots__ __reduce__ __reduce_ex__ __getstate__ __setstate__ __getnewargs__
-    __getnewargs_ex__ __getattr__""".split()
-)
 
 
 def named_tuple_tag(kind: Any) -> int | None:
@@ -48,7 +50,7 @@ def named_tuple_tag(kind: Any) -> int | None:
         return None
     for name in vars(kind).keys() - _TUPLE_MEMBERS - set(kind._fields):
         is_method = not isinstance(vars(kind)[name], property)
-        if name.startswith("__") or (is_method and name in _BUILT_IN_METHODS):
+        if name.startswith("__") or (is_method and name in BUILT_IN_METHODS):
             return None
     return admit_named_tuple(kind)
 
@@ -73,13 +75,12 @@ def instance_tag(kind: type) -> int | None:
 @lru_cache(maxsize=256)
 def stored_instance_tag(kind: type) -> int | None:
     """As `instance_tag`, if the value codec writes an instance as its class and its `__dict__`."""
-    is_plain = _PICKLE_HOOKS.isdisjoint(_names_in(kind)) and kind not in copyreg.dispatch_table
-    return instance_tag(kind) if is_plain else None
+    return instance_tag(kind) if pickles_as_fields(kind) else None
 
 
 def is_field(kind: type, name: str) -> bool:
     """Whether an instance can have the attribute, and getting or setting it runs no code."""
-    member = next((vars(base)[name] for base in kind.__mro__ if name in vars(base)), None)
+    member = class_attribute(kind, name)
     if isinstance(member, MemberDescriptorType):
         return True
     is_descriptor = hasattr(type(member), "__get__") or hasattr(type(member), "__set__")

@@ -4,21 +4,34 @@ Common values are handled here. Any other is boxed and given to the codec itself
 are the same either way. Decoded strings are views of the row.
 """
 
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memchr, memcmp, memcpy, strlen
+cimport cython
+from libc.stdint cimport SIZE_MAX, int32_t, int64_t, uint16_t, uint64_t
+from libc.string cimport memchr, memcpy, strlen
 
-from mrfast.kernels.memory.buffer cimport advance, append, append_byte, new_buffer
+from mrfast.kernels.memory.buffer cimport advance, append, append_byte, new_buffer, reserve
 from mrfast.kernels.memory.column cimport Column
-from mrfast.kernels.memory.raw cimport copy_forward, load_up_to, take_varint
+from mrfast.kernels.memory.raw cimport copy_forward, load_up_to, shared_prefix, take_varint
 from mrfast.kernels.objects cimport keys as k, values as v
 
 from mrfast.compiler.machine cimport heap as h
-from mrfast.compiler.machine.days cimport Moment, date_value, datetime_value, moment_of, ordinal_of
+from mrfast.compiler.machine.days cimport (
+    Moment, date_value, datetime_value, moment_of, ordinal_of, timedelta_value, with_offset
+)
+from mrfast.compiler.machine.decimals cimport LONGEST_DECIMAL, parse_decimal, put_decimal_text
 from mrfast.compiler.machine.heap cimport Collection, Group, collection, failed, unusual
 from mrfast.compiler.machine.objects cimport OURS, give_up, new_boxer
-from mrfast.compiler.machine.table cimport UNKNOWN, find_or_add, value_at
+from mrfast.compiler.machine.table cimport add_new_key, index_if_large, key_at
 
 from mrfast.compiler.machine.classes import CLASSES, stored_instance_tag
+
+
+@cython.final
+cdef class ClassPrefix:
+    """What the value codec writes before an instance's fields; empty if it pickles them."""
+
+    cdef Buffer encoded
+    cdef uint16_t tag
+    cdef bint is_tuple
 
 
 cdef Value decode_value(Heap heap, const uint8_t* row) noexcept:
@@ -50,19 +63,16 @@ cdef Value decode_key(Heap heap, const uint8_t* key, size_t size, const uint8_t*
 cdef int encode_value(Heap heap, Buffer out, Value value) except -1:
     cdef size_t start = out.size
     heap.walks += 1
-    if not put_value(heap, out, value, 0, True):
+    if not put_value(heap, out, value, 0, SIZE_MAX):
         out.size = start
         v.put_value(out, new_boxer(heap).box(value))
     return 0
 
 
-cdef bint encode_plain(Heap heap, Buffer out, Value value) except -1:
-    """Encodes a value that holds no set, alias or rare type. Returns False for any other.
-
-    This is for a fold's state, where the order of a set depends on all that it has ever held.
-    """
+cdef bint encode_plain(Heap heap, Buffer out, Value value, size_t most_members) except -1:
+    """Returns False for a value that holds an alias, a rare type or a set with more members."""
     heap.walks += 1
-    return put_value(heap, out, value, 0, False)
+    return put_value(heap, out, value, 0, most_members)
 
 
 cdef int encode_key(Heap heap, Buffer out, Value key) except -1:
@@ -152,19 +162,21 @@ cdef int learn_classes(Heap heap, Value value, int depth) except -1:
     return 0
 
 
-cdef bytes class_prefix(Heap heap, Value instance):
-    """What the value codec writes before an instance's fields; empty if it pickles them."""
-    cdef Buffer out
+cdef ClassPrefix class_prefix(Heap heap, Value instance):
+    if (known := heap.class_prefixes.get(instance.tag)) is not None:
+        return <ClassPrefix>known
+    cdef ClassPrefix prefix = ClassPrefix()
+    cdef Buffer out = new_buffer(64)
     cdef Py_ssize_t fields = instance.size if instance.kind == h.TUPLE else 0
-    if (known := heap.class_prefixes.get(instance.tag)) is None:
-        out, kind = new_buffer(64), CLASSES[instance.tag]
-        if instance.kind == h.TUPLE:
-            v.put_value(out, tuple.__new__(kind, [None] * fields))
-        else:
-            v.put_value(out, object.__new__(kind) if stored_instance_tag(kind) else None)
-        size = out.size - fields - 1 if out.data[0] == v.INSTANCE else 0
-        known = heap.class_prefixes[instance.tag] = (<const char*>out.data)[:size]
-    return known
+    kind = CLASSES[instance.tag]
+    if instance.kind == h.TUPLE:
+        v.put_value(out, tuple.__new__(kind, [None] * fields))
+    else:
+        v.put_value(out, object.__new__(kind) if stored_instance_tag(kind) else None)
+    out.size = out.size - fields - 1 if out.data[0] == v.INSTANCE else 0
+    prefix.encoded, prefix.tag, prefix.is_tuple = out, instance.tag, instance.kind == h.TUPLE
+    heap.class_prefixes[instance.tag] = prefix
+    return prefix
 
 
 cdef inline Value take_value(Heap heap, const uint8_t** cursor, int depth) noexcept:
@@ -191,11 +203,16 @@ cdef Value take_other(Heap heap, const uint8_t** cursor, uint8_t tag, int depth)
         return h.none() if tag == v.NONE else h.boolean(tag == v.TRUE)
     if tag == v.DATE or tag == v.DATETIME:
         return take_date(cursor, tag)
+    if tag > v.DECIMAL:
+        return take_from_parts(heap, cursor, tag, depth)
     if tag == v.INSTANCE and depth < h.DEEPEST:
         return take_instance(heap, cursor, depth + 1)
-    if tag > v.DICT or depth >= h.DEEPEST:
+    if (tag > v.DICT and tag != v.DECIMAL) or depth >= h.DEEPEST:
         return unusual()
     size = take_varint(cursor)
+    if tag == v.DECIMAL:
+        cursor[0] += size
+        return parse_decimal(cursor[0] - size, size)
     if tag == v.BYTES:
         cursor[0] += size
         return h.byte_string(cursor[0] - size, size)
@@ -204,6 +221,17 @@ cdef Value take_other(Heap heap, const uint8_t** cursor, uint8_t tag, int depth)
     if tag == v.LIST:
         return take_items(heap, cursor, h.new_collection(heap, h.LIST, size), size, depth + 1)
     return take_entries(heap, cursor, tag, size, depth + 1)
+
+
+cdef Value take_from_parts(Heap heap, const uint8_t** cursor, uint8_t tag, int depth) noexcept:
+    cdef int64_t number = v.take_integer(cursor)
+    if tag == v.TIMEDELTA:
+        return timedelta_value(number)
+    cdef Value made = take_value(heap, cursor, depth)
+    if tag == v.ZONED_DATETIME:
+        return with_offset(made, number)
+    made.tag = number
+    return made
 
 
 cdef inline Value take_items(
@@ -228,7 +256,6 @@ cdef Value take_entries(
     Heap heap, const uint8_t** cursor, uint8_t tag, size_t size, int depth
 ) noexcept:
     cdef Value key, item, made = h.new_collection(heap, h.DICT if tag == v.DICT else h.SET, size)
-    cdef int64_t entry
     if failed(made):
         return made
     for _ in range(size):
@@ -238,30 +265,31 @@ cdef Value take_entries(
         item = take_value(heap, cursor, depth) if tag == v.DICT else h.none()
         if failed(item):
             return item
-        entry = find_or_add(heap, collection(made), key)
-        if entry == UNKNOWN:
+        if not add_new_key(collection(made), key, item):
             return h.leave()
-        value_at(collection(made), entry)[0] = item
     made.flag = collection(made).frozen = tag == v.FROZENSET
-    return made
+    return made if index_if_large(heap, collection(made)) else h.leave()
 
 
 cdef Value take_instance(Heap heap, const uint8_t** cursor, int depth) noexcept:
     cdef const uint8_t* start = cursor[0] - 1
     cdef const uint8_t* arguments = start + 3
-    cdef bytes prefix
-    cdef size_t size, tag
+    cdef ClassPrefix prefix
+    cdef size_t size
     cdef Value made
-    for tag, prefix in heap.class_prefixes.items():
-        if not 0 < len(prefix) <= h.PADDING or memcmp(start, <const char*>prefix, len(prefix)):
+    for prefix in heap.class_prefixes.values():
+        size = prefix.encoded.size
+        if not size or shared_prefix(start, prefix.encoded.data, size) < size:
             continue
-        cursor[0] = start + len(prefix)
-        if not issubclass(CLASSES[tag], tuple):
+        cursor[0] = start + size
+        if not prefix.is_tuple:
             made = take_value(heap, cursor, depth)
-            return h.pointing(h.INSTANCE, made.pointer, tag) if made.kind == h.DICT else unusual()
+            if made.kind != h.DICT:
+                return unusual()
+            return h.pointing(h.INSTANCE, made.pointer, prefix.tag)
         size = take_varint(&arguments) - 1  # The class is the first argument.
         made = take_items(heap, cursor, h.new_tuple(heap, size), size, depth)
-        made.tag = tag
+        made.tag = prefix.tag
         cursor[0] += 1  # It has no state.
         return made
     return unusual()
@@ -311,8 +339,8 @@ cdef Value take_key_part(Heap heap, const uint8_t** cursor, int depth) noexcept:
     return h.make_value(h.TUPLE, 0, 0, h.count_of(parts), <int64_t>h.items_of(parts))
 
 
-cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth, bint sets) except -1:
-    """Returns False for a value that only the codec itself can write."""
+cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth, size_t most) except -1:
+    """Returns False for what only the codec itself can write, or a set of over `most` members."""
     cdef int64_t bits
     if value.kind == h.INT:
         v.put_integer(out, value.integer)
@@ -323,27 +351,28 @@ cdef inline bint put_value(Heap heap, Buffer out, Value value, int depth, bint s
         v.put_header(out, v.STR if value.kind == h.STR else v.BYTES, value.size)
         copy_forward(advance(out, value.size), value.text, value.size)
     else:
-        return put_other(heap, out, value, depth, sets)
+        return put_other(heap, out, value, depth, most)
     return True
 
 
-cdef bint put_other(Heap heap, Buffer out, Value value, int depth, bint sets) except -1:
+cdef bint put_other(Heap heap, Buffer out, Value value, int depth, size_t most) except -1:
     cdef Group* group
-    cdef bytes prefix
     if value.kind <= h.BOOL:
         append_byte(out, v.NONE if value.kind == h.NONE else v.TRUE if value.integer else v.FALSE)
         return True
-    if value.kind == h.DATE or (value.kind == h.DATETIME and not value.flag):
-        return put_date(out, value)
+    if value.kind <= h.TIMEDELTA:
+        return put_time(out, value)
+    if value.kind == h.DECIMAL:
+        return put_decimal(out, value)
     if depth >= h.DEEPEST - 2 or out.size >> 28:
         return False
     if value.kind == h.TUPLE and not value.tag:
         v.put_header(out, v.TUPLE, value.size)
-        return put_items(heap, out, value.items, value.size, depth + 1, sets)
+        return put_items(heap, out, value.items, value.size, depth + 1, most)
     if value.kind == h.TUPLE:
-        prefix = class_prefix(heap, value)
-        append(out, <const char*>prefix, len(prefix))
-        if not prefix or not put_items(heap, out, value.items, value.size, depth + 2, sets):
+        if not put_prefix(heap, out, value):
+            return False
+        if not put_items(heap, out, value.items, value.size, depth + 2, most):
             return False
         append_byte(out, v.NONE)
         return True
@@ -352,40 +381,83 @@ cdef bint put_other(Heap heap, Buffer out, Value value, int depth, bint sets) ex
         if not group.is_long:
             v.put_group(out, <Column>group.values, group.start, group.stop)
         return not group.is_long
-    return put_collection(heap, out, value, depth + 1, sets)
+    return put_collection(heap, out, value, depth + 1, most)
 
 
-cdef bint put_collection(Heap heap, Buffer out, Value value, int depth, bint sets) except -1:
+cdef bint put_collection(Heap heap, Buffer out, Value value, int depth, size_t most) except -1:
     cdef Collection* source = collection(value)
-    cdef uint8_t tag = v.DICT
-    cdef bytes prefix
-    if value.kind == h.LIST:
-        tag = v.LIST
-    elif value.kind == h.SET and sets and source.count <= 1:  # More have CPython's own order.
-        tag = v.FROZENSET if value.flag else v.SET
-    elif value.kind == h.INSTANCE and source.count and (prefix := class_prefix(heap, value)):
-        append(out, <const char*>prefix, len(prefix))
-        depth += 1
-    elif value.kind != h.DICT or value.tag != h.PLAIN_DICT:
+    cdef uint8_t subclass = value.tag
+    if not (h.LIST <= value.kind <= h.SET or value.kind == h.INSTANCE):
         return False
     if source.visit == heap.walks:
         return False  # An alias, which pickle keeps.
     source.visit = heap.walks
-    v.put_header(out, tag, source.count)
-    return put_items(heap, out, source.items, source.count << (tag == v.DICT), depth, sets)
+    if value.kind == h.LIST:
+        v.put_header(out, v.LIST, source.count)
+        return put_items(heap, out, source.items, source.count, depth, most)
+    if value.kind == h.SET:
+        v.put_header(out, v.FROZENSET if value.flag else v.SET, source.count)
+        return source.count <= most and put_members(heap, out, source, depth, most)
+    if value.kind == h.INSTANCE:
+        if not source.count or not put_prefix(heap, out, value):
+            return False
+        depth += 1
+    elif value.tag == h.DEFAULT_OTHER:
+        return False
+    elif value.tag != h.PLAIN_DICT:
+        v.put_tagged(out, v.DICT_SUBCLASS, &subclass, 1)
+    v.put_header(out, v.DICT, source.count)
+    return put_items(heap, out, source.items, 2 * source.count, depth, most)
+
+
+cdef bint put_prefix(Heap heap, Buffer out, Value instance) except -1:
+    cdef Buffer prefix = class_prefix(heap, instance).encoded
+    append(out, prefix.data, prefix.size)
+    return prefix.size != 0
+
+
+cdef bint put_members(Heap heap, Buffer out, Collection* source, int depth, size_t most) except -1:
+    cdef uint8_t* top = heap.top
+    cdef v.Member* members = <v.Member*>h.allocate(heap, source.count * sizeof(v.Member))
+    cdef size_t index, start
+    cdef bint fits = True
+    if not members:
+        return False
+    for index in range(source.count):
+        start = out.size
+        fits &= put_value(heap, out, key_at(source, index)[0], depth, most)
+        members[index] = v.Member(start, out.size - start, 0)
+    if fits and source.count > 1:
+        v.sort_members(out, members, source.count)
+    heap.top = top
+    return fits
 
 
 cdef inline bint put_items(
-    Heap heap, Buffer out, Value* items, size_t count, int depth, bint sets
+    Heap heap, Buffer out, Value* items, size_t count, int depth, size_t most
 ) except -1:
     cdef size_t index
     for index in range(count):
-        if not put_value(heap, out, h.load_value(items + index), depth, sets):
+        if not put_value(heap, out, h.load_value(items + index), depth, most):
             return False
     return True
 
 
-cdef bint put_date(Buffer out, Value value) except -1:
+cdef bint put_decimal(Buffer out, Value number) except -1:
+    cdef uint8_t* at = reserve(out, 2 + LONGEST_DECIMAL)
+    at[0], at[1] = v.DECIMAL, put_decimal_text(at + 2, number)
+    out.size += 2 + at[1]
+    return at[1] != 0
+
+
+cdef bint put_time(Buffer out, Value value) except -1:
+    if value.kind == h.TIMEDELTA:
+        append_byte(out, v.TIMEDELTA)
+        v.put_integer(out, value.integer)
+        return True
+    if value.flag:
+        append_byte(out, v.ZONED_DATETIME)
+        v.put_integer(out, <int32_t>value.size)
     cdef Moment at = moment_of(value)
     cdef uint64_t day = at.year << 16 | at.month << 8 | at.day
     cdef uint64_t clock = <uint64_t>(at.hour << 16 | at.minute << 8 | at.second) << 24

@@ -9,10 +9,12 @@ from libc.stdint cimport int64_t
 from mrfast.kernels.memory.raw cimport compare_bytes, fold_multiply
 
 from mrfast.compiler.machine.days cimport offset_of
+from mrfast.compiler.machine.decimals cimport compare_decimals, mixes_decimals
 from mrfast.compiler.machine.heap cimport (
     BYTES,
     DATE,
     DATETIME,
+    DECIMAL,
     DEEPEST,
     FLOAT,
     INSTANCE,
@@ -38,8 +40,12 @@ cdef Verdict deep_difference(Value a, Value b, int depth) noexcept:
     if is_number(a) and is_number(b):
         verdict = order_numbers(a, b)
         return verdict if verdict == EQUAL or verdict == UNDECIDED else DIFFERENT
+    if mixes_decimals(a, b):
+        return DIFFERENT if compare_decimals(a, b) else EQUAL
     if a.kind != b.kind:
         if a.kind == INSTANCE or b.kind == INSTANCE:
+            return UNDECIDED
+        if (a.kind == DECIMAL and b.kind == FLOAT) or (a.kind == FLOAT and b.kind == DECIMAL):
             return UNDECIDED
         if a.kind == NONE or b.kind == NONE or (is_plain(a) and is_plain(b)):
             return DIFFERENT
@@ -67,6 +73,8 @@ cdef Verdict order(Value a, Value b, int depth=0) noexcept:
     cdef size_t index
     if is_number(a) and is_number(b):
         return order_numbers(a, b)
+    if mixes_decimals(a, b):
+        return <Verdict>compare_decimals(a, b)
     if a.kind != b.kind or depth > DEEPEST:
         return UNDECIDED
     if is_text(a):
@@ -102,7 +110,7 @@ cdef uint64_t hash_of(Value key, int depth=0) noexcept:
                 return 0
             mixed = fold_multiply(mixed ^ part, MIX)
         return mixed | 1
-    if key.kind > BYTES or (key.kind == FLOAT and key.real != key.real):
+    if key.kind > BYTES or key.kind == DECIMAL or (key.kind == FLOAT and key.real != key.real):
         return 0
     mixed = instant(key) if key.kind == DATETIME else key.integer
     if key.kind == FLOAT and -TWO_TO_63 <= key.real < TWO_TO_63 and <int64_t>key.real == key.real:

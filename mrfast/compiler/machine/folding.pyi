@@ -14,7 +14,14 @@ class StateSink(Sink): ...
 
 @final
 class CompiledFold(FoldStep):
-    def __init__(self, create: Machine, add: Machine, sink: StateSink, fields: bytes) -> None: ...
+    def __init__(
+        self,
+        create: Machine,
+        add: Machine,
+        sink: StateSink,
+        fields: bytes,
+        is_current: Callable[[], bool] | None,
+    ) -> None: ...
 
 @final
 class FoldSink(Sink):

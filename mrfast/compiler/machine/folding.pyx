@@ -1,7 +1,7 @@
 """Runs the functions of a fold in the machine, on states that are kept encoded."""
 
 cimport cython
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from mrfast.kernels.memory.buffer cimport Buffer, append, new_buffer
@@ -12,7 +12,7 @@ from mrfast.kernels.objects.values cimport (
 from mrfast.kernels.shuffle.fold cimport LARGEST_ENCODED_STATE, FoldStep
 
 from mrfast.compiler.machine.codec cimport decode_value, encode_plain
-from mrfast.compiler.machine.heap cimport Heap, Value, failed
+from mrfast.compiler.machine.heap cimport Heap, Value, failed, note_python_turn, python_turns
 from mrfast.compiler.machine.machine cimport EXHAUSTED, Machine
 from mrfast.compiler.machine.objects cimport OURS, new_boxer
 from mrfast.compiler.machine.rows cimport LOADED, NO_MORE, UNFIT, Rows
@@ -24,6 +24,17 @@ from mrfast.kernels.shuffle.fold import Operation
 from mrfast.kernels.steps import Map, fold
 
 cdef uint8_t ADD = Operation.ADD, MIN = Operation.MIN
+
+cdef enum:
+    # Each step copies a set, where Python would only add to it.
+    LARGEST_SET_IN_STATE = 16
+
+
+cdef inline bint encode_state(Heap heap, Buffer out, Value state) except -1:
+    """Returns False for a state that is better off as an object."""
+    out.size = 0
+    fits = encode_plain(heap, out, state, LARGEST_SET_IN_STATE)
+    return fits and out.size <= LARGEST_ENCODED_STATE
 
 
 @cython.final
@@ -44,7 +55,7 @@ cdef class OneRow(Rows):
 
 @cython.final
 cdef class StateSink(Sink):
-    """Takes a state that is small, and that comes back from its bytes exactly as it was."""
+    """Takes a state that is worth keeping encoded."""
 
     cdef Buffer out
 
@@ -52,10 +63,7 @@ cdef class StateSink(Sink):
         self.out = new_buffer(2 * LARGEST_ENCODED_STATE)
 
     cdef int put(self, Heap heap, Value state, Value unused) except -1:
-        self.out.size = 0
-        if not encode_plain(heap, self.out, state) or self.out.size > LARGEST_ENCODED_STATE:
-            return REFUSED
-        return TAKEN
+        return TAKEN if encode_state(heap, self.out, state) else REFUSED
 
 
 @cython.final
@@ -63,19 +71,31 @@ cdef class CompiledFold(FoldStep):
     """Two machines that share a sink: one starts a state, and one adds a value to it.
 
     Many functions join two tuples field by field. `fields` then has the Operation for each, and
-    tuples of numbers are joined without the machine.
+    tuples of numbers are joined without the machine. `is_current()`, if given, says whether the
+    variables that the functions read still have the values that were compiled in.
     """
 
     cdef Machine create
     cdef Machine add
     cdef OneRow row
     cdef bytes fields
+    cdef object is_current
+    cdef uint64_t checked
 
-    def __init__(self, Machine create not None, Machine add not None, StateSink sink, bytes fields):
+    def __init__(
+        self, Machine create not None, Machine add not None, StateSink sink, fields, is_current
+    ):
         self.create, self.add, self.fields, self.row = create, add, fields, OneRow()
-        self.result = sink.out
+        self.result, self.is_current = sink.out, is_current
+
+    cdef void resume(self) noexcept:
+        note_python_turn()
 
     cdef bint step(self, const uint8_t* state, const uint8_t* value) except -1:
+        if self.is_current is not None and self.checked != python_turns:
+            if not self.is_current():
+                return False
+            self.checked = python_turns
         if not (state and self.join_fields(state, value + preface_size(value))):
             self.row.state, self.row.value = state, value
             if (self.add if state else self.create).execute(self.row) != EXHAUSTED:
@@ -118,10 +138,9 @@ cdef class CompiledFold(FoldStep):
         cdef Heap heap = self.add.heap
         cdef uint8_t* top = heap.top
         cdef Value value = new_boxer(heap).unbox(state, OURS)
-        self.result.size = 0
-        cdef bint fits = not failed(value) and encode_plain(heap, self.result, value)
+        cdef bint fits = not failed(value) and encode_state(heap, self.result, value)
         heap.top, heap.overflowed = top, False
-        return fits and self.result.size <= LARGEST_ENCODED_STATE
+        return fits
 
 
 @cython.final
@@ -141,7 +160,8 @@ cdef class FoldSink(Sink):
 
     cdef int put(self, Heap heap, Value record, Value unused) except -1:
         self.value.size = 0
-        if self.large_state or not encode_plain(heap, self.value, record):
+        # A larger set would come back in another order than the record's own.
+        if self.large_state or not encode_plain(heap, self.value, record, 1):
             return REFUSED
         if not self.compiled.step(self.state.data if self.state.size else NULL, self.value.data):
             return REFUSED

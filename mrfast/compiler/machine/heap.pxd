@@ -38,6 +38,7 @@ cdef enum Kind:
     DATE  # `integer` is date.toordinal()
     DATETIME  # `integer` is microseconds since ordinal 0. If `flag`, `size` is its UTC offset.
     TIMEDELTA  # `integer` is microseconds
+    DECIMAL  # `size` and `integer` are the coefficient, `tag` the exponent and `flag` the sign.
     STR  # `size` bytes of UTF-8 at `text`. `flag` is set if they are known to be ASCII.
     BYTES  # `flag` is always set, since each byte is one item
     TUPLE  # `size` values at `items`. `tag` is 0, or the number of a named tuple's class.
@@ -62,6 +63,7 @@ cdef enum Kind:
 
 
 cdef enum DictType:
+    # The value codec numbers them alike, as its DictClass.
     PLAIN_DICT
     COUNTER
     DEFAULT_INT
@@ -120,6 +122,15 @@ cdef class Heap:
     cdef list kept
     cdef dict class_prefixes
     cdef object interruption
+    cdef uint64_t context_checked
+    cdef int precision
+    cdef int rounding
+
+
+# Goes up whenever a user's code may have run in the interpreter, and changed the decimal context.
+cdef uint64_t python_turns
+
+cdef void note_python_turn() noexcept
 
 
 cdef int define1(str name, Unary function) except -1

@@ -8,6 +8,8 @@ from mrfast.kernels.text.scanners cimport choose_scanner
 PRIMITIVES = {}
 """By name: the number of operands, and the address of the native function."""
 
+python_turns = 1
+
 
 @cython.final
 cdef class Heap:
@@ -15,7 +17,8 @@ cdef class Heap:
 
     `changes` counts changes to lists, dicts and sets. `kept` holds the Python objects to which
     the record's values point. `interruption` is a KeyboardInterrupt or the like, which reached a
-    primitive and is yet to be raised again.
+    primitive and is yet to be raised again. `precision` and `rounding` are what the decimal
+    context had when `python_turns` was `context_checked`.
     """
 
     def __cinit__(self, size_t size, bint allow_simd):
@@ -29,6 +32,11 @@ cdef class Heap:
 
     def __dealloc__(self):
         free(self.start)
+
+
+cdef void note_python_turn() noexcept:
+    global python_turns
+    python_turns += 1
 
 
 cdef bint make_room(Heap heap, Collection* target, size_t count, size_t width) noexcept:

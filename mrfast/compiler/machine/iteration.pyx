@@ -1,26 +1,96 @@
 """Iterators over every kind of value that has items."""
 
+from libc.stdint cimport uint32_t
+from libc.string cimport memset
+
 from mrfast.kernels.memory.column cimport Column, look_ahead, row_at
 from mrfast.kernels.objects.values cimport FLOAT
 
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.codec cimport decode_value
 from mrfast.compiler.machine.heap cimport Collection, Group, define1, failed, leave
-from mrfast.compiler.machine.objects cimport call_python, give_up
+from mrfast.compiler.machine.objects cimport call_python, give_up, new_boxer
 from mrfast.compiler.machine.table cimport key_at, value_at
 from mrfast.compiler.machine.utf8 cimport point_size
 
 
+cdef extern from "Python.h":
+    ctypedef struct PyHash_FuncDef:
+        Py_hash_t (*hash)(const void* data, Py_ssize_t size) noexcept
+
+    PyHash_FuncDef* PyHash_GetFuncDef()
+
+
+cdef enum:
+    # These describe the hash table of a set in CPython.
+    SMALLEST_SET = 8
+    NEIGHBOURS_PROBED = 9
+    PERTURB_SHIFT = 5
+    MOST_MEMBERS_TO_QUADRUPLE = 50_000
+
+
 cdef Value iterate(Heap heap, Value iterable) noexcept:
-    if iterable.kind == h.FOREIGN or (iterable.kind == h.SET and not collection(iterable).origin):
-        # The order of a set's items follows from CPython's hashes and table, so CPython is asked.
-        return iterate_in_python(heap, iterable)
-    return iterate_in_any_order(heap, iterable)
+    if iterable.kind == h.FOREIGN:
+        iterable = call_python(heap, tuple, &iterable, 1)
+    elif iterable.kind == h.SET and h.count_of(iterable) > 1 and not collection(iterable).origin:
+        try:
+            iterable = in_python_order(heap, collection(iterable))
+        except BaseException as error:
+            return give_up(heap, error)
+    return iterable if failed(iterable) else iterate_in_any_order(heap, iterable)
 
 
-cdef Value iterate_in_python(Heap heap, Value iterable) noexcept:
-    cdef Value items = call_python(heap, tuple, &iterable, 1)
-    return items if failed(items) else iterate_in_any_order(heap, items)
+cdef Value in_python_order(Heap heap, Collection* members) except *:
+    """A tuple of a set's members, in the order of the slots that CPython would give them."""
+    cdef size_t at, entry, old_size, count = members.count, size = SMALLEST_SET
+    cdef Value ordered = h.new_tuple(heap, count)
+    cdef size_t* hashes = <size_t*>h.allocate(heap, count * sizeof(size_t))
+    cdef uint32_t* slots = empty_slots(heap, size)
+    cdef uint32_t* old
+    if members.unordered or failed(ordered) or not hashes or not slots:
+        return leave()
+    for entry in range(1, count + 1):
+        hashes[entry - 1] = python_hash(heap, key_at(members, entry - 1)[0])
+        free_slot(slots, size - 1, hashes[entry - 1])[0] = entry
+        if 5 * entry < 3 * (size - 1):
+            continue
+        old, old_size = slots, size
+        while size <= entry * (2 if entry > MOST_MEMBERS_TO_QUADRUPLE else 4):
+            size *= 2
+        slots = empty_slots(heap, size)
+        if not slots:
+            return leave()
+        for at in range(old_size):
+            if old[at]:
+                free_slot(slots, size - 1, hashes[old[at] - 1])[0] = old[at]
+    entry = 0
+    for at in range(size):
+        if slots[at]:
+            ordered.items[entry] = key_at(members, slots[at] - 1)[0]
+            entry += 1
+    return ordered
+
+
+cdef inline Py_hash_t python_hash(Heap heap, Value member) except? -1:
+    if member.kind == h.STR and member.flag and member.size:
+        return PyHash_GetFuncDef().hash(member.text, member.size)
+    return hash(new_boxer(heap).box(member))
+
+
+cdef inline uint32_t* empty_slots(Heap heap, size_t count) noexcept:
+    """A slot holds zero, or the number of an entry plus one."""
+    cdef void* slots = h.allocate(heap, count * sizeof(uint32_t))
+    return <uint32_t*>memset(slots, 0, count * sizeof(uint32_t)) if slots else NULL
+
+
+cdef inline uint32_t* free_slot(uint32_t* slots, size_t mask, size_t hashed) noexcept:
+    cdef size_t at, start = hashed & mask
+    while True:
+        for at in range(start, start + 1 + NEIGHBOURS_PROBED * (start + NEIGHBOURS_PROBED <= mask)):
+            if not slots[at]:
+                return slots + at
+        hashed >>= PERTURB_SHIFT
+        start = (5 * start + 1 + hashed) & mask
 
 
 cdef Value iterate_in_any_order(Heap heap, Value iterable) noexcept:

@@ -111,6 +111,7 @@ cdef class Machine:
 
     def run(self, Rows rows not None):
         """Returns a Stop. After LEFT, `outputs` of the record's outputs are already in the sink."""
+        h.note_python_turn()
         try:
             return self.execute(rows)
         except Exception:

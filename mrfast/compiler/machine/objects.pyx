@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t
 
 from mrfast.kernels.memory.column cimport Column
 from mrfast.kernels.objects.strings cimport str_from, utf8_of
-from mrfast.kernels.objects.values cimport Values, new_values
+from mrfast.kernels.objects.values cimport Values, new_values, plain_offset
 
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.days cimport (
@@ -22,12 +22,14 @@ from mrfast.compiler.machine.days cimport (
     timedelta_value,
     with_offset,
 )
+from mrfast.compiler.machine.decimals cimport box_decimal, unbox_decimal
 from mrfast.compiler.machine.heap cimport Collection, Group, collection, failed, leave
 from mrfast.compiler.machine.table cimport UNKNOWN, build_index, find_or_add, key_at, value_at
 
 import sys
 from collections import Counter, defaultdict
 from datetime import timedelta, timezone
+from decimal import Decimal
 
 from mrfast.compiler.machine.classes import (
     CLASSES, TUPLE_TAGS, named_tuple_tag, stored_instance_tag
@@ -47,6 +49,7 @@ DEFAULT_FACTORIES = {
 }
 cdef dict FACTORY_OF = {tag: factory for factory, tag in DEFAULT_FACTORIES.items()}
 cdef frozenset CONTAINERS = frozenset([list, dict, set, frozenset, Counter, defaultdict])
+cdef object DECIMAL_TYPE = Decimal
 cdef list classes = CLASSES
 cdef dict tuple_tags = TUPLE_TAGS
 
@@ -91,6 +94,8 @@ cdef class Boxer:
             return (<const char*>value.text)[:value.size]
         if value.kind <= h.TIMEDELTA:
             return box_time(value)
+        if value.kind == h.DECIMAL:
+            return box_decimal(value)
         if depth > h.DEEPEST:
             raise Unboxable
         if value.kind == h.TUPLE:
@@ -174,6 +179,8 @@ cdef class Boxer:
         if kind is bytes:
             h.write_literal(heap, <const char*>thing, len(<bytes>thing))
             return h.written(heap, start, h.BYTES, True)
+        if kind is DECIMAL_TYPE:
+            return unbox_decimal(thing)
         if depth > h.DEEPEST:
             return leave()
         if isinstance(thing, tuple) and (tag := tuple_tag(kind)) is not None:
@@ -348,10 +355,5 @@ cdef Value unbox_time(object thing) except *:
     )
     if (zone := thing.tzinfo) is None:
         return datetime_value(&at)
-    # A zone that has a name or rules is more than its offset.
-    if type(zone) is not timezone or len(zone.__getinitargs__()) > 1:
-        return leave()
-    offset = zone.utcoffset(None)
-    if offset.microseconds:
-        return leave()
-    return with_offset(datetime_value(&at), offset // timedelta(seconds=1))
+    offset = plain_offset(zone)
+    return leave() if offset is None else with_offset(datetime_value(&at), offset)

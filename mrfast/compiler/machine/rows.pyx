@@ -204,6 +204,7 @@ cdef class ObjectRows(Rows):
     cdef int load(self, Heap heap, Value* inputs, bint needs_key) except -1:
         if not self.advance():
             return NO_MORE
+        h.note_python_turn()
         if self.boxer is None:
             self.boxer = new_boxer(heap)
         self.boxer.forget()

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Self, final
 
 class Sink:
@@ -38,3 +38,15 @@ class CountSink(Sink): ...
 @final
 class ObjectSink(Sink):
     def __init__(self, most: int) -> None: ...
+
+@final
+class PickSink(Sink):
+    def __init__(
+        self,
+        pick: Callable[[Iterable[Any]], list[Any]],
+        key: Callable[[Any], Any] | None,
+        limit: int,
+        greatest: bool,
+    ) -> None: ...
+    def pick_from(self, records: Iterable[Any]) -> list[Any]: ...
+    def result(self) -> list[Any]: ...

@@ -3,12 +3,11 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memmove, memset
 
-from mrfast.compiler.machine.compare cimport EQUAL, UNDECIDED, Verdict, difference, hash_of
-from mrfast.compiler.machine.heap cimport INT, STR, allocate, make_room, none
+from mrfast.compiler.machine.compare cimport EQUAL, UNDECIDED, Verdict, difference
+from mrfast.compiler.machine.heap cimport allocate, make_room, none
 
 
 cdef enum:
-    LARGEST_UNINDEXED = 16
     LARGEST_TO_REMOVE_FROM = 256  # Removing takes time in proportion to the size.
 
 
@@ -50,7 +49,7 @@ cdef bint remove_entry(Heap heap, Collection* table, size_t entry) noexcept:
     table.version += 1
     table.unordered = True
     table.slots = NULL
-    return table.count <= LARGEST_UNINDEXED or build_index(heap, table)
+    return index_if_large(heap, table)
 
 
 cdef bint build_index(Heap heap, Collection* table) noexcept:
@@ -83,7 +82,7 @@ cdef inline int64_t search(
     cdef size_t entry, at
     cdef Verdict verdict
     if not table.slots:
-        if key.kind != STR and key.kind != INT and not hash_of(key):
+        if not can_be_key(key):
             return UNKNOWN
         for entry in range(table.count):
             verdict = difference(key_at(table, entry)[0], key)

@@ -14,6 +14,7 @@ from mrfast.compiler.primitives import (  # type: ignore[attr-defined]  # noqa: 
     control,
     csv_rows,
     dates,
+    decimals,
     formatting,
     instances,
     json_text,

@@ -11,18 +11,22 @@ from mrfast.compiler.machine.heap cimport Heap, Value, define1, define2, leave, 
 from mrfast.compiler.machine.objects cimport give_up
 
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from types import NoneType
 
 
 cdef extern from "Python.h":
     bint PyErr_GivenExceptionMatches(PyObject* given, PyObject* classes)
+    PyObject** PySequence_Fast_ITEMS(object sequence)
+    object PyObject_Vectorcall(object function, PyObject** values, size_t count, PyObject* names)
+    object PyObject_VectorcallMethod(object name, PyObject** values, size_t count, PyObject* names)
 
 
 # The kinds of value whose Python type is known, apart from the subclasses that a tag names.
 KINDS = {
     NoneType: h.NONE, bool: h.BOOL, int: h.INT, float: h.FLOAT, date: h.DATE,
-    datetime: h.DATETIME, timedelta: h.TIMEDELTA, str: h.STR, bytes: h.BYTES, tuple: h.TUPLE,
-    range: h.RANGE, list: h.LIST, dict: h.DICT,
+    datetime: h.DATETIME, timedelta: h.TIMEDELTA, Decimal: h.DECIMAL, str: h.STR, bytes: h.BYTES,
+    tuple: h.TUPLE, range: h.RANGE, list: h.LIST, dict: h.DICT,
 }
 MATCH_KIND, SET_KIND, COUNTER, DEFAULT_OTHER = h.MATCH, h.SET, h.COUNTER, h.DEFAULT_OTHER
 
@@ -44,6 +48,18 @@ cdef Value leave_now(Heap heap, Value unused) noexcept:
 cdef Value ask_python(Heap heap, Value arguments) noexcept:
     """For a function that has no native code: its reference is always called."""
     return unusual()
+
+
+def call_with(function, tuple names not None, tuple values not None):
+    """Calls a function. The last of the values are keyword arguments with these names.
+
+    A str stands for the first value's method of that name.
+    """
+    cdef PyObject** items = PySequence_Fast_ITEMS(values)
+    cdef PyObject* keywords = <PyObject*>names if names else NULL
+    if type(function) is str:
+        return PyObject_VectorcallMethod(function, items, len(values) - len(names), keywords)
+    return PyObject_Vectorcall(function, items, len(values) - len(names), keywords)
 
 
 cdef Value assigned(Heap heap, Value variable) noexcept:

@@ -26,8 +26,7 @@ from mrfast.compiler.machine.days cimport (
 from mrfast.compiler.machine.heap cimport (
     define1, define2, integer, unusual, write_byte, write_literal
 )
-from mrfast.compiler.primitives.digits cimport write_digits
-from mrfast.compiler.primitives.numbers cimport is_digit, multiply_overflows
+from mrfast.compiler.primitives.numbers cimport is_digit, multiply_overflows, write_digits
 
 FIELDS = "year month day hour minute second microsecond days seconds microseconds".split()
 

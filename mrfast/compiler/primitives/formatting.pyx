@@ -6,13 +6,16 @@ from libc.stdint cimport int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memmove, memset, strlen
 
 from mrfast.compiler.machine cimport heap as h
+from mrfast.compiler.machine.decimals cimport LONGEST_DECIMAL, put_decimal_text
 from mrfast.compiler.machine.heap cimport (
     collection, define1, define2, unusual, write, write_byte, write_literal
 )
 from mrfast.compiler.machine.utf8 cimport count_points, point_at, point_size
 from mrfast.compiler.primitives.dates cimport write_iso
-from mrfast.compiler.primitives.digits cimport write_digits
-from mrfast.compiler.primitives.numbers cimport is_digit, power_of_ten, scaled_and_rounded
+from mrfast.compiler.primitives.decimals cimport OF_CONTEXT, quantized
+from mrfast.compiler.primitives.numbers cimport (
+    is_digit, power_of_ten, scaled_and_rounded, write_digits
+)
 
 
 cdef extern from "Python.h":
@@ -73,6 +76,9 @@ cdef Value format_value(Heap heap, Value value, Value spec_text) noexcept:
         spec.code, spec.align = c"s", spec.align or c"<"
     elif value.kind == h.INT and not spec.code:
         spec.code = c"d"
+    elif value.kind == h.DECIMAL and spec.code == c"f" and spec.precision >= 0:
+        value = quantized(heap, value, -spec.precision, OF_CONTEXT)
+        spec.code, spec.precision = c"s", -1
     elif spec.code == c"s":
         return unusual()
     return finished(heap, start, write_formatted(heap, value, &spec))
@@ -159,7 +165,16 @@ cdef bint write_str(Heap heap, Value value) noexcept:
         return True
     if value.kind == h.DATE or value.kind == h.DATETIME:
         return write_iso(heap, value, c" ")
+    if value.kind == h.DECIMAL:
+        return write_decimal(heap, value)
     return write_repr(heap, value, 0)
+
+
+cdef bint write_decimal(Heap heap, Value number) noexcept:
+    cdef uint8_t[LONGEST_DECIMAL] text
+    cdef size_t size = put_decimal_text(text, number)
+    write_literal(heap, <const char*>text, size)
+    return size != 0
 
 
 cdef bint write_repr(Heap heap, Value value, int depth) noexcept:

@@ -13,3 +13,4 @@ cdef Value take_entry(Heap heap, Value table, Value key, Value default) noexcept
 cdef Value copy_table(Heap heap, Value table) noexcept
 cdef Value combine_sets(Heap heap, Value a, Value b, SetOperation operation) noexcept
 cdef Value update(Heap heap, Value target, Value source) noexcept
+cdef Value add_counters(Heap heap, Value a, Value b, bint in_place) noexcept

@@ -1,6 +1,7 @@
 """Dicts, with Counter and defaultdict, and sets."""
 
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 from mrfast.kernels.memory.raw cimport add_overflows
 
@@ -17,9 +18,9 @@ from mrfast.compiler.machine.heap cimport (
     none,
     unusual,
 )
-from mrfast.compiler.machine.iteration cimport Iterator, iterate, next_item
+from mrfast.compiler.machine.iteration cimport Iterator, iterate, iterate_in_any_order, next_item
 from mrfast.compiler.machine.table cimport (
-    ABSENT, UNKNOWN, find, find_or_add, key_at, remove_entry, value_at
+    ABSENT, UNKNOWN, find, find_or_add, index_if_large, key_at, remove_entry, value_at
 )
 
 
@@ -114,7 +115,7 @@ cdef Value items(Heap heap, Value table) noexcept:
 
 
 cdef Value copy_table(Heap heap, Value table) noexcept:
-    cdef Value made = h.new_collection(heap, <h.Kind>table.kind, collection(table).count)
+    cdef Value made = h.new_collection(heap, <h.Kind>table.kind, 0)
     if failed(made) or not add_entries(heap, collection(made), collection(table)):
         return leave()
     made.tag, made.flag, collection(made).frozen = table.tag, table.flag, table.flag
@@ -125,6 +126,13 @@ cdef bint add_entries(Heap heap, Collection* target, Collection* source) noexcep
     cdef size_t at
     cdef int64_t entry
     target.unordered = True  # CPython sizes a set in advance when it knows what is coming.
+    if not target.count and not target.slots and source.count:
+        # A copy is mostly made to be added to.
+        if not h.make_room(heap, target, source.count + 2, 2):
+            return False
+        memcpy(target.items, source.items, 2 * source.count * sizeof(Value))
+        target.count, target.version = source.count, target.version + 1
+        return index_if_large(heap, target)
     for at in range(source.count):
         entry = find_or_add(heap, target, key_at(source, at)[0])
         if entry == UNKNOWN:
@@ -133,14 +141,56 @@ cdef bint add_entries(Heap heap, Collection* target, Collection* source) noexcep
     return True
 
 
+cdef bint add_count(Heap heap, Collection* counter, Value key, Value count) noexcept:
+    cdef int64_t before = counter.count, entry = find_or_add(heap, counter, key)
+    if entry == UNKNOWN or count.kind != h.INT:
+        return False
+    cdef Value* total = value_at(counter, entry)
+    if entry == before:
+        total[0] = count
+        return True
+    return total.kind == h.INT and not add_overflows(total.integer, count.integer, &total.integer)
+
+
+cdef bint add_counts(Heap heap, Collection* counter, Collection* source) noexcept:
+    cdef size_t at
+    for at in range(source.count):
+        if not add_count(heap, counter, key_at(source, at)[0], value_at(source, at)[0]):
+            return False
+    return True
+
+
+cdef bint has_positive_counts(Collection* counter) noexcept:
+    cdef size_t at
+    for at in range(counter.count):
+        if value_at(counter, at).kind != h.INT or value_at(counter, at).integer <= 0:
+            return False
+    return True
+
+
+cdef Value add_counters(Heap heap, Value a, Value b, bint in_place) noexcept:
+    """a + b, or a += b. Only positive counts are covered, since Python drops the others."""
+    if a.kind != h.DICT or b.kind != h.DICT or a.tag != h.COUNTER or b.tag != h.COUNTER:
+        return unusual()
+    if not (has_positive_counts(collection(a)) and has_positive_counts(collection(b))):
+        return unusual()
+    if not in_place:
+        a = copy_table(heap, a)
+    if not may_change(heap, a, h.DICT) or not add_counts(heap, collection(a), collection(b)):
+        return leave()
+    return a
+
+
 cdef Value update(Heap heap, Value target, Value source) noexcept:
     """target.update(source), for a dict, a Counter or a set."""
     cdef bint is_counter = target.kind == h.DICT and target.tag == h.COUNTER
     if not may_change(heap, target, h.SET if target.kind == h.SET else h.DICT):
         return leave()
-    if source.kind == h.FOREIGN or (is_counter and source.kind == h.DICT):
+    if source.kind == h.FOREIGN:
         return leave()
-    if source.kind == target.kind and not is_counter:
+    if source.kind == h.DICT and is_counter:
+        return none() if add_counts(heap, collection(target), collection(source)) else leave()
+    if source.kind == target.kind:
         return none() if add_entries(heap, collection(target), collection(source)) else leave()
     cdef Value item, iterator = iterate(heap, source)
     if failed(iterator):
@@ -162,10 +212,9 @@ cdef Value update_with(Heap heap, Value target, Value item) noexcept:
         if not h.is_sequence(item) or h.count_of(item) != 2:
             return leave()
         return set_dict_item(heap, target, h.items_of(item)[0], h.items_of(item)[1])
-    cdef Value count = setdefault(heap, target, item, h.integer(0))
-    if count.kind != h.INT or add_overflows(count.integer, 1, &count.integer):
+    if not may_change(heap, target, h.DICT):
         return leave()
-    return set_dict_item(heap, target, item, count)
+    return none() if add_count(heap, collection(target), item, h.integer(1)) else leave()
 
 
 # Sets
@@ -194,15 +243,22 @@ cdef Value combine_sets(Heap heap, Value a, Value b, SetOperation operation) noe
     if a.kind != h.SET or b.kind != h.SET:
         return unusual()
     cdef Value member, made = copy_table(heap, a) if operation == UNION else new_set(heap)
-    cdef size_t at
     cdef int64_t entry
     if failed(made):
         return made
     made.flag, collection(made).frozen, collection(made).unordered = a.flag, a.flag, True
     if operation == UNION:
         return made if add_entries(heap, collection(made), collection(b)) else leave()
-    for at in range(collection(a).count):
-        member = key_at(collection(a), at)[0]
+    # CPython fills a difference by going through `a`, unless `b` is much smaller.
+    cdef bint keeps_order = operation == DIFFERENCE and h.count_of(a) >> 2 <= h.count_of(b) and (
+        not collection(a).unordered
+    )
+    cdef Value members = iterate(heap, a) if keeps_order else iterate_in_any_order(heap, a)
+    collection(made).unordered = not keeps_order
+    if failed(members):
+        return leave()
+    for _ in range(h.count_of(a)):
+        member = next_item(heap, <Iterator*>members.pointer)
         entry = find(collection(b), member)
         if entry == UNKNOWN:
             return unusual()
@@ -228,9 +284,14 @@ cdef bint is_identical(Value a, Value equal) noexcept:
 
 
 cdef inline Value combine_with(Heap heap, Value a, Value iterable, SetOperation operation) noexcept:
-    if a.kind == h.SET and h.is_sequence(iterable):
-        iterable = set_of(heap, iterable)
-    return iterable if failed(iterable) else combine_sets(heap, a, iterable, operation)
+    if a.kind != h.SET or not h.is_sequence(iterable):
+        return combine_sets(heap, a, iterable, operation)
+    cdef Value made = set_of(heap, iterable)
+    if not failed(made):
+        made = combine_sets(heap, a, made, operation)
+    if not failed(made):
+        collection(made).unordered = True
+    return made
 
 
 cdef Value union_of(Heap heap, Value a, Value b) noexcept:

@@ -1,7 +1,7 @@
 from libc.math cimport fabs, fma, rint
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
-from mrfast.compiler.machine.heap cimport Value
+from mrfast.compiler.machine.heap cimport Heap, Value, extend_text
 
 
 cdef extern from * nogil:
@@ -28,3 +28,17 @@ cdef inline double scaled_and_rounded(double number, double scale) noexcept:
     # The product looks like a tie, but may only have been rounded to one.
     error = fma(fabs(number), scale, -product)
     return nearest if error == 0 else product + 0.5 if error > 0 else product - 0.5
+
+
+cdef inline void write_digits(Heap heap, uint64_t number, size_t least) noexcept:
+    """Writes a number with at least so many digits."""
+    cdef size_t at, size = 1
+    cdef uint64_t limit = 10
+    while number >= limit and size < 19:
+        size += 1
+        limit *= 10
+    size = max(size, least)
+    cdef uint8_t* digits = extend_text(heap, size)
+    for at in range(size if digits else 0):
+        digits[size - 1 - at] = c"0" + number % 10
+        number //= 10

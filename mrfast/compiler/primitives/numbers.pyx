@@ -22,6 +22,7 @@ from mrfast.compiler.machine.heap cimport (
     unusual,
 )
 from mrfast.compiler.machine.iteration cimport Iterator, iterate, next_item
+from mrfast.compiler.primitives cimport decimals
 
 
 cdef extern from "Python.h":
@@ -59,6 +60,8 @@ cdef Value to_int(Heap heap, Value value) noexcept:
 
 cdef Value to_float(Heap heap, Value value) noexcept:
     """float(value)"""
+    if value.kind == h.DECIMAL:
+        return decimals.to_float(value)
     if not h.is_text(value):
         return real(as_real(value)) if is_number(value) else unusual()
     value = without_spaces(value)
@@ -76,7 +79,7 @@ cdef inline Value without_spaces(Value text) noexcept:
 
 cdef Value parse_float(const uint8_t* text, size_t size) noexcept:
     """Reads digits with an optional sign, point and exponent. Anything else is UNUSUAL."""
-    cdef size_t at = size and (text[0] == c"-" or text[0] == c"+"), digits = 0, decimals = 0
+    cdef size_t at = size and (text[0] == c"-" or text[0] == c"+"), digits = 0, places = 0
     cdef uint64_t mantissa = 0
     cdef bint has_point = False
     cdef char copy[64]
@@ -84,7 +87,7 @@ cdef Value parse_float(const uint8_t* text, size_t size) noexcept:
         if is_digit(text[at]):
             mantissa = 10 * mantissa + (text[at] - c"0")
             digits += 1
-            decimals += has_point
+            places += has_point
         elif text[at] == c"." and not has_point:
             has_point = True
         else:
@@ -94,7 +97,7 @@ cdef Value parse_float(const uint8_t* text, size_t size) noexcept:
         return unusual()
     if at == size and digits <= 19 and mantissa <= <uint64_t>1 << 53:
         # Both numbers are exact, so their quotient is rounded once, as it must be.
-        return real((-1.0 if text[0] == c"-" else 1.0) * (mantissa / POWERS_OF_TEN[decimals]))
+        return real((-1.0 if text[0] == c"-" else 1.0) * (mantissa / POWERS_OF_TEN[places]))
     if at < size:
         if text[at] | 0x20 != c"e":
             return unusual()
@@ -109,7 +112,10 @@ cdef Value parse_float(const uint8_t* text, size_t size) noexcept:
     return real(PyOS_string_to_double(copy, NULL, NULL))
 
 
-cdef inline Value whole_part(Value number, double rounded) noexcept:
+cdef inline Value whole_part(Value number, double rounded, decimals.Rounding rounding) noexcept:
+    """`rounded` is the answer for a float, and `rounding` gives it for a Decimal."""
+    if number.kind == h.DECIMAL:
+        return decimals.to_integer(number, rounding)
     if is_whole(number):
         return integer(number.integer)
     if number.kind == h.FLOAT and -TWO_TO_63 < rounded < TWO_TO_63:
@@ -123,23 +129,25 @@ cdef Value to_index(Heap heap, Value number) noexcept:
 
 
 cdef Value truncate(Heap heap, Value number) noexcept:
-    return whole_part(number, number.real)
+    return whole_part(number, number.real, decimals.DOWN)
 
 
 cdef Value floor(Heap heap, Value number) noexcept:
-    return whole_part(number, m.floor(number.real))
+    return whole_part(number, m.floor(number.real), decimals.FLOOR)
 
 
 cdef Value ceil(Heap heap, Value number) noexcept:
-    return whole_part(number, m.ceil(number.real))
+    return whole_part(number, m.ceil(number.real), decimals.CEILING)
 
 
 cdef Value round_number(Heap heap, Value number, Value digits) noexcept:
     """round(number, digits)"""
     if h.is_absent(digits):
-        return whole_part(number, rint(number.real))
+        return whole_part(number, rint(number.real), decimals.HALF_EVEN)
     if digits.kind != h.INT or not 0 <= digits.integer <= 22:
         return unusual()
+    if number.kind == h.DECIMAL:
+        return decimals.quantized(heap, number, -digits.integer, decimals.OF_CONTEXT)
     if number.kind != h.FLOAT:
         return number if number.kind == h.INT else unusual()
     cdef double scale = POWERS_OF_TEN[digits.integer]
@@ -152,6 +160,8 @@ cdef Value round_number(Heap heap, Value number, Value digits) noexcept:
 cdef Value negate(Heap heap, Value number) noexcept:
     if number.kind == h.FLOAT:
         return real(-number.real)
+    if number.kind == h.DECIMAL:
+        return decimals.with_sign(heap, number, not number.flag)
     return (
         integer(-number.integer) if is_whole(number) and number.integer != INT64_MIN else unusual()
     )
@@ -160,13 +170,17 @@ cdef Value negate(Heap heap, Value number) noexcept:
 cdef Value absolute(Heap heap, Value number) noexcept:
     if number.kind == h.FLOAT:
         return real(fabs(number.real))
+    if number.kind == h.DECIMAL:
+        return decimals.with_sign(heap, number, False)
     if not is_whole(number):
         return unusual()
     return negate(heap, number) if number.integer < 0 else integer(number.integer)
 
 
 cdef Value divide(Heap heap, Value a, Value b) noexcept:
-    if not (is_number(a) and is_number(b)) or as_real(b) == 0:
+    if not (is_number(a) and is_number(b)):
+        return decimals.divide(heap, a, b)
+    if as_real(b) == 0:
         return unusual()
     if is_whole(a) and is_whole(b) and max(fabs(as_real(a)), fabs(as_real(b))) >= TWO_TO_53:
         return unusual()  # Python divides before it rounds.
@@ -230,14 +244,17 @@ cdef Value shift_right(Heap heap, Value a, Value b) noexcept:
 # A running sum is a private pair of the total and that error.
 
 cdef Value start_sum(Heap heap, Value start) noexcept:
-    return h.new_pair(heap, start, real(0)) if h.INT <= start.kind <= h.FLOAT else unusual()
+    if h.INT <= start.kind <= h.FLOAT or start.kind == h.DECIMAL:
+        return h.new_pair(heap, start, real(0))
+    return unusual()
 
 
 cdef inline Value add_to_sum(Heap heap, Value running, Value term) noexcept:
     cdef Value* total = running.items
     cdef double before = total.real, added = as_real(term)
-    if not is_number(term):
-        return unusual()
+    if not is_number(term) or total.kind == h.DECIMAL:
+        total[0] = decimals.add(heap, total[0], term)
+        return total[0] if failed(total[0]) else running
     if total.kind == h.INT:
         if term.kind == h.FLOAT:
             total[0] = real(<double>total.integer + added)

@@ -32,7 +32,7 @@ from mrfast.compiler.machine.heap cimport (
 )
 from mrfast.compiler.machine.iteration cimport Iterator, next_item, range_size, to_list
 from mrfast.compiler.machine.table cimport UNKNOWN, find as find_entry
-from mrfast.compiler.primitives cimport dates, lists, mappings, strings
+from mrfast.compiler.primitives cimport dates, decimals, lists, mappings, strings
 from mrfast.compiler.primitives.formatting cimport percent_format
 from mrfast.compiler.primitives.lists cimport index_of, new_sequence, place_in
 from mrfast.compiler.primitives.numbers cimport multiply_overflows, remainder, subtract_overflows
@@ -55,7 +55,9 @@ cdef Value add(Heap heap, Value a, Value b) noexcept:
         if not failed(made):
             memcpy(items_of(made) + count_of(a), items_of(b), count_of(b) * sizeof(Value))
         return made
-    return dates.moved(a, b, 1)
+    if a.kind == h.DICT:
+        return mappings.add_counters(heap, a, b, False)
+    return dates.moved(a, b, 1) if b.kind == h.TIMEDELTA else decimals.add(heap, a, b)
 
 
 cdef Value subtract(Heap heap, Value a, Value b) noexcept:
@@ -64,6 +66,8 @@ cdef Value subtract(Heap heap, Value a, Value b) noexcept:
         return unusual() if subtract_overflows(a.integer, b.integer, &whole) else integer(whole)
     if is_number(a) and is_number(b):
         return real(as_real(a) - as_real(b))
+    if a.kind == h.DECIMAL or b.kind == h.DECIMAL:
+        return decimals.add(heap, a, b, True)
     if a.kind == h.SET:
         return mappings.combine_sets(heap, a, b, mappings.DIFFERENCE)
     return dates.moved(a, b, -1) if b.kind == h.TIMEDELTA else dates.elapsed(a, b)
@@ -78,7 +82,7 @@ cdef Value multiply(Heap heap, Value a, Value b) noexcept:
     if is_number(a) and is_number(b):
         return real(as_real(a) * as_real(b))
     if b.kind != h.INT or not (is_text(a) or is_sequence(a)):
-        return unusual()
+        return decimals.multiply(heap, a, b)
     if not -(1 << 24) < b.integer < 1 << 24:
         return leave()
     if is_text(a):
@@ -119,9 +123,11 @@ cdef Value bit_xor(Heap heap, Value a, Value b) noexcept:
 
 
 cdef Value add_in_place(Heap heap, Value a, Value b) noexcept:
-    """a += b, which changes a list."""
+    """a += b, which changes a list or a Counter."""
     if a.kind < h.LIST:
         return add(heap, a, b)
+    if a.kind == h.DICT:
+        return leave() if failed(mappings.add_counters(heap, a, b, True)) else a
     return leave() if failed(lists.extend(heap, a, b)) else a
 
 
@@ -193,6 +199,8 @@ cdef Value truth(Heap heap, Value value) noexcept:
         return boolean(value.size)
     if value.kind == h.FLOAT:
         return boolean(value.real != 0)
+    if value.kind == h.DECIMAL:
+        return boolean(value.integer != 0 or value.size != 0)
     if value.kind <= h.DATETIME or value.kind == h.MATCH or value.kind == h.INSTANCE:
         return boolean(True)
     value = length(heap, value)

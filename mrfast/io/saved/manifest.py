@@ -17,7 +17,7 @@ from mrfast.io.reading.opening import open_input
 from mrfast.io.saved.blocks import DamagedError
 from mrfast.io.writing.replacing import SUCCESS, Content, Extras
 
-FORMAT, VERSION = "mrfast saved records", 1
+FORMAT, VERSION = "mrfast saved records", 2
 PYTHON = "{}.{}".format(*sys.version_info)
 
 
@@ -87,7 +87,7 @@ def read_manifest(folder: str) -> Manifest:
         checksum, version = fields.pop("checksum"), fields["version"]
     except (ValueError, KeyError, AttributeError, TypeError):
         raise DamagedError.of(name, "it cannot be parsed") from None
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise InputError(f"{folder!r} is in version {version} of the format; upgrade mrfast")
     if checksum != _hash(fields):
         raise DamagedError.of(name, "it fails its checksum")

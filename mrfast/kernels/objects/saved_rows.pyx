@@ -92,7 +92,7 @@ cdef inline const uint8_t* after_token(const uint8_t* at) noexcept nogil:
     cdef uint8_t tag = at[0]
     cdef size_t size
     at += 1
-    if tag < v.INT16 or v.NONE <= tag <= v.TRUE or tag == v.INSTANCE:
+    if tag < v.INT16 or v.NONE <= tag <= v.TRUE or tag == v.INSTANCE or tag > v.DECIMAL:
         return at
     if tag <= v.INT64:
         return at + (2 << (tag - v.INT16))

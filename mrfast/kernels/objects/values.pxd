@@ -1,4 +1,4 @@
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
 from mrfast.kernels.memory.buffer cimport Buffer, advance, append_byte, reserve
@@ -28,9 +28,30 @@ cdef enum Tag:
     REFERENCE
     INSTANCE
     PICKLE
+    DECIMAL  # a size, then its str
+    # The parts of these three follow as values.
+    TIMEDELTA  # its microseconds
+    ZONED_DATETIME  # its UTC offset in seconds, then a DATETIME
+    DICT_SUBCLASS  # a DictClass, then a DICT
     # Not a value but a preface to one: a size of 4 bytes, then the pair's key as a value, then
     # a byte with the flags that the key codec returned.
     ORIGINAL_KEY
+
+
+cdef enum DictClass:
+    COUNTER = 1
+    # The defaultdicts whose factory is int, float, list or set.
+    DEFAULT_INT
+    DEFAULT_FLOAT
+    DEFAULT_LIST
+    DEFAULT_SET
+
+
+cdef struct Member:
+    # Where one member of a set lies in the output. `sort_members` fills in the hash.
+    size_t start
+    size_t size
+    uint64_t hash
 
 
 cdef class Values:
@@ -41,6 +62,8 @@ cdef class Values:
 
 cdef int put_value(Buffer out, object value) except -1
 cdef int put_group(Buffer out, Column column, size_t start, size_t stop) except -1
+cdef int sort_members(Buffer out, Member* members, size_t count) except -1
+cdef object plain_offset(object zone)
 cdef object take_value(const uint8_t** cursor)
 cdef Values new_values(Column column, size_t start, size_t stop)
 

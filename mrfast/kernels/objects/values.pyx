@@ -6,19 +6,24 @@ as pickle would. A value that is cyclic, or holds anything else, is pickled whol
 
 cimport cython
 from cpython cimport datetime as calendar
+from cpython.dict cimport PyDict_Update
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject, PyObject_RichCompare
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
-from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
 from mrfast.kernels.memory.buffer cimport append, new_buffer
 from mrfast.kernels.memory.column cimport ColumnBuilder, copy_spans, end_row
-from mrfast.kernels.memory.raw cimport take_varint
+from mrfast.kernels.memory.hashing cimport xxh3
+from mrfast.kernels.memory.raw cimport scale, take_varint
 from mrfast.kernels.objects.instances cimport rebuild, recipe_for, reference_to, resolve
 from mrfast.kernels.objects.strings cimport str_from, utf8_of
 
+from collections import Counter, defaultdict
+from datetime import timezone
+from decimal import Decimal
 from itertools import islice
 from pickle import loads
 from types import BuiltinFunctionType, FunctionType, GenericAlias
@@ -27,6 +32,9 @@ from mrfast.shipping import pickle_value
 
 calendar.import_datetime()
 
+cdef object DECIMAL_TYPE = Decimal, TIMEZONE_TYPE = timezone
+cdef object COUNTER_TYPE = Counter, DEFAULTDICT_TYPE = defaultdict
+cdef tuple FACTORIES = (int, float, list, set)
 cdef tuple NAMED = (type, FunctionType, BuiltinFunctionType)
 
 cdef enum:
@@ -34,6 +42,9 @@ cdef enum:
     # A value this large may be one tuple many times over, which pickle writes once.
     LARGEST_CONTAINER = 1 << 28
     FEW = 8
+    MOST_SORTED_BY_INSERTION = 16
+    SECONDS_IN_A_DAY = 86_400
+    LONGEST_DAYS = 100_000_000
 
 
 cdef class Values:
@@ -223,8 +234,13 @@ cdef inline bint put_scalar(Buffer out, object value) except -1:
         put_string(out, BYTES, <const char*>value, len(<bytes>value))
     elif kind is calendar.date:
         put_date(out, DATE, value)
-    elif kind is calendar.datetime and value.tzinfo is None and not value.fold:
-        put_datetime(out, value)
+    elif kind is calendar.datetime:
+        return put_datetime(out, value)
+    elif kind is calendar.timedelta:
+        return put_timedelta(out, value)
+    elif kind is DECIMAL_TYPE:
+        _owner = utf8_of(str(value), &data, &size)
+        put_string(out, DECIMAL, data, size)
     else:
         return False
     return True
@@ -248,6 +264,7 @@ cdef class ValueWriter:
 
     cdef bint put_compound(self, object value, int depth) except -1:
         cdef type kind = type(value)
+        cdef uint8_t subclass
         if not depth or self.out.size > self.stop:
             return False
         if kind is tuple:
@@ -258,12 +275,15 @@ cdef class ValueWriter:
             return True
         if kind is dict:
             return self.is_new(value) and self.put_entries(value, depth - 1)
-        if kind is list or kind is set:
-            return self.is_new(value) and self.put_items(
-                LIST if kind is list else SET, value, depth - 1
-            )
+        if kind is list:
+            return self.is_new(value) and self.put_list(value, depth - 1)
+        if kind is set:
+            return self.is_new(value) and self.put_set(SET, value, depth - 1)
         if kind is frozenset:
-            return self.put_items(FROZENSET, value, depth - 1)
+            return self.put_set(FROZENSET, value, depth - 1)
+        if subclass := dict_class_of(value):
+            put_tagged(self.out, DICT_SUBCLASS, &subclass, 1)
+            return self.is_new(value) and self.put_entries(<dict>value, depth - 1)
         if kind is Values:
             put_group(self.out, (<Values>value).column, (<Values>value).start, (<Values>value).stop)
             return True
@@ -271,8 +291,21 @@ cdef class ValueWriter:
             return self.put_reference(value)
         return self.put_instance(value, depth - 1)
 
-    cdef bint put_items(self, uint8_t tag, object items, int depth) except -1:
+    cdef bint put_set(self, uint8_t tag, object items, int depth) except -1:
+        cdef Buffer members = new_buffer(len(items) * sizeof(Member))
+        cdef size_t start
         put_header(self.out, tag, len(items))
+        for item in items:
+            start = self.out.size
+            if not self.put(item, depth):
+                return False
+            (<Member*>advance(members, sizeof(Member)))[0] = Member(start, self.out.size - start, 0)
+        if members.size > sizeof(Member):
+            sort_members(self.out, <Member*>members.data, members.size // sizeof(Member))
+        return True
+
+    cdef bint put_list(self, list items, int depth) except -1:
+        put_header(self.out, LIST, len(items))
         for item in items:
             if not self.put(item, depth):
                 return False
@@ -322,6 +355,52 @@ cdef class ValueWriter:
         return <size_t>len(self.later_seen) > index
 
 
+cdef int sort_members(Buffer out, Member* members, size_t count) except -1:
+    """Puts the members of a set, which are the last bytes of `out`, in the order of their hashes.
+
+    Python's own order depends on all that a set has ever held. This one depends only on its
+    members, so compiled code writes the same bytes as the interpreter.
+    """
+    cdef size_t index, place, start = members[0].start, size = out.size - start
+    cdef Member moving
+    cdef bint has_moved = count > MOST_SORTED_BY_INSERTION
+    for index in range(count):
+        members[index].hash = xxh3(out.data + members[index].start, members[index].size)
+    if has_moved:
+        sort_roughly(members, count)
+    for index in range(1, count):
+        moving, place = members[index], index
+        while place and members[place - 1].hash > moving.hash:
+            members[place], place = members[place - 1], place - 1
+            has_moved = True
+        members[place] = moving
+    if not has_moved:
+        return 0
+    cdef uint8_t* ordered = reserve(out, size)
+    for index in range(count):
+        memcpy(ordered, out.data + members[index].start, members[index].size)
+        ordered += members[index].size
+    memcpy(out.data + start, ordered - size, size)
+    return 0
+
+
+cdef int sort_roughly(Member* members, size_t count) except -1:
+    """A counting sort into `count` buckets, after which few members are out of place."""
+    cdef Buffer storage = new_buffer(count * (sizeof(Member) + sizeof(size_t)) + sizeof(size_t))
+    cdef Member* unsorted = <Member*>memcpy(storage.data, members, count * sizeof(Member))
+    cdef size_t* places = <size_t*>memset(unsorted + count, 0, (count + 1) * sizeof(size_t))
+    cdef size_t index, bucket
+    for index in range(count):
+        places[scale(unsorted[index].hash, count) + 1] += 1
+    for bucket in range(count):
+        places[bucket + 1] += places[bucket]
+    for index in range(count):
+        bucket = scale(unsorted[index].hash, count)
+        members[places[bucket]] = unsorted[index]
+        places[bucket] += 1
+    return 0
+
+
 cdef int put_wide_integer(Buffer out, object number) except -1:
     cdef bytes digits = number.to_bytes(number.bit_length() // 8 + 1, signed=True)
     return put_string(out, WIDE_INTEGER, digits, len(digits))
@@ -344,11 +423,47 @@ cdef int put_date(Buffer out, uint8_t tag, calendar.date day) except -1:
     return put_tagged(out, tag, &packed, 4)
 
 
-cdef int put_datetime(Buffer out, calendar.datetime moment) except -1:
+cdef bint put_datetime(Buffer out, calendar.datetime moment) except -1:
+    """Returns False if it has a fold, or a zone that is more than a number of seconds."""
     cdef uint64_t clock = moment.hour << 16 | moment.minute << 8 | moment.second
+    if moment.fold:
+        return False
+    if moment.tzinfo is not None:
+        if (offset := plain_offset(moment.tzinfo)) is None:
+            return False
+        append_byte(out, ZONED_DATETIME)
+        put_integer(out, offset)
     clock = clock << 24 | moment.microsecond
     put_date(out, DATETIME, <calendar.date>moment)
-    return append(out, &clock, 6)
+    append(out, &clock, 6)
+    return True
+
+
+cdef object plain_offset(object zone):
+    """The zone's UTC offset in seconds. None if it is more than that, such as a name or rules."""
+    if type(zone) is not TIMEZONE_TYPE or len(zone.__getinitargs__()) > 1:
+        return None
+    cdef calendar.timedelta offset = zone.utcoffset(None)
+    return None if offset.microsecond else offset.day * SECONDS_IN_A_DAY + offset.second
+
+
+cdef bint put_timedelta(Buffer out, calendar.timedelta span) except -1:
+    """Returns False if it is too long for its microseconds to fit in 64 bits."""
+    if abs(span.day) >= LONGEST_DAYS:
+        return False
+    cdef int64_t seconds = <int64_t>span.day * SECONDS_IN_A_DAY + span.second
+    append_byte(out, TIMEDELTA)
+    put_integer(out, seconds * 1_000_000 + span.microsecond)
+    return True
+
+
+cdef uint8_t dict_class_of(object value) except? 0:
+    """Its DictClass, or 0 if it has none."""
+    if type(value) is COUNTER_TYPE:
+        return COUNTER
+    if type(value) is DEFAULTDICT_TYPE and value.default_factory in FACTORIES:
+        return DEFAULT_INT + FACTORIES.index(value.default_factory)
+    return 0
 
 
 cdef int put_pickled(Buffer out, object value) except -1:
@@ -374,7 +489,9 @@ cdef object take_value(const uint8_t** cursor):
     if tag <= TRUE:
         return None if tag == NONE else tag == TRUE
     if tag == DATE or tag == DATETIME:
-        return take_date(cursor, tag)
+        return take_date(cursor, tag, None)
+    if tag > DECIMAL:
+        return take_from_parts(cursor, tag)
     if tag == REFERENCE:
         return resolve(take_value(cursor))
     if tag == INSTANCE:
@@ -389,10 +506,27 @@ cdef object take_value(const uint8_t** cursor):
     cursor[0] += size
     if tag == STR:
         return str_from(data, size)
+    if tag == DECIMAL:
+        return DECIMAL_TYPE(str_from(data, size))
     cdef bytes raw = (<const char*>data)[:size]
     if tag == BYTES:
         return raw
     return int.from_bytes(raw, signed=True) if tag == WIDE_INTEGER else loads(raw)
+
+
+cdef object take_from_parts(const uint8_t** cursor, uint8_t tag):
+    cdef int64_t number = take_integer(cursor), day = <int64_t>SECONDS_IN_A_DAY * 1_000_000
+    if tag == TIMEDELTA:
+        return calendar.timedelta_new(number // day, number % day // 1_000_000, number % 1_000_000)
+    if tag == ZONED_DATETIME:
+        cursor[0] += 1
+        return take_date(cursor, DATETIME, TIMEZONE_TYPE(calendar.timedelta_new(0, number, 0)))
+    if number == COUNTER:
+        made = dict.__new__(COUNTER_TYPE)
+    else:
+        made = DEFAULTDICT_TYPE(FACTORIES[number - DEFAULT_INT])
+    PyDict_Update(made, take_value(cursor))
+    return made
 
 
 cdef object take_container(const uint8_t** cursor, uint8_t tag, size_t size):
@@ -415,12 +549,12 @@ cdef object take_container(const uint8_t** cursor, uint8_t tag, size_t size):
     return items if tag <= LIST else set(items) if tag == SET else frozenset(items)
 
 
-cdef object take_date(const uint8_t** cursor, uint8_t tag):
+cdef object take_date(const uint8_t** cursor, uint8_t tag, object zone):
     cdef const uint8_t* at = cursor[0]
     cdef int year = load_up_to(at + 2, 2)
     cursor[0] += 4 if tag == DATE else 10
     if tag == DATE:
         return calendar.date_new(year, at[1], at[0])
     return calendar.datetime_new(
-        year, at[1], at[0], at[9], at[8], at[7], load_up_to(at + 4, 3), None
+        year, at[1], at[0], at[9], at[8], at[7], load_up_to(at + 4, 3), zone
     )

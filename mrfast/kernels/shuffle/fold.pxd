@@ -12,5 +12,6 @@ cdef class FoldStep:
     cdef Buffer result
     cdef size_t steps
 
+    cdef void resume(self) noexcept
     cdef bint step(self, const uint8_t* state, const uint8_t* value) except -1
     cdef bint adopt(self, object state) except -1

@@ -22,7 +22,7 @@ class States:
         operation: Operation,
         create: Callable[[Any], Any] | None,
         add: Callable[[Any, Any], Any],
-        compiled: FoldStep | None = None,
+        compile: Callable[[], FoldStep | None] | None = None,
         count_ones: bool = True,
     ) -> None: ...
     @property

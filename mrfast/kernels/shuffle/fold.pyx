@@ -16,8 +16,8 @@ from mrfast.kernels.memory.column cimport Column, ColumnBuilder, Indices, end_ro
 from mrfast.kernels.memory.raw cimport add_overflows, prefetch
 from mrfast.kernels.objects.calls cimport blame
 from mrfast.kernels.objects.values cimport (
-    FLOAT, INT64, preface_size, put_integer, put_tagged, put_value, take_integer, take_value,
-    value_at,
+    DATE, DATETIME, DECIMAL, FLOAT, INT64, TIMEDELTA, ZONED_DATETIME, preface_size, put_integer,
+    put_tagged, put_value, take_integer, take_value, value_at,
 )
 
 
@@ -69,6 +69,9 @@ cdef class FoldStep:
         steps, self.steps = self.steps, 0
         return steps
 
+    cdef void resume(self) noexcept:
+        """Must be called before a step, if Python code has run since the last one."""
+
     cdef bint step(self, const uint8_t* state, const uint8_t* value) except -1:
         """Puts the next state, or with NULL the first, in `result`. False if only Python can."""
         raise NotImplementedError
@@ -81,11 +84,16 @@ cdef class FoldStep:
 @cython.final
 @cython.no_gc_clear
 cdef class States:
-    """Starts a state with `create(value)`, or the value itself, then calls `add(state, value)`."""
+    """Starts a state with `create(value)`, or the value itself, then calls `add(state, value)`.
+
+    `compile()` gives the two functions as a FoldStep, or None. For any operation but CALL, it is
+    called only once a value turns up that this kernel cannot fold and compiled code can.
+    """
 
     cdef Operation operation
     cdef object create
     cdef object add
+    cdef object compile
     cdef FoldStep compiled
     cdef Buffer storage
     cdef Buffer encodings
@@ -99,9 +107,11 @@ cdef class States:
     cdef Buffer counters
     cdef size_t counted_rows
 
-    def __init__(self, Operation operation, create, add, FoldStep compiled=None, count_ones=True):
+    def __init__(self, Operation operation, create, add, compile=None, count_ones=True):
         self.counts_ones = count_ones and operation in (ADD, TOTAL)
-        self.operation, self.create, self.add, self.compiled = operation, create, add, compiled
+        self.operation, self.create, self.add, self.compile = operation, create, add, compile
+        if operation == CALL:
+            self.start_compiling()
         self.encodings = new_buffer(0)
         self.storage, self.counters, self.prefaces = new_buffer(0), new_buffer(0), {}
 
@@ -131,13 +141,15 @@ cdef class States:
             return
         self.settle_counters()
         extend_with_zeros(self.storage, group_count * sizeof(State))
-        if self.compiled is not None:
-            self.update_compiled(groups, values)
-            return
         cdef size_t row
         with nogil:
             row = self.update_natively(groups, values, 0)
         while row < values.count:
+            if self.compile is not None and is_worth_compiling(row_at(values, row)):
+                self.start_compiling()
+            if self.compiled is not None:
+                self.update_compiled(groups, values, row)
+                return
             self.update_in_python(groups.at[row], values, row)
             row = self.update_natively(groups, values, row + 1)
 
@@ -167,6 +179,10 @@ cdef class States:
 
     cdef inline size_t count(self) noexcept nogil:
         return self.storage.size // sizeof(State)
+
+    cdef int start_compiling(self) except -1:
+        self.compiled, self.compile = self.compile and self.compile(), None
+        return 0
 
     cdef bint count_ones(self, Indices groups, size_t group_count, Column values) except -1:
         """Counts the rows and returns True, if they and all before them are ones to be added."""
@@ -238,17 +254,20 @@ cdef class States:
             state.content.real = real
         return True
 
-    cdef int update_compiled(self, Indices groups, Column values) except -1:
+    cdef int update_compiled(self, Indices groups, Column values, size_t start) except -1:
         cdef State* states = self.states()
         cdef State* state
         cdef size_t row
         cdef bint was_compiled
-        for row in range(values.count):
+        self.compiled.resume()
+        for row in range(start, values.count):
             if row + LOOKAHEAD < values.count:
                 prefetch(states + groups.at[row + LOOKAHEAD])
                 state = states + groups.at[row + LOOKAHEAD // 2]
                 prefetch(self.encodings.data + (state.content.offset if state.room else 0))
             state = states + groups.at[row]
+            if self.absorb(state, row_at(values, row)):
+                continue
             was_compiled = state.kind == EMPTY or state.kind == ENCODED
             if was_compiled and self.compiled.step(
                 self.encodings.data + state.content.offset if state.kind == ENCODED else NULL,
@@ -259,6 +278,7 @@ cdef class States:
                 self.keep_result(state)
                 continue
             self.update_in_python(groups.at[row], values, row)
+            self.compiled.resume()
             if was_compiled and self.compiled.adopt(self.boxed(state)):
                 assign(state, 0)
                 self.keep_result(state)
@@ -313,6 +333,12 @@ cdef class States:
             self.object_bytes += OBJECT_OVERHEAD + EXPANSION * values.spans[row].size
             self.objects += new or not self.objects
         return 0
+
+
+cdef inline bint is_worth_compiling(const uint8_t* value) noexcept:
+    """Whether a sum, a minimum or a maximum of such values stays small."""
+    cdef uint8_t tag = value[preface_size(value)]
+    return tag in (DECIMAL, DATE, DATETIME, ZONED_DATETIME, TIMEDELTA)
 
 
 cdef int extend_with_zeros(Buffer buffer, size_t size) except -1:

@@ -5,7 +5,7 @@ A reducer's input is not a stream of records, but the buckets of its partition.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import chain
 from types import FunctionType
 from typing import Any
@@ -83,14 +83,13 @@ def group(grouping: Grouping = whole_keys, sides: int = 0, *, across: bool = Fal
 
 
 def _for_this_task(fold: Fold) -> Fold:
-    """Compiles the fold's functions, unless a kernel does their work."""
-    if fold.operation == Operation.CALL:
-        return replace(fold, compiled=folds.compiled_fold(fold.create, fold.add))
+    """Lets the fold compile its functions, for the values that no kernel folds."""
+    if fold.operation == Operation.FIRST:
+        return fold
+    if task().tuning.compile:
+        return replace(fold, compile=cache(partial(folds.compiled_fold, fold.create, fold.add)))
     # With `compile=False` the plan is the same, but the user's own function is really called.
-    is_users = isinstance(fold.add, FunctionType) and fold.operation != Operation.FIRST
-    return (
-        replace(fold, operation=Operation.CALL) if is_users and not task().tuning.compile else fold
-    )
+    return replace(fold, operation=Operation.CALL) if isinstance(fold.add, FunctionType) else fold
 
 
 def _each_bucket(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import decimal
 import os
 import sys
 import time
@@ -38,6 +39,7 @@ class Dependencies:
             "the version of Python": sys.version,
             "the version of mrfast": mrfast.__version__,
             "the time zone": versions.of_value((time.tzname, time.timezone, os.environ.get("TZ"))),
+            "the decimal context": versions.of_value(_decimal_settings()),
             **{f"the input {name}": version for name, version in self._inputs.items()},
             **{
                 f"the input {node.path}": node.folder.manifest.content_hash
@@ -111,6 +113,12 @@ class Dependencies:
             for name, value in sorted(os.environ.items())
             if name in expanded or name in strings or name.startswith(parts) or name.endswith(parts)
         }
+
+
+def _decimal_settings() -> str:
+    context = decimal.getcontext().copy()
+    context.clear_flags()
+    return repr(context)
 
 
 def _paths_in(record: Any) -> Iterator[str]:

@@ -32,6 +32,11 @@ cdef struct Slots:
     size_t mask
 
 
+ctypedef fused Word:
+    uint32_t
+    uint64_t
+
+
 @cython.final
 cdef class ColumnTable:
     """Numbers the distinct keys of `count` rows in the order in which they first appear.
@@ -139,12 +144,12 @@ cdef class ColumnTable:
     cdef bint has_no_collision(self) noexcept:
         """Whether each row's key is that of its group's first row."""
         cdef const FlatColumn* columns = <FlatColumn*>self.views.data
-        cdef size_t index, unequal = 0
+        cdef size_t index
         for index in range(<size_t>len(self.keys)):
-            unequal += forget_unequal(
-                columns[index], columns[index], self.firsts.at, self.groups.at
-            )
-        return not unequal
+            if not has_same_bits(columns[index].vector, self.firsts.at, self.groups.at):
+                if forget_unequal(columns[index], columns[index], self.firsts.at, self.groups.at):
+                    return False
+        return True
 
 
 cdef inline size_t home_of(Slots slots, uint64_t word) noexcept nogil:
@@ -214,6 +219,29 @@ cdef void forget_nulls(Vector vector, uint32_t* found) noexcept nogil:
     cdef size_t row
     for row in range(vector.count):
         found[row] |= -<uint32_t>is_null(&vector, row)
+
+
+cdef bint has_same_bits(
+    Vector vector, const uint32_t* firsts, const uint32_t* groups
+) noexcept nogil:
+    """A quick proof that each row equals its group's first, for words with no nulls."""
+    if vector.validity or vector.offsets:
+        return False
+    if vector.width == 8:
+        return not differing_bits(<const uint64_t*>vector.values, vector.count, firsts, groups)
+    return vector.width == 4 and not differing_bits(
+        <const uint32_t*>vector.values, vector.count, firsts, groups
+    )
+
+
+cdef inline Word differing_bits(
+    const Word* values, size_t count, const uint32_t* firsts, const uint32_t* groups
+) noexcept nogil:
+    cdef Word differing = 0
+    cdef size_t row
+    for row in range(count):
+        differing |= values[row] ^ values[firsts[groups[row]]]
+    return differing
 
 
 cdef size_t forget_unequal(

@@ -1,18 +1,19 @@
-"""Stores table rows for a shuffle column by column, and reads them back as Arrow arrays.
+"""Stores Arrow columns for a shuffle, and reads them back. Both go a column at a time.
 
-A segment has one slab for each bucket that has rows. A slab is a header, two widths for each
-column, and then for each column in turn:
+A segment has one slab for each bucket that has rows. A slab is made of:
 
-    null flags    one byte a row, or nothing if the segment has no null in this column
-    values        for a number, its low bytes; for a string, those of its size
-    content       for strings, their bytes end to end
+    header     its size, its number of rows, their side and their stride
+    widths     for each column, the sizes of its null flag and of its value
+    rows       `stride` bytes each: for each column a null flag, if the segment needs one, and then
+               the low bytes of the number, or of the string's size
+    content    for each column of strings, their bytes end to end
 
 A width is the fewest bytes that hold every value of the column in this segment, so a small int64
 takes one byte. Nulls are stored as zeros, which makes the bytes follow from the rows alone.
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from mrfast.frames.kernels.flat_columns cimport (
@@ -33,13 +34,16 @@ cdef enum:
     WHOLE = 0xff
     # A value is written with one store of up to this many bytes, whatever its size.
     OVERRUN = 16
+    # Rows are put together in so many bytes, which stay in the L1 cache, and then sent to slabs.
+    STAGING_BYTES = 16384
 
 
 # It is written last, and takes up what the slab before has written past its end.
 cdef struct Header:
-    uint64_t size
+    uint32_t size
     uint32_t rows
     uint32_t side
+    uint32_t stride
 
 
 cdef struct Widths:
@@ -59,14 +63,22 @@ cdef struct BucketTotal:
     uint64_t nbytes
 
 
-# A slab that is being read. `at` is the next of its bytes.
+# The place of one column in consecutive rows.
+cdef struct Cells:
+    uint8_t* first
+    size_t stride
+    size_t count
+
+
+# A slab that is being read. `cells` and `content` are those of the next column.
 cdef struct Slab:
-    const uint8_t* at
+    Cells cells
     const Widths* widths
-    size_t rows
+    const uint8_t* content
 
 
 ctypedef fused Integer:
+    int8_t
     int16_t
     int32_t
     int64_t
@@ -101,7 +113,7 @@ cdef class SlabFormat:
         """Joins this side's slabs in the (start, stop) ranges. Returns the count and the arrays."""
         cdef Buffer storage = new_buffer(len(ranges) * sizeof(Slab))
         cdef size_t start, stop, index, rows = 0, width = len(self.kinds)
-        cdef const uint8_t* widths
+        cdef uint8_t* first
         cdef Header header
         for start, stop in ranges:
             while start < stop:
@@ -109,9 +121,11 @@ cdef class SlabFormat:
                     raise IndexError(stop)
                 memcpy(&header, content.data + start, sizeof(Header))
                 if header.side == self.side:
-                    widths = content.data + start + sizeof(Header)
+                    first = content.data + start + header_size(width)
                     (<Slab*>advance(storage, sizeof(Slab)))[0] = Slab(
-                        widths + width * sizeof(Widths), <const Widths*>widths, header.rows
+                        Cells(first, header.stride, header.rows),
+                        <const Widths*>(content.data + start + sizeof(Header)),
+                        first + header.rows * header.stride,
                     )
                     rows += header.rows
                 start += header.size
@@ -126,7 +140,7 @@ cdef class SlabWriter:
     """Collects batches of columns, and lays their rows out as one segment at a time."""
 
     cdef SlabFormat format
-    cdef size_t buckets
+    cdef size_t buckets, stride
     cdef list pending  # for each batch: its arrays, their views, and the bucket of each row
     cdef Indices rows, content_bytes  # of each bucket, in the pending batches
     cdef Buffer widths, bucket_totals
@@ -177,16 +191,16 @@ cdef class SlabWriter:
         """Returns a segment of the rows that were added since the last. There must be some."""
         cdef const Widths* widths = <Widths*>self.widths.data
         cdef size_t index, bucket, width = len(self.format.kinds)
-        cdef size_t header_bytes = sizeof(Header) + width * sizeof(Widths)
-        cdef size_t size, row_bytes = 0, filled = 0, total = 0
+        cdef size_t size, header_bytes = header_size(width), filled = 0, total = 0
+        cdef Buffer views
+        cdef Indices buckets
+        self.stride = 0
         for index in range(width):
-            size = widths[index].values
-            row_bytes += widths[index].nulls
-            row_bytes += self.format.shapes[index].width if size == WHOLE else size
+            self.stride += widths[index].nulls + value_size(self.format, index, widths)
         cdef Indices starts = zeroed_indices(self.buckets), cursors = new_indices(self.buckets)
         for bucket in range(self.buckets):
             if self.rows.at[bucket]:
-                size = row_bytes * self.rows.at[bucket] + self.content_bytes.at[bucket]
+                size = self.stride * self.rows.at[bucket] + self.content_bytes.at[bucket]
                 starts.at[bucket] = header_bytes + size
                 filled, total = filled + 1, total + header_bytes + size
         if total > INT32_MAX:
@@ -195,8 +209,11 @@ cdef class SlabWriter:
         segment.size = write_index(segment.data, starts.at, self.buckets, filled)
         for bucket in range(self.buckets):
             cursors.at[bucket] = starts.at[bucket] + header_bytes
+        for _, views, buckets in self.pending:
+            self.put_rows(<FlatColumn*>views.data, buckets, segment.data, cursors.at)
         for index in range(width):
-            self.write_column(index, segment.data, cursors.at)
+            for _, views, buckets in self.pending if self.format.shapes[index].has_offsets else ():
+                put_content(<FlatColumn*>views.data + index, buckets.at, segment.data, cursors.at)
         for bucket in range(self.buckets):
             if self.rows.at[bucket]:
                 size = cursors.at[bucket] - starts.at[bucket]
@@ -205,34 +222,51 @@ cdef class SlabWriter:
         self.pending.clear()
         return segment
 
-    cdef int write_column(self, size_t index, uint8_t* segment, uint32_t* cursors) except -1:
-        """Appends one column of every pending batch to the slabs."""
-        cdef Widths widths = (<Widths*>self.widths.data)[index]
-        cdef Shape shape = self.format.shapes[index]
-        cdef Buffer views
-        cdef Indices buckets
-        for _, views, buckets in self.pending if widths.nulls else ():
-            put_nulls(&(<FlatColumn*>views.data)[index].vector, buckets.at, segment, cursors)
-        for _, views, buckets in self.pending if widths.values else ():
-            if widths.values == WHOLE:
-                put_whole(<FlatColumn*>views.data + index, shape, buckets.at, segment, cursors)
-            else:
-                put_words(
-                    <FlatColumn*>views.data + index, widths.values, buckets.at, segment, cursors
-                )
-        for _, views, buckets in self.pending if shape.has_offsets else ():
-            put_content(<FlatColumn*>views.data + index, buckets.at, segment, cursors)
+    cdef int put_rows(
+        self, const FlatColumn* columns, Indices buckets, uint8_t* segment, uint32_t* cursors
+    ) except -1:
+        """Appends one batch's rows to their slabs."""
+        cdef const Widths* widths = <Widths*>self.widths.data
+        # Each staged row has room for its last value to be written as a whole word.
+        cdef size_t index, size, start = 0, stride = self.stride + 8
+        cdef size_t most = min(<size_t>BLOCK, OVERRUN + STAGING_BYTES // stride)
+        cdef Buffer staging = sized_buffer(most * stride)
+        cdef Cells cells
+        while start < buckets.count:
+            cells = Cells(staging.data, stride, min(most, buckets.count - start))
+            for index in range(<size_t>len(self.format.kinds)):
+                if widths[index].nulls:
+                    put_nulls(columns[index].vector, start, cells)
+                    cells.first += 1
+                size = value_size(self.format, index, widths)
+                if widths[index].values == WHOLE:
+                    put_whole(columns[index].vector, start, cells, size)
+                elif size:
+                    put_words(columns + index, start, cells)
+                cells.first += size
+            cells.first = staging.data
+            send_rows(cells, self.stride, buckets.at + start, segment, cursors)
+            start += cells.count
         return 0
 
     cdef void close_slab(self, size_t bucket, uint8_t* slab, size_t size) noexcept:
         """Writes a slab's header, and adds its rows to the totals."""
-        cdef Header header = Header(size, self.rows.at[bucket], self.format.side)
+        cdef Header header = Header(size, self.rows.at[bucket], self.format.side, self.stride)
         cdef BucketTotal* total = <BucketTotal*>self.bucket_totals.data + bucket
         memcpy(slab, &header, sizeof(Header))
         memcpy(slab + sizeof(Header), self.widths.data, self.widths.size)
         total.rows += header.rows
         total.nbytes += header.rows * self.format.row_bytes + self.content_bytes.at[bucket]
         self.rows.at[bucket] = self.content_bytes.at[bucket] = 0
+
+
+cdef inline size_t header_size(size_t columns) noexcept:
+    return sizeof(Header) + columns * sizeof(Widths)
+
+
+cdef inline size_t value_size(SlabFormat format, size_t index, const Widths* widths) noexcept:
+    """The bytes that one column's value takes in each row."""
+    return format.shapes[index].width if widths[index].values == WHOLE else widths[index].values
 
 
 cdef Buffer zeroed(size_t size):
@@ -287,51 +321,43 @@ cdef void add_sizes(
             sizes[buckets[start + row]] += words[row]
 
 
-cdef void put_nulls(
-    const Vector* vector, const uint32_t* buckets, uint8_t* segment, uint32_t* cursors
-) noexcept nogil:
-    cdef Vector own = vector[0]
-    cdef size_t row, at
-    for row in range(own.count):
-        at = cursors[buckets[row]]
-        cursors[buckets[row]] = at + 1
-        segment[at] = is_null(&own, row)
-
-
-cdef void put_words(
-    const FlatColumn* column, size_t width, const uint32_t* buckets, uint8_t* segment,
-    uint32_t* cursors,
-) noexcept nogil:
-    cdef int64_t spare[BLOCK]
-    cdef const int64_t* words
-    cdef size_t block, start, size, row, at, count = column.vector.count
-    for block in range(block_count(count)):
-        start, size = block * BLOCK, block_size(count, block)
-        words = read_words(column, start, size, spare)
-        for row in range(size):
-            at = cursors[buckets[start + row]]
-            cursors[buckets[start + row]] = at + width
-            store64(segment + at, words[row])
-            prefetch(segment + at + 64)
-
-
-cdef void put_whole(
-    const FlatColumn* column, Shape shape, const uint32_t* buckets, uint8_t* segment,
-    uint32_t* cursors,
-) noexcept nogil:
-    cdef Vector vector = column.vector
-    cdef const uint8_t* value
-    cdef uint8_t* at
+cdef void put_nulls(Vector vector, size_t start, Cells cells) noexcept nogil:
     cdef size_t row
-    for row in range(vector.count):
-        at, value = segment + cursors[buckets[row]], vector.values + row * vector.width
-        cursors[buckets[row]] += shape.width
-        if is_null(&vector, row):
-            memset(at, 0, shape.width)
-        elif vector.width < shape.width:
-            put_extended(at, load64(value), shape.width)
+    for row in range(cells.count):
+        cells.first[row * cells.stride] = is_null(&vector, start + row)
+
+
+cdef void put_words(const FlatColumn* column, size_t start, Cells cells) noexcept nogil:
+    cdef int64_t spare[BLOCK]
+    cdef const int64_t* words = read_words(column, start, cells.count, spare)
+    cdef size_t row
+    for row in range(cells.count):
+        store64(cells.first + row * cells.stride, words[row])
+
+
+cdef void put_whole(Vector vector, size_t start, Cells cells, size_t width) noexcept nogil:
+    cdef const uint8_t* value
+    cdef uint8_t* cell
+    cdef size_t row
+    for row in range(cells.count):
+        cell, value = cells.first + row * cells.stride, vector.values + (start + row) * vector.width
+        if is_null(&vector, start + row):
+            memset(cell, 0, width)
+        elif vector.width < width:
+            put_extended(cell, load64(value), width)
         else:
-            memcpy(at, value, shape.width)
+            memcpy(cell, value, width)
+
+
+cdef void send_rows(
+    Cells rows, size_t size, const uint32_t* buckets, uint8_t* segment, uint32_t* cursors
+) noexcept nogil:
+    cdef size_t row, at
+    for row in range(rows.count):
+        at = cursors[buckets[row]]
+        cursors[buckets[row]] = at + size
+        copy_forward(segment + at, rows.first + row * rows.stride, size)
+        prefetch(segment + at + size + 64)
 
 
 cdef void put_content(
@@ -382,9 +408,9 @@ cdef Buffer take_validity(size_t index, Slab* slabs, size_t count, size_t rows):
         if slabs[slab].widths[index].nulls:
             if flags is None:
                 flags = zeroed(rows)
-            memcpy(flags.data + row, slabs[slab].at, slabs[slab].rows)
-            slabs[slab].at += slabs[slab].rows
-        row += slabs[slab].rows
+            widen(<int8_t*>flags.data + row, slabs[slab].cells, 1)
+            slabs[slab].cells.first += 1
+        row += slabs[slab].cells.count
     return None if flags is None else packed_bits(flags, 0xff)
 
 
@@ -404,40 +430,44 @@ cdef Buffer take_values(size_t width, size_t index, Slab* slabs, size_t count, s
     """Returns one column's values, each widened to `width` bytes."""
     cdef Buffer values = sized_buffer(rows * width)
     cdef uint8_t* out = values.data
-    cdef Slab slab
-    cdef size_t number, row, stored
-    for number in range(count):
-        slab = slabs[number]
-        stored = width if slab.widths[index].values == WHOLE else slab.widths[index].values
-        if stored == width:
-            memcpy(out, slab.at, slab.rows * width)
+    cdef Cells cells
+    cdef size_t slab, row, stored
+    for slab in range(count):
+        cells, stored = slabs[slab].cells, slabs[slab].widths[index].values
+        if stored == WHOLE:
+            stored = width
+            for row in range(cells.count):
+                copy_forward(out + width * row, cells.first + row * cells.stride, width)
         elif not stored:
-            memset(out, 0, slab.rows * width)
+            memset(out, 0, cells.count * width)
         elif width == 8:
-            widen(<int64_t*>out, slab, stored)
+            widen(<int64_t*>out, cells, stored)
         elif width == 4:
-            widen(<int32_t*>out, slab, stored)
+            widen(<int32_t*>out, cells, stored)
         elif width == 2:
-            widen(<int16_t*>out, slab, stored)
+            widen(<int16_t*>out, cells, stored)
+        elif width == 1:
+            widen(<int8_t*>out, cells, stored)
         elif width == 16:
-            for row in range(slab.rows):
-                put_extended(out + 16 * row, stored_word(slab.at, row, stored), 16)
+            for row in range(cells.count):
+                put_extended(out + 16 * row, stored_word(cells, row, stored), 16)
         else:
-            for row in range(slab.rows):
-                put_extended(out + width * row, stored_word(slab.at, row, stored), width)
-        out += slab.rows * width
-        slabs[number].at += slab.rows * stored
+            for row in range(cells.count):
+                put_extended(out + width * row, stored_word(cells, row, stored), width)
+        out += cells.count * width
+        slabs[slab].cells.first += stored
     return values
 
 
-cdef inline void widen(Integer* out, Slab slab, size_t stored) noexcept nogil:
+cdef inline void widen(Integer* out, Cells cells, size_t stored) noexcept nogil:
     cdef size_t row
-    for row in range(slab.rows):
-        out[row] = <Integer>stored_word(slab.at, row, stored)
+    for row in range(cells.count):
+        out[row] = <Integer>stored_word(cells, row, stored)
 
 
-cdef inline int64_t stored_word(const uint8_t* values, size_t row, size_t width) noexcept nogil:
-    return <int64_t>(load64(values + row * width) << (64 - 8 * width)) >> (64 - 8 * width)
+cdef inline int64_t stored_word(Cells cells, size_t row, size_t width) noexcept nogil:
+    cdef size_t unused = 64 - 8 * width
+    return <int64_t>(load64(cells.first + row * cells.stride) << unused) >> unused
 
 
 cdef list take_strings(Shape shape, size_t index, Slab* slabs, size_t count, size_t rows):
@@ -445,21 +475,21 @@ cdef list take_strings(Shape shape, size_t index, Slab* slabs, size_t count, siz
     cdef Buffer offsets = sized_buffer(shape.width * (rows + 1))
     cdef Indices sizes = new_indices(count)
     cdef uint8_t* out = offsets.data
-    cdef Slab slab
-    cdef size_t number, row, stored, start, end = 0
-    for number in range(count):
-        slab, stored, start = slabs[number], slabs[number].widths[index].values, end
-        for row in range(slab.rows):
+    cdef Cells cells
+    cdef size_t slab, row, stored, start, end = 0
+    for slab in range(count):
+        cells, stored, start = slabs[slab].cells, slabs[slab].widths[index].values, end
+        for row in range(cells.count):
             store64(out + row * shape.width, end)
-            end += stored_word(slab.at, row, stored) if stored else 0
-        out += slab.rows * shape.width
-        sizes.at[number] = end - start
-        slabs[number].at += slab.rows * stored
+            end += stored_word(cells, row, stored) if stored else 0
+        out += cells.count * shape.width
+        sizes.at[slab] = end - start
+        slabs[slab].cells.first += stored
     store64(out, end)
     cdef Buffer content = sized_buffer(end)
     out = content.data
-    for number in range(count):
-        memcpy(out, slabs[number].at, sizes.at[number])
-        out += sizes.at[number]
-        slabs[number].at += sizes.at[number]
+    for slab in range(count):
+        memcpy(out, slabs[slab].content, sizes.at[slab])
+        out += sizes.at[slab]
+        slabs[slab].content += sizes.at[slab]
     return [offsets, content]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from mrfast.context import task
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.shuffle.merge import Merge
-from mrfast.kernels.shuffle.sort import sort_order
+from mrfast.kernels.shuffle.sort import sort_order, word_order
 from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.scratch import ScratchFile
 
@@ -19,7 +19,8 @@ def in_one_piece(bucket: Iterable[Batch]) -> Batch | None:
 
 def sort_batch(batch: Batch) -> Batch:
     """Returns the batch in key order. The sort is stable."""
-    return batch.take(sort_order(batch.keys))
+    words = batch.sort_words()
+    return batch.take(sort_order(batch.keys) if words is None else word_order(words))
 
 
 def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:

@@ -5,7 +5,7 @@
 
 cimport cython
 from libc.math cimport isnan
-from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport INT64_MAX, INT64_MIN, int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from mrfast.frames.kernels.vectors cimport (
@@ -80,56 +80,57 @@ cdef inline void* grown(Totals totals, size_t count, const void* empty, size_t w
 
 @cython.final
 cdef class ExactSums(Totals):
-    """Sums integers of 64 or 128 bits. The least 128-bit integer marks a group with no values."""
+    """Sums integers of 64 or 128 bits."""
+
+    cdef Totals seen  # a byte for each group: whether it has had a value
+
+    def __cinit__(self):
+        self.seen = Totals()
 
     def update(self, Indices groups not None, size_t count, array):
         cdef Vector vector = viewed(array, groups)
-        cdef int128 total = 0, empty = no_sum()
-        cdef int128* sums = <int128*>grown(self, count, &empty, sizeof(empty))
+        cdef int128 total = 0
+        cdef int128* sums = <int128*>grown(self, count, &total, sizeof(total))
+        cdef uint8_t* seen = <uint8_t*>grown(self.seen, count, &total, 1)
         cdef size_t row
         cdef const uint32_t* group = groups.at
         cdef bint overflowed = False
         with nogil:
             if vector.width == 16:
-                overflowed = add_up(vector, <const int128*>vector.values, group, sums)
+                overflowed = add_up(vector, <const int128*>vector.values, group, sums, seen)
             elif count > 1 or vector.validity:
-                overflowed = add_up(vector, <const int64_t*>vector.values, group, sums)
+                overflowed = add_up(vector, <const int64_t*>vector.values, group, sums, seen)
             elif vector.count:
                 # One total can stay in registers.
                 for row in range(vector.count):
                     total += (<const int64_t*>vector.values)[row]
-                overflowed = add_to(sums, total)
+                overflowed, seen[0] = wide_add_overflows(sums[0], total, sums), True
         if overflowed:
             raise OverflowError("a sum has more than 38 digits")
 
     def finish(self):
         cdef Buffer validity = all_valid(self.count)
-        cdef int128* sums = <int128*>self.storage.data
+        cdef const uint8_t* seen = self.seen.storage.data
         cdef size_t row, nulls = 0
         for row in range(self.count):
-            if sums[row] == no_sum():
-                sums[row] = 0
+            if not seen[row]:
                 clear_bit(validity.data, row)
                 nulls += 1
         return [new_array(EXACT, self.count, validity if nulls else None, [self.storage])]
 
 
 cdef inline bint add_up(
-    Vector vector, const Integer* values, const uint32_t* groups, int128* sums
+    Vector vector, const Integer* values, const uint32_t* groups, int128* sums, uint8_t* seen
 ) noexcept nogil:
-    cdef bint overflowed = False
-    cdef size_t row
+    """Adds the values to their groups' sums, and returns whether any of those overflowed."""
+    cdef size_t row, group
     for row in range(vector.count):
         if not is_null(&vector, row):
-            overflowed |= add_to(sums + groups[row], values[row])
-    return overflowed
-
-
-cdef inline bint add_to(int128* sum, int128 value) noexcept nogil:
-    """Adds a value, and returns whether that overflowed. `no_sum` counts as zero."""
-    cdef int64_t high = sum[0] >> 64
-    cdef int128 start = <int128>(0 if high == INT64_MIN else high) * (<int128>1 << 64)
-    return wide_add_overflows(start | <uint64_t>sum[0], value, sum) | (sum[0] >> 64 == INT64_MIN)
+            group = groups[row]
+            if wide_add_overflows(sums[group], values[row], sums + group):
+                return True
+            seen[group] = True
+    return False
 
 
 @cython.final
@@ -340,7 +341,3 @@ cdef Vector viewed(object array, Indices groups) except *:
     if <size_t>len(array) != groups.count:
         raise ValueError("there must be a group for each row")
     return view(array)
-
-
-cdef inline int128 no_sum() noexcept nogil:
-    return <int128>INT64_MIN * (<int128>1 << 64)

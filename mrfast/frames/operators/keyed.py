@@ -12,7 +12,14 @@ from mrfast.context import task
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
 from mrfast.frames.kernels.column_table import ColumnTable
 from mrfast.frames.kernels.slabs import SlabFormat
-from mrfast.frames.operators.batches import array_bytes, narrowed, record_batch, taken
+from mrfast.frames.kernels.sort_words import sort_words
+from mrfast.frames.operators.batches import (
+    array_bytes,
+    fast_paths_allowed,
+    narrowed,
+    record_batch,
+    taken,
+)
 from mrfast.frames.operators.row_sizes import RowSizes, bounded_ranges
 from mrfast.kernels.memory.batch import Batch, BatchBuilder
 from mrfast.kernels.memory.buffer import Buffer
@@ -42,16 +49,16 @@ class RowCodec:
         grouped_by: int | None = None,
     ) -> None:
         self.schema = schema if names is None else narrowed(schema, names)
-        self.side, self._grouped_by = side, len(keys) if grouped_by is None else grouped_by
+        self.side, self.grouped_by = side, len(keys) if grouped_by is None else grouped_by
         self.orders = orders or [SortOrder()] * len(keys)
         self._carried = list(dict.fromkeys([*keys, *self.schema.names]))
         self._kinds = [schema.field(name).type for name in self._carried]
         places = {name: place for place, name in enumerate(self._carried)}
-        self._key_places = [places[name] for name in keys]
+        self.key_places = [places[name] for name in keys]
         self._output_places = [places[name] for name in self.schema.names]
-        in_key = {place for place in self._key_places if is_kept_by_key(self._kinds[place])}
-        self._value_places = [place for place in self._output_places if place not in in_key]
-        kinds = [self._kinds[place] for place in self._key_places]
+        in_key = {place for place in self.key_places if is_kept_by_key(self._kinds[place])}
+        self.value_places = [place for place in self._output_places if place not in in_key]
+        kinds = [self._kinds[place] for place in self.key_places]
         self.integer_key = keys[0] if kinds in ([pa.int32()], [pa.int64()], [pa.date32()]) else None
         """The key's name, if it is one column that is stored as a 32- or 64-bit integer."""
 
@@ -61,15 +68,15 @@ class RowCodec:
 
     def flat_keys(self, batch: pa.RecordBatch) -> list[pa.Array]:
         """Returns the key's columns, in the flat types that kernels take."""
-        return self._keys.flatten([batch.column(self._carried[n]) for n in self._key_places])
+        return self.key_codec.flatten([batch.column(self._carried[n]) for n in self.key_places])
 
     def as_columns(self, batch: Batch) -> ColumnBatch:
         """Decodes a batch, unless it is still in columns."""
         if isinstance(batch, ColumnBatch):
             return batch
-        columns = dict(zip(self._key_places, self._keys.decode(batch.keys), strict=True))
-        values = self._values.decode(batch.values, marked=self.side is not None)
-        columns.update(zip(self._value_places, values, strict=True))
+        columns = dict(zip(self.key_places, self.key_codec.decode(batch.keys), strict=True))
+        values = self.value_codec.decode(batch.values, marked=self.side is not None)
+        columns.update(zip(self.value_places, values, strict=True))
         return ColumnBatch(self, [columns[place] for place in sorted(columns)], len(batch))
 
     def decode(self, batch: Batch) -> pa.RecordBatch:
@@ -79,24 +86,24 @@ class RowCodec:
 
     @cached_property
     def slab_format(self) -> SlabFormat:
-        return SlabFormat(self._columns.flat_kinds, self.side or 0)
+        return SlabFormat(self.column_codec.flat_kinds, self.side or 0)
 
     def read_slabs(self, content: Buffer, ranges: list[tuple[int, int]]) -> ColumnBatch:
         """Returns this side's rows from some ranges of a shuffle's segments."""
         count, flat = self.slab_format.read(content, ranges)
-        return ColumnBatch(self, self._columns.restore(flat), count)
+        return ColumnBatch(self, self.column_codec.restore(flat), count)
 
     @cached_property
-    def _columns(self) -> ArrowCodec:
+    def column_codec(self) -> ArrowCodec:
         return ArrowCodec(self._kinds)
 
     @cached_property
-    def _keys(self) -> ArrowCodec:
-        return ArrowCodec([self._kinds[place] for place in self._key_places], self.orders)
+    def key_codec(self) -> ArrowCodec:
+        return ArrowCodec([self._kinds[place] for place in self.key_places], self.orders)
 
     @cached_property
-    def _values(self) -> ArrowCodec:
-        return ArrowCodec([self._kinds[place] for place in self._value_places])
+    def value_codec(self) -> ArrowCodec:
+        return ArrowCodec([self._kinds[place] for place in self.value_places])
 
 
 class ColumnBatch(Batch):
@@ -114,12 +121,12 @@ class ColumnBatch(Batch):
 
     @cached_property
     def keys(self) -> Column:  # type: ignore[override]
-        return self.codec._keys.encode(self._at(self.codec._key_places), self._count)
+        return self.codec.key_codec.encode(self._at(self.codec.key_places), self._count)
 
     @cached_property
     def values(self) -> Column:  # type: ignore[override]
-        columns = self._at(self.codec._value_places)
-        return self.codec._values.encode(columns, self._count, self.codec.side)
+        columns = self._at(self.codec.value_places)
+        return self.codec.value_codec.encode(columns, self._count, self.codec.side)
 
     @cached_property
     def nbytes(self) -> int:
@@ -127,19 +134,24 @@ class ColumnBatch(Batch):
 
     def flat_columns(self) -> list[pa.Array]:
         """All columns, in the flat types that kernels take."""
-        return self.codec._columns.flatten(self.columns)
+        return self.codec.column_codec.flatten(self.columns)
 
     def flat_keys(self) -> list[pa.Array]:
         """The key's columns, in the flat types that kernels take."""
-        return self.codec._keys.flatten(self._at(self.codec._key_places))
+        return self.codec.key_codec.flatten(self._at(self.codec.key_places))
 
     def group_keys(self) -> list[pa.Array]:
         """Those of `flat_keys` by which rows are grouped."""
-        return self.flat_keys()[: self.codec._grouped_by]
+        return self.flat_keys()[: self.codec.grouped_by]
 
     def grouped(self, expected: int = 0) -> ColumnTable:
         """Numbers the groups of the rows. `expected` is a guess at how many there are."""
         return ColumnTable(self.group_keys(), self._count, expected, task().tuning.hash_mask)
+
+    def sort_words(self) -> Buffer | None:
+        if not fast_paths_allowed():
+            return None
+        return sort_words(self.flat_keys(), list(self.codec.orders), self._count)
 
     def take(self, rows: Indices) -> Self:
         return type(self)(self.codec, [taken(column, rows) for column in self.columns], len(rows))

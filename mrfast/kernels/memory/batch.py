@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from mrfast.kernels.memory.buffer import Buffer
 from mrfast.kernels.memory.column import Column, ColumnBuilder, Indices, cuts
 
 
@@ -21,6 +22,10 @@ class Batch:
     @property
     def nbytes(self) -> int:
         return self.keys.nbytes + self.values.nbytes
+
+    def sort_words(self) -> Buffer | None:
+        """Returns a 64-bit word for each row that sorts as its key does, if a subclass has such."""
+        return None
 
     def take(self, rows: Indices) -> "Batch":
         """Returns the given rows, without copying their bytes."""

@@ -21,6 +21,10 @@ cdef enum:
     RANK_BITS = 5
     MOST_RANKED = 1 << RANK_BITS
     WIDEST_DIGIT = 12
+    # For these many entries, which fit in the cache, a second digit saves most of the insertions.
+    FEWEST_FOR_TWO_DIGITS = 1 << WIDEST_DIGIT
+    MOST_FOR_TWO_DIGITS = 1 << 17
+    NARROW_DIGIT = 10
     # Looking further at once would rescan long keys each time that one of them splits off.
     LONGEST_SKIP = 256
 
@@ -46,6 +50,23 @@ def sort_order(Column keys not None):
             entries[row].row = row
         push(ties, Tie(0, keys.count, 0))
     return finished_order(keys, entries, ties)
+
+
+def word_order(Buffer words not None):
+    """Like `sort_order`, for keys that are unsigned 64-bit words."""
+    cdef Indices order = new_indices(words.size // sizeof(uint64_t))
+    cdef Buffer storage = new_buffer(2 * order.count * sizeof(Item))
+    cdef Item* entries = <Item*>storage.data
+    cdef const uint64_t* keys = <uint64_t*>words.data
+    cdef uint32_t* rows = order.at
+    cdef size_t row, count = order.count
+    with nogil:
+        for row in range(count):
+            entries[row] = Item(keys[row], row)
+        sort_entries(entries, entries + count, count)
+        for row in range(count):
+            rows[row] = entries[row].row
+    return order
 
 
 def sort_order_in_groups(
@@ -170,7 +191,7 @@ cdef void sort_entries(Item* entries, Item* spare, size_t count) noexcept nogil:
         place_by_rank(entries, spare, count)
         insertion_sort(spare, entries, count)
         return
-    cdef size_t index, digit
+    cdef size_t index, digit, largest
     cdef uint64_t lowest = entries[0].word, highest = lowest
     cdef bint in_order = True
     for index in range(count):
@@ -182,32 +203,53 @@ cdef void sort_entries(Item* entries, Item* spare, size_t count) noexcept nogil:
 
     cdef int bits = min(WIDEST_DIGIT, 65 - leading_zeros(count))
     cdef int shift = max(0, 64 - leading_zeros(highest - lowest) - bits)
-    cdef size_t digits = ((highest - lowest) >> shift) + 1
+    if shift and FEWEST_FOR_TWO_DIGITS <= count <= MOST_FOR_TWO_DIGITS:
+        # Both digits are narrower than one would be, so that their cursors stay in the cache.
+        shift = max(0, shift + bits - 2 * NARROW_DIGIT)
+        distribute(entries, spare, count, lowest, shift, NARROW_DIGIT)
+        largest = distribute(spare, entries, count, lowest, shift + NARROW_DIGIT, NARROW_DIGIT)
+    else:
+        largest = distribute(entries, spare, count, lowest, shift, bits)
+        memcpy(entries, spare, count * sizeof(Item))
+    if not shift:
+        return
+
+    # A long run of equal digits is sorted again. The short ones are left to the insertion sort.
+    cdef size_t start = 0
+    while largest > INSERTION_LIMIT and start + INSERTION_LIMIT < count:
+        digit = (entries[start].word - lowest) >> shift
+        index = start + INSERTION_LIMIT
+        while index < count and (entries[index].word - lowest) >> shift == digit:
+            index += 1
+        if index == start + INSERTION_LIMIT:
+            start += 1
+        else:
+            sort_entries(entries + start, spare, index - start)
+            start = index
+    insertion_sort(entries, entries, count)
+
+
+cdef inline size_t distribute(
+    const Item* entries, Item* out, size_t count, uint64_t lowest, int shift, int bits
+) noexcept nogil:
+    """Sorts by one digit of each word's excess over `lowest`. Returns the longest tie."""
     cdef uint32_t cursors[1 << WIDEST_DIGIT]
     cdef uint32_t size, start = 0, largest = 0
-    memset(cursors, 0, digits * sizeof(uint32_t))
+    cdef size_t index, digit, mask = (1 << bits) - 1
+    memset(cursors, 0, (mask + 1) * sizeof(uint32_t))
     for index in range(count):
-        cursors[(entries[index].word - lowest) >> shift] += 1
-    for digit in range(digits):
+        cursors[(entries[index].word - lowest) >> shift & mask] += 1
+    for digit in range(mask + 1):
         size = cursors[digit]
         cursors[digit] = start
         start += size
         largest = max(largest, size)
     for index in range(count):
-        digit = (entries[index].word - lowest) >> shift
-        spare[cursors[digit]] = entries[index]
-        cursors[digit] += 1
-    memcpy(entries, spare, count * sizeof(Item))
-    if not shift:
-        return
-
-    if largest > INSERTION_LIMIT:
-        start = 0
-        for digit in range(digits):
-            if cursors[digit] - start > INSERTION_LIMIT:
-                sort_entries(entries + start, spare, cursors[digit] - start)
-            start = cursors[digit]
-    insertion_sort(entries, entries, count)
+        digit = (entries[index].word - lowest) >> shift & mask
+        start = cursors[digit]
+        cursors[digit] = start + 1
+        out[start] = entries[index]
+    return largest
 
 
 cdef void place_by_rank(const Item* entries, Item* out, size_t count) noexcept nogil:

@@ -157,6 +157,17 @@ def test_a_right_sample_costs_no_further_pass_unless_the_read_is_partial(tmp_pat
     assert "check schema" not in stages()
 
 
+@pytest.mark.parametrize("format", ["csv", "json"])
+def test_a_column_of_text_needs_no_check(tmp_path, format):
+    line = "a,1\n" if format == "csv" else '{"s": "a", "n": 1}\n'
+    (path := tmp_path / "t").write_text("s,n\n" * (format == "csv") + line * ROWS)
+    frame = getattr(mrfast, f"read_{format}")(path)
+    assert frame.select("s").head(1).to_pylist() == [{"s": "a"}]
+    assert "check schema" not in stages()
+    frame.select("n").head(1)
+    assert "check schema" in stages()
+
+
 def test_a_column_that_is_not_read_widens_nothing(tmp_path):
     frame = write(tmp_path, "json", {"v": "x", "new": 1})()
     assert frame.select("n").to_arrow().num_rows == frame.count() == ROWS

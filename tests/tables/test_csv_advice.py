@@ -46,6 +46,7 @@ FEBRUARY = [(date(2024, 2, 1), "x"), (date(2024, 2, 2), "y")]
         ("ann,a@b.org\nbob,c@d.org\n", "header", [("ann", "a@b.org"), ("bob", "c@d.org")]),
         ("a,x\nb,y\nc,x\nd,y\n", "header", [("a", "x"), ("b", "y"), ("c", "x"), ("d", "y")]),
         ("a,x,y\nb,x,y\n", "header", [("a", "x", "y"), ("b", "x", "y")]),
+        ("```csv\na,b\n1,2\n3,4\n```\n", "skip_rows comment", TWO),
         ("a,b\n,$\n1,2\n3,4\n", "skip_rows_after_header", TWO),
         ("a,b\n\n[°C],km/h\r\n1,2\n3,4\n", "skip_rows_after_header", TWO),
         ("a,b\n1,2\n3,4\nTotal,6\n", "skip_totals", TWO),
@@ -110,6 +111,35 @@ def test_advice_that_would_misread_the_file_is_not_given(saved, text, harmful):
     with pytest.raises(InputError) as raised:
         read_csv(saved(text)).to_arrow()
     assert not re.search(harmful, str(raised.value))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("DE", "FR", "IT"),
+        ("JFK", "LHR", "CDG"),
+        ("a3f9c2e1", "77b0d1aa", "0c4e9f3b"),
+        ("/var/a", "/var/b", "C:\\c"),
+        ("cat.png", "dog.jpg", "www.owl.org"),
+        ("+49 30 1234", "+1 212 555 0100", "+47 22 33 44"),
+        ("12 High Street", "7 Mill Lane", "The Lodge", "1b Park Road"),
+        ("SW1A 1AA", "M1 1AE", "B33 8TH"),
+        ("Say your name and wait to be called.", "It is a long way to the sea"),
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_a_first_row_of_text_like_the_others_is_not_lost(saved, cells):
+    rows = list(zip(cells, ["ann", "bob", "cy", "di"], strict=False))
+    text = "".join(f"{cell},{name}\n" for cell, name in rows)
+    assert follow_first_advice(saved(text)) == (rows, {"header"})
+    for header in ("what,who\n", "ID,Who\n", "IOC,Name\n"):
+        assert follow_first_advice(saved(header + text)) == (rows, set())
+
+
+def test_files_whose_first_rows_differ_may_have_no_header(saved):
+    saved("ann,london\n", "in/1.csv")
+    folder = saved("bob,paris\n", "in/2.csv").parent
+    assert follow_first_advice(folder) == ([("ann", "london"), ("bob", "paris")], {"header"})
 
 
 def test_rows_that_are_too_long_are_read_with_more_names(saved):

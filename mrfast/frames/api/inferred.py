@@ -26,7 +26,7 @@ class InferredInput:
         if source.infer_all and not source.is_exact:
             source = source.widened(_survey)
         self.source = self._first = source
-        self._confirmed: set[str] = set()
+        self._confirmed = set(source.final)
         self._has_all_columns = False
         self._notes = [f"{source.label}: {remark}" for remark in source.remarks]
 

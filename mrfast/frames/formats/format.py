@@ -130,6 +130,10 @@ class TableFormat:
         """Infers columns in a task, from every row of one list of pieces from `share_out`."""
         raise NotImplementedError
 
+    def final_columns(self, evidence: Any) -> list[str]:
+        """The columns whose types no further value could widen, since they are already text."""
+        return []
+
     def remarks(self, evidence: Any) -> list[str]:
         """What a user may not expect of the inferred types, in a sentence for each such column."""
         return []

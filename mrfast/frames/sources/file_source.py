@@ -59,6 +59,7 @@ class FileSource:
         "number",
         "watches_for_columns",
         "is_exact",
+        "final",
         "remarks",
         "_saw_every_file",
         "_evidence",
@@ -188,6 +189,7 @@ class FileSource:
         self.guessed = frozenset(found.names).difference(
             self._declared.names, [self._files.file_column]
         )
+        self.final = self.format.final_columns(self._evidence) if self._evidence else []
         self.remarks = self.format.remarks(self._evidence) if self._evidence else []
         self._check_case(listing)
 

@@ -26,8 +26,12 @@ def width_problem(row: bytes, cells: int, layout: CsvLayout) -> str:
     """Describes a row that has more or fewer cells than the header."""
     width, shown = len(layout.names), abbreviate(row.decode().rstrip("\r\n"))
     problem = f"it has {count_cells(cells)} separated by {layout.delimiter!r}, not {width}: {shown}"
-    if row.startswith(b"#") and not layout.comment and not layout.header.startswith(b"#"):
-        return f"{problem}; if every line that starts with # is a comment, pass comment='#'"
+    # A table that was copied from Markdown ends with a line of backticks.
+    if row.startswith((b"#", b"```")) and not layout.comment and layout.header[:1] != row[:1]:
+        sign = chr(row[0])
+        return (
+            f"{problem}; if every line that starts with {sign} is a comment, pass comment={sign!r}"
+        )
     if _escape_fixes(row, layout):
         return f"{problem}; {_ESCAPE_ADVICE}"
     if cells < width:

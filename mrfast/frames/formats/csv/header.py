@@ -17,6 +17,19 @@ _VALUE = re.compile(
       | (?P<email> [\w.+-]+@[\w-]+\.[\w.-]+ )""",
     re.VERBOSE | re.IGNORECASE,
 )
+# Text of these forms is seldom a column's name. Unlike a value, it does not make a word a header.
+_TEXT = re.compile(
+    r"""(?P<two> [A-Z]{2} ) | (?P<three> [A-Z]{3} )
+      | (?P<hash> (?=.*\d)[\da-fA-F]{8,} )
+      | (?P<path> ([A-Z]:\\|\.{0,2}/).+ )
+      | (?P<file> \S+\.(com|org|net|png|jpe?g|gif|pdf|txt|csv|json|html?|wav|mp[34]) )
+      | (?P<phone> \+\d[-\d ()]{6,} )
+      | (?P<address> \d+\w?,?[ ][A-Z]\w*[ ].+ | [A-Z]{1,2}\d\w?[ ]\d[A-Z]{2} )
+      | (?P<date> [A-Z][a-z]{2,8},[ ].*\d{4}.* )
+      | (?P<sentence> (\S+[ ]){7,}\S*[^?:)] )""",
+    re.VERBOSE,
+)
+_USUAL_NAME = re.compile(r"\b(id|key|name|code|iso|sku|type|country|state|label|text)\b", re.I)
 _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 _DIGITS = re.compile(r"\d+")
 _LEAST_NUMBERED_COLUMNS = 4
@@ -46,7 +59,7 @@ def judge(first: Sequence[str], below: Sequence[Sequence[str]]) -> FirstRow:
         return FirstRow.HEADER
     like_data = [(c, column) for at, (c, column) in enumerate(pairs) if _is_like(c, column, at)]
     if not like_data:
-        return FirstRow.DATA if _recurs(pairs) else FirstRow.UNKNOWN
+        return FirstRow.DATA if _recurs(pairs) or _is_like_text(pairs) else FirstRow.UNKNOWN
     if len(like_data) < len(first) and _are_labels(like_data, has_index=not first[0]):
         return FirstRow.HEADER
     return FirstRow.DATA
@@ -79,6 +92,7 @@ def needs_study(names: Sequence[str], delimiter: str, lines: Sequence[str]) -> b
     codes = [_DIGITS.sub("0", name) for name in names if _DIGITS.search(name)]
     return (
         (bool(codes) and any(map(_DIGITS.sub("0", first).__contains__, codes)))
+        or any(map(_TEXT.fullmatch, names))
         or all(not cell or _UNIT.fullmatch(cell) for cell in cells(first))
         or not set(cells(*names)).isdisjoint(cells(*lines))
     )
@@ -118,8 +132,21 @@ def _recurs(pairs: list[tuple[str, list[str]]]) -> bool:
     return len(columns) > 1 or any(1 < len(set(column)) < len(column) for column in columns)
 
 
-def _form(cell: str) -> str | None:
-    match = _VALUE.fullmatch(cell)
+def _is_like_text(pairs: list[tuple[str, list[str]]]) -> bool:
+    """Whether a first row has no usual name, and a code, path or the like above more of them."""
+    if any(
+        _USUAL_NAME.search(cell) for cell, _ in pairs if not _form(cell, _TEXT) or len(cell) < 4
+    ):
+        return False
+    formed = ((form, column) for cell, column in pairs if (form := _form(cell, _TEXT)))
+    return any(
+        2 * sum(_form(cell, _TEXT) == form for cell in column) > len(column)
+        for form, column in formed
+    )
+
+
+def _form(cell: str, forms: re.Pattern[str] = _VALUE) -> str | None:
+    match = forms.fullmatch(cell)
     return match.lastgroup if match else None
 
 

@@ -104,10 +104,15 @@ class CsvEvidence:
             return
         first, expected = self._first
         if odd := set(expected) ^ set(names):
+            advice = "list the columns to read with columns=, and they are null where missing"
+            if len(names) == len(expected):
+                advice = f"if the files have no header, pass header=False; otherwise {advice}"
             raise InputError(
-                f"only one of {first.name} and {file.name} has a column {min(odd)!r}; "
-                "list the columns to read with columns=, and they are null where missing"
+                f"only one of {first.name} and {file.name} has a column {min(odd)!r}; {advice}"
             )
+
+    def text_columns(self) -> list[str]:
+        return [name for name, guess in self._guesses.items() if guess.is_text]
 
     def is_undecided(self, name: str) -> bool:
         """Whether a column is text only because it has had no values."""

@@ -65,6 +65,9 @@ class Csv(TextTableFormat):
     def remarks(self, evidence: CsvEvidence) -> list[str]:
         return evidence.remarks()
 
+    def final_columns(self, evidence: CsvEvidence) -> list[str]:
+        return evidence.text_columns()
+
     def follows(self, metadata: OutputMetadata) -> bool:
         dialect = self.dialect
         agrees = dialect.header in (None, metadata.options.get("header"))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from mrfast.errors import InputError
+from mrfast.errors import InputError, abbreviate
 from mrfast.frames.formats.json.documents import (
     ArrayFinder,
     MalformedDocument,
@@ -90,6 +90,7 @@ class JsonChunk:
         elif self._has_sound_rows():
             advice = f"expected {expected}; to leave such rows out, pass skip_bad_rows=True"
         else:
+            problem += f": {abbreviate(text)}" if error else ""
             advice = f"expected {expected}, and no other text"
         return InputError(f"{self.place(index, lines_into_row)}: {problem}; {advice}")
 

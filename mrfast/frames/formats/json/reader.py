@@ -56,6 +56,9 @@ class Json(TextTableFormat):
         chunks = (self._chunks(piece, chunk_bytes(), REQUEST_BYTES) for piece in pieces)
         return self._evidence([piece.file for piece in pieces], chain.from_iterable(chunks))
 
+    def final_columns(self, evidence: JsonEvidence) -> list[str]:
+        return [name for name, kind in evidence.kinds().items() if types.is_string(kind)]
+
     def read(
         self, piece: Split, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch]:

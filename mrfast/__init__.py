@@ -114,26 +114,13 @@ __all__ = [
 ]
 
 # These import pyarrow, which a job on plain text should not have to wait for.
-_ON_FIRST_USE = {
-    "mrfast.frames.windows.ranks": (
-        "cume_dist",
-        "dense_rank",
-        "ntile",
-        "percent_rank",
-        "rank",
-        "row_number",
-    ),
-    "mrfast.frames.api.readers": ("read_avro", "read_csv", "read_json", "read_orc", "read_parquet"),
-    "mrfast.frames.api.frame": ("Frame", "from_arrow"),
-    "mrfast.frames.expressions.tree": ("Expr", "col", "lit", "rand", "when"),
-}
+_ON_FIRST_USE = ("expressions.tree", "windows.ranks", "api.frame", "api.readers")
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _ON_FIRST_USE.items():
-        if name in names:
-            globals()[name] = getattr(import_module(module), name)
-            return globals()[name]
+    for module in _ON_FIRST_USE if name in __all__ else ():
+        if name in (members := vars(import_module(f"mrfast.frames.{module}"))):
+            return globals().setdefault(name, members[name])
     raise AttributeError(f"module 'mrfast' has no attribute {name!r}")
 
 

@@ -11,21 +11,23 @@ from typing import NoReturn
 import click
 
 import mrfast
-from mrfast.cli import commands
 from mrfast.errors import printable_lines
+
+_COMMANDS = {
+    **{name: f"{name}:command" for name in ("example", "hive", "run", "sql", "streaming")},
+    **{name: f"example:run_{name}" for name in ("grep", "sort", "wordcount")},
+}
 
 
 class LazyGroup(click.Group):
     """A click group that imports only the command that is run."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+        return sorted(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = pkgutil.resolve_name(f"{commands.__name__}.{cmd_name}:command")
-        return command
+        place = _COMMANDS.get(cmd_name)
+        return pkgutil.resolve_name(f"mrfast.cli.commands.{place}") if place else None
 
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

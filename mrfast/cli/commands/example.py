@@ -1,23 +1,37 @@
-"""`mrfast example`: the classic programs. Each prints one tab-separated line for each key."""
+"""`mrfast example`: the classic programs.
+
+`grep`, `sort` and `wordcount` are also commands of `mrfast` itself.
+"""
 
 import functools
+import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
 import click
 
 import mrfast
-from mrfast.cli.commands import grep, sort, wordcount
-from mrfast.cli.options import CommandFunction, Destination, text_program
+from mrfast.cli.options import (
+    CommandFunction,
+    Destination,
+    engine_options,
+    inputs,
+    output_options,
+    text_program,
+)
+from mrfast.examples.grep import grep
 from mrfast.examples.index import Index
 from mrfast.examples.links import Link, links
 from mrfast.examples.pagerank import pagerank
 from mrfast.examples.reverse_links import reverse_links
+from mrfast.examples.sort import sort
 from mrfast.examples.term_vectors import TermVectors
 from mrfast.examples.weblog import weblog
+from mrfast.examples.wordcount import wordcount
 
 
-@click.group("example", commands=[grep.command, sort.command, wordcount.command])
+@click.group("example")
 def command() -> None:
     """Run one of the classic MapReduce programs."""
 
@@ -46,6 +60,43 @@ def graph_program(program: CommandFunction) -> CommandFunction:
         program(graph=graph, **rest)
 
     return on_links
+
+
+@command.command("grep")
+@click.argument("pattern")
+@inputs
+@output_options
+@engine_options
+def run_grep(pattern: str, inputs: tuple[str, ...], output: Destination) -> None:
+    """Keep the lines that match a Python regular expression, byte by byte."""
+    try:
+        found = grep(mrfast.read_bytes(inputs), os.fsencode(pattern))
+    except re.error as error:
+        raise click.ClickException(f"{pattern!r} is not a regular expression: {error}") from None
+    output.bytes(found)
+
+
+@command.command("sort")
+@inputs
+@output_options
+@engine_options
+def run_sort(inputs: tuple[str, ...], output: Destination) -> None:
+    """Sort lines by their bytes, as `LC_ALL=C sort` does."""
+    output.bytes(sort(mrfast.read_bytes(inputs)))
+
+
+@command.command("wordcount")
+@click.option("--top", type=click.IntRange(0), metavar="N", help="Only the N commonest, in order.")
+@text_program
+def run_wordcount(
+    inputs: tuple[str, ...], top: int | None, output: Destination, **decoding: Any
+) -> None:
+    """Count each word. Words are separated by white space."""
+    counts = wordcount(mrfast.read_text(inputs, **decoding))
+    if top is not None:
+        commonest = counts.top(top, key=lambda pair: (pair[1], mrfast.desc(pair[0])))
+        counts = mrfast.parallelize(commonest, partitions=1)
+    output.text(counts)
 
 
 @command.command("weblog")

@@ -1,5 +1,6 @@
 """SQL's scalar functions and operators. Importing a module here registers its rules."""
 
+# ruff: noqa: F401
 from mrfast.sql.functions import (
     calls,
     dates,
@@ -10,16 +11,4 @@ from mrfast.sql.functions import (
     numbers,
     strings,
 )
-from mrfast.sql.functions.rules import RULES
-
-__all__ = [
-    "RULES",
-    "calls",
-    "dates",
-    "general",
-    "hive",
-    "hive_shorthands",
-    "nested",
-    "numbers",
-    "strings",
-]
+from mrfast.sql.functions.rules import RULES as RULES

@@ -31,7 +31,6 @@ class Tuning:
     largest_task_bytes: int = 64 * MB
     driver_bytes: int = 512 * KB  # a Frame's stage below this size runs in the calling process
     broadcast_bytes: int = 16 * MB  # a join side up to this size is not shuffled
-    cached_output_bytes: int = 128 * MB  # the rest of an output is written past the page cache
     bypass_rows: int = 1 << 17  # rows seen before a combiner judges whether it pays
     fan_in: int = 64  # runs merged at once
     piece_bytes: int = 256 * KB  # on a cluster: the least that is worth an object of its own
@@ -42,7 +41,7 @@ class Tuning:
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
     detect_sorted_input: bool = True  # a Frame's sort shuffles nothing if its input is in order
     count_ones: bool = True  # sums of ones, as in word count, use a dense array of counters
-    json_kernel: bool = True  # interpreted records are written as JSON by a kernel
+    record_fast_paths: bool = True  # strings, Writables and JSON that skip Python objects
     hash_mask: int = 2**64 - 1
     portable: bool = False  # no SIMD, memfd, hole punching or atomic exchange
     table_fast_paths: bool = True  # direct indexing, dictionaries, formatters, top rows

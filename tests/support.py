@@ -9,7 +9,6 @@ import mrfast
 from mrfast.context import KB, Tuning
 
 TINY = Tuning(
-    cached_output_bytes=0,
     batch_bytes=1 * KB,
     bucket_bytes=2 * KB,
     segment_bytes=8 * KB,

@@ -12,6 +12,7 @@ from itertools import chain
 from operator import methodcaller
 from typing import Any, Generic, Literal, TypeVar
 
+from mrfast import shipping
 from mrfast.api import arguments, per_partition
 from mrfast.api.concurrency import concurrent
 from mrfast.api.per_partition import FromZero
@@ -259,10 +260,17 @@ class Actions(Generic[T]):
         compression = check_compression(compression)
         check_overwrite(overwrite, partition_by is not None)
         if partition_by is not None:
-            labelled("partition_by", partition_by)
+            shipping.pack(partition_by, what=labelled("partition_by", partition_by))
         if path != STANDARD_STREAM:
-            jobs.write(
-                self._node, action, render, path, overwrite, compression, partition_by, keep_empty
+            sink = partial(sinks.write_parts, render, partition_by, keep_empty)
+            jobs.write_with(
+                self._node,
+                action,
+                sink,
+                path,
+                overwrite,
+                compression,
+                memory_consumers=partition_by is not None,
             )
         elif compression or partition_by:
             raise ValueError("compression and partition_by need an output folder")

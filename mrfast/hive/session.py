@@ -79,7 +79,7 @@ class Session:
                 values.set(f"{namespace}:{name}", str(value))
         catalog = Catalog(os.fspath(warehouse))
         self._context = Context(catalog, values, row_functions(functions))
-        self._finalizer = weakref.finalize(self, catalog.journal.close)
+        weakref.finalize(self, catalog.journal.close)
         self._use(database.lower())
         self.has_quit = False
         """Whether the last script ended with QUIT or EXIT."""

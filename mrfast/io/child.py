@@ -9,23 +9,22 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from mrfast.context import KB, MB
-from mrfast.errors import TaskError
+from mrfast.context import KB, MB, task
+from mrfast.errors import InputError, TaskError
 from mrfast.io.cleanup import cleanup_process
+from mrfast.io.reading.records import Format, Undecodable, read_stream
 from mrfast.kernels.memory.buffer import Buffer
+from mrfast.kernels.memory.column import Column
 
 _NOT_FOUND = 127
 _TAIL_BYTES = 2000
 # Linux gives each user 64 MB of pipe buffers. This size leaves room for a command on every core.
 _PIPE_BYTES = max(64 * KB, min(MB, 8 * MB // (os.cpu_count() or 1)))
 _POLL_SECONDS = 0.1
-# Waking up for each of a script's small reads and writes costs more than moving the bytes, so we
-# sleep briefly after several small transfers in a row. A fast command seldom has that many.
-_TRICKLE_BYTES, _TRICKLES_BEFORE_NAPPING, _NAP_SECONDS = min(64 * KB, _PIPE_BYTES // 4), 8, 0.001
 # How long to wait on silent pipes that background processes hold open after the command exits.
 _LINGER_SECONDS = 1.0
 
@@ -80,7 +79,6 @@ class Child:
         self._command, self._timeout, self._log = command, timeout, log or Log()
         self._feed = iter(feed)
         self._unsent = memoryview(b"")
-        self._moved = self._trickles = 0
         env = {**os.environ, **(env or {})}
         self._path = program or shutil.which(command[0], path=env.get("PATH")) or command[0]
         with ExitStack() as started:
@@ -104,7 +102,16 @@ class Child:
     def __exit__(self, *exception: object) -> None:
         self._started.close()
 
-    def readinto(self, target: Any) -> int:
+    def records(self, format: Format, check: bool = True) -> Iterator[Column]:
+        """Yields what the command prints. With `check`, it then raises if the command failed."""
+        name = f"the output of {self._command[0]!r}"
+        try:
+            yield from read_stream(self._read_into, format, task().batch_bytes, name)
+        except Undecodable as error:
+            raise InputError(f"{name}, line {error.line}: not valid UTF-8") from None
+        self._wait(check)
+
+    def _read_into(self, target: Any) -> int:
         """Reads the command's output. Returns 0 once all three pipes have closed."""
         while self._pipes.get_map():
             for pipe in self._ready():
@@ -112,10 +119,8 @@ class Child:
                     is_open = self._send()
                 elif pipe is self._process.stderr:
                     self._log.write(data := pipe.read(64 * KB))
-                    self._moved += len(data)
                     is_open = bool(data)
                 elif size := pipe.readinto(target):
-                    self._moved += size if size < len(target) else _TRICKLE_BYTES
                     return int(size)
                 else:
                     is_open = False
@@ -123,7 +128,7 @@ class Child:
                     self._close(pipe)
         return 0
 
-    def wait(self, check: bool) -> None:
+    def _wait(self, check: bool) -> None:
         """Waits for the command to exit. With `check`, it raises an error if the command failed."""
         try:
             status = self._process.wait(self._timeout)
@@ -138,10 +143,6 @@ class Child:
 
     def _ready(self) -> list[Any]:
         """Waits until some pipes can be read or written, and returns them."""
-        self._trickles = self._trickles + 1 if self._moved < _TRICKLE_BYTES else 0
-        if self._trickles > _TRICKLES_BEFORE_NAPPING:
-            time.sleep(_NAP_SECONDS)
-        self._moved = 0
         waiting_since = last_alive = time.monotonic()
         while not (events := self._pipes.select(_POLL_SECONDS)):
             now = time.monotonic()
@@ -176,7 +177,6 @@ class Child:
         except BrokenPipeError:
             return False  # A command need not read all its input; its exit status decides.
         self._unsent = self._unsent[size:]
-        self._moved += size if self._unsent else _TRICKLE_BYTES
         return True
 
     def _timed_out(self) -> CommandError:

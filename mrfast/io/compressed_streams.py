@@ -44,6 +44,27 @@ class PieceReader(io.RawIOBase):
         return size
 
 
+class PieceWriter(io.RawIOBase):
+    """A writable file object that hands a copy of each piece to `take`. Closing calls `finish`."""
+
+    def __init__(
+        self, take: Callable[[bytes], object], finish: Callable[[], object] = tuple
+    ) -> None:
+        self._take, self._finish = take, finish
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._take(piece := bytes(data))  # The caller may reuse its buffer.
+        return len(piece)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self._finish()
+
+
 def joined(pieces: Iterable[bytes]) -> bytes:
     """Joins what a decompressor gives. Raises OSError if that is more than a record may be."""
     found, size = [], 0
@@ -102,21 +123,12 @@ class ZlibDecompressor:
         return data
 
 
-class DeflateWriter(io.RawIOBase):
+def deflate_writer(file: BinaryIO) -> PieceWriter:
     """Writes a bare zlib stream, as Hadoop does by default."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._stream = zlib_ng.compressobj()
-
-    def write(self, data: Any) -> int:
-        self._file.write(self._stream.compress(data))
-        return len(data)
-
-    def close(self) -> None:
-        if not self.closed:
-            super().close()
-            self._file.write(self._stream.flush())
+    stream = zlib_ng.compressobj()
+    return PieceWriter(
+        lambda data: file.write(stream.compress(data)), lambda: file.write(stream.flush())
+    )
 
 
 def hadoop_blocks(file: io.BufferedIOBase, decompress: Callable[[bytes], bytes]) -> Iterator[bytes]:

@@ -134,7 +134,7 @@ CODECS = {
     "bzip2": CompressionCodec((".bz2", ".bzip2"), _bzip2_reader, _bzip2_writer),
     "zstd": CompressionCodec((".zst", ".zstd"), partial(_arrow_reader, "zstd"), _zstd_writer),
     "deflate": CompressionCodec(
-        (".deflate",), _deflate_reader, streams.DeflateWriter, _zlib_at_once(streams.ZLIB)
+        (".deflate",), _deflate_reader, streams.deflate_writer, _zlib_at_once(streams.ZLIB)
     ),
     "xz": CompressionCodec((".xz", ".lzma"), _xz_reader),
     "lz4": _hadoop_codec(".lz4", _lz4_reader, "lz4_raw", streams.lz4_chunk),

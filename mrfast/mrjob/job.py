@@ -19,11 +19,10 @@ from mrfast.errors import MrfastError
 from mrfast.io.reading.listing import list_files
 from mrfast.io.reading.records import Split, read_split
 from mrfast.mrjob.options import add_standard_options
-from mrfast.mrjob.planning import LINES
 from mrfast.mrjob.protocol import JSONProtocol, Pair, RawValueProtocol
 from mrfast.mrjob.runner import MRJobRunner, log
 from mrfast.mrjob.step import MEMBERS, PHASES, MRStep
-from mrfast.mrjob.tasks import function_of
+from mrfast.mrjob.tasks import LINES, function_of
 from mrfast.mrjob.util import to_lines
 
 _READ_BYTES = 1 << 16

@@ -20,12 +20,10 @@ from mrfast.api.dataset import Dataset
 from mrfast.api.step import Step
 from mrfast.compiler.chains.folds import fold_of_reducer
 from mrfast.compiler.transforms import Function, Transform, Verb
-from mrfast.io.reading.framing import Delimited
 from mrfast.io.reading.listing import list_files
-from mrfast.io.reading.records import Format
 from mrfast.mrjob import tasks
 from mrfast.mrjob.protocol import BytesProtocol, JSONProtocol, TextProtocol, is_pickling
-from mrfast.mrjob.tasks import Phase
+from mrfast.mrjob.tasks import LINES, Phase
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Apply, Node
 from mrfast.plan.operators import Operator, labelled
@@ -34,6 +32,7 @@ from mrfast.plan.shuffles.reducers import fold_by_key
 from mrfast.plan.sources import ReadFiles, describe_read
 from mrfast.plan.stages import Part, Pipeline
 from mrfast.plan.streams import Objects
+from mrfast.runtime.engine import current_engine
 from mrfast.streaming.properties import Properties
 from mrfast.streaming.side_files import SideFile
 from mrfast.streaming.workspace import Shipment, Workspace
@@ -41,7 +40,6 @@ from mrfast.streaming.workspace import Shipment, Workspace
 if TYPE_CHECKING:
     from mrfast.mrjob.job import MRJob
 
-LINES = Format(Delimited(b"\n"))
 
 # With these, the text before the tab decides the key, and the shuffle can carry decoded values.
 _GROUPED_BY_SHUFFLE = (JSONProtocol, TextProtocol, BytesProtocol)
@@ -133,7 +131,9 @@ class StepPlanner:
         """Whether a step's phases hand each other only unsorted values, as JSON."""
         step = self._steps[number]
         _, *later = phases = step.phases(number)
-        if self._sorts_values or not later or any(step[f"{phase}_cmd"] for phase in phases):
+        if not (later and current_engine().settings.tuning.record_fast_paths):
+            return False
+        if self._sorts_values or any(step[f"{phase}_cmd"] for phase in phases):
             return False
         writes = (self._job.pick_protocols(number, phase)[1] for phase in phases[:-1])
         protocols = [getattr(write, "__self__", None) for write in writes]

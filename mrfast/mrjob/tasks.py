@@ -18,10 +18,10 @@ from mrfast.compiler.transforms import Function, Transform, Verb
 from mrfast.context import task
 from mrfast.io.child import Child
 from mrfast.io.filesystems.locations import is_local
-from mrfast.io.reading.framing import Delimited, cut_records
+from mrfast.io.reading.framing import Delimited
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_input
-from mrfast.io.reading.records import Split
+from mrfast.io.reading.records import Format, Split
 from mrfast.io.reading.splits import Piece
 from mrfast.kernels.memory.column import Column
 from mrfast.mrjob.protocol import Pair, is_pickling
@@ -35,6 +35,8 @@ from mrfast.streaming.workspace import Workspace
 
 if TYPE_CHECKING:
     from mrfast.mrjob.job import MRJob
+
+LINES = Format(Delimited(b"\n"))
 
 
 @dataclass(frozen=True)
@@ -214,9 +216,7 @@ def _piped(command: Sequence[str], stream: Stream) -> Stream:
     def lines() -> Iterator[Column]:
         log = Reporter(b"reporter:", shows_status=False)
         with Child(command, stream.as_bytes(b"\n"), log=log) as child:
-            name = f"the output of {command[0]!r}"
-            yield from cut_records(child.readinto, Delimited(b"\n"), task().batch_bytes, name)
-            child.wait(check=True)
+            yield from child.records(LINES)
 
     return Bytes(lines())
 

@@ -9,11 +9,11 @@ from typing import Any, Protocol
 from mrfast.compiler import outputs
 from mrfast.compiler.transforms import Ending, Function, Shape, Transform, Verb
 from mrfast.context import task
-from mrfast.errors import InputError, name_of
+from mrfast.errors import name_of
 from mrfast.io.child import Child
 from mrfast.io.reading.decoding import Encoding
 from mrfast.io.reading.framing import Lines
-from mrfast.io.reading.records import Format, Undecodable, read_text
+from mrfast.io.reading.records import Format
 from mrfast.io.writing.parts import encode_text
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.pairs import sortable
@@ -174,15 +174,8 @@ def _piped(
     command: Sequence[str], env: Mapping[str, str] | None, check: bool, stream: Stream
 ) -> Stream:
     def lines() -> Iterator[Column]:
-        name, text = f"the output of {command[0]!r}", Encoding()
-        with Child(command, encode_text(stream.as_text(), text), env) as child:
-            try:
-                yield from read_text(
-                    child.readinto, Format(Lines(), text), task().batch_bytes, name
-                )
-            except Undecodable as error:
-                raise InputError(f"{name}, line {error.line}: not valid UTF-8") from None
-            child.wait(check)
+        with Child(command, encode_text(stream.as_text(), Encoding()), env) as child:
+            yield from child.records(Format(Lines(), Encoding()), check)
 
     return Text(lines())
 

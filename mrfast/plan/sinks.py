@@ -29,7 +29,7 @@ def as_json(stream: Stream) -> Iterable[bytes | Buffer]:
     """Renders each record as a line of JSON."""
     from mrfast.io.writing.json_lines import ENCODER, to_json
 
-    encode = to_json if task().tuning.json_kernel else ENCODER.encode
+    encode = to_json if task().tuning.record_fast_paths else ENCODER.encode
 
     return as_text(Encoding(errors="backslashreplace"), stream.then(Transform(Verb.MAP, encode)))
 

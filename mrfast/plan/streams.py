@@ -241,7 +241,7 @@ class Strings(Stream):
                     values = Column.repeat(encoded, len(column) * 9 // 8)
                 yield Batch(strings_as_keys(column, self.is_text), values.slice(0, len(column)))
 
-        return Pairs(batches())
+        return Pairs(batches()) if task().tuning.record_fast_paths else super().paired_with(value)
 
 
 class Text(Strings):
@@ -347,9 +347,9 @@ class Encoded(Stream):
 
     def _joined(self, text: bool, terminator: bytes, render: Function) -> Iterator[Buffer]:
         """Renders the records. For as long as they are strings, their bytes are just copied."""
-        pieces = self._pieces()
+        pieces, may_copy = self._pieces(), task().tuning.record_fast_paths
         for batch in pieces:
-            if (strings := self.strings(batch, text)) is None:
+            if not may_copy or (strings := self.strings(batch, text)) is None:
                 yield from render(type(self)(chain([batch], pieces)))
             else:
                 yield strings.joined(terminator)

@@ -9,7 +9,6 @@ from itertools import chain, islice
 from typing import Any
 
 from mrfast import shipping
-from mrfast.compiler.transforms import Function
 from mrfast.errors import (
     BlockChangedError,
     OutputError,
@@ -112,24 +111,6 @@ def first_records(node: Node, action: str, count: int) -> list[Any]:
     del waves, found  # So that their blocks can be freed now.
     engine.tidy()
     return taken
-
-
-def write(
-    node: Node,
-    action: str,
-    render: sinks.Render,
-    path: str,
-    overwrite: Overwrite,
-    compression: str | None,
-    folder_of: Function | None,
-    keep_empty: bool = True,
-) -> None:
-    """Writes a Dataset's records to a folder. Empty partitions give files if `keep_empty`."""
-    shipping.pack(folder_of, what="partition_by")
-    sink = partial(sinks.write_parts, render, folder_of, keep_empty)
-    write_with(
-        node, action, sink, path, overwrite, compression, memory_consumers=folder_of is not None
-    )
 
 
 @rerunnable

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from mrfast.context import task
 from mrfast.errors import TaskError
 from mrfast.io.child import Child, CommandError
-from mrfast.io.reading.framing import Lines, cut_records
+from mrfast.io.reading.framing import Lines
+from mrfast.io.reading.records import Format
 from mrfast.kernels.memory.batch import Batch
 from mrfast.streaming.lines import LineFormat
 from mrfast.streaming.properties import Properties
@@ -85,10 +86,8 @@ class Command:
                     timeout=self.timeout or None,
                 ) as child,
             ):
-                name = f"the {self.role}'s output"
-                lines = cut_records(child.readinto, Lines(), task().batch_bytes, name)
+                lines = child.records(Format(Lines()), self.checks_exit)
                 yield from map(self.output_format.parse, lines)
-                child.wait(self.checks_exit)
         except CommandError as error:
             raise self._failure(error, context) from None
 

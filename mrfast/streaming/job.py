@@ -13,6 +13,7 @@ from mrfast.kernels.memory.buffer import Buffer
 from mrfast.plan.nodes import Node
 from mrfast.plan.shuffles import reducers
 from mrfast.plan.shuffles.exchange import Exchange
+from mrfast.plan.sinks import write_parts
 from mrfast.plan.streams import Stream
 from mrfast.runtime import jobs
 from mrfast.streaming.aggregate import AggregateReducer
@@ -65,10 +66,8 @@ class StreamingJob:
         plan, last_format = self._plan()
         separator = self.properties.separator("mapreduce.output.textoutputformat.separator")
         render = partial(_render, KEY_ONLY if last_format == KEY_ONLY else LineFormat(separator))
-        compression, keep_empty = self._compression(), not self.lazy_output
-        jobs.write(
-            plan, "streaming", render, self.output, self.overwrite, compression, None, keep_empty
-        )
+        sink = partial(write_parts, render, None, not self.lazy_output)
+        jobs.write_with(plan, "streaming", sink, self.output, self.overwrite, self._compression())
 
     def _plan(self) -> tuple[Node, LineFormat]:
         """Returns the plan, and the line format of the last command's output."""

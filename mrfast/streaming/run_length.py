@@ -13,8 +13,9 @@ from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects.values import encode_value
 from mrfast.kernels.shuffle.fold import Operation
+from mrfast.kernels.shuffle.group import group_bounds
 from mrfast.shuffle.folding import Fold, combine
-from mrfast.streaming.kernels.run_length import common_value, expanded
+from mrfast.streaming.kernels.run_length import expanded
 
 
 def collapse(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -39,4 +40,4 @@ def _repeated_value(batch: Batch) -> bytes | None:
     """Returns the value that all of a batch's rows share, if they do and are short."""
     # Longer lines seldom repeat, and cost little to shuffle beside what they cost to read.
     is_short = len(batch.keys.buffer) <= task().tuning.run_length_bytes * len(batch)
-    return common_value(batch.values) if is_short else None
+    return batch.values[0] if is_short and len(group_bounds(batch.values)) == 2 else None

@@ -12,6 +12,7 @@ import pytest
 
 import mrfast
 from mrfast import SqlError, col, from_arrow, rank, row_number
+from mrfast.context import Tuning
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.shuffle.sort import sort_order_in_groups
 from tests.frames.memory import run_within_budget
@@ -214,6 +215,15 @@ def test_dropping_rows_before_the_shuffle_changes_no_result(how):
             results.append(top.select("id").to_arrow())
     assert results[0] == results[1]
     assert counts[0] < counts[1] == 3000
+
+
+def test_hashing_partitions_gives_what_sorting_them_does():
+    ranked = from_arrow(table_of(1, 3000)).select("id", place=rank().over("k", "n")).sort("id")
+    results = []
+    for allowed in (True, False):
+        with mrfast.Engine(workers=0, tuning=Tuning(table_fast_paths=allowed)):
+            results.append(ranked.to_arrow())
+    assert results[0] == results[1]
 
 
 @pytest.mark.parametrize(

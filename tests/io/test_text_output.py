@@ -69,7 +69,7 @@ def test_json_is_spelt_as_python_spells_it(out, compile, kernel):
     text = "".join(map(chr, range(300))) + "😀"
     deep = json.loads("[" * 50 + "]" * 50)
     records = [text, {text: (), "": {}}, [None, True, False, -(2**70), 1e22, -0.0], {1: 2}, deep]
-    with mrfast.Engine(workers=0, compile=compile, tuning=Tuning(json_kernel=kernel)):
+    with mrfast.Engine(workers=0, compile=compile, tuning=Tuning(record_fast_paths=kernel)):
         parallelize(records).write_json(out)
     expected = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     assert content_of(out).decode() == expected

@@ -8,7 +8,9 @@ from io import BytesIO
 import pytest
 
 import mrfast
+from mrfast.context import Tuning
 from mrfast.mrjob.job import MRJob
+from mrfast.mrjob.planning import StepPlanner
 from mrfast.mrjob.step import MRStep, StepFailedException
 from mrfast.runtime.reporting.latest import collecting_reports
 from tests.processes import environment
@@ -132,3 +134,11 @@ def test_what_would_have_no_effect_is_refused(default_engine):
         MRJob(["-r", "emr"])
     with pytest.raises(ValueError, match="both mapper_cmd and mapper"):
         MRStep(mapper=print, mapper_cmd="cat")
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_values_skip_json_only_if_that_is_allowed(our_jobs, allowed):
+    job = our_jobs.Combined([])
+    with mrfast.Engine(0, tuning=Tuning(record_fast_paths=allowed)):
+        assert pairs_of(job) == [("be", 2), ("not", 1), ("or", 1), ("to", 2)]
+        assert StepPlanner(job, [], [], [])._shuffles_json(0) == allowed

@@ -61,8 +61,8 @@ def test_a_file_that_is_replaced_or_removed(store, inline_engine, content):
 
 
 def test_an_old_object_is_known_by_its_time(s3, inline_engine, monkeypatch):
-    modified = remote.modified
-    monkeypatch.setattr(remote, "modified", lambda info: modified(info) - 60)
+    modified = remote.FileStatus.modified.fget
+    monkeypatch.setattr(remote.FileStatus, "modified", property(lambda info: modified(info) - 60))
     s3.put("a", OLD)
     with pytest.raises(InputError, match="replaced"):
         mrfast.read_text(s3("a")).count()

@@ -26,6 +26,14 @@ def test_grouping_reading_and_writing(tmp_path, allowed):
 
 
 @pytest.mark.parametrize("allowed", [True, False])
+def test_decoding_dictionaries(allowed):
+    words = ["é", None, "", "a" * 40] * 50
+    with mrfast.Engine(workers=0, tuning=Tuning(table_fast_paths=allowed)):
+        decoded = mrfast.from_arrow({"word": pa.array(words).dictionary_encode()}).to_arrow()
+    assert decoded.equals(pa.table({"word": words}))
+
+
+@pytest.mark.parametrize("allowed", [True, False])
 @pytest.mark.parametrize("how", ["inner", "left", "semi", "anti"])
 @pytest.mark.parametrize(
     ("held", "kind"),

@@ -5,7 +5,6 @@ ORC calls a row group a stripe.
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -16,12 +15,12 @@ import pyarrow as pa
 from mrfast.errors import InputError
 from mrfast.frames.formats.format import FileSchemas, Prune, TableFormat, Wanted, spread
 from mrfast.frames.operators.batches import record_batch
+from mrfast.io.filesystems.remote import in_parallel
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.splits import OPENING_COST
 
 T = TypeVar("T")
 
-_FOOTERS_AT_ONCE = 16
 _MOST_EMPTY_ROWS = 1 << 16
 
 
@@ -127,8 +126,7 @@ def rows_without_columns(count: int) -> Iterator[pa.RecordBatch]:
 def _for_each(inspect: Callable[[InputFile], T], files: Sequence[InputFile]) -> dict[InputFile, T]:
     if len(files) <= 3:  # Starting a thread takes as long as reading a footer.
         return {file: inspect(file) for file in files}
-    with ThreadPoolExecutor(_FOOTERS_AT_ONCE) as pool:
-        return dict(zip(files, pool.map(inspect, files), strict=True))
+    return dict(zip(files, in_parallel(inspect, files), strict=True))
 
 
 def _extrapolated(measure: Callable[[InputFile], int], files: Sequence[InputFile]) -> int:

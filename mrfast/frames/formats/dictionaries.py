@@ -9,6 +9,7 @@ from pyarrow import types
 from mrfast.frames.formats.nested import children, leaf_types
 from mrfast.frames.kernels.string_arrays import from_codes
 from mrfast.frames.kernels.type_tests import is_string_or_binary
+from mrfast.frames.operators.batches import fast_paths_allowed
 
 _CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 
@@ -56,4 +57,4 @@ def _size(array: pa.Array, exact: bool) -> int:
 
 def _decoded(array: pa.Array) -> pa.Array:
     is_coded_text = array.type == _CODED_TEXT and not array.dictionary.null_count
-    return from_codes(array) if is_coded_text else array
+    return from_codes(array) if is_coded_text and fast_paths_allowed() else array

@@ -8,7 +8,6 @@ import base64
 import json
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ import pyarrow as pa
 
 from mrfast.errors import InputError
 from mrfast.io.filesystems.locations import inside, parent_of
+from mrfast.io.filesystems.remote import in_parallel
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_for_arrow, open_input
@@ -28,7 +28,6 @@ _VERSION = 2
 
 _OPTIONS = {"parquet": (), "orc": (), "json": (), "csv": ("delimiter", "header")}
 _FOOTER_KEY = b"mrfast"
-_REQUESTS_AT_ONCE = 32
 
 
 class OutputMetadata(NamedTuple):
@@ -75,8 +74,7 @@ class Notes:
         asked = {group: file for group, file in zip(groups, files, strict=True) if group}
         if len(asked) > 1 and isinstance(files[0].location, Remote):
             self._about(next(iter(asked.values())))  # All threads would fetch the top _SUCCESS.
-            with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-                found = dict(zip(asked, pool.map(self._about, asked.values()), strict=True))
+            found = dict(zip(asked, in_parallel(self._about, asked.values()), strict=True))
         else:
             found = {group: self._about(file) for group, file in asked.items()}
         return [found[group] if group else None for group in groups]

@@ -194,7 +194,7 @@ class _WindowOperator:
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Batches:
         """The reduce side: sorts each bucket, and computes the functions."""
         for bucket in buckets:
-            batch = in_one_piece(bucket)
+            batch = in_one_piece(bucket) if fast_paths_allowed() else None
             if batch is None or _footprint(batch) > _LARGEST_PAGE * working_bytes():
                 batches = sort_batches(bucket)
                 if self._top:

@@ -17,6 +17,7 @@ from mrfast.hive.commands.context import Context
 from mrfast.hive.commands.delivery import Delivery
 from mrfast.hive.commands.queries import ConflictError, Snapshot, with_retries
 from mrfast.hive.script.statements import Insert, IntoDirectory, IntoTable, PartitionSpec
+from mrfast.hive.warehouse.catalog import Catalog
 from mrfast.hive.warehouse.definitions import PartitionValues, Table, TableColumn, TableName
 from mrfast.hive.warehouse.journal import Place
 from mrfast.hive.warehouse.storage import COLUMNAR, write_rows
@@ -36,12 +37,23 @@ class TableWrite(NamedTuple):
     """The values of the first partition columns. The rows have the others."""
     overwrite: bool = False
     if_not_exists: bool = False
+    directory: str = ""
+    """For INSERT OVERWRITE DIRECTORY, its address. `table` then only describes the files."""
+
+    def folder(self, catalog: Catalog) -> Place:
+        """The folder near which to stage the files."""
+        if not self.directory:
+            return catalog.partition_folder(self.table, self.table.partitions.get(self.static, ""))
+        with open_output(catalog.path(Place(self.directory)), True, portable=False):
+            pass  # This refuses a folder that may not be replaced.
+        address, mark, options = self.directory.partition("?")
+        return Place(parent_of(address) + mark + options)
 
     def stage(self, context: Context, staging: Place) -> None:
         """Runs the job that writes the files."""
         codec = None if self.table.storage.format in COLUMNAR else context.text_codec
-        dynamic = self.table.keys[len(self.static) :]
-        write_rows(self.rows, self.table, context.catalog.path(staging), dynamic, codec)
+        dynamic, path = self.table.keys[len(self.static) :], context.catalog.path(staging)
+        write_rows(self.rows, self.table, path, dynamic, codec, is_export=bool(self.directory))
 
     def deliver(self, context: Context, staging: Place, table: Table, delivery: Delivery) -> None:
         """Hands over the staged files. `table` is the definition as it now is."""
@@ -55,34 +67,21 @@ class TableWrite(NamedTuple):
                 delivery.to_table(table, self.static + values, files, self.overwrite)
 
 
-class _DirectoryWrite(NamedTuple):
-    table: Table
-    """It only describes the files."""
-    rows: Frame
-    address: str
-
-    def write(self, context: Context, place: Place) -> None:
-        codec = None if self.table.storage.format in COLUMNAR else context.text_codec
-        write_rows(self.rows, self.table, context.catalog.path(place), (), codec, is_export=True)
-
-
 def insert(context: Context, statement: Insert) -> None:
     """Runs an INSERT. Either all its targets change, or none does."""
 
-    def plan(snapshot: Snapshot) -> list[TableWrite | _DirectoryWrite]:
+    def plan(snapshot: Snapshot) -> list[TableWrite]:
         pairs = zip(statement.writes, snapshot.frames(statement), strict=True)
         return [_write(context, target, rows) for (target, _), rows in pairs]
 
     with_retries(context, plan, partial(_run, context))
 
 
-def _write(
-    context: Context, target: IntoTable | IntoDirectory, rows: Frame
-) -> TableWrite | _DirectoryWrite:
+def _write(context: Context, target: IntoTable | IntoDirectory, rows: Frame) -> TableWrite:
     if isinstance(target, IntoDirectory):
         table = Table(TableName("", "DIRECTORY"), columns_of(rows), storage=target.storage)
         address = context.catalog.address(target.path, target.is_local)
-        return _DirectoryWrite(table, fitted(rows, table, table.columns), address)
+        return TableWrite(table, fitted(rows, table, table.columns), directory=address)
     table = context.stored_table(target.table)
     static = static_values(table, target.partition)
     columns = [*table.columns, *table.partitioned_by[len(static) :]]
@@ -90,41 +89,25 @@ def _write(
     return TableWrite(table, rows, static, target.overwrite, target.if_not_exists)
 
 
-def _run(
-    context: Context, snapshot: Snapshot, writes: Sequence[TableWrite | _DirectoryWrite]
-) -> None:
+def _run(context: Context, snapshot: Snapshot, writes: Sequence[TableWrite]) -> None:
     catalog = context.catalog
-    if len(writes) == 1 and isinstance(only := writes[0], _DirectoryWrite):
-        only.write(context, Place(only.address))
-        return
+    if len(writes) == 1 and writes[0].directory:
+        return writes[0].stage(context, Place(writes[0].directory))
     with ExitStack() as stack:
         staged = []
         for write in writes:
-            near = _folder_for(context, write)
-            staged.append(staging := stack.enter_context(catalog.journal.staging(near)) / "rows")
-            if isinstance(write, TableWrite):
-                write.stage(context, staging)
-            else:
-                write.write(context, staging)
+            staged.append(
+                stack.enter_context(catalog.journal.staging(write.folder(catalog))) / "rows"
+            )
+            write.stage(context, staged[-1])
         with catalog.journal.change() as change:
             delivery = Delivery(catalog, change)
             for write, staging in zip(writes, staged, strict=True):
-                if isinstance(write, TableWrite):
-                    write.deliver(context, staging, current(snapshot, write.table), delivery)
+                if write.directory:
+                    delivery.to_directory(Place(write.directory), staging)
                 else:
-                    delivery.to_directory(Place(write.address), staging)
+                    write.deliver(context, staging, current(snapshot, write.table), delivery)
             delivery.finish()
-
-
-def _folder_for(context: Context, write: TableWrite | _DirectoryWrite) -> Place:
-    """The folder near which to stage a write's files."""
-    catalog = context.catalog
-    if isinstance(write, TableWrite):
-        return catalog.partition_folder(write.table, write.table.partitions.get(write.static, ""))
-    with open_output(catalog.path(Place(write.address)), True, portable=False):
-        pass  # This refuses a folder that may not be replaced.
-    address, mark, options = write.address.partition("?")
-    return Place(parent_of(address) + mark + options)
 
 
 def current(snapshot: Snapshot, planned: Table) -> Table:

@@ -9,8 +9,6 @@ from itertools import chain
 
 import pyarrow as pa
 
-from mrfast.context import task
-from mrfast.errors import InputError
 from mrfast.frames.api.frame import Frame, combined
 from mrfast.frames.formats.hive.printing import flattened
 from mrfast.frames.formats.hive.serde import SerDe
@@ -20,7 +18,6 @@ from mrfast.hive.script.statements import TransformClause
 from mrfast.hive.warehouse.definitions import Table, TableName, schema_of
 from mrfast.hive.warehouse.storage import serde_for
 from mrfast.io.child import Child
-from mrfast.io.reading.records import Undecodable, read_text
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Node
 from mrfast.streaming.side_files import SideFile
@@ -51,18 +48,14 @@ class _Pipe:
         remaining = filter(len, batches)
         if (first := next(remaining, None)) is None:
             return
-        feed, name = map(self._lines, chain([first], remaining)), f"what {self.command[0]!r} prints"
+        feed = map(self._lines, chain([first], remaining))
         here = nullcontext((os.getcwd(), ""))
         with self.workspace.task_folders() if self.workspace else here as (folder, _):
             own = os.path.join(folder, self.command[0])
             program = own if os.path.isfile(own) else None
             with Child(self.command, feed, folder=folder, program=program) as child:
-                lines = read_text(child.readinto, self.reader.lines, task().batch_bytes, name)
-                try:
-                    yield from self.reader.batches(lines, self.schema, self.schema)
-                except Undecodable as error:
-                    raise InputError(f"{name}, line {error.line}: not valid UTF-8") from None
-                child.wait(check=True)
+                lines = child.records(self.reader.lines)
+                yield from self.reader.batches(lines, self.schema, self.schema)
 
     def _lines(self, rows: pa.RecordBatch) -> pa.Buffer:
         """Hive gives a command nested values as JSON."""

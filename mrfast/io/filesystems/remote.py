@@ -3,7 +3,8 @@
 import errno
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from functools import partial
 from operator import attrgetter
@@ -29,6 +30,12 @@ _LISTING_TRIES = 3
 def patiently(request: Callable[..., T], *arguments: Any) -> T:
     """Makes a task's request, and retries it with backoff while the store is busy."""
     return with_backoff(partial(request, *arguments), READ_PATIENCE)
+
+
+def in_parallel(request: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Calls `request` on each item from several threads. The results are in the items' order."""
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(request, items))
 
 
 def is_object_store(place: Remote) -> bool:
@@ -104,14 +111,6 @@ def exists(place: Remote) -> bool:
     return status(place) is not None
 
 
-def modified(info: FileStatus) -> int:
-    """Returns a file's time in whole seconds, since some requests give no more, or 0 if unknown.
-
-    On HDFS every request gives the same exact time, and that is returned in nanoseconds.
-    """
-    return (info.mtime_ns or 0) // (1 if info.block_size else 10**9)
-
-
 def transcoded(name: str) -> InputError:
     """Returns the error for an object that Google Cloud Storage decompresses as it is read."""
     return InputError(
@@ -141,7 +140,7 @@ class RemoteFile(io.RawIOBase):
         info = patiently(status, self._place)
         if not (info and info.is_file):
             raise FileNotFoundError(self._place)
-        return info.size or 0, modified(info)
+        return info.size or 0, info.modified
 
     def fingerprint(self, size: int) -> str:
         """Returns the current ETag, or else a checksum of the ends of the first `size` bytes."""
@@ -205,17 +204,3 @@ def _headers(place: Remote, opened: Any) -> dict[str, str]:
         raise transcoded(place)
     found = opened.metadata() if kind == "s3" else {}
     return {name: value.decode(errors="replace") for name, value in found.items()}
-
-
-class Upload(io.RawIOBase):
-    """A file object that writes to a remote stream. Closing it leaves the stream open."""
-
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        # Copied, since the upload goes on after the caller has reused its buffer.
-        return int(self._stream.write(bytes(data)))

@@ -22,6 +22,14 @@ class FileStatus(NamedTuple):
     block_size: int = 0
     """The size of the blocks in which HDFS stores the file. Elsewhere it is 0."""
 
+    @property
+    def modified(self) -> int:
+        """Its time in whole seconds, since some requests give no more, or 0 if it is unknown.
+
+        On HDFS every request gives the same exact time, and then this is in nanoseconds.
+        """
+        return (self.mtime_ns or 0) // (1 if self.block_size else 10**9)
+
 
 class Connection:
     """Holds a pyarrow file system or an `Hdfs`, which a worker unpickles when it first uses it.

@@ -77,12 +77,9 @@ def for_each_input(look_up: Callable[[str], T], names: Iterable[str]) -> list[T]
     names = list(names)
     if sum(isinstance(name, Remote) for name in names) < 2:
         return list(map(look_up, names))
-    from concurrent.futures import ThreadPoolExecutor
+    from mrfast.io.filesystems.remote import in_parallel
 
-    from mrfast.io.filesystems.remote import REQUESTS_AT_ONCE
-
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(look_up, names))
+    return in_parallel(look_up, names)
 
 
 def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:
@@ -97,10 +94,9 @@ def search(name: str, skip_empty: bool = False) -> tuple[str, list[InputFile]]:
         if isinstance(root, Remote):
             from mrfast.io.reading import remote_listing
 
-            versions = remote_listing.search(root, patterns)
             files = [
-                InputFile(str(at), at, size, time, 0, fingerprint, block_size)
-                for at, size, time, fingerprint, block_size in versions
+                InputFile(str(at), at, info.size, info.modified, 0, fingerprint, info.block_size)
+                for at, info, fingerprint in remote_listing.search(root, patterns)
             ]
             if not files:
                 matches(name)  # It raises, unless this is an empty folder.

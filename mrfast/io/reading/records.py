@@ -99,10 +99,7 @@ def read_split(
             read_into = source.readinto
             if format.refuses_binary_files and not (is_plain_local or start):
                 read_into = _unless_binary(read_into, name)
-            if format.encoding is None:
-                yield from cut_records(read_into, format.framing, nbytes, name)
-            else:
-                yield from read_text(read_into, format, nbytes, name, at_start=not start)
+            yield from read_stream(read_into, format, nbytes, name, at_start=not start)
         except Undecodable as error:
             error.line += lines_before(split.file, start)
             raise InputError(error.describe(name)) from None
@@ -150,11 +147,13 @@ class Undecodable(Exception):
         )
 
 
-def read_text(
+def read_stream(
     read_into: ReadInto, format: Format, nbytes: int, name: str, at_start: bool = True
 ) -> Iterator[Column]:
-    """Yields the records of a stream of text, or raises Undecodable."""
-    assert format.encoding is not None
+    """Yields the records of a stream. Raises Undecodable for text that is not valid."""
+    if format.encoding is None:
+        yield from cut_records(read_into, format.framing, nbytes, name)
+        return
     transcoder = None if format.encoding.is_native else Transcoder(read_into, format.encoding)
     lines = 0
     for records in cut_records(

@@ -3,12 +3,11 @@
 import heapq
 import time
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import chain, takewhile
 from posixpath import join
-from typing import Any, NamedTuple
+from typing import Any
 
 from mrfast.io.filesystems import remote
 from mrfast.io.filesystems.backoff import is_transient
@@ -23,15 +22,8 @@ FINGERPRINTED_FILES = 32
 _FRESH_SECONDS = 5
 
 
-class RemoteVersion(NamedTuple):
-    """A remote file as it was when it was listed."""
-
-    place: Remote
-    size: int | None
-    """None where the server does not say, as over HTTP."""
-    modified: int
-    fingerprint: str
-    block_size: int
+Found = list[tuple[Remote, FileStatus, str]]
+"""Files, each with its status and its fingerprint, which is empty if it needs none."""
 
 
 def glob_matches(root: str, patterns: list[str]) -> list[Remote]:
@@ -40,7 +32,7 @@ def glob_matches(root: str, patterns: list[str]) -> list[Remote]:
     return [root / name for name in _matching_files(_listing(root, patterns), patterns)]
 
 
-def search(root: Remote, patterns: list[str]) -> list[RemoteVersion]:
+def search(root: Remote, patterns: list[str]) -> Found:
     """Lists the files at or below `root` that match the patterns, in order of path."""
     named = None if patterns else remote.patiently(remote.status, root)
     # An object store may have an empty object with the name of a folder.
@@ -81,16 +73,15 @@ def _listing(root: Remote, patterns: list[str]) -> dict[str, FileStatus]:
         return [(join(folder, name), info) for name, info in found.items()]
 
     folders, listed = [""], dict[str, FileStatus]()
-    with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:
-        for _ in takewhile(lambda pattern: pattern != "**", patterns):
-            level = list(chain.from_iterable(pool.map(children, folders)))
-            subfolders = [name for name, info in level if info.is_folder]
-            entered = list(filter(enters, subfolders))
-            if len(entered) > max(remote.REQUESTS_AT_ONCE, len(subfolders) // 2):
-                break
-            listed.update(level)
-            folders = entered
-        listed.update(chain.from_iterable(pool.map(descendants, folders)))
+    for _ in takewhile(lambda pattern: pattern != "**", patterns):
+        level = list(chain(*remote.in_parallel(children, folders)))
+        subfolders = [name for name, info in level if info.is_folder]
+        entered = list(filter(enters, subfolders))
+        if len(entered) > max(remote.REQUESTS_AT_ONCE, len(subfolders) // 2):
+            break
+        listed.update(level)
+        folders = entered
+    listed.update(chain(*remote.in_parallel(descendants, folders)))
     return listed
 
 
@@ -98,7 +89,7 @@ def _matching_files(listed: Mapping[str, FileStatus], patterns: list[str]) -> It
     return matching((name for name, info in listed.items() if info.is_file), patterns)
 
 
-def _versions(found: Mapping[Remote, FileStatus]) -> list[RemoteVersion]:
+def _versions(found: Mapping[Remote, FileStatus]) -> Found:
     def fingerprint(place: Remote) -> str:
         # A file that cannot be read is reported by the task that needs it, if any does.
         with suppress(OSError, ValueError), remote.RemoteFile(place) as file:
@@ -106,17 +97,13 @@ def _versions(found: Mapping[Remote, FileStatus]) -> list[RemoteVersion]:
         return ""
 
     chosen = _to_fingerprint(found)
-    with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:
-        tags = dict(zip(chosen, pool.map(fingerprint, chosen), strict=True))
-    return [
-        RemoteVersion(at, info.size, remote.modified(info), tags.get(at, ""), info.block_size)
-        for at, info in found.items()
-    ]
+    tags = dict(zip(chosen, remote.in_parallel(fingerprint, chosen), strict=True))
+    return [(at, info, tags.get(at, "")) for at, info in found.items()]
 
 
 def _to_fingerprint(found: Mapping[Remote, FileStatus]) -> list[Remote]:
     """Chooses the files that size and time alone may not identify. Each costs a request."""
-    times = {at: remote.modified(info) for at, info in found.items() if info.size is not None}
+    times = {at: info.modified for at, info in found.items() if info.size is not None}
     # Times are in whole seconds, so a fresh file can be replaced by one of the same time.
     now = time.time()
     chosen = {place for place in times if now - times[place] < _FRESH_SECONDS}

@@ -53,9 +53,10 @@ def read_split(split: Split, convert: Convert[T]) -> Iterator[T]:
 def as_pairs(errors: str, header: Header, batch: Batch) -> Iterator[Batch]:
     """Encodes standard Writables as the shuffle's keys and values."""
     key, value = standard_class(header.key_class), standard_class(header.value_class)
-    if key in STRINGS:
+    in_kernels = task().tuning.record_fast_paths
+    if key in STRINGS and in_kernels:
         keys = strings_as_keys(strings(batch.keys, key, errors), key == "Text")
-    elif key in writables.INTEGERS:
+    elif key in writables.INTEGERS and in_kernels:
         keys = writables.integers_as_keys(batch.keys, key)
     elif key == "NullWritable" and not batch.keys.nbytes:
         keys = batch.keys

@@ -1,7 +1,6 @@
 """Writes one task's part files, under names that no other attempt uses."""
 
 import codecs
-import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,12 +11,12 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 from mrfast.context import MB, task
 from mrfast.errors import OutputError, reporting_full_disk
+from mrfast.io.compressed_streams import PieceWriter
 from mrfast.io.compression import CODECS
 from mrfast.io.filesystems.backoff import with_backoff
 from mrfast.io.filesystems.locations import inside
 from mrfast.io.filesystems.remote_path import Remote
 from mrfast.io.reading.decoding import Encoding
-from mrfast.io.writing.direct import DirectFile
 from mrfast.io.writing.partition_folders import escaped_name
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.buffer import Buffer
@@ -81,29 +80,22 @@ class PartWriter:
 @contextmanager
 def _creating(path: str, /) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
     """Creates a local part. Gives the file, and a function that starts writing it to disk."""
-    context = task()
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-    cached_bytes = context.tuning.cached_output_bytes // context.task_count
-    file = DirectFile(fd, cached_bytes, context.memory // 8)
-    try:
-        yield cast(BinaryIO, file), partial(start_writeback, fd)
-        file.finish()
-        os.fsync(fd)
-        context.metrics.bytes_out += os.fstat(fd).st_size
-    finally:
-        file.abandon()
-        os.close(fd)
+    with open(path, "xb") as file:
+        yield file, partial(start_writeback, file.fileno())
+        file.flush()
+        os.fsync(file.fileno())
+        task().metrics.bytes_out += file.tell()
 
 
 @contextmanager
 def _uploading(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], object]]]:
     """Creates a remote part. Gives the file, and a function that waits for pending uploads."""
-    from mrfast.io.filesystems.remote import Upload, patiently
+    from mrfast.io.filesystems.remote import patiently
 
     create = partial(place.filesystem.open_output_stream, place.path, compression=None)
     with patiently(create) as stream:
         # Flushing waits for the uploads under way, which would otherwise pile up in memory.
-        yield cast(BinaryIO, Upload(stream)), stream.flush
+        yield cast(BinaryIO, PieceWriter(stream.write)), stream.flush
         task().metrics.bytes_out += stream.tell()
 
 
@@ -114,30 +106,19 @@ def _uploading_from_disk(place: Any) -> Iterator[tuple[BinaryIO, Callable[[], ob
     A NameNode goes on placing blocks on a dead DataNode for ten minutes, and hdfs-native cannot
     ask for another. A task's later attempts must therefore outlast that, without redoing its work.
     """
-    kept = _KeptPart()
-    yield cast(BinaryIO, kept), lambda: None
+    kept = ScratchFile()
+
+    def keep(data: bytes) -> None:
+        for start in range(0, len(data), MB):
+            kept.write(Batch(Column([data[start : start + MB]]), Column([b""])))
+
+    yield cast(BinaryIO, PieceWriter(keep)), lambda: None
 
     def upload() -> int:
         with place.filesystem.open_output_stream(place.path) as stream:
-            return sum(stream.write(data) for batch in kept.pieces for data in batch.keys.to_list())
+            return sum(stream.write(data) for batch in kept for data in batch.keys.to_list())
 
     task().metrics.bytes_out += with_backoff(upload, UPLOAD_PATIENCE)
-
-
-class _KeptPart(io.RawIOBase):
-    """A file object that writes to the task's scratch space."""
-
-    def __init__(self) -> None:
-        self.pieces = ScratchFile()
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        whole = bytes(data)
-        for start in range(0, len(whole), MB):
-            self.pieces.write(Batch(Column([whole[start : start + MB]]), Column([b""])))
-        return len(whole)
 
 
 def folder_name(label: object) -> str:

@@ -8,7 +8,6 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +32,6 @@ _FILE_LISTS = ("_delta_log", ".hoodie", "_spark_metadata", "_metadata")
 # Zeros before a number or at the end of a fraction, and the mark of UTC.
 _NEEDLESS = re.compile(r"^0+(?=\d)|(?<=\d)(?:(\.\d*[1-9])0*|\.0+)?(?:Z|\+00)?$")
 _SYNONYMS: dict[str | None, str] = {"NULL": "", "True": "true", "False": "false"}
-_CHECKS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -125,8 +123,10 @@ class TableUpdate(Replacement):
         def check(path: str) -> None:
             self.check_columns(path, notes.get(partition_of(path)) if has_our_name(path) else None)
 
-        with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:  # Each may be a request.
-            list(pool.map(check, dict.fromkeys(samples) if parts else ()))
+        if parts:
+            from mrfast.io.filesystems.remote import in_parallel
+
+            in_parallel(check, dict.fromkeys(samples))
         files = extras.files(old_success, parts, [path for p in held.values() for path in p])
         if theirs and not notes:  # Another tool's _SUCCESS stays as it is.
             files[SUCCESS] = lambda: [old_success]

@@ -5,7 +5,6 @@ import os
 import stat
 import sys
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.util import find_spec
 
@@ -103,7 +102,6 @@ def _of_remote_files(name: str, files: Sequence[InputFile]) -> list[str]:
             return f"{file.name} {file.size} {file.modified} {opened.fingerprint(file.size)}"
 
     try:
-        with ThreadPoolExecutor(remote.REQUESTS_AT_ONCE) as pool:
-            return list(pool.map(version, files))
+        return remote.in_parallel(version, files)
     except OSError as error:
         raise InputError(f"cannot read {name!r}: {error}") from None

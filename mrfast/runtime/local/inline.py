@@ -2,19 +2,16 @@
 
 import os
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any
 
 from mrfast import shipping
-from mrfast.context import MB, TaskMetrics
+from mrfast.context import TaskMetrics
 from mrfast.runtime import machine
 from mrfast.runtime.local.handover import take_over
 from mrfast.runtime.local.store import FileExtent, Slot, SlotStore, read_extent
 from mrfast.runtime.reporting.positions import Odometer
 from mrfast.runtime.settings import Settings
 from mrfast.runtime.tasks import Attempt, Failure, Finished, run_attempt
-
-_WORTH_THREADS = 64 * MB
 
 
 class InlineBackend:
@@ -69,16 +66,8 @@ class InlineBackend:
 
     def free(self, extents: Sequence[Any]) -> None:
         extents = [extent for extent in extents if isinstance(extent, FileExtent)]
-        if sum(extent.size for extent in extents) < _WORTH_THREADS:
-            for slot in self.slots:
-                slot.release(extents)
-        else:
-            from concurrent.futures import ThreadPoolExecutor
-
-            # The kernel takes a tenth of a second to take back each gigabyte of pages.
-            with ThreadPoolExecutor(len(self.slots)) as threads:
-                list(threads.map(Slot.release, self.slots, repeat(extents)))
         for slot in self.slots:
+            slot.release(extents)
             for file in slot.files:
                 file.join_gaps()
 

@@ -7,23 +7,9 @@ value that was read from a line holds one.
 from libc.stdint cimport uint8_t
 
 from mrfast.kernels.memory.column cimport Column, Span, new_column, row_at
-from mrfast.kernels.memory.raw cimport shared_prefix
 from mrfast.kernels.objects.values cimport take_integer
 
 from mrfast.kernels.memory.batch import Batch
-
-
-def common_value(Column values not None):
-    """Returns the value that all the rows have, or None if they differ."""
-    if not values.count:
-        return None
-    cdef size_t row, size = values.spans[0].size
-    for row in range(1, values.count):
-        if values.spans[row].size != size:
-            return None
-        if shared_prefix(row_at(values, 0), row_at(values, row), size) != size:
-            return None
-    return values[0]
 
 
 def expanded(batch, size_t most_rows):

@@ -16,6 +16,7 @@ from collections import Counter
 from mrfast.errors import TaskError, abbreviate
 from mrfast.kernels.memory.batch import Batch
 from mrfast.streaming.kernels.fields import nest, unnest
+from mrfast.streaming.sequence_input import java_float
 
 
 cdef enum Formula:
@@ -194,7 +195,7 @@ cdef class ValueAggregator:
         if self.total.kind in (STRING_MAX, STRING_MIN):
             self.results.add(bytes(self.text))
         elif self.total.kind == DOUBLE_SUM:
-            self.results.add(java_double(self.total.real).encode())
+            self.results.add(java_float(self.total.real).encode())
         elif self.total.kind == HISTOGRAM:
             self.end_item()
             self.results.add(histogram(self.frequencies).encode())
@@ -311,19 +312,8 @@ cdef str histogram(frequencies):
         error = count - mean
         for _item in range(<size_t>frequencies[count]):  # One by one, to round as Hadoop does.
             squares += error * error
-    spread = java_double(mean), java_double(math.sqrt(squares / items))
+    spread = java_float(mean), java_float(math.sqrt(squares / items))
     return "\t".join(map(str, (items, min(counts), median, max(counts), *spread)))
-
-
-cdef str java_double(number):
-    """Formats a float as Java's Double.toString does."""
-    if not math.isfinite(number):
-        return repr(number).replace("inf", "Infinity").replace("nan", "NaN")
-    if not number or 1e-3 <= abs(number) < 1e7:
-        return repr(number)
-    digits = repr(abs(number)).partition("e")[0].replace(".", "").strip("0")
-    exponent = int(f"{number:.{len(digits) - 1}e}".partition("e")[2])
-    return f"{'-' * (number < 0)}{digits[0]}.{digits[1:] or 0}E{exponent}"
 
 
 cdef str shown(bytes data):

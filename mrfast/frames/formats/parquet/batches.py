@@ -26,7 +26,7 @@ from mrfast.frames.formats.parquet.pages import (
     page_runs,
 )
 from mrfast.frames.formats.parquet.values import Corrections, leaf_schema
-from mrfast.frames.operators.batches import fast_paths_allowed, size_of
+from mrfast.frames.operators.batches import size_of
 from mrfast.frames.operators.lazy import LazyBatch
 from mrfast.io.reading.listing import InputFile
 
@@ -181,10 +181,6 @@ class RowGroupReader:
             and self._columns[leaf].logical_type.type in ("STRING", "NONE")
             and has_dictionary(chunk)
         )
-        # Outside a dictionary, a string takes four bytes for its length alone. So these are many
-        # rows of a few strings, which `from_codes` decodes faster than pyarrow.
-        if may_be_coded and count >= _FEWEST_ROWS and stored < 4 * count and fast_paths_allowed():
-            return None
         width = dictionary_width(self._source, chunk, self._most_bytes // 4)
         shortens_batches = width * min(count, _FEWEST_ROWS) > self._most_bytes
         if shortens_batches and may_be_coded and stored <= self._most_bytes:

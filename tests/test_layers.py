@@ -34,6 +34,9 @@ TO_FRAME = ("mrfast.api.dataset", "mrfast.frames.api.frame")
 
 MOST_MODULES_IN_A_FOLDER = 15
 
+# The Spark adapter must give these classes PySpark's names.
+PYSPARK_NAMES = {"Accumulator", "Broadcast"}
+
 
 def module_name(path):
     return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
@@ -83,6 +86,14 @@ def imports():
     return {(user, used) for user, used in pairs if user != used}
 
 
+def type_names(path):
+    """The classes and aliases that other modules could import. Type variables are left out."""
+    patterns = [r"^(?:cdef )?class (\w+)", r"^([A-Z][a-z]\w*)(?:: TypeAlias)? = (?!TypeVar)"]
+    if path.suffix == ".pxd":
+        patterns.append(r"^(?:cp?def|ctypedef) (?:struct|enum) (\w+)")
+    return {name for p in patterns for name in re.findall(p, path.read_text(), re.MULTILINE)}
+
+
 def depth(module):
     return DEPTH[module.split(".")[1]]
 
@@ -105,3 +116,11 @@ def test_no_modules_import_each_other_or_form_a_circle():
 def test_no_folder_is_crowded():
     sizes = Counter(m.rpartition(".")[0] for m in MODULES if not m.endswith(".__init__"))
     assert not {folder: n for folder, n in sizes.items() if n > MOST_MODULES_IN_A_FOLDER}
+
+
+def test_a_type_name_has_one_meaning():
+    modules = defaultdict(set)
+    for path in SOURCES:
+        for name in type_names(path):
+            modules[name].add(module_name(path))
+    assert {name for name in modules if len(modules[name]) > 1} == PYSPARK_NAMES

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyarrow import types
 
 from mrfast.frames.formats.nested import is_list
-from mrfast.hive.tokens import Cursor, backquoted, tokenized
+from mrfast.hive.tokens import TokenCursor, backquoted, tokenized
 from mrfast.sql.errors import SqlError, unsupported
 
 _FLAT = {
@@ -32,7 +32,7 @@ _NAMES = {kind.id: name for name, kind in _FLAT.items()} | {
 _DEEPEST = 50
 
 
-def read_type(cursor: Cursor, depth: int = 0) -> tuple[str, pa.DataType]:
+def read_type(cursor: TokenCursor, depth: int = 0) -> tuple[str, pa.DataType]:
     """Reads a type. Returns its usual spelling, and its Arrow type."""
     if depth > _DEEPEST:
         raise SqlError(f"a type is nested too deeply, past {_DEEPEST} levels")
@@ -65,7 +65,7 @@ def read_type(cursor: Cursor, depth: int = 0) -> tuple[str, pa.DataType]:
     return f"{name}<{','.join(texts)}>", (pa.map_ if name == "map" else pa.list_)(*kinds)
 
 
-def _read_field(cursor: Cursor, depth: int) -> tuple[str, pa.Field]:
+def _read_field(cursor: TokenCursor, depth: int) -> tuple[str, pa.Field]:
     name = cursor.name()
     cursor.accept(":")
     text, kind = read_type(cursor, depth)
@@ -85,7 +85,7 @@ def arrow_type(text: str) -> pa.DataType:
     >>> print(arrow_type("array<decimal(5,2)>"))
     list<item: decimal128(5, 2)>
     """
-    return read_type(Cursor(tokenized(text)))[1]
+    return read_type(TokenCursor(tokenized(text)))[1]
 
 
 def hive_type(kind: pa.DataType) -> str:

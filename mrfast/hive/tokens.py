@@ -69,7 +69,7 @@ def backquoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
-class Cursor:
+class TokenCursor:
     """Reads tokens from left to right. Keywords are given in capitals, with spaces between."""
 
     def __init__(self, tokens: Sequence[Token]) -> None:

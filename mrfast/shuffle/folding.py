@@ -11,7 +11,7 @@ from mrfast.kernels.memory.column import Indices
 from mrfast.kernels.shuffle.fold import FoldStep, Operation, States
 from mrfast.kernels.shuffle.table import KeyTable
 from mrfast.shuffle.key_runs import key_runs
-from mrfast.shuffle.sorting import Runs
+from mrfast.shuffle.sorting import SortedRuns
 
 # A larger map-side table misses the cache so often that shuffling the rows is quicker.
 _MOST_GROUPS = 1 << 21
@@ -143,7 +143,7 @@ def combine(
 def fold_bucket(fold: Folding, bucket: Iterable[Batch]) -> Iterable[Batch]:
     """Returns one row for each key, on the reduce side. The fold's `add` must merge states."""
     context = task()
-    table, runs = FoldTable(fold), Runs(partial(_fold_sorted, fold))
+    table, runs = FoldTable(fold), SortedRuns(partial(_fold_sorted, fold))
     for whole in bucket:
         for batch in whole.pieces(context.batch_bytes):
             table.add(batch)

@@ -29,7 +29,7 @@ def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield sort_batch(only)
         return
     context = task()
-    runs, pile = Runs(), BatchBuilder()
+    runs, pile = SortedRuns(), BatchBuilder()
     for whole in batches:
         for batch in whole.pieces(context.batch_bytes):
             pile.extend(batch)
@@ -42,7 +42,7 @@ def sort_batches(batches: Iterable[Batch]) -> Iterator[Batch]:
         yield sort_batch(pile.finish())
 
 
-class Runs:
+class SortedRuns:
     """Sorted runs on disk. `combine` shrinks a sorted stream each time that it is merged."""
 
     def __init__(self, combine: BatchCombiner = iter) -> None:

@@ -11,15 +11,15 @@ from mrfast.spark.context import SparkContext
 from mrfast.spark.unsupported import Unsupported
 
 
-class Builder:
+class SessionBuilder:
     """Collects the settings for a SparkSession."""
 
     def __init__(self) -> None:
         self._conf = SparkConf()
 
-    def __get__(self, instance: object, owner: type) -> Builder:
+    def __get__(self, instance: object, owner: type) -> SessionBuilder:
         """Each use of `SparkSession.builder` starts afresh."""
-        return Builder()
+        return SessionBuilder()
 
     def config(
         self,
@@ -49,7 +49,7 @@ class Builder:
 class SparkSession:
     """Gives access to a SparkContext. Its DataFrame methods are not supported."""
 
-    builder: ClassVar[Builder] = Builder()
+    builder: ClassVar[SessionBuilder] = SessionBuilder()
     version = SparkContext.version
 
     def __init__(self, sparkContext: SparkContext) -> None:

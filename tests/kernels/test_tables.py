@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 
 from mrfast.frames.kernels import aggregates, hash_join
-from mrfast.frames.kernels.arithmetic import Arithmetic, calculate
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
+from mrfast.frames.kernels.scalar.arithmetic import Arithmetic, calculate
 from mrfast.frames.kernels.vectors import array_as_indices
 
 NOT_FOUND = 2**32 - 1

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import mrfast
-from mrfast.frames.kernels.arithmetic import Arithmetic, calculate
+from mrfast.frames.kernels.scalar.arithmetic import Arithmetic, calculate
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
 

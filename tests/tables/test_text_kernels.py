@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from mrfast.frames.formats.csv.scanner import survey
-from mrfast.frames.kernels import string_arrays
+from mrfast.frames.kernels.scalar import string_arrays
 from mrfast.kernels.memory.buffer import Buffer
 from tests.support import jumble
 

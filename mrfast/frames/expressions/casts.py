@@ -13,9 +13,14 @@ from pyarrow import types
 from mrfast.frames.expressions.conversions import as_decimal, as_float, check_all_converted, convert
 from mrfast.frames.expressions.operands import Datum, on_arrays, zone_of
 from mrfast.frames.expressions.zones import in_zone, offsets_named_in_text, time_zone, wall_clock
-from mrfast.frames.kernels.arithmetic import retyped
-from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
-from mrfast.frames.kernels.text_casts import Fraction, parse_dates, parse_numbers, parse_timestamps
+from mrfast.frames.kernels.scalar.arithmetic import retyped
+from mrfast.frames.kernels.scalar.calendars import TICKS_PER_SECOND
+from mrfast.frames.kernels.scalar.text_casts import (
+    Fraction,
+    parse_dates,
+    parse_numbers,
+    parse_timestamps,
+)
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string
 
 _BLANKS = "".join(map(chr, [*range(ord(" ") + 1), 0x7F]))

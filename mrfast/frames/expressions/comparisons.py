@@ -29,8 +29,8 @@ from mrfast.frames.expressions.operands import (
 from mrfast.frames.expressions.zones import in_zone
 from mrfast.frames.formats.uuids import is_uuid
 from mrfast.frames.interchange.schemas import common_type
-from mrfast.frames.kernels.arithmetic import retyped
-from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
+from mrfast.frames.kernels.scalar.arithmetic import retyped
+from mrfast.frames.kernels.scalar.calendars import TICKS_PER_SECOND
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string
 
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")

@@ -21,9 +21,9 @@ from mrfast.frames.expressions.operands import (
 from mrfast.frames.expressions.zones import in_zone, time_zone, wall_clock
 from mrfast.frames.formats.cells import check_year_range
 from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
-from mrfast.frames.kernels.arithmetic import compare_with_floats, nearest_doubles, retyped
-from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
-from mrfast.frames.kernels.text_casts import Fraction, parse_numbers
+from mrfast.frames.kernels.scalar.arithmetic import compare_with_floats, nearest_doubles, retyped
+from mrfast.frames.kernels.scalar.calendars import TICKS_PER_SECOND
+from mrfast.frames.kernels.scalar.text_casts import Fraction, parse_numbers
 from mrfast.frames.kernels.type_tests import is_number, is_string
 
 

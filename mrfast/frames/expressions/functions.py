@@ -23,9 +23,9 @@ from mrfast.frames.expressions.comparisons import COMPARISONS, adapted, alike
 from mrfast.frames.expressions.conversions import as_decimal, as_float, as_wide_integer, convert
 from mrfast.frames.expressions.library import catalog
 from mrfast.frames.expressions.operands import Datum, by_kernel, on_arrays
-from mrfast.frames.kernels.arithmetic import Arithmetic, calculate, float_modulo, true_divide
 from mrfast.frames.kernels.gather import true_rows
-from mrfast.frames.kernels.string_arrays import non_ascii_characters
+from mrfast.frames.kernels.scalar.arithmetic import Arithmetic, calculate, float_modulo, true_divide
+from mrfast.frames.kernels.scalar.string_arrays import non_ascii_characters
 from mrfast.frames.kernels.type_tests import is_number, is_string
 from mrfast.frames.kernels.vectors import array_as_column, indices_as_mask
 from mrfast.frames.operators.batches import fast_paths_allowed, taken

@@ -11,8 +11,8 @@ from pyarrow import types
 
 from mrfast.frames.expressions.operands import Datum, on_arrays, zone_of
 from mrfast.frames.expressions.zones import in_zone, time_zone, wall_clock
-from mrfast.frames.kernels import calendars
-from mrfast.frames.kernels.calendars import TICKS_PER_SECOND, Choice
+from mrfast.frames.kernels.scalar import calendars
+from mrfast.frames.kernels.scalar.calendars import TICKS_PER_SECOND, Choice
 from mrfast.frames.kernels.type_tests import is_moment
 
 FIELDS = (

@@ -13,7 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mrfast.frames.expressions.operands import Datum, on_arrays, zone_of
-from mrfast.frames.kernels.calendars import Choice, Timeline, to_instants, to_wall_clock, values_at
+from mrfast.frames.kernels.scalar.calendars import (
+    Choice,
+    Timeline,
+    to_instants,
+    to_wall_clock,
+    values_at,
+)
 
 _OFFSET = re.compile(
     r"(?:UTC?|GMT)?([-+])(?:(\d\d?)(?::(\d\d?)|:(\d\d):(\d\d))?|(\d\d)(\d\d)(\d\d)?)", re.ASCII

@@ -13,7 +13,7 @@ from pyarrow import types
 
 from mrfast.frames.formats.respelling import iso_dates, plain_numbers
 from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
-from mrfast.frames.kernels import string_arrays
+from mrfast.frames.kernels.scalar import string_arrays
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string, is_string_or_binary
 from mrfast.frames.operators.batches import fast_paths_allowed
 

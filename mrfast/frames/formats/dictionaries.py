@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.formats.nested import children, leaf_types
-from mrfast.frames.kernels.string_arrays import from_codes
+from mrfast.frames.kernels.scalar.string_arrays import from_codes
 from mrfast.frames.kernels.type_tests import is_string_or_binary
 from mrfast.frames.operators.batches import fast_paths_allowed
 

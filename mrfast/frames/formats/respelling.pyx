@@ -6,8 +6,8 @@ A value that is not in the given spelling is copied as it is.
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memchr, memcmp
 
-from mrfast.frames.kernels.texts cimport (
-    Text, TextBuilder, append_text, at_digit, read_digits, skip, skip_digits, text_at,
+from mrfast.frames.kernels.scalar.texts cimport (
+    TextSpan, TextBuilder, append_text, at_digit, read_digits, skip, skip_digits, text_at,
 )
 from mrfast.frames.kernels.vectors cimport Vector, is_null, view
 from mrfast.kernels.calendar cimport days_in_month, is_real_date
@@ -24,7 +24,7 @@ cdef struct Marks:
     uint8_t decimal
     int separators  # Those between thousands come first, and then the units.
     int count
-    Text[MOST_MARKS] texts
+    TextSpan[MOST_MARKS] texts
     uint64_t used
 
 
@@ -40,12 +40,12 @@ def plain_numbers(texts, str decimal, tuple thousands, tuple units, bint account
     cdef Marks marks
     marks.decimal, marks.separators, marks.count = ord(decimal), len(thousands), len(names)
     for index, mark in enumerate(encoded):
-        marks.texts[index] = Text(<bytes>mark, <const uint8_t*><bytes>mark + len(mark))
+        marks.texts[index] = TextSpan(<bytes>mark, <const uint8_t*><bytes>mark + len(mark))
     cdef Vector rows = view(texts)
     cdef TextBuilder out = TextBuilder(rows.count)
     cdef Buffer scratch = new_buffer(64)
     cdef uint64_t used = 0
-    cdef Text text
+    cdef TextSpan text
     cdef size_t row, start
     for row in range(rows.count):
         text, start, marks.used = text_at(&rows, row), out.data.size, 0
@@ -63,7 +63,7 @@ def plain_numbers(texts, str decimal, tuple thousands, tuple units, bint account
     return out.finish(), seen
 
 
-cdef inline Text in_ascii(Text text, Buffer scratch) except *:
+cdef inline TextSpan in_ascii(TextSpan text, Buffer scratch) except *:
     """A copy of the text, with ASCII for the typographic minus and for full-width characters."""
     cdef uint8_t* first = reserve(scratch, text.end - text.at + 1)
     cdef uint8_t* at = first
@@ -77,10 +77,10 @@ cdef inline Text in_ascii(Text text, Buffer scratch) except *:
         else:
             at[0], text.at = text.at[0], text.at + 1
         at += 1
-    return Text(first, at)
+    return TextSpan(first, at)
 
 
-cdef inline bint write_number(Buffer out, Text text, Marks* marks, bint accounting) except -1:
+cdef inline bint write_number(Buffer out, TextSpan text, Marks* marks, bint accounting) except -1:
     """Appends the plain form of a number. Returns False, perhaps halfway, for other text."""
     cdef bint brackets = accounting and skip(&text, c"("), minus = skip(&text, c"-")
     cdef bint has_unit = not at_digit(&text) and skip_unit(&text, marks)
@@ -106,7 +106,7 @@ cdef inline bint write_number(Buffer out, Text text, Marks* marks, bint accounti
     return text.at == text.end
 
 
-cdef inline bint write_digits(Buffer out, Text* text, Marks* marks) except -1:
+cdef inline bint write_digits(Buffer out, TextSpan* text, Marks* marks) except -1:
     """Copies a number without its thousands separators, and with a point as its decimal mark."""
     cdef const uint8_t* first = text.at
     cdef size_t count = copy_digits(out, text)
@@ -123,7 +123,7 @@ cdef inline bint write_digits(Buffer out, Text* text, Marks* marks) except -1:
         if marks.decimal != c"." and not at_digit(text):
             return False
         count += copy_digits(out, text)
-    cdef Text exponent = text[0]
+    cdef TextSpan exponent = text[0]
     if skip(&exponent, c"e") or skip(&exponent, c"E"):
         skip(&exponent, c"-") or skip(&exponent, c"+")
         if skip_digits(&exponent):
@@ -132,17 +132,17 @@ cdef inline bint write_digits(Buffer out, Text* text, Marks* marks) except -1:
     return count > 0
 
 
-cdef inline size_t copy_digits(Buffer out, Text* text) except? 0:
+cdef inline size_t copy_digits(Buffer out, TextSpan* text) except? 0:
     cdef size_t count = skip_digits(text)
     append(out, text.at - count, count)
     return count
 
 
-cdef inline bint at_group(Text text, Text separator) noexcept:
+cdef inline bint at_group(TextSpan text, TextSpan separator) noexcept:
     return skip_text(&text, separator) and skip_digits(&text) == 3
 
 
-cdef inline bint skip_unit(Text* text, Marks* marks) noexcept:
+cdef inline bint skip_unit(TextSpan* text, Marks* marks) noexcept:
     """Passes over the first unit that is next. So `min` must be listed before `m`."""
     cdef int index
     for index in range(marks.separators, marks.count):
@@ -152,18 +152,18 @@ cdef inline bint skip_unit(Text* text, Marks* marks) noexcept:
     return False
 
 
-cdef inline bint skip_space(Text* text) noexcept:
+cdef inline bint skip_space(TextSpan* text) noexcept:
     """Passes over a space, which may be one of the two that do not break."""
     return (
         skip(text, c" ") or skip_bytes(text, b"\xc2\xa0", 2) or skip_bytes(text, b"\xe2\x80\xaf", 3)
     )
 
 
-cdef inline bint skip_text(Text* text, Text sought) noexcept:
+cdef inline bint skip_text(TextSpan* text, TextSpan sought) noexcept:
     return skip_bytes(text, sought.at, sought.end - sought.at)
 
 
-cdef inline bint skip_bytes(Text* text, const uint8_t* word, Py_ssize_t size) noexcept:
+cdef inline bint skip_bytes(TextSpan* text, const uint8_t* word, Py_ssize_t size) noexcept:
     if text.end - text.at < size or text.at[0] != word[0] or memcmp(text.at, word, size):
         return False
     text.at += size
@@ -174,7 +174,7 @@ cdef struct Moment:
     int year, month, day, day_of_year, hour, minute, second
     int half  # 0 for AM, 1 for PM, and -1 on a clock of 24 hours
     bint has_time
-    Text fraction, zone
+    TextSpan fraction, zone
 
 
 cdef const char* MONTHS = (
@@ -191,11 +191,13 @@ def iso_dates(texts, bytes format):
     cdef Vector rows = view(texts)
     cdef TextBuilder out = TextBuilder(rows.count)
     cdef Moment moment
-    cdef Text text
+    cdef TextSpan text
     cdef size_t row
     for row in range(rows.count):
         text = text_at(&rows, row)
-        moment = Moment(1900, 1, 1, 0, 0, 0, 0, -1, False, Text(NULL, NULL), Text(NULL, NULL))
+        moment = Moment(
+            1900, 1, 1, 0, 0, 0, 0, -1, False, TextSpan(NULL, NULL), TextSpan(NULL, NULL)
+        )
         if read_format(&text, format, &moment) and read_rest(text, &moment) and settle(&moment):
             write_moment(out.data, &moment)
         else:
@@ -204,7 +206,7 @@ def iso_dates(texts, bytes format):
     return out.finish()
 
 
-cdef inline bint read_rest(Text text, Moment* moment) noexcept:
+cdef inline bint read_rest(TextSpan text, Moment* moment) noexcept:
     """Reads the time of day that may follow a date. Returns whether the text is at its end."""
     if text.at == text.end or moment.has_time:
         return text.at == text.end
@@ -222,9 +224,9 @@ cdef inline bint read_rest(Text text, Moment* moment) noexcept:
     return text.at == text.end
 
 
-cdef bint read_format(Text* source, const char* format, Moment* result) noexcept:
+cdef bint read_format(TextSpan* source, const char* format, Moment* result) noexcept:
     """Reads text by a format. Nothing changes unless all of the format matches."""
-    cdef Text text = source[0]
+    cdef TextSpan text = source[0]
     cdef Moment moment = result[0]
     cdef bint follows_field = False
     while format[0]:
@@ -244,7 +246,7 @@ cdef bint read_format(Text* source, const char* format, Moment* result) noexcept
     return True
 
 
-cdef inline bint read_field(Text* text, char letter, int fewest, Moment* moment) noexcept:
+cdef inline bint read_field(TextSpan* text, char letter, int fewest, Moment* moment) noexcept:
     cdef const uint8_t* first = text.at
     cdef int value = 0
     moment.has_time |= letter in b"HIMSfpzZ"
@@ -276,12 +278,12 @@ cdef inline bint read_field(Text* text, char letter, int fewest, Moment* moment)
         value = moment.half = read_name(text, b"am pm ")
     elif letter == c"f":
         value = 0 if skip_digits(text) else -1
-        moment.fraction = Text(first, text.at)
+        moment.fraction = TextSpan(first, text.at)
     elif letter == c"z" and (skip(text, c"+") or skip(text, c"-")):
         value = read_digits(text, 2, 2)
         if value >= 0 and (skip(text, c":") or at_digit(text)):
             value = read_digits(text, 2, 2)
-        moment.zone = Text(first, text.at)
+        moment.zone = TextSpan(first, text.at)
     else:
         value = read_name(text, b"z " if letter == c"z" else b"z utc gmt ")
         moment.zone.at = b"Z"
@@ -289,7 +291,7 @@ cdef inline bint read_field(Text* text, char letter, int fewest, Moment* moment)
     return value >= 0
 
 
-cdef int read_name(Text* text, const char* names) noexcept:
+cdef int read_name(TextSpan* text, const char* names) noexcept:
     """The index of the name that is next, whole or as three letters or more, or else -1."""
     cdef int index = 0, same, size
     while names[0]:

@@ -13,7 +13,7 @@ from mrfast.errors import OutputError
 from mrfast.frames.formats.cells import has_text_form, strings, to_text
 from mrfast.frames.formats.nested import is_list
 from mrfast.frames.formats.uuids import is_uuid
-from mrfast.frames.kernels.string_arrays import escaped, joined
+from mrfast.frames.kernels.scalar.string_arrays import escaped, joined
 from mrfast.frames.kernels.type_tests import is_string
 
 Pieces = list[bytes | pa.Array]

@@ -4,7 +4,7 @@ from uuid import UUID
 
 import pyarrow as pa
 
-from mrfast.frames.kernels.uuids import hyphenated
+from mrfast.frames.kernels.scalar.uuids import hyphenated
 
 _TEXT_BYTES = 36
 

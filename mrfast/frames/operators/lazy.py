@@ -25,7 +25,7 @@ from mrfast.frames.operators.batches import (
 )
 from mrfast.kernels.memory.column import Indices
 
-Rows = Indices | None
+Selection = Indices | None
 """Some row numbers of a batch, in ascending order. None stands for all of them."""
 
 _MOST_COLUMNS = 8
@@ -34,15 +34,15 @@ _MOST_COLUMNS = 8
 class LazyColumn(Protocol):
     """A column whose values are made on demand. `take` and `size_of` read `rows[start:stop]`."""
 
-    def take(self, rows: Rows, start: int, stop: int) -> pa.Array: ...
+    def take(self, rows: Selection, start: int, stop: int) -> pa.Array: ...
 
-    def size_of(self, rows: Rows, start: int, stop: int) -> int:
+    def size_of(self, rows: Selection, start: int, stop: int) -> int:
         """About how many bytes `take` would make."""
 
     def dictionary(self, most: int) -> pa.Array | None:
         """All the values that its rows can have, if those are known and at most so many."""
 
-    def rows_marked(self, marks: pa.Array, rows: Rows) -> Indices:
+    def rows_marked(self, marks: pa.Array, rows: Selection) -> Indices:
         """Those of the rows whose values are marked true, given a mark for each of `dictionary`."""
 
 
@@ -52,25 +52,25 @@ class DecodedColumn:
     def __init__(self, values: pa.Array) -> None:
         self._values = values
 
-    def take(self, rows: Rows, start: int, stop: int) -> pa.Array:
+    def take(self, rows: Selection, start: int, stop: int) -> pa.Array:
         if rows is None:
             return self._values[start:stop]
         return taken(self._values, sliced(rows, start, stop))
 
-    def size_of(self, rows: Rows, start: int, stop: int) -> int:
+    def size_of(self, rows: Selection, start: int, stop: int) -> int:
         return int(self._values.nbytes) * (stop - start) // max(1, len(self._values))
 
     def dictionary(self, most: int) -> None:
         return None
 
-    def rows_marked(self, marks: pa.Array, rows: Rows) -> Indices:
+    def rows_marked(self, marks: pa.Array, rows: Selection) -> Indices:
         raise NotImplementedError
 
 
 class ConstantColumn(DecodedColumn):
     """A column that has the same value in every row. Its array is that one value."""
 
-    def take(self, rows: Rows, start: int, stop: int) -> pa.Array:
+    def take(self, rows: Selection, start: int, stop: int) -> pa.Array:
         return pa.repeat(self._values[0], stop - start)
 
 
@@ -94,7 +94,7 @@ class LazyBatch:
     def __len__(self) -> int:
         return self._count
 
-    def decoded(self, schema: pa.Schema, rows: Rows = None) -> Iterator[pa.RecordBatch]:
+    def decoded(self, schema: pa.Schema, rows: Selection = None) -> Iterator[pa.RecordBatch]:
         """Decodes these columns at these rows, in batches of about `_decoded_bytes`."""
         columns, limit = [self.columns[name] for name in schema.names], _decoded_bytes(len(schema))
         pending = [(0, self._count if rows is None else len(rows))]
@@ -146,7 +146,7 @@ def _passing(
 ) -> Iterator[pa.RecordBatch]:
     running = list(map(_RunningTest, tests))
     for batch in map(LazyBatch.of, filter(len, batches)):
-        rows: Rows = None
+        rows: Selection = None
         for test in running:
             if not len(passed := test.passing(batch, rows)):
                 break
@@ -168,7 +168,7 @@ class _RunningTest:
         """In bytes that were read. The tests for which it is least should come first."""
         return self._cost / (1 + self._dropped)
 
-    def passing(self, batch: LazyBatch, rows: Rows) -> Indices:
+    def passing(self, batch: LazyBatch, rows: Selection) -> Indices:
         count = len(batch if rows is None else rows)
         passed = self._by_dictionary(batch, rows, count)
         if passed is None:
@@ -177,7 +177,7 @@ class _RunningTest:
         self._dropped += count - len(passed)
         return passed
 
-    def _by_dictionary(self, batch: LazyBatch, rows: Rows, count: int) -> Indices | None:
+    def _by_dictionary(self, batch: LazyBatch, rows: Selection, count: int) -> Indices | None:
         if len(self._schema) != 1:
             return None
         column = batch.columns[self._schema.names[0]]
@@ -188,7 +188,7 @@ class _RunningTest:
             self._dictionary = values
         return column.rows_marked(self._marks, rows)
 
-    def _by_row(self, batch: LazyBatch, rows: Rows) -> Indices:
+    def _by_row(self, batch: LazyBatch, rows: Selection) -> Indices:
         masks = []
         for piece in batch.decoded(self._schema, rows):
             self._cost += piece.get_total_buffer_size()

@@ -19,8 +19,8 @@ from mrfast.frames.kernels.aggregates import (
     Moments,
     Totals,
 )
-from mrfast.frames.kernels.arithmetic import retyped
 from mrfast.frames.kernels.arrow_codec import BINARY, ArrowCodec, SortOrder
+from mrfast.frames.kernels.scalar.arithmetic import retyped
 from mrfast.frames.kernels.type_tests import is_string_or_binary
 from mrfast.frames.kernels.vectors import indices_as_array
 from mrfast.frames.operators.batches import taken

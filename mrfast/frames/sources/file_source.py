@@ -33,7 +33,7 @@ from mrfast.frames.operators.lazy import ConstantColumn, LazyBatch, decoded
 from mrfast.frames.optimizer.pruning import may_pass
 from mrfast.frames.relations.sizing import bounded, fixed_width
 from mrfast.frames.sources.file_schema import case_variants, find_schema, paths
-from mrfast.frames.sources.source import Parts
+from mrfast.frames.sources.source import ScanParts
 from mrfast.frames.sources.table_files import Listed, Listing, TableFiles
 from mrfast.io.reading import splits
 from mrfast.io.reading.listing import InputFile
@@ -136,7 +136,7 @@ class FileSource:
         in_folders = self._found.only_in_folders
         return any(self.columnar or columns_in(p) <= in_folders for p in predicates)
 
-    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
+    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> ScanParts:
         """Plans a read, skipping folders and row groups in which no row can pass."""
         schema = narrowed(self.whole, columns)
         listed = self._files.listing_for(runner).items
@@ -147,13 +147,13 @@ class FileSource:
         prune = partial(may_pass, usable, tested) if usable else None
         read = partial(_read, self.number, self.format, schema, wanted, prune)
         if not (files := [listed[index].file for index in chosen]):
-            return Parts(read, [[]], 0)
+            return ScanParts(read, [[]], 0)
         nbytes = self.format.decoded_size(files, wanted)
         tasks = task_count(runner, max(_stored_size(files), nbytes))
         shares = self.format.share_out(files, tasks, prune)
         about = {listed[index].file: listed[index] for index in chosen}
         parts = [[(piece, about[piece.file]) for piece in share] for share in shares]
-        return Parts(read, parts or [[]], nbytes, self.format.is_lazy)
+        return ScanParts(read, parts or [[]], nbytes, self.format.is_lazy)
 
     def files_passing(self, predicates: Sequence[Expr]) -> list[InputFile]:
         """The files that a scan would read now, judging by their folders."""

@@ -12,7 +12,7 @@ from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.interchange.casts import without_views
 from mrfast.frames.kernels.arrow_codec import serialized
 from mrfast.frames.operators.batches import slices, weight, working_bytes
-from mrfast.frames.sources.source import Parts
+from mrfast.frames.sources.source import ScanParts
 from mrfast.io.reading.spool import Spool, SpoolChunk
 from mrfast.plan.flow import Runner
 from mrfast.plan.nodes import even_ranges
@@ -47,14 +47,14 @@ class InMemorySource:
     def input_names(self) -> Iterable[str]:
         return ()
 
-    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
+    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> ScanParts:
         batches = [batch.select(columns) for batch in self._batches]
         nbytes = sum(map(weight, batches)) + sum(chunk.size for chunk in self._chunks)
         tasks = task_count(runner, nbytes, min(_LARGEST_TASK, runner.task_memory // 4))
         size = max(1, nbytes // (4 * tasks))
         pieces = [*(_Piece(p) for batch in batches for p in slices(batch, size)), *self._chunks]
         ranges = even_ranges(len(pieces), max(1, min(tasks, len(pieces))))
-        return Parts(partial(_read, columns), [pieces[a:b] for a, b in ranges], nbytes)
+        return ScanParts(partial(_read, columns), [pieces[a:b] for a, b in ranges], nbytes)
 
 
 def _compact(batch: pa.RecordBatch) -> pa.RecordBatch:

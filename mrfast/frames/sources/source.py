@@ -10,7 +10,7 @@ from mrfast.frames.operators.lazy import LazyBatch
 from mrfast.plan.flow import Runner
 
 
-class Parts(NamedTuple):
+class ScanParts(NamedTuple):
     """One scan, shared out among tasks."""
 
     read: Callable[[Any], Iterable[pa.RecordBatch | LazyBatch]]
@@ -39,7 +39,7 @@ class TableSource(Protocol):
     def input_names(self) -> Iterable[str]:
         """The paths and globs that it reads."""
 
-    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
+    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> ScanParts:
         """Plans a read of some columns, perhaps of none: then only the batches' lengths matter.
 
         It may leave out rows for which any predicate is not true. The Frame filters the rest.

@@ -17,10 +17,10 @@ from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
 from mrfast.frames.kernels.vectors import array_as_column
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.windows.kernels import count_below
-from mrfast.frames.windows.pages import Page, Run, number
+from mrfast.frames.windows.pages import RowPage, Run, number
 
 Offset = int | float | Decimal | timedelta | None
-Edges = Callable[[Page], pa.Array]
+Edges = Callable[[RowPage], pa.Array]
 
 _MOST_ROWS = 2**62
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -78,7 +78,7 @@ def in_ticks(offset: Offset, kind: pa.DataType) -> Fraction:
     )
 
 
-def _rows_away(distance: int, is_stop: bool, page: Page) -> pa.Array:
+def _rows_away(distance: int, is_stop: bool, page: RowPage) -> pa.Array:
     edges = pc.add(page.positions, number(distance))
     if distance < 0:
         return pc.max_element_wise(edges, page.partition_starts)
@@ -101,14 +101,14 @@ class _ValueEdges:
         self._ticks = -ticks if key.order.descending else ticks
         self._lasts: list[bytes] = []
 
-        def keys_of(page: Page) -> pa.Array:
+        def keys_of(page: RowPage) -> pa.Array:
             keys = self._encoded(page, self._values(page))
             self._lasts.append(keys[-1].as_py())
             return keys
 
         self._keys = run.column(keys_of)
 
-    def __call__(self, page: Page) -> pa.Array:
+    def __call__(self, page: RowPage) -> pa.Array:
         targets = array_as_column(self._encoded(page, self._shifted(self._values(page))))
         find = bisect_right if self._is_stop else bisect_left
         first, last = (find(self._lasts, targets[row]) for row in (0, len(page) - 1))
@@ -118,7 +118,7 @@ class _ValueEdges:
             edges = pc.add(edges, count_below(keys, targets, self._is_stop))
         return edges
 
-    def _values(self, page: Page) -> pa.Array:
+    def _values(self, page: RowPage) -> pa.Array:
         """The ordering column as floats, or as whole numbers of ticks."""
         values, kind = page.rows.column(self._key.name), self._kind
         if types.is_temporal(kind):
@@ -136,6 +136,6 @@ class _ValueEdges:
             ticks = pa.scalar(Decimal(int(self._ticks)), wide)
             return pc.add(values.cast(wide), ticks).cast(pa.decimal128(38))
 
-    def _encoded(self, page: Page, values: pa.Array) -> pa.Array:
+    def _encoded(self, page: RowPage, values: pa.Array) -> pa.Array:
         codec = ArrowCodec([pa.int64(), values.type], [SortOrder(), self._key.order])
         return codec.pack([page.partition_starts, values], len(page))

@@ -9,31 +9,31 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from mrfast.frames.kernels.aggregates import Choices, Totals
-from mrfast.frames.kernels.arithmetic import retyped
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
+from mrfast.frames.kernels.scalar.arithmetic import retyped
 from mrfast.frames.kernels.vectors import array_as_indices
 from mrfast.frames.operators import measures
 from mrfast.frames.operators.measures import Arrays
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.windows import kernels
 from mrfast.frames.windows.frames import Edges, WindowFrame
-from mrfast.frames.windows.pages import Page, PagedArray, Run, number
+from mrfast.frames.windows.pages import PagedArray, RowPage, Run, number
 
-PageFunction = Callable[[Page], pa.Array]
+PageFunction = Callable[[RowPage], pa.Array]
 Slide = Callable[..., Arrays]
 
 _ZERO, _ONE = number(0), number(1)
 
 
-def _row_number(page: Page) -> pa.Array:
+def _row_number(page: RowPage) -> pa.Array:
     return pc.add(pc.subtract(page.positions, page.partition_starts), _ONE)
 
 
-def _rank(page: Page) -> pa.Array:
+def _rank(page: RowPage) -> pa.Array:
     return pc.add(pc.subtract(page.peer_starts, page.partition_starts), _ONE)
 
 
-def _dense_rank(page: Page) -> pa.Array:
+def _dense_rank(page: RowPage) -> pa.Array:
     # A page that is not the first of its run belongs to the run's only partition.
     before = _ZERO if page.first else page.peer_numbers.take(page.partition_starts)
     return pc.add(pc.subtract(page.peer_numbers, before), _ONE)
@@ -90,7 +90,7 @@ class WindowFunction(NamedTuple):
         if self.how != "nth":
             return _Aggregate(run, self.how, self.column, edges)
 
-        def values_of(page: Page) -> pa.Array:
+        def values_of(page: RowPage) -> pa.Array:
             values = page.rows.column(self.column)
             return values.drop_null() if self.ignore_nulls else values
 
@@ -101,7 +101,7 @@ def _among_valid(run: Run, column: str, edges: tuple[Edges, Edges]) -> tuple[Edg
     """The same frames, as positions in the column once its nulls have been taken out."""
     total = 0
 
-    def counts_of(page: Page) -> pa.Array:
+    def counts_of(page: RowPage) -> pa.Array:
         nonlocal total
         valid = page.rows.column(column).is_valid()
         counts = pc.cumulative_sum(valid.cast(pa.int64()), start=number(total))
@@ -112,11 +112,11 @@ def _among_valid(run: Run, column: str, edges: tuple[Edges, Edges]) -> tuple[Edg
     return lambda p: valid_before.take(starts(p)), lambda p: valid_before.take(stops(p))
 
 
-def _count(starts: Edges, stops: Edges, page: Page) -> pa.Array:
+def _count(starts: Edges, stops: Edges, page: RowPage) -> pa.Array:
     return pc.max_element_wise(pc.subtract(stops(page), starts(page)), _ZERO)
 
 
-def _nth(values: PagedArray, place: int, starts: Edges, stops: Edges, page: Page) -> pa.Array:
+def _nth(values: PagedArray, place: int, starts: Edges, stops: Edges, page: RowPage) -> pa.Array:
     return values.take(kernels.nth_rows(starts(page), stops(page), place))
 
 
@@ -173,7 +173,7 @@ class _Aggregate:
         self._measure, self._slide = _measure(how, run.codec.schema.field(column).type)
         totals = []
 
-        def values_of(page: Page) -> pa.Array:
+        def values_of(page: RowPage) -> pa.Array:
             values = page.rows.column(column)
             if run.is_spilled:
                 totals.append(self._total(self._measure.lift([values], len(values))))
@@ -182,7 +182,7 @@ class _Aggregate:
         self._values = run.column(values_of)
         self._page_totals = list(map(pa.concat_arrays, zip(*totals, strict=True)))
 
-    def __call__(self, page: Page) -> pa.Array:
+    def __call__(self, page: RowPage) -> pa.Array:
         starts, stops = (edges(page) for edges in self._edges)
         if not self._page_totals:
             return self._measure.results(self._in_page(0, starts, stops))[0]

@@ -39,13 +39,13 @@ def number(value: int) -> pa.Scalar:
     return pa.scalar(value, pa.int64())
 
 
-class Page:
+class RowPage:
     """Consecutive rows of a run. Each cached array has one item for each row.
 
     Peers are the rows of a partition that tie in the window's order.
     """
 
-    def __init__(self, run: Run, batch: Batch, previous: Page | None = None) -> None:
+    def __init__(self, run: Run, batch: Batch, previous: RowPage | None = None) -> None:
         self._run, self._batch = run, batch
         self.first, self._first_peer, self._continues_peers = 0, 0, False
         if previous is not None:
@@ -109,7 +109,7 @@ class Page:
         return group_edges(self._partition_bounds, bool(side))
 
 
-class _UnsortedPage(Page):
+class _UnsortedPage(RowPage):
     """A whole run that arrived in no order. It brings partitions together by hashing their keys.
 
     Rows are decoded where they lie and then gathered, which misses the cache far less than
@@ -146,7 +146,10 @@ class Run:
         self.codec, self.grouping, self.count = codec, grouping, 0
         self._spilled, self._page = None, None
         if (batch := in_one_piece(batches)) is not None:
-            self._page, self.count = (Page if is_sorted else _UnsortedPage)(self, batch), len(batch)
+            self._page, self.count = (
+                (RowPage if is_sorted else _UnsortedPage)(self, batch),
+                len(batch),
+            )
             return
         self._spilled = ScratchFile()
         for batch in batches:
@@ -157,14 +160,14 @@ class Run:
     def is_spilled(self) -> bool:
         return self._spilled is not None
 
-    def __iter__(self) -> Iterator[Page]:
+    def __iter__(self) -> Iterator[RowPage]:
         page = self._page
         if page is not None:
             yield page
         for batch in _joined(self._spilled or ()):
-            yield (page := Page(self, batch, page))
+            yield (page := RowPage(self, batch, page))
 
-    def column(self, values_of: Callable[[Page], pa.Array]) -> PagedArray:
+    def column(self, values_of: Callable[[RowPage], pa.Array]) -> PagedArray:
         """Computes an array for each page, and keeps them as one."""
         return PagedArray(map(values_of, self), self.is_spilled)
 
@@ -172,7 +175,7 @@ class Run:
     def peer_bounds(self) -> PagedArray:
         """The position at which each group of peers starts, and then the number of rows."""
 
-        def bounds_of(page: Page) -> pa.Array:
+        def bounds_of(page: RowPage) -> pa.Array:
             is_last = page.first + len(page) == self.count
             return pa.concat_arrays([page.new_peer_starts(), sequence(self.count, is_last)])
 

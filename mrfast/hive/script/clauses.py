@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mrfast.hive.column_types import read_type
 from mrfast.hive.script.statements import PartitionSpec
-from mrfast.hive.tokens import Cursor, text_of
+from mrfast.hive.tokens import TokenCursor, text_of
 from mrfast.hive.warehouse.definitions import Storage, TableColumn, TableName, checked_name
 from mrfast.sql.errors import SqlError, unsupported
 
@@ -40,7 +40,7 @@ _FILE_FORMATS = {
 _CONSTRAINTS = ("PRIMARY KEY", "FOREIGN KEY", "CONSTRAINT", "UNIQUE (", "CHECK (")
 
 
-def table_name(cursor: Cursor) -> TableName:
+def table_name(cursor: TokenCursor) -> TableName:
     """Reads `table` or `database.table`. Hive allows one pair of backquotes around both."""
     parts = cursor.name().split(".", 1)
     if len(parts) == 1 and cursor.accept("."):
@@ -48,12 +48,12 @@ def table_name(cursor: Cursor) -> TableName:
     return TableName(*([""] * (2 - len(parts))), *map(checked_name, parts))
 
 
-def comment(cursor: Cursor) -> str:
+def comment(cursor: TokenCursor) -> str:
     """Reads a COMMENT, if one comes next."""
     return cursor.string() if cursor.accept("COMMENT") else ""
 
 
-def column(cursor: Cursor) -> TableColumn:
+def column(cursor: TokenCursor) -> TableColumn:
     """Reads a column's name, type and comment."""
     if cursor.sees(*_CONSTRAINTS):
         raise unsupported("a constraint")
@@ -63,7 +63,7 @@ def column(cursor: Cursor) -> TableColumn:
     return TableColumn(name, kind, comment(cursor))
 
 
-def properties(cursor: Cursor) -> dict[str, str]:
+def properties(cursor: TokenCursor) -> dict[str, str]:
     """Reads `('name' = 'value', ...)`."""
 
     def pair() -> tuple[str, str]:
@@ -74,7 +74,7 @@ def properties(cursor: Cursor) -> dict[str, str]:
     return dict(cursor.several(pair))
 
 
-def constant(cursor: Cursor) -> str:
+def constant(cursor: TokenCursor) -> str:
     """Reads a partition's value, as text."""
     if cursor.peek(1).is_string:
         cursor.accept("DATE", "TIMESTAMP")
@@ -86,7 +86,7 @@ def constant(cursor: Cursor) -> str:
     return found[1] or found[2].lower()
 
 
-def partition_spec(cursor: Cursor) -> PartitionSpec:
+def partition_spec(cursor: TokenCursor) -> PartitionSpec:
     """Reads a PARTITION clause, if one comes next."""
 
     def pair() -> tuple[str, str | None]:
@@ -98,7 +98,7 @@ def partition_spec(cursor: Cursor) -> PartitionSpec:
     return dict(pairs)
 
 
-def row_format(cursor: Cursor, default: Storage) -> Storage:
+def row_format(cursor: TokenCursor, default: Storage) -> Storage:
     """Reads a ROW FORMAT, if one comes next."""
     if not cursor.accept("ROW FORMAT"):
         return default
@@ -113,7 +113,7 @@ def row_format(cursor: Cursor, default: Storage) -> Storage:
     return Storage(format, properties(cursor) if cursor.accept("WITH SERDEPROPERTIES") else {})
 
 
-def stored_as(cursor: Cursor, storage: Storage) -> Storage:
+def stored_as(cursor: TokenCursor, storage: Storage) -> Storage:
     """Reads a STORED AS, if one comes next, and applies it to what ROW FORMAT has said."""
     if cursor.sees("STORED BY"):
         raise unsupported("STORED BY", "storage handlers are Java classes")

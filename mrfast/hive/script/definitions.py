@@ -7,7 +7,7 @@ from functools import partial
 from mrfast.hive.script import clauses
 from mrfast.hive.script import statements as s
 from mrfast.hive.script.queries import QUERY_STARTS
-from mrfast.hive.tokens import Cursor
+from mrfast.hive.tokens import TokenCursor
 from mrfast.hive.warehouse.definitions import Storage, Table, TableColumn, TableName
 from mrfast.hive.warehouse.storage import COLUMNAR, reader_for
 from mrfast.sql.errors import SqlError, unknown, unsupported
@@ -18,7 +18,7 @@ ReadQuery = Callable[[], s.Query]
 _OPERATORS = ("< =", "> =", "< >", "! =", "= =", "=", "<", ">")
 
 
-def create_table(cursor: Cursor, modifiers: Sequence[str], query: ReadQuery) -> s.CreateTable:
+def create_table(cursor: TokenCursor, modifiers: Sequence[str], query: ReadQuery) -> s.CreateTable:
     """Parses what follows CREATE TABLE. `modifiers` are the words between those two."""
     if_not_exists = bool(cursor.accept("IF NOT EXISTS"))
     table = Table(clauses.table_name(cursor), is_temporary="TEMPORARY" in modifiers)
@@ -42,7 +42,7 @@ def create_table(cursor: Cursor, modifiers: Sequence[str], query: ReadQuery) -> 
     return s.CreateTable(table, is_external, if_not_exists, source, like, has_storage)
 
 
-def _with_clause(cursor: Cursor, table: Table) -> Table:
+def _with_clause(cursor: TokenCursor, table: Table) -> Table:
     if cursor.sees("COMMENT"):
         return replace(table, properties={**table.properties, "comment": clauses.comment(cursor)})
     if cursor.sees("ROW FORMAT", "STORED"):
@@ -66,12 +66,12 @@ def _with_clause(cursor: Cursor, table: Table) -> Table:
     raise cursor.error("a clause of CREATE TABLE")
 
 
-def _key(cursor: Cursor) -> TableColumn:
+def _key(cursor: TokenCursor) -> TableColumn:
     """In CREATE TABLE AS, a partition column has only its name."""
     return TableColumn(cursor.name(), "") if cursor.peek(1).text in ",)" else clauses.column(cursor)
 
 
-def create_view(cursor: Cursor, replaces: bool, query: ReadQuery) -> s.CreateView:
+def create_view(cursor: TokenCursor, replaces: bool, query: ReadQuery) -> s.CreateView:
     """Parses what follows CREATE VIEW."""
 
     def column() -> str:
@@ -87,7 +87,7 @@ def create_view(cursor: Cursor, replaces: bool, query: ReadQuery) -> s.CreateVie
     return s.CreateView(name, columns, query(), properties, if_not_exists, replaces)
 
 
-def alter(cursor: Cursor, query: ReadQuery) -> s.Statement:
+def alter(cursor: TokenCursor, query: ReadQuery) -> s.Statement:
     """Parses what follows ALTER TABLE or ALTER VIEW."""
     name, partition = clauses.table_name(cursor), clauses.partition_spec(cursor)
     if cursor.accept("SET LOCATION"):
@@ -117,7 +117,7 @@ def alter(cursor: Cursor, query: ReadQuery) -> s.Statement:
     return s.Redefine(name, edit)
 
 
-def _add_partitions(cursor: Cursor, name: TableName) -> s.AddPartitions:
+def _add_partitions(cursor: TokenCursor, name: TableName) -> s.AddPartitions:
     if_not_exists = cursor.expect("ADD IF NOT EXISTS", "ADD") != "ADD"
     partitions: list[tuple[s.PartitionSpec, str | None]] = []
     while cursor or not partitions:
@@ -126,13 +126,13 @@ def _add_partitions(cursor: Cursor, name: TableName) -> s.AddPartitions:
     return s.AddPartitions(name, partitions, if_not_exists)
 
 
-def _whole_spec(cursor: Cursor) -> s.PartitionSpec:
+def _whole_spec(cursor: TokenCursor) -> s.PartitionSpec:
     if not (spec := clauses.partition_spec(cursor)):
         raise cursor.error("PARTITION")
     return spec
 
 
-def _conditions(cursor: Cursor) -> list[s.ValueTest]:
+def _conditions(cursor: TokenCursor) -> list[s.ValueTest]:
     def condition() -> s.ValueTest:
         name, operator = cursor.name(), cursor.expect(*_OPERATORS).replace(" ", "")
         return s.ValueTest(name, operator, clauses.constant(cursor))
@@ -155,7 +155,7 @@ def _says_external(properties: Mapping[str, str]) -> bool | None:
     return properties["EXTERNAL"].lower() == "true" if "EXTERNAL" in properties else None
 
 
-def _edit(cursor: Cursor) -> Callable[[Table], Table]:
+def _edit(cursor: TokenCursor) -> Callable[[Table], Table]:
     if cursor.accept("SET SERDEPROPERTIES"):
         return partial(_with_serde_properties, clauses.properties(cursor))
     if cursor.accept("UNSET TBLPROPERTIES IF EXISTS", "UNSET TBLPROPERTIES"):

@@ -10,7 +10,7 @@ from mrfast.hive.script import clauses, definitions
 from mrfast.hive.script import statements as s
 from mrfast.hive.script.queries import QUERY_STARTS, parse_query, with_queries, without_subqueries
 from mrfast.hive.script.splitting import Variables, pieces
-from mrfast.hive.tokens import Cursor, Token, text_of, tokenized
+from mrfast.hive.tokens import Token, TokenCursor, text_of, tokenized
 from mrfast.hive.warehouse.definitions import Storage, checked_name
 from mrfast.io.filesystems.locations import PathLike, locate
 from mrfast.io.hadoop import from_hadoop
@@ -114,7 +114,8 @@ class _StatementParser:
     """Parses one statement that is made of SQL's tokens."""
 
     def __init__(self, tokens: list[Token], udfs: Collection[str], line: int) -> None:
-        self._cursor, self._tokens, self._udfs, self._line = Cursor(tokens), tokens, udfs, line
+        self._cursor, self._tokens = TokenCursor(tokens), tokens
+        self._udfs, self._line = udfs, line
 
     def parse(self) -> s.Statement:
         statement = self._statement()
@@ -170,7 +171,7 @@ class _StatementParser:
 
     def _query_or_insert(self) -> s.Statement:
         cursor = self._cursor
-        before = Cursor(head := cursor.until("INSERT OVERWRITE", "INSERT INTO"))
+        before = TokenCursor(head := cursor.until("INSERT OVERWRITE", "INSERT INTO"))
         if not cursor:
             return self._query(head)
         named, source = before.until("FROM"), before.until()
@@ -179,7 +180,7 @@ class _StatementParser:
             bodies.append((self._target(), cursor.until("INSERT OVERWRITE", "INSERT INTO")))
         if len(bodies) == 1:
             ((target, body),) = bodies
-            if Cursor(body).sees("VALUES"):
+            if TokenCursor(body).sees("VALUES"):
                 body = [*tokenized("SELECT * FROM ("), *body, *tokenized(") AS given")]
             return s.Insert([(target, self._query([*named, *source, *body]))])
         if not source:

@@ -13,7 +13,7 @@ from sqlglot import exp
 from mrfast.hive.column_types import read_type
 from mrfast.hive.script import clauses
 from mrfast.hive.script.statements import Query, TransformClause
-from mrfast.hive.tokens import SPACE, Cursor, Token, backquoted, text_of, tokenized
+from mrfast.hive.tokens import SPACE, Token, TokenCursor, backquoted, text_of, tokenized
 from mrfast.hive.warehouse.definitions import Storage, TableColumn
 from mrfast.sql import parsing
 from mrfast.sql.errors import SqlError, unsupported
@@ -47,9 +47,9 @@ def parse_query(tokens: Sequence[Token], udfs: Collection[str], line: int = 1) -
 
 def with_queries(tokens: Sequence[Token]) -> Iterator[tuple[str, list[Token]]]:
     """Takes a WITH clause apart. Gives each name, and a query for its rows."""
-    cursor = Cursor(tokens)
+    cursor = TokenCursor(tokens)
     while cursor.accept("WITH", ","):
-        name = Cursor(definition := cursor.until(",")).name()
+        name = TokenCursor(definition := cursor.until(",")).name()
         yield name, [Token("WITH"), *definition, *tokenized(f" SELECT * FROM {backquoted(name)}")]
 
 
@@ -57,7 +57,7 @@ def without_subqueries(
     source: Sequence[Token],
 ) -> tuple[list[Token], list[tuple[str, list[Token]]]]:
     """Replaces each subquery of a FROM clause with a name. Also returns those names and queries."""
-    cursor, kept = Cursor(source), list[Token]()
+    cursor, kept = TokenCursor(source), list[Token]()
     subqueries: list[tuple[str, list[Token]]] = []
     while cursor:
         follows_join = bool(kept) and kept[-1].word in ("FROM", "JOIN", ",")
@@ -65,7 +65,7 @@ def without_subqueries(
             kept.append(token)
             continue
         inner, closing = cursor.until(")"), cursor.take()
-        if follows_join and Cursor(inner).sees(*QUERY_STARTS):
+        if follows_join and TokenCursor(inner).sees(*QUERY_STARTS):
             subqueries.append((f"from_{len(subqueries)}_", inner))
             kept += Token(subqueries[-1][0]), SPACE
         else:
@@ -75,12 +75,12 @@ def without_subqueries(
 
 def _rewritten(tokens: Sequence[Token], transforms: list[TransformClause]) -> list[Token]:
     """Rewrites the queries in parentheses, and then those between the set operators."""
-    cursor, flat, result = Cursor(tokens), list[Token](), list[Token]()
+    cursor, flat, result = TokenCursor(tokens), list[Token](), list[Token]()
     while cursor:
         flat.append(token := cursor.take())
         if token.text == "(":
             flat += _rewritten(cursor.until(")"), transforms)
-    cursor = Cursor(flat)
+    cursor = TokenCursor(flat)
     while cursor:
         result += _select_first(cursor.until(*_SET_OPERATORS), transforms)
         result += [cursor.take()] if cursor else []
@@ -89,7 +89,7 @@ def _rewritten(tokens: Sequence[Token], transforms: list[TransformClause]) -> li
 
 def _select_first(tokens: list[Token], transforms: list[TransformClause]) -> list[Token]:
     """Rewrites one SELECT, or returns tokens that are no query as they are."""
-    cursor = Cursor(tokens)
+    cursor = TokenCursor(tokens)
     runs_command = any(a.word == "USING" and b.is_string for a, b in pairwise(tokens))
     starts = ("SELECT", "MAP", "REDUCE") if runs_command else ("SELECT",)
     before = cursor.until("FROM", *starts)
@@ -103,10 +103,12 @@ def _select_first(tokens: list[Token], transforms: list[TransformClause]) -> lis
     return [*before, SPACE, *select, SPACE, *source, SPACE, *cursor.until()]
 
 
-def _with_marker(cursor: Cursor, transforms: list[TransformClause]) -> list[Token]:
+def _with_marker(cursor: TokenCursor, transforms: list[TransformClause]) -> list[Token]:
     """Reads what follows TRANSFORM, and returns a SELECT list that stands for it."""
     arguments = cursor.until("USING", "ROW FORMAT", "RECORDWRITER")
-    if (inside := Cursor(arguments)).accept("(") and len(inside.until(")")) == len(arguments) - 2:
+    if (inside := TokenCursor(arguments)).accept("(") and len(inside.until(")")) == len(
+        arguments
+    ) - 2:
         arguments = arguments[1:-1]
     input = clauses.row_format(cursor, _TABS)
     cursor.expect("USING")
@@ -129,7 +131,7 @@ def _with_marker(cursor: Cursor, transforms: list[TransformClause]) -> list[Toke
     return [*tokenized(f"SELECT {_MARKER}({len(transforms) - 1},"), *arguments, Token(")")]
 
 
-def _output_column(cursor: Cursor) -> TableColumn:
+def _output_column(cursor: TokenCursor) -> TableColumn:
     name = cursor.name()
     has_type = cursor and not cursor.sees(",", ")", "FROM", "ROW FORMAT", *_AFTER_FROM)
     return TableColumn(name, read_type(cursor)[0] if has_type else "string")

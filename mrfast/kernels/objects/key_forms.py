@@ -51,7 +51,7 @@ class Family(enum.IntEnum):
     DATACLASS = enum.auto()
 
 
-class Member(NamedTuple):
+class FamilyKey(NamedTuple):
     """A key that is compared by its family, then by its parts."""
 
     family: int
@@ -108,10 +108,10 @@ def _enum_restater(kind: type[enum.Enum]) -> Restater:
         return _refuse_equality
     is_flag = issubclass(kind, enum.Flag)
     if not is_flag and (ranks := _member_ranks(kind)):
-        return lambda key: Member(Family.ENUM, (class_name(kind), ranks[key._name_]))
+        return lambda key: FamilyKey(Family.ENUM, (class_name(kind), ranks[key._name_]))
     identity = attrgetter("_value_" if is_flag else "_name_")
     return _subclass_restater(
-        kind, object, lambda key: Member(Family.ENUM, (class_name(kind), identity(key)))
+        kind, object, lambda key: FamilyKey(Family.ENUM, (class_name(kind), identity(key)))
     )
 
 
@@ -139,8 +139,8 @@ def _dataclass_restater(kind: Any) -> Restater:
             _bytecode(getattr(kind, method)) != _bytecode(getattr(reference, method))
         )
 
-    def restater(key: object) -> Member:
-        return Member(Family.DATACLASS, (class_name(kind), *[getattr(key, n) for n in names]))
+    def restater(key: object) -> FamilyKey:
+        return FamilyKey(Family.DATACLASS, (class_name(kind), *[getattr(key, n) for n in names]))
 
     if is_hand_written("__eq__"):
         return _refuse_equality
@@ -174,27 +174,29 @@ def _refuse(key: object) -> NoReturn:
     )
 
 
-def _restate_datetime(moment: dt.datetime) -> Member:
+def _restate_datetime(moment: dt.datetime) -> FamilyKey:
     if moment != moment:  # pandas' NaT.
-        return Member(Family.DATETIME, _NOT_A_TIME)
+        return FamilyKey(Family.DATETIME, _NOT_A_TIME)
     minutes = (moment.toordinal() - _EPOCH_DAY) * 1440 + moment.hour * 60 + moment.minute
     elapsed = (minutes * 60 + moment.second) * 1_000_000 + moment.microsecond
     fraction = getattr(moment, "nanosecond", 0) * _ATTOSECONDS["ns"]  # pandas' Timestamp has them.
     if (offset := moment.utcoffset()) is None:
-        return Member(Family.DATETIME, (elapsed, fraction))
-    return Member(Family.AWARE_DATETIME, (elapsed - offset // _MICROSECOND, fraction))
+        return FamilyKey(Family.DATETIME, (elapsed, fraction))
+    return FamilyKey(Family.AWARE_DATETIME, (elapsed - offset // _MICROSECOND, fraction))
 
 
-def _restate_timedelta(span: dt.timedelta) -> Member:
+def _restate_timedelta(span: dt.timedelta) -> FamilyKey:
     fraction = getattr(span, "nanoseconds", 0) * _ATTOSECONDS["ns"]
-    return Member(Family.TIMEDELTA, (span // _MICROSECOND, fraction))
+    return FamilyKey(Family.TIMEDELTA, (span // _MICROSECOND, fraction))
 
 
-def _restate_time(time: dt.time) -> Member:
+def _restate_time(time: dt.time) -> FamilyKey:
     offset = time.utcoffset()
     wall = dt.datetime.combine(_EPOCH, time.replace(tzinfo=None))
     elapsed = wall - _EPOCH - (offset or dt.timedelta())
-    return Member(Family.TIME if offset is None else Family.AWARE_TIME, (elapsed // _MICROSECOND,))
+    return FamilyKey(
+        Family.TIME if offset is None else Family.AWARE_TIME, (elapsed // _MICROSECOND,)
+    )
 
 
 def _restate_numpy(scalar: Any) -> object:
@@ -206,20 +208,20 @@ def _restate_numpy(scalar: Any) -> object:
     return plain
 
 
-def _restate_numpy_time(scalar: Any) -> Member:
+def _restate_numpy_time(scalar: Any) -> FamilyKey:
     """A datetime64 or timedelta64 by the instant or span that it stands for, whatever its unit."""
     family = Family.DATETIME if scalar.dtype.kind == "M" else Family.TIMEDELTA
     if scalar != scalar:
-        return Member(family, _NOT_A_TIME)
+        return FamilyKey(family, _NOT_A_TIME)
     unit, step = sys.modules["numpy"].datetime_data(scalar.dtype)
     count = int(scalar.view("int64")) * step
     if unit in ("Y", "M"):
         if family == Family.TIMEDELTA:
-            return Member(Family.MONTHS, (12 * count if unit == "Y" else count,))
+            return FamilyKey(Family.MONTHS, (12 * count if unit == "Y" else count,))
         return _restate_numpy_time(scalar.astype("datetime64[D]"))
     if unit not in _ATTOSECONDS:
         raise KeyTypeError(f"a timedelta64 without a unit cannot be a key: {scalar!r}")
-    return Member(family, divmod(count * _ATTOSECONDS[unit], _ATTOSECONDS["us"]))
+    return FamilyKey(family, divmod(count * _ATTOSECONDS[unit], _ATTOSECONDS["us"]))
 
 
 def _restate_number(number: Decimal) -> Number | float:
@@ -245,10 +247,10 @@ def _restate_number(number: Decimal) -> Number | float:
 
 _RESTATERS: dict[type, Restater] = {
     dt.datetime: _restate_datetime,
-    dt.date: lambda date: Member(Family.DATE, (date.toordinal(),)),
+    dt.date: lambda date: FamilyKey(Family.DATE, (date.toordinal(),)),
     dt.time: _restate_time,
     dt.timedelta: _restate_timedelta,
     Decimal: _restate_number,
     Values: list,
-    UUID: lambda uuid: Member(Family.UUID, (uuid.bytes,)),
+    UUID: lambda uuid: FamilyKey(Family.UUID, (uuid.bytes,)),
 }

@@ -20,7 +20,7 @@ from mrfast.kernels.objects.strings cimport str_from, utf8_of
 
 from mrfast.errors import KeyTypeError, abbreviate
 
-cdef object Member, Number, OwnOrder, restate
+cdef object FamilyKey, Number, OwnOrder, restate
 
 
 cdef enum:
@@ -148,15 +148,15 @@ cdef int put_descending(Buffer out, object key) except -1:
 cdef inline bint is_written_directly(type kind):
     return (
         kind is list or kind is bool or kind is frozenset or kind is desc
-        or kind is Member or kind is Number
+        or kind is FamilyKey or kind is Number
     )
 
 
 cdef object simplify(object key):
-    global Member, Number, OwnOrder, restate
+    global FamilyKey, Number, OwnOrder, restate
     if restate is None:
         # Imported late: most jobs never need decimal and uuid, which are slow to load.
-        from mrfast.kernels.objects.key_forms import Member, Number, OwnOrder, restate
+        from mrfast.kernels.objects.key_forms import FamilyKey, Number, OwnOrder, restate
     return restate(key)
 
 
@@ -222,7 +222,7 @@ cdef int put_rare(Buffer out, object key, int depth) except -1:
         append_byte(out, FROZENSET)
         out.extend(b"".join(sorted(members)))
         append_byte(out, END)
-    elif kind is Member:
+    elif kind is FamilyKey:
         append_byte(out, MEMBER)
         append_byte(out, key.family)
         flags |= put_parts(out, key.parts, depth)
@@ -251,7 +251,7 @@ cdef int put_float_key(Buffer out, double number) except -1:
 
 
 cdef int put_date_key(Buffer out, int64_t ordinal) except -1:
-    """Writes what the Member for a date would, without making one."""
+    """Writes what the FamilyKey for a date would, without making one."""
     append_byte(out, MEMBER)
     append_byte(out, DATE_FAMILY)
     put_integer_key(out, ordinal)

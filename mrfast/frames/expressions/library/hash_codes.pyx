@@ -3,7 +3,7 @@
 from libc.stdint cimport int8_t, int32_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from mrfast.frames.kernels.texts cimport Text, TextBuilder, text_at
+from mrfast.frames.kernels.scalar.texts cimport TextSpan, TextBuilder, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, is_null, put_double, put_integer, view,
 )
@@ -32,7 +32,7 @@ def hash_codes(list columns not None, bint like_hive):
 
 cdef inline uint32_t java_code(const Vector* rows, size_t row) noexcept nogil:
     """Java's hashCode: a polynomial of a text's bytes, or the xor of a number's halves."""
-    cdef Text text = text_at(rows, row)
+    cdef TextSpan text = text_at(rows, row)
     cdef uint32_t code = 0
     while text.at < text.end:
         if rows.offsets:
@@ -43,7 +43,7 @@ cdef inline uint32_t java_code(const Vector* rows, size_t row) noexcept nogil:
     return code
 
 
-cdef inline uint32_t murmur3(Text text, uint32_t code) noexcept nogil:
+cdef inline uint32_t murmur3(TextSpan text, uint32_t code) noexcept nogil:
     """Spark's variant of MurmurHash3, in which each byte of the tail is a block of its own."""
     cdef uint32_t block, size = text.end - text.at
     while text.at < text.end:
@@ -60,7 +60,7 @@ cdef inline uint32_t murmur3(Text text, uint32_t code) noexcept nogil:
     return code ^ code >> 16
 
 
-cdef inline uint32_t next_word(Text* text) noexcept nogil:
+cdef inline uint32_t next_word(TextSpan* text) noexcept nogil:
     cdef uint32_t word
     memcpy(&word, text.at, 4)
     text.at += 4
@@ -75,7 +75,7 @@ def hex_digests(texts, empty_hasher):
     """The digest of each text in hexadecimal, from copies of one of hashlib's objects."""
     cdef Vector rows = view(texts)
     cdef TextBuilder out = TextBuilder(rows.count)
-    cdef Text text
+    cdef TextSpan text
     cdef size_t row
     for row in range(rows.count):
         if not is_null(&rows, row):

@@ -16,7 +16,7 @@ from mrfast.frames.expressions.library.arguments import constant, text
 from mrfast.frames.expressions.library.time_patterns import format_times, parse_times
 from mrfast.frames.expressions.operands import Datum, on_arrays
 from mrfast.frames.expressions.zones import offsets_named_in_text, time_zone, wall_clock
-from mrfast.frames.kernels.calendars import (
+from mrfast.frames.kernels.scalar.calendars import (
     TICKS_PER_SECOND,
     Choice,
     Timeline,

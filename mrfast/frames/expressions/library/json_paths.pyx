@@ -4,8 +4,8 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memchr, memcmp
 
-from mrfast.frames.kernels.texts cimport (
-    Text, TextBuilder, append_text, skip, skip_digits, text_at,
+from mrfast.frames.kernels.scalar.texts cimport (
+    TextSpan, TextBuilder, append_text, skip, skip_digits, text_at,
 )
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, is_null, new_array, put_integer, sized_buffer, view,
@@ -33,7 +33,7 @@ def values_at_path(texts, list path not None):
     cdef bint valid
     cdef size_t row
     for row in range(rows.count):
-        search.text, search.found = text_at(&rows, row), Text(NULL, NULL)
+        search.text, search.found = text_at(&rows, row), TextSpan(NULL, NULL)
         valid = not is_null(&rows, row) and search.read_value(0, True) and search.found.at != NULL
         if valid and is_quote(search.found.at[0]):
             append_content(out.data, search.found)
@@ -54,7 +54,7 @@ def members_of(texts, bint objects):
     cdef Buffer offsets = sized_buffer(sizeof(int32_t) * (rows.count + 1))
     cdef ArrayBuilder sound = ArrayBuilder(pa.int8(), rows.count)
     cdef int32_t* ends = <int32_t*>offsets.data
-    cdef Text* member
+    cdef TextSpan* member
     cdef bint valid
     cdef size_t row
     search.members, ends[0] = Buffer(), 0
@@ -66,12 +66,12 @@ def members_of(texts, bint objects):
         skip_spaces(&search.text)
         valid = valid and search.text.at == search.text.end
         if not valid:
-            search.members.size = 2 * sizeof(Text) * ends[row]
+            search.members.size = 2 * sizeof(TextSpan) * ends[row]
         put_integer(sound, row, valid)
-        ends[row + 1] = search.members.size // (2 * sizeof(Text))
+        ends[row + 1] = search.members.size // (2 * sizeof(TextSpan))
     cdef TextBuilder keys = TextBuilder(ends[rows.count]), values = TextBuilder(ends[rows.count])
     for row in range(<size_t>ends[rows.count]):
-        member = <Text*>search.members.data + 2 * row
+        member = <TextSpan*>search.members.data + 2 * row
         if objects:
             append_content(keys.data, member[0])
         keys.end_row(True)
@@ -87,14 +87,14 @@ cdef class Search:
     """A recursive descent through one text. Each method returns whether its part is well formed."""
 
     cdef list path
-    cdef Text text, found
+    cdef TextSpan text, found
     cdef Buffer members  # If it is set, the key and the value of each outermost member go here.
 
     def __cinit__(self, list path):
         self.path = path
 
     cdef bint read_value(self, int depth, bint on_path) except -1:
-        cdef Text* text = &self.text
+        cdef TextSpan* text = &self.text
         skip_spaces(text)
         if text.at == text.end or depth > DEEPEST:
             return False
@@ -111,12 +111,12 @@ cdef class Search:
         else:
             valid = skip_word(text, b"true", 4) or skip_word(text, b"false", 5) or skip_number(text)
         if is_target and not self.found.at:
-            self.found = Text(start, text.at)
+            self.found = TextSpan(start, text.at)
         return valid
 
     cdef bint read_members(self, int depth, bint on_path, uint8_t closing) except -1:
-        cdef Text* text = &self.text
-        cdef Text key = Text(NULL, NULL), value
+        cdef TextSpan* text = &self.text
+        cdef TextSpan key = TextSpan(NULL, NULL), value
         cdef bint matches
         cdef int64_t index = 0
         step = self.path[depth] if on_path else None
@@ -141,8 +141,8 @@ cdef class Search:
                 return False
             if not depth and self.members is not None:
                 value.end = text.at
-                append(self.members, &key, sizeof(Text))
-                append(self.members, &value, sizeof(Text))
+                append(self.members, &key, sizeof(TextSpan))
+                append(self.members, &value, sizeof(TextSpan))
             skip_spaces(text)
             if not skip(text, c","):
                 return skip(text, closing)
@@ -153,19 +153,19 @@ cdef inline bint is_quote(uint8_t byte) noexcept nogil:
     return byte == c'"' or byte == c"'"
 
 
-cdef inline void skip_spaces(Text* text) noexcept nogil:
+cdef inline void skip_spaces(TextSpan* text) noexcept nogil:
     while text.at < text.end and text.at[0] in b" \t\r\n":
         text.at += 1
 
 
-cdef inline bint skip_word(Text* text, const char* word, int size) noexcept nogil:
+cdef inline bint skip_word(TextSpan* text, const char* word, int size) noexcept nogil:
     if text.end - text.at < size or memcmp(text.at, word, size):
         return False
     text.at += size
     return True
 
 
-cdef inline bint skip_number(Text* text) noexcept nogil:
+cdef inline bint skip_number(TextSpan* text) noexcept nogil:
     skip(text, c"-")
     if not (skip(text, c"0") or skip_digits(text)) or (skip(text, c".") and not skip_digits(text)):
         return False
@@ -176,7 +176,7 @@ cdef inline bint skip_number(Text* text) noexcept nogil:
     return True
 
 
-cdef inline bint skip_string(Text* text) noexcept nogil:
+cdef inline bint skip_string(TextSpan* text) noexcept nogil:
     cdef uint8_t quote = text.at[0]
     text.at += 1
     while text.at < text.end:
@@ -196,11 +196,11 @@ cdef inline bint skip_string(Text* text) noexcept nogil:
     return False
 
 
-cdef inline bint has_escapes(Text string) noexcept nogil:
+cdef inline bint has_escapes(TextSpan string) noexcept nogil:
     return memchr(string.at, c"\\", string.end - string.at) != NULL
 
 
-cdef bytes unescaped(Text string):
+cdef bytes unescaped(TextSpan string):
     """The content of a quoted string. Half of a surrogate pair becomes "?", as in Java."""
     content = string.at[1:string.end - string.at - 1].decode("utf-8", "replace")
     if string.at[0] == c"'":
@@ -208,7 +208,7 @@ cdef bytes unescaped(Text string):
     return json.decoder.scanstring(content + '"', 0, False)[0].encode("utf-8", "replace")
 
 
-cdef inline bint has_content(Text string, bytes content) except -1:
+cdef inline bint has_content(TextSpan string, bytes content) except -1:
     if has_escapes(string):
         return unescaped(string) == content
     return string.end - string.at - 2 == len(content) and not memcmp(
@@ -216,21 +216,21 @@ cdef inline bint has_content(Text string, bytes content) except -1:
     )
 
 
-cdef int append_content(Buffer out, Text string) except -1:
+cdef int append_content(Buffer out, TextSpan string) except -1:
     if not has_escapes(string):
-        return append_text(out, Text(string.at + 1, string.end - 1))
+        return append_text(out, TextSpan(string.at + 1, string.end - 1))
     cdef bytes content = unescaped(string)
     cdef const uint8_t* start = content
-    return append_text(out, Text(start, start + len(content)))
+    return append_text(out, TextSpan(start, start + len(content)))
 
 
-cdef int append_compact(Buffer out, Text value) except -1:
+cdef int append_compact(Buffer out, TextSpan value) except -1:
     cdef const uint8_t* start
     while value.at < value.end:
         start = value.at
         if is_quote(start[0]):
             skip_string(&value)
-            append_text(out, Text(start, value.at))
+            append_text(out, TextSpan(start, value.at))
         else:
             append_byte(out, start[0])
             value.at += 1

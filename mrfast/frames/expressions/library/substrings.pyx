@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp
 
-from mrfast.frames.kernels.texts cimport Text, TextBuilder, append_text, text_at
+from mrfast.frames.kernels.scalar.texts cimport TextSpan, TextBuilder, append_text, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, int128, integer_at, is_null, put_integer, put_null, view,
 )
@@ -11,14 +11,14 @@ from mrfast.kernels.memory.buffer cimport append, append_byte
 
 import pyarrow as pa
 
-ctypedef Text (*Cut)(Text text, Text delimiter, int128 count) noexcept nogil
+ctypedef TextSpan (*Cut)(TextSpan text, TextSpan delimiter, int128 count) noexcept nogil
 
 
 def slices(texts, starts, stops):
     """The characters from each start up to each stop. Both are int64s that count from 0."""
     cdef Vector rows = view(texts), firsts = view(starts), lasts = view(stops)
     cdef TextBuilder out = TextBuilder(rows.count)
-    cdef Text text
+    cdef TextSpan text
     cdef int128 first
     cdef bint valid
     cdef size_t row
@@ -38,7 +38,7 @@ def positions(texts, sought):
     cdef Vector rows = view(texts), needles = view(sought)
     cdef ArrayBuilder out = ArrayBuilder(pa.int64(), rows.count)
     cdef const uint8_t* found
-    cdef Text text
+    cdef TextSpan text
     cdef int64_t position
     cdef size_t row
     for row in range(rows.count):
@@ -72,7 +72,7 @@ def translate(texts, dict replacements not None):
     cdef bint[256] starts_a_key
     cdef const uint8_t* following
     cdef bytes character
-    cdef Text text
+    cdef TextSpan text
     cdef size_t row
     starts_a_key[:] = [False] * 256
     for character in replacements:
@@ -96,7 +96,7 @@ def translate(texts, dict replacements not None):
 cdef object cut_rows(Cut cut, texts, delimiters, counts):
     cdef Vector rows = view(texts), marks = view(delimiters), numbers = view(counts)
     cdef TextBuilder out = TextBuilder(rows.count)
-    cdef Text part
+    cdef TextSpan part
     cdef bint valid
     cdef size_t row
     for row in range(rows.count):
@@ -108,25 +108,25 @@ cdef object cut_rows(Cut cut, texts, delimiters, counts):
     return out.finish()
 
 
-cdef Text outer_parts(Text text, Text delimiter, int128 count) noexcept nogil:
+cdef TextSpan outer_parts(TextSpan text, TextSpan delimiter, int128 count) noexcept nogil:
     """As in Hive and Spark, occurrences of the delimiter may overlap."""
     cdef int64_t size = delimiter.end - delimiter.at, place
     cdef int64_t last = text.end - text.at - size
     cdef bint backwards = count < 0
     cdef const uint8_t* at
     if not size or not count:
-        return Text(text.at, text.at)
+        return TextSpan(text.at, text.at)
     for place in range(last + 1):
         at = text.at + (last - place if backwards else place)
         if starts_with(at, delimiter):
             count += 1 if backwards else -1
             if not count:
-                return Text(at + size, text.end) if backwards else Text(text.at, at)
+                return TextSpan(at + size, text.end) if backwards else TextSpan(text.at, at)
     return text
 
 
-cdef Text one_part(Text text, Text delimiter, int128 count) noexcept nogil:
-    cdef Text rest = text, part = text
+cdef TextSpan one_part(TextSpan text, TextSpan delimiter, int128 count) noexcept nogil:
+    cdef TextSpan rest = text, part = text
     if count < 0:
         count += 1
         while rest.at:
@@ -137,20 +137,20 @@ cdef Text one_part(Text text, Text delimiter, int128 count) noexcept nogil:
         count -= 1
         if not count:
             return part
-    return Text(text.end, text.end)
+    return TextSpan(text.end, text.end)
 
 
-cdef inline Text next_part(Text* rest, Text delimiter) noexcept nogil:
+cdef inline TextSpan next_part(TextSpan* rest, TextSpan delimiter) noexcept nogil:
     """Takes the text up to the next delimiter. After the last part, `rest.at` is NULL."""
     cdef const uint8_t* found = find(rest[0], delimiter)
-    cdef Text part = rest[0]
+    cdef TextSpan part = rest[0]
     rest.at = NULL
     if found and delimiter.at < delimiter.end:
         part.end, rest.at = found, found + (delimiter.end - delimiter.at)
     return part
 
 
-cdef inline const uint8_t* find(Text text, Text sought) noexcept nogil:
+cdef inline const uint8_t* find(TextSpan text, TextSpan sought) noexcept nogil:
     while text.end - text.at >= sought.end - sought.at:
         if sought.at == sought.end or starts_with(text.at, sought):
             return text.at
@@ -158,11 +158,11 @@ cdef inline const uint8_t* find(Text text, Text sought) noexcept nogil:
     return NULL
 
 
-cdef inline bint starts_with(const uint8_t* at, Text sought) noexcept nogil:
+cdef inline bint starts_with(const uint8_t* at, TextSpan sought) noexcept nogil:
     return at[0] == sought.at[0] and not memcmp(at, sought.at, sought.end - sought.at)
 
 
-cdef inline const uint8_t* after_characters(Text text, int128 count) noexcept nogil:
+cdef inline const uint8_t* after_characters(TextSpan text, int128 count) noexcept nogil:
     while count > 0 and text.at < text.end:
         text.at += 1
         while text.at < text.end and text.at[0] & 0xC0 == 0x80:

@@ -7,8 +7,10 @@ from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport llabs
 from libc.string cimport memset
 
-from mrfast.frames.kernels.calendars cimport DAY
-from mrfast.frames.kernels.texts cimport Text, TextBuilder, at_digit, read_digits, skip, text_at
+from mrfast.frames.kernels.scalar.calendars cimport DAY
+from mrfast.frames.kernels.scalar.texts cimport (
+    TextSpan, TextBuilder, at_digit, read_digits, skip, text_at,
+)
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, integer_at, is_null, put_integer, put_null, view,
 )
@@ -113,7 +115,7 @@ def parse_times(texts, list parts not None, kind):
     return out.finish()
 
 
-cdef bint read_parts(Text text, list parts, int* fields) except -1:
+cdef bint read_parts(TextSpan text, list parts, int* fields) except -1:
     cdef uint8_t letter
     cdef int width, value
     for part in parts:
@@ -130,7 +132,7 @@ cdef bint read_parts(Text text, list parts, int* fields) except -1:
     return text.at == text.end
 
 
-cdef int read_field(Text* text, uint8_t letter, int width) except -2:
+cdef int read_field(TextSpan* text, uint8_t letter, int width) except -2:
     """Returns a field's value, which is never negative, or UNSET."""
     cdef const uint8_t* start = text.at
     cdef int value
@@ -152,7 +154,7 @@ cdef int read_field(Text* text, uint8_t letter, int width) except -2:
     return read_digits(text, width, 4 if letter == c"y" else 3 if letter == c"D" else 2)
 
 
-cdef int read_name(Text* text, list names, Py_ssize_t longest) except -2:
+cdef int read_name(TextSpan* text, list names, Py_ssize_t longest) except -2:
     cdef int index
     for index in range(len(names)):
         if skip_word(text, <bytes>names[index], min(len(<bytes>names[index]), longest)):
@@ -160,7 +162,7 @@ cdef int read_name(Text* text, list names, Py_ssize_t longest) except -2:
     return UNSET
 
 
-cdef int read_offset(Text* text, uint8_t letter, int width) noexcept:
+cdef int read_offset(TextSpan* text, uint8_t letter, int width) noexcept:
     """Returns the offset in seconds plus one day, so that it is positive."""
     if letter == c"X" and skip_word(text, b"Z", 1):
         return DAY
@@ -175,7 +177,7 @@ cdef int read_offset(Text* text, uint8_t letter, int width) noexcept:
     return DAY + sign * 60 * (60 * hours + minutes)
 
 
-cdef inline bint skip_word(Text* text, const uint8_t* word, Py_ssize_t size) noexcept nogil:
+cdef inline bint skip_word(TextSpan* text, const uint8_t* word, Py_ssize_t size) noexcept nogil:
     """Passes over a word if it is next, in either ASCII case."""
     cdef Py_ssize_t place
     if text.end - text.at < size:

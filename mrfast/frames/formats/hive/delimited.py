@@ -12,7 +12,7 @@ from mrfast.frames.formats.hive.printing import as_lines, between, joined_items,
 from mrfast.frames.formats.hive.serde import SerDe, first_holding, unwritable
 from mrfast.frames.formats.hive.splitting import Splitter, unescaped
 from mrfast.frames.formats.hive.values import as_cells, count, map_array, parsed
-from mrfast.frames.kernels.string_arrays import escaped, joined
+from mrfast.frames.kernels.scalar.string_arrays import escaped, joined
 from mrfast.frames.kernels.vectors import array_as_column
 from mrfast.kernels.memory.column import Column
 

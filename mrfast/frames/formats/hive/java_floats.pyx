@@ -3,7 +3,9 @@
 from libc.stdint cimport uint8_t
 from libc.stdio cimport snprintf
 
-from mrfast.frames.kernels.texts cimport Text, TextBuilder, append_text, at_digit, skip, text_at
+from mrfast.frames.kernels.scalar.texts cimport (
+    TextSpan, TextBuilder, append_text, at_digit, skip, text_at,
+)
 from mrfast.frames.kernels.vectors cimport Vector, is_null, view
 from mrfast.kernels.memory.buffer cimport Buffer, append, append_byte
 
@@ -20,12 +22,12 @@ def respelled(texts):
     return out.finish()
 
 
-cdef int append_float(Buffer out, Text text) except -1:
+cdef int append_float(Buffer out, TextSpan text) except -1:
     if skip(&text, c"-") and text.at[0] != c"n":
         append_byte(out, c"-")
     if not at_digit(&text):
         return append(out, b"NaN", 3) if text.at[0] == c"n" else append(out, b"Infinity", 8)
-    cdef Text plain = text
+    cdef TextSpan plain = text
     cdef uint8_t[40] digits  # A double has at most 17, and pyarrow adds a few zeros.
     cdef int count = 0, exponent = -1, written = 0
     cdef bint has_point = False, negative

@@ -7,7 +7,7 @@ import pyarrow as pa
 from mrfast.frames.formats.hive.printing import as_lines, flattened
 from mrfast.frames.formats.hive.serde import SerDe, first_holding, unwritable
 from mrfast.frames.formats.hive.splitting import csv_cells
-from mrfast.frames.kernels.string_arrays import escaped, joined
+from mrfast.frames.kernels.scalar.string_arrays import escaped, joined
 from mrfast.kernels.memory.column import Column
 
 

@@ -10,7 +10,7 @@ from pyarrow import types
 from mrfast.frames.formats import nested
 from mrfast.frames.formats.cells import strings
 from mrfast.frames.formats.hive.values import as_cells, spelled
-from mrfast.frames.kernels.string_arrays import escaped, joined
+from mrfast.frames.kernels.scalar.string_arrays import escaped, joined
 from mrfast.frames.kernels.type_tests import is_number
 
 _ESCAPES = {code: json.dumps(chr(code))[1:-1].encode() for code in (*range(32), *b'"\\')}

@@ -12,7 +12,7 @@ from mrfast.frames.formats.format import Prune, Wanted, chunk_bytes
 from mrfast.frames.formats.hive.values import count
 from mrfast.frames.formats.lines import TextTableFormat, uncut
 from mrfast.frames.formats.metadata import OutputMetadata
-from mrfast.frames.kernels.string_arrays import escaped
+from mrfast.frames.kernels.scalar.string_arrays import escaped
 from mrfast.frames.operators.batches import record_batch
 from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.records import Split, lines_before, read_split

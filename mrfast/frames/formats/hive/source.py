@@ -16,7 +16,7 @@ from mrfast.frames.formats.format import Prune, TableFormat, Wanted
 from mrfast.frames.formats.hive.values import converted
 from mrfast.frames.operators.batches import narrowed, record_batch
 from mrfast.frames.optimizer.pruning import may_pass
-from mrfast.frames.sources.source import Parts
+from mrfast.frames.sources.source import ScanParts
 from mrfast.io.reading import splits
 from mrfast.io.reading.listing import InputFile
 from mrfast.plan.flow import Runner
@@ -50,7 +50,7 @@ class HiveSource:
     def input_names(self) -> Iterable[str]:
         return [file.location for some in self._files for file in some]
 
-    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> Parts:
+    def scan(self, runner: Runner, columns: Sequence[str], predicates: Sequence[Expr]) -> ScanParts:
         """Plans a read, skipping partitions and row groups in which no row can pass."""
         stored, keys = set(self._stored.names), set(self._keys.schema.names)
         chosen: Sequence[int] = range(len(self._files))
@@ -70,7 +70,7 @@ class HiveSource:
             for file in self._files[index]:
                 owners.setdefault(file, []).append(index)
         if not (files := list(owners)):
-            return Parts(read, [[]], 0)
+            return ScanParts(read, [[]], 0)
         nbytes = self._format.decoded_size(files, wanted)
         on_disk = sum(map(splits.weight, files)) + splits.OPENING_COST * len(files)
         shares = self._format.share_out(files, task_count(runner, max(on_disk, nbytes)), prune)
@@ -83,7 +83,7 @@ class HiveSource:
             ]
             for share in shares
         ]
-        return Parts(read, parts or [[]], nbytes)
+        return ScanParts(read, parts or [[]], nbytes)
 
 
 def _read(

@@ -4,7 +4,7 @@ cimport cython
 from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint64_t
 from libc.string cimport memcmp
 
-from mrfast.frames.kernels.texts cimport Text, TextBuilder, text_at
+from mrfast.frames.kernels.scalar.texts cimport TextSpan, TextBuilder, text_at
 from mrfast.frames.kernels.vectors cimport (
     Vector, all_valid, clear_bit, is_null, new_array, sized_buffer, view,
 )
@@ -127,7 +127,7 @@ def unescaped(texts, uint8_t escape):
     """Drops each escape, and keeps the byte after it. There, n and r stand for line ends."""
     cdef Vector rows = view(texts)
     cdef TextBuilder out = TextBuilder(rows.count)
-    cdef Text text
+    cdef TextSpan text
     cdef uint8_t byte
     cdef size_t row
     for row in range(rows.count):
@@ -148,7 +148,7 @@ def unpadded(texts):
     cdef Vector rows = view(texts)
     cdef Buffer bits = all_valid(rows.count)
     cdef bint found = False
-    cdef Text text
+    cdef TextSpan text
     cdef size_t row
     for row in range(rows.count):
         text = text_at(&rows, row)
@@ -164,12 +164,12 @@ def csv_cells(Column lines not None, list places, uint8_t separator, uint8_t quo
     cdef list builders = [TextBuilder(lines.count) for _ in range(width)]
     cdef list lacking = [0 for _ in range(width)]
     cdef TextBuilder out
-    cdef Text line
+    cdef TextSpan line
     cdef const uint8_t* first
     cdef bint present
     for row in range(lines.count):
         first = row_at(lines, row)
-        line = Text(first, first + lines.spans[row].size)
+        line = TextSpan(first, first + lines.spans[row].size)
         for place in range(width):
             out = builders[place]
             present = first < line.end and line.at <= line.end
@@ -181,7 +181,8 @@ def csv_cells(Column lines not None, list places, uint8_t separator, uint8_t quo
 
 
 cdef bint read_csv_cell(
-    Buffer out, Text* line, const uint8_t* first, uint8_t separator, uint8_t quote, uint8_t escape
+    Buffer out, TextSpan* line, const uint8_t* first, uint8_t separator, uint8_t quote,
+    uint8_t escape,
 ) except -1:
     """Appends a cell's content, and moves past its separator. False if its quote is left open."""
     cdef size_t start = out.size

@@ -140,7 +140,7 @@ class _OpenFile:
         if usual := [self._fields[name].name for name in names if name not in distant]:
             readers.append(self._stored_columns(number, usual, length))
         corrections = {
-            name: values.Corrections(
+            name: values.StripeCorrections(
                 self.footer, number, wanted.schema.field(name).type, name in wanted.guessed
             )
             for name in names

@@ -47,7 +47,7 @@ def read_type(field: pa.Field) -> pa.DataType:
     return _with_leaves(field, _leaf_read_type)
 
 
-class Corrections(NamedTuple):
+class StripeCorrections(NamedTuple):
     """Gives one column of one stripe the values that its writer meant."""
 
     footer: Footer

@@ -5,7 +5,7 @@ from mrfast.kernels.memory.buffer cimport Buffer, append
 
 
 # Some bytes of a row. A reader moves `at` towards `end`.
-cdef struct Text:
+cdef struct TextSpan:
     const uint8_t* at
     const uint8_t* end
 
@@ -18,19 +18,19 @@ cdef class TextBuilder:
     cdef object finish(self)
 
 
-cdef inline Text text_at(const Vector* rows, size_t row) noexcept nogil:
-    return Text(rows.values + start_of(rows, row), rows.values + start_of(rows, row + 1))
+cdef inline TextSpan text_at(const Vector* rows, size_t row) noexcept nogil:
+    return TextSpan(rows.values + start_of(rows, row), rows.values + start_of(rows, row + 1))
 
 
-cdef inline int append_text(Buffer buffer, Text text) except -1:
+cdef inline int append_text(Buffer buffer, TextSpan text) except -1:
     return append(buffer, text.at, text.end - text.at)
 
 
-cdef inline bint at_digit(const Text* text) noexcept nogil:
+cdef inline bint at_digit(const TextSpan* text) noexcept nogil:
     return text.at < text.end and c"0" <= text.at[0] <= c"9"
 
 
-cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
+cdef inline bint skip(TextSpan* text, uint8_t byte) noexcept nogil:
     """Passes over this byte if it is next, and says whether it was."""
     if text.at == text.end or text.at[0] != byte:
         return False
@@ -38,14 +38,14 @@ cdef inline bint skip(Text* text, uint8_t byte) noexcept nogil:
     return True
 
 
-cdef inline size_t skip_digits(Text* text) noexcept nogil:
+cdef inline size_t skip_digits(TextSpan* text) noexcept nogil:
     cdef const uint8_t* first = text.at
     while at_digit(text):
         text.at += 1
     return text.at - first
 
 
-cdef inline int read_digits(Text* text, int fewest, int most) noexcept nogil:
+cdef inline int read_digits(TextSpan* text, int fewest, int most) noexcept nogil:
     """Reads a number of up to `most` digits. Returns -1 if it has fewer than `fewest`."""
     cdef int value = 0, count = 0
     while count < most and at_digit(text):

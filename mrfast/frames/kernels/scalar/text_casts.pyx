@@ -7,8 +7,10 @@ characters around a value are ignored.
 from libc.stdint cimport int64_t, uint8_t
 from libc.string cimport memcmp
 
-from mrfast.frames.kernels.calendars cimport DAY, EARLIEST, SHIFT, Timeline
-from mrfast.frames.kernels.texts cimport Text, at_digit, read_digits, skip, skip_digits, text_at
+from mrfast.frames.kernels.scalar.calendars cimport DAY, EARLIEST, SHIFT, Timeline
+from mrfast.frames.kernels.scalar.texts cimport (
+    TextSpan, at_digit, read_digits, skip, skip_digits, text_at,
+)
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, fits, int128, is_null, put_integer, put_null, view,
 )
@@ -16,7 +18,7 @@ from mrfast.kernels.calendar cimport day_number, is_real_date
 
 import pyarrow as pa
 
-from mrfast.frames.kernels.calendars import TICKS_PER_SECOND
+from mrfast.frames.kernels.scalar.calendars import TICKS_PER_SECOND
 
 
 cpdef enum Fraction:
@@ -59,7 +61,7 @@ cdef inline void put_or_null(ArrayBuilder out, size_t row, bint valid, int128 va
 
 
 cdef inline bint read_number(
-    Text text, int scale, Fraction fraction, bint exponents, int128* number
+    TextSpan text, int scale, Fraction fraction, bint exponents, int128* number
 ) noexcept nogil:
     """Reads the number times 10 to the power of `scale`. Returns whether the text is valid."""
     cdef bint negative = skip_sign(&text)
@@ -103,7 +105,7 @@ cdef inline bint read_number(
     return True
 
 
-cdef inline bint read_exponent(Text* text, int64_t* exponent) noexcept nogil:
+cdef inline bint read_exponent(TextSpan* text, int64_t* exponent) noexcept nogil:
     cdef bint negative = skip_sign(text)
     if not at_digit(text):
         return False
@@ -122,7 +124,7 @@ def parse_dates(texts, bint like_hive):
     """
     cdef Vector rows = view(texts)
     cdef ArrayBuilder out = ArrayBuilder(pa.date32(), rows.count)
-    cdef Text text
+    cdef TextSpan text
     cdef int64_t day = 0
     cdef bint is_date
     cdef size_t row
@@ -146,7 +148,7 @@ def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint lik
     cdef int64_t nanoseconds_per_tick = 1_000_000_000 // per_second
     cdef bytes last_name = b""
     cdef Timeline zone, last_zone = None
-    cdef Text text
+    cdef TextSpan text
     cdef int128 tick
     cdef size_t row
     for row in range(rows.count):
@@ -167,7 +169,7 @@ def parse_timestamps(texts, kind, Timeline offsets not None, find_zone, bint lik
     return out.finish()
 
 
-cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept nogil:
+cdef inline bint read_date(TextSpan* text, bint like_hive, int64_t* number) noexcept nogil:
     """Reads a date as days since 1970. Stops at the end, or at a space or T after the day."""
     skip(text, c"+")
     cdef int year = read_digits(text, 4, 4), month = 1, day = 1
@@ -182,7 +184,7 @@ cdef inline bint read_date(Text* text, bint like_hive, int64_t* number) noexcept
 
 
 cdef inline bint read_time(
-    Text* text, bint like_hive, int64_t* of_day, int64_t* nanosecond
+    TextSpan* text, bint like_hive, int64_t* of_day, int64_t* nanosecond
 ) noexcept nogil:
     """Reads the time that follows a date. What it leaves unread must be a zone."""
     of_day[0] = nanosecond[0] = 0
@@ -208,9 +210,9 @@ cdef inline bint read_time(
     return 0 <= hour < 24 and 0 <= minute < 60 and 0 <= second < 60 and not at_digit(text)
 
 
-cdef inline Text trimmed(const Vector* rows, size_t row) noexcept nogil:
+cdef inline TextSpan trimmed(const Vector* rows, size_t row) noexcept nogil:
     """A row's text without the blanks around it. A null gives empty text."""
-    cdef Text text = text_at(rows, row)
+    cdef TextSpan text = text_at(rows, row)
     if is_null(rows, row):
         text.end = text.at
     while text.at < text.end and is_blank(text.at[0]):
@@ -224,10 +226,10 @@ cdef inline bint is_blank(uint8_t byte) noexcept nogil:
     return byte <= c" " or byte == 0x7f
 
 
-cdef inline bint skip_sign(Text* text) noexcept nogil:
+cdef inline bint skip_sign(TextSpan* text) noexcept nogil:
     """Skips a sign if there is one, and returns whether it was a minus."""
     return not skip(text, c"+") and skip(text, c"-")
 
 
-cdef inline bint equals(Text text, bytes other) noexcept:
+cdef inline bint equals(TextSpan text, bytes other) noexcept:
     return text.end - text.at == len(other) and not memcmp(text.at, <char*>other, len(other))

@@ -3,7 +3,7 @@ from enum import IntEnum
 
 import pyarrow as pa
 
-from mrfast.frames.kernels.calendars import Timeline
+from mrfast.frames.kernels.scalar.calendars import Timeline
 
 class Fraction(IntEnum):
     REFUSE = 0

@@ -43,3 +43,18 @@ def test_reused_space_never_overlaps_live_data(tmp_path, seed):
     assert sum(file.end for file in slot.files) < written // 10
     for file in slot.files:
         os.close(file.fd)
+
+
+def test_huge_pages_neither_overwrite_extents_nor_outlive_them(tmp_path):
+    draw, slot = random.Random(0), Slot.create(100 * MB, str(tmp_path), portable=False)
+    store, live = SlotStore(slot, TaskMetrics()), {}
+    for size in [1, 2 * MB - 8 * KB, 1, 1, 5 * MB, 700 * KB, 2 * MB, 1, 3 * MB]:
+        content = draw.randbytes(size)
+        live[store.write(Buffer(content))] = content
+    for extent in draw.sample(list(live), len(live)):
+        store.read(extent, 0, extent.size, found := Buffer())
+        assert bytes(found) == live[extent]
+        slot.release([extent])
+    assert os.fstat(slot.memory.fd).st_blocks == 0
+    for file in slot.files:
+        os.close(file.fd)

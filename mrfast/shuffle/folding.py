@@ -98,18 +98,21 @@ class FoldTable:
 
 
 def combine(
-    fold: Folding, batches: Iterable[Batch], most_groups: int = _MOST_GROUPS
+    fold: Folding, batches: Iterable[Batch], most_groups: int = _MOST_GROUPS, table: Any = None
 ) -> Iterator[Batch]:
-    """Partial aggregation on the map side. It is bypassed while keys seldom repeat."""
+    """Partial aggregation on the map side. It is bypassed while keys seldom repeat.
+
+    `table` is an empty stand-in for a FoldTable, which may count rows only when it folds them.
+    """
     context = task()
-    metrics, table = context.metrics, FoldTable(fold)
+    metrics, table = context.metrics, FoldTable(fold) if table is None else table
     capacity = min(most_groups, _MOST_GROUPS, context.memory // _GROUP_BYTES)
-    judged, bypassing = False, 0
+    judged, bypassing, holds_rows = False, 0, False
 
     def flush() -> Batch:
-        metrics.combine_records_in += table.rows
-        metrics.combine_records_out += len(table)
-        return table.finish()
+        batch: Batch = table.finish()
+        metrics.combine_records_out += len(batch)
+        return batch
 
     # A state that Python code creates may be thousands of times larger than its value, so rows
     # are taken a few at a time until the table has shown how fast it grows.
@@ -126,6 +129,7 @@ def combine(
                 yield fold.as_states(batch)
                 continue
             table.add(batch)
+            metrics.combine_records_in += len(batch)
             full = len(table) >= capacity or table.outgrows(context.memory)
             poor = full and len(table) > _POOR_REDUCTION * table.rows
             if not judged and table.rows >= context.tuning.bypass_rows:
@@ -134,9 +138,10 @@ def combine(
                 poor |= table.rows**2 > 2 * (table.rows - len(table)) * capacity
             if poor:
                 judged, bypassing = False, _BYPASS_FACTOR * table.rows
-            if full or poor:
+            holds_rows = not (full or poor)
+            if not holds_rows:
                 yield flush()
-    if len(table):
+    if holds_rows:
         yield flush()
 
 

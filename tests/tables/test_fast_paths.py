@@ -1,5 +1,6 @@
 """A job gives the same answer with the fast paths for tables on and off."""
 
+import random
 from collections import Counter
 
 import pyarrow as pa
@@ -53,3 +54,24 @@ def test_joining_on_close_integers(held, kind, how, allowed):
         found = Counter(joined.to_arrow()["k"].to_pylist())
     copies = {"inner": int, "left": lambda n: max(n, 1), "semi": bool, "anti": lambda n: not n}[how]
     assert found == Counter(k for k in keys for _ in range(copies(k is not None and held.count(k))))
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+@pytest.mark.parametrize("groups", [3, 200, 3000])
+def test_combining_and_sorting_across_many_batches(groups, allowed):
+    draw = random.Random(groups)
+    keys = [draw.choice([None, draw.randrange(groups)]) for _ in range(20_000)]
+    tuning = Tuning(table_fast_paths=allowed, batch_bytes=512, bypass_rows=500)
+    with mrfast.Engine(workers=0, tuning=tuning):
+        totals = mrfast.from_arrow({"k": keys, "n": range(len(keys))}).group_by("k")
+        totals = totals.agg(total=("n", "sum"), first=("n", "first"), last=("n", "last"))
+        found = totals.sort("k", descending=True).to_arrow().to_pylist()
+    members = {}
+    for row, key in enumerate(keys):
+        members.setdefault(key, []).append(row)
+    assert found == [
+        {"k": key, "total": sum(rows), "first": rows[0], "last": rows[-1]}
+        for key, rows in sorted(
+            members.items(), key=lambda item: (item[0] is None, -(item[0] or 0))
+        )
+    ]

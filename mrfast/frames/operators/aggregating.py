@@ -1,21 +1,29 @@
 """Hash aggregation of Arrow columns by key, with partial aggregation before the shuffle."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import pyarrow as pa
 
-from mrfast.context import task
+from mrfast.context import MB, task
 from mrfast.frames.kernels.aggregates import one_group
 from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder, is_kept_by_key
-from mrfast.frames.operators.batches import fast_paths_allowed, record_batch, taken, weight
+from mrfast.frames.operators.batches import (
+    MOST_PENDING,
+    fast_paths_allowed,
+    record_batch,
+    sliced,
+    taken,
+    weight,
+)
 from mrfast.frames.operators.keyed import ColumnBatch, RowCodec, whole_groups
 from mrfast.frames.operators.measures import Arrays, Measure
 from mrfast.kernels.memory.batch import Batch
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.shuffle.folding import combine, fold_bucket
+from mrfast.shuffle.scatter import ROW_OVERHEAD
 from mrfast.shuffle.sorting import in_one_piece
 
 # A hash table larger than the CPU cache is worth it only with this many rows for each group.
@@ -23,6 +31,7 @@ _ROWS_PER_GROUP = 8
 # A batch with fewer rows for each group was not worth aggregating, so the next ones are passed on.
 _ROWS_PER_BATCH_GROUP = 2
 _PAUSED_BATCHES = 63
+_ROWS_PER_KNOWN_GROUP = 4
 
 
 class _StateBatch(ColumnBatch):
@@ -71,7 +80,12 @@ class Aggregator:
         rows = nbytes * len(first) // weight(first) // task().task_count
         most_groups = max(rows // _ROWS_PER_GROUP, task().tuning.bypass_rows)
         states = self._partial_states(chain([first], rest))
-        yield from combine(self, map(_for_table, states), most_groups) if self._combines else states
+        if self._folds_batches and fast_paths_allowed():
+            yield from combine(self, states, most_groups, _FoldedColumns(self._folded))
+        elif self._combines:
+            yield from combine(self, map(_for_table, states), most_groups)
+        else:
+            yield from states
 
     def reduce(self, buckets: Iterable[Iterable[Batch]]) -> Iterator[pa.RecordBatch]:
         """The reduce side: merges states into results. Without keys, there is always one row."""
@@ -117,18 +131,21 @@ class Aggregator:
             columns += measure.lift(list(map(batch.column, names)), len(batch))
         return ColumnBatch(self.codec, columns, len(batch))
 
-    def _folded(self, batch: ColumnBatch) -> ColumnBatch:
+    def _folded(self, *batches: ColumnBatch) -> ColumnBatch:
         """Merges the states of each key."""
-        keys, width = batch.columns[: len(self._key_names)], len(self._key_names)
+        width, bounds = len(self._key_names), list(accumulate(map(len, batches), initial=0))
+        pieces = zip(*(batch.columns[:width] for batch in batches), strict=True)
+        keys = [pa.concat_arrays(own) if len(own) > 1 else own[0] for own in pieces]
         if keys:
             # Batches are much alike, so the last one tells how large a table to start with.
-            table = batch.grouped(self._last_groups)
+            table = ColumnBatch(self.codec, keys, bounds[-1]).grouped(self._last_groups)
             groups, count = table.groups, len(table)
             keys, self._last_groups = [taken(key, table.firsts) for key in keys], count
         else:
-            groups, count = one_group(len(batch)), 1
+            groups, count = one_group(bounds[-1]), 1
         states = self.states()
-        states.update(groups, count, batch.columns[width:])
+        for batch, (start, stop) in zip(batches, pairwise(bounds), strict=True):
+            states.update(sliced(groups, start, stop), count, batch.columns[width:])
         return ColumnBatch(self.codec, [*keys, *states.arrays()], count)
 
     def _reduce_bucket(self, bucket: Iterable[Batch]) -> Iterator[pa.RecordBatch]:
@@ -146,6 +163,55 @@ class Aggregator:
         for measure, own in zip(self.measures, self.by_measure(batch.columns[width:]), strict=True):
             columns += measure.results(own)
         return record_batch(columns, self._schema, len(batch))
+
+
+class _FoldedColumns:
+    """A map-side table that encodes nothing. It lets batches gather, and folds them all at once.
+
+    Its length and `rows` are those of the last fold.
+    """
+
+    def __init__(self, fold: Callable[..., ColumnBatch]) -> None:
+        self._fold = fold
+        self._empty()
+
+    def __len__(self) -> int:
+        return self._groups
+
+    def add(self, batch: ColumnBatch) -> None:
+        self._batches.append(batch)
+        self._waiting += len(batch)
+        self._nbytes += batch.nbytes + ROW_OVERHEAD * len(batch)
+        # The known groups are folded again each time, so enough new rows must share that cost.
+        context, many = task(), len(self._batches) > MOST_PENDING
+        due = max(_ROWS_PER_KNOWN_GROUP * self._groups, 0 if many else context.tuning.bypass_rows)
+        if self._waiting >= due or self._nbytes > _room(context.memory):
+            self._settle()
+
+    def outgrows(self, memory: int) -> bool:
+        return not self._waiting and self._nbytes > _room(memory) // 2
+
+    def finish(self) -> Batch:
+        if self._waiting:
+            self._settle()
+        (folded,) = self._batches
+        self._empty()
+        return folded
+
+    def _settle(self) -> None:
+        folded = self._fold(*self._batches)
+        self._batches, self._groups = [folded], len(folded)
+        self._nbytes = folded.nbytes + ROW_OVERHEAD * len(folded)
+        self.rows, self._waiting = self.rows + self._waiting, 0
+
+    def _empty(self) -> None:
+        self._batches: list[ColumnBatch] = []
+        self.rows = self._groups = self._waiting = self._nbytes = 0
+
+
+def _room(memory: int) -> int:
+    """The most that is folded at once. Its strings must fit 32-bit offsets."""
+    return min(memory // 6, 512 * MB)
 
 
 def _for_table(batch: Any) -> _StateBatch:

@@ -16,7 +16,7 @@ _ARRAY_BYTES = 256
 _NARROW_VALUE_BYTES = 17  # a decimal and its validity
 # A small batch that was made from a large one splits the free space that the large one leaves, so
 # the heap grows by a large batch for each small one that is kept.
-_MOST_PENDING = 16
+MOST_PENDING = 16
 
 
 def record_batch(columns: Sequence[pa.Array], schema: pa.Schema, rows: int) -> pa.RecordBatch:
@@ -115,7 +115,7 @@ def resized(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         else:
             pending.append(batch)
             size += added + _ARRAY_BYTES * batch.num_columns
-            if len(pending) == _MOST_PENDING:
+            if len(pending) == MOST_PENDING:
                 pending = [concatenated(pending)]
     if pending:
         yield concatenated(pending)

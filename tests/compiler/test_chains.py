@@ -439,3 +439,22 @@ def test_a_fold_follows_a_variable_that_a_mapper_assigns(by_key):
 
     tuning = Tuning(batch_bytes=64)
     assert outcome(job, tuning=tuning)[0] == outcome(job, tuning=tuning, compile=False)[0]
+
+
+def test_times_are_the_same_keys_in_the_machine_and_in_the_interpreter():
+    zones = ["", "+00:00", "+01:00", "-01:00"]
+    texts = [
+        f"{year}-01-01T0{n}:00{zone}" for year in (1969, 2024) for n in "012" for zone in zones
+    ]
+    times = parallelize(texts * 3, 2).map(lambda text: datetime.fromisoformat(text))
+    report = check(times.frequencies().collect, forced_exits=(2, 5))
+    assert total(report, "interpreted_records") == 0
+    check(times.filter(lambda time: time.utcoffset() is not None).sort().collect)
+
+
+def test_counters_are_summed_in_the_machine():
+    votes = parallelize(range(200), 2).map(lambda n: (n % 3, Counter({n % 7: n % 50 + 1})))
+    check(votes.reduce_by_key(add).collect)
+    check(
+        votes.map_values(lambda each: Counter(dict.fromkeys(each, -1))).reduce_by_key(add).collect
+    )

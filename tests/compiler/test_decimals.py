@@ -51,6 +51,7 @@ FUNCTIONS = {
     **{f.__name__: unary(f) for f in (operator.neg, abs, bool, str, float, Decimal)},
     **{f.__name__: lambda r, f=f: f(r[0] % 10**18) for f in (int, round, math.floor, math.ceil)},
     "max": binary(max),
+    "divmod": binary(divmod),
     "sorted": lambda r: sorted([r[0], r[1], CENT]),
     "sum": lambda r: (sum(r[:2]), sum((each for each in r[:2]), CENT)),
     "round to places": lambda r: round(r[0], r[3]),

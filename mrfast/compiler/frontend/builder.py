@@ -292,6 +292,8 @@ class Builder(ABC):
         self, function: Callable[..., Any] | str, /, *operands: Symbol, **keywords: Symbol
     ) -> Symbol:
         """Calls a function, or the method of that name, that changes nothing and is not native."""
+        if callable(function) and not keywords and len(operands) <= 3:
+            return self.primitive("python", function, *operands)
         reference = partial(call_with, function, tuple(keywords))
         return self.primitive("python", reference, Tuple([*operands, *keywords.values()]))
 

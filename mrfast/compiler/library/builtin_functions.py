@@ -34,9 +34,11 @@ from mrfast.compiler.primitives.control import KINDS
 for _name in "abs chr float format int ord repr round str".split():
     native(_name)
 native("pow", least=2)
-rule(*"ascii bin bytes divmod hex oct int.from_bytes bytes.fromhex".split())(in_python)
-rule("dict.fromkeys", "frozenset")(on_all_items)
+rule(*"ascii bin bytes hex oct int.from_bytes bytes.fromhex".split())(in_python)
+rule("frozenset")(on_all_items)
 rule("print")(to_interpreter)
+inlined("divmod", prelude.quotient_and_remainder)
+inlined("dict.fromkeys", prelude.dict_from_keys)
 inlined("any", prelude.any_of)
 inlined("all", prelude.all_of)
 

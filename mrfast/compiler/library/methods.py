@@ -28,6 +28,8 @@ from mrfast.compiler.machine.classes import DECIMAL_METHODS
 from mrfast.compiler.machine.machine import Loading
 from mrfast.compiler.members import MISSING
 from mrfast.compiler.primitives import PRIMITIVES
+from mrfast.compiler.primitives.control import call_with
+from mrfast.compiler.primitives.dates import FIELDS
 
 # Those that have a primitive of the same name, and that change nothing.
 _NATIVE = frozenset(
@@ -55,6 +57,7 @@ _OTHER = {
 METHOD_NAMES = frozenset({*_NATIVE, *_CHANGING, *_UNSUPPORTED, *_OTHER, "sort"})
 
 _DELETE = 0xFF
+_DATETIME_FIELDS = FIELDS[:7]
 
 
 def call_method(
@@ -169,6 +172,25 @@ def _strftime(
     return builder.primitive("strftime", reference, owner, *arguments)
 
 
+def _replace(
+    builder: Builder, reference: Any, owner: Symbol, arguments: Arguments, keywords: Keywords
+) -> Symbol | None:
+    if arguments or not keywords or keywords.keys() - _DATETIME_FIELDS:
+        return None
+    call, places = partial(call_with, "replace", tuple(keywords)), map(FIELDS.index, keywords)
+    operands = owner, Constant(tuple(places)), Tuple(list(keywords.values()))
+    return builder.primitive("replace_fields", lambda at, _, new: call((at, *new)), *operands)
+
+
+def _most_common(
+    builder: Builder, reference: Any, owner: Symbol, arguments: Arguments, keywords: Keywords
+) -> Symbol | None:
+    if keywords or len(arguments) > 1:
+        return None
+    builder.primitive("expect_counter", None, owner)
+    return builder.apply(prelude.most_common, owner, *arguments)
+
+
 def _quantize(
     builder: Builder, reference: Any, owner: Symbol, arguments: Arguments, keywords: Keywords
 ) -> Symbol | None:
@@ -235,7 +257,9 @@ _SPECIAL: dict[str, Callable[..., Symbol | None]] = {
     "encode": partial(_recode, "encode"),
     "format": _format,
     "group": _group,
+    "most_common": _most_common,
     "quantize": _quantize,
+    "replace": _replace,
     "rsplit": partial(_split, "rsplit"),
     "split": partial(_split, "split"),
     "strftime": _strftime,

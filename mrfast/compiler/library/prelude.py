@@ -258,6 +258,21 @@ def smallest(count: int, iterable: Items, key: Function | None = None) -> list[A
     return sorted(iterable, key=key)[:count] if count > 0 else leave()
 
 
+def most_common(counts: Any, limit: Any = None) -> list[Any]:
+    ranked = sorted(counts.items(), key=lambda pair: pair[1], reverse=True)
+    if limit is None:
+        return ranked
+    return ranked[:limit] if type(limit) is int and limit > 0 else leave()
+
+
+def dict_from_keys(keys: Items, value: Any = None, /) -> dict[Any, Any]:
+    return {key: value for key in keys}  # noqa: C420
+
+
+def quotient_and_remainder(a: Any, b: Any, /) -> Any:
+    return (a // b, a % b) if type(a) is int and type(b) is int else in_python(divmod, a, b)
+
+
 def add_if_missing(table: Any, key: Any, factory: Function) -> None:
     if key not in table:
         table[key] = factory()

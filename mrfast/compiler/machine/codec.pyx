@@ -15,7 +15,8 @@ from mrfast.kernels.objects cimport keys as k, values as v
 
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.days cimport (
-    Moment, date_value, datetime_value, moment_of, ordinal_of, timedelta_value, with_offset
+    DAY, EPOCH_ORDINAL, Moment, date_value, datetime_value, moment_of, offset_of, ordinal_of,
+    timedelta_value, with_offset,
 )
 from mrfast.compiler.machine.decimals cimport LONGEST_DECIMAL, parse_decimal, put_decimal_text
 from mrfast.compiler.machine.heap cimport Collection, Group, collection, failed, unusual
@@ -103,7 +104,12 @@ cdef int encode_key_part(Heap heap, Buffer out, Value key, int depth=0) except -
     elif key.kind == h.NONE:
         append_byte(out, k.NONE)
     elif key.kind == h.DATE:
-        return k.put_date_key(out, key.integer)
+        return k.put_time_key(out, k.DATE_FAMILY, key.integer)
+    elif key.kind == h.DATETIME:
+        return k.put_time_key(
+            out, k.AWARE_DATETIME_FAMILY if key.flag else k.DATETIME_FAMILY,
+            key.integer - offset_of(key) - <int64_t>EPOCH_ORDINAL * DAY,
+        )
     elif key.kind == h.DESCENDING and depth < h.DEEPEST:
         return encode_descending(heap, out, key.items[0], depth + 1)
     elif h.is_sequence(key) and depth < h.DEEPEST:

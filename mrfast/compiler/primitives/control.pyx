@@ -7,7 +7,7 @@ from mrfast.kernels.memory.buffer cimport Buffer, new_buffer
 
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.codec cimport decode_value, encode_value
-from mrfast.compiler.machine.heap cimport Heap, Value, define1, define2, leave, unusual
+from mrfast.compiler.machine.heap cimport Heap, Value, define1, define2, define3, leave, unusual
 from mrfast.compiler.machine.objects cimport give_up
 
 from datetime import date, datetime, timedelta
@@ -45,7 +45,7 @@ cdef Value leave_now(Heap heap, Value unused) noexcept:
     return leave()
 
 
-cdef Value ask_python(Heap heap, Value arguments) noexcept:
+cdef Value ask_python(Heap heap, Value first, Value second, Value third) noexcept:
     """For a function that has no native code: its reference is always called."""
     return unusual()
 
@@ -73,6 +73,10 @@ cdef Value expect(Heap heap, Value value, Value kinds) noexcept:
     return h.none() if kinds.integer >> value.kind & 1 else unusual()
 
 
+cdef Value expect_counter(Heap heap, Value value) noexcept:
+    return h.none() if value.kind == h.DICT and value.tag == h.COUNTER else leave()
+
+
 cdef Value decode(Heap heap, Value encoded) noexcept:
     """A new value, from the bytes of the value codec."""
     return decode_value(heap, encoded.text)
@@ -96,8 +100,9 @@ cdef Value snapshot(Heap heap, Value value) noexcept:
 define1("raise", throw)
 define2("is_caught", is_caught)
 define1("leave", leave_now)
-define1("python", ask_python)
+define3("python", ask_python)
 define1("assigned", assigned)
 define2("expect", expect)
+define1("expect_counter", expect_counter)
 define1("decode_value", decode)
 define1("snapshot", snapshot)

@@ -24,7 +24,7 @@ from mrfast.compiler.machine.days cimport (
     with_offset,
 )
 from mrfast.compiler.machine.heap cimport (
-    define1, define2, integer, unusual, write_byte, write_literal
+    define1, define2, define3, integer, unusual, write_byte, write_literal
 )
 from mrfast.compiler.primitives.numbers cimport is_digit, multiply_overflows, write_digits
 
@@ -137,6 +137,24 @@ cdef Value new_datetime(Heap heap, Value numbers) noexcept:
 
 cdef Value new_date(Heap heap, Value numbers) noexcept:
     return date_part(heap, new_datetime(heap, numbers)) if numbers.size == 3 else unusual()
+
+
+cdef Value replace_fields(Heap heap, Value moment, Value places, Value numbers) noexcept:
+    """moment.replace(...), with a number for each of these places in FIELDS."""
+    if not is_moment(moment):
+        return unusual()
+    cdef Moment at = moment_of(moment)
+    cdef size_t index
+    for index in range(places.size):
+        if numbers.items[index].kind != h.INT or numbers.items[index].integer >> 20:
+            return unusual()
+        if moment.kind == h.DATE and places.items[index].integer >= 3:
+            return unusual()
+        (<int*>&at)[places.items[index].integer] = numbers.items[index].integer
+    if not is_valid(&at):
+        return unusual()
+    moment.integer = datetime_value(&at).integer // (DAY if moment.kind == h.DATE else 1)
+    return moment
 
 
 cdef Value new_timedelta(Heap heap, Value count, Value unit) noexcept:
@@ -390,6 +408,7 @@ define1("total_seconds", total_seconds)
 define1("timestamp", timestamp)
 define1("new_datetime", new_datetime)
 define1("new_date", new_date)
+define3("replace_fields", replace_fields)
 define2("new_timedelta", new_timedelta)
 define2("from_timestamp", from_timestamp)
 define2("strptime", strptime)

@@ -18,7 +18,10 @@ cdef enum KeyTag:
 
 cdef enum:
     ESCAPE = 0x01
+    # The first three of key_forms.Family.
     DATE_FAMILY = 1
+    DATETIME_FAMILY
+    AWARE_DATETIME_FAMILY
 
 
 # What a key's bytes fail to capture. The `put_` functions return these flags.
@@ -32,7 +35,7 @@ cdef int put_key_part(Buffer out, object key) except -1
 cdef int put_descending(Buffer out, object key) except -1
 cdef int put_integer_key(Buffer out, int64_t integer) except -1
 cdef int put_float_key(Buffer out, double number) except -1
-cdef int put_date_key(Buffer out, int64_t ordinal) except -1
+cdef int put_time_key(Buffer out, uint8_t family, int64_t count) except -1
 cdef int put_escaped(Buffer out, uint8_t tag, const uint8_t* data, size_t size) except -1
 cdef int require_sortable(int flags, object key) except -1
 

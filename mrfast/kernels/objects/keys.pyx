@@ -250,11 +250,13 @@ cdef int put_float_key(Buffer out, double number) except -1:
     return ALTERED if fabs(number) < TWO_TO_64 and floor(number) == number else 0
 
 
-cdef int put_date_key(Buffer out, int64_t ordinal) except -1:
-    """Writes what the FamilyKey for a date would, without making one."""
+cdef int put_time_key(Buffer out, uint8_t family, int64_t count) except -1:
+    """Writes the FamilyKey for a date's ordinal, or for a datetime's microseconds since 1970."""
     append_byte(out, MEMBER)
-    append_byte(out, DATE_FAMILY)
-    put_integer_key(out, ordinal)
+    append_byte(out, family)
+    put_integer_key(out, count)
+    if family != DATE_FAMILY:
+        put_integer_key(out, 0)  # The part of a microsecond, which pandas and NumPy may have.
     append_byte(out, END)
     return ALTERED
 

@@ -16,8 +16,8 @@ from mrfast.kernels.memory.column cimport Column, ColumnBuilder, Indices, end_ro
 from mrfast.kernels.memory.raw cimport add_overflows, prefetch
 from mrfast.kernels.objects.calls cimport blame
 from mrfast.kernels.objects.values cimport (
-    DATE, DATETIME, DECIMAL, FLOAT, INT64, TIMEDELTA, ZONED_DATETIME, preface_size, put_integer,
-    put_tagged, put_value, take_integer, take_value, value_at,
+    DATE, DATETIME, DECIMAL, DICT_SUBCLASS, FLOAT, INT64, TIMEDELTA, ZONED_DATETIME, preface_size,
+    put_integer, put_tagged, put_value, take_integer, take_value, value_at,
 )
 
 
@@ -336,9 +336,9 @@ cdef class States:
 
 
 cdef inline bint is_worth_compiling(const uint8_t* value) noexcept:
-    """Whether a sum, a minimum or a maximum of such values stays small."""
+    """Whether a sum, a minimum or a maximum of such values is quicker in compiled code."""
     cdef uint8_t tag = value[preface_size(value)]
-    return tag in (DECIMAL, DATE, DATETIME, ZONED_DATETIME, TIMEDELTA)
+    return tag in (DECIMAL, DATE, DATETIME, ZONED_DATETIME, TIMEDELTA, DICT_SUBCLASS)
 
 
 cdef int extend_with_zeros(Buffer buffer, size_t size) except -1:

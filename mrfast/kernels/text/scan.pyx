@@ -115,6 +115,15 @@ def split_fixed(Buffer text not None, size_t width):
     return records, records.count * width
 
 
+cdef uint32_t bits_set_in[256][8]
+cdef uint8_t bit_counts[256]
+
+for _byte in range(256):
+    for _bit in range(8):
+        bits_set_in[_byte][bit_counts[_byte]] = _bit
+        bit_counts[_byte] += _byte >> _bit & 1
+
+
 def split_words(Buffer text not None):
     """Returns the words that str.split would find. The text must be valid UTF-8."""
     cdef size_t block, blocks = text.size // 64 + 1
@@ -122,6 +131,8 @@ def split_words(Buffer text not None):
     cdef uint64_t* spaces = <uint64_t*>storage.data
     cdef uint64_t edges, before = 1
     cdef uint32_t* edge
+    cdef uint32_t first, eighth, place
+    cdef uint8_t byte
     with nogil:
         scanner.mark_spaces(text.data, text.size, spaces)
         mark_unicode_spaces(text.data, text.size, spaces)
@@ -131,10 +142,12 @@ def split_words(Buffer text not None):
             edges = spaces[block] ^ (spaces[block] << 1 | before)
             before = spaces[block] >> 63
             edge = <uint32_t*>reserve(spans, 64 * sizeof(uint32_t))
-            while edges:
-                edge[0] = 64 * block + trailing_zeros(edges)
-                edge += 1
-                edges &= edges - 1
+            for eighth in range(8):
+                # A loop over the bits would end on a branch that is mispredicted in every block.
+                byte, first = edges >> 8 * eighth, 64 * block + 8 * eighth
+                for place in range(8):
+                    edge[place] = first + bits_set_in[byte][place]
+                edge += bit_counts[byte]
             spans.size = <uint8_t*>edge - spans.data
     cdef Column words = column_over(text, spans)
     cdef Span* span = words.spans

@@ -8,7 +8,9 @@ import struct
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection, wait
 from multiprocessing.reduction import recv_handle
 from typing import Any
@@ -104,12 +106,12 @@ class WorkerProcess:
         """Whether it has imported any of the user's modules."""
         return not all(map(is_library, self._imported_ns))
 
-    def is_stale(self, driver_state: DriverState) -> bool:
+    def is_stale(self, driver_state: DriverState, stat: Callable[[str], os.stat_result]) -> bool:
         """Whether a module that it has imported may since have been edited or shadowed."""
         if self._imported_ns and self._driver_state and self._driver_state[:2] != driver_state[:2]:
             return True
         try:
-            return any(os.stat(file).st_ctime_ns > ns for file, ns in self._imported_ns.items())
+            return any(stat(file).st_ctime_ns > ns for file, ns in self._imported_ns.items())
         except OSError:
             return True
 
@@ -190,9 +192,10 @@ class PoolBackend(InlineBackend):
 
     def begin_job(self) -> None:
         self._driver_state = DriverState.here(self._defaults)
+        stat = cache(os.stat)  # The workers have imported the same hundreds of files.
         for slot, worker in list(self._workers.items()):
             worker.forget_stage()
-            if not worker.alive or worker.is_stale(self._driver_state):
+            if not worker.alive or worker.is_stale(self._driver_state, stat):
                 self._retire(slot)
         for slot in range(len(self.slots)):
             self._worker_in(slot)

@@ -11,7 +11,7 @@ import mrfast
 from mrfast import InputError, col, read_csv
 from mrfast.frames.formats.cells import Spelling, checked_date_format, strings
 from mrfast.frames.formats.csv.spellings import Candidates, ColumnGuess
-from mrfast.frames.formats.respelling import iso_dates, plain_numbers
+from mrfast.frames.formats.respelling import iso_dates, standard_numbers
 from tests.support import jumble
 
 pytestmark = pytest.mark.usefixtures("inline_engine")
@@ -96,7 +96,7 @@ def test_a_number_keeps_its_digits_or_is_left_alone():
     texts = [
         jumble(draw, ["1", "0", "234", ",", ".", "-", "$", "(", ")", " "], 5) for _ in range(9999)
     ]
-    written = plain_numbers(strings(texts), ".", (",",), ("$",), True)[0].to_pylist()
+    written = standard_numbers(strings(texts), ".", (",",), ("$",), True)[0].to_pylist()
     changed = [(text, plain) for text, plain in zip(texts, written, strict=True) if text != plain]
     assert len(changed) > 300
     for text, plain in changed:
@@ -189,6 +189,17 @@ def test_the_reading_does_not_depend_on_how_the_cells_are_cut():
             merged.merge(part)
         for hints in ((False, False), (True, True)):
             assert whole.reading("v", *hints) == merged.reading("v", *hints), chosen
+
+
+@pytest.mark.parametrize(
+    ("last", "kind"),
+    [("2024-01-01", pa.timestamp("ns")), ("9999-12-31", pa.string()), ("31/12/9999", pa.string())],
+)
+def test_nanoseconds_are_chosen_only_if_they_hold_every_year(last, kind):
+    guess = ColumnGuess(Candidates(Spelling(), False, True))
+    guess.see(strings(["2024-01-01"] * 99 + [last]))
+    guess.see(strings(["2024-01-01 10:00:00.123456789"]))
+    assert guess.reading("v", False, False).kind == kind
 
 
 def test_a_date_format_gives_its_order_to_other_columns(saved):

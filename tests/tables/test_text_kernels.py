@@ -2,13 +2,18 @@
 
 import csv
 import io
+import math
 import random
+import re
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
 
-from mrfast.frames.formats.csv.scanner import survey
+from mrfast.frames.formats.cell_values import Words, cell_numbers, cell_texts
+from mrfast.frames.formats.csv.scanner import column_cells, survey
 from mrfast.frames.kernels.scalar import string_arrays
+from mrfast.frames.kernels.vectors import array_as_column
 from mrfast.kernels.memory.buffer import Buffer
 from tests.support import jumble
 
@@ -17,7 +22,8 @@ def test_csv_rows_are_those_of_the_csv_module():
     draw = random.Random(0)
     for _ in range(3000):
         text = "a" * draw.randint(50, 70) + "," + jumble(draw, 'aé,,"""\n\r', 20)
-        used, stray, _, odd, _ = survey(Buffer(text.encode()), (ord(","), ord('"'), -1, -1))
+        marks = ord(","), ord('"'), -1, -1
+        used, stray, _, odd, _ = survey(Buffer(text.encode()), marks)
         try:
             rows = [row for row in csv.reader(io.StringIO(text, newline=""), strict=True) if row]
         except csv.Error:
@@ -25,6 +31,40 @@ def test_csv_rows_are_those_of_the_csv_module():
             continue
         assert (used, stray) == (len(text.encode()), False)
         assert [width for _, _, width in odd] == [len(r) * any(r) for r in rows]
+        cells = survey(Buffer(text.encode()), marks, 2).cells
+        for index in range(2):
+            found = cell_texts(column_cells(cells, 2, index), marks[1], Words([])).to_pylist()
+            assert [cell or "" for cell in found] == [row[index] for row in rows if len(row) == 2]
+
+
+def numbers(texts, kind, strict=False):
+    found = cell_numbers(array_as_column(pa.array(texts)), kind, ".", strict, Words([]))
+    return None if found is None else found.to_pylist()
+
+
+def test_floats_are_rounded_as_python_rounds_them():
+    draw, texts = random.Random(0), []
+    for _ in range(30_000):
+        value = draw.uniform(1, 10) * 10.0 ** draw.randint(-12, 19)
+        tie = (Decimal(value) + Decimal(math.nextafter(value, math.inf))) / 2
+        digits = draw.randrange(10 ** draw.randint(1, 21))
+        texts += repr(value), f"{tie:.{draw.randint(15, 19)}e}", f"{digits}e{draw.randint(-40, 30)}"
+    assert numbers(texts, pa.float64()) == list(map(float, texts))
+
+
+@pytest.mark.parametrize("kind", [pa.int8(), pa.int64(), pa.uint64(), pa.float64()], ids=str)
+def test_a_number_is_what_python_reads_or_is_refused(kind):
+    draw, is_float = random.Random(0), kind == pa.float64()
+    pieces = [*"0012789-+.e x", "inf", "NaN", "922337203685477580", "1844674407370955161"]
+    for text in filter(str.strip, (jumble(draw, pieces, 4) for _ in range(10_000))):
+        try:
+            expected = [pa.scalar((float if is_float else int)(text), kind).as_py()]
+        except (ValueError, OverflowError):
+            expected = None
+        if re.search(r"e[-+]?\d{9}", text) or ("inf" in repr(expected) and "inf" not in text):
+            expected = None
+        assert repr(numbers([text], kind)) == repr(expected), text
+        assert repr(numbers([text], kind, strict=True)) in ("None", repr(expected)), text
 
 
 @pytest.mark.parametrize(

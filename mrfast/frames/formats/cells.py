@@ -3,40 +3,42 @@
 import re
 from array import array
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from mrfast.frames.formats.respelling import iso_dates, plain_numbers
+from mrfast.frames.formats.cell_values import Words, cell_numbers, trimmed_texts
+from mrfast.frames.formats.respelling import iso_dates, standard_numbers
 from mrfast.frames.formats.uuids import is_uuid, uuids_from_text, uuids_to_text
 from mrfast.frames.kernels.scalar import string_arrays
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string, is_string_or_binary
+from mrfast.frames.kernels.vectors import array_as_column
 from mrfast.frames.operators.batches import fast_paths_allowed
+from mrfast.kernels.memory.column import Column
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "\\N")
 """These are null among numbers, dates and booleans. Among other text they are text."""
 
-# 007, +49 and 0x1F are codes. A float holds no more than 15 digits of an id.
-_MANTISSA = r"((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)"
-_EXPONENT = r"e([-+]?([0-2]?\d?\d|30[0-8])|-3[0-2]\d)"
-_INFERRED_PATTERNS = {
-    pa.bool_(): r"(?i)^(true|false)$",
-    # Dates come before numbers, for a date_format such as %Y%m%d.
-    pa.date32(): r"^\d{4}-",
-    **{pa.timestamp(unit, zone): r"^\d{4}-" for zone in (None, "UTC") for unit in ("us", "ns")},
-    pa.int64(): r"^-?(0|[1-9]\d*)$",
-    pa.float64(): rf"(?i)^-?({_MANTISSA}({_EXPONENT})?|nan|inf|infinity)$",
-}
-"""The types that are inferred, best first, and what the text of each must look like."""
+INFERRED_TYPES = [
+    pa.bool_(),
+    pa.date32(),  # Dates come before numbers, for a date_format such as %Y%m%d.
+    *(pa.timestamp(unit, zone) for zone in (None, "UTC") for unit in ("us", "ns")),
+    pa.int64(),
+    pa.float64(),
+]
+"""The types that are inferred, best first."""
 
-INFERRED_TYPES = list(_INFERRED_PATTERNS)
+words = lru_cache(maxsize=8)(Words)
 
 _FRACTION_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
-_FIRST_CELLS = 256
+_FIRST_CELLS = 32
+_DATE_START = re.compile(r"\d{4}-")
 _DIRECTIVES = "abdfHIjmMpSuwyYzZ%"
 _SHORTHANDS = {
     "%A": "%a",
@@ -116,7 +118,9 @@ def check_year_range(text: pa.Array, times: pa.Array) -> pa.Array:
 
     Older versions of pyarrow let a year that nanoseconds cannot hold do so, by 584 years.
     """
-    if times.type.unit != "ns":
+    if times.type.unit != "ns" or all(
+        "17" <= (t or "") < "22" for t in pc.min_max(text).as_py().values()
+    ):
         return times
     far = pc.invert(pc.match_substring_regex(text, "^(1[789]|2[01])"))
     if far.true_count:
@@ -179,52 +183,44 @@ class Spelling:
         if not all(unit.strip("-+.,() 0123456789") for unit in self.units):
             raise ValueError(f"units must be signs or words, such as '%', not {self.units}")
 
-    def changes(self, kind: pa.DataType) -> bool:
-        """Whether values of this type are spelled otherwise than pyarrow expects."""
-        if is_number(kind):
-            return bool(self.decimal != "." or self.thousands or self.units or self.accounting)
-        return bool(self.date_format) and is_moment(kind)
-
     def convert(self, cells: pa.Array, kind: pa.DataType, guessed: bool) -> pa.Array:
         """Converts cells to a type, or raises ArrowInvalid.
 
-        If the type was inferred (`guessed`), cells must also match its strict pattern, so that a
-        code such as 007 is not read as 7.
+        If the type was inferred (`guessed`), a code such as 007 is no number, and 1 is not true.
         """
         if is_string_or_binary(kind):
-            return cells.cast(kind)
-        text = self.present(cells)
-        if is_number(kind):
-            text, _ = self._numbers(text, self.accounting or not guessed)
-        elif is_moment(kind):
-            text = self._dates(text)
-        if types.is_integer(kind) and not guessed:
-            if pc.match_substring_regex(text, "^0[xX]").true_count:
-                raise pa.ArrowInvalid("pyarrow would read a hexadecimal number as raw bits")
-            text = pc.replace_substring_regex(text, r"^\+(\d)", r"\1")
-        return _cast_inferred(text, kind) if guessed else cast_text(text, kind)
+            return cells if cells.type == kind else cells.cast(kind)
+        return self._convert(self.present(cells), kind, guessed, set())
+
+    def plain_numbers(self, cells: Column, kind: pa.DataType, guessed: bool) -> pa.Array | None:
+        """Converts integers or float64s that have no separators or units. Gives None for others."""
+        if not _is_parsed_here(kind):
+            return None
+        return cell_numbers(cells, kind, self.decimal, guessed, words(self.missing))
 
     def types_holding(
         self, values: pa.Array, kinds: Collection[pa.DataType]
     ) -> tuple[list[pa.DataType], set[str]]:
         """Those of the inferred types that hold all these values, and the marks in the numbers.
 
-        The values must be trimmed, and not null.
+        The values must be trimmed and not null, and the types in the order of INFERRED_TYPES.
         """
-        kinds, marks = list(kinds), set[str]()
-        # Most types are ruled out by the first few values.
-        for count in sorted({1, min(_FIRST_CELLS, len(values)), len(values)}):
-            numbers = dates = some = values[:count]
-            if any(map(is_number, kinds)):
-                numbers, marks = self._numbers(some, self.accounting)
-            if any(map(is_moment, kinds)):
-                dates = self._dates(some)
-            kinds = [
-                kind
-                for kind in kinds
-                if _holds(numbers if is_number(kind) else dates if is_moment(kind) else some, kind)
-            ]
-        return kinds, marks
+        holding, marks, first = [], set[str](), values[:_FIRST_CELLS]
+        # pyarrow is slow to refuse many values, and most types are ruled out by the first.
+        is_date = any(map(is_moment, kinds)) and _DATE_START.match(self._dates(first)[0].as_py())
+        times = None
+        for kind in (kind for kind in kinds if is_date or not is_moment(kind)):
+            with suppress(pa.ArrowInvalid):
+                if len(values) > len(first):
+                    self._convert(first, kind, True, marks)
+                if times is not None and is_moment(kind) and len(values) > len(first):
+                    times.cast(kind)  # It remains to see whether a finer unit has the range.
+                elif is_moment(kind):
+                    times = self._convert(values, kind, True, marks)
+                else:
+                    self._convert(values, kind, True, marks)
+                holding.append(kind)
+        return holding, marks
 
     def fits(self, cells: pa.Array, kind: pa.DataType, guessed: bool = True) -> bool:
         """Whether `convert` accepts all the cells."""
@@ -247,31 +243,36 @@ class Spelling:
 
     def present(self, cells: pa.Array) -> pa.Array:
         """Trims the cells, and replaces the words for a missing value with null."""
-        text = pc.ascii_trim_whitespace(cells)
-        missing = pc.is_in(text, strings(self.missing))
-        return pc.if_else(missing, pa.nulls(1, text.type)[0], text) if missing.true_count else text
+        return trimmed_texts(cells, words(self.missing)) if self.missing else cells
 
-    def _numbers(self, text: pa.Array, accounting: bool) -> tuple[pa.Array, set[str]]:
-        return plain_numbers(text, self.decimal, self.thousands, self.units, accounting)
+    def _convert(
+        self, text: pa.Array, kind: pa.DataType, guessed: bool, marks: set[str]
+    ) -> pa.Array:
+        """Converts cells that are `present`, and adds their separators and units to `marks`."""
+        if is_number(kind):
+            if (values := self.plain_numbers(array_as_column(text), kind, guessed)) is not None:
+                return values
+            accounting = self.accounting or not guessed
+            text, seen = standard_numbers(
+                text, self.decimal, self.thousands, self.units, accounting
+            )
+            marks |= seen
+        if _is_parsed_here(kind):
+            if (
+                values := cell_numbers(array_as_column(text), kind, ".", guessed, words(()))
+            ) is None:
+                raise pa.ArrowInvalid(f"a value is not plainly {kind}")
+            return values
+        if guessed and types.is_boolean(kind) and pc.min(pc.binary_length(text)).as_py() == 1:
+            raise pa.ArrowInvalid("a value is not a word")
+        return cast_text(self._dates(text) if is_moment(kind) else text, kind)
 
     def _dates(self, text: pa.Array) -> pa.Array:
         return iso_dates(text, self.date_format.encode()) if self.date_format else text
 
 
-def _cast_inferred(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    if kind in _INFERRED_PATTERNS and not all_match(text, _INFERRED_PATTERNS[kind]):
-        raise pa.ArrowInvalid(f"a value is not plainly {kind}")
-    return cast_text(text, kind)
-
-
-def _holds(text: pa.Array, kind: pa.DataType) -> bool:
-    if len(text) == 1 and not re.match(_INFERRED_PATTERNS[kind], text[0].as_py()):
-        return False  # This spares pyarrow compiling the pattern.
-    try:
-        _cast_inferred(text, kind)
-    except pa.ArrowInvalid:
-        return False
-    return True
+def _is_parsed_here(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_float64(kind))
 
 
 def all_match(text: pa.Array, pattern: str) -> bool:

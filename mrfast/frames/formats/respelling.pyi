@@ -2,7 +2,7 @@ import pyarrow as pa
 
 ACCOUNTING: str
 
-def plain_numbers(
+def standard_numbers(
     texts: pa.Array,
     decimal: str,
     thousands: tuple[str, ...],

@@ -28,7 +28,7 @@ cdef struct Marks:
     uint64_t used
 
 
-def plain_numbers(texts, str decimal, tuple thousands, tuple units, bint accounting):
+def standard_numbers(texts, str decimal, tuple thousands, tuple units, bint accounting):
     """Rewrites numbers such as -1.234,5 € as -1234.5. Returns them, and the marks that they used.
 
     A number may have one of the `thousands` separators, and one of the `units` on either side.
@@ -321,22 +321,18 @@ cdef inline bint settle(Moment* moment) noexcept:
 
 
 cdef inline int write_moment(Buffer out, const Moment* moment) except -1:
-    write_field(out, 0, moment.year // 100)
-    write_field(out, 0, moment.year % 100)
-    write_field(out, c"-", moment.month)
-    write_field(out, c"-", moment.day)
-    if moment.has_time:
-        write_field(out, c" ", moment.hour)
-        write_field(out, c":", moment.minute)
-        write_field(out, c":", moment.second)
+    cdef uint8_t* at = reserve(out, 20)
+    cdef int[7] fields = [
+        moment.year // 100, moment.year % 100, moment.month, moment.day, moment.hour,
+        moment.minute, moment.second,
+    ]
+    cdef int index
+    for index in range(7):
+        at[0], at[1] = c"0" + fields[index] // 10, c"0" + fields[index] % 10
+        at[2] = (<const char*>b"0-- ::.")[index]
+        at += 3 if index else 2
+    out.size += 19 if moment.has_time else 10
     if moment.fraction.at:
         append_byte(out, c".")
         append_text(out, moment.fraction)
     return append_text(out, moment.zone) if moment.zone.at else 0
-
-
-cdef inline int write_field(Buffer out, uint8_t before, int value) except -1:
-    if before:
-        append_byte(out, before)
-    append_byte(out, c"0" + value // 10)
-    return append_byte(out, c"0" + value % 10)

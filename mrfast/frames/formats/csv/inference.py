@@ -46,14 +46,14 @@ class CsvEvidence:
             if name not in self._guesses:
                 self._guesses[name] = ColumnGuess(self.candidates)
 
-    def add_rows(self, layout: CsvLayout, cells: pa.RecordBatch) -> None:
-        """Records some rows, whose cells are all strings."""
-        for name, column in zip(layout.names, cells.columns, strict=True):
+    def add_rows(self, layout: CsvLayout, columns: list[pa.Array]) -> None:
+        """Records the columns of some rows, as strings."""
+        for name, column in zip(layout.names, columns, strict=True):
             if name not in self._existing and first_filled(column) is not None:
                 self._existing.add(name)
             if name not in self.declared:
                 self._waiting.setdefault(name, []).append(column)
-        self._waiting_bytes += cells.nbytes
+            self._waiting_bytes += column.get_total_buffer_size()
         if self._waiting_bytes > MB:
             self.settled()
 

@@ -77,7 +77,7 @@ def _layout_from_first_line(chunk: Column, dialect: Dialect) -> CsvLayout | None
         below = chunk.slice(1, min(len(chunk), _LINES_STUDIED)).joined(b"\n")
         if needs_study(layout.names, layout.delimiter, str(below, "utf-8").split("\n")):
             return None
-    found = survey(chunk.buffer, layout.marks, bytes(len(layout.names)))
+    found = survey(chunk.buffer, layout.marks, len(layout.names))
     return layout if found.used == len(chunk.buffer) and not found.odd else None
 
 

@@ -92,7 +92,7 @@ class Csv(TextTableFormat):
             wanted.evidence.check_columns(piece.file, layout.named)
         wanted.check_known(piece.file, layout.named)
         converter = _converter(self._parser(layout), wanted, id(wanted))
-        for rows in self._rows(piece, layout, chunks, converter.watches):
+        for rows in self._rows(piece, layout, chunks):
             for name, count in rows.skipped.items():
                 task().effects.counters["read_csv", name] += count
             yield converter.convert(rows)
@@ -109,9 +109,9 @@ class Csv(TextTableFormat):
         limit: int | None,
     ) -> None:
         evidence.add_columns(piece.file, layout)
-        parser, watches = self._parser(layout), bytes(len(layout.names))
-        for rows in first_bytes(self._rows(piece, layout, chunks, watches), limit):
-            evidence.add_rows(layout, parser.text(rows))
+        parser = self._parser(layout)
+        for rows in first_bytes(self._rows(piece, layout, chunks), limit):
+            evidence.add_rows(layout, parser.texts(rows))
 
     def _parser(self, layout: CsvLayout) -> Parser:
         keeps_empty_lines = self.rules.keeps_empty_lines(layout)
@@ -156,11 +156,9 @@ class Csv(TextTableFormat):
         layout = layout or read_layout(from_start(), self.dialect, piece.file.name)
         return layout, chain(studied, chunks)
 
-    def _rows(
-        self, piece: Split, layout: CsvLayout, chunks: Iterable[Column], watches: bytes
-    ) -> Iterator[CsvRows]:
+    def _rows(self, piece: Split, layout: CsvLayout, chunks: Iterable[Column]) -> Iterator[CsvRows]:
         file = piece.file
-        cutter = RowCutter(piece, layout, watches, self.rules)
+        cutter = RowCutter(piece, layout, self.rules)
         if self.rules.pad_rows:
             chunks = _with_bounded_cells(chunks, len(layout.names))
         runs = cutter.cut(chunks, 0 if piece.start else layout.offset)
@@ -173,7 +171,7 @@ class Csv(TextTableFormat):
             if piece.is_whole:
                 raise InputError(f"{file.name}, line {error.line}: {error.problem}") from None
         # Either the file is at fault, or the place where it was cut. Reading from its start tells.
-        for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB), watches):
+        for _ in self._rows(Split(file), layout, read_split(Split(file), self.lines, MB)):
             pass
         raise _wrongly_split(file)
 

@@ -39,8 +39,8 @@ class CsvRows(NamedTuple):
 
     piece: Split
     text: Buffer
-    doubted: list[int]
-    """The columns that have a cell which pyarrow's parser might change."""
+    found: Column
+    """The cells of the rows that are as wide as the header."""
     lines_above: int
     edits: list[tuple[int, int, int]]
     """(start, stop, cells to add) for each row that is padded. A row to leave out has 0 to add."""
@@ -51,13 +51,17 @@ class CsvRows(NamedTuple):
     def nbytes(self) -> int:
         return len(self.text)
 
-    def content(self, layout: CsvLayout) -> Buffer:
-        """The rows to parse, in standard CSV."""
-        content = self._edited(layout.delimiter.encode()) if self.edits else self.text
-        return unescaped(content, layout.marks) if layout.escape else content
+    def cells(self, layout: CsvLayout, keeps_empty_lines: bool) -> Column:
+        """The cells of the rows that are read, row after row, as standard CSV has them."""
+        if not (self.edits or layout.escape):
+            return self.found
+        text = self._edited(layout.delimiter.encode()) if self.edits else self.text
+        if layout.escape:
+            text, layout = unescaped(text, layout.marks), layout._replace(escape=None)
+        return survey(text, layout.marks, len(layout.names), None, keeps_empty_lines).cells
 
     def line_of(self, row: int, layout: CsvLayout, keeps_empty_lines: bool) -> int:
-        """The line on which a row of the content starts. That row must not be an empty line."""
+        """The line on which a row of `cells` starts. That row must not be an empty line."""
         view, end = memoryview(self.text), 0
         left_out = {start for start, _, added in self.edits if not added}
         for start, stop, _ in survey(self.text, layout.marks).odd:
@@ -108,7 +112,6 @@ class RowCutter:
 
     piece: Split
     layout: CsvLayout
-    watches: bytes
     rules: RowRules
 
     def cut(self, chunks: Iterable[Column], skip: int) -> Iterator[CsvRows]:
@@ -136,9 +139,9 @@ class RowCutter:
         def malformed(offset: int, problem: str) -> Malformed:
             return Malformed(lines_above + count_lines(memoryview(text)[:offset]) + 1, problem)
 
-        layout, rules, width = self.layout, self.rules, len(self.watches)
+        layout, rules, width = self.layout, self.rules, len(self.layout.names)
         header = None if rules.keep_repeated_headers or width < 2 else layout.header
-        found = survey(text, layout.marks, self.watches, header)
+        found = survey(text, layout.marks, width, header, rules.keeps_empty_lines(layout))
         edits = []
         skipped: dict[str, int] = defaultdict(int)
         if found.empty_lines and not rules.keeps_empty_lines(layout):
@@ -159,10 +162,10 @@ class RowCutter:
             raise malformed(found.used, problem)
         rest = Buffer(memoryview(text)[found.used :])
         text.truncate(found.used)
-        return CsvRows(self.piece, text, found.doubted, lines_above, edits, skipped), rest
+        return CsvRows(self.piece, text, found.cells, lines_above, edits, skipped), rest
 
     def _is_full(self, blank: bytes) -> bool:
-        return blank.count(self.layout.delimiter.encode()) == len(self.watches) - 1
+        return blank.count(self.layout.delimiter.encode()) == len(self.layout.names) - 1
 
     def _problem(self, row: bytes, cells: int) -> str:
         if cells != Oddity.HEADER:

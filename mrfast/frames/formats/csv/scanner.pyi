@@ -2,14 +2,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from mrfast.kernels.memory.buffer import Buffer
-
-class Watch(IntEnum):
-    ANYTHING = 0
-    INTEGER = 1
-    FLOAT = 2
-    NOTHING = 3
-    BASE_TEN = 4
-    NANOSECONDS = 5
+from mrfast.kernels.memory.column import Column
 
 class Oddity(IntEnum):
     BLANK = 0
@@ -19,15 +12,17 @@ class Oddity(IntEnum):
 class Survey(NamedTuple):
     used: int
     stray_quote: bool
-    doubted: list[int]
+    cells: Column
     odd: list[tuple[int, int, int]]
     empty_lines: int
 
 def survey(
     text: Buffer,
     marks: tuple[int, int, int, int],
-    watches: bytes = b"",
+    width: int = 0,
     header: bytes | None = None,
+    keeps_empty: bool = False,
 ) -> Survey: ...
+def column_cells(cells: Column, width: int, index: int) -> Column: ...
 def unescaped(text: Buffer, marks: tuple[int, int, int, int]) -> Buffer: ...
 def row_start(text: Buffer, marks: tuple[int, int, int, int], final: bool) -> int | None: ...

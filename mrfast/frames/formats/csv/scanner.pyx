@@ -1,4 +1,4 @@
-"""Scans the rows and cells of CSV for anything that pyarrow's parser would silently misread.
+"""Finds the rows and cells of CSV, and reports the rows that are malformed or odd.
 
 A quote is special only at the start of a cell. Inside quotes, two of them stand for one, and so
 does a quote after the escape character. The `marks` of a file are the bytes of its delimiter,
@@ -10,19 +10,12 @@ from collections import namedtuple
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memchr, memcmp
 
-from mrfast.kernels.memory.buffer cimport Buffer, advance, append, append_byte, new_buffer
+from mrfast.kernels.memory.buffer cimport (
+    Buffer, advance, append, append_byte, new_buffer, reserve,
+)
+from mrfast.kernels.memory.column cimport Column, Span, column_over, new_column
 from mrfast.kernels.memory.raw cimport trailing_zeros
 from mrfast.kernels.text.scan cimport scanner
-
-
-cpdef enum Watch:
-    # Which cells of a column are reported ("doubted"), so that they are converted from text.
-    ANYTHING
-    INTEGER  # doubts 007, 0x7, +7 and padding
-    FLOAT  # the same, and more digits or a longer exponent than a float holds
-    NOTHING  # doubts any cell that is not blank
-    BASE_TEN  # doubts 0x7, and padding that would hide it
-    NANOSECONDS  # doubts a year outside 1700 to 2199, which such a timestamp may not hold
 
 
 cpdef enum Oddity:
@@ -31,17 +24,13 @@ cpdef enum Oddity:
     HEADER = -2
 
 
-Survey = namedtuple("Survey", ["used", "stray_quote", "doubted", "odd", "empty_lines"])
+Survey = namedtuple("Survey", ["used", "stray_quote", "cells", "odd", "empty_lines"])
 
 
 cdef enum WalkEnd:
     WHOLE
     UNCLOSED
     STRAY_QUOTE
-
-
-cdef enum:
-    FLOAT_DIGITS = 15
 
 
 cdef struct Walk:
@@ -62,25 +51,26 @@ cdef struct Row:
     bint blank
 
 
-def survey(Buffer text not None, tuple marks, bytes watches not None=b"", bytes header=None):
-    """Walks the whole rows of a text that ends with a line. `watches` has a Watch per column.
+def survey(
+    Buffer text not None, tuple marks, size_t width=0, bytes header=None, bint keeps_empty=False
+):
+    """Walks the whole rows of a text that ends with a line. A row should have `width` cells.
 
     Returns a Survey:
 
     used         the bytes that those rows take
     stray_quote  whether text after a closing quote is what stopped the walk
-    doubted      the columns in which a watch saw something
-    odd          (start, stop, cells) for each row that is not as wide as `watches`. `cells` is
-                 an Oddity for a blank row, a comment, or a row that is the same as `header`
+    cells        those of each row of that width, without their quotes. An empty line is such a
+                 row only with `keeps_empty`
+    odd          (start, stop, cells) for each row of another width. `cells` is an Oddity for a
+                 blank row, a comment, or a row that is the same as `header`
     empty_lines  how many there are. They are not among the odd rows
     """
     cdef Walk walk
-    cdef Buffer memory = begin(&walk, text, marks)
-    cdef bytearray doubts = bytearray(len(watches))
-    cdef const uint8_t* watch = watches
-    cdef uint8_t* doubt = doubts
+    cdef Buffer memory = begin(&walk, text, marks), spans = new_buffer(text.size + 1)
     cdef const uint8_t* names = header if header else b""
-    cdef size_t start, empty_lines = 0, width = len(watches), names_size = len(header or b"")
+    cdef size_t start, empty_lines = 0, names_size = len(header or b"")
+    cdef size_t row_bytes = width * sizeof(Span)
     cdef Py_ssize_t cells
     cdef WalkEnd outcome = WHOLE
     cdef Row row
@@ -88,9 +78,11 @@ def survey(Buffer text not None, tuple marks, bytes watches not None=b"", bytes 
     with nogil:
         while walk.at < walk.size:
             start = walk.at
-            outcome = read_row(&walk, False, &row, width, watch, doubt)
+            outcome = read_row(&walk, False, &row, width, <Span*>reserve(spans, row_bytes))
             if outcome != WHOLE:
                 break
+            if row.cells == width and (keeps_empty or not is_line_end(walk.text[start])):
+                spans.size += row_bytes
             if is_line_end(walk.text[start]):
                 empty_lines += 1
                 continue
@@ -107,8 +99,18 @@ def survey(Buffer text not None, tuple marks, bytes watches not None=b"", bytes 
             with gil:
                 odd.append((start, walk.at, cells))
     del memory
-    doubted = [column for column, flag in enumerate(doubts) if flag]
-    return Survey(walk.at, outcome == STRAY_QUOTE, doubted, odd, empty_lines)
+    return Survey(walk.at, outcome == STRAY_QUOTE, column_over(text, spans), odd, empty_lines)
+
+
+def column_cells(Column cells not None, size_t width, size_t index):
+    """The cells of one column, from those of rows that have `width` each."""
+    if index >= width:
+        raise IndexError(index)
+    cdef Column column = new_column(cells.buffer, cells.count // width)
+    cdef size_t row
+    for row in range(column.count):
+        column.spans[row] = cells.spans[row * width + index]
+    return column
 
 
 def unescaped(Buffer text not None, tuple marks):
@@ -152,11 +154,11 @@ def row_start(Buffer text not None, tuple marks, bint final):
     cdef Row row
     walks[1] = walks[0]
     cdef int behind = 1
-    cdef WalkEnd outcome = read_row(&walks[1], True, &row, 0, NULL, NULL)
+    cdef WalkEnd outcome = read_row(&walks[1], True, &row, 0, NULL)
     cdef size_t[2] first_rows = [0, walks[1].at]
     while outcome == WHOLE and walks[0].at != walks[1].at:
         behind = walks[1].at < walks[0].at
-        outcome = read_row(&walks[behind], False, &row, 0, NULL, NULL)
+        outcome = read_row(&walks[behind], False, &row, 0, NULL)
     del memory
     if outcome == WHOLE:
         return walks[0].at if final or walks[0].at < text.size else None
@@ -201,9 +203,12 @@ cdef inline bint holds(const Walk* walk, size_t at, int byte) noexcept nogil:
 
 
 cdef inline WalkEnd read_row(
-    Walk* shared, bint quoted, Row* row, size_t width, const uint8_t* watch, uint8_t* doubt
+    Walk* shared, bint quoted, Row* row, size_t width, Span* spans
 ) noexcept nogil:
-    """Reads one row, and advances only if it is complete. `quoted`: it starts inside quotes."""
+    """Reads one row, and advances only if it is complete. `quoted`: it starts inside quotes.
+
+    Its first `width` cells are put in `spans`.
+    """
     cdef Walk walk = shared[0]  # A copy stays in registers.
     cdef size_t stop, end, cells = 0, start = walk.at
     cdef bint blank = True
@@ -228,9 +233,8 @@ cdef inline WalkEnd read_row(
                 end = next_mark(&walk)
             stop = end
         blank = blank and is_blank(walk.text + start, stop - start)
-        if cells < width and watch[cells] and stop > start:
-            if is_doubtful(walk.text + start, stop - start, watch[cells]):
-                doubt[cells] = True
+        if cells < width:
+            spans[cells] = Span(start, stop - start)
         cells += 1
         if not holds(&walk, end, walk.delimiter):
             break
@@ -270,46 +274,6 @@ cdef inline bint repeats(
     if row[0] != header[0] or size < header_size or memcmp(row, header, header_size):
         return False
     return size == header_size or is_line_end(row[header_size])
-
-
-cdef inline bint is_doubtful(const uint8_t* cell, size_t size, uint8_t watch) noexcept nogil:
-    """Whether a Watch reports this cell. It may read a few bytes past the cell."""
-    if watch == NOTHING:
-        return not is_blank(cell, size)
-    if watch == NANOSECONDS:
-        return not (cell[0] == c"1" and cell[1] >= c"7" or cell[0] == c"2" and cell[1] <= c"1")
-    if watch == BASE_TEN:
-        return (cell[0] <= c" ") | (cell[1] | 0x20 == c"x")
-    cdef bint negative = cell[0] == c"-"
-    cell, size = cell + negative, size - negative
-    if (cell[0] == c"0") & (size > 1) & (cell[1] != c".") | (cell[0] <= c"+"):
-        return True
-    if watch != FLOAT or not size:
-        return False
-    if cell[size - 1] <= c"+":  # Padding would hide an exponent.
-        return True
-    return has_long_whole_part(cell, size) or has_long_exponent(cell, size)
-
-
-cdef inline bint has_long_whole_part(const uint8_t* cell, size_t size) noexcept nogil:
-    cdef size_t at = 0
-    if size <= FLOAT_DIGITS:
-        return False
-    while at <= FLOAT_DIGITS and is_digit(cell[at]):
-        at += 1
-    return at > FLOAT_DIGITS
-
-
-cdef inline bint has_long_exponent(const uint8_t* cell, size_t size) noexcept nogil:
-    """Whether the exponent has three digits or more. The parser reads 1e999 as infinity."""
-    cdef size_t at = size
-    while at and is_digit(cell[at - 1]):
-        at -= 1
-    return at > 0 and size - at > 2 and cell[at - 1] in b"eE+-"
-
-
-cdef inline bint is_digit(uint8_t byte) noexcept nogil:
-    return c"0" <= byte <= c"9"
 
 
 cdef inline bint is_blank(const uint8_t* cell, size_t size) noexcept nogil:

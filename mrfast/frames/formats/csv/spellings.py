@@ -124,7 +124,7 @@ class ColumnGuess:
         if not _MAY_BE_TYPED.search(values[0].as_py()):
             self._fits = {}
             return
-        kinds = {kind for fit in fits.values() for kind in fit.kinds}
+        kinds = [k for k in INFERRED_TYPES if any(k in fit.kinds for fit in fits.values())]
         plain = _Fit(*self._given.types_holding(values, kinds))
         spellings = self._candidates.spellings
         self._narrow({i: self._fit(spellings[i], values, f.kinds, plain) for i, f in fits.items()})

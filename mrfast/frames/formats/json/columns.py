@@ -121,7 +121,7 @@ class JsonConverter:
         if not self._tries_arrow or (rows := parse_with_arrow(chunk, self._options)) is None:
             return None
         columns = zip(self._schema.names, rows.columns, strict=False)
-        doubtful = any(name in self.wanted.guessed and may_be_rounded(c) for name, c in columns)
+        doubtful = may_be_rounded(*(c for name, c in columns if name in self.wanted.guessed))
         return None if doubtful and _LONG_INTEGER.search(memoryview(chunk.lines.buffer)) else rows
 
     def _with_python(self, chunk: JsonChunk) -> pa.RecordBatch:

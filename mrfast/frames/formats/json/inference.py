@@ -197,7 +197,9 @@ def column_type(kind: pa.DataType) -> pa.DataType:
     return pa.struct(fields) if fields else pa.map_(pa.string(), pa.string())
 
 
-def may_be_rounded(values: pa.Array) -> bool:
+def may_be_rounded(*columns: pa.Array) -> bool:
     """Whether some float is so large that it may have been an integer with other digits."""
-    floats = (leaf for leaf in leaf_arrays(values) if types.is_floating(leaf.type))
-    return any((pc.max(pc.abs(leaf)).as_py() or 0) >= EXACT_IN_FLOAT for leaf in floats)
+    leaves = (leaf for c in columns for leaf in (leaf_arrays(c) if c.type.num_fields else [c]))
+    floats = [leaf for leaf in leaves if types.is_float64(leaf.type)]
+    ends = pc.min_max(pa.chunked_array(floats)).as_py().values() if floats else ()
+    return any(abs(end or 0) >= EXACT_IN_FLOAT for end in ends)

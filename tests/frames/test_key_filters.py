@@ -124,6 +124,14 @@ def test_rows_are_dropped_before_they_are_shuffled(allowed):
         assert (reported("records_out") < 100) == allowed
 
 
+@pytest.mark.parametrize(("least", "is_made"), [(10, False), (90, True)])
+def test_no_filter_is_made_from_a_side_that_keeps_most_of_its_rows(inline_engine, least, is_made):
+    small = mrfast.from_arrow({"k": range(100)}).filter(col("k") >= least)
+    large = mrfast.from_arrow({"k": list(range(100)) * 3})
+    assert large.join(small, "k").count() == 3 * (100 - least)
+    assert any("key filter" in name for name in stage_names()) == is_made
+
+
 @pytest.mark.parametrize("kind", [pa.int32(), pa.int64()])
 @pytest.mark.parametrize(("nbytes", "most_false"), [(10_000, 0), (2000, 800), (0, 80_000)])
 def test_a_key_set_passes_all_its_keys_and_few_others(kind, nbytes, most_false):

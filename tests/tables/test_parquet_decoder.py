@@ -222,3 +222,18 @@ def test_damage_is_an_error_or_else_gives_valid_arrays(tmp_path, inline_engine, 
                 errors += 1
                 assert path.name in str(error)
     assert errors > (150 if checksums else 20)
+
+
+@pytest.mark.parametrize(
+    ("sound", "damaged", "reason"),
+    [
+        (b"name", b"n\xffme", "can't decode"),
+        (b"name", b"n\0me", "zero byte"),
+        (b"\x1c\x15\x04\x19", b"\x1c\x15\x02\x19", "two types"),  # A chunk's INT64, as INT32.
+    ],
+)
+def test_a_damaged_footer(tmp_path, inline_engine, sound, damaged, reason):
+    pq.write_table(pa.table({"name": [1, 2]}), path := tmp_path / "t.parquet", store_schema=False)
+    path.write_bytes(path.read_bytes().replace(sound, damaged))
+    with pytest.raises(InputError, match=f"t.parquet is not Parquet, or is damaged: .*{reason}"):
+        mrfast.read_parquet(path).filter(col("name") > 1).to_arrow()

@@ -17,7 +17,7 @@ FEWEST_FILTERED_ROWS = 50_000
 """A filter takes a stage of its own, which a smaller side would not repay."""
 
 # A side has few of the other's keys if it has lost this share of its rows, or is so much smaller.
-_SHARE_LOST, _TIMES_SMALLER = 0.25, 64
+_SHARE_LOST, _TIMES_SMALLER = 0.5, 64
 
 
 def with_key_filters(root: Relation, sizes: Mapping[Relation, Sized]) -> Relation:
@@ -42,7 +42,8 @@ def with_key_filters(root: Relation, sizes: Mapping[Relation, Sized]) -> Relatio
             and (small := _filtering_side(relation, sizes)) is not None
         ):
             pairs = _integer_keys(relation, small)
-            source = KeySource((yield rebuilt(inputs[small], below[small])), list(pairs.values()))
+            few = _few_rows(sizes[inputs[small]], sizes[inputs[1 - small]])
+            source = KeySource((yield rebuilt(inputs[small], below[small])), [*pairs.values()], few)
             inputs[small], pending = source, [1 - small]
             below[1 - small] += (KeyTest(name, source, place) for place, name in enumerate(pairs))
         for side in pending:
@@ -61,11 +62,13 @@ def _filtering_side(join: TableJoin, sizes: Mapping[Relation, Sized]) -> int | N
     side, small, large = (1, right, left) if right.rows <= left.rows else (0, left, right)
     if join.kind.alone[1 - side] is Alone.UNMATCHED or not _integer_keys(join, side):
         return None
-    has_few_keys = small.rows <= max(
-        (1 - _SHARE_LOST) * small.unfiltered, large.unfiltered / _TIMES_SMALLER
-    )
     is_worth_storing = large.unfiltered >= max(FEWEST_FILTERED_ROWS, 2 * small.rows)
-    return side if has_few_keys and is_worth_storing else None
+    return side if is_worth_storing and small.rows <= _few_rows(small, large) else None
+
+
+def _few_rows(small: Sized, large: Sized) -> float:
+    """The most rows that the small side can have, if its keys are to drop many of the other's."""
+    return max((1 - _SHARE_LOST) * small.unfiltered, large.unfiltered / _TIMES_SMALLER)
 
 
 def _integer_keys(join: TableJoin, small: int) -> dict[str, str]:

@@ -8,7 +8,7 @@ aggregate them. A filter only saves work: the join itself drops any row that it 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -56,15 +56,19 @@ class KeyedSide(Flow):
 
 
 class KeySource(Relation):
-    """The side of a join whose `keys` filter the other side. Its rows are those of its input."""
+    """The side of a join whose `keys` filter the other side. Its rows are those of its input.
 
-    def __init__(self, source: Relation, keys: Sequence[str]) -> None:
+    If it turns out to have more than `most_rows`, a filter would drop too little, and none is made.
+    """
+
+    def __init__(self, source: Relation, keys: Sequence[str], most_rows: float) -> None:
         self.inputs, self.schema, self.keys = (source,), source.schema, keys
+        self.most_rows = most_rows
         self.keyed_by, self.is_selective = source.keyed_by, source.is_selective
 
     def lower(self, *parents: Node) -> Node:
         label = worded(f"store, and collect the keys({', '.join(self.keys)})", self)
-        return Planned(parents, label, partial(_collected, self.keys, self.is_selective))
+        return Planned(parents, label, partial(_collected, self))
 
 
 class KeyTest(NamedTuple):
@@ -91,18 +95,18 @@ class KeyFilter(Relation):
         return Planned(parents, label, partial(_filtering, self.schema, columns), Demand.AS_READ)
 
 
-def _collected(keys: Sequence[str], is_selective: bool, runner: Runner, flow: Flow) -> Flow:
+def _collected(side: KeySource, runner: Runner, flow: Flow) -> Flow:
     """Runs the side. One that is already known to be large is left as it is."""
-    is_large = not is_selective and flow.nbytes > runner.tuning.broadcast_bytes
+    is_large = not side.is_selective and flow.nbytes > runner.tuning.broadcast_bytes
     if is_large or not runner.tuning.table_fast_paths:
         return flow
     stored, sets = store(runner, flow, "stored"), None
     # The task holds all the keys, since it must know their range before it can add any.
-    if 8 * len(keys) * sum(stored.counts) <= runner.task_memory // 2:
-        collect = partial(_key_sets, keys, runner.task_memory // _SHARE_OF_MEMORY)
+    if sum(stored.counts) <= min(side.most_rows, runner.task_memory // 2 // (8 * len(side.keys))):
+        collect = partial(_key_sets, side.keys, runner.task_memory // _SHARE_OF_MEMORY)
         sets = store(runner, coalesced(stored.flow, 1).then(table_step("", collect)), "keys").stage
-    inputs = stored.flow.inputs.union([sets] if sets else [])
-    return KeyedSide(**vars(stored.flow) | {"inputs": inputs}, stored=stored, sets=sets)
+    reread = replace(stored.flow, inputs=stored.flow.inputs.union([sets] if sets else []))
+    return KeyedSide(**vars(reread), stored=stored, sets=sets)
 
 
 def _key_sets(keys: Sequence[str], room: int, batches: Batches) -> Iterator[pa.RecordBatch]:

@@ -42,6 +42,8 @@ class Parquet(ColumnarFormat):
     def file_schema(self, file: InputFile) -> pa.Schema:
         with _opener(file) as open_parquet:
             stored = (parquet := open_parquet()).schema_arrow
+            if any("\0" in name for name in stored.names):
+                raise pa.ArrowInvalid("the name of a column holds a zero byte")
             if len(set(stored.names)) < len(stored):
                 return stored  # `sample` refuses it.
             return Corrections(file, parquet, pa.schema([])).schema()
@@ -93,7 +95,7 @@ def _opener(file: InputFile, columns: int = 0, memory: int = 0) -> Iterator[part
                 coerce_int96_timestamp_unit="us",
                 page_checksum_verification=True,
             )
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError, UnicodeDecodeError, OSError) as error:
             # pyarrow reports damage as an OSError with no errno. A real one is retried.
             if getattr(error, "errno", None):
                 raise

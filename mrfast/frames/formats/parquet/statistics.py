@@ -30,7 +30,11 @@ def _bounds(parquet: Any, name: str) -> Bounds | None:
     if types.is_nested(kind) or leaf_schema(parquet, leaf).physical_type == "INT96":
         return None
     groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
-    statistics = [group.column(leaf).statistics for group in groups]
+    chunks = [group.column(leaf) for group in groups]
+    # Asking such a chunk for its statistics would make pyarrow abort the process.
+    if {chunk.physical_type for chunk in chunks} != {leaf_schema(parquet, leaf).physical_type}:
+        raise pa.ArrowInvalid(f"the footer gives column {name!r} two types")
+    statistics = [chunk.statistics for chunk in chunks]
     nulls = [s.null_count if s and s.has_null_count else None for s in statistics]
     try:
         least, greatest = _ends(parquet, leaf, kind, statistics)

@@ -37,6 +37,8 @@ FEBRUARY = [(date(2024, 2, 1), "x"), (date(2024, 2, 2), "y")]
     [
         ("a1,7.4,225\na2,7.5,200\n", "header", [("a1", 7.4, 225), ("a2", 7.5, 200)]),
         ("01/02/2024,x\n02/02/2024,y\n", "header date_format", FEBRUARY),
+        ("2024-02-01,5\n2024-02-02,6\n", "header", [(date(2024, 2, 1), 5), (date(2024, 2, 2), 6)]),
+        ("a\tb\nx\t1\t\t\ny\t2\t\t\n", "", [("x", 1), ("y", 2)]),
         (".5,5\n.25,6\n", "header", [(0.5, 5), (0.25, 6)]),
         ("1,true\n2,false\n", "header", [(1, True), (2, False)]),
         ("ann,true\nbob,false\n", "header", [("ann", True), ("bob", False)]),

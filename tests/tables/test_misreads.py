@@ -96,6 +96,16 @@ def test_a_row_that_would_not_fit_is_refused(saved, tiny_engine, start, count):
         read_json(saved(start + '{"a":1},' * count + "{}]}", "t.json"))
 
 
+def test_a_table_of_empty_cells_stays_within_the_budget(saved):
+    header, row = ",".join(f"c{n}" for n in range(500)), "1" + "," * 499
+    path = saved(f"{header}\n{row.replace(',', ',1')}\n" + f"{row}\n" * 150_000)
+    script = f"""
+        sizes = mrfast.read_csv("{path}").map_batches(lambda b: {{"n": [len(b)]}}, {{"n": "int64"}})
+        print(sum(sizes.to_arrow()["n"].to_pylist()))
+    """
+    assert run_within_budget(script) == 150_001
+
+
 def test_a_huge_object_streams_within_the_budget(saved):
     path = saved('{"data": [' + '{"a": 1, "b": [2, 3]}, ' * 3_000_000 + "{}]}", "t.json")
     script = f"""

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, NAN, isinf, ldexp
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcmp
 
-from mrfast.frames.kernels.scalar.texts cimport Text, at_digit, skip, text_at
+from mrfast.frames.kernels.scalar.texts cimport TextSpan, at_digit, skip, text_at
 from mrfast.frames.kernels.vectors cimport (
     ArrayBuilder, Vector, all_valid, clear_bit, fits, int128, is_null, new_array, put_double,
     put_integer, put_null, sized_buffer, view,
@@ -42,7 +42,7 @@ cdef class Words:
         for word in self._words:
             self._starts[word[0]] = True
 
-    cdef inline bint has(self, Text text):
+    cdef inline bint has(self, TextSpan text):
         if text.at == text.end or not self._starts[text.at[0]]:
             return text.at == text.end
         for word in self._words:
@@ -63,7 +63,7 @@ def cell_texts(Column cells not None, int quote, Words nulls not None):
 def trimmed_texts(texts, Words missing not None):
     """The strings without the blanks around them, and with null for those that are `missing`."""
     cdef Vector rows = view(texts)
-    cdef Text text, bare
+    cdef TextSpan text, bare
     cdef size_t row
     for row in range(rows.count):
         text = text_at(&rows, row)
@@ -85,11 +85,11 @@ cdef object strings_of(Column cells, int quote, Words nulls, bint trims, source=
     cdef uint8_t* at = content.data
     cdef const uint8_t* doubled
     cdef bint is_quoted, has_nulls = False
-    cdef Text text
+    cdef TextSpan text
     ends[0] = 0
     for row in range(cells.count):
         text = trimmed(cell_at(cells, row)) if trims else cell_at(cells, row)
-        is_quoted = cells.spans[row].start and text.at[-1] == quote
+        is_quoted = cells.spans[row].start and (text.at - 1)[0] == quote
         if not is_quoted and (is_null(&known, row) or nulls.has(text)):
             clear_bit(validity.data, row)
             text.at, has_nulls = text.end, True
@@ -113,7 +113,7 @@ def cell_numbers(Column cells not None, kind, str decimal, bint strict, Words mi
     cdef uint8_t point = ord(decimal)
     cdef int128 whole = 0
     cdef double number = 0
-    cdef Text text
+    cdef TextSpan text
     cdef size_t row
     for row in range(cells.count):
         text = trimmed(cell_at(cells, row))
@@ -133,7 +133,7 @@ def cell_numbers(Column cells not None, kind, str decimal, bint strict, Words mi
     return out.finish()
 
 
-cdef inline bint read_integer(Text text, bint negative, int128* number) noexcept:
+cdef inline bint read_integer(TextSpan text, bint negative, int128* number) noexcept:
     cdef const uint8_t* first = text.at
     cdef uint64_t start = 0
     add_digits(&text, min(text.end, first + WORD_DIGITS), &start)
@@ -144,9 +144,9 @@ cdef inline bint read_integer(Text text, bint negative, int128* number) noexcept
     return first < text.at == text.end
 
 
-cdef inline bint read_float(Text text, uint8_t point, bint strict, double* number) except -1:
+cdef inline bint read_float(TextSpan text, uint8_t point, bint strict, double* number) except -1:
     """Reads a number without a sign as the nearest float. Returns whether there is one."""
-    cdef Text whole = text
+    cdef TextSpan whole = text
     cdef uint64_t digits = 0, exponent = 0
     cdef int64_t count = add_digits(&text, text.end, &digits), power = 0, places = 0
     if strict and count > EXACT_DIGITS:
@@ -193,13 +193,13 @@ cdef inline double divided(uint64_t digits, int power) noexcept:
     return ldexp(<double>(quotient | (quotient * by != dividend)), -shift - power)
 
 
-cdef bint read_float_word(Text text, double* number) except -1:
+cdef bint read_float_word(TextSpan text, double* number) except -1:
     cdef bytes word = text.at[:min(text.end - text.at, 9)].lower()
     number[0] = NAN if word == b"nan" else INFINITY
     return word in (b"nan", b"inf", b"infinity")
 
 
-cdef inline int64_t add_digits(Text* text, const uint8_t* end, uint64_t* total) noexcept:
+cdef inline int64_t add_digits(TextSpan* text, const uint8_t* end, uint64_t* total) noexcept:
     """Appends the next digits to a total, which may wrap around. Returns how many there were."""
     cdef const uint8_t* first = text.at
     while text.at < end and is_digit(text.at[0]):
@@ -211,14 +211,14 @@ cdef inline bint is_digit(uint8_t byte) noexcept:
     return c"0" <= byte <= c"9"
 
 
-cdef inline Text cell_at(Column cells, size_t row) noexcept:
-    return Text(row_at(cells, row), row_at(cells, row) + cells.spans[row].size)
+cdef inline TextSpan cell_at(Column cells, size_t row) noexcept:
+    return TextSpan(row_at(cells, row), row_at(cells, row) + cells.spans[row].size)
 
 
-cdef inline Text trimmed(Text text) noexcept:
+cdef inline TextSpan trimmed(TextSpan text) noexcept:
     while text.at < text.end and is_space(text.at[0]):
         text.at += 1
-    while text.at < text.end and is_space(text.end[-1]):
+    while text.at < text.end and is_space((text.end - 1)[0]):
         text.end -= 1
     return text
 

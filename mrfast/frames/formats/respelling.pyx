@@ -88,8 +88,8 @@ cdef inline bint write_number(Buffer out, TextSpan text, Marks* marks, bint acco
         skip_space(&text)
         brackets = brackets or accounting and skip(&text, c"(")
         minus = minus or skip(&text, c"-")
-    cdef bint last_minus = accounting and text.at < text.end and text.end[-1] == c"-"
-    if brackets and (text.at == text.end or text.end[-1] != c")"):
+    cdef bint last_minus = accounting and text.at < text.end and (text.end - 1)[0] == c"-"
+    if brackets and (text.at == text.end or (text.end - 1)[0] != c")"):
         return False
     if brackets or last_minus:
         text.end -= 1

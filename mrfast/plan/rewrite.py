@@ -69,7 +69,10 @@ def _rewritten(operator: Operator) -> Operator:
         return operator
     if isinstance(operator, FoldByKey):
         fold = operator.fold if operator.fold.create else folds.fold_of(operator.fold.add)
-        return fold_by_key(fold, operator.stream_type, is_combiner=operator.is_combiner)
+        folded = fold_by_key(fold, operator.stream_type, is_combiner=operator.is_combiner)
+        if folded.calls_user_code and operator.is_combiner:
+            return replace(folded, is_pure=explaining.is_pure_fold(fold.create, fold.add))
+        return folded
     if isinstance(operator, JobMethod) and operator.transform.verb is Verb.COMBINE:
         known = _fold_of_method(operator)
         return fold_by_key(known, is_combiner=True) if known else operator

@@ -458,3 +458,16 @@ def test_counters_are_summed_in_the_machine():
     check(
         votes.map_values(lambda each: Counter(dict.fromkeys(each, -1))).reduce_by_key(add).collect
     )
+
+
+def test_a_compiled_combiner_takes_as_few_tasks_as_a_kernel(tmp_path):
+    (path := tmp_path / "numbers").write_text("".join(f"{n}\n" for n in range(1000)))
+    pairs = mrfast.read_text(path).map(lambda line: (int(line) % 3, (int(line),)))
+    tuning = Tuning(smallest_task_bytes=64)
+
+    def rows_shuffled(function):
+        _, report = outcome(pairs.reduce_by_key(function).collect, tuning=tuning)
+        return report.stages[0].metrics.records_out
+
+    assert rows_shuffled(keep_largest) == rows_shuffled(max) == 3
+    assert rows_shuffled(lambda a, b: random.choice([a, b])) > 3

@@ -35,3 +35,10 @@ def is_pure(transform: Transform) -> bool:
         return compile_chain(False, [transform], Ending(Shape.RECORD)).program.is_pure
     except NotCompilable:
         return False
+
+
+def is_pure_fold(create: Callable[..., Any] | None, add: Callable[..., Any]) -> bool:
+    try:
+        return all(compiled.program.is_pure for compiled in compile_fold(create, add))
+    except NotCompilable:
+        return False

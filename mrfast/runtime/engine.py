@@ -285,9 +285,18 @@ def configure(
     *,
     cluster: str | None = None,
     speculate: bool = False,
+    compile: bool | None = None,
 ) -> None:
     """Sets up the engine that is used outside any `with Engine():`, closing the previous one."""
-    engine = Engine(workers, memory, temp_dir, task_timeout, cluster=cluster, speculate=speculate)
+    engine = Engine(
+        workers,
+        memory,
+        temp_dir,
+        task_timeout,
+        cluster=cluster,
+        speculate=speculate,
+        compile=compile,
+    )
     with _default_lock:
         previous, _default[:] = list(_default), [engine]
     for replaced in previous:

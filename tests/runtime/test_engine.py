@@ -118,6 +118,17 @@ def test_configure_replaces_the_default_engine(run_script):
     assert run_script(script, env=environment(MRFAST_WORKERS="0")) == "True\n1\n"
 
 
+def test_configure_can_turn_the_compiler_off(run_script):
+    script = """
+        import mrfast
+        halves = mrfast.parallelize(range(8)).map(lambda n: n * n // 2)
+        for compile in (True, False):
+            mrfast.configure(workers=0, compile=compile)
+            print("[python]" in halves.explain())
+    """
+    assert run_script(script) == "False\nTrue\n"
+
+
 def test_the_report(default_engine, tmp_path):
     (tmp_path / "in").write_text("a b a\n" * 100)
     mrfast.read_text(tmp_path / "in").flat_map(str.split).frequencies().write_text(tmp_path / "out")

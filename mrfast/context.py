@@ -39,6 +39,7 @@ class Tuning:
     fan_out: int = 128  # on a cluster: pieces that one merge gives out
     patience: float = 1.0  # on a cluster: seconds before a task is moved or backed up
     deepest_fusion: int = 100  # steps in one task; their iterators nest on the stack
+    tasks_per_pilot: int = 8  # a sort first samples one task in so many; 1 samples them all
     detect_sorted_input: bool = True  # a Frame's sort shuffles nothing if its input is in order
     count_ones: bool = True  # sums of ones, as in word count, use a dense array of counters
     record_fast_paths: bool = True  # strings, Writables and JSON that skip Python objects

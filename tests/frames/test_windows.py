@@ -13,6 +13,7 @@ import pytest
 import mrfast
 from mrfast import SqlError, col, from_arrow, rank, row_number
 from mrfast.context import Tuning
+from mrfast.frames.windows.kernels import exact_sums
 from mrfast.kernels.memory.column import Column, Indices
 from mrfast.kernels.shuffle.sort import sort_order_in_groups
 from tests.frames.memory import run_within_budget
@@ -215,6 +216,18 @@ def test_dropping_rows_before_the_shuffle_changes_no_result(how):
             results.append(top.select("id").to_arrow())
     assert results[0] == results[1]
     assert counts[0] < counts[1] == 3000
+
+
+@pytest.mark.parametrize("may_subtract", [True, False])
+def test_integer_sums_over_frames_are_exact_with_or_without_a_running_total(may_subtract):
+    draw = random.Random(0)
+    values = [draw.choice([-(2**63), 2**63 - 1, draw.randrange(-9, 9)]) for _ in range(300)]
+    starts, stops = (sorted(draw.randrange(-20, 320) for _ in range(200)) for _ in range(2))
+    (sums,) = exact_sums(pa.array(starts), pa.array(stops), 0, pa.array(values), may_subtract)
+    frames = [
+        values[max(start, 0) : max(stop, 0)] for start, stop in zip(starts, stops, strict=True)
+    ]
+    assert sums.to_pylist() == [sum(frame) if frame else None for frame in frames]
 
 
 def test_hashing_partitions_gives_what_sorting_them_does():

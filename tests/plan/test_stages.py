@@ -6,6 +6,7 @@ import pytest
 
 import mrfast
 from mrfast import parallelize, shipping
+from mrfast.context import Tuning
 from mrfast.runtime.scheduler import Scheduler
 from tests.support import stage_names
 
@@ -76,17 +77,21 @@ def test_steps_without_user_code_are_not_marked_as_python():
         assert "[python]" not in pairs.explain()
 
 
-@pytest.mark.parametrize(("step", "stored_waves"), [(7919, 1), (1, 2)], ids=["mixed", "in order"])
-def test_a_sort_stores_only_its_pilots_if_they_agree(stages, step, stored_waves):
+@pytest.mark.parametrize(
+    ("step", "tasks_per_pilot", "stored_waves"),
+    [(7919, 8, [2]), (1, 8, [2, 14]), (7919, 1, [16])],
+    ids=["mixed", "in order", "no pilots"],
+)
+def test_a_sort_stores_only_its_pilots_if_they_agree(stages, step, tasks_per_pilot, stored_waves):
     def counted(n):
         mrfast.increment_counter("test", "calls")
         return n * step % 4000
 
-    with mrfast.Engine(workers=0):
+    with mrfast.Engine(workers=0, tuning=Tuning(tasks_per_pilot=tasks_per_pilot)):
         assert parallelize(range(4000), 16).map(counted).sort().collect() == list(range(4000))
         assert mrfast.last_report().counters["test"]["calls"] == 4000
     waves = [len(stage.parts) for stage in stages if stage.name.endswith("sampled")]
-    assert waves == [2, 14][:stored_waves]
+    assert waves == stored_waves
 
 
 def test_the_tasks_of_a_wide_union_do_not_each_load_every_branch(stages):

@@ -13,6 +13,7 @@ from mrfast.frames.kernels.arrow_codec import ArrowCodec, SortOrder
 from mrfast.frames.kernels.scalar.arithmetic import retyped
 from mrfast.frames.kernels.vectors import array_as_indices
 from mrfast.frames.operators import measures
+from mrfast.frames.operators.batches import fast_paths_allowed
 from mrfast.frames.operators.measures import Arrays
 from mrfast.frames.relations.ordering import SortKey
 from mrfast.frames.windows import kernels
@@ -158,7 +159,8 @@ def _measure(how: str, kind: pa.DataType) -> tuple[measures.Measure, Slide]:
     if types.is_floating(kind):
         return measures.FloatSum(), kernels.float_sums
     is_wide = how == "wide_sum" or types.is_decimal(kind) or kind == pa.uint64()
-    return (measures.ExactSum if is_wide else _IntegerSum)(kind), kernels.exact_sums
+    slide = partial(kernels.exact_sums, may_subtract=fast_paths_allowed())
+    return (measures.ExactSum if is_wide else _IntegerSum)(kind), slide
 
 
 class _Aggregate:

@@ -190,10 +190,13 @@ cdef Buffer slide(State* states, int64_t count, starts, stops, int64_t first):
     return storage
 
 
-def exact_sums(starts, stops, int64_t first, array):
-    """The sum in each frame of an array of 64-bit or 128-bit integers."""
+def exact_sums(starts, stops, int64_t first, array, bint may_subtract):
+    """The sum in each frame of an array of 64-bit or 128-bit integers.
+
+    `may_subtract` allows a fast path, which takes the differences of a running total.
+    """
     cdef Vector values = view(array)
-    if values.width == 8 and not values.validity:
+    if may_subtract and values.width == 8 and not values.validity:
         return [differences_of_totals(view(starts), view(stops), first, values)]
     cdef Buffer storage = sized_buffer(values.count * sizeof(ExactSumState))
     cdef ExactSumState* sums = <ExactSumState*>storage.data

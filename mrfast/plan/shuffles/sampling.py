@@ -18,7 +18,6 @@ from mrfast.shuffle.sampling import SAMPLES_PER_BUCKET, Sample, came_in_order
 
 _FEWEST_BUCKETS = 256
 _FEWEST_KEYS_PER_TASK = 64
-_TASKS_PER_PILOT = 8
 _COMPARED_KEYS = 256
 
 
@@ -81,7 +80,7 @@ def _scan(runner: Runner, flow: Flow, buckets: int, grouping: Grouping | None) -
 def _pilots(runner: Runner, flow: Flow) -> tuple[list[int], list[int]]:
     """Returns the numbers of a few evenly spaced tasks, and those of the others."""
     total = len(flow.parts)
-    count = min(total, max(2, runner.workers, total // _TASKS_PER_PILOT))
+    count = min(total, max(2, runner.workers, total // runner.tuning.tasks_per_pilot))
     tasks = [(2 * n + 1) * total // (2 * count) for n in range(count)]
     return tasks, sorted(set(range(total)).difference(tasks))
 

@@ -174,6 +174,12 @@ def test_a_late_value_settles_the_spelling(column, small_sample, tiny_engine, ea
     assert found == column(cells, ";", infer_all=True) == column(cells[::-1], ";")[::-1]
 
 
+def test_sorted_dates_are_settled_without_a_second_run(column, small_sample):
+    days = [date(2024, 1, 1) + timedelta(row // 500) for row in range(30_000)]
+    assert column([f"{day:%m/%d/%Y}" for day in days]) == days
+    assert len(mrfast.last_report().stages) == 1
+
+
 def test_the_reading_does_not_depend_on_how_the_cells_are_cut():
     cells = ["1", "1.5", "1.234", "1,234", "1,5", "$5", "(5)", "1 234", "nan", "#REF!", "1" * 17]
     cells += ["5%", "2024-01-02", "2024-01-02 10:00", "01.02.2024", "13.02.24", "true", "20240102"]

@@ -1,6 +1,7 @@
 """Reads CSV files."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain
@@ -30,6 +31,7 @@ from mrfast.kernels.memory.column import Column
 from mrfast.kernels.text import scan
 
 _HEAD_BYTES = 64 * KB
+_PARTS_SAMPLED = 6
 _MOST_PADDED_CELLS = 1 << 20
 
 
@@ -54,12 +56,21 @@ class Csv(TextTableFormat):
             piece = Split(file)
             layout, chunks = self._begin(piece, None, min(limit, MB), limit)
             self._gather(evidence, piece, layout, chunks, limit)
+        if any(reading.advice for reading in evidence.settled().readings().values()):
+            self._look_further(evidence, max(files, key=lambda file: file.size or 0))
         return evidence.settled()
+
+    def _look_further(self, evidence: CsvEvidence, file: InputFile) -> None:
+        """Samples later parts of a file. If it is sorted, its first dates often fit two formats."""
+        pieces = chain.from_iterable(self.share_out([file], _PARTS_SAMPLED, None))
+        with suppress(InputError):  # A fault is left to the job that reads that far.
+            for piece in (piece for piece in pieces if piece.start):
+                self._gather(evidence, *self._open(piece, None, _HEAD_BYTES), _HEAD_BYTES)
 
     def survey(self, pieces: Sequence[Split], declared: pa.Schema) -> CsvEvidence:
         evidence = self._new_evidence(declared)
         for piece in pieces:
-            self._gather(evidence, *self._open(piece, None), None)
+            self._gather(evidence, *self._open(piece, None, chunk_bytes()), None)
         return evidence.settled()
 
     def remarks(self, evidence: CsvEvidence) -> list[str]:
@@ -87,7 +98,7 @@ class Csv(TextTableFormat):
         if metadata and self.rules != (as_written := self.rules.keeping_all_rows()):
             yield from replace(self, rules=as_written).read(piece, wanted, metadata, prune)
             return
-        piece, layout, chunks = self._open(piece, metadata)
+        piece, layout, chunks = self._open(piece, metadata, chunk_bytes())
         if wanted.evidence and not metadata:
             wanted.evidence.check_columns(piece.file, layout.named)
         wanted.check_known(piece.file, layout.named)
@@ -118,10 +129,10 @@ class Csv(TextTableFormat):
         return Parser(layout, self.candidates, self.null_values, keeps_empty_lines)
 
     def _open(
-        self, piece: Split, metadata: OutputMetadata | None
+        self, piece: Split, metadata: OutputMetadata | None, nbytes: int
     ) -> tuple[Split, CsvLayout, Iterable[Column]]:
         """Returns the piece with its ends moved to row boundaries, its layout, and its lines."""
-        layout, chunks = self._begin(piece, metadata, chunk_bytes())
+        layout, chunks = self._begin(piece, metadata, nbytes)
         if not piece.is_whole:
             file = piece.file
             with open_input(file) as stream:
@@ -130,7 +141,7 @@ class Csv(TextTableFormat):
             if start > stop:
                 raise _wrongly_split(file)
             piece = Split(file, start, stop)
-            chunks = read_split(piece, self.lines, chunk_bytes())
+            chunks = read_split(piece, self.lines, nbytes)
         return piece, layout, chunks
 
     def _begin(

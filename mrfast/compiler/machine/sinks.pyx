@@ -77,15 +77,22 @@ cdef class BatchSink(Sink):
         return [self.out.batch()] if self.out.keys.count else []
 
     def absorb(self, pieces):
-        cdef Column keys, values
         cdef size_t row
         for batch in pieces:
-            keys, values = batch.keys, batch.values
-            for row in range(keys.count):
-                append_row(self.out.keys.buffer, keys, row)
-                append_row(self.out.values.buffer, values, row)
-                if end_pair(self.out):
-                    yield self.out.batch()
+            row = 0
+            while copy_until_full(self.out, batch.keys, batch.values, &row):
+                yield self.out.batch()
+
+
+cdef bint copy_until_full(Writer out, Column keys, Column values, size_t* row) except -1:
+    """Copies rows from `row` on, and moves that past them. Returns False once none are left."""
+    while row[0] < keys.count:
+        append_row(out.keys.buffer, keys, row[0])
+        append_row(out.values.buffer, values, row[0])
+        row[0] += 1
+        if end_pair(out):
+            return True
+    return False
 
 
 @cython.final

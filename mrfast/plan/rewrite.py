@@ -43,7 +43,7 @@ def rewrite(root: Node, cache: Container[Node] = ()) -> dict[Node, Node]:
                 _rewritten(node.reducer),
                 node.combiner and _rewritten(node.combiner),
             )
-            plan[node] = Exchange(node.parents, node.partitioning, reducer, combiner)
+            plan[node] = Exchange(node.parents, node.partitioning, reducer, combiner, node.format)
         else:
             plan[node] = node
     return plan

@@ -75,3 +75,18 @@ def test_combining_and_sorting_across_many_batches(groups, allowed):
             members.items(), key=lambda item: (item[0] is None, -(item[0] or 0))
         )
     ]
+
+
+@pytest.mark.parametrize(
+    "shuffled",
+    [
+        lambda frame: frame.group_by("k").map_groups(lambda group: None, {"k": "int64"}),
+        lambda frame: frame.map_batches(lambda batch: batch, frame.schema).sort("k"),
+        lambda frame: frame.repartition(3, "k"),
+    ],
+)
+def test_a_shuffle_stores_a_small_integer_in_one_byte(shuffled):
+    rows = 100_000
+    with mrfast.Engine(workers=0):
+        shuffled(mrfast.from_arrow({"k": [n % 100 for n in range(rows)]})).to_arrow()
+        assert rows < mrfast.last_report().stages[-1].metrics.bytes_in < 1.5 * rows

@@ -52,6 +52,10 @@ cdef const int64_t* read_words(
         halves = <const int32_t*>own.vector.offsets + start
         for row in range(count):
             spare[row] = halves[row + 1] - halves[row]
+    elif own.vector.offsets:
+        for row in range(count):
+            spare[row] = (<const int64_t*>own.vector.offsets)[start + row + 1]
+            spare[row] -= (<const int64_t*>own.vector.offsets)[start + row]
     elif own.storage != BYTES and own.vector.width >= 8:
         for row in range(count):
             spare[row] = load64(own.vector.values + (start + row) * own.vector.width)

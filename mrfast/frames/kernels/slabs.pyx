@@ -183,7 +183,7 @@ cdef class SlabWriter:
         for index in range(<size_t>len(arrays)):
             widths[index].nulls |= columns[index].vector.validity != NULL
             widths[index].values = max(widths[index].values, width_needed(columns + index))
-            if columns[index].vector.offsets:
+            if columns[index].vector.offsets and widths[index].values:
                 add_sizes(columns + index, chosen, self.content_bytes.at)
         self.pending.append((arrays, views, buckets))
 
@@ -212,7 +212,9 @@ cdef class SlabWriter:
         for _, views, buckets in self.pending:
             self.put_rows(<FlatColumn*>views.data, buckets, segment.data, cursors.at)
         for index in range(width):
-            for _, views, buckets in self.pending if self.format.shapes[index].has_offsets else ():
+            if not (self.format.shapes[index].has_offsets and widths[index].values):
+                continue
+            for _, views, buckets in self.pending:
                 put_content(<FlatColumn*>views.data + index, buckets.at, segment.data, cursors.at)
         for bucket in range(self.buckets):
             if self.rows.at[bucket]:

@@ -62,7 +62,7 @@ class Exchange(Node):
         format: SegmentFormat = ENCODED_ROWS,
     ) -> None:
         self.parents, self.partitioning = parents, partitioning
-        self.reducer, self.combiner, self._format = reducer, combiner, format
+        self.reducer, self.combiner, self.format = reducer, combiner, format
         self.stream_type, self.label = reducer.stream_type, reducer.label
         self.calls_user_code = reducer.calls_user_code
 
@@ -82,7 +82,7 @@ class Exchange(Node):
         else:
             partitioner, flows = self.partitioning.choose(runner, flows)
         sides = [
-            flow if stays else _scattered(runner, flow, partitioner, self._format)
+            flow if stays else _scattered(runner, flow, partitioner, self.format)
             for flow, stays in zip(flows, in_place, strict=True)
         ]
         return self._reduced(sides, inherited or self._lay_out(runner, partitioner, sides))
@@ -105,7 +105,7 @@ class Exchange(Node):
             bounds = range(0, partitioner.buckets + 1, partitioner.buckets // wanted)
             return Layout(partitioner, bounds, requested=True)
         weights = _total_weights(sides)
-        work = sum(weights) // self._format.task_size_factor
+        work = sum(weights) // self.format.task_size_factor
         count = wanted or task_count(runner, work, self.partitioning.largest(runner))
         cuts = _balanced_bounds(weights, count)
         return Layout(partitioner, cuts if wanted else sorted(set(cuts)), requested=bool(wanted))
@@ -114,11 +114,11 @@ class Exchange(Node):
         """Returns the flow of the reduce side."""
         shuffled = [side for side in sides if isinstance(side, Scattered)]
         if len(shuffled) == len(sides):
-            source = _fetching(shuffled, layout, self._format)
+            source = _fetching(shuffled, layout, self.format)
         else:
             flat = Operator("", _flattened)
             flows = [
-                _fetching([side], layout, self._format).then(flat)
+                _fetching([side], layout, self.format).then(flat)
                 if isinstance(side, Scattered)
                 else side
                 for side in sides

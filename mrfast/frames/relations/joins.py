@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from mrfast.context import MB, task
+from mrfast.context import task
 from mrfast.frames.expressions.analysis import columns_in, is_harmless, is_native, substitute
 from mrfast.frames.expressions.graph import Expressions
 from mrfast.frames.expressions.tree import Col, Expr, all_of, operands
@@ -37,6 +37,7 @@ from mrfast.frames.relations.basic import (
 )
 from mrfast.frames.relations.key_filters import KeyedSide
 from mrfast.frames.relations.partitioning import ByColumns
+from mrfast.frames.relations.sizing import in_larger_tasks
 from mrfast.frames.relations.streams import (
     StoredTables,
     Tables,
@@ -47,7 +48,7 @@ from mrfast.frames.relations.streams import (
 )
 from mrfast.frames.relations.wording import worded
 from mrfast.plan.flow import Flow, Runner
-from mrfast.plan.nodes import Node, coalesced, united
+from mrfast.plan.nodes import Node, united
 from mrfast.plan.shuffles.exchange import Exchange
 from mrfast.plan.shuffles.joins import fits_in_memory, try_broadcast
 from mrfast.plan.storing import Stored, store
@@ -72,9 +73,6 @@ KINDS = {
 
 # How much smaller than its estimate a side might be, after filters and aggregates.
 _SHRINKAGE = 16
-# Each task builds the broadcast side's table, so tasks are made large enough to repay that.
-_STREAMED_PER_HELD_BYTE = 64
-_LARGEST_STREAMED_TASK = 256 * MB
 
 
 class TableJoin(Relation):
@@ -237,9 +235,7 @@ class _JoinNode(Node):
 
     def _broadcast(self, runner: Runner, large: Flow, small: Stored, joiner: Joiner) -> Flow:
         """Each task builds a hash table of the small side, and probes it with its own rows."""
-        if large.layout is None:
-            size = min(_STREAMED_PER_HELD_BYTE * small.flow.nbytes + 1, _LARGEST_STREAMED_TASK)
-            large = coalesced(large, runner.workers * (1 + large.nbytes // (size * runner.workers)))
+        large = in_larger_tasks(runner, large, small.flow.nbytes)
         run = partial(_probe, joiner, small.stage.number, fits_in_memory(runner, small))
         flow = large.then(
             table_step(self._step, run, calls_user_code=self.calls_user_code, holds_memory=True)

@@ -21,6 +21,7 @@ from mrfast.frames.kernels.vectors import column_as_array
 from mrfast.frames.operators.batches import narrowed, record_batch
 from mrfast.frames.operators.lazy import RowTest
 from mrfast.frames.relations.basic import Batches, Planned, Relation
+from mrfast.frames.relations.sizing import in_larger_tasks
 from mrfast.frames.relations.streams import (
     LazyTables,
     StoredTables,
@@ -33,7 +34,6 @@ from mrfast.kernels.memory.column import Column
 from mrfast.plan.flow import Flow, Runner
 from mrfast.plan.nodes import Demand, Node, coalesced
 from mrfast.plan.operators import Operator
-from mrfast.plan.stages import Stage
 from mrfast.plan.storing import Stored, store
 from mrfast.plan.streams import Stream
 from mrfast.shuffle.fetch import fetch_rows
@@ -51,7 +51,7 @@ class KeyedSide(Flow):
     """The flow of a KeySource that has been run."""
 
     stored: Stored
-    sets: Stage | None
+    sets: Stored | None
     """Its one block has a row for each key column. It is None if there were too many keys."""
 
 
@@ -104,8 +104,8 @@ def _collected(side: KeySource, runner: Runner, flow: Flow) -> Flow:
     # The task holds all the keys, since it must know their range before it can add any.
     if sum(stored.counts) <= min(side.most_rows, runner.task_memory // 2 // (8 * len(side.keys))):
         collect = partial(_key_sets, side.keys, runner.task_memory // _SHARE_OF_MEMORY)
-        sets = store(runner, coalesced(stored.flow, 1).then(table_step("", collect)), "keys").stage
-    reread = replace(stored.flow, inputs=stored.flow.inputs.union([sets] if sets else []))
+        sets = store(runner, coalesced(stored.flow, 1).then(table_step("", collect)), "keys")
+    reread = replace(stored.flow, inputs=stored.flow.inputs.union([sets.stage] if sets else []))
     return KeyedSide(**vars(reread), stored=stored, sets=sets)
 
 
@@ -135,15 +135,18 @@ def _key_set(keys: pa.ChunkedArray, room: int) -> pa.RecordBatch:
 def _filtering(
     schema: pa.Schema, columns: Sequence[tuple[str, int]], runner: Runner, flow: Flow, *sides: Flow
 ) -> Flow:
-    tests, stages = [], set()
+    tests, sizes = [], {}
     for (name, place), side in zip(columns, sides, strict=True):
         if isinstance(side, KeyedSide) and side.sets:
-            tests.append(RowTest(narrowed(schema, [name]), _InKeySet(side.sets.number, place)))
-            stages.add(side.sets)
+            tests.append(
+                RowTest(narrowed(schema, [name]), _InKeySet(side.sets.stage.number, place))
+            )
+            sizes[side.sets.stage] = side.sets.flow.nbytes
     if not tests:
         return flow
     step = Operator("key filter", partial(_filtered, tests, schema), Tables, keeps_keys=True)
-    return flow.then(step).with_side_inputs(stages)
+    flow = in_larger_tasks(runner, flow.then(step), sum(sizes.values()))
+    return flow.with_side_inputs(set(sizes))
 
 
 def _filtered(tests: Sequence[RowTest], schema: pa.Schema, stream: Stream) -> Stream:

@@ -21,12 +21,15 @@ from mrfast.frames.expressions.graph import post_order
 from mrfast.frames.expressions.tree import Call, Col, Expr, Literal
 from mrfast.frames.operators.batches import working_bytes
 from mrfast.frames.operators.row_sizes import RowSizes
+from mrfast.plan.flow import Flow, Runner
+from mrfast.plan.nodes import coalesced
 
 Size = Counter[str | None]
 """A number of bytes, as a linear function of a batch. Under a column's name is the factor for that
 column's bytes. Under None are the bytes for each row."""
 
 _LARGEST_OUTPUT = 32 * MB
+_STREAMED_PER_HELD_BYTE, _LARGEST_STREAMED_TASK = 64, 256 * MB
 _SHORT_TEXT = 32  # The bytes of a number or a time, written out.
 _FIRST_ROWS = 64
 _CONCATENATING = ("add", "binary_join_element_wise", "make_struct", "make_list", "make_map")
@@ -36,6 +39,14 @@ _PADDING = ("lpad", "rpad", "center", "zero_fill", "zfill")
 def output_limit() -> int:
     """The most bytes that one step of the running task should make at a time."""
     return max(working_bytes(), min(task().memory // 8, _LARGEST_OUTPUT))
+
+
+def in_larger_tasks(runner: Runner, flow: Flow, held_bytes: int) -> Flow:
+    """Joins partitions, until each is large enough to repay loading a side input of this size."""
+    if flow.layout is not None:
+        return flow
+    size = min(_STREAMED_PER_HELD_BYTE * held_bytes + 1, _LARGEST_STREAMED_TASK)
+    return coalesced(flow, runner.workers * (1 + flow.nbytes // (size * runner.workers)))
 
 
 def bounded(

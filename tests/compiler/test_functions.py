@@ -490,12 +490,20 @@ def test_extensions_are_split_as_cpython_splits_them():
     assert all(compare(function, native, path) for path in [*paths, b"a.b", None])
 
 
+def with_another(members):
+    members.add("another")
+    return members
+
+
 @pytest.mark.parametrize(
     "function",
     [
         lambda pair: list(set(pair[0])),
         lambda pair: list({each for each in pair[1] if each}),
         lambda pair: list(set(pair[0]) - set(pair[1])),
+        lambda pair: list(set(pair[0]) - set(pair[1][:1])),
+        lambda pair: (list(frozenset(pair[0])), list(set(pair[0]).symmetric_difference(pair[1]))),
+        lambda pair: list(with_another(set(pair[0]) - set(pair[1]))),
         lambda pair: list(set(pair[0]).difference(set(pair[1]) if len(pair[0]) % 4 else pair[1])),
     ],
 )
@@ -508,7 +516,9 @@ def test_a_set_is_read_in_the_order_that_cpython_gives_it(function):
     ]
 
     def sample(pool):
-        return tuple(rng.choices(pool, k=rng.choice([0, 1, 2, 4, 5, 6, 18, 19, 20, 80, 400])))
+        return tuple(
+            rng.choices(pool, k=rng.choice([0, 2, 4, 5, 6, 19, 20, 400, rng.randrange(130)]))
+        )
 
     native = Native(function)
     records = [(sample(pool), sample(pool)) for pool in pools for _ in range(300)]

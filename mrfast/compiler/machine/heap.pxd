@@ -73,6 +73,13 @@ cdef enum DictType:
     DEFAULT_OTHER  # The program itself calls the factory, which the machine does not have.
 
 
+cdef enum SetOrder:
+    # How to tell the order in which CPython would give a set's members.
+    BY_ADDING  # It follows from adding the entries to an empty set in turn.
+    AS_STORED
+    UNKNOWN_ORDER
+
+
 cdef enum ViewType:
     KEYS
     VALUES
@@ -95,7 +102,7 @@ cdef struct Collection:
     PyObject* origin  # The Python object of which this is a copy, if any.
     uint64_t visit  # The last walk that met it, so that a walk notices an alias.
     bint frozen  # Python code can see it, so only the interpreter may change it.
-    bint unordered  # A set whose order in CPython does not follow from adding its items in turn.
+    SetOrder order
 
 
 cdef struct Group:

@@ -17,6 +17,7 @@ cdef struct Iterator:
 
 cdef Value iterate(Heap heap, Value iterable) noexcept
 cdef Value iterate_in_any_order(Heap heap, Value iterable) noexcept
+cdef Value in_python_order(Heap heap, Value members, bint of_copy) noexcept
 cdef Value next_of_other(Heap heap, Iterator* iterator) noexcept
 cdef Value to_list(Heap heap, Value iterable) noexcept
 cdef Value as_sequence(Heap heap, Value iterable) noexcept

@@ -29,44 +29,45 @@ cdef enum:
     MOST_MEMBERS_TO_QUADRUPLE = 50_000
 
 
+cdef struct Slots:
+    uint32_t* entries  # They count from 1, and an empty slot has 0.
+    size_t size
+    size_t* hashes  # by entry
+
+
 cdef Value iterate(Heap heap, Value iterable) noexcept:
     if iterable.kind == h.FOREIGN:
         iterable = call_python(heap, tuple, &iterable, 1)
-    elif iterable.kind == h.SET and h.count_of(iterable) > 1 and not collection(iterable).origin:
-        try:
-            iterable = in_python_order(heap, collection(iterable))
-        except BaseException as error:
-            return give_up(heap, error)
+    elif iterable.kind == h.SET and h.count_of(iterable) > 1:
+        if collection(iterable).order != h.AS_STORED:
+            iterable = in_python_order(heap, iterable, False)
     return iterable if failed(iterable) else iterate_in_any_order(heap, iterable)
 
 
-cdef Value in_python_order(Heap heap, Collection* members) except *:
-    """A tuple of a set's members, in the order of the slots that CPython would give them."""
-    cdef size_t at, entry, old_size, count = members.count, size = SMALLEST_SET
+cdef Value in_python_order(Heap heap, Value members, bint of_copy) noexcept:
+    """A tuple of a set's members, in the order that CPython would give it or a copy of it."""
+    cdef size_t at, entry, count = h.count_of(members)
     cdef Value ordered = h.new_tuple(heap, count)
-    cdef size_t* hashes = <size_t*>h.allocate(heap, count * sizeof(size_t))
-    cdef uint32_t* slots = empty_slots(heap, size)
-    cdef uint32_t* old
-    if members.unordered or failed(ordered) or not hashes or not slots:
+    cdef Slots table = Slots(NULL, 0, <size_t*>h.allocate(heap, (count + 1) * sizeof(size_t)))
+    if collection(members).order != h.BY_ADDING or failed(ordered) or not table.hashes:
+        return leave()
+    if not resize(heap, &table, 0):
         return leave()
     for entry in range(1, count + 1):
-        hashes[entry - 1] = python_hash(heap, key_at(members, entry - 1)[0])
-        free_slot(slots, size - 1, hashes[entry - 1])[0] = entry
-        if 5 * entry < 3 * (size - 1):
-            continue
-        old, old_size = slots, size
-        while size <= entry * (2 if entry > MOST_MEMBERS_TO_QUADRUPLE else 4):
-            size *= 2
-        slots = empty_slots(heap, size)
-        if not slots:
-            return leave()
-        for at in range(old_size):
-            if old[at]:
-                free_slot(slots, size - 1, hashes[old[at] - 1])[0] = old[at]
+        try:
+            table.hashes[entry] = python_hash(heap, key_at(collection(members), entry - 1)[0])
+        except BaseException as error:
+            return give_up(heap, error)
+        put_in_slot(&table, entry)
+        if 5 * entry >= 3 * (table.size - 1):
+            if not resize(heap, &table, entry * (2 if entry > MOST_MEMBERS_TO_QUADRUPLE else 4)):
+                return leave()
+    if of_copy and table.size > SMALLEST_SET and not resize(heap, &table, 2 * count):
+        return leave()
     entry = 0
-    for at in range(size):
-        if slots[at]:
-            ordered.items[entry] = key_at(members, slots[at] - 1)[0]
+    for at in range(table.size):
+        if table.entries[at]:
+            ordered.items[entry] = key_at(collection(members), table.entries[at] - 1)[0]
             entry += 1
     return ordered
 
@@ -77,18 +78,32 @@ cdef inline Py_hash_t python_hash(Heap heap, Value member) except? -1:
     return hash(new_boxer(heap).box(member))
 
 
-cdef inline uint32_t* empty_slots(Heap heap, size_t count) noexcept:
-    """A slot holds zero, or the number of an entry plus one."""
-    cdef void* slots = h.allocate(heap, count * sizeof(uint32_t))
-    return <uint32_t*>memset(slots, 0, count * sizeof(uint32_t)) if slots else NULL
+cdef bint resize(Heap heap, Slots* table, size_t members) noexcept:
+    """Gives it more slots than that many members. Returns False if the heap is full."""
+    cdef Slots old = table[0]
+    cdef size_t at
+    table.size = SMALLEST_SET
+    while table.size <= members:
+        table.size *= 2
+    if table.size == old.size:
+        return True
+    table.entries = <uint32_t*>h.allocate(heap, table.size * sizeof(uint32_t))
+    if not table.entries:
+        return False
+    memset(table.entries, 0, table.size * sizeof(uint32_t))
+    for at in range(old.size):
+        if old.entries[at]:
+            put_in_slot(table, old.entries[at])
+    return True
 
 
-cdef inline uint32_t* free_slot(uint32_t* slots, size_t mask, size_t hashed) noexcept:
-    cdef size_t at, start = hashed & mask
+cdef inline void put_in_slot(Slots* table, size_t entry) noexcept:
+    cdef size_t at, mask = table.size - 1, hashed = table.hashes[entry], start = hashed & mask
     while True:
         for at in range(start, start + 1 + NEIGHBOURS_PROBED * (start + NEIGHBOURS_PROBED <= mask)):
-            if not slots[at]:
-                return slots + at
+            if not table.entries[at]:
+                table.entries[at] = entry
+                return
         hashed >>= PERTURB_SHIFT
         start = (5 * start + 1 + hashed) & mask
 

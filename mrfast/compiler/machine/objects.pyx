@@ -133,7 +133,7 @@ cdef class Boxer:
         if value.kind == h.LIST:
             made = [self.box(source.items[index], depth) for index in range(source.count)]
         elif value.kind == h.SET:
-            if source.unordered:
+            if source.order != h.BY_ADDING:
                 raise Unboxable
             members = [self.box(key_at(source, index)[0], depth) for index in range(source.count)]
             made = frozenset(members) if value.flag else set(members)
@@ -232,7 +232,7 @@ cdef class Boxer:
         if failed(made):
             return made
         cdef Collection* target = collection(made)
-        made.flag, target.unordered = kind is frozenset, is_set
+        made.flag, target.order = kind is frozenset, h.AS_STORED
         if kind is Counter or kind is defaultdict:
             made.tag = h.COUNTER if kind is Counter else DEFAULT_FACTORIES[thing.default_factory]
         if self.originals is None:

@@ -4,7 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memmove, memset
 
 from mrfast.compiler.machine.compare cimport EQUAL, UNDECIDED, Verdict, difference
-from mrfast.compiler.machine.heap cimport allocate, make_room, none
+from mrfast.compiler.machine.heap cimport UNKNOWN_ORDER, allocate, make_room, none
 
 
 cdef enum:
@@ -47,7 +47,7 @@ cdef bint remove_entry(Heap heap, Collection* table, size_t entry) noexcept:
         key_at(table, entry), key_at(table, entry + 1), (table.count - entry) * 2 * sizeof(Value)
     )
     table.version += 1
-    table.unordered = True
+    table.order = UNKNOWN_ORDER
     table.slots = NULL
     return index_if_large(heap, table)
 

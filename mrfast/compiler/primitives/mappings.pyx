@@ -18,7 +18,9 @@ from mrfast.compiler.machine.heap cimport (
     none,
     unusual,
 )
-from mrfast.compiler.machine.iteration cimport Iterator, iterate, iterate_in_any_order, next_item
+from mrfast.compiler.machine.iteration cimport (
+    Iterator, in_python_order, iterate, iterate_in_any_order, next_item
+)
 from mrfast.compiler.machine.table cimport (
     ABSENT, UNKNOWN, find, find_or_add, index_if_large, key_at, remove_entry, value_at
 )
@@ -125,7 +127,7 @@ cdef Value copy_table(Heap heap, Value table) noexcept:
 cdef bint add_entries(Heap heap, Collection* target, Collection* source) noexcept:
     cdef size_t at
     cdef int64_t entry
-    target.unordered = True  # CPython sizes a set in advance when it knows what is coming.
+    target.order = h.UNKNOWN_ORDER  # CPython sizes a set in advance if it knows what is coming.
     if not target.count and not target.slots and source.count:
         # A copy is mostly made to be added to.
         if not h.make_room(heap, target, source.count + 2, 2):
@@ -195,7 +197,8 @@ cdef Value update(Heap heap, Value target, Value source) noexcept:
     cdef Value item, iterator = iterate(heap, source)
     if failed(iterator):
         return leave()
-    collection(target).unordered |= source.kind == h.DICT
+    if source.kind == h.DICT:
+        collection(target).order = h.UNKNOWN_ORDER
     while True:
         item = next_item(heap, <Iterator*>iterator.pointer)
         if item.kind == h.MISSING:
@@ -231,6 +234,8 @@ cdef Value set_of(Heap heap, Value members) noexcept:
 
 cdef Value add(Heap heap, Value target, Value member) noexcept:
     if may_change(heap, target, h.SET) and find_or_add(heap, collection(target), member) != UNKNOWN:
+        if collection(target).order == h.AS_STORED:
+            collection(target).order = h.UNKNOWN_ORDER
         return none()
     return leave()
 
@@ -246,15 +251,18 @@ cdef Value combine_sets(Heap heap, Value a, Value b, SetOperation operation) noe
     cdef int64_t entry
     if failed(made):
         return made
-    made.flag, collection(made).frozen, collection(made).unordered = a.flag, a.flag, True
+    made.flag, collection(made).frozen, collection(made).order = a.flag, a.flag, h.UNKNOWN_ORDER
     if operation == UNION:
         return made if add_entries(heap, collection(made), collection(b)) else leave()
-    # CPython fills a difference by going through `a`, unless `b` is much smaller.
-    cdef bint keeps_order = operation == DIFFERENCE and h.count_of(a) >> 2 <= h.count_of(b) and (
-        not collection(a).unordered
-    )
-    cdef Value members = iterate(heap, a) if keeps_order else iterate_in_any_order(heap, a)
-    collection(made).unordered = not keeps_order
+    cdef Value members = a
+    cdef bint of_copy
+    if operation == DIFFERENCE and collection(a).order == h.BY_ADDING:
+        # CPython takes a much smaller set out of a copy, and otherwise fills a new set.
+        of_copy = h.count_of(a) >> 2 > h.count_of(b)
+        members = in_python_order(heap, a, of_copy)
+        collection(made).order = h.AS_STORED if of_copy else h.BY_ADDING
+    if not failed(members):
+        members = iterate_in_any_order(heap, members)
     if failed(members):
         return leave()
     for _ in range(h.count_of(a)):
@@ -290,7 +298,7 @@ cdef inline Value combine_with(Heap heap, Value a, Value iterable, SetOperation 
     if not failed(made):
         made = combine_sets(heap, a, made, operation)
     if not failed(made):
-        collection(made).unordered = True
+        collection(made).order = h.UNKNOWN_ORDER
     return made
 
 

@@ -12,7 +12,7 @@ from mrfast.frames.expressions.comparisons import time_literals
 from mrfast.frames.expressions.graph import post_order, with_args
 from mrfast.frames.expressions.operands import is_whole, zone_of
 from mrfast.frames.expressions.tree import Call, Expr, Literal, UserCall, lit
-from mrfast.frames.expressions.typed_columns import TypedColumn, probe_of, type_of
+from mrfast.frames.expressions.typed_columns import TypedColumn, probe_of, remark_of, type_of
 from mrfast.frames.kernels.type_tests import is_moment, is_number, is_string
 from mrfast.sql.errors import SqlError
 from mrfast.sql.values import by_row, folded
@@ -47,7 +47,7 @@ def cast(value: Expr, kind: pa.DataType, rules: CastRules = _STRICT) -> Expr:
     if types.is_null(source):
         return lit(None, kind)
     if is_string(kind) and not types.is_nested(source):
-        return as_text(value)
+        return _printed(value)
     if types.is_boolean(source) and is_number(kind):
         return cast(value.cast(pa.int8()), kind, rules)
     if is_number(source) and types.is_boolean(kind):
@@ -78,6 +78,17 @@ def is_instant(value: Expr) -> bool:
 
 
 def as_text(value: Expr) -> Expr:
+    """Converts a value to text where text is needed.
+
+    A date that its file spells 31/01/2024 is refused, since a query that takes it for text expects
+    that spelling. So is a number such as $1,234.50.
+    """
+    if remark_of(value) and not is_string(type_of(value)):
+        raise SqlError(f"text is needed, but {remark_of(value)}; or cast it to a string")
+    return _printed(value)
+
+
+def _printed(value: Expr) -> Expr:
     """Converts a value to text, in the form in which SQL engines print it."""
     kind = type_of(value)
     if is_string(kind):

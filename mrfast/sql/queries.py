@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from mrfast.frames.api.frame import GroupedFrame, GroupingSets, from_arrow
 from mrfast.frames.expressions.tree import Expr, Literal, when
-from mrfast.frames.expressions.typed_columns import TypedColumn, type_of
+from mrfast.frames.expressions.typed_columns import TypedColumn, remark_of, type_of
 from mrfast.frames.interchange.schemas import common_type
 from mrfast.frames.kernels.arrow_codec import SortOrder
 from mrfast.frames.kernels.type_tests import is_number, is_string
@@ -51,7 +51,7 @@ class NamedTables:
         rows = self.rows(node, outer)
         check_local(rows.frame, [*rows.correlated, *rows.values], "FROM, WITH or UNION")
         frame = rows.frame.select(**{f"#c{n}": value for n, value in enumerate(rows.values)})
-        return SqlTable(frame, rows.names)
+        return SqlTable(frame, rows.names, remarks=list(map(remark_of, rows.values)))
 
     def rows(self, node: exp.Expr, outer: Scope | None) -> TranslatedQuery:
         """Translates any query, which may be correlated with the scope `outer`."""
@@ -113,7 +113,7 @@ class NamedTables:
             frame = left.frame.intersect(right.frame, duplicates=not distinct)
         else:
             frame = left.frame.subtract(right.frame, duplicates=not distinct)
-        return SqlTable(frame, left.names)
+        return SqlTable(frame, left.names, remarks=left.remarks)
 
     def _values(self, node: exp.Values) -> SqlTable:
         check_parts(node, "expressions", "alias", "joins", *_ENDINGS)
@@ -233,7 +233,10 @@ class _Select:
         return GroupBy.plain([item for item in plain if not any(find_aggregates([item]))])
 
     def _key_fields(self, keys: Sequence[Expr]) -> list[TypedColumn]:
-        return [self._new_field("key", type_of(key)) for key in keys]
+        fields = [self._new_field("key", type_of(key)) for key in keys]
+        for field, key in zip(fields, keys, strict=True):
+            field.remark = remark_of(key)
+        return fields
 
     def _group(
         self,

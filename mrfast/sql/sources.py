@@ -39,6 +39,8 @@ class SqlTable(NamedTuple):
     """What SQL calls the frame's columns."""
     is_stored: bool = False
     """Whether the user passed it in. Otherwise the statement computes it."""
+    remarks: Sequence[str] = ()
+    """The `TypedColumn.remark` of each column, if they are known."""
 
 
 class _Link(NamedTuple):
@@ -183,6 +185,8 @@ class Sources:
         """Renames a table's columns to names that are unique in the statement."""
         pairs = zip(table.names, table.frame.schema.types, strict=True)
         fields = [self._new_field(f"{alias}.{name}", kind, table.is_stored) for name, kind in pairs]
+        for field, remark in zip(fields, table.remarks, strict=False):
+            field.remark = remark
         renames = dict(zip(table.frame.columns, (field.name for field in fields), strict=True))
         return table.frame.rename(renames), fields
 

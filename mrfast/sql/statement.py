@@ -10,7 +10,7 @@ from typing import TypeVar
 from sqlglot import Dialect, exp
 
 from mrfast.frames.api.frame import Frame, composed
-from mrfast.frames.api.recipes import Doubt, NewColumns
+from mrfast.frames.api.recipes import Doubt, NewColumns, remarks_on
 from mrfast.sql import parsing
 from mrfast.sql.casts import OffsetMayBeLostError
 from mrfast.sql.clauses.pivots import keep_spellings
@@ -63,7 +63,8 @@ def translate_tree(
 
     def build(*frames: Frame) -> Frame:
         named = dict(zip(opened, frames, strict=True))
-        return _frame_of(tree.copy(), dialect, statement, named, aliases)
+        remarks = {name: remarks_on([frame._recipe]) for name, frame in opened.items()}
+        return _frame_of(tree.copy(), dialect, statement, named, aliases, remarks)
 
     return composed(build, list(opened.values()), _new_columns(tree), _doubt)
 
@@ -74,6 +75,7 @@ def _frame_of(
     statement: QueryState,
     frames: Mapping[str, Frame],
     aliases: Sequence[str],
+    remarks: Mapping[str, Mapping[str, str]],
 ) -> Frame:
     if empty := [name for name, frame in frames.items() if not frame.columns]:
         raise SqlError(f"table {empty[0]!r} has no columns; read it with schema= and pass that in")
@@ -81,7 +83,10 @@ def _frame_of(
         name: list(_folded(f"columns of {name}", dict.fromkeys(frame.columns)))
         for name, frame in frames.items()
     }
-    stored = {name: SqlTable(f, columns[name], is_stored=True) for name, f in frames.items()}
+    stored = {
+        name: SqlTable(f, columns[name], True, [remarks[name].get(c, "") for c in f.columns])
+        for name, f in frames.items()
+    }
 
     def translated(tree: exp.Query) -> SqlTable:
         with blaming(tree):

@@ -229,6 +229,27 @@ def test_a_given_type_names_the_options_that_it_needs(column):
         column(["31/01/2024"], schema={"v": "date32"})
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("SELECT substr(day, 7, 4) FROM t", "2024"),
+        ("SELECT substr(day, 7, 4) FROM t GROUP BY day", "2024"),
+        ("SELECT d LIKE '%/2024' FROM (SELECT day AS d FROM t)", True),
+        ("WITH w(d) AS (SELECT day FROM t) SELECT substr(d, 1, 2) FROM w", "31"),
+        ("SELECT split(day, '/')[0] FROM (SELECT * FROM t LIMIT 1)", "31"),
+        ("SELECT CAST(substr(paid, 2) AS DOUBLE) FROM t", 12.5),
+    ],
+)
+def test_sql_does_not_take_a_converted_column_for_its_text(saved, query, expected):
+    path = saved("Day,paid\n31/01/2024,$12.50\n")
+    with pytest.raises(mrfast.SqlError, match=r"text is needed, but .* pass schema="):
+        mrfast.sql(query, t=path)
+    as_text = mrfast.sql(query, t=read_csv(path, detect_formats=False))
+    assert as_text.to_arrow()[0].to_pylist() == [expected]
+    printed = mrfast.sql("SELECT CAST(day AS STRING) || year(day) FROM t", t=path)
+    assert printed.to_arrow()[0].to_pylist() == ["2024-01-312024"]
+
+
 def test_the_report_and_type_errors_say_which_spelling_was_found(saved):
     table, remark = read_csv(saved("n,day\n1,31/01/2024\n")), "'day' is read as date32.*%d/%m/%Y"
     with pytest.raises(TypeError, match=remark):

@@ -28,7 +28,7 @@ class InferredInput:
         self.source = self._first = source
         self._confirmed = set(source.final)
         self._has_all_columns = False
-        self._notes = [f"{source.label}: {remark}" for remark in source.remarks]
+        self._notes = [f"{source.label}: {remark}" for remark in source.remarks.values()]
 
     def is_confirmed(self, columns: Collection[str], column_list: bool) -> bool:
         """Whether the whole input gives these columns their present types.

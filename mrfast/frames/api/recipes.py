@@ -6,7 +6,7 @@ chosen its functions. So a wider schema cannot be patched into a plan. The calls
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum, auto
 
 from mrfast.errors import InputError
@@ -142,10 +142,16 @@ def derived(
     except (TypeError, ValueError) as error:
         if not resolve(doubt(error), parents):
             if doubt(error) is Doubt.TYPES:
-                for remark in {r for p in parents for i in p.inputs() for r in i.source.remarks}:
+                for remark in remarks_on(parents).values():
                     error.add_note(remark)
             raise
     return Recipe(build, parents, new_columns)
+
+
+def remarks_on(recipes: Iterable[Recipe]) -> dict[str, str]:
+    """What the readers say of columns whose spelling they detected, by the column's name."""
+    inputs = (input for recipe in recipes for input in recipe.inputs())
+    return {name: remark for input in inputs for name, remark in input.source.remarks.items()}
 
 
 def resolve(doubt: Doubt, recipes: Sequence[Recipe]) -> bool:

@@ -17,9 +17,17 @@ from mrfast.frames.expressions.tree import Col, Expr
 class TypedColumn(Col):
     """A column with a known type. Its name is unique in its statement, so no join renames it."""
 
+    remark = ""
+    """What a reader says of the column, if it detected the spelling of its values."""
+
     def __init__(self, name: str, kind: pa.DataType) -> None:
         super().__init__(name)
         self.kind = kind
+
+
+def remark_of(value: Expr) -> str:
+    """A column's remark. Anything computed has none."""
+    return value.remark if isinstance(value, TypedColumn) else ""
 
 
 def fields_of(values: Iterable[Expr]) -> dict[str, TypedColumn]:

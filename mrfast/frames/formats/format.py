@@ -134,9 +134,9 @@ class TableFormat:
         """The columns whose types no further value could widen, since they are already text."""
         return []
 
-    def remarks(self, evidence: Any) -> list[str]:
-        """What a user may not expect of the inferred types, in a sentence for each such column."""
-        return []
+    def remarks(self, evidence: Any) -> dict[str, str]:
+        """A sentence for each column whose values no longer look as they do in the file."""
+        return {}
 
     def estimated_rows(self, files: Sequence[InputFile]) -> float:
         """Estimates the number of rows in the files, for planning."""

@@ -190,7 +190,7 @@ class FileSource:
             self._declared.names, [self._files.file_column]
         )
         self.final = self.format.final_columns(self._evidence) if self._evidence else []
-        self.remarks = self.format.remarks(self._evidence) if self._evidence else []
+        self.remarks = self.format.remarks(self._evidence) if self._evidence else {}
         self._check_case(listing)
 
     def _check_case(self, listing: Listing) -> None:

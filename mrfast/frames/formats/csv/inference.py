@@ -89,14 +89,14 @@ class CsvEvidence:
             if name in self._existing
         }
 
-    def remarks(self) -> list[str]:
+    def remarks(self) -> dict[str, str]:
         """Says which columns are read in a spelling that the user did not give."""
-        return [
-            f"column {name!r} is read as {reading.kind}, as if by {options}; "
+        return {
+            name: f"column {name!r} is read as {reading.kind}, as if by {options}; "
             f"to keep it as text, pass schema={ ({name: 'string'}) }"
             for name, reading in self.readings().items()
             if (options := options_for(reading.spelling, self.candidates.given))
-        ]
+        }
 
     def check_columns(self, file: InputFile, names: list[str]) -> None:
         """Refuses a file whose columns differ from those of the first."""

@@ -73,7 +73,7 @@ class Csv(TextTableFormat):
             self._gather(evidence, *self._open(piece, None, chunk_bytes()), None)
         return evidence.settled()
 
-    def remarks(self, evidence: CsvEvidence) -> list[str]:
+    def remarks(self, evidence: CsvEvidence) -> dict[str, str]:
         return evidence.remarks()
 
     def final_columns(self, evidence: CsvEvidence) -> list[str]:

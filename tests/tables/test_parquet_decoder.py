@@ -1,5 +1,6 @@
 """Our decoder of flat Parquet columns gives what pyarrow's reader does, with any filter."""
 
+import gc
 import random
 from datetime import date, timedelta
 from decimal import Decimal
@@ -193,6 +194,18 @@ def test_snappy_pages_of_words(tmp_path, inline_engine, bits):
     table = pa.table({"any": values, "sorted": sorted(values), "negative": [-v for v in values]})
     pq.write_table(table, tmp_path / "t", use_dictionary=False)
     assert_same(mrfast.read_parquet(tmp_path / "t").to_arrow(), table)
+
+
+def test_a_reader_does_not_keep_a_large_page(tmp_path):
+    values = random.Random(0).randbytes(1 << 20)
+    pq.write_table(pa.table({"v": [values]}), tmp_path / "t", use_dictionary=False)
+    chunk = pq.read_metadata(tmp_path / "t").row_group(0).column(0)
+    with open(tmp_path / "t", "rb") as source:
+        pages = PageReader(source, chunk, 1000)
+        pages.append_content(pages.next_page(), found := Buffer())
+    assert bytes(found).endswith(values)
+    (window,) = (held for held in gc.get_referents(pages) if isinstance(held, Buffer))
+    assert len(window) <= 1000
 
 
 def test_a_page_that_is_cut_short(tmp_path):

@@ -99,8 +99,13 @@ cdef class PageReader:
     cpdef append_content(self, Page page, Buffer out):
         """Decompresses a page onto the end of `out`."""
         cdef const uint8_t* stored = self.stored(page.start, page.stored_size)
+        cdef Buffer window = self.window
+        if page.stored_size > self.read_ahead:
+            # Each column of a scan has a reader, so none of them keeps a large page's stored bytes.
+            self.window = Buffer(memoryview(window)[stored - window.data + page.stored_size:])
+            self.window_start = page.start + page.stored_size
         if page.has_checksum:
-            with memoryview(self.window)[stored - self.window.data:] as rest:
+            with memoryview(window)[stored - window.data:] as rest:
                 if zlib.crc32(rest[:page.stored_size]) != <uint32_t>page.checksum:
                     raise DamagedPageError("could not verify page integrity: its checksum is wrong")
         if self.compression == "UNCOMPRESSED" or not page.is_compressed:

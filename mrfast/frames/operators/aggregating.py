@@ -173,7 +173,8 @@ class _FoldedColumns:
 
     def __init__(self, fold: Callable[..., ColumnBatch]) -> None:
         self._fold = fold
-        self._empty()
+        self._batches: list[ColumnBatch] = []
+        self.rows = self._groups = self._waiting = self._nbytes = 0
 
     def __len__(self) -> int:
         return self._groups
@@ -194,19 +195,14 @@ class _FoldedColumns:
     def finish(self) -> Batch:
         if self._waiting:
             self._settle()
-        (folded,) = self._batches
-        self._empty()
-        return folded
+        self.rows = self._groups = self._nbytes = 0
+        return self._batches.pop()
 
     def _settle(self) -> None:
         folded = self._fold(*self._batches)
         self._batches, self._groups = [folded], len(folded)
         self._nbytes = folded.nbytes + ROW_OVERHEAD * len(folded)
         self.rows, self._waiting = self.rows + self._waiting, 0
-
-    def _empty(self) -> None:
-        self._batches: list[ColumnBatch] = []
-        self.rows = self._groups = self._waiting = self._nbytes = 0
 
 
 def _room(memory: int) -> int:

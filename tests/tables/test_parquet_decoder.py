@@ -4,6 +4,7 @@ import gc
 import random
 from datetime import date, timedelta
 from decimal import Decimal
+from types import SimpleNamespace
 
 import duckdb
 import pyarrow as pa
@@ -194,6 +195,21 @@ def test_snappy_pages_of_words(tmp_path, inline_engine, bits):
     table = pa.table({"any": values, "sorted": sorted(values), "negative": [-v for v in values]})
     pq.write_table(table, tmp_path / "t", use_dictionary=False)
     assert_same(mrfast.read_parquet(tmp_path / "t").to_arrow(), table)
+
+
+@pytest.mark.parametrize("last", [2**32, 2**40, 2**48, 2**56])
+def test_snappy_ignores_the_bytes_that_follow_a_page(tmp_path, last):
+    for count in range(1, 9):
+        values = pa.array([5] * count + [5 + last])
+        table = pa.table([values], pa.schema([pa.field("v", pa.int64(), False)]))
+        pq.write_table(table, tmp_path / "t", use_dictionary=False)
+        chunk = SimpleNamespace(**pq.read_metadata(tmp_path / "t").row_group(0).column(0).to_dict())
+        stored = (tmp_path / "t").read_bytes()[: 4 + chunk.total_compressed_size]
+        chunk.total_compressed_size += 3
+        for tag in range(256):
+            pages = PageReader(pa.BufferReader(stored + bytes([tag, 8, 0])), chunk, 1000)
+            pages.append_content(pages.next_page(), found := Buffer())
+            assert bytes(found) == values.buffers()[1].to_pybytes()
 
 
 def test_a_reader_does_not_keep_a_large_page(tmp_path):

@@ -86,7 +86,8 @@ cdef inline size_t whole_words(
     """Goes on while a literal of up to four bytes and a copy make a word. Returns `done`."""
     cdef const uint8_t* source = cursor[0]
     cdef uint64_t both, copy, tag, length, distance, copied
-    while source < end and done < size:
+    # With less than a word to go, a literal may be the last, and what follows it is no tag.
+    while source < end and done + 8 <= size:
         both = load64(source)
         length = (both >> 2 & 3) + 1
         copy = both >> 16 >> 8 * (length - 1)

@@ -125,9 +125,11 @@ def test_a_number_keeps_its_digits_or_is_left_alone():
     ids=str,
 )
 def test_a_value_is_read_only_if_it_has_one_meaning(column, cells, values):
-    assert repr(column(cells)).replace("zoneinfo.ZoneInfo(key='UTC')", repr(UTC)) == repr(
-        values or cells
-    )
+    # A zone's repr depends on the library that pyarrow uses for it.
+    def shown(found):
+        return [(type(value), str(value)) for value in found]
+
+    assert shown(column(cells)) == shown(values or cells)
 
 
 AMBIGUOUS = ["01/02/2024", "1/31/24", "1,234", "1,5", "1.234.567", "123 456 789", "12%", "(3)"]

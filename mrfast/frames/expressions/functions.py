@@ -124,10 +124,7 @@ def _change_case(case: str, text: Datum) -> Datum:
     """Python's `upper` or `lower`. pyarrow maps one character to one, so ß would not become SS."""
 
     def changed(texts: pa.Array) -> pa.Array:
-        characters = non_ascii_characters(texts) if is_string(texts.type) else []
-        if characters is None and fast_paths_allowed():  # All of the text is ASCII.
-            return pc.call_function(f"ascii_{case}", [texts])
-        for character in characters or ():
+        for character in non_ascii_characters(texts) if is_string(texts.type) else ():
             if len(replacement := getattr(character, case)()) > 1:
                 texts = pc.replace_substring(texts, character, replacement)
             elif character == "Σ" and case == "lower":

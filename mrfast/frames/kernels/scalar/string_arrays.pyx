@@ -98,10 +98,7 @@ def escaped(array, dict escapes not None):
 
 
 def non_ascii_characters(array):
-    """The characters of two or three bytes in an array of strings, each once.
-
-    None if all the text is ASCII.
-    """
+    """The characters of two or three bytes in an array of strings, each once."""
     cdef Vector text = view(array)
     cdef size_t stop = end_of(&text), at = stop - content_size(&text)
     cdef const uint8_t* data = text.values
@@ -109,7 +106,6 @@ def non_ascii_characters(array):
     cdef list found = []
     cdef uint64_t word
     cdef uint32_t code
-    cdef bint is_ascii = True
     while at + 1 < stop:
         if at + 8 <= stop:
             memcpy(&word, data + at, 8)
@@ -118,7 +114,6 @@ def non_ascii_characters(array):
                 at += 8
                 continue
             at += trailing_zeros(word) // 8
-        is_ascii &= data[at] < 0x80
         if data[at] >> 5 == 0b110 and at + 1 < stop:
             code = (data[at] & 0x1f) << 6 | data[at + 1] & 0x3f
             at += 2
@@ -131,7 +126,7 @@ def non_ascii_characters(array):
         if not seen[code]:
             seen[code] = True
             found.append(chr(code))
-    return None if is_ascii else found
+    return found
 
 
 cdef struct TextPiece:

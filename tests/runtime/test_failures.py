@@ -3,6 +3,7 @@
 import ctypes
 import errno
 import os
+import random
 import resource
 import signal
 import sys
@@ -34,7 +35,8 @@ CALLERS = {
     "sort": lambda f: pairs().sort(f).collect(),
     "sort_by": lambda f: pairs().group_by_key(sort_by=f).collect(),
     "reduce_by_key": lambda f: pairs().reduce_by_key(f).collect(),
-    "merge": lambda f: pairs().combine_by_key(abs, add, f).collect(),
+    # A compiled combiner would take all three partitions in one task, and leave nothing to merge.
+    "merge": lambda f: pairs().combine_by_key(abs, lambda *both: random.choice(both), f).collect(),
     "reduce": lambda f: pairs().reduce(f),
     "last round of reduce": lambda f: parallelize([1, 2], 2).reduce(f),
     "top": lambda f: pairs().top(1, f),

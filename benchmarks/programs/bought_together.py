@@ -9,7 +9,6 @@ from benchmarks.idioms import spark_job, spark_save_pairs
 from benchmarks.program_inputs import EVENTS
 
 INPUTS = [EVENTS]
-WRITTEN_AFTER_TUNING = True
 
 
 class BoughtTogether(mrfast.Job):

@@ -11,7 +11,6 @@ from benchmarks.program_inputs import ACCESS_LOG
 
 INPUTS = [ACCESS_LOG]
 ANSWER = unordered_json
-WRITTEN_AFTER_TUNING = True
 
 STATIC_FILES = {".css", ".ico", ".jpg", ".js", ".png"}
 BROWSERS = {"Firefox": "firefox", "Chrome": "chrome", "iPhone": "safari"}

@@ -8,7 +8,6 @@ from benchmarks.idioms import spark_lines_by_core
 from benchmarks.program_inputs import ORDER_COLUMNS, ORDERS
 
 INPUTS = [ORDERS]
-WRITTEN_AFTER_TUNING = True
 
 TIERS = [("platinum", 5000), ("gold", 1500), ("silver", 500)]
 

@@ -45,7 +45,7 @@ WORDCOUNT = Case(
         Contender(POLARS, count_with_polars),
         hadoop_job("wordcount"),
     ],
-    targets=[Speedup(4, ["duckdb", "polars"]), Speedup(30, ["hadoop"], subject="mrfast-cli")],
+    targets=[Speedup(4.5, ["duckdb", "polars"]), Speedup(30, ["hadoop"], subject="mrfast-cli")],
     answer=unordered_lines,
     oracle=count_in_plain_python,
 )

@@ -259,6 +259,7 @@ def test_damage_is_an_error_or_else_gives_valid_arrays(tmp_path, inline_engine, 
         (b"name", b"n\xffme", "can't decode"),
         (b"name", b"n\0me", "zero byte"),
         (b"\x1c\x15\x04\x19", b"\x1c\x15\x02\x19", "two types"),  # A chunk's INT64, as INT32.
+        (b"name\x15\x02", b"name\x15\x00", "two sizes"),  # A chunk's Snappy, as no compression.
     ],
 )
 def test_a_damaged_footer(tmp_path, inline_engine, sound, damaged, reason):
@@ -266,3 +267,35 @@ def test_a_damaged_footer(tmp_path, inline_engine, sound, damaged, reason):
     path.write_bytes(path.read_bytes().replace(sound, damaged))
     with pytest.raises(InputError, match=f"t.parquet is not Parquet, or is damaged: .*{reason}"):
         mrfast.read_parquet(path).filter(col("name") > 1).to_arrow()
+
+
+def flip_footer_bit(path, sound, position, bit):
+    """Writes the file `sound` with one bit flipped, `position` bytes before its footer ends."""
+    damaged = bytearray(sound)
+    damaged[-9 - position] ^= 1 << bit
+    path.write_bytes(damaged)
+
+
+def test_damage_to_a_footer_never_aborts_or_loses_rows(tmp_path, inline_engine):
+    table = pa.table({"n": [1, None, 3, 4], "lists": [[1], [2, 3], [], None]})
+    pq.write_table(table, path := tmp_path / "t.parquet", row_group_size=2, store_schema=False)
+    sound, errors = path.read_bytes(), 0
+    for position in range(pq.read_metadata(path).serialized_size):
+        flip_footer_bit(path := tmp_path / f"{position}.parquet", sound, position, position % 5)
+        try:
+            frame = mrfast.read_parquet(path)
+            assert frame.count() == 4
+            assert len(frame.to_arrow()) == 4
+            assert frame.filter(col(frame.columns[0]).is_valid()).count() <= 4
+        except InputError as error:
+            errors += 1
+            assert path.name in str(error)
+    assert errors > 100
+
+
+def test_a_wrong_total_of_rows_is_harmless(tmp_path, inline_engine):
+    pq.write_table(pa.table({"n": range(21)}), path := tmp_path / "t.parquet")
+    path.write_bytes(path.read_bytes().replace(b"\x16\x2a\x19\x1c", b"\x16\x00\x19\x1c"))
+    assert pq.read_metadata(path).num_rows == 0
+    assert mrfast.read_parquet(path).count() == 21
+    assert mrfast.read_parquet(path).to_arrow()["n"].to_pylist() == list(range(21))

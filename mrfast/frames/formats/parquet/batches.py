@@ -18,6 +18,7 @@ from mrfast.frames.formats.columnar import rows_without_columns
 from mrfast.frames.formats.dictionaries import decoded_slices
 from mrfast.frames.formats.format import Wanted, chunk_bytes
 from mrfast.frames.formats.parquet.decoders import Decoders
+from mrfast.frames.formats.parquet.footer import checked_group
 from mrfast.frames.formats.parquet.pages import (
     PageRun,
     dictionary_width,
@@ -109,7 +110,7 @@ class RowGroupReader:
         yield from rows_without_columns(sum(group.num_rows for group in groups))
 
     def _row_group(self, number: int) -> Iterator[pa.RecordBatch | LazyBatch]:
-        group = self._parquet.metadata.row_group(number)
+        group = checked_group(self._parquet, number, self._leaves)
         if not group.num_rows:
             return
         own = self._decoders.of(group, self._most_bytes)
@@ -147,6 +148,8 @@ class RowGroupReader:
             rows = min(self._rows, widths.rows_within(position, self._most_bytes))
             for reader in readers:
                 reader.set_batch_size(rows)
+        if position != group.num_rows:
+            raise pa.ArrowInvalid(f"row group {number} holds {position} of {group.num_rows} rows")
 
     def _survey(self, group: Any, leaves: list[int]) -> tuple[tuple[int, ...], int, RowWidths]:
         """The leaves to read as dictionaries, the bytes of a usual row, and a bound on each."""

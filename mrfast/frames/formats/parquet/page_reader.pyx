@@ -109,6 +109,8 @@ cdef class PageReader:
                 if zlib.crc32(rest[:page.stored_size]) != <uint32_t>page.checksum:
                     raise DamagedPageError("could not verify page integrity: its checksum is wrong")
         if self.compression == "UNCOMPRESSED" or not page.is_compressed:
+            if page.stored_size != page.size:
+                raise DamagedPageError("an uncompressed page has two sizes")
             append(out, stored, page.stored_size)
             return
         # The second version of data pages leaves the levels uncompressed.

@@ -16,6 +16,7 @@ from mrfast.frames.formats.columnar import ColumnarFormat, RowGroups
 from mrfast.frames.formats.format import Prune, Wanted
 from mrfast.frames.formats.metadata import OutputMetadata
 from mrfast.frames.formats.parquet.batches import RowGroupReader, leaves_of
+from mrfast.frames.formats.parquet.footer import CAN_BUFFER, check_row_counts
 from mrfast.frames.formats.parquet.statistics import passing_groups
 from mrfast.frames.formats.parquet.values import Corrections
 from mrfast.frames.operators.lazy import LazyBatch, decoded
@@ -25,8 +26,6 @@ from mrfast.io.reading.listing import InputFile
 from mrfast.io.reading.opening import open_for_arrow
 
 _SAMPLED_ROWS = 64
-# In pyarrow 17 and 18, buffered reads can fail at the end of a column chunk (apache/arrow#43949).
-_CAN_BUFFER = pa.cpp_version_info.major >= 19
 # Once parsed, footers take ten times as much. The latest is kept even if it is over the first
 # limit, since every task of a large file would otherwise parse it again.
 _KEPT_FOOTER_BYTES, _LARGEST_KEPT_FOOTER = 2 * MB, 16 * MB
@@ -71,7 +70,7 @@ class Parquet(ColumnarFormat):
         self, piece: RowGroups, wanted: Wanted, metadata: OutputMetadata | None, prune: Prune | None
     ) -> Iterator[pa.RecordBatch | LazyBatch]:
         with _opener(piece.file, len(wanted.schema), task().memory) as open_parquet:
-            parquet = open_parquet()
+            check_row_counts(parquet := open_parquet())
             wanted.check_known(piece.file, parquet.schema_arrow.names)
             numbers = passing_groups(parquet, prune) if piece.numbers is None else piece.numbers
             yield from RowGroupReader(piece.file, open_parquet, parquet, wanted).read(numbers)
@@ -89,7 +88,7 @@ def _opener(file: InputFile, columns: int = 0, memory: int = 0) -> Iterator[part
                 pq.ParquetFile,
                 source,
                 metadata=_kept_footer(file, source),
-                buffer_size=max(buffer_size, 32 * KB) if _CAN_BUFFER else 0,
+                buffer_size=max(buffer_size, 32 * KB) if CAN_BUFFER else 0,
                 pre_buffer=False,
                 # Spark and Hive write 9999-12-31 as INT96, which nanoseconds would wrap round.
                 coerce_int96_timestamp_unit="us",

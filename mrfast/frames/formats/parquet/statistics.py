@@ -10,6 +10,7 @@ from pyarrow import types
 
 from mrfast.frames.formats.format import Bounds, Prune
 from mrfast.frames.formats.legacy_calendar import LegacyCalendar
+from mrfast.frames.formats.parquet.footer import checked_group
 from mrfast.frames.formats.parquet.values import leaf_schema
 from mrfast.frames.formats.uuids import uuids_to_text
 
@@ -29,7 +30,7 @@ def _bounds(parquet: Any, name: str) -> Bounds | None:
     kind = kind.value_type if types.is_dictionary(kind) else kind
     if types.is_nested(kind) or leaf_schema(parquet, leaf).physical_type == "INT96":
         return None
-    groups = [parquet.metadata.row_group(n) for n in range(parquet.num_row_groups)]
+    groups = [checked_group(parquet, n, [leaf]) for n in range(parquet.num_row_groups)]
     chunks = [group.column(leaf) for group in groups]
     # Asking such a chunk for its statistics would make pyarrow abort the process.
     if {chunk.physical_type for chunk in chunks} != {leaf_schema(parquet, leaf).physical_type}:

@@ -23,17 +23,19 @@ kernels = Extension(
     extra_link_args=SANITIZERS if SANITIZE else [],
 )
 
-setup(
-    ext_modules=cythonize(
-        [kernels],
-        build_dir="build/sanitized-c" if SANITIZE else "build/c",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": SANITIZE,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-        },
-    ),
-    options={"build_ext": {"parallel": CORES}},
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file.
+    setup(
+        ext_modules=cythonize(
+            [kernels],
+            build_dir="build/sanitized-c" if SANITIZE else "build/c",
+            nthreads=CORES,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": SANITIZE,
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+            },
+        ),
+        options={"build_ext": {"parallel": CORES}},
+    )

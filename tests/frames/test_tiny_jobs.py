@@ -42,6 +42,15 @@ def test_the_result_is_that_of_the_workers(sent):
         sent.clear()
 
 
+def test_one_tiny_partition_is_grouped_without_a_shuffle():
+    totals = [{"k": k, "total": sum(range(k, 1000, 7))} for k in range(7)]
+    for tuning, stages in ((Tuning(), 1), (Tuning(driver_bytes=0), 2)):
+        with Engine(workers=2, tuning=tuning):
+            found = from_arrow(ROWS).group_by("k").agg(total=("v", "sum")).to_arrow()
+            assert found.sort_by("k").to_pylist() == totals
+            assert len(mrfast.last_report().stages) == stages
+
+
 def test_user_code_never_runs_in_the_calling_process():
     with Engine(workers=1):
         rows = from_arrow(ROWS)

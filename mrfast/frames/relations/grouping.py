@@ -121,7 +121,7 @@ class Aggregate(Relation):
 
         def expand(runner: Runner, flow: Flow) -> Flow:
             """Aggregates in place if the input is partitioned by the keys, or else shuffles."""
-            if in_place := placement.in_place(flow, label, aggregator.in_place):
+            if in_place := placement.in_place(runner, flow, label, aggregator.in_place):
                 return in_place
             exchange = Exchange(
                 parents,

@@ -23,15 +23,21 @@ class ByColumns(ByHash):
 
 
 class Placement:
-    """Whether an earlier shuffle has already put all the rows of each key in one partition."""
+    """Whether all the rows of each key are in one partition already.
+
+    They are after a shuffle by those keys, and in a tiny input that is only one partition.
+    """
 
     def __init__(self, source: Relation, keys: Sequence[str]) -> None:
         self._keys, self._placed_by = keys, keys_within(source.keyed_by, keys)
         self.label = "in place if its input was shuffled" if self._placed_by else "shuffle by hash"
 
-    def in_place(self, flow: Flow, label: str, transform: TableTransform) -> Flow | None:
+    def in_place(
+        self, runner: Runner, flow: Flow, label: str, transform: TableTransform
+    ) -> Flow | None:
         """Adds the step to the flow. Returns None if the rows need a shuffle first."""
-        if not (flow.layout and self._placed_by):
+        is_tiny = len(flow.parts) == 1 and flow.nbytes < runner.tuning.driver_bytes
+        if not ((flow.layout and self._placed_by) or (is_tiny and self._keys)):
             return None
         flow = flow.then(table_step(label, transform, holds_memory=True))
         return flow if self._keys in self._placed_by else replace(flow, layout=None)

@@ -130,7 +130,7 @@ class Window(Relation):
 
         def expand(runner: Runner, flow: Flow) -> Flow:
             """Sorts in place if the input is partitioned by the keys, or else shuffles first."""
-            if in_place := placement.in_place(flow, step, operator.in_place):
+            if in_place := placement.in_place(runner, flow, step, operator.in_place):
                 return in_place
             encoding = keying(top, operator.encoded, holds_memory=bool(top))
             exchange = Exchange(

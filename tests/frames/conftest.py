@@ -1,8 +1,8 @@
 import pytest
 
 
-@pytest.fixture(params=["default", "tiny"])
+@pytest.fixture(params=["default", "inline", "tiny"])
 def engine(request, warm_engine):
-    """Frames take other paths only when memory is short, so other engines add little."""
+    """Small Frames skip shuffles on "default", take them on "inline", and spill on "tiny"."""
     with warm_engine(request.param) as current:
         yield current

@@ -117,7 +117,7 @@ def test_a_side_whose_unmatched_rows_are_wanted_is_not_filtered(engine, how):
 
 @pytest.mark.parametrize("allowed", [True, False])
 def test_rows_are_dropped_before_they_are_shuffled(allowed):
-    with mrfast.Engine(0, tuning=Tuning(table_fast_paths=allowed)):
+    with mrfast.Engine(0, tuning=Tuning(table_fast_paths=allowed, driver_bytes=0)):
         totals = mrfast.from_arrow({"k": range(5000)}).group_by("k").agg(n=("k", "count"))
         wanted = mrfast.from_arrow({"k": range(20)}).filter(col("k") > 16)
         assert bag(totals.join(wanted, "k")) == bag([(17, 1), (18, 1), (19, 1)])

@@ -192,6 +192,7 @@ def shuffled_rows(frame):
     return [stage["records_out"] for stage in mrfast.last_report().to_dict()["stages"][:-1]]
 
 
+@pytest.mark.parametrize("engine", ["inline", "tiny"], indirect=True)
 def test_windows_on_the_same_keys_share_a_shuffle(engine):
     rows = from_arrow(table_of(0, 300)).with_columns(
         a=rank().over(["k", "s"], "n"), b=col("x").sum().over(["s", "k"], "d")
@@ -200,6 +201,7 @@ def test_windows_on_the_same_keys_share_a_shuffle(engine):
     assert shuffled_rows(rows.group_by("k", "s").agg(n=(col("b") + col("c"), "sum"))) == [300]
 
 
+@pytest.mark.parametrize("engine", ["inline", "tiny"], indirect=True)
 def test_a_filter_on_a_rank_shuffles_only_the_top_rows(engine):
     rows = from_arrow({"k": [0, 1] * 2000, "v": range(4000)})
     (count,) = shuffled_rows(rows.filter(rank().over("k", "v", descending=True) <= 2))

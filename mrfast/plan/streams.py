@@ -22,6 +22,7 @@ from mrfast.kernels.memory.column import Column
 from mrfast.kernels.objects import pairs
 from mrfast.kernels.objects.keys import keys_as_strings, strings_as_keys
 from mrfast.kernels.objects.values import decode_values, encode_value, values_as_strings
+from mrfast.kernels.text.render import render_pairs
 
 # For more winners than this, the machine drops too few records to pay.
 _MOST_PICKED = 1000
@@ -340,19 +341,28 @@ class Encoded(Stream):
         return type(self)(reporting(self.batches, report))
 
     def as_text(self) -> Iterator[Buffer]:
-        return self._joined(True, b"\n", Stream.as_text)
+        return self._rendered(self._lines, Stream.as_text)
 
     def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
-        return self._joined(False, terminator, partial(Stream.as_bytes, terminator=terminator))
+        def copied(batch: Batch) -> Buffer | None:
+            strings = self.strings(batch, text=False)
+            return None if strings is None else strings.joined(terminator)
 
-    def _joined(self, text: bool, terminator: bytes, render: Function) -> Iterator[Buffer]:
-        """Renders the records. For as long as they are strings, their bytes are just copied."""
+        return self._rendered(copied, partial(Stream.as_bytes, terminator=terminator))
+
+    def _lines(self, batch: Batch) -> Buffer | None:
+        """Returns the batch as lines of text, or None if its records would have to be decoded."""
+        strings = self.strings(batch, text=True)
+        return None if strings is None else strings.joined(b"\n")
+
+    def _rendered(self, copied: Function, render: Function) -> Iterator[Buffer]:
+        """Yields `copied(batch)` until that gives None, and leaves the rest to `render`."""
         pieces, may_copy = self._pieces(), task().tuning.record_fast_paths
         for batch in pieces:
-            if not may_copy or (strings := self.strings(batch, text)) is None:
+            if not may_copy or (content := copied(batch)) is None:
                 yield from render(type(self)(chain([batch], pieces)))
             else:
-                yield strings.joined(terminator)
+                yield content
 
     def _pieces(self) -> Iterator[Batch]:
         nbytes = task().batch_bytes
@@ -367,6 +377,10 @@ class Pairs(Encoded):
 
     def as_pairs(self) -> Pairs:
         return self
+
+    def _lines(self, batch: Batch) -> Buffer | None:
+        texts = Keys.strings(batch, text=True)
+        return None if texts is None else render_pairs(texts, batch.values)
 
 
 class Keys(Encoded):

@@ -47,6 +47,20 @@ def test_a_sort_is_total_across_parts_in_name_order(engine, out):
     assert content_of(out).decode().splitlines() == sorted(lines)
 
 
+@pytest.mark.parametrize("fast_paths", [True, False])
+@pytest.mark.parametrize(
+    "odd", [("a", "b"), ("a", True), ("a", 2**64), ("a", 0.5), ("a", None), (1, 1), (b"a", 1)]
+)
+def test_shuffled_pairs_are_written_as_python_spells_them(out, fast_paths, odd):
+    values = [0, 9, 127, 128, -1, 2**15, -(2**31) - 1, 2**63 - 1, -(2**63), "", "é\t😀" * 50]
+    pairs = [(key, value) for key in ("", "\0", "word", "é😀") for value in values]
+    pairs.insert(30, odd)
+    with mrfast.Engine(workers=0, tuning=Tuning(record_fast_paths=fast_paths, batch_bytes=256)):
+        parallelize(pairs).partition_by(1).write_text(out)
+    expected = [f"{key}\t{value}" for key, value in pairs]
+    assert sorted(content_of(out).decode().splitlines()) == sorted(expected)
+
+
 def test_bytes_are_written_as_they_are(engine, out):
     parallelize([b"\xff\n", b""]).write_bytes(out, b"\0")
     assert content_of(out) == b"\xff\n\0\0"

@@ -1,11 +1,13 @@
 """Turns records into the bytes of an output file."""
 
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from libc.stdint cimport int64_t
-
+from libc.stdint cimport int64_t, uint8_t
 
 from mrfast.kernels.memory.buffer cimport Buffer, append, append_byte, new_buffer
+from mrfast.kernels.memory.column cimport Column, append_row, row_at
+from mrfast.kernels.memory.raw cimport take_varint
 from mrfast.kernels.objects.strings cimport append_utf8
+from mrfast.kernels.objects.values cimport INT64, STR, take_integer
 from mrfast.kernels.text.digits cimport append_decimal
 
 from mrfast.errors import RecordError
@@ -47,6 +49,27 @@ def render_bytes(records, bytes terminator not None, size_t nbytes):
             out = new_buffer(nbytes)
     if out.size:
         yield out
+
+
+def render_pairs(Column texts not None, Column values not None):
+    """Returns `text<TAB>value` lines, or None unless each encoded value is an int or a str."""
+    cdef Buffer out = new_buffer(texts.nbytes + 8 * texts.count)
+    cdef const uint8_t* cursor
+    cdef size_t row, size
+    for row in range(texts.count):
+        append_row(out, texts, row)
+        append_byte(out, c"\t")
+        cursor = row_at(values, row)
+        if cursor[0] <= INT64:
+            append_decimal(out, take_integer(&cursor))
+        elif cursor[0] == STR:
+            cursor += 1
+            size = take_varint(&cursor)
+            append(out, cursor, size)
+        else:
+            return None
+        append_byte(out, c"\n")
+    return out
 
 
 cdef inline int put_text(Buffer out, object item) except -1:

@@ -490,6 +490,18 @@ def test_extensions_are_split_as_cpython_splits_them():
     assert all(compare(function, native, path) for path in [*paths, b"a.b", None])
 
 
+def test_bytes_are_split_at_white_space_as_cpython_splits_them():
+    def function(line):
+        return line.split(), line.split(None, 0), line.split(maxsplit=1)
+
+    native = Native(function)
+    short = (
+        bytes(each) for size in range(6) for each in itertools.product(b" \ta\xa0", repeat=size)
+    )
+    for line in [*short, *(bytes([97, byte, 98]) for byte in range(256)), b"word " * 500]:
+        assert native(line) == function(line)
+
+
 def with_another(members):
     members.add("another")
     return members

@@ -153,6 +153,8 @@ cdef Value split(Heap heap, Value text, Value separator, Value limit) noexcept:
             fits = split_ascii_words(heap, text, collection(parts))
         else:
             fits = split_words(heap, text, most, collection(parts))
+    elif h.is_absent(separator):
+        fits = split_byte_words(heap, text, most, collection(parts))
     elif separator.kind != text.kind or not separator.size:
         return unusual()
     elif separator.size == 1:
@@ -249,6 +251,27 @@ cdef bint split_words(Heap heap, Value text, size_t most, Collection* parts) noe
             at += 1
         if not h.push(heap, parts, h.string(text.text + start, at - start, seen < 0x80)):
             return False
+
+
+cdef bint split_byte_words(Heap heap, Value text, size_t most, Collection* parts) noexcept:
+    """Splits bytes, which have fewer kinds of white space than a str and need not be UTF-8."""
+    cdef size_t start, at = 0
+    while True:
+        while at < text.size and is_space_byte(text.text[at]):
+            at += 1
+        if at == text.size:
+            return True
+        if parts.count == most:
+            return h.push(heap, parts, substring(text, at, text.size))
+        start = at
+        while at < text.size and not is_space_byte(text.text[at]):
+            at += 1
+        if not h.push(heap, parts, substring(text, start, at)):
+            return False
+
+
+cdef inline bint is_space_byte(uint8_t byte) noexcept:
+    return byte <= c" " and (byte == c" " or 9 <= byte <= 13)
 
 
 cdef inline bint is_space(const uint8_t* at) noexcept:

@@ -60,8 +60,7 @@ lint: build
 # libstdc++ at the start to follow pyarrow's exceptions, and watches only what malloc returns.
 SANITIZED := $(CURDIR)/build/sanitized
 SANITIZED_TESTS := kernels compiler frames tables streaming
-sanitize-quick: SANITIZED_TESTS := kernels tables/test_text_kernels.py \
-	$(patsubst %,compiler/test_%.py,chains column_kernels decimals primitives random)
+sanitize-quick: SANITIZED_TESTS := kernels compiler tables/test_text_kernels.py
 sanitize sanitize-quick: .venv/dev
 	MRFAST_SANITIZE=1 $(BIN)/python setup.py -q build --build-lib $(SANITIZED) \
 		--build-temp build/sanitized-temp

@@ -344,16 +344,16 @@ class Encoded(Stream):
         return self._rendered(self._lines, Stream.as_text)
 
     def as_bytes(self, terminator: bytes) -> Iterator[Buffer]:
-        def copied(batch: Batch) -> Buffer | None:
-            strings = self.strings(batch, text=False)
-            return None if strings is None else strings.joined(terminator)
-
+        copied = partial(self._joined, text=False, terminator=terminator)
         return self._rendered(copied, partial(Stream.as_bytes, terminator=terminator))
 
     def _lines(self, batch: Batch) -> Buffer | None:
         """Returns the batch as lines of text, or None if its records would have to be decoded."""
-        strings = self.strings(batch, text=True)
-        return None if strings is None else strings.joined(b"\n")
+        return self._joined(batch, text=True, terminator=b"\n")
+
+    def _joined(self, batch: Batch, text: bool, terminator: bytes) -> Buffer | None:
+        strings = self.strings(batch, text)
+        return None if strings is None else strings.joined(terminator)
 
     def _rendered(self, copied: Function, render: Function) -> Iterator[Buffer]:
         """Yields `copied(batch)` until that gives None, and leaves the rest to `render`."""

@@ -5,6 +5,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memchr, memcmp, memcpy, memset
 
 from mrfast.kernels.memory.raw cimport load64, trailing_zeros
+from mrfast.kernels.text.spaces cimport is_space_byte
 
 from mrfast.compiler.machine cimport heap as h
 from mrfast.compiler.machine.compare cimport same_text
@@ -270,10 +271,6 @@ cdef bint split_byte_words(Heap heap, Value text, size_t most, Collection* parts
             return False
 
 
-cdef inline bint is_space_byte(uint8_t byte) noexcept:
-    return byte <= c" " and (byte == c" " or 9 <= byte <= 13)
-
-
 cdef inline bint is_space(const uint8_t* at) noexcept:
     if at[0] <= c" ":
         return at[0] >= 28 or 9 <= at[0] <= 13
@@ -329,7 +326,7 @@ cdef Value rpartition(Heap heap, Value text, Value separator) noexcept:
 cdef inline bint is_trimmed(Value text, const uint8_t* at, Value characters) noexcept:
     cdef size_t index, size = 1 if text.flag else point_size(at[0])
     if h.is_absent(characters):
-        return is_space(at) and (text.kind == h.STR or at[0] == c" " or at[0] <= 13)
+        return is_space(at) if text.kind == h.STR else is_space_byte(at[0])
     if size == 1 or characters.flag:
         return holds_byte(characters, at[0])
     for index in range(characters.size):

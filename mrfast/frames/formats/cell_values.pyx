@@ -13,6 +13,7 @@ from mrfast.frames.kernels.vectors cimport (
 from mrfast.kernels.memory.buffer cimport Buffer
 from mrfast.kernels.memory.column cimport Column, row_at
 from mrfast.kernels.memory.raw cimport copy_forward, leading_zeros
+from mrfast.kernels.text.spaces cimport is_space_byte
 
 import pyarrow as pa
 
@@ -216,12 +217,8 @@ cdef inline TextSpan cell_at(Column cells, size_t row) noexcept:
 
 
 cdef inline TextSpan trimmed(TextSpan text) noexcept:
-    while text.at < text.end and is_space(text.at[0]):
+    while text.at < text.end and is_space_byte(text.at[0]):
         text.at += 1
-    while text.at < text.end and is_space((text.end - 1)[0]):
+    while text.at < text.end and is_space_byte((text.end - 1)[0]):
         text.end -= 1
     return text
-
-
-cdef inline bint is_space(uint8_t byte) noexcept:
-    return byte <= c" " and (byte == c" " or c"\t" <= byte <= c"\r")

@@ -26,10 +26,11 @@ def check_row_counts(parquet: Any) -> None:
     if footer.num_rows == sum(footer.row_group(n).num_rows for n in numbers):
         return
     # Some writers get only the total wrong. A column without lists has one value for each row.
-    for leaf in range(footer.num_columns):
-        if not leaf_schema(parquet, leaf).max_repetition_level:
-            for number in numbers:
-                group = checked_group(parquet, number, [leaf])
-                if group.column(leaf).num_values != group.num_rows:
-                    raise pa.ArrowInvalid(f"the footer gives row group {number} two lengths")
-            return
+    leaves = range(footer.num_columns)
+    leaf = next((n for n in leaves if not leaf_schema(parquet, n).max_repetition_level), None)
+    if leaf is None:
+        return
+    for number in numbers:
+        group = checked_group(parquet, number, [leaf])
+        if group.column(leaf).num_values != group.num_rows:
+            raise pa.ArrowInvalid(f"the footer gives row group {number} two lengths")
